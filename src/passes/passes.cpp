@@ -1,0 +1,40 @@
+#include "passes/passes.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace pypto {
+namespace {
+
+class PassLog {
+ public:
+  explicit PassLog(const Module& module) : module_(module) { after("the frontend"); }
+
+  void after(const char* pass) {
+    if (!enabled_) return;
+    std::string text = to_string(module_);
+    std::fprintf(stderr, "// after %s%s%s", pass, text == last_ ? ": no change\n" : "\n",
+                 text == last_ ? "" : text.c_str());
+    last_ = std::move(text);
+  }
+
+ private:
+  const Module& module_;
+  bool enabled_ = std::getenv("PYPTO_PRO_PRINT_PASSES") != nullptr;
+  std::string last_;
+};
+
+}  // namespace
+
+void run_passes(Builder& builder) {
+  Module& module = builder.module();
+  PassLog log(module);
+
+  for (Function* function : module.functions()) flatten_blocks(*function);
+  log.after("flatten_blocks");
+
+  for (Function* function : module.functions()) remove_dead_code(*function);
+  log.after("remove_dead_code");
+}
+
+}  // namespace pypto

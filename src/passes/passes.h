@@ -1,0 +1,19 @@
+// What happens to a module between the frontend and its first launch.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace pypto {
+
+// Runs every pass. With PYPTO_PRO_PRINT_PASSES set, prints the IR to stderr after each.
+void run_passes(Builder& builder);
+
+// Splices blocks that nothing exits into their parent, and drops code after an `exit`. The frontend
+// leaves such a block at every point where it might have had to add a copy.
+void flatten_blocks(Function& function);
+
+// Removes pure instructions whose results are unused and assignments to variables that are never
+// read. The frontend joins every name at every branch, read or not.
+void remove_dead_code(Function& function);
+
+}  // namespace pypto
