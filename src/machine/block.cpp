@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "machine/launch.h"
+
+namespace pypto {
+namespace {
+
+// For each thread, so that the next block finds its buffers in this CPU's cache.
+std::array<AlignedBytes, kSpaceCount>& spare_buffers() {
+  thread_local std::array<AlignedBytes, kSpaceCount> spare;
+  return spare;
+}
+
+}  // namespace
+
+Block::Block(Launch& launch, int64_t index) : launch(launch), index(index) {
+  const Module& module = launch.executable.module();
+  if (module.cube_program != nullptr) cores.push_back(std::make_unique<Core>(*this, Side::Cube, 0));
+  if (module.vector_program != nullptr) cores.push_back(std::make_unique<Core>(*this, Side::Vector, 0));
+  if (module.is_mixed()) cores.push_back(std::make_unique<Core>(*this, Side::Vector, 1));
+}
+
+Block::~Block() {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (buffers_[i].data() != nullptr) spare_buffers()[i] = std::move(buffers_[i]);
+  }
+}
+
+Byte* Block::open(MemorySpace space, int64_t subblock) {
+  AlignedBytes& buffer = buffers_[slot(space, subblock)];
+  std::swap(buffer, spare_buffers()[slot(space, subblock)]);
+  if (buffer.data() == nullptr) {
+    buffer = AlignedBytes(info(space).bytes + kBufferSlack);
+  } else {
+    // The device leaves garbage. Zeros make even a kernel that reads it repeatable.
+    std::memset(buffer.data(), 0, launch.executable.declared_bytes(space));
+  }
+  return buffer.data();
+}
+
+bool Block::can_run_ahead() const { return std::ranges::any_of(cores, &Core::can_run_ahead); }
+
+Block::Outcome Block::run(bool impatient) {
+  for (;;) {
+    bool moved = false;
+    bool spun = false;
+    for (const auto& core : cores) {
+      const uint64_t before = core->progress();
+      spun |= core->run() == Core::Outcome::Spun;
+      moved |= core->progress() != before;
+    }
+    if (std::ranges::all_of(cores, &Core::finished)) return Outcome::Finished;
+    if (spun) return Outcome::Spun;
+    if (moved) continue;
+    if (!can_run_ahead() || (!impatient && std::ranges::any_of(cores, &Core::waits_for_grid)))
+      return Outcome::Stuck;
+    for (const auto& core : cores) {
+      if (core->can_run_ahead()) core->run_ahead();
+    }
+  }
+}
+
+}  // namespace pypto

@@ -1,0 +1,273 @@
+#include "machine/core.h"
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+
+#include "machine/launch.h"
+
+namespace pypto {
+namespace {
+
+constexpr int kTicksPerPoll = 256;
+// Trips of `while` loops after which a core lets others run, in case it is polling for them.
+constexpr int kRepeatsPerTurn = 4096;
+
+template <class Visit>
+void for_each_id(uint32_t ids, const Visit& visit) {
+  for (; ids != 0; ids &= ids - 1) visit(std::countr_zero(ids));
+}
+
+}  // namespace
+
+struct Core::Command {
+  // The arguments as they were at issue, once the program has moved on.
+  struct Captured {
+    Step step;
+    std::vector<uint32_t> cells;
+    AlignedBytes frame;
+    ControlState control;
+  };
+
+  void capture() {
+    if (captured) return;
+    captured = std::make_unique<Captured>(Captured{*x.step, {}, {}, *x.control});
+    int64_t size = 8;
+    for (const Value* arg : x.instr().args) {
+      const bool stored = arg != nullptr && arg->type.has_cell();
+      captured->cells.push_back(stored ? static_cast<uint32_t>(size) : 0);
+      size += stored ? cell_bytes(arg->type, 1) : 0;
+    }
+    captured->frame = AlignedBytes(size);
+    for (size_t arg = 0; arg < captured->cells.size(); ++arg) {
+      if (captured->cells[arg] != 0)
+        copy_cell(x.type(arg), captured->frame.data() + captured->cells[arg], x.cell(arg));
+    }
+    captured->step.cells = captured->cells.data();
+    x.step = &captured->step;
+    x.frame = captured->frame.data();
+    x.control = &captured->control;
+  }
+
+  Exec x;
+  uint32_t mutexes = 0;
+  uint32_t unacquired = 0;
+  std::array<int64_t, kMutexCount> tickets;
+  std::unique_ptr<Captured> captured;
+};
+
+struct Core::Pipes {
+  std::deque<Command>& operator[](PipeType pipe) { return queues[static_cast<size_t>(pipe)]; }
+  std::array<std::deque<Command>, kPipeCount> queues;
+};
+
+Core::Core(Block& block, Side side, int subblock)
+    : block(block),
+      launch(block.launch),
+      code(*launch.executable.program(side)),
+      side(side),
+      subblock(subblock),
+      index(code.module.is_mixed() && side == Side::Vector ? 2 * block.index + subblock : block.index),
+      id(block.index * launch.cores_per_block() + static_cast<int64_t>(block.cores.size())),
+      frame_(code.image.size()),
+      ticks_(kTicksPerPoll) {
+  std::memcpy(frame(), code.image.data(), code.image.size());
+  bind_arguments();
+}
+
+Core::~Core() = default;
+
+void Core::bind_arguments() {
+  for (size_t i = 0; i < code.function.parameters.size(); ++i) {
+    const Type& type = code.function.parameters[i]->type;
+    const Argument& argument = launch.arguments[i];
+    Byte* cell = frame() + code.cell(*code.function.parameters[i]);
+    if (type.kind == Kind::Scalar) {
+      store(cell, 0, argument.scalar);
+    } else if (type.kind == Kind::Record) {
+      std::memcpy(reinterpret_cast<RecordCell*>(cell)->own(), argument.storage, type.bytes);
+    } else {
+      *reinterpret_cast<Pointer*>(cell) = {static_cast<int64_t>(i), argument.offset};
+    }
+    if (type.kind != Kind::Tensor) continue;
+    auto& tensor = *reinterpret_cast<Tensor*>(cell);
+    int64_t stride = 1;
+    for (size_t axis = type.shape.size(); axis-- > 0;) {
+      tensor.shape[axis] = type.shape[axis] == kDynamic ? argument.shape[axis] : type.shape[axis];
+      tensor.stride[axis] = stride;
+      stride = far_mul(stride, tensor.shape[axis]);
+    }
+  }
+}
+
+std::string Core::name() const { return cat({side, " core ", index}); }
+
+Byte* Core::scratch(size_t bytes) {
+  if (scratch_.size() < bytes) scratch_ = AlignedBytes(bytes);
+  return scratch_.data();
+}
+
+void Core::poll() {
+  ticks_ = kTicksPerPoll;
+  launch.poll();
+}
+
+Exec Core::exec() {
+  return {.core = this, .frame = frame(), .listener = launch.listener, .control = &control};
+}
+
+bool Core::finished() const { return queued_ == 0 && code.steps[pc_].kind == StepKind::End; }
+
+bool Core::idle(PipeType pipe) const { return !pipes_ || (*pipes_)[pipe].empty(); }
+
+Core::Outcome Core::run() {
+  paused_ = false;
+  drain();
+  return launch.listener != nullptr ? interpret<true>() : interpret<false>();
+}
+
+template <bool Observed>
+Core::Outcome Core::interpret() {
+  const auto standing = [&] { return paused_ ? Outcome::Spun : Outcome::Blocked; };
+  if (stalled_ && !idle(*stalled_)) return standing();
+  stalled_.reset();
+  const Step* const steps = code.steps.data();
+  if (steps[pc_].kind != StepKind::End) ++progress_;
+  const bool takes_turns = side == Side::Vector && code.module.is_mixed();
+  Exec x = exec();
+  for (int repeats = 0;;) {
+    const Step& step = steps[pc_];
+    x.step = &step;
+    if (step.kind == StepKind::End) return queued_ == 0 ? Outcome::Finished : standing();
+    if (step.kind == StepKind::Command) {
+      touched_gm = false;
+      issue(step);
+      ++pc_;
+      if (stalled_) return standing();
+      // The two Vector cores of a block often update the same GM bytes in step with each other.
+      if (takes_turns && touched_gm) return Outcome::Yielded;
+      continue;
+    }
+    if constexpr (Observed) x.listener->began(x);
+    if (step.kind == StepKind::Op) {
+      step.run(x);
+      ++pc_;
+    } else {
+      pc_ = follow(step, x.frame, pc_);
+      tick();
+    }
+    if constexpr (Observed) x.listener->ended(x);
+    if (step.kind == StepKind::Repeat && ++repeats == kRepeatsPerTurn) return Outcome::Spun;
+  }
+}
+
+uint32_t Core::mutexes_of(const Step& step) const {
+  uint32_t ids = 0;
+  for (size_t i = 0; step.locks && i < step.arg_count; ++i) {
+    const Value* arg = step.instr->args[i];
+    const bool exempt = i < 32 && ((step.instr->unlocked >> i) & 1U) != 0;
+    if (arg == nullptr || !arg->is(Kind::Tile) || exempt) continue;
+    ids |= reinterpret_cast<TileCell*>(frame() + step.cells[i])->get().mutexes;
+  }
+  return ids;
+}
+
+void Core::issue(const Step& step) {
+  Command command;
+  command.x = exec();
+  command.x.step = &step;
+  command.x.pipe = *step.instr->pipe;
+  command.x.serial = serial_++;
+  command.mutexes = command.unacquired = mutexes_of(step);
+  for_each_id(command.mutexes, [&](int id) { command.tickets[id] = mutexes[id].tickets++; });
+  if (launch.listener != nullptr) launch.listener->issued(command.x);
+
+  const PipeType pipe = command.x.pipe;
+  if (idle(pipe) && attempt(command)) {
+    drain();
+    return;
+  }
+  if (!pipes_) pipes_ = std::make_unique<Pipes>();
+  (*pipes_)[pipe].push_back(std::move(command));
+  ++queued_;
+  stalled_ = pipe;
+}
+
+bool Core::attempt(Command& command, std::string* reason) {
+  Exec& x = command.x;
+  x.status = Exec::Status::Done;
+  x.wait_reason = reason;
+  for (; command.unacquired != 0; command.unacquired &= command.unacquired - 1) {
+    const int id = std::countr_zero(command.unacquired);
+    if (!acquire(x, id, command.tickets[id])) return false;
+  }
+  if (x.listener != nullptr) x.listener->began(x);
+  x.step->run(x);
+  if (x.listener != nullptr) x.listener->ended(x);
+  paused_ |= x.status == Exec::Status::Paused;
+  if (x.status != Exec::Status::Done) return false;
+  for_each_id(command.mutexes, [&](int id) { release(x, id); });
+  ++progress_;
+  tick();
+  return true;
+}
+
+// Oldest first, which keeps to program order as far as the waits allow.
+void Core::drain() {
+  for (uint32_t held = 0; queued_ > 0;) {
+    std::deque<Command>* oldest = nullptr;
+    for (auto& queue : pipes_->queues) {
+      if (queue.empty() || ((held >> static_cast<int>(queue.front().x.pipe)) & 1U) != 0) continue;
+      if (oldest == nullptr || queue.front().x.serial < oldest->front().x.serial) oldest = &queue;
+    }
+    if (oldest == nullptr) return;
+    if (attempt(oldest->front())) {
+      oldest->pop_front();
+      --queued_;
+      held = 0;
+    } else {
+      held |= 1U << static_cast<int>(oldest->front().x.pipe);
+    }
+  }
+}
+
+bool Core::acquire(Exec& x, int id, int64_t ticket) {
+  if (mutexes[id].releases < ticket) {
+    x.wait(Scope::Block, {"mutex ", id, " (", ticket, " earlier locks, ", mutexes[id].releases, " unlocks)"});
+    return false;
+  }
+  const auto channel = static_cast<uint64_t>(this->id * kMutexCount + id);
+  if (ticket > 0) x.signal({SyncEvent::Action::Acquire, SyncEvent::Family::Mutex, channel, ticket - 1, id});
+  return true;
+}
+
+void Core::release(Exec& x, int id) {
+  const auto channel = static_cast<uint64_t>(this->id * kMutexCount + id);
+  x.signal({SyncEvent::Action::Release, SyncEvent::Family::Mutex, channel, mutexes[id].releases++, id});
+}
+
+bool Core::waits_for_grid() const {
+  return queued_ > 0 && std::ranges::any_of(pipes_->queues, [](const auto& queue) {
+           return !queue.empty() && queue.front().x.status == Exec::Status::WaitingForGrid;
+         });
+}
+
+bool Core::can_run_ahead() const { return stalled_ && *stalled_ != PipeType::S; }
+
+void Core::run_ahead() {
+  if (!idle(*stalled_)) (*pipes_)[*stalled_].back().capture();
+  stalled_.reset();
+}
+
+std::vector<Waiter> Core::waiters() {
+  std::vector<Waiter> found;
+  if (queued_ == 0) return found;
+  for (auto& queue : pipes_->queues) {
+    if (queue.empty()) continue;
+    Waiter& waiter = found.emplace_back(Waiter{queue.front().x.pipe, queue.front().x.instr().location, ""});
+    ensure(!attempt(queue.front(), &waiter.reason), {"a deadlocked command went on"});
+  }
+  return found;
+}
+
+}  // namespace pypto

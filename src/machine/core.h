@@ -1,0 +1,141 @@
+// A core: a scalar program with a program counter of its own, and the pipes that it issues to.
+//
+// Commands run in program order. When one must wait, the program stalls there and the other cores
+// get their turn. Only if none of them can move does the program run ahead and leave the command
+// queued, as the device would have from the start.
+#pragma once
+
+#include "machine/exec.h"
+#include "machine/spaces.h"
+#include "support/attachments.h"
+
+namespace pypto {
+
+class Block;
+class Launch;
+
+// Locks of one id are granted in program order.
+struct Mutex {
+  int64_t tickets = 0;
+  int64_t releases = 0;
+};
+
+// A pipe whose first command cannot go on.
+struct Waiter {
+  PipeType pipe;
+  LocationId location;
+  std::string reason;
+};
+
+class Core {
+ public:
+  enum class Outcome : uint8_t {
+    Finished,
+    Blocked,
+    Yielded,  // lets the other cores of its block go first
+    Spun,     // may be polling for another block
+  };
+
+  Core(Block& block, Side side, int subblock);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core();
+
+  Outcome run();
+  bool finished() const;
+  // Grows whenever anything happens.
+  uint64_t progress() const { return progress_; }
+  bool waits_for_grid() const;
+  bool can_run_ahead() const;
+  void run_ahead();
+  std::vector<Waiter> waiters();
+
+  bool idle(PipeType pipe) const;
+  // Call at each loop back-edge: it notices Ctrl-C and the failure of other cores.
+  void tick() {
+    if (--ticks_ <= 0) poll();
+  }
+  void poll();
+
+  // For a lock with this ticket. False if it must wait, and then `x` says why.
+  bool acquire(Exec& x, int id, int64_t ticket);
+  void release(Exec& x, int id);
+
+  // Memory for the frames of the body that is running, valid until the next call.
+  Byte* scratch(size_t bytes);
+  Byte* frame() const { return frame_.data(); }
+  std::string name() const;  // "vector core 3"
+
+  Block& block;
+  Launch& launch;
+  const Code& code;
+  const Side side;
+  const int subblock;
+  const int64_t index;  // what get_block_idx() returns
+  const int64_t id;     // from 0, over all cores of the launch
+
+  ControlState control;
+  std::array<Mutex, kMutexCount> mutexes{};
+  bool touched_gm = false;
+  Attachments attachments;
+
+ private:
+  struct Command;
+  struct Pipes;
+
+  template <bool Observed>
+  Outcome interpret();
+  void bind_arguments();
+  uint32_t mutexes_of(const Step& step) const;
+  void issue(const Step& step);
+  bool attempt(Command& command, std::string* reason = nullptr);
+  void drain();
+  Exec exec();
+
+  AlignedBytes frame_;
+  AlignedBytes scratch_;
+  std::unique_ptr<Pipes> pipes_;     // made when the first command has to wait
+  std::optional<PipeType> stalled_;  // the pipe of the command at which the program stands
+  int64_t queued_ = 0;
+  uint32_t pc_ = 0;
+  uint64_t serial_ = 0;
+  uint64_t progress_ = 0;
+  int ticks_ = 0;
+  bool paused_ = false;
+};
+
+// One core, or a Cube core and its two Vector cores, with their buffers. It runs on one thread at a time.
+class Block {
+ public:
+  enum class Outcome : uint8_t { Finished, Spun, Stuck };
+
+  Block(Launch& launch, int64_t index);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
+
+  // With `impatient`, no other block can move, so waiting for one is no reason to stand still.
+  Outcome run(bool impatient);
+  bool can_run_ahead() const;
+
+  // `subblock` matters for UB only.
+  Byte* buffer(MemorySpace space, int64_t subblock) {
+    Byte* bytes = buffers_[slot(space, subblock)].data();
+    return bytes != nullptr ? bytes : open(space, subblock);
+  }
+
+  Launch& launch;
+  const int64_t index;
+  Attachments attachments;
+  std::vector<std::unique_ptr<Core>> cores;  // the Cube core first
+
+ private:
+  static size_t slot(MemorySpace space, int64_t subblock) {
+    return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
+  }
+  Byte* open(MemorySpace space, int64_t subblock);
+
+  std::array<AlignedBytes, kSpaceCount> buffers_;  // the second UB takes GM's place
+};
+
+}  // namespace pypto

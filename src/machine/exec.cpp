@@ -1,0 +1,150 @@
+#include "machine/exec.h"
+
+#include <algorithm>
+
+#include "machine/launch.h"
+
+namespace pypto {
+namespace {
+
+struct Extent {
+  int64_t first;
+  int64_t end;
+};
+
+Extent extent_of_row(const Access& access, int64_t row_offset) {
+  const Span& span = access.span;
+  const int64_t start = far_add(far_add(access.start, span.offset), row_offset);
+  const int64_t last_plane = far_mul(span.planes - 1, span.plane_pitch);
+  return {far_add(start, std::min<int64_t>(last_plane, 0)),
+          far_add(far_add(start, std::max<int64_t>(last_plane, 0)), span.bytes)};
+}
+
+// The first touched row that leaves [0, capacity), or -1.
+int64_t stray_row(const Access& access, int64_t capacity) {
+  const Span& span = access.span;
+  if (span.empty()) return -1;
+  const auto inside = [&](int64_t row) {
+    const Extent extent = extent_of_row(access, span.row_offset(row));
+    return extent.first >= 0 && extent.end <= capacity;
+  };
+  if (span.row_offsets == nullptr && inside(0) && (span.rows == 1 || inside(span.rows - 1))) return -1;
+  if (span.row_offsets == nullptr && span.row_active == nullptr) return inside(0) ? span.rows - 1 : 0;
+  for (int64_t row = 0; row < span.rows; ++row) {
+    if ((span.row_active == nullptr || span.row_active[row] != 0) && !inside(row)) return row;
+  }
+  return -1;
+}
+
+[[noreturn]] void fault_outside(const Exec& x, const Access& access, int64_t row) {
+  const Extent extent = extent_of_row(access, access.span.row_offset(row));
+  const char* verb = access.use == Use::Reads ? "read" : "write";
+  const int lane = x.lanes > 1 && access.span.rows == x.lanes ? static_cast<int>(row) : -1;
+  if (access.space != MemorySpace::DDR) {
+    x.fault("out-of-bounds",
+            {"a ", verb, " through ", x.name_of(access.arg), " touches bytes ", extent.first, " to ",
+             extent.end - 1, ", outside the ", x.capacity(access), " bytes of ", info(access.space).buffer},
+            {"check the tile's address and valid shape, and the offset or index used here"}, lane);
+  }
+  const Argument& argument = x.core->launch.arguments[access.owner];
+  if (argument.storage == nullptr) {
+    x.fault("out-of-bounds", {"a ", verb, " through ", x.name_of(access.arg), ", which was passed as None"},
+            {"pass a tensor, or test the pointer with `is not None` first"}, lane);
+  }
+  const int64_t size = width(x.dtype(access.arg));
+  const int64_t stray = extent.first < 0 ? extent.first : extent.end - 1;
+  const int64_t distance = stray - argument.offset;
+  x.fault("out-of-bounds",
+          {"a ", verb, " of ", x.name_of(access.arg), " reaches element ",
+           (distance - (distance < 0 ? size - 1 : 0)) / size, ", outside the ",
+           (argument.size - argument.offset) / size, " elements of its storage"},
+          {"check the index or offsets; for a tail, narrow the tile with pl.set_validshape first"}, lane);
+}
+
+Finding finding_at(const Exec& x, Severity severity, std::string_view code, Text message, Text help,
+                   int lane) {
+  return {std::string(code), severity, cat(message), cat(help), {{x.instr().location, x.who(lane)}}};
+}
+
+}  // namespace
+
+const Module& Exec::module() const { return core->launch.executable.module(); }
+
+Access Exec::access(Use use, size_t arg, const Span& span) const {
+  if (value(arg).is(Kind::Tile)) return {use, arg, type(arg).space, core->subblock, tile(arg).address, span};
+  const Pointer& pointer = as<Pointer>(arg);
+  return {use, arg, MemorySpace::DDR, pointer.argument, pointer.offset, span};
+}
+
+int64_t Exec::capacity(const Access& access) const {
+  return access.space == MemorySpace::DDR ? core->launch.arguments[access.owner].size
+                                          : info(access.space).bytes;
+}
+
+bool Exec::fits(const Access& access) const { return stray_row(access, capacity(access)) < 0; }
+
+Byte* Exec::touch(const Access& access) {
+  if (const int64_t row = stray_row(access, capacity(access)); row >= 0) fault_outside(*this, access, row);
+  Byte* base = nullptr;
+  if (access.space == MemorySpace::DDR) {
+    const Argument& argument = core->launch.arguments[access.owner];
+    if (access.use != Use::Reads && !argument.writable) {
+      fault("read-only", {name_of(access.arg), " is written here, but the array passed for it is read-only"},
+            {"pass a writable array, such as a copy"});
+    }
+    core->touched_gm = true;
+    base = argument.storage;
+  } else {
+    base = core->block.buffer(access.space, access.owner);
+  }
+  if (listener != nullptr && !access.span.empty()) base = listener->accessing(*this, access, base);
+  // As integers: where nothing is touched, the address may lie anywhere.
+  const auto distance = static_cast<uintptr_t>(far_add(access.start, access.span.offset));
+  return reinterpret_cast<Byte*>(reinterpret_cast<uintptr_t>(base) +
+                                 distance);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void Exec::wait(Scope scope, Text reason) {
+  status = scope == Scope::Grid ? Status::WaitingForGrid : Status::Waiting;
+  if (wait_reason != nullptr) *wait_reason = cat(reason);
+}
+
+void Exec::signal(const SyncEvent& event) {
+  if (listener != nullptr) listener->synchronised(*this, event);
+}
+
+std::string Exec::name_of(size_t arg) const {
+  std::string name = value(arg).name;
+  if (value(arg).is(Kind::Tile)) {
+    if (name.empty()) name = module().tiles[tile(arg).declaration].name;
+    return name.empty() ? "a tile" : cat({"tile `", name, "`"});
+  }
+  const std::string& parameter = core->code.function.parameters[as<Pointer>(arg).argument]->name;
+  if (name.empty() || name == parameter) return cat({"tensor `", parameter, "`"});
+  return cat({"tensor `", name, "` (argument `", parameter, "`)"});
+}
+
+std::string Exec::who(int lane) const {
+  if (lane < 0 || lanes == 1) return core->name();
+  return cat({"block ", core->index, ", thread ", warp * kWarpSize + lane});
+}
+
+void Exec::fault(std::string_view code, Text message, Text help, int lane) const {
+  throw Fault(finding_at(*this, Severity::Error, code, message, help, lane));
+}
+
+bool Exec::checking() const { return listener != nullptr && listener->checks(); }
+
+void Exec::report(Severity severity, std::string_view code, Text message, Text help, int lane) const {
+  if (checking()) listener->found(finding_at(*this, severity, code, message, help, lane));
+}
+
+void Exec::warn(Severity severity, std::string_view code, Text message, Text help) const {
+  if (checking()) {
+    report(severity, code, message, help);
+  } else {
+    core->launch.add_warning(finding_at(*this, Severity::Warning, code, message, help, -1));
+  }
+}
+
+}  // namespace pypto

@@ -1,0 +1,271 @@
+#include "machine/launch.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <thread>
+#include <utility>
+
+#include "machine/deadlock.h"
+#include "machine/float_environment.h"
+#include "machine/thread_pool.h"
+
+namespace pypto {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto kHostInterval = std::chrono::milliseconds(20);
+
+// Interpreted steps, for each step of a body, that take about as long as compiling it.
+constexpr int64_t kWorkPerStepToCompile = 40'000;
+constexpr int64_t kLeastWorkToCompile = 1'000'000;
+
+// More than a chip has cores, so that blocks which poll for each other are all alive at once.
+constexpr int64_t kMaxSpinningBlocks = 128;
+constexpr size_t kMaxPrintedBytesPerCore = size_t{64} << 20;
+
+// Unwinds a thread whose launch has failed elsewhere.
+struct Cancelled {};
+
+bool is_worth_compiling(const Code& code) {
+  const auto steps = static_cast<int64_t>(code.steps.size());
+  return code.native.work.load(std::memory_order_relaxed) >=
+         kLeastWorkToCompile + steps * kWorkPerStepToCompile;
+}
+
+}  // namespace
+
+class Launch::Scheduler {
+ public:
+  explicit Scheduler(Launch& launch) : launch_(launch), unfinished_(launch.options.blocks) {}
+
+  void run() {
+    const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
+    const int64_t threads = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
+    run_on_threads(
+        static_cast<int>(threads), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void wake() {
+    const std::lock_guard lock(mutex_);
+    ++epoch_;
+    release_parked(false);
+  }
+
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  bool on_host_thread() const { return std::this_thread::get_id() == host_thread_; }
+
+  bool host_is_due() {
+    const Clock::time_point now = Clock::now();
+    if (next_host_poll_ == Clock::time_point{}) next_host_poll_ = now + kHostInterval;
+    if (now < next_host_poll_) return false;
+    next_host_poll_ = now + kHostInterval;
+    return true;
+  }
+
+ private:
+  struct Task {
+    std::unique_ptr<Block> block;
+    bool impatient = false;
+  };
+
+  void work() noexcept {
+    const FloatEnvironment standard;
+    try {
+      while (take_turn()) launch_.poll();
+    } catch (const Cancelled&) {
+      return;
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+      failed_ = true;
+      changed_.notify_all();
+    }
+  }
+
+  // False when there will be nothing more to do.
+  bool take_turn() {
+    std::unique_lock lock(mutex_);
+    if (unfinished_ == 0 || failed()) return false;
+    const bool starts = started_ < launch_.options.blocks && std::ssize(ready_) < kMaxSpinningBlocks;
+    if (!starts && ready_.empty()) {
+      if (running_ == 0) break_standstill();
+      else idle(lock);
+      return true;
+    }
+    Task task;
+    const int64_t index = starts ? started_++ : -1;
+    if (!starts) {
+      task = std::move(ready_.front());
+      ready_.erase(ready_.begin());
+    }
+    const uint64_t epoch = epoch_;
+    ++running_;
+    lock.unlock();
+    const Block::Outcome outcome = advance(task, index);
+    lock.lock();
+    --running_;
+    if (outcome == Block::Outcome::Finished) {
+      --unfinished_;
+    } else {
+      const bool may_move = outcome == Block::Outcome::Spun || epoch != epoch_;
+      (may_move ? ready_ : parked_).push_back({std::move(task.block)});
+    }
+    announce();
+    return true;
+  }
+
+  Block::Outcome advance(Task& task, int64_t new_index) {
+    Listener* listener = launch_.listener;
+    if (!task.block) {
+      task.block = std::make_unique<Block>(launch_, new_index);
+      if (listener != nullptr) listener->block_began(*task.block);
+    }
+    try {
+      const Block::Outcome outcome = task.block->run(task.impatient);
+      if (outcome != Block::Outcome::Finished) return outcome;
+    } catch (const Fault& fault) {
+      if (listener != nullptr) listener->faulted(*task.block, fault.finding);
+      throw;
+    }
+    if (listener != nullptr) listener->block_ended(*task.block);
+    task.block.reset();
+    return Block::Outcome::Finished;
+  }
+
+  void announce() {
+    changes_.fetch_add(1, std::memory_order_relaxed);
+    changed_.notify_all();
+  }
+
+  // Waking a sleeping thread takes longer than many a block, so look for a moment first.
+  void idle(std::unique_lock<std::mutex>& lock) {
+    const uint64_t seen = changes_.load(std::memory_order_relaxed);
+    const auto has_changed = [&] { return changes_.load(std::memory_order_relaxed) != seen || failed(); };
+    lock.unlock();
+    spin_until(has_changed);
+    lock.lock();
+    changed_.wait_for(lock, kHostInterval, has_changed);
+  }
+
+  void release_parked(bool impatient) {
+    for (Task& task : parked_) ready_.push_back({std::move(task.block), impatient});
+    parked_.clear();
+    announce();
+  }
+
+  // Every unfinished block is parked.
+  void break_standstill() {
+    std::vector<Block*> blocks;
+    for (const Task& task : parked_) blocks.push_back(task.block.get());
+    if (std::ranges::any_of(blocks, &Block::can_run_ahead)) {
+      release_parked(true);
+      return;
+    }
+    failed_ = true;
+    std::ranges::sort(blocks, {}, &Block::index);
+    const Finding deadlock = describe_deadlock(blocks);
+    if (launch_.listener != nullptr) launch_.listener->faulted(*blocks.front(), deadlock);
+    throw Fault(deadlock);
+  }
+
+  Launch& launch_;
+  const std::thread::id host_thread_ = std::this_thread::get_id();
+  Clock::time_point next_host_poll_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<uint64_t> changes_{0};
+  std::vector<Task> ready_;
+  std::vector<Task> parked_;
+  int64_t started_ = 0;
+  int64_t running_ = 0;
+  int64_t unfinished_;
+  uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_{false};
+};
+
+Launch::Launch(const Executable& executable, std::vector<Argument> arguments, const LaunchOptions& options,
+               Host& host)
+    : executable(executable),
+      arguments(std::move(arguments)),
+      options(options),
+      listener(options.listener),
+      host_(host),
+      scheduler_(std::make_unique<Scheduler>(*this)) {}
+
+Launch::~Launch() = default;
+
+void Launch::run() {
+  compile_wanted();
+  if (listener != nullptr) listener->launch_began(*this);
+  try {
+    scheduler_->run();
+  } catch (...) {
+    if (listener != nullptr) listener->launch_ended(*this, false);
+    throw;
+  }
+  if (listener != nullptr) listener->launch_ended(*this, true);
+}
+
+int64_t Launch::core_count(Side side) const {
+  if (executable.program(side) == nullptr) return 0;
+  return options.blocks * (side == Side::Vector && executable.module().is_mixed() ? 2 : 1);
+}
+
+void Launch::wake() { scheduler_->wake(); }
+
+void Launch::poll() {
+  if (scheduler_->failed()) throw Cancelled{};
+  if (!scheduler_->on_host_thread()) return;
+  if (wants_compiling_.load(std::memory_order_relaxed)) compile_wanted();
+  if (scheduler_->host_is_due()) host_.poll();
+}
+
+void Launch::compile_wanted() {
+  wants_compiling_ = false;
+  if (listener != nullptr || options.engine == Engine::Interpreter) return;
+  for (const auto& code : executable.codes()) {
+    if (code->function.kind == FunctionKind::Program || code->native.settled.load(std::memory_order_relaxed))
+      continue;
+    if (options.engine == Engine::Jit || is_worth_compiling(*code)) host_.compile(*code);
+  }
+}
+
+void* Launch::native_entry(const Code& code) {
+  if (listener != nullptr || options.engine == Engine::Interpreter) return nullptr;
+  return code.native.entry.load(std::memory_order_acquire);
+}
+
+void Launch::interpreted(const Code& code, int64_t steps) {
+  if (options.engine != Engine::Auto || code.native.settled.load(std::memory_order_relaxed)) return;
+  code.native.work.fetch_add(steps, std::memory_order_relaxed);
+  if (listener == nullptr && is_worth_compiling(code)) {
+    wants_compiling_ = true;
+    poll();
+  }
+}
+
+void Launch::print(const Core& core, std::string_view text) {
+  const std::lock_guard lock(shared_mutex);
+  printed_.resize(std::max<size_t>(printed_.size(), core.id + 1));
+  std::string& printed = printed_[core.id];
+  if (printed.size() > kMaxPrintedBytesPerCore) return;
+  printed += text;
+  if (printed.size() > kMaxPrintedBytesPerCore)
+    printed += cat({"\n[further output of ", core.name(), " was dropped]\n"});
+}
+
+std::string Launch::output() const { return join(printed_, ""); }
+
+void Launch::add_warning(Finding finding) {
+  const std::lock_guard lock(shared_mutex);
+  const auto same_place = [&](const Finding& other) {
+    return other.parties[0].location == finding.parties[0].location;
+  };
+  if (std::ranges::none_of(warnings, same_place)) warnings.push_back(std::move(finding));
+}
+
+}  // namespace pypto

@@ -1,0 +1,47 @@
+#include "machine/listener.h"
+
+#include <algorithm>
+
+namespace pypto {
+namespace {
+
+class FanOut final : public Listener {
+ public:
+  explicit FanOut(std::vector<Listener*> listeners) : listeners_(std::move(listeners)) {}
+
+  bool checks() const override { return std::ranges::any_of(listeners_, &Listener::checks); }
+  bool is_thread_safe() const override { return std::ranges::all_of(listeners_, &Listener::is_thread_safe); }
+
+  void launch_began(Launch& launch) override { tell(&Listener::launch_began, launch); }
+  void launch_ended(Launch& launch, bool completed) override {
+    tell(&Listener::launch_ended, launch, completed);
+  }
+  void block_began(Block& block) override { tell(&Listener::block_began, block); }
+  void block_ended(Block& block) override { tell(&Listener::block_ended, block); }
+  void issued(Exec& x) override { tell(&Listener::issued, x); }
+  void began(Exec& x) override { tell(&Listener::began, x); }
+  void ended(Exec& x) override { tell(&Listener::ended, x); }
+  Byte* accessing(Exec& x, const Access& access, Byte* buffer) override {
+    tell(&Listener::accessing, x, access, buffer);
+    return buffer;
+  }
+  void synchronised(Exec& x, const SyncEvent& event) override { tell(&Listener::synchronised, x, event); }
+  void found(const Finding& finding) override { tell(&Listener::found, finding); }
+  void faulted(Block& block, const Finding& finding) override { tell(&Listener::faulted, block, finding); }
+
+ private:
+  template <class Event, class... Facts>
+  void tell(Event event, Facts&... facts) {
+    for (Listener* listener : listeners_) (listener->*event)(facts...);
+  }
+
+  std::vector<Listener*> listeners_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> fan_out(std::vector<Listener*> listeners) {
+  return std::make_unique<FanOut>(std::move(listeners));
+}
+
+}  // namespace pypto
