@@ -1,0 +1,97 @@
+// Compiled kernels and their launch.
+#include "machine/launch.h"
+
+#include "bindings/bindings.h"
+
+namespace pypto {
+namespace {
+
+class PythonHost final : public Host {
+ public:
+  void poll() override {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+  void compile(const Code& code) override { code.native.settled = true; }
+};
+
+// An int is a scalar's bits, and bytes are a record. An array is (storage address, storage size,
+// offset, writable, shape).
+Argument argument_from(nb::handle given) {
+  Argument argument;
+  if (nb::isinstance<nb::int_>(given)) {
+    argument.scalar = PyLong_AsUnsignedLongLongMask(given.ptr());
+  } else if (nb::isinstance<nb::bytes>(given)) {
+    argument.storage = reinterpret_cast<Byte*>(PyBytes_AsString(given.ptr()));
+  } else {
+    const auto array = nb::borrow<nb::tuple>(given);
+    argument.storage = static_cast<Byte*>(PyLong_AsVoidPtr(array[0].ptr()));
+    argument.size = nb::cast<int64_t>(array[1]);
+    argument.offset = nb::cast<int64_t>(array[2]);
+    argument.writable = nb::cast<bool>(array[3]);
+    const auto shape = nb::borrow<nb::tuple>(array[4]);
+    for (size_t axis = 0; axis < shape.size() && axis < kMaxRank; ++axis)
+      argument.shape[axis] = nb::cast<int64_t>(shape[axis]);
+  }
+  return argument;
+}
+
+nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings) {
+  nb::list list;
+  for (const Finding& finding : findings) list.append(finding_to_python(module, finding));
+  return list;
+}
+
+// Returns None if there is nothing to tell, else (printed bytes, warnings, fault or None).
+nb::object launch(const Executable& executable, const nb::list& given, int64_t blocks, int threads,
+                  int engine, const std::vector<Listener*>& listeners) {
+  std::vector<Argument> arguments;
+  arguments.reserve(given.size());
+  for (const nb::handle argument : given) arguments.push_back(argument_from(argument));
+  const std::unique_ptr<Listener> several = listeners.size() > 1 ? fan_out(listeners) : nullptr;
+  Listener* listener = listeners.size() == 1 ? listeners.front() : several.get();
+
+  PythonHost host;
+  Launch running(executable, std::move(arguments), {blocks, threads, static_cast<Engine>(engine), listener},
+                 host);
+  std::optional<Finding> fault;
+  try {
+    const nb::gil_scoped_release released;
+    running.run();
+  } catch (const Fault& thrown) {
+    fault = thrown.finding;
+  }
+  const std::string output = running.output();
+  if (!fault && output.empty() && running.warnings.empty()) return nb::none();
+  const Module& module = executable.module();
+  return nb::make_tuple(nb::bytes(output.data(), output.size()), findings_to_python(module, running.warnings),
+                        fault ? nb::object(finding_to_python(module, *fault)) : nb::none());
+}
+
+nb::list uses_of(const Executable& executable) {
+  nb::list uses;
+  for (const OpUse& use : executable.module().uses) {
+    uses.append(nb::make_tuple(use.op->spelling(),
+                               use.dtype ? nb::int_(static_cast<int>(*use.dtype)) : nb::object(nb::none())));
+  }
+  return uses;
+}
+
+void define(nb::module_& module) {
+  const nb::class_<Listener> listener(module, "Listener");
+  nb::class_<Executable>(module, "Executable")
+      .def_prop_ro("has_cube", [](const Executable& self) { return self.program(Side::Cube) != nullptr; })
+      .def_prop_ro("has_vector", [](const Executable& self) { return self.program(Side::Vector) != nullptr; })
+      .def_prop_ro(
+          "remarks",
+          [](const Executable& self) { return findings_to_python(self.module(), self.module().remarks); })
+      .def_prop_ro("uses", uses_of)
+      .def("text", [](const Executable& self) { return to_string(self.module()); })
+      .def("launch", launch);
+}
+
+const Bindings kBindings{define, -2};
+
+}  // namespace
+}  // namespace pypto

@@ -1,0 +1,227 @@
+#include "ops/memory/transfer.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "numeric/kernels.h"
+
+namespace pypto {
+namespace {
+
+using namespace transfer;
+
+constexpr int64_t kAllocatorPadding = 512;
+constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
+
+void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
+  if (span.empty()) return;
+  if (to_pitch == span.bytes && from_pitch == span.bytes) {
+    std::memcpy(to, from, span.bytes * span.rows);
+    return;
+  }
+  for (int64_t row = 0; row < span.rows; ++row)
+    std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
+}
+
+void add_rows(Exec& x, const Span& span, const Byte* rows, int64_t pitch) {
+  // One lock is much cheaper than an atomic instruction for each element.
+  static std::mutex adding;
+  Access access = x.access(Use::Updates, kTensor, span);
+  access.is_atomic = true;
+  Byte* sums = x.touch(access);
+  const LaneKernel& add = lane_kernel("add", x.dtype(kTensor));
+  const std::lock_guard lock(adding);
+  for (int64_t row = 0; !span.empty() && row < span.rows; ++row) {
+    Byte* sum = sums + row * span.pitch;
+    add(sum, sum, rows + row * pitch, nullptr, span.bytes / width(add.dtype));
+  }
+}
+
+std::vector<int64_t> order_of(Call& call, const Value* given, bool stores) {
+  const Type& tile = call.type(kTile);
+  const int64_t rank = call.type(kTensor).rank();
+  if (rank == 1) {
+    if (given != nullptr || (tile.rows() != 1 && tile.cols() != 1)) {
+      reject(Older::Syntax, Newer::InvalidShape,
+             {"a tensor of rank 1 needs a tile of one row or one column, and no 'order'"});
+    }
+    return {0, 0};
+  }
+  // The last axis of a tensor of MX scales holds two neighbouring groups.
+  const bool holds_scales = tile.space == MemorySpace::Mat && tile.fractal == 32 && rank >= 3;
+  if (given == nullptr)
+    return holds_scales ? std::vector{rank - 3, rank - 2} : std::vector{rank - 2, rank - 1};
+  std::vector<int64_t> order;
+  for (const Value* axis : given->elements) order.push_back(axis->integer);
+  const bool sized = order.size() == 2 || (order.size() == 3 && tile.space == MemorySpace::Mat);
+  const auto is_legal = [&](int64_t axis) {
+    return axis >= 0 && axis < rank && std::ranges::count(order, axis) == 1;
+  };
+  if (!sized || !std::ranges::all_of(order, is_legal)) {
+    reject(Older::Syntax, Newer::InvalidArgument,
+           {"'order' must name two different axes of the tensor's ", rank, ", not ", order});
+  }
+  if (stores && order[0] > order[1]) {
+    reject(Older::Syntax, Newer::InvalidArgument,
+           {"a store cannot transpose: 'order' must ascend, not be ", order});
+  }
+  return order;
+}
+
+void scale_and_check_offsets(Call& call, const std::vector<int64_t>& order, bool in_tiles) {
+  Builder& builder = call.builder;
+  const Type& tile = call.type(kTile);
+  const Type& tensor = call.type(kTensor);
+  Args offsets = call[kOffsets]->elements;
+  if (std::ssize(offsets) != tensor.rank()) {
+    reject(
+        Older::Build, Newer::InvalidShape,
+        {call, " needs an offset for each of the tensor's ", tensor.rank(), " axes, not ", offsets.size()});
+  }
+  const auto scale = [&](int64_t axis, int64_t factor) {
+    offsets[axis] = builder.call("scalar.mul", {offsets[axis], builder.integer(factor)});
+  };
+  if (in_tiles) {
+    scale(std::ranges::min(order), tile.rows());
+    scale(std::ranges::max(order), tile.cols());
+  }
+  for (size_t axis = 0; axis < offsets.size(); ++axis) {
+    const int64_t size = tensor.shape[axis];
+    if (!offsets[axis]->is_constant()) continue;
+    if (offsets[axis]->integer < 0 || (size != kDynamic && offsets[axis]->integer >= size)) {
+      reject(Older::Syntax, Newer::OutOfRange,
+             {"the offset ", offsets[axis]->integer, " is outside axis ", axis, " of ", describe(tensor)});
+    }
+  }
+  call[kOffsets] = builder.tuple(offsets);
+}
+
+enum Variant : uint8_t { kInElements, kInTiles };
+
+void bind_transfer(Call& call, bool stores) {
+  if (stores) std::swap(call[kTile], call[kTensor]);
+  const MemorySpace space = call.type(kTile).space;
+  const MemorySpace other = stores ? MemorySpace::Acc : MemorySpace::Mat;
+  if (space != MemorySpace::Vec && space != other) {
+    reject(Older::Syntax, Newer::InvalidType,
+           {call, " needs a Vec or ", other, " tile, not ", describe(*call[kTile])},
+           {"data flows GM -> Mat -> Left and Right -> Acc -> GM, or GM -> Vec -> GM"});
+  }
+  for (const DType dtype : {call.dtype(kTile), call.dtype(kTensor)}) {
+    if (kTransferable.contains(dtype)) continue;
+    reject(Older::Syntax, Newer::InvalidType, {call, " cannot transfer ", dtype},
+           {"it takes ", kTransferable});
+  }
+  const std::vector<int64_t> order = order_of(call, call[kOrder], stores);
+  scale_and_check_offsets(call, order, call.op.variant == kInTiles);
+  Args axes;
+  for (const int64_t axis : order) axes.push_back(call.builder.integer(axis));
+  call[kOrder] = call.builder.tuple(axes);
+  if (space != MemorySpace::Acc && bits(call.dtype(kTile)) != bits(call.dtype(kTensor))) {
+    reject(Older::Build, Newer::InvalidType,
+           {call, " copies bits, so the tile's ", call.dtype(kTile), " and the tensor's ",
+            call.dtype(kTensor), " must be equally wide"},
+           {"transfer in the tensor's dtype and convert with pl.cast"});
+  }
+  const bool is_vec = space == MemorySpace::Vec;
+  call.forward(stores ? (is_vec ? "store.vec" : "store.acc") : (is_vec ? "load.vec" : "load.mat"), call.args);
+}
+
+constexpr Param kOrderParam = integers("order").constant().optional().keyword();
+
+constexpr OpDef load_op(std::string_view name, std::string_view summary, std::string_view offsets,
+                        Variant variant) {
+  return {.name = name,
+          .summary = summary,
+          .pipe = PipeType::MTE2,
+          .params = {writes("dst_tile"), reads("src_tensor", Takes::Tensor), integers(offsets), kOrderParam},
+          .variant = variant,
+          .bind = [](Call& call) { bind_transfer(call, false); }};
+}
+
+constexpr OpDef store_op(std::string_view name, std::string_view summary, std::string_view offsets,
+                         Variant variant) {
+  return {.name = name,
+          .summary = summary,
+          .pipe = PipeType::MTE3,
+          .params = {writes("dst_tensor", Takes::Tensor), reads("src_tile"), integers(offsets), kOrderParam,
+                     option("atomic", AtomicType::AtomicNone).keyword(),
+                     option<ReluPreMode>("relu_pre_mode").optional().keyword(),
+                     anything("scale").optional().keyword(), option("phase", STPhase::Unspecified).keyword()},
+          .variant = variant,
+          .bind = [](Call& call) { bind_transfer(call, true); }};
+}
+
+constexpr OpDef kOps[] = {
+    load_op("load",
+            "Copies a tile's valid shape from GM into a Vec or Mat tile. `order` names the tensor axes that "
+            "its rows and columns run along; a descending one transposes.",
+            "offsets", kInElements),
+    load_op("load_tile", "As `load`, with the two tiled offsets counted in tiles.", "tile_offsets", kInTiles),
+    store_op("store",
+             "Copies the valid shape of a Vec or Acc tile to GM. From Acc it runs on FIX, and can convert, "
+             "scale and apply ReLU.",
+             "offsets", kInElements),
+    store_op("store_tile", "As `store`, with the two tiled offsets counted in tiles.", "tile_offsets",
+             kInTiles),
+};
+
+const OpFamily kFamily{"memory", "Transfers", kOps};
+
+}  // namespace
+
+bool is_column_form(const Type& tile, const Value& order) {
+  return tile.cols() == 1 || order.elements.front()->integer > order.elements.back()->integer;
+}
+
+Span gm_span(const Exec& x, int64_t runs, int64_t length, bool column_form) {
+  const Tensor& tensor = x.tensor(kTensor);
+  const DType dtype = x.dtype(kTensor);
+  int64_t first = 0;
+  for (int64_t axis = 0; axis < x.type(kTensor).rank(); ++axis) {
+    first = far_add(first, far_mul(x.integers(kOffsets)[axis], tensor.stride[axis]));
+  }
+  const size_t outer = column_form ? 1 : 0;
+  const int64_t step = tensor.has_steps ? tensor.steps[outer] : tensor.stride[x.integers(kOrder)[outer]];
+  const auto bytes = [&](int64_t count) {
+    return bits(dtype) == 4 ? packed_bytes(dtype, clamp_far(count)) : far_mul(count, width(dtype));
+  };
+  return {bits(dtype) == 4 ? first >> 1 : bytes(first), bytes(length), runs, bytes(step)};
+}
+
+Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
+  const Access access = x.access(use, kTensor, span);
+  if (x.fits(access) || span.pitch < 0) return {span, {}};
+  const int64_t start = far_add(access.start, span.offset);
+  const int64_t end = far_add(far_add(start, far_mul(span.rows - 1, span.pitch)), span.bytes);
+  const int64_t size = x.capacity(access);
+  if (start < 0 || end > round_up(size, kAllocatorPadding)) return {span, {}};
+  x.warn(Severity::Error, "out-of-bounds",
+         {"this transfer runs ", end - size, " bytes past the end of ", x.name_of(kTensor),
+          "; on the device only the allocator's padding hides that"},
+         {"narrow the tile with pl.set_validshape first"});
+  Clipped clipped{span, {}};
+  const int64_t room = size - start - span.bytes;
+  clipped.whole_rows.rows = room < 0 || span.pitch == 0 ? 0 : room / span.pitch + 1;
+  const int64_t skipped = clipped.whole_rows.rows * span.pitch;
+  clipped.partial_row = {span.offset + skipped, size - start - skipped};
+  return clipped;
+}
+
+void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {
+  const auto [whole, partial] = clip_to_storage(x, Use::Reads, span);
+  copy_rows(rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
+  if (!partial.empty()) copy_rows(rows + whole.rows * pitch, 0, x.read(kTensor, partial), 0, partial);
+}
+
+void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, AtomicType atomic) {
+  const auto [whole, partial] = clip_to_storage(x, Use::Writes, span);
+  for (const Span* part : {&whole, &partial}) {
+    if (part->empty()) continue;
+    const Byte* from = part == &whole ? rows : rows + whole.rows * pitch;
+    if (atomic == AtomicType::AtomicAdd) add_rows(x, *part, from, pitch);
+    else copy_rows(x.write(kTensor, *part), part->pitch, from, pitch, *part);
+  }
+}
+
+}  // namespace pypto

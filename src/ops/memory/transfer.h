@@ -1,0 +1,34 @@
+// What transfers between GM and any on-chip buffer share.
+//
+// `load`, `store` and their `_tile` forms check what holds for every space, scale the offsets, and
+// lower to `load.vec`, `load.mat`, `store.vec` or `store.acc`, whose arguments start as below.
+#pragma once
+
+#include "ops/prelude.h"
+
+namespace pypto {
+
+namespace transfer {
+// `order` is never omitted there, and for a tensor of rank 1 it is [0, 0].
+enum : uint8_t { kTile, kTensor, kOffsets, kOrder, kAtomic, kRelu, kScale, kPhase };
+}  // namespace transfer
+
+// Whether the tile's columns, not its rows, are consecutive in GM.
+bool is_column_form(const Type& tile, const Value& order);
+
+// The GM bytes of `runs` runs of `length` elements: rows, or columns in the column form.
+Span gm_span(const Exec& x, int64_t runs, int64_t length, bool column_form);
+
+// The part of `span` that may be touched. The device's allocator pads to 512 bytes and real kernels
+// rely on it, so a transfer that ends in the padding is clipped, with a warning.
+struct Clipped {
+  Span whole_rows;
+  Span partial_row;  // the one after those, if it starts inside the storage
+};
+Clipped clip_to_storage(Exec& x, Use use, const Span& span);
+
+// Copies the runs of `span` from or to rows that are `pitch` bytes apart, clipped as above.
+void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch);
+void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, AtomicType atomic);
+
+}  // namespace pypto

@@ -1,0 +1,208 @@
+// Python's operators on run-time scalars, and conversions.
+#include <cmath>
+
+#include "ops/scalar/lanes.h"
+
+namespace pypto {
+namespace {
+
+enum Rule : uint8_t { kPlain, kTrueDivision, kDivision, kBitwise, kShift };
+
+// 8- and 16-bit integers are computed in 32 bits, as in C.
+DType carrier(DType nominal) { return is_integer(nominal) && bits(nominal) < 32 ? DType::Int32 : nominal; }
+
+void require_operands(Call& call, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    if (call[i]->is(Kind::Scalar)) continue;
+    const bool on_registers = call[i]->is(Kind::Register) || call[i]->is(Kind::Mask);
+    reject(Older::Syntax, Newer::InvalidType, {"an operator needs scalars, not ", describe(*call[i])},
+           {on_registers ? "use a vf.* operation"
+                         : "use an operation such as pl.add, or index an element first"});
+  }
+}
+
+void bind_operator(Call& call, size_t arity) {
+  require_operands(call, arity);
+  DType nominal = promote(call.type(0).nominal, call.type(arity - 1).nominal);
+  if (call.op.variant == kTrueDivision && is_integer(nominal)) nominal = DType::Fp32;
+  if ((call.op.variant == kBitwise || call.op.variant == kShift) && is_float(nominal)) {
+    reject(Older::Syntax, Newer::InvalidType, {"a bitwise operator needs integers, not ", nominal});
+  }
+  for (size_t i = 0; i < arity; ++i) {
+    if (call.type(i).nominal != nominal) call.convert(i, nominal);
+    call.convert(i, carrier(nominal));
+  }
+  const bool can_go_wrong =
+      call.op.variant == kShift || (call.op.variant == kDivision && is_integer(nominal));
+  const bool surely_fine = call[arity - 1]->is_constant() && call.constant(arity - 1) > 0 &&
+                           (call.op.variant == kDivision || call.constant(1) < bits(carrier(nominal)));
+  if (can_go_wrong && !surely_fine) {
+    call.builder.call(call.op.variant == kShift ? "check.shift" : "check.divisor",
+                      {call[1], call.builder.guard});
+  }
+  bind_scalar_lanes(call, lane_kernel(call.op.lanes, carrier(nominal)));
+  Type& result = call.instr.results[0]->type;
+  if (result.dtype != DType::Bool) result.nominal = nominal;
+}
+
+void bind_binary(Call& call) { bind_operator(call, 2); }
+void bind_unary(Call& call) { bind_operator(call, 1); }
+
+void bind_logical(Call& call) {
+  require_operands(call, call.args.size());
+  for (size_t i = 0; i < call.args.size(); ++i) call.convert(i, DType::Bool);
+  bind_scalar_lanes(call, lane_kernel(call.op.lanes, DType::Bool));
+}
+
+void bind_convert(Call& call) {
+  call.require_dtype(call.dtype(1), kScalars);
+  if (call.type(0) == Type::scalar(call.dtype(1))) return call.yield({call[0]});
+  bind_scalar_lanes(call, conversion_kernel(call.dtype(0), call.dtype(1)));
+}
+
+void bind_const(Call& call) {
+  const Value& value = *call[0];
+  const DType dtype = call.dtype(1);
+  if (!value.is_constant() || !value.is_literal) {
+    reject(Older::Syntax, Newer::InvalidType,
+           {call, " needs a number written in the call, not ", describe(value)},
+           {"for any other scalar use pl.astype(value, dtype)"});
+  }
+  if (is_storage_only(dtype)) reject(Older::Syntax, Newer::InvalidType, {"no scalar can have ", dtype});
+  const auto exact = [](const Value& constant) -> long double {
+    if (is_float(constant.dtype())) return constant.real;
+    if (constant.dtype() == DType::UInt64) return static_cast<uint64_t>(constant.integer);
+    return constant.integer;
+  };
+  const bool is_wide_float = is_float(value.dtype()) && is_integer(dtype) && std::fabs(value.real) < 0x1p63;
+  Value* whole = is_wide_float ? call.builder.integer(static_cast<int64_t>(value.real)) : call[0];
+  Value* typed = call.builder.convert(whole, dtype);
+  const bool fits = is_float(dtype)
+                        ? !std::isfinite(exact(value)) || std::isfinite(static_cast<float>(typed->real))
+                        : dtype == DType::Bool || exact(*typed) == exact(*whole);
+  if (!fits) reject(Older::Type, Newer::OutOfRange, {describe(value), " is outside the range of ", dtype});
+  call.yield({typed});
+}
+
+// Reports the first active lane whose operand is `wrong`.
+template <class Wrong>
+void check_operand(Exec& x, const Wrong& wrong, std::string_view code, const char* what,
+                   const char* outcome) {
+  if (!x.checking()) return;
+  std::array<int64_t, kWarpSize> values{};
+  conversion_kernel(x.dtype(0), DType::Int64)(values.data(), x.cell(0), nullptr, nullptr, x.lanes);
+  for (int lane = 0; lane < x.lanes; ++lane) {
+    if (((x.active >> lane) & 1U) == 0 || !is_evaluated(x, 1, lane) || !wrong(values[lane])) continue;
+    x.report(Severity::Error, code, {what, values[lane], " is undefined on the device"}, {outcome}, lane);
+    return;
+  }
+}
+
+void check_divisor(Exec& x) {
+  check_operand(
+      x, [](int64_t divisor) { return divisor == 0; }, "division-by-zero", "an integer division by ",
+      "test the divisor first; here the result is 0");
+}
+
+void check_shift(Exec& x) {
+  check_operand(
+      x, [&](int64_t count) { return count < 0 || count >= bits(x.dtype(0)); }, "undefined-operation",
+      "a shift by ", "keep the count within the type's width; here it is taken modulo the width");
+}
+
+constexpr OpDef binary(std::string_view name, std::string_view lanes, Rule rule = kPlain) {
+  return {.name = name,
+          .domain = Domain::Anywhere,
+          .params = {anything("lhs"), anything("rhs")},
+          .traits = kInternalValue,
+          .flow = Flow::Lanewise,
+          .lanes = lanes,
+          .variant = rule,
+          .bind = bind_binary,
+          .run = run_scalar_lanes};
+}
+
+constexpr OpDef unary(std::string_view name, std::string_view lanes, Rule rule = kPlain) {
+  OpDef op = binary(name, lanes, rule);
+  op.params = {anything("value")};
+  op.bind = bind_unary;
+  return op;
+}
+
+constexpr OpDef logical(OpDef op) {
+  op.bind = bind_logical;
+  return op;
+}
+
+constexpr OpDef extreme(std::string_view name, std::string_view summary, void (*bind)(Call&)) {
+  return {.name = name,
+          .summary = summary,
+          .domain = Domain::Kernel | Domain::Registers,
+          .params = {scalar("lhs").positional(), scalar("rhs").positional()},
+          .traits = kValue,
+          .bind = bind};
+}
+
+constexpr OpDef observed_check(std::string_view name, void (*run)(Exec&)) {
+  return {.name = name,
+          .domain = Domain::Anywhere,
+          .params = {scalar("operand"), scalar("guard").optional()},
+          .traits = Trait::Internal | Trait::OnlyObserved,
+          .run = run};
+}
+
+constexpr OpDef kOps[] = {
+    binary("scalar.add", "add"),
+    binary("scalar.sub", "sub"),
+    binary("scalar.mul", "mul"),
+    binary("scalar.div", "divide", kTrueDivision),
+    binary("scalar.floor_div", "floor_div", kDivision),
+    binary("scalar.mod", "mod", kDivision),
+    binary("scalar.and", "and", kBitwise),
+    binary("scalar.or", "or", kBitwise),
+    binary("scalar.xor", "xor", kBitwise),
+    binary("scalar.shl", "shl_wrapping", kShift),
+    binary("scalar.shr", "shr_wrapping", kShift),
+    binary("scalar.min", "min_number"),
+    binary("scalar.max", "max_number"),
+    binary("scalar.eq", "eq"),
+    binary("scalar.ne", "ne"),
+    binary("scalar.lt", "lt"),
+    binary("scalar.le", "le"),
+    binary("scalar.gt", "gt"),
+    binary("scalar.ge", "ge"),
+    unary("scalar.neg", "neg"),
+    unary("scalar.invert", "not", kBitwise),
+    logical(binary("logical.and", "and")),
+    logical(binary("logical.or", "or")),
+    logical(unary("logical.not", "logical_not")),
+    observed_check("check.divisor", check_divisor),
+    observed_check("check.shift", check_shift),
+    {.name = "convert",
+     .domain = Domain::Anywhere,
+     .params = {scalar("value"), dtype()},
+     .traits = kInternalValue,
+     .flow = Flow::Lanewise,
+     .bind = bind_convert,
+     .run = run_scalar_lanes},
+    extreme("min", "The smaller of two scalars, after promotion. A NaN operand is ignored.",
+            [](Call& call) { call.forward("scalar.min", call.args); }),
+    extreme("max", "The larger of two scalars, after promotion. A NaN operand is ignored.",
+            [](Call& call) { call.forward("scalar.max", call.args); }),
+    {.name = "const",
+     .summary = "A compile-time scalar of the given dtype, from a number written in the call.",
+     .domain = Domain::Kernel | Domain::Registers,
+     .params = {scalar("value").positional(), dtype().positional()},
+     .traits = kValue,
+     .bind = bind_const},
+    {.name = "astype",
+     .summary = "Converts a scalar as C does. A float saturates on its way to an integer, and NaN gives 0.",
+     .params = {scalar("x").positional(), dtype().positional()},
+     .traits = kValue,
+     .bind = [](Call& call) { call.forward("convert", call.args); }},
+};
+
+const OpFamily kFamily{"scalar", "Scalars", kOps};
+
+}  // namespace
+}  // namespace pypto
