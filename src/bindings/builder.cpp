@@ -154,6 +154,7 @@ void define_structure(nb::class_<Builder>& builder) {
           "counter", [](Builder&, const Instr& loop) { return loop.results.at(0); }, kBorrowed)
       .def("enter", &Builder::enter)
       .def("leave", &Builder::leave)
+      .def("discard", [](Builder&, Instr& block) { block.regions.at(0).clear(); })
       .def("begin_program",
            [](Builder& self, bool cube) {
              self.begin_function(FunctionKind::Program, cube ? Side::Cube : Side::Vector, self.module().name);

@@ -2,6 +2,7 @@
 #include "machine/launch.h"
 
 #include "bindings/bindings.h"
+#include "ir/constants.h"
 
 namespace pypto {
 namespace {
@@ -79,6 +80,14 @@ nb::list uses_of(const Executable& executable) {
 }
 
 void define(nb::module_& module) {
+  // Ten times quicker than os.environ, which keeps the process's environment up to date.
+  module.def("getenv", [](const char* name) {
+    const char* value = std::getenv(name);
+    return nb::steal(PyUnicode_DecodeFSDefault(value != nullptr ? value : ""));
+  });
+  module.def("encode_float", [](double value, int dtype) {
+    return encoded({.type = Type::scalar(static_cast<DType>(dtype)), .real = value});
+  });
   const nb::class_<Listener> listener(module, "Listener");
   nb::class_<Executable>(module, "Executable")
       .def_prop_ro("has_cube", [](const Executable& self) { return self.program(Side::Cube) != nullptr; })

@@ -1,0 +1,59 @@
+"""The exception classes of the language's newer generation."""
+
+
+class PyptoProError(Exception):
+    """The base of every error that the newer generation raises for a kernel."""
+
+
+class InvalidType(PyptoProError, TypeError): ...
+
+
+class InvalidArgument(PyptoProError, ValueError): ...
+
+
+class InvalidOperation(PyptoProError, ValueError): ...
+
+
+class InvalidShape(PyptoProError, ValueError): ...
+
+
+class InvalidVal(PyptoProError, ValueError): ...
+
+
+class OutOfRange(PyptoProError, ValueError): ...
+
+
+class InvalidFormat(PyptoProError, ValueError): ...
+
+
+class InvalidTile(PyptoProError, ValueError): ...
+
+
+class CommonExternal(PyptoProError, ValueError): ...
+
+
+class NotSupported(PyptoProError, NotImplementedError): ...
+
+
+class DynamicShapeUnsupported(PyptoProError, NotImplementedError): ...
+
+
+class NameNotFound(PyptoProError, NameError): ...
+
+
+class KeyNotFound(PyptoProError, KeyError): ...
+
+
+class BadFd(PyptoProError, OSError): ...
+
+
+class RuntimeFailure(PyptoProError, RuntimeError): ...
+
+
+class CommonInner(PyptoProError, RuntimeError): ...
+
+
+class PassInner(PyptoProError, RuntimeError): ...
+
+
+class CodegenInner(PyptoProError, RuntimeError): ...

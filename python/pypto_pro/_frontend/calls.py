@@ -1,0 +1,196 @@
+"""Calls: of operations, of special forms, and of Python functions."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._annotations import TileFields
+from pypto_pro._errors import InvalidArgument, InvalidOperation, NotSupported
+from pypto_pro._frontend import access, helpers, records, simt
+from pypto_pro._frontend.context import Context, Domain
+from pypto_pro._frontend.lowering import TileType, lift
+from pypto_pro._frontend.values import NOTHING, Items, Kind, describe, has_kind, is_number, is_run_time, plain
+from pypto_pro._functions import RegisterFunction, ThreadFunction
+from pypto_pro._operations import Operation
+from pypto_pro._rejections import InvalidOperationError, ParserSyntaxError
+
+_Form = Callable[[Context, list[Any], dict[str, Any]], Any]
+
+_KERNEL_FORMS: dict[str, _Form] = {
+    "struct": records.make_struct,
+    "struct_array": records.make_struct_array,
+    "make_tuple": records.make_tuple,
+}
+_PLACES = {
+    "range": "in a `for` statement, or after `in`",
+    "constexpr": "as the whole test of an `if` or a conditional expression",
+    "section_vector": "in a `with` statement",
+    "section_cube": "in a `with` statement",
+}
+
+
+def _arguments(context: Context, node: ast.Call, skip: int = 0) -> tuple[list[Any], dict[str, Any]]:
+    if any(isinstance(argument, ast.Starred) for argument in node.args) or any(
+        keyword.arg is None for keyword in node.keywords
+    ):
+        context.reject(
+            ParserSyntaxError,
+            InvalidArgument,
+            "arguments cannot be unpacked with * or ** in a kernel",
+            "list them",
+        )
+    args = [context.evaluate(argument) for argument in node.args[skip:]]
+    return args, {str(keyword.arg): context.evaluate(keyword.value) for keyword in node.keywords}
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
+def _apply(context: Context, node: ast.Call, op: _core.Op, args: list[Any], keywords: dict[str, Any]) -> Any:
+    """Calls a record of the operation table. The last of `args` are the last that the node has."""
+    positional = [context.lower(value) for value in args]
+    named = [context.lower(value) for value in keywords.values()]
+    written = [*node.args, *(keyword.value for keyword in node.keywords)]
+    for source, value, lowered in zip(
+        written[::-1], [*args, *keywords.values()][::-1], [*positional, *named][::-1], strict=False
+    ):
+        if lowered is not None and is_number(value) and _is_literal(source):
+            lowered.is_literal = True
+    call, targets = context.targets
+    context.locate()
+    results = [
+        lift(value)
+        for value in context.builder.call(
+            op, positional, list(keywords), named, targets if call is node else []
+        )
+    ]
+    if len(results) <= 1:
+        return results[0] if results else NOTHING
+    return Items.of(
+        results, ("x", "y", "z") if len(results) == 3 and context.domain is Domain.THREADS else ()
+    )
+
+
+def _extreme(context: Context, name: str, args: list[Any], keywords: dict[str, Any]) -> Any:
+    if keywords or len(args) != 2:
+        context.reject(
+            InvalidOperationError,
+            InvalidArgument,
+            f"{name} takes exactly two scalars, by position",
+            f"nest it: {name}(a, {name}(b, c))",
+        )
+    if all(map(is_number, args)) and all(value == value for value in args):
+        chosen = (min if name == "min" else max)(args)
+        return float(chosen) if any(isinstance(value, float) for value in args) else int(chosen)
+    return context.emit(f"scalar.{name}", *args)
+
+
+def _call_operation(context: Context, node: ast.Call, operation: Operation) -> Any:
+    name = operation.name
+    if name.startswith("simt.atomic_") and node.args and isinstance(node.args[0], ast.Subscript):
+        location = simt.atomic_location(context, node.args[0])
+        args, keywords = _arguments(context, node, skip=1)
+        return _apply(context, node, operation.record, [*location, *args], keywords)
+    args, keywords = _arguments(context, node)
+    if (
+        name in ("min", "max")
+        and context.domain is not Domain.THREADS
+        and (keywords or len(args) != 2 or not is_run_time(args))
+    ):
+        return _extreme(context, name, args, keywords)
+    if name == "pto_assert" and node.args:
+        keywords["_source"] = context.frame.capture.text_of(node.args[0])
+    if operation.record is not None:
+        return _apply(context, node, operation.record, args, keywords)
+    if name == "simt.launch":
+        simt.launch(context, args, keywords)
+        return NOTHING
+    if name in _KERNEL_FORMS:
+        context.require_kernel_code(repr(operation))
+        return _KERNEL_FORMS[name](context, args, keywords)
+    if name in _PLACES:
+        context.reject(ParserSyntaxError, InvalidOperation, f"{operation!r} can only be used {_PLACES[name]}")
+    context.reject(
+        ParserSyntaxError,
+        InvalidOperation,
+        f"{operation!r} names a kind of register and cannot be called",
+        "a register is declared by assigning to a name",
+    )
+
+
+def _call_method(context: Context, node: ast.Call, owner: Any, name: str) -> Any:
+    op = _core.find_op(f"{'group' if owner.kind is Kind.GROUP else owner.type.tag}.{name}")
+    if op is None or (owner.kind is Kind.GROUP and name not in ("next", "current", "previous")):
+        context.unsupported(
+            f"{describe(owner)} has no method `{name}`",
+            "it has next(), current() and previous()" if owner.kind is Kind.GROUP else "",
+        )
+    args, keywords = _arguments(context, node)
+    return _apply(context, node, op, [owner, *args], keywords)
+
+
+def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    if isinstance(callee, functools.partial):
+        return _call_python(context, callee.func, [*callee.args, *args], {**callee.keywords, **keywords})
+    if isinstance(callee, MethodType):
+        return _call_python(context, callee.__func__, [callee.__self__, *args], keywords)
+    if isinstance(callee, FunctionType):
+        return helpers.call_helper(context, callee, args, keywords)
+    if isinstance(callee, RegisterFunction):
+        helpers.call_register_function(context, callee, args, keywords)
+        return NOTHING
+    if isinstance(callee, ThreadFunction):
+        return simt.call(context, callee, args, keywords)
+    if callee is TileType:
+        context.require_kernel_code("pl.TileType")
+        fields = TileFields(*args, **keywords)
+        context.emit("TileType", *fields._values())
+        return fields
+    is_constant = not is_run_time([*args, *keywords.values()])
+    if (callee is min or callee is max) and (
+        not is_constant or (len(args) == 2 and all(map(is_number, args)))
+    ):
+        return _extreme(context, callee.__name__, args, keywords)
+    if callee is len and len(args) == 1 and isinstance(args[0], (tuple, list)):
+        return len(args[0])
+    if hasattr(callee, "tilingkey_schema"):
+        context.reject(
+            ParserSyntaxError,
+            NotSupported,
+            "a kernel cannot call another kernel",
+            "make the shared part a plain function",
+        )
+    if not callable(callee):
+        context.unsupported(f"{describe(callee)} cannot be called")
+    if not is_constant:
+        hint = "convert a scalar with pl.astype" if callee in (int, float, bool) else ""
+        context.unsupported(
+            f"`{getattr(callee, '__name__', callee)}` can only be called with compile-time arguments", hint
+        )
+    return plain(callee(*args, **keywords))
+
+
+def evaluate_call(context: Context, node: ast.Call) -> Any:
+    function = node.func
+    if isinstance(function, ast.Attribute):
+        owner = context.evaluate(function.value)
+        if has_kind(owner, Kind.GROUP, Kind.STATE, Kind.CONFIG):
+            return _call_method(context, node, owner, function.attr)
+        callee = access.attribute(context, owner, function.attr)
+    elif isinstance(function, ast.Subscript):
+        owner, index = context.evaluate(function.value), context.evaluate(function.slice)
+        if callable(owner):
+            simt.start(context, owner, index, *_arguments(context, node))
+            return NOTHING
+        callee = access.subscript(context, owner, index)
+    else:
+        callee = context.evaluate(function)
+    if isinstance(callee, Operation):
+        return _call_operation(context, node, callee)
+    return _call_python(context, callee, *_arguments(context, node))

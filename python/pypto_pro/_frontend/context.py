@@ -1,0 +1,161 @@
+"""The state of one compilation, which the other modules of the frontend work on."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import enum
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from pypto_pro import _core
+from pypto_pro._errors import NotSupported
+from pypto_pro._findings import Location, location_from_core
+from pypto_pro._frontend.lowering import lift, lower
+from pypto_pro._frontend.source import Capture
+from pypto_pro._frontend.values import Value
+from pypto_pro._rejections import (
+    ParserSyntaxError,
+    Refusal,
+    UnsupportedFeatureError,
+    refusal,
+    refusal_from_core,
+)
+
+Node = ast.stmt | ast.expr | ast.arg
+
+
+class Domain(enum.Enum):
+    KERNEL = "a kernel"
+    REGISTERS = "a vector function"
+    THREADS = "a SIMT function"
+
+
+@dataclass
+class Edge:
+    """A path into a join: the values that it brings, and the place for the copies that they need."""
+
+    mark: _core.Construct
+    values: dict[str, Any]
+
+
+@dataclass
+class Loop:
+    names: Sequence[str]
+    construct: _core.Construct
+    body: _core.Construct
+    edges: list[Edge] = field(default_factory=list)
+
+
+@dataclass
+class Frame:
+    """One expansion of a function."""
+
+    capture: Capture
+    outer_names: Mapping[str, Any]
+    caller: Frame | None
+    call_site: int
+    """The location of the call, for the core."""
+    path: tuple[int, ...]
+    """Identifies the expansion from one attempt at compiling to the next."""
+    block: _core.Construct | None = None
+    names: dict[str, Any] = field(default_factory=dict)
+    loops: list[Loop] = field(default_factory=list)
+    # For each run-time branch or loop that is open, what the names that it assigns were before it.
+    enclosing: list[dict[str, Any]] = field(default_factory=list)
+    returns: list[Edge] = field(default_factory=list)
+    may_return_value: bool = True
+    locations: dict[Node, int] = field(default_factory=dict)
+
+
+class Context:
+    def __init__(
+        self, builder: _core.Builder, kernel: Capture, constants: Mapping[str, Any], lessons: dict[Any, Any]
+    ) -> None:
+        self.builder = builder
+        self.kernel = kernel
+        self.constants = constants
+        """Tiling-key fields and datatype variables."""
+        self.lessons = lessons
+        """What earlier attempts found out about the names that loops carry."""
+        self.must_retry = False
+        self.side = "vector"
+        self.sections: set[str] = set()
+        self.domain = Domain.KERNEL
+        self.reachable = True
+        self.frame = Frame(kernel, {}, None, 0, ())
+        self.node: Node = kernel.definition
+        self.targets: tuple[ast.expr | None, list[Value | None]] = (None, [])
+        """The call whose results are being assigned, and the registers that they are assigned to."""
+        self.expansions = 0
+        self.helpers: dict[Any, Capture] = {}
+        self.thread_signatures: dict[str, Any] = {}
+
+    def evaluate(self, node: ast.expr) -> Any:
+        raise NotImplementedError
+
+    def execute(self, statements: Sequence[ast.stmt]) -> None:
+        raise NotImplementedError
+
+    def locate(self) -> int:
+        """Gives the builder the place of the current node."""
+        frame, node = self.frame, self.node
+        location = frame.locations.get(node)
+        if location is None:
+            capture = frame.capture
+            location = frame.locations[node] = self.builder.new_location(
+                os.fsencode(capture.file), node.lineno, capture.column(node), capture.name, frame.call_site
+            )
+        self.builder.locate(location)
+        return location
+
+    def location(self, number: int = 0) -> Location:
+        return location_from_core(self.builder.frames(number or self.locate()))
+
+    def reject(self, older: type[Refusal], newer: type[Exception], message: str, hint: str = "") -> NoReturn:
+        raise refusal(older, newer, message, hint, self.location())
+
+    def unsupported(self, message: str, hint: str = "") -> NoReturn:
+        self.reject(UnsupportedFeatureError, NotSupported, message, hint)
+
+    def from_core(self, rejection: Sequence[Any]) -> Refusal:
+        older, newer, message, hint, location = rejection
+        return refusal_from_core(older, newer, message, hint, self.location(location))
+
+    def require_kernel_code(self, what: str) -> None:
+        if self.domain is not Domain.KERNEL:
+            older = UnsupportedFeatureError if self.domain is Domain.THREADS else ParserSyntaxError
+            self.reject(
+                older,
+                NotSupported,
+                f"{what} cannot be used inside {self.domain.value}",
+                "do this in the kernel, and pass the result as an argument",
+            )
+
+    def note_portability(self, what: str, hint: str = "") -> None:
+        self.locate()
+        self.builder.remark(False, "portability", f"not every toolchain accepts {what}", hint)
+
+    def lower(self, value: Any) -> Value | None:
+        return lower(self.builder, value)
+
+    def emit(self, op: str, *args: Any) -> Any:
+        """Calls one of the core's operations, on the current line."""
+        self.locate()
+        builder = self.builder
+        return lift(builder.emit(op, [lower(builder, arg) for arg in args]))
+
+    def mark(self) -> _core.Construct:
+        """A place to add instructions to later."""
+        self.locate()
+        return self.builder.add_block()
+
+    @contextlib.contextmanager
+    def inside(self, construct: _core.Construct, region: int = 0) -> Iterator[None]:
+        self.builder.enter(construct, region)
+        try:
+            yield
+        finally:
+            self.builder.leave()

@@ -1,0 +1,327 @@
+"""Where paths meet: one value for a name that had a different one on each.
+
+Such a name becomes a variable, which each path assigns. Every name is joined, and the core removes
+the variables that nobody reads.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._dtypes import DTYPES, DataType
+from pypto_pro._frontend.context import Context, Edge
+from pypto_pro._frontend.values import (
+    NOTHING,
+    Items,
+    Kind,
+    Record,
+    TilePointer,
+    Unusable,
+    Value,
+    Watched,
+    describe,
+    dtype_of,
+    has_kind,
+    is_register,
+    is_run_time,
+    is_scalar,
+    peek,
+)
+from pypto_pro._record_layout import RecordLayout
+
+_CHOOSABLE = (Kind.TILE, Kind.TENSOR, Kind.POINTER, Kind.REGISTER, Kind.MASK, Kind.STATE)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A part that needs a variable."""
+
+    type: _core.Type
+    layout: RecordLayout | None = None
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A tuple or tile pointer, joined element by element."""
+
+    plans: tuple[Plan, ...]
+    names: tuple[str, ...] = ()
+    is_pointer: bool = False
+
+
+# None: the part is the same on every path.
+Plan = Slot | Parts | Unusable | None
+
+
+def family(dtype: DataType) -> str:
+    return "float" if dtype.is_float() else "int" if dtype.is_int() else "bool"
+
+
+def joined_dtype(dtypes: Sequence[DataType]) -> DataType:
+    """The widest of the first one's family; the others are converted to it."""
+    alike = [dtype for dtype in dtypes if family(dtype) == family(dtypes[0])]
+    return functools.reduce(lambda a, b: a if a is b else DTYPES[int(_core.promote(a.value, b.value))], alike)
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, Value) and isinstance(b, Value):
+        return bool(a.constant is not None and (a.dtype, repr(a.constant)) == (b.dtype, repr(b.constant)))
+    return type(a) is type(b) and not is_run_time(a) and not is_run_time(b) and repr(a) == repr(b)
+
+
+def _parts_of(value: Any, is_pointer: bool) -> Sequence[Any]:
+    if not is_pointer:
+        return tuple(value)
+    return (value.tile, value.offset) if isinstance(value, TilePointer) else (value, 0)
+
+
+def _common_type(values: Sequence[Value]) -> _core.Type | None:
+    first = values[0].type
+    if all(first.can_hold(value.type) for value in values):
+        return first
+    types = [value.type for value in values]
+    if {(t.kind, t.dtype, t.layout, len(t.shape)) for t in types} != {
+        (Kind.TENSOR, first.dtype, first.layout, len(first.shape))
+    }:
+        return None
+    shape = [
+        sizes[0] if len(set(sizes)) == 1 else -1 for sizes in zip(*(t.shape for t in types), strict=True)
+    ]
+    return _core.Type(Kind.TENSOR, first.dtype, shape, first.layout)
+
+
+def plan_for(values: Sequence[Any], before: Any = NOTHING, *, share: bool = True) -> Plan:
+    """How to join the values. `before` was made ahead of all their paths.
+
+    Without `share`, a run-time part gets a variable even if it is the same on all of them.
+    """
+    values = [value for value in values if value is not NOTHING]
+    values = [value for value in values if value is not None] or values
+    if not values:
+        return None
+    first = values[0]
+    if unusable := next((value for value in values if isinstance(value, Unusable)), None):
+        return unusable
+    if share and all(_is_same(first, value) for value in values):
+        # A scalar made on the way holds only for those threads that took the path last.
+        holds_scalars = isinstance(first, (tuple, TilePointer)) or (
+            has_kind(first, Kind.SCALAR) and first.constant is None
+        )
+        if first is before or not holds_scalars:
+            return None
+    if all(map(is_scalar, values)):
+        return Slot(_core.Type(Kind.SCALAR, joined_dtype([dtype_of(value) for value in values]).value))
+    is_pointer = any(isinstance(value, TilePointer) for value in values)
+    if all(
+        isinstance(value, TilePointer) or has_kind(value, Kind.TILE)
+        if is_pointer
+        else isinstance(value, (tuple, list))
+        for value in values
+    ):
+        rows = [_parts_of(value, is_pointer) for value in values]
+        if len({len(row) for row in rows}) == 1:
+            plans = tuple(plan_for(column, share=share) for column in zip(*rows, strict=True))
+            return Parts(plans, getattr(first, "names", ()), is_pointer)
+    elif all(isinstance(value, Record) and value.layout.fields == first.layout.fields for value in values):
+        return Slot(first.value.type, first.layout)
+    elif (
+        all(has_kind(value, *_CHOOSABLE) for value in values) and (common := _common_type(values)) is not None
+    ):
+        return Slot(common)
+    return Unusable(_difference(values))
+
+
+def _difference(values: Sequence[Any]) -> str:
+    descriptions = list(dict.fromkeys(map(describe, values)))
+    if len(descriptions) > 1:
+        return f"it is {descriptions[0]} on one path and {descriptions[1]} on another"
+    if has_kind(values[0], Kind.TILE):
+        return "its tiles differ in layout, or in their number of mutex ids"
+    return f"{descriptions[0]} cannot be chosen at run time"
+
+
+def _assemble(plan: Parts, parts: Sequence[Any]) -> Any:
+    return TilePointer(*parts) if plan.is_pointer else Items.of(parts, plan.names)
+
+
+def build(context: Context, plan: Plan, values: Sequence[Any]) -> Any:
+    """The joined value, made of new variables and of the parts that the paths share."""
+    present = [value for value in values if value is not NOTHING and value is not None]
+    if isinstance(plan, Slot):
+        variable = context.builder.variable(plan.type)
+        return Record(variable, plan.layout) if plan.layout else variable
+    if isinstance(plan, Parts):
+        rows = [_parts_of(value, plan.is_pointer) for value in present]
+        return _assemble(
+            plan, [build(context, part, [row[i] for row in rows]) for i, part in enumerate(plan.plans)]
+        )
+    if plan is None:
+        return present[0] if present else None if any(value is None for value in values) else NOTHING
+    return plan
+
+
+def fill(context: Context, plan: Plan, joined: Any, value: Any) -> None:
+    """Assigns one path's value to the variables of the joined one."""
+    if value is NOTHING or value is None or value is joined:
+        return
+    if isinstance(plan, Slot):
+        context.emit("assign", joined, value)
+    elif isinstance(plan, Parts):
+        for part, variable, item in zip(
+            plan.plans, _parts_of(joined, plan.is_pointer), _parts_of(value, plan.is_pointer), strict=True
+        ):
+            fill(context, part, variable, item)
+
+
+def _fill_edges(
+    context: Context, plan: Plan, joined: Any, edges: Sequence[Edge], name: str, unchanged: Any = NOTHING
+) -> None:
+    if not isinstance(plan, (Slot, Parts)):
+        return
+    for edge in edges:
+        value = peek(edge.values[name])
+        if value is not unchanged:
+            with context.inside(edge.mark):
+                fill(context, plan, joined, value)
+
+
+def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) -> Any:
+    """Passes reads on to the bindings that were joined, and warns then of a lossy conversion."""
+    if isinstance(joined, Value):
+        context.builder.set_name(joined, name)
+    watched = Watched(
+        joined, [bound for bound in bindings if isinstance(bound, Watched) and not bound.was_read]
+    )
+    order = ["bool", "int", "float"]
+    dtypes = (
+        [dtype_of(peek(bound)) for bound in bindings if is_scalar(peek(bound))] if is_scalar(joined) else []
+    )
+    if lost := [
+        dtype for dtype in dtypes if order.index(family(dtype)) > order.index(family(dtype_of(joined)))
+    ]:
+        location = context.locate()
+
+        def warn() -> None:
+            context.builder.locate(location)
+            message = f"`{name}` keeps its first dtype, {dtype_of(joined)!r}, so a {lost[0]!r} assigned to it is converted"
+            context.builder.remark(
+                True, "suspicious", message, "give it the same dtype on every path, as in `total = 0.0`"
+            )
+
+        watched.on_read = warn
+    return watched if watched.sources or watched.on_read else joined
+
+
+def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHING) -> Any:
+    bindings = [edge.values[name] for edge in edges]
+    values = [peek(bound) for bound in bindings]
+    plan = plan_for(values, peek(before))
+    joined = build(context, plan, values)
+    _fill_edges(context, plan, joined, edges, name)
+    return _watched(context, name, joined, bindings)
+
+
+def _first_guess(value: Any) -> Plan:
+    if is_scalar(value):
+        return plan_for([value], share=False)
+    if isinstance(value, (tuple, list, TilePointer)):
+        is_pointer = isinstance(value, TilePointer)
+        return Parts(
+            tuple(map(_first_guess, _parts_of(value, is_pointer))), getattr(value, "names", ()), is_pointer
+        )
+    return None
+
+
+def _widened(old: Plan, new: Plan) -> Plan:
+    if isinstance(old, Parts) and isinstance(new, Parts):
+        return replace(old, plans=tuple(map(_widened, old.plans, new.plans)))
+    return old if new is None else new
+
+
+def _snapshot(context: Context, plan: Plan, variables: Any) -> Any:
+    if isinstance(plan, Parts):
+        parts = _parts_of(variables, plan.is_pointer)
+        return _assemble(plan, [_snapshot(context, *pair) for pair in zip(plan.plans, parts, strict=True)])
+    if not isinstance(plan, Slot):
+        return variables
+    copy = context.emit("copy", variables)
+    return Record(copy, plan.layout) if plan.layout else copy
+
+
+class Carried:
+    """A name that a loop assigns.
+
+    Its type at the top of the loop depends on the body, which is compiled after it. So the first
+    guess is the type that it enters with. If that proves wrong for a name that is read, the whole
+    kernel is compiled again with what was learnt.
+    """
+
+    def __init__(self, context: Context, name: str, entry: Edge) -> None:
+        self._context = context
+        self._name = name
+        self._entry = entry
+        self._key = (context.side, context.frame.path, id(context.node), name)
+        value = peek(entry.values[name])
+        self._plan = context.lessons.get(self._key) or _first_guess(value)
+        if isinstance(plan_for([value]), Unusable) or not self._admits(value):
+            self._plan = _first_guess(value)
+        self._variables = build(context, self._plan, [value])
+        _fill_edges(context, self._plan, self._variables, [entry], name)
+        self._head = Watched(NOTHING)
+
+    def _admits(self, value: Any) -> bool:
+        """Whether a lesson still fits the value that enters, which another lesson may have changed."""
+        if isinstance(self._plan, Slot) and is_scalar(value):
+            return bool(self._plan.type.kind is Kind.SCALAR)
+        if isinstance(self._plan, Parts) and isinstance(value, (tuple, list)):
+            return len(value) == len(self._plan.plans)
+        return True
+
+    def at_top(self) -> Any:
+        """Its binding when a trip starts. A copy, because the trip assigns the variables at its end."""
+        entering = self._entry.values[self._name]
+        if entering is NOTHING:
+            return NOTHING
+        value = _snapshot(self._context, self._plan, self._variables)
+        if isinstance(value, Value):
+            self._context.builder.set_name(value, self._name)
+        self._head = Watched(value, [entering] if isinstance(entering, Watched) else [])
+        return self._head
+
+    def after(self, edges: Sequence[Edge]) -> Any:
+        """Closes the loop over the edges that end a trip, and gives the binding after it."""
+        context, name, head = self._context, self._name, self._head
+        bindings = [edge.values[name] for edge in edges]
+        if head.value is not NOTHING and not isinstance(head.value, Unusable):
+            found = plan_for([head.value, *map(peek, bindings)], head.value, share=head.value is not None)
+            needed = _widened(self._plan, found)
+            if is_register(head.value) and isinstance(needed, Slot):
+                _fill_edges(context, needed, head.value, edges, name)
+                return head
+            if needed == self._plan:
+                _fill_edges(
+                    context,
+                    needed,
+                    self._variables,
+                    edges,
+                    name,
+                    head.value if is_scalar(head.value) else NOTHING,
+                )
+                after = _watched(context, name, self._variables, [head, *bindings])
+                if head.was_read and isinstance(after, Watched):
+                    after.read()
+                return after
+            head.on_read = functools.partial(self._learn, needed)
+            if head.was_read:
+                head.on_read()
+        return join(context, [self._entry, *edges], name, self._entry.values[name])
+
+    def _learn(self, plan: Plan) -> None:
+        self._context.lessons[self._key] = plan
+        self._context.must_retry = True

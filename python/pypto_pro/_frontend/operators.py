@@ -1,0 +1,314 @@
+"""Arithmetic, comparisons, logic and conditional expressions."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, OutOfRange
+from pypto_pro._frontend import joins, names
+from pypto_pro._frontend.context import Context, Domain, Edge
+from pypto_pro._frontend.values import (
+    Kind,
+    TilePointer,
+    Watched,
+    constant_of,
+    describe,
+    dtype_of,
+    has_kind,
+    is_number,
+    is_run_time,
+    is_scalar,
+    plain,
+)
+from pypto_pro._operations import Operation
+from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
+
+_Rule = tuple[Callable[..., Any], str]
+
+_BINARY: dict[type, _Rule] = {
+    ast.Add: (operator.add, "scalar.add"),
+    ast.Sub: (operator.sub, "scalar.sub"),
+    ast.Mult: (operator.mul, "scalar.mul"),
+    ast.Div: (operator.truediv, "scalar.div"),
+    ast.FloorDiv: (operator.floordiv, "scalar.floor_div"),
+    ast.Mod: (operator.mod, "scalar.mod"),
+    ast.BitAnd: (operator.and_, "scalar.and"),
+    ast.BitOr: (operator.or_, "scalar.or"),
+    ast.BitXor: (operator.xor, "scalar.xor"),
+    ast.LShift: (operator.lshift, "scalar.shl"),
+    ast.RShift: (operator.rshift, "scalar.shr"),
+    ast.Pow: (operator.pow, ""),
+    ast.MatMult: (operator.matmul, ""),
+}
+_COMPARISONS: dict[type, _Rule] = {
+    ast.Eq: (operator.eq, "scalar.eq"),
+    ast.NotEq: (operator.ne, "scalar.ne"),
+    ast.Lt: (operator.lt, "scalar.lt"),
+    ast.LtE: (operator.le, "scalar.le"),
+    ast.Gt: (operator.gt, "scalar.gt"),
+    ast.GtE: (operator.ge, "scalar.ge"),
+}
+_MAX_FOLDED_BITS = 1 << 16
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(map(_as_tuple, value)) if isinstance(value, (tuple, list)) else value
+
+
+def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
+    function, name = _BINARY[type(op)]
+    grows = isinstance(op, (ast.Pow, ast.LShift)) and isinstance(left, int) and isinstance(right, int)
+    if grows and right > _MAX_FOLDED_BITS and abs(left) > isinstance(op, ast.Pow):
+        context.reject(ParserTypeError, OutOfRange, "this constant is far too large for 64 bits")
+    try:
+        result = plain(function(left, right))
+    except (ZeroDivisionError, ValueError):
+        if not name:
+            raise
+        return context.emit(name, left, right)
+    return int(result) if isinstance(result, bool) else result
+
+
+def binary(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
+    if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)) and isinstance(op, ast.Add):
+        return (*left, *right)
+    if not is_run_time(left) and not is_run_time(right):
+        return _fold(context, op, left, right)
+    if has_kind(left, Kind.POINTER) or has_kind(right, Kind.POINTER):
+        if not isinstance(op, ast.Add) or not has_kind(left, Kind.POINTER):
+            context.unsupported(
+                "the only operator on a Ptr is `ptr + offset`", "to move back, add a negative offset"
+            )
+        return context.emit("pointer.add", left, right)
+    if (
+        isinstance(op, ast.Add)
+        and (has_kind(left, Kind.TILE) or isinstance(left, TilePointer))
+        and is_scalar(right)
+    ):
+        return _tile_pointer(context, left, right)
+    name = _BINARY[type(op)][1]
+    if not name:
+        symbol = "**" if isinstance(op, ast.Pow) else "@"
+        context.unsupported(
+            f"`{symbol}` needs compile-time operands",
+            "write the product out" if symbol == "**" else "use pl.matmul",
+        )
+    return context.emit(name, left, right)
+
+
+def _tile_pointer(context: Context, base: Any, offset: Any) -> TilePointer:
+    if context.domain is not Domain.REGISTERS:
+        context.reject(
+            ParserSyntaxError,
+            InvalidOperation,
+            "`tile + offset` can only be used inside a vector function",
+            "slice the tile, as in tile[a:b, c:d]; to add a number to its elements use pl.add",
+        )
+    if dtype_of(offset).is_float():
+        context.reject(
+            ParserSyntaxError, InvalidType, f"a tile's offset must be an integer, not {describe(offset)}"
+        )
+    offset = constant_of(offset)
+    if is_run_time(offset):
+        offset = context.emit("convert", offset, dtype_of(0))
+    if isinstance(base, TilePointer):
+        return TilePointer(base.tile, binary(context, ast.Add(), base.offset, offset))
+    return TilePointer(base, offset)
+
+
+def evaluate_binary(context: Context, node: ast.BinOp) -> Any:
+    return binary(context, node.op, context.evaluate(node.left), context.evaluate(node.right))
+
+
+def evaluate_unary(context: Context, node: ast.UnaryOp) -> Any:
+    value = context.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        return negation(context, truth(context, value))
+    if isinstance(node.op, ast.UAdd):
+        return value
+    if is_run_time(value):
+        return context.emit("scalar.neg" if isinstance(node.op, ast.USub) else "scalar.invert", value)
+    return -value if isinstance(node.op, ast.USub) else ~(int(value) if isinstance(value, bool) else value)
+
+
+def truth(context: Context, value: Any) -> Any:
+    """A Python bool, or a run-time BOOL."""
+    value = constant_of(value)
+    if not is_run_time(value):
+        return bool(value)
+    if not is_scalar(value):
+        context.reject(ParserTypeError, InvalidType, f"a condition must be a scalar, not {describe(value)}")
+    return context.emit("convert", value, dtype_of(True))
+
+
+def negation(context: Context, condition: Any) -> Any:
+    return not condition if isinstance(condition, bool) else context.emit("logical.not", condition)
+
+
+def _combine(context: Context, is_and: bool, left: Any, right: Any) -> Any:
+    if isinstance(left, bool):
+        return right if left == is_and else left
+    return context.emit("logical.and" if is_and else "logical.or", left, right)
+
+
+def evaluate_logic(context: Context, node: ast.BoolOp) -> Any:
+    is_and = isinstance(node.op, ast.And)
+    builder = context.builder
+    outer_guard = builder.guard
+    result: Any = is_and
+    try:
+        for operand in node.values:
+            if not isinstance(result, bool):
+                # Both sides run, but a read that Python would have skipped must not fault.
+                needed = result if is_and else negation(context, result)
+                builder.guard = (
+                    needed if outer_guard is None else _combine(context, True, outer_guard, needed)
+                )
+            result = _combine(context, is_and, result, truth(context, context.evaluate(operand)))
+            if result is (not is_and):
+                break
+    finally:
+        builder.guard = outer_guard
+    return result
+
+
+def _compare(context: Context, op: ast.cmpop, left: Any, right: Any) -> Any:
+    function, name = _COMPARISONS[type(op)]
+    if is_run_time(left) or is_run_time(right):
+        return context.emit(name, left, right)
+    try:
+        return plain(function(_as_tuple(left), _as_tuple(right)))
+    except TypeError:
+        context.unsupported(
+            f"{describe(left)} and {describe(right)} have no order", "compare them with == or !="
+        )
+
+
+def _in_range(context: Context, value: Any, call: ast.Call) -> Any:
+    start, stop, step = range_arguments(context, call)
+    inside = _combine(
+        context, True, _compare(context, ast.GtE(), value, start), _compare(context, ast.Lt(), value, stop)
+    )
+    if is_number(step) and step == 1:
+        return inside
+    remainder = binary(context, ast.Mod(), binary(context, ast.Sub(), value, start), step)
+    return _combine(context, True, inside, _compare(context, ast.Eq(), remainder, 0))
+
+
+def _contains(context: Context, value: Any, container: ast.expr) -> Any:
+    if isinstance(container, ast.Call) and calls(context, container, "range"):
+        return _in_range(context, value, container)
+    items = context.evaluate(container)
+    if not is_run_time(value) and not is_run_time(items):
+        return _as_tuple(value) in _as_tuple(items)
+    if not isinstance(items, (tuple, list)):
+        context.reject(
+            ParserSyntaxError,
+            InvalidType,
+            f"`in` needs a tuple, a list or pl.range(...), not {describe(items)}",
+        )
+    found: Any = False
+    for item in items:
+        found = _combine(context, False, found, _compare(context, ast.Eq(), value, item))
+    return found
+
+
+def _identical(context: Context, left: Any, right: Any) -> Any:
+    if has_kind(left, Kind.POINTER) and right is None:
+        return context.emit("pointer.is_null", left)
+    if is_run_time(left) or is_run_time(right):
+        context.reject(
+            ParserTypeError,
+            InvalidType,
+            "at run time, `is` can only test a Ptr against None",
+            "compare values with ==",
+        )
+    return left is right
+
+
+def evaluate_comparison(context: Context, node: ast.Compare) -> Any:
+    left = context.evaluate(node.left)
+    if len(node.ops) > 1:
+        operands = [left, *map(context.evaluate, node.comparators)]
+        if is_run_time(operands) or not all(type(op) in _COMPARISONS for op in node.ops):
+            context.reject(
+                ParserSyntaxError, NotSupported, "comparisons cannot be chained", "write `a < b and b < c`"
+            )
+        return all(_compare(context, op, *operands[i : i + 2]) for i, op in enumerate(node.ops))
+    op, right = node.ops[0], node.comparators[0]
+    if type(op) in _COMPARISONS:
+        return _compare(context, op, left, context.evaluate(right))
+    is_membership = isinstance(op, (ast.In, ast.NotIn))
+    result = (
+        _contains(context, left, right)
+        if is_membership
+        else _identical(context, left, context.evaluate(right))
+    )
+    return negation(context, result) if isinstance(op, (ast.NotIn, ast.IsNot)) else result
+
+
+def calls(context: Context, node: ast.expr, form: str) -> bool:
+    """Whether the node is a call of the special form, however that is spelled."""
+    if not isinstance(node, ast.Call):
+        return False
+    root = node.func
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if not isinstance(root, ast.Name) or is_run_time(names.find(context, root.id)):
+        return False
+    callee = context.evaluate(node.func)
+    return isinstance(callee, Operation) and callee.name == form
+
+
+def range_arguments(context: Context, call: ast.Call) -> list[Any]:
+    if call.keywords or not 1 <= len(call.args) <= 3:
+        context.reject(
+            ParserSyntaxError,
+            InvalidArgument,
+            "pl.range takes (stop), (start, stop) or (start, stop, step), by position",
+        )
+    bounds = [context.evaluate(argument) for argument in call.args]
+    return [0, bounds[0], 1] if len(bounds) == 1 else [*bounds, 1][:3]
+
+
+def condition(context: Context, test: ast.expr) -> Any:
+    """The truth of the test of an `if` or a conditional expression."""
+    if not isinstance(test, ast.Call) or not calls(context, test, "constexpr"):
+        return truth(context, context.evaluate(test))
+    value = constant_of(context.evaluate(test.args[0])) if len(test.args) == 1 and not test.keywords else None
+    if not isinstance(value, int):
+        context.reject(
+            ParserSyntaxError,
+            InvalidType,
+            "pl.constexpr needs one compile-time bool or int",
+            "for a run-time condition leave it out",
+        )
+    return bool(value)
+
+
+def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
+    test = condition(context, node.test)
+    if isinstance(test, bool):
+        return context.evaluate(node.body if test else node.orelse)
+    if context.domain is Domain.REGISTERS:
+        context.note_portability("a run-time conditional expression in a vector function")
+    context.locate()
+    branch = context.builder.add_if(test)
+    edges = []
+    for region, side in enumerate((node.body, node.orelse)):
+        with context.inside(branch, region):
+            value = context.evaluate(side)
+            edges.append(Edge(context.mark(), {"": value}))
+    first, second = (edge.values[""] for edge in edges)
+    if is_scalar(first) and is_scalar(second) and dtype_of(first).is_float() != dtype_of(second).is_float():
+        context.reject(
+            ParserTypeError,
+            InvalidType,
+            f"this chooses between {describe(first)} and {describe(second)}",
+            "make both integers or both floats",
+        )
+    joined = joins.join(context, edges, "")
+    return names.usable(context, joined.read() if isinstance(joined, Watched) else joined, "this expression")

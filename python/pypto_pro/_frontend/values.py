@@ -1,0 +1,176 @@
+"""What an expression in a kernel can evaluate to.
+
+A compile-time value is the Python object itself, and a run-time one is a `Value` of the core. The
+classes here hold several of those, or mark a name that needs care when it is read.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._core import Kind as Kind
+from pypto_pro._core import Value as Value
+from pypto_pro._dtypes import DTYPES, DataType
+from pypto_pro._record_layout import Field, RecordLayout
+
+
+class Items(tuple[Any, ...]):
+    """A tuple or list built in a kernel; with `names`, a named tuple."""
+
+    names: tuple[str, ...] = ()
+    # Where it was built. A run-time index into tiles works on copies of them that are taken there.
+    mark: _core.Construct | None = None
+    tables: dict[tuple[int, ...], Value]
+
+    @classmethod
+    def of(cls, items: Iterable[Any], names: tuple[str, ...] = ()) -> Items:
+        made = cls(items)
+        made.names = names
+        made.tables = {}
+        return made
+
+
+@dataclass(frozen=True, eq=False)
+class TilePointer:
+    """`tile + offset` in a vector function."""
+
+    tile: Value
+    offset: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    value: Value
+    layout: RecordLayout
+
+
+@dataclass(frozen=True, eq=False)
+class RecordArray:
+    value: Value
+    layout: RecordLayout
+    length: int
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayField:
+    value: Value
+    field: Field
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A name whose values on different paths cannot be joined. Only reading it is an error."""
+
+    reason: str
+
+
+@dataclass(eq=False)
+class Watched:
+    """A joined name that has not been read yet. A join only matters once it is."""
+
+    value: Any
+    sources: list[Watched] = field(default_factory=list)
+    on_read: Callable[[], None] | None = None
+    was_read: bool = False
+
+    def read(self) -> Any:
+        pending = [self]
+        while pending:
+            watched = pending.pop()
+            if not watched.was_read:
+                watched.was_read = True
+                pending += watched.sources
+                if watched.on_read is not None:
+                    watched.on_read()
+        return self.value
+
+
+def peek(bound: Any) -> Any:
+    return bound.value if isinstance(bound, Watched) else bound
+
+
+class _Nothing:
+    def __repr__(self) -> str:
+        return "nothing"
+
+
+# The result of a call that has none, and the binding of a name that has none.
+NOTHING = _Nothing()
+
+_HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField)
+
+
+def is_run_time(value: Any) -> bool:
+    if isinstance(value, _HOLDERS):
+        return True
+    return isinstance(value, (tuple, list)) and any(map(is_run_time, value))
+
+
+def has_kind(value: Any, *kinds: Kind) -> bool:
+    return isinstance(value, Value) and value.kind in kinds
+
+
+def is_register(value: Any) -> bool:
+    return has_kind(value, Kind.REGISTER, Kind.MASK)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (int, float))
+
+
+def is_scalar(value: Any) -> bool:
+    return is_number(value) or has_kind(value, Kind.SCALAR)
+
+
+def constant_of(value: Any) -> Any:
+    """The number behind a typed constant, such as `pl.const(1, pl.DT_INT32)`; anything else as it is."""
+    constant = value.constant if isinstance(value, Value) else None
+    return value if constant is None else constant
+
+
+def dtype_of(value: Any) -> DataType:
+    if isinstance(value, Value):
+        return DTYPES[int(value.dtype)]
+    if isinstance(value, bool):
+        return DataType.BOOL
+    if isinstance(value, float):
+        return DataType.FP32
+    return DataType.INT64 if value < 2**63 else DataType.UINT64
+
+
+def plain(value: Any) -> Any:
+    """Turns the numbers of NumPy and the like into Python's."""
+    if isinstance(value, (int, float)):
+        return value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    return (
+        bool(value)
+        if type(value).__module__ == "numpy" and type(value).__name__.startswith("bool")
+        else value
+    )
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, Value):
+        return str(value)
+    if isinstance(value, (tuple, list)):
+        return f"a tuple of {len(value)}"
+    nouns = {
+        TilePointer: "a tile pointer",
+        Record: "a struct",
+        RecordArray: "a struct array",
+        ArrayField: "an array field",
+    }
+    if type(value) in nouns:
+        return nouns[type(value)]
+    text = repr(value)
+    return (
+        f"`{text}`" if len(text) <= 40 and not isinstance(value, (dict, set)) else f"a {type(value).__name__}"
+    )

@@ -1,0 +1,44 @@
+"""The tools that are watching launches: the checker, the profiler and the debugger."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pypto_pro import _core
+from pypto_pro._findings import Finding
+
+
+@dataclass(frozen=True)
+class LaunchInfo:
+    name: str
+    executable: _core.Executable
+    blocks: int
+    arguments: Sequence[Any]
+    """As the user passed them, in the order of the parameters."""
+
+
+class Observer:
+    def listener(self, launch: LaunchInfo) -> _core.Listener:
+        """Makes the listener for a launch that is about to start."""
+        raise NotImplementedError
+
+    def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+        """Takes what the listener heard. `KernelFault` is raised afterwards if there is a fault."""
+
+
+# For the whole process, so that launches from a script's own threads are seen too.
+active: list[Observer] = []
+
+_Observer = TypeVar("_Observer", bound=Observer)
+
+
+@contextlib.contextmanager
+def observing(observer: _Observer) -> Iterator[_Observer]:
+    active.append(observer)
+    try:
+        yield observer
+    finally:
+        active.remove(observer)

@@ -1,0 +1,231 @@
+"""`pl.jit` and the kernel objects that it makes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._dtypes import DataType
+from pypto_pro._findings import KernelFault
+from pypto_pro._frontend.compiler import Variant, compile_variant
+from pypto_pro._frontend.source import Capture
+from pypto_pro._rejections import Refusal, suggestion
+from pypto_pro.runtime import _launch, _limits, _signature
+from pypto_pro.runtime._arguments import Parameter, TensorParameter
+from pypto_pro.runtime.pipeline import PipelineConfig
+from pypto_pro.runtime.tilingkey import TilingKeySchema
+
+
+@dataclass(frozen=True)
+class Options:
+    arch: str | None = None
+    auto_mutex: bool = True
+    name: str | None = None
+    tiling_key: type | None = None
+    datatype: Mapping[str, str] | None = None
+    pipeline: PipelineConfig | None = None
+    compile_timeout: float | None = None
+    sanitizer: bool = False
+
+
+def _check_arch(arch: str | None) -> None:
+    name = str(arch or os.environ.get("PYPTOPRO_JIT_ARCH") or "auto").strip().lower()
+    if name in ("a2", "a3"):
+        warnings.warn(
+            f"arch={name!r} is run as 'a5', the only chip that this implementation models", stacklevel=5
+        )
+    elif name not in ("a5", "3510", "auto"):
+        raise ValueError(f"arch must be 'a5', '3510' or None, not {name!r}")
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    executable: _core.Executable
+    has_cube: bool
+    has_vector: bool
+
+
+class Kernel:
+    """Launched as `kernel[stream, block_dim](...)`. Each variant is compiled at its first launch."""
+
+    def __init__(self, capture: Capture, options: Options) -> None:
+        functools.update_wrapper(self, capture.function)
+        self._capture = capture
+        self._options = options
+        self._signature = inspect.signature(capture.function)
+        self.arch = options.arch
+        self.tilingkey_schema = None if options.tiling_key is None else TilingKeySchema(options.tiling_key)
+        self.datatype_schema = options.datatype
+        self._check_specialisation()
+        self._dict_count = (self.tilingkey_schema is not None) + (self.datatype_schema is not None)
+        # Existing scripts count and clear these two.
+        self._compiled_by_signature: dict[Any, _Compiled] = {}
+        self._kernel_def_by_static_signature: dict[Any, Variant] = {}
+
+    def _check_specialisation(self) -> None:
+        taken = set(self._signature.parameters)
+        visible = self._capture.names()
+        for field in self.tilingkey_schema.field_names() if self.tilingkey_schema else ():
+            if field in taken or (field in visible and not callable(visible[field])):
+                raise ValueError(
+                    f"the tiling key field `{field}` has the name of a parameter or variable that the kernel sees"
+                )
+            taken.add(field)
+        if self.datatype_schema is None:
+            return
+        if not isinstance(self.datatype_schema, dict) or not self.datatype_schema:
+            raise ValueError("datatype must be a non-empty dict from parameter names to variable names")
+        for parameter, variable in self.datatype_schema.items():
+            if parameter not in self._signature.parameters:
+                raise ValueError(
+                    f"datatype names {parameter!r}, which is not a parameter of {self._capture.name}()"
+                )
+            if not isinstance(variable, str) or not variable.isidentifier() or variable in taken:
+                raise ValueError(
+                    f"the datatype variable {variable!r} must be an identifier that no parameter or tiling key field has"
+                )
+
+    @functools.cached_property
+    def _parameters(self) -> list[Parameter]:
+        return _signature.parameters_of(self._capture)
+
+    @functools.cached_property
+    def _tensors(self) -> list[tuple[int, TensorParameter]]:
+        return [(i, p) for i, p in enumerate(self._parameters) if isinstance(p, TensorParameter)]
+
+    @functools.cached_property
+    def _others(self) -> list[tuple[int, Parameter]]:
+        return [(i, p) for i, p in enumerate(self._parameters) if not isinstance(p, TensorParameter)]
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._capture.name}>"
+
+    def __call__(self, *args: Any, **keywords: Any) -> None:
+        try:
+            self[(None, 1)](*args, **keywords)
+        except (Refusal, KernelFault) as error:
+            error.__traceback__ = None
+            raise
+
+    def __getitem__(self, brackets: Any) -> Callable[..., None]:
+        items = brackets if isinstance(brackets, tuple) else (None, brackets)
+        if len(items) != 2 + self._dict_count:
+            dicts = ", tiling_key" * (self.tilingkey_schema is not None) + ", dtypes" * (
+                self.datatype_schema is not None
+            )
+            name = self._capture.name
+            raise ValueError(
+                f"{name} is launched as {name}[stream, block_dim{dicts}](...), with {2 + self._dict_count} items in the brackets"
+            )
+        if self.tilingkey_schema is not None:
+            self.tilingkey_schema.validate_concrete(items[2])
+        if self.datatype_schema is not None and not isinstance(items[-1], dict):
+            raise ValueError(f"the last item in the brackets must be a dict of dtypes, not {items[-1]!r}")
+        return functools.partial(self._launch, items[0], items[1], [dict(item) for item in items[2:]])
+
+    def _constants(self, dicts: list[dict[str, Any]]) -> dict[str, Any]:
+        constants = (
+            {name: int(dicts[0][name]) for name in self.tilingkey_schema.field_names()}
+            if self.tilingkey_schema
+            else {}
+        )
+        if self.datatype_schema is None:
+            return constants
+        given = dicts[-1]
+        if given.keys() != self.datatype_schema.keys():
+            raise ValueError(
+                f"the dtypes must be given for exactly {list(self.datatype_schema)}, not for {list(given)}"
+            )
+        dtypes: dict[str, Any] = {}
+        for parameter, variable in self.datatype_schema.items():
+            if not isinstance(given[parameter], DataType):
+                raise TypeError(
+                    f"the dtype of `{parameter}` must be one such as pl.DT_FP16, not {given[parameter]!r}"
+                )
+            if dtypes.setdefault(variable, given[parameter]) is not given[parameter]:
+                raise ValueError(
+                    f"`{variable}` is given two dtypes: {dtypes[variable]!r} and {given[parameter]!r}"
+                )
+        return constants | dtypes
+
+    def _compile(self, key: Any, converted: list[Any], constants: dict[str, Any]) -> _Compiled:
+        _check_arch(self.arch)
+        types = {
+            parameter.name: parameter.type_for(value)
+            for parameter, value in zip(self._parameters, converted, strict=True)
+        }
+        variant = Variant(self._capture, self._capture.name, types, constants, bool(self._options.auto_mutex))
+        executable = compile_variant(variant)
+        self._kernel_def_by_static_signature[key] = variant
+        compiled = self._compiled_by_signature[key] = _Compiled(
+            executable, executable.has_cube, executable.has_vector
+        )
+        return compiled
+
+    def _launch(
+        self, stream: Any, block_dim: Any, dicts: list[dict[str, Any]], /, *args: Any, **keywords: Any
+    ) -> None:
+        """Programs that expect an error rely on the order of the checks here."""
+        try:
+            if keywords or len(args) != len(self._parameters):
+                bound = self._signature.bind(*args, **keywords)
+                bound.apply_defaults()
+                args = tuple(bound.arguments.values())
+            if not isinstance(block_dim, int) or isinstance(block_dim, bool) or block_dim < 1:
+                raise ValueError(f"block_dim must be an int of at least 1, not {block_dim!r}")
+            converted = list(args)
+            keep_alive: list[Any] = []
+            key: tuple[Any, ...] = ()
+            for index, tensor in self._tensors:
+                converted[index] = tensor.convert(args[index], keep_alive)
+                if tensor.selects_variant:
+                    key += (tensor.static_shape(converted[index]),)
+            constants = self._constants(dicts) if dicts else {}
+            key += tuple(constants.values())
+            compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, constants)
+            for index, parameter in self._others:
+                converted[index] = parameter.convert(args[index], keep_alive)
+            blocks = _limits.block_limit(compiled.has_cube, compiled.has_vector, stream)
+            if block_dim > blocks:
+                warnings.warn(
+                    f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have",
+                    RuntimeWarning,
+                    stacklevel=2,
+                )
+            _launch.run(self._capture.name, compiled.executable, min(block_dim, blocks), args, converted)
+        except (Refusal, KernelFault) as error:
+            # The message shows the user's line; our own frames would only bury it.
+            error.__traceback__ = error.__context__ = None
+            raise
+
+
+def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Makes a function a kernel: `@pl.jit` or `@pl.jit(**options)`.
+
+    The options are `arch`, `auto_mutex`, `name`, `tiling_key`, `datatype`, `pipeline`, `compile_timeout`
+    and `sanitizer`. A function with no Tensor, Ptr or dtype parameter is returned as it is.
+    """
+    known = Options.__dataclass_fields__
+    for unknown in options.keys() - known.keys():
+        hint = "it is now `compile_timeout`" if unknown == "timeout" else suggestion(unknown, known)
+        raise TypeError(
+            f"jit() got an unexpected keyword argument {unknown!r}" + (f"; {hint}" if hint else "")
+        )
+    if options.get("tiling_key") is not None:
+        TilingKeySchema(options["tiling_key"])
+    if options.get("pipeline") is not None:
+        raise NotImplementedError("pipeline= is not supported yet")
+    surroundings = Capture.surroundings(sys._getframe(1))
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        capture = Capture(function, surroundings)
+        return Kernel(capture, Options(**options)) if _signature.is_kernel(capture) else function
+
+    return decorate if fn is None else decorate(fn)

@@ -1,0 +1,47 @@
+"""Running a compiled variant, and passing on what the launch has to say."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from pypto_pro import _core, _observers
+from pypto_pro._findings import KernelFault, finding_from_core
+from pypto_pro.runtime import _settings
+
+_warned: dict[Any, Any] = {}
+
+
+def _deliver(outcome: tuple[bytes, list[Any], Any]) -> None:
+    printed, found, fault = outcome
+    if printed:
+        sys.stdout.write(printed.decode(errors="replace"))
+        sys.stdout.flush()
+    for finding in map(finding_from_core, found):
+        place = finding.locations[0]
+        registry = _warned.setdefault(place.file, {})
+        warnings.warn_explicit(
+            f"{finding.message}; {finding.help}", RuntimeWarning, place.file, place.line, registry=registry
+        )
+    if fault is not None:
+        raise KernelFault([finding_from_core(fault)])
+
+
+def run(
+    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: list[Any]
+) -> None:
+    if not _observers.active:
+        outcome = executable.launch(converted, blocks, _settings.threads(), _settings.engine(), ())
+    else:
+        launch = _observers.LaunchInfo(name, executable, blocks, given)
+        watching = [(observer, observer.listener(launch)) for observer in _observers.active]
+        outcome = executable.launch(
+            converted, blocks, _settings.threads(), _settings.engine(), [listener for _, listener in watching]
+        )
+        fault = finding_from_core(outcome[2]) if outcome and outcome[2] else None
+        for observer, listener in watching:
+            observer.finished(launch, listener, fault)
+    if outcome is not None:
+        _deliver(outcome)
