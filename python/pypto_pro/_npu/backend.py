@@ -1,0 +1,169 @@
+"""Every private or experimental torch call that the `npu` device rests on.
+
+A tensor on the device is host memory under another label. Relabelling copies nothing.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import torch
+
+_C: Any = torch._C
+CPU = torch.device("cpu")
+DISPATCH_KEY = "PrivateUse1"
+_CPU_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU)
+
+# Torch keeps bare pointers to what is registered with it.
+_registered: list[object] = []
+
+
+def is_supported() -> bool:
+    """Whether this torch can have a device that is written in Python."""
+    return hasattr(_C, "_acc") and hasattr(_C, "_construct_storage_from_data_pointer")
+
+
+def is_vacant() -> bool:
+    """Whether no other extension has taken torch's one slot for a foreign device."""
+    return bool(_C._get_privateuse1_backend_name() == "privateuseone")
+
+
+def name_device(module: ModuleType) -> None:
+    """Makes `"npu"` a device string and `module` its `torch.npu`.
+
+    A named device would also become torch's accelerator, in place of a GPU, and change what data loaders
+    and optimisers do in programs that never use it. So the answer to that question is kept as it was.
+    """
+    for question in ("_accelerator_getAccelerator", "_get_accelerator"):
+        answer = getattr(_C, question)()
+        setattr(_C, question, lambda *_, answer=answer: answer)
+    torch.utils.rename_privateuse1_backend("npu")
+    torch.utils.generate_methods_for_privateuse1_backend()
+    torch._register_device_module("npu", module)  # type: ignore[no-untyped-call]
+
+    class Hooks(_C._acc.PrivateUse1Hooks):  # type: ignore[misc]
+        def is_available(self) -> bool:
+            return True
+
+        def is_built(self) -> bool:
+            return True
+
+        def has_primary_context(self, index: int) -> bool:
+            return True
+
+    _registered.append(Hooks())
+    _C._acc.register_python_privateuseone_hook(_registered[-1])
+
+
+def start_device() -> None:
+    """Lets tensors exist on the device."""
+    device_type = _C._autograd.DeviceType.PrivateUse1
+
+    class Guard(_C._acc.DeviceGuard):  # type: ignore[misc]
+        def type_(self) -> object:
+            return device_type
+
+    _registered.append(Guard())
+    _C._acc.register_python_privateuseone_device_guard(_registered[-1])
+
+    # Autograd has a worker thread for index 0 at most, and none if it has run before. On the calling thread
+    # every index works, and launches in a `backward` see the caller's streams and checking mode.
+    autograd: Any = torch.autograd
+    run_backward = autograd._engine_run_backward
+
+    @functools.wraps(run_backward)
+    def run_backward_here(*args: Any, **kwargs: Any) -> Any:
+        with autograd.set_multithreading_enabled(False):
+            return run_backward(*args, **kwargs)
+
+    autograd._engine_run_backward = run_backward_here
+
+
+def library(namespace: str) -> Any:
+    """A place to register kernels, which lasts as long as the process."""
+    _registered.append(_C._dispatch_library("IMPL", namespace, ""))
+    return _registered[-1]
+
+
+def host_operators() -> Iterator[tuple[Any, bool]]:
+    """The schema of each operator that the CPU runs below autograd, and whether its kernel is CPU-only."""
+    listed = _C._dispatch_get_registrations_for_dispatch_key
+    cpu_only = set(listed("CPU"))
+    generic = {*listed("CompositeExplicitAutograd"), *listed("CompositeExplicitAutogradNonFunctional")}
+    for name in cpu_only | generic:
+        if name.startswith("aten::"):
+            base, _, overload = name.partition(".")
+            yield _C._dispatch_find_schema_or_throw(base, overload).schema(), name in cpu_only
+
+
+def operator_of(schema: Any) -> Any:
+    namespace, name = schema.name.split("::")
+    return getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
+
+
+def cpu_kernel(operator: Any) -> Callable[..., Any]:
+    """The operator's CPU kernel, to be called on tensors of any device."""
+    return functools.partial(operator._handle.redispatch_boxed, _CPU_KEYS)
+
+
+_set_storage = cpu_kernel(torch.ops.aten.set_.source_Storage_storage_offset)
+_view_as_dtype = cpu_kernel(torch.ops.aten.view.dtype)
+
+
+def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.UntypedStorage:
+    """The same bytes on `device`. The result cannot be resized, so no other label of them is left dangling."""
+    relabelled = _C._construct_storage_from_data_pointer(storage.data_ptr(), device, storage.nbytes())
+    relabelled.owner = storage
+    return relabelled  # type: ignore[no-any-return]
+
+
+def _keep_lazy_signs(alias: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_conj():
+        _C._set_conj(alias, True)
+    if tensor.is_neg():
+        _C._set_neg(alias, True)
+    return alias
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """A CPU tensor over the memory of a device tensor."""
+    alias = torch.empty(0, dtype=tensor.dtype, device=CPU)
+    alias.set_(relabel(tensor.untyped_storage(), CPU), tensor.storage_offset(), tensor.shape, tensor.stride())
+    return _keep_lazy_signs(alias, tensor)
+
+
+def on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A tensor on `device` over the memory of a CPU tensor."""
+    if device.index == 0:
+        alias = _C._acc.create_empty_tensor((0,), tensor.dtype)
+    else:
+        alias = _view_as_dtype(_empty_tensor_at(device.index), tensor.dtype)
+    rebind(alias, tensor, device)
+    return _keep_lazy_signs(alias, tensor)
+
+
+def rebind(target: torch.Tensor, tensor: torch.Tensor, device: torch.device) -> None:
+    """Gives `target`, which is on `device`, the memory and shape of a CPU tensor."""
+    storage = relabel(tensor.untyped_storage(), device)
+    _set_storage(target, storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+class _DLTensorHead(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("device_type", ctypes.c_int32), ("device_id", ctypes.c_int32))
+
+
+@functools.cache
+def _empty_tensor_at(index: int) -> torch.Tensor:
+    """Torch makes tensors of a Python device at index 0 only, but imports them by DLPack at any index."""
+    extension_device = 12  # kDLExtDev
+    capsule = _C._to_dlpack(torch.empty(0, dtype=torch.complex128, device=CPU))
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    head = _DLTensorHead.from_address(pointer_of(capsule, b"dltensor"))
+    head.device_type, head.device_id = extension_device, index
+    return _C._from_dlpack(capsule)  # type: ignore[no-any-return]

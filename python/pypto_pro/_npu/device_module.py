@@ -1,0 +1,218 @@
+"""`torch.npu`: devices, streams, events and seeds of the stand-in."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import torch
+
+from pypto_pro.runtime import _limits
+from pypto_pro.runtime._limits import CoreLimit, device_index
+from pypto_pro.runtime._limits import Stream as Stream
+from pypto_pro.runtime._limits import current_stream as current_stream
+from pypto_pro.runtime._limits import default_stream as default_stream
+from pypto_pro.runtime.platform import get_platform_info
+
+_NAME = "Ascend950 (pypto-pro-cpu stand-in)"
+_SOC_VERSION = 260
+
+npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit_core_num))
+
+# One generator serves all indices. Drawing from it leaves the CPU's sequence alone.
+default_generator = torch._C.Generator()
+
+
+def init() -> None:
+    """Gives the device its operators; torch does this by itself when a tensor first goes there."""
+    from pypto_pro._npu import registration
+
+    registration.activate()
+
+
+_lazy_init = init
+
+
+def _is_in_bad_fork() -> bool:
+    return False
+
+
+def is_available() -> bool:
+    return True
+
+
+def is_initialized() -> bool:
+    return True
+
+
+def is_current_stream_capturing() -> bool:
+    return False
+
+
+def is_bf16_supported() -> bool:
+    return True
+
+
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    return [torch.float16, torch.bfloat16]
+
+
+def get_soc_version() -> int:
+    return _SOC_VERSION
+
+
+def device_count() -> int:
+    """Any index works; this counts up to the highest that the script is known to use."""
+    setting = os.environ.get("TILE_FWK_DEVICE_ID", "")
+    return 1 + max(current_device(), int(setting) if setting.isdecimal() else 0)
+
+
+def current_device() -> int:
+    return _limits.selected.device
+
+
+def set_device(device: object) -> None:
+    """Selects the device that a bare `"npu"` means in this thread."""
+    from pypto_pro._npu import registration
+
+    _limits.selected.device = device_index(device)
+    if current_device() != 0:
+        registration.follow_selected_device()
+
+
+class device:
+    """Selects a device for the length of a `with` statement."""
+
+    def __init__(self, device: object) -> None:
+        self.idx = device_index(device)
+        self.prev_idx = -1
+
+    def __enter__(self) -> None:
+        self.prev_idx = current_device()
+        set_device(self.idx)
+
+    def __exit__(self, *exception: object) -> None:
+        set_device(self.prev_idx)
+
+
+def get_device_name(device: object = None) -> str:
+    return _NAME
+
+
+@dataclass(frozen=True)
+class DeviceProperties:
+    name: str
+    cube_core_num: int
+    vector_core_num: int
+    total_memory: int  # the host's, in bytes
+
+
+def get_device_properties(device: object = None) -> DeviceProperties:
+    platform = get_platform_info()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return DeviceProperties(_NAME, platform.cube_core_num, platform.vector_core_num, memory)
+
+
+def synchronize(device: object = None) -> None:
+    """Does nothing, since each launch finishes before it returns."""
+
+
+def empty_cache() -> None:
+    """Does nothing, since freed tensors go straight back to the host."""
+
+
+def set_stream(stream: Stream) -> None:
+    _limits.selected.stream = _checked(stream)
+
+
+@contextlib.contextmanager
+def stream(stream: Stream | None) -> Iterator[None]:
+    """Selects a stream for the length of a `with` statement."""
+    with current_stream() if stream is None else _checked(stream):
+        yield
+
+
+def _checked(stream: object) -> Stream:
+    if not isinstance(stream, Stream):
+        raise TypeError(f"expected a torch.npu.Stream, not {type(stream).__name__}")
+    return stream
+
+
+def set_device_limit(device: object, cube_num: int = -1, vector_num: int = -1) -> None:
+    """Limits the cores of launches on a device. A count of -1 stays as it is."""
+    index = device_index(device)
+    _limits.device_limits[index] = CoreLimit.of(cube_num, vector_num).within(_limits.device_limits.get(index))
+
+
+def get_device_limit(device: object) -> dict[str, int]:
+    return get_stream_limit(Stream(device))
+
+
+def set_stream_limit(stream: Stream, cube_num: int = -1, vector_num: int = -1) -> None:
+    """Limits the cores of launches on a stream. A count of -1 stays as it is."""
+    stream.limit = CoreLimit.of(cube_num, vector_num).within(_checked(stream).limit)
+
+
+def get_stream_limit(stream: Stream) -> dict[str, int]:
+    cube, vector = _limits.core_counts(_checked(stream))
+    return {"cube_core_num": cube, "vector_core_num": vector}
+
+
+def reset_stream_limit(stream: Stream) -> None:
+    _checked(stream).limit = None
+
+
+class Event:
+    """A point in time on the host's clock: it measures this simulation, not a device."""
+
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> None:
+        self._seconds: float | None = None
+
+    def record(self, stream: Stream | None = None) -> None:
+        self._seconds = time.perf_counter()
+
+    def wait(self, stream: Stream | None = None) -> None:
+        pass
+
+    def synchronize(self) -> None:
+        pass
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, end_event: Event) -> float:
+        """Milliseconds from this event to `end_event`."""
+        if self._seconds is None or end_event._seconds is None:
+            raise RuntimeError("both events must be recorded before the time between them is asked for")
+        return (end_event._seconds - self._seconds) * 1e3
+
+
+def manual_seed(seed: int) -> None:
+    """Seeds the generator behind the device's random factories."""
+    default_generator.manual_seed(int(seed))
+
+
+def seed() -> None:
+    default_generator.seed()
+
+
+manual_seed_all = manual_seed
+seed_all = seed
+
+
+def initial_seed() -> int:
+    return default_generator.initial_seed()
+
+
+def get_rng_state(device: object = None) -> torch.Tensor:
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: torch.Tensor, device: object = None) -> None:
+    default_generator.set_state(new_state)

@@ -1,0 +1,62 @@
+"""Tensors in the fractal NZ format.
+
+Torch must go on seeing their values in row-major order, so that is how they are stored. The storage carries
+a tag, and a launch is given a reordered copy, which is written back afterwards.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+
+import torch
+
+from pypto_pro.runtime import _arrays
+
+_FRACTAL_ROWS = 16
+_FRACTAL_ROW_BYTES = 32
+
+
+class Format(enum.IntEnum):
+    ND = 2
+    FRACTAL_NZ = 29
+
+
+class _NzOrder:
+    """The order in which a kernel sees a storage that holds a tensor of this shape."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        *batches, self._rows, columns = tensor.shape
+        self._batches = math.prod(batches)
+        self._row_bytes = columns * tensor.element_size()
+        self._padded_rows = -(-self._rows // _FRACTAL_ROWS) * _FRACTAL_ROWS
+        self._strips = -(-self._row_bytes // _FRACTAL_ROW_BYTES)
+
+    def _row_major(self, storage: torch.UntypedStorage) -> torch.Tensor:
+        everything = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+        return everything.view(self._batches, self._rows, self._row_bytes)
+
+    def gather(self, storage: torch.UntypedStorage) -> torch.Tensor:
+        padding = (0, self._strips * _FRACTAL_ROW_BYTES - self._row_bytes, 0, self._padded_rows - self._rows)
+        padded = torch.nn.functional.pad(self._row_major(storage), padding)
+        return padded.unflatten(2, (self._strips, _FRACTAL_ROW_BYTES)).transpose(1, 2).contiguous()
+
+    def scatter(self, storage: torch.UntypedStorage, fractals: torch.Tensor) -> None:
+        padded = fractals.transpose(1, 2).flatten(2)
+        self._row_major(storage).copy_(padded[:, : self._rows, : self._row_bytes])
+
+
+def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
+    """A copy that kernels see in NZ order (29) or row-major (2). Its shape and values stay the same."""
+    if acl_format not in tuple(Format):
+        raise NotImplementedError(f"format {acl_format} is not supported; use 29 (FRACTAL_NZ) or 2 (ND)")
+    copy = tensor.clone(memory_format=torch.contiguous_format)
+    if acl_format == Format.FRACTAL_NZ:
+        if tensor.dim() < 2:
+            raise ValueError(f"the NZ format needs at least 2 axes, but the tensor has {tensor.dim()}")
+        _arrays.reordered[copy.untyped_storage()] = _NzOrder(copy)
+    return copy
+
+
+def get_npu_format(tensor: torch.Tensor) -> Format:
+    return Format.FRACTAL_NZ if tensor.untyped_storage() in _arrays.reordered else Format.ND

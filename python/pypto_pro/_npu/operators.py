@@ -1,0 +1,211 @@
+"""The operators of the `npu` device: each runs torch's CPU kernel on the same memory."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from pypto_pro._npu import backend, device_module
+from pypto_pro._npu.backend import CPU, on_device, on_host
+
+# Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
+# take CPU indices or lengths on a device too, and refusing by mistake would stop a correct script.
+_SAME_DEVICE = {"mm", "bmm", "addmm", "baddbmm", "mv", "dot", "cat", "stack", "equal", "convolution"}
+# They share memory with an operand although their schema does not say so.
+_UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "is_set_to"}
+
+_generator_lock = threading.RLock()
+
+
+@functools.cache
+def _npu(index: int) -> torch.device:
+    return torch.device("npu", index)
+
+
+def _with_device_generator(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    # Many random operators have no `generator` parameter, so the default one is given the device's state.
+    host, device = torch.default_generator, device_module.default_generator
+    with _generator_lock:
+        saved = host.get_state()
+        host.set_state(device.get_state())
+        try:
+            return function(*args, **kwargs)
+        finally:
+            device.set_state(host.get_state())
+            host.set_state(saved)
+
+
+class _Operands:
+    """Moves the arguments of one call to the host, and its results back."""
+
+    __slots__ = ("device", "has_host_array", "originals")
+
+    def __init__(self) -> None:
+        self.device: torch.device | None = None  # of the results; None leaves them on the CPU
+        self.has_host_array = False
+        self.originals: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}  # by the id of each alias
+
+    def to_host(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            if value.is_cpu:
+                self.has_host_array |= value.dim() > 0
+                return value
+            if value.is_meta:
+                return value
+            self.device = self.device or value.device
+            alias = on_host(value)
+            self.originals[id(alias)] = (value, alias)
+            return alias
+        if type(value) is list:
+            return [self.to_host(item) for item in value]
+        return value
+
+    def to_device(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            if pair := self.originals.get(id(value)):
+                return pair[0]
+            if self.device is None:
+                return value
+            if value.layout != torch.strided:
+                raise NotImplementedError(f"{value.layout} tensors are not supported on the npu stand-in")
+            return on_device(value, self.device)
+        if isinstance(value, (list, tuple)):
+            return type(value)(map(self.to_device, value))
+        return value
+
+    def adopt_new_shapes(self) -> None:
+        for original, alias in self.originals.values():
+            if alias.shape != original.shape or alias.stride() != original.stride():
+                backend.rebind(original, alias, original.device)
+
+    def make_resizable(self, value: Any) -> Any:
+        """For an output that is too small, memory of its own."""
+        if type(value) is list:
+            return [self.make_resizable(item) for item in value]
+        if pair := self.originals.pop(id(value), None):
+            value = on_host(pair[0]).clone()
+            self.originals[id(value)] = (pair[0], value)
+        return value
+
+
+class _HostKernel:
+    """Runs one operator on the CPU for tensors on the device."""
+
+    def __init__(self, operator: Any) -> None:
+        schema = operator._schema
+        self.name = schema.name.partition("::")[2]
+        self.run = operator._op
+        if torch.Tag.nondeterministic_seeded in operator.tags:
+            self.run = functools.partial(_with_device_generator, self.run)
+        self.needs_one_device = self.name in _SAME_DEVICE or torch.Tag.pointwise in operator.tags
+        self.resizes_self = self.name in ("resize_", "resize_as_", "_resize_output_")
+        self.outputs = [argument.name for argument in schema.arguments if argument.is_out]
+        self.writes = schema.is_mutable
+        self.writes_first = self.writes and schema.arguments[0].is_write
+        takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
+        self.tensor_positions = [
+            position
+            for position, argument in enumerate(schema.arguments)
+            if not (takes_numbers or argument.kwarg_only) and str(argument.type) == "Tensor"
+        ]
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        operands = _Operands()
+        host_args = [operands.to_host(value) for value in args]
+        host_kwargs = {name: operands.to_host(value) for name, value in kwargs.items()}
+        if operands.has_host_array and self.needs_one_device:
+            raise RuntimeError(
+                f"Expected all tensors to be on the same device, but `{self.name}` found at least two devices, "
+                f"{operands.device} and cpu!"
+            )
+        if kwargs:
+            self._place_results(operands, host_kwargs)
+        for position in self.tensor_positions:
+            if isinstance(host_args[position], (int, float, complex)):
+                host_args[position] = _number_as_tensor(host_args[position], host_args)
+        if not self.writes:
+            return operands.to_device(self.run(*host_args, **host_kwargs))
+        result = self._write(operands, host_args, host_kwargs)
+        operands.adopt_new_shapes()
+        if self.writes_first and result is host_args[0]:
+            return args[0]  # which may be on the CPU, as in `copy_`
+        return operands.to_device(result)
+
+    @staticmethod
+    def _place_results(operands: _Operands, kwargs: dict[str, Any]) -> None:
+        device = kwargs.get("device")
+        if device is not None and device.type == "npu":
+            operands.device = _npu(device_module.current_device() if device.index is None else device.index)
+            kwargs["device"] = CPU
+        elif device is not None:
+            operands.device = None
+        kwargs.pop("non_blocking", None)
+
+    def _write(self, operands: _Operands, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            return self.run(*args, **kwargs)
+        except RuntimeError as error:
+            if "not resizable" not in str(error):
+                raise
+        for name in self.outputs:
+            kwargs[name] = operands.make_resizable(kwargs[name])
+        if self.resizes_self:
+            args[0] = operands.make_resizable(args[0])
+        return self.run(*args, **kwargs)
+
+
+def _number_as_tensor(number: Any, args: list[Any]) -> torch.Tensor:
+    """Torch unwraps the 16 of `t % 16` on its way to Python, and most operators will not take it back."""
+    tensor = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None, device=CPU)
+    other = next((value for value in args if isinstance(value, torch.Tensor)), None)
+    return tensor if other is None else tensor.to(torch.result_type(other, number))
+
+
+_host_kernel = functools.cache(_HostKernel)
+
+
+def _fallback(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _host_kernel(operator)(args, kwargs)
+
+
+def _computing_kernel(schema: Any) -> Callable[..., Any]:
+    kernel = None
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        nonlocal kernel
+        kernel = kernel or _host_kernel(backend.operator_of(schema))
+        return kernel(args, kwargs)
+
+    return run
+
+
+def _view_kernel(schema: Any) -> Callable[..., Any]:
+    # It only rearranges sizes and strides, so the CPU's kernel works on the device's tensors as they are.
+    return backend.cpu_kernel(backend.operator_of(schema))
+
+
+def _is_view(schema: Any) -> bool:
+    if schema.name.partition("::")[2] in _UNDECLARED_VIEWS:
+        return True
+    return any(result.alias_info is not None and not result.is_write for result in schema.returns)
+
+
+def register() -> None:
+    """Registers a kernel for every operator.
+
+    A fallback alone would do, but it is reached only after torch has split an operator into allocation
+    and arithmetic. Taking the call whole is several times faster, and gives the CPU's very bits.
+    """
+    aten = backend.library("aten")
+    for schema, is_cpu_only in backend.host_operators():
+        name = f"{schema.name}.{schema.overload_name}".rstrip(".")
+        if not _is_view(schema):
+            aten.impl(name, backend.DISPATCH_KEY, _computing_kernel(schema), False)
+        elif is_cpu_only:
+            aten.impl(name, backend.DISPATCH_KEY, _view_kernel(schema), False)
+    aten.impl("aten::record_stream", backend.DISPATCH_KEY, lambda tensor, stream: None, False)
+    backend.library("_").fallback(backend.DISPATCH_KEY, _fallback, False)

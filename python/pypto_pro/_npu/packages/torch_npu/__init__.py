@@ -1,0 +1,30 @@
+"""A stand-in for the parts of `torch_npu` that PyPTO Pro scripts use. Part of pypto-pro-cpu."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+
+from pypto_pro._npu import device_module as npu
+from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param
+from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast
+
+__all__ = [
+    "Format",
+    "get_npu_format",
+    "hifloat8",
+    "npu",
+    "npu_dtype_cast",
+    "npu_format_cast",
+    "npu_trans_quant_param",
+]
+
+__version__ = "0+pypto.pro.cpu"
+
+sys.modules[f"{__name__}.npu"] = npu
+
+
+def __getattr__(name: str) -> object:
+    if name == "profiler":
+        return importlib.import_module(f"{__name__}.profiler")
+    raise AttributeError(f"`torch_npu.{name}` is not supported by the stand-in of pypto-pro-cpu")

@@ -1,0 +1,88 @@
+"""What the stand-in changes in torch, and when."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from pypto_pro._npu import backend, device_module
+
+_activation_lock = threading.RLock()
+_is_active = False
+
+
+def is_npu(device: object) -> bool:
+    return isinstance(device, (str, torch.device)) and str(device).partition(":")[0] == "npu"
+
+
+def register() -> None:
+    """Makes the name `npu` known. Nothing changes for tensors elsewhere."""
+    if hasattr(torch, "npu"):
+        return
+    device_module.manual_seed(torch.initial_seed())
+    if backend.is_supported() and backend.is_vacant():
+        backend.name_device(device_module)
+        _accept_npu_generators()
+    else:
+        from pypto_pro._npu import cpu_mapping
+
+        cpu_mapping.register()
+
+
+def activate() -> None:
+    """Makes the device work. Torch asks for this before it puts the first tensor there."""
+    global _is_active
+    with _activation_lock:
+        if _is_active or not hasattr(torch.Tensor, "is_npu"):
+            return
+        from pypto_pro._npu import operators
+
+        backend.start_device()
+        operators.register()
+        _is_active = True
+
+
+def _accept_npu_generators() -> None:
+    """`torch.Generator("npu")` gives a CPU generator, which is what the device's operators draw from."""
+    base: Any = torch.Generator
+
+    class AnyGenerator(type(base)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, base) if cls is Generator else super().__instancecheck__(instance)
+
+    class Generator(base, metaclass=AnyGenerator):  # type: ignore[misc]
+        __doc__ = base.__doc__
+        __module__ = "torch"
+        __qualname__ = "Generator"
+
+        def __new__(cls, device: Any = "cpu") -> Any:
+            if is_npu(device):
+                return base.__new__(Generator, "cpu") if cls is Generator else base.__new__(cls, "cpu")
+            return base(device) if cls is Generator else base.__new__(cls, device)
+
+    torch.Generator = Generator  # type: ignore[misc]
+
+
+@functools.cache
+def follow_selected_device() -> None:
+    """Makes a bare `"npu"` mean the selected device in the calls where torch would take index 0."""
+    if not hasattr(torch.Tensor, "is_npu"):
+        return
+
+    def with_index(value: Any) -> Any:
+        is_bare = isinstance(value, (str, torch.device)) and str(value) == "npu"
+        return torch.device("npu", device_module.current_device()) if is_bare else value
+
+    def following(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*map(with_index, args), **{name: with_index(kwargs[name]) for name in kwargs})
+
+        return call
+
+    for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
+        setattr(owner, name, following(getattr(owner, name)))
