@@ -22,6 +22,9 @@ from pypto_pro.runtime._arguments import Parameter, TensorParameter
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
+# Each is told the name and the code of every variant that is compiled.
+compile_hooks: list[Callable[[str, _core.Executable], None]] = []
+
 
 @dataclass(frozen=True)
 class Options:
@@ -163,6 +166,8 @@ class Kernel:
         }
         variant = Variant(self._capture, self._capture.name, types, constants, bool(self._options.auto_mutex))
         executable = compile_variant(variant)
+        for hook in compile_hooks:
+            hook(self._capture.name, executable)
         self._kernel_def_by_static_signature[key] = variant
         compiled = self._compiled_by_signature[key] = _Compiled(
             executable, executable.has_cube, executable.has_vector

@@ -7,7 +7,7 @@ import os
 
 from pypto_pro import _core
 
-_ENGINES = ("auto", "interpreter", "jit")  # in the core's order
+ENGINES = ("auto", "interpreter", "jit")  # in the core's order
 _MAX_THREADS = 1024
 
 
@@ -18,9 +18,9 @@ def _usable_cpus() -> int:
 
 def engine() -> int:
     name = _core.getenv("PYPTO_PRO_ENGINE").strip().lower() or "auto"
-    if name not in _ENGINES:
+    if name not in ENGINES:
         raise ValueError(f"PYPTO_PRO_ENGINE must be auto, interpreter or jit, not {name!r}")
-    return _ENGINES.index(name)
+    return ENGINES.index(name)
 
 
 def threads() -> int:

@@ -1,0 +1,44 @@
+"""`pypto-pro ir`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._cli.script import add_script_arguments, run_script
+from pypto_pro.runtime import _kernel
+
+
+def _print_ir(options: argparse.Namespace) -> int:
+    out = sys.stdout
+    compiled: list[str] = []
+
+    def show(name: str, executable: _core.Executable) -> None:
+        compiled.append(name)
+        if options.kernel in (None, name):
+            print(executable.text(), file=out, flush=True)
+
+    _kernel.compile_hooks.append(show)
+    with contextlib.redirect_stdout(sys.stderr):
+        status = run_script(options.script, options.args)
+    if not compiled:
+        print("pypto-pro: no kernel was compiled; that happens at a kernel's first launch", file=sys.stderr)
+    elif options.kernel not in (None, *compiled):
+        names = ", ".join(dict.fromkeys(compiled))
+        print(f"pypto-pro: no kernel named {options.kernel} was compiled, only {names}", file=sys.stderr)
+    return status
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "ir",
+        help="print the IR of the kernels that a script launches",
+        description="Runs SCRIPT and prints the IR of each variant that it compiles. "
+        "What the script prints goes to standard error.",
+    )
+    parser.add_argument("--kernel", metavar="NAME", help="only the kernel of this name")
+    add_script_arguments(parser)
+    parser.set_defaults(handler=_print_ir)

@@ -1,0 +1,78 @@
+"""Running a user's script as `python SCRIPT ARGS` would."""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+from pypto_pro import _core, _npu
+
+_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def _readable_file(path: str) -> str:
+    try:
+        with open(path, "rb"):
+            return path
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot open {path!r}: {error.strerror}") from None
+
+
+def add_script_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds `SCRIPT [ARGS]`, as `options.script` and `options.args`."""
+    parser.add_argument("script", metavar="SCRIPT", type=_readable_file, help="a Python file")
+    passed = parser.add_argument("args", metavar="ARGS", nargs=argparse.REMAINDER, help="its arguments")
+    passed.required = False  # or argparse lists it as missing whenever SCRIPT is
+
+
+def _drop_our_frames(error: BaseException | None, seen: set[int]) -> None:
+    if error is None or id(error) in seen or isinstance(error, _core.InternalError):
+        return
+    seen.add(id(error))
+    kept = []
+    entry = error.__traceback__
+    while entry is not None:
+        if not entry.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+            kept.append(entry)
+        entry = entry.tb_next
+    for outer in reversed(kept):
+        outer.tb_next, entry = entry, outer
+    error.__traceback__ = entry
+    _drop_our_frames(error.__cause__, seen)
+    _drop_our_frames(error.__context__, seen)
+
+
+def _status_of(code: object) -> int:
+    if code is None or isinstance(code, int):
+        return code or 0
+    print(code, file=sys.stderr)
+    return 1
+
+
+def run_script(path: str | os.PathLike[str], args: Sequence[str]) -> int:
+    """Runs the file as `__main__`, prints its traceback if it fails, and returns its exit status."""
+    file = os.path.abspath(path)
+    loader = SourceFileLoader("__main__", file)
+    module = ModuleType("__main__")
+    vars(module).update(__file__=file, __cached__=None, __loader__=loader, __builtins__=builtins)
+    # None of this is undone: the script's threads and exit handlers may outlive the call.
+    sys.modules["__main__"] = module
+    sys.argv = [os.fspath(path), *args]
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = os.path.dirname(os.path.realpath(file))
+    _npu.offer_to_child_processes()
+    try:
+        exec(compile(loader.get_data(file), file, "exec", dont_inherit=True), vars(module))
+    except SystemExit as request:
+        return _status_of(request.code)
+    except BaseException as error:
+        _drop_our_frames(error, set())
+        sys.excepthook(type(error), error, error.__traceback__)
+        return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+    return 0
