@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "ir/constants.h"
+#include "jit/translate.h"
 
 namespace pypto {
 namespace {
@@ -14,7 +15,23 @@ class PythonHost final : public Host {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
-  void compile(const Code& code) override { code.native.settled = true; }
+  void compile(const Code& code, bool only_if_cached) override {
+    code.native.looked_up = true;
+    std::optional<jit::Translation> translation = jit::translate(code);
+    const nb::gil_scoped_acquire gil;
+    nb::object loaded = nb::none();
+    if (translation)
+      loaded = nb::module_::import_("pypto_pro._jit").attr("load")(translation->text, only_if_cached);
+    // Another thread may have compiled it meanwhile.
+    if ((translation && loaded.is_none() && only_if_cached) || code.native.settled.exchange(true) ||
+        loaded.is_none())
+      return;
+    void* entry = PyLong_AsVoidPtr(loaded.attr("address").ptr());
+    code.native.details = translation->details;
+    // Python owns every Executable, so this is destroyed with the GIL held.
+    code.native.owner = std::make_shared<nb::object>(std::move(loaded));
+    code.native.entry.store(entry, std::memory_order_release);
+  }
 };
 
 // An int is a scalar's bits, and bytes are a record. An array is (storage address, storage size,
@@ -79,6 +96,17 @@ nb::list uses_of(const Executable& executable) {
   return uses;
 }
 
+std::string llvm_text(const Executable& executable) {
+  std::string text;
+  for (const auto& code : executable.codes()) {
+    if (code->function.kind == FunctionKind::Program) continue;
+    const std::optional<jit::Translation> translation = jit::translate(*code);
+    text += cat(
+        {"; ", code->function.name, "\n", translation ? translation->text : "; left to the interpreter\n"});
+  }
+  return text;
+}
+
 void define(nb::module_& module) {
   // Ten times quicker than os.environ, which keeps the process's environment up to date.
   module.def("getenv", [](const char* name) {
@@ -97,6 +125,7 @@ void define(nb::module_& module) {
           [](const Executable& self) { return findings_to_python(self.module(), self.module().remarks); })
       .def_prop_ro("uses", uses_of)
       .def("text", [](const Executable& self) { return to_string(self.module()); })
+      .def("llvm_text", llvm_text)
       .def("launch", launch);
 }
 

@@ -17,8 +17,9 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kHostInterval = std::chrono::milliseconds(20);
 
 // Interpreted steps, for each step of a body, that take about as long as compiling it.
-constexpr int64_t kWorkPerStepToCompile = 40'000;
-constexpr int64_t kLeastWorkToCompile = 1'000'000;
+constexpr int64_t kWorkPerStepToCompile = 20'000;
+constexpr int64_t kLeastWorkToCompile = 500'000;
+constexpr int64_t kWorkToLookUp = 200'000;
 
 // More than a chip has cores, so that blocks which poll for each other are all alive at once.
 constexpr int64_t kMaxSpinningBlocks = 128;
@@ -31,6 +32,11 @@ bool is_worth_compiling(const Code& code) {
   const auto steps = static_cast<int64_t>(code.steps.size());
   return code.native.work.load(std::memory_order_relaxed) >=
          kLeastWorkToCompile + steps * kWorkPerStepToCompile;
+}
+
+bool is_worth_looking_up(const Code& code) {
+  return !code.native.looked_up.load(std::memory_order_relaxed) &&
+         code.native.work.load(std::memory_order_relaxed) >= kWorkToLookUp;
 }
 
 }  // namespace
@@ -230,7 +236,8 @@ void Launch::compile_wanted() {
   for (const auto& code : executable.codes()) {
     if (code->function.kind == FunctionKind::Program || code->native.settled.load(std::memory_order_relaxed))
       continue;
-    if (options.engine == Engine::Jit || is_worth_compiling(*code)) host_.compile(*code);
+    const bool at_any_cost = options.engine == Engine::Jit || is_worth_compiling(*code);
+    if (at_any_cost || is_worth_looking_up(*code)) host_.compile(*code, !at_any_cost);
   }
 }
 
@@ -242,7 +249,7 @@ void* Launch::native_entry(const Code& code) {
 void Launch::interpreted(const Code& code, int64_t steps) {
   if (options.engine != Engine::Auto || code.native.settled.load(std::memory_order_relaxed)) return;
   code.native.work.fetch_add(steps, std::memory_order_relaxed);
-  if (listener == nullptr && is_worth_compiling(code)) {
+  if (listener == nullptr && (is_worth_compiling(code) || is_worth_looking_up(code))) {
     wants_compiling_ = true;
     poll();
   }

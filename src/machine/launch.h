@@ -24,7 +24,7 @@ class Host {
   // Throws if the user pressed Ctrl-C.
   virtual void poll() = 0;
   // Sets `code.native`, if the body can be compiled.
-  virtual void compile(const Code& code) = 0;
+  virtual void compile(const Code& code, bool only_if_cached) = 0;
 };
 
 enum class Engine : uint8_t { Auto, Interpreter, Jit };

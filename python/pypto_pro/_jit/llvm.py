@@ -1,0 +1,56 @@
+"""The calls into llvmlite."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import binding
+
+from pypto_pro import _core
+
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+
+
+def _new_machine(cpu: str) -> Any:
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        cpu=cpu, opt=2, jit=True
+    )
+
+
+_machine = functools.cache(_new_machine)
+
+
+def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
+    machine = _machine(cpu)
+    with binding.create_context() as context:
+        try:
+            module = binding.parse_assembly(text, context)
+            module.verify()  # what gets past this makes LLVM end the process
+        except RuntimeError as error:
+            raise _core.InternalError(
+                f"the JIT printed bad code, which is a bug in pypto-pro-cpu; PYPTO_PRO_ENGINE=interpreter avoids it\n{error}"
+            ) from None
+        with module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            with (
+                binding.create_new_function_pass_manager() as manager,
+                binding.create_pipeline_tuning_options(2) as options,
+            ):
+                for name in passes:
+                    getattr(manager, f"add_{name}_pass")()
+                with binding.create_pass_builder(machine, options) as builder:
+                    manager.run(module.get_function("body"), builder)
+            return bytes(machine.emit_object(module))
+
+
+class LoadedCode:
+    """Keeps an object's code in memory."""
+
+    def __init__(self, image: bytes, cpu: str) -> None:
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(cpu))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(image))
+        self._engine.finalize_object()
+        self.address: int = self._engine.get_function_address("body")

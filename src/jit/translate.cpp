@@ -1,0 +1,71 @@
+#include "jit/translate.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "machine/native.h"
+
+namespace pypto::jit {
+namespace {
+
+constexpr int64_t kTicksPerPoll = 16384;
+// LLVM's time grows faster than a function does.
+constexpr size_t kMaxSteps = 20000;
+
+}  // namespace
+
+std::optional<Translation> translate(const Code& code) {
+#if defined(__x86_64__)
+  // Without FMA and F16C, generated code would call library routines for each lane.
+  if (active_isa() == Isa::baseline) return std::nullopt;
+#endif
+  if (code.steps.size() > kMaxSteps) return std::nullopt;
+  return std::nullopt;
+}
+
+bool Target::enables(std::string_view optimisation) {
+  const char* listed = std::getenv("PYPTO_PRO_JIT_WITHOUT");
+  return listed == nullptr || std::ranges::none_of(words(listed), [&](std::string_view name) {
+           return name == optimisation || name == "all";
+         });
+}
+
+CallBacks::CallBacks(Emitter& emitter, const Code& code)
+    : e_(emitter), failed_(e_.label()), ticks_(e_.variable({Element::I32})) {
+  for (const Step& step : code.steps) {
+    if (step.kind == StepKind::Op) steps_[step.instr] = &step - code.steps.data();
+  }
+  e_.store(i32(kTicksPerPoll), ticks_);
+}
+
+void CallBacks::call(int64_t member, const std::string& more_args) {
+  const Operand function = e_.load({Element::Pointer}, e_.offset(e_.call, member), 8);
+  const Operand status = e_.emit({Element::I32}, {"call i32 ", function.text, "(", e_.call, more_args, ")"});
+  e_.jump_if(e_.compare("ne", status, i32(0)), failed_, Emitter::Odds::Unlikely);
+}
+
+void CallBacks::run_step(const Instr& instr, const Operand& active, const Operand& warp) {
+  call(offsetof(NativeCall, run_step), cat({", ", i32(steps_.at(&instr)), ", ", active, ", ", warp}));
+}
+
+void CallBacks::tick() {
+  const Operand left = e_.binary("sub", e_.load({Element::I32}, ticks_), i32(1));
+  e_.store(left, ticks_);
+  const Label done = e_.label();
+  e_.jump_if(e_.compare("ne", left, i32(0)), done, Emitter::Odds::Likely);
+  e_.store(i32(kTicksPerPoll), ticks_);
+  call(offsetof(NativeCall, poll), "");
+  e_.place(done);
+}
+
+Operand CallBacks::facts() {
+  return e_.load({Element::Pointer}, e_.offset(e_.call, offsetof(NativeCall, facts)), 8);
+}
+
+void CallBacks::finish() {
+  e_.leave(i32(0));
+  e_.place(failed_);
+  e_.leave(i32(1));
+}
+
+}  // namespace pypto::jit

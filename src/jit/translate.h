@@ -1,0 +1,55 @@
+// A VF or SIMT body as LLVM IR. Python hands the text to llvmlite, and caches the result by it.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "jit/emitter.h"
+#include "machine/code.h"
+#include "numeric/isa.h"
+
+namespace pypto::jit {
+
+struct Translation {
+  std::string text;
+  std::shared_ptr<const void> details;  // becomes `Native::details`
+};
+
+// Nothing if the body, or this CPU, is left to the interpreter.
+std::optional<Translation> translate(const Code& code);
+
+// For each kind of body.
+std::optional<Translation> translate_threads(const Code& code);
+
+struct Target {
+  Isa isa = active_isa();
+  int vector_bytes() const { return isa == Isa::avx512 ? 64 : (isa == Isa::avx2 ? 32 : 16); }
+  // False if PYPTO_PRO_JIT_WITHOUT lists the optimisation, or says "all". For tests and for hunting bugs.
+  static bool enables(std::string_view optimisation);
+};
+
+// The calls from generated code back into ours (machine/native.h).
+class CallBacks {
+ public:
+  CallBacks(Emitter& emitter, const Code& code);
+
+  // Runs the instruction through its precompiled `run`. Its operands must be in their cells, and its
+  // results then are.
+  void run_step(const Instr& instr, const Operand& active = i32(1), const Operand& warp = i32(0));
+  // For a loop's back-edge: polls once in a few thousand times.
+  void tick();
+  Operand facts();
+
+  // Once, after all other code.
+  void finish();
+
+ private:
+  void call(int64_t member, const std::string& more_args);
+
+  Emitter& e_;
+  std::unordered_map<const Instr*, int64_t> steps_;
+  Label failed_;
+  Operand ticks_;
+};
+
+}  // namespace pypto::jit
