@@ -1,0 +1,1 @@
+"""Benchmarks against the CPU peers. Run `python -m benchmarks --help`."""

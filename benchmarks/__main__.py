@@ -1,0 +1,82 @@
+"""Prints us beside the peers, as a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "filters", nargs="*", help="run the workloads whose group or name contains one of these"
+    )
+    parser.add_argument("--size", nargs="+", default=["usual"], choices=["small", "usual", "large"])
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="for every contestant")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--skip", nargs="+", default=[], metavar="PEER", help="leave peers out, for a quick look"
+    )
+    parser.add_argument(
+        "--limits", action="store_true", help="also measure copy bandwidth and the peak FMA rate"
+    )
+    parser.add_argument(
+        "--json", type=Path, help="also write the results here, for `python -m benchmarks.plot`"
+    )
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = _arguments()
+    # Before the libraries load, since that is when they read these.
+    for variable in (
+        "PYPTO_PRO_THREADS",
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "NUMBA_NUM_THREADS",
+        "POCL_MAX_PTHREAD_COUNT",
+    ):
+        os.environ[variable] = str(options.threads)
+    from benchmarks import harness
+
+    print(
+        "| Workload | Size | Ours, ms | Peers, ms | Ratio | Target | Limit, ms |\n|---|---|---|---|---|---|---|"
+    )
+    results = []
+    for workload in harness.workloads():
+        title = f"{workload.group}: {workload.name}"
+        if options.filters and not any(word.lower() in title.lower() for word in options.filters):
+            continue
+        for size in options.size:
+            case = workload.make(size)
+            contestants = {name: run for name, run in case.contestants().items() if name not in options.skip}
+            for name in contestants:
+                case.verify(name)
+            times = harness.race(contestants, options.rounds)
+            ours = times.pop(harness.US)
+            limit = None
+            if options.limits and (case.bytes_moved or case.flops):
+                from benchmarks import limits
+
+                limit = (
+                    case.flops / limits.peak_flops() if case.flops else limits.copy_seconds(case.bytes_moved)
+                )
+            ratio = min(times.values(), default=float("nan")) / ours
+            peers = ", ".join(
+                f"{name} {seconds * 1e3:.3g}"
+                for name, seconds in sorted(times.items(), key=lambda item: item[1])
+            )
+            target = f"{workload.target:g}" if size == "usual" else ""
+            print(
+                f"| {title} | {case.shape} | {ours * 1e3:.3g} | {peers} | {ratio:.2f} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
+                flush=True,
+            )
+            results.append({"workload": title, "size": size, "ours": ours, "peers": times, "limit": limit})
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()

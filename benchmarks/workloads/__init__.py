@@ -1,0 +1,1 @@
+"""Each module here registers workloads with `benchmarks.harness.workload`."""
