@@ -20,21 +20,12 @@ class PythonHost final : public Host {
     std::optional<jit::Translation> translation = jit::translate(code);
     const nb::gil_scoped_acquire gil;
     nb::object loaded = nb::none();
-<<<<<<< Updated upstream
     if (translation)
       loaded = nb::module_::import_("pypto_pro._jit").attr("load")(translation->text, only_if_cached);
     // Another thread may have compiled it meanwhile.
     if ((translation && loaded.is_none() && only_if_cached) || code.native.settled.exchange(true) ||
         loaded.is_none())
       return;
-=======
-    if (translation)
-      loaded = nb::module_::import_("pypto_pro._jit").attr("load")(translation->text, only_if_cached);
-    // Another thread may have compiled it meanwhile.
-    if ((translation && loaded.is_none() && only_if_cached) || code.native.settled.exchange(true) ||
-        loaded.is_none())
-      return;
->>>>>>> Stashed changes
     void* entry = PyLong_AsVoidPtr(loaded.attr("address").ptr());
     code.native.details = translation->details;
     // Python owns every Executable, so this is destroyed with the GIL held.
@@ -110,13 +101,8 @@ std::string llvm_text(const Executable& executable) {
   for (const auto& code : executable.codes()) {
     if (code->function.kind == FunctionKind::Program) continue;
     const std::optional<jit::Translation> translation = jit::translate(*code);
-<<<<<<< Updated upstream
     text += cat(
         {"; ", code->function.name, "\n", translation ? translation->text : "; left to the interpreter\n"});
-=======
-    text += cat(
-        {"; ", code->function.name, "\n", translation ? translation->text : "; left to the interpreter\n"});
->>>>>>> Stashed changes
   }
   return text;
 }

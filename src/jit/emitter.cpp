@@ -15,13 +15,8 @@ struct ElementInfo {
   const char* suffix;  // in an intrinsic's name
   int bits;
 };
-<<<<<<< Updated upstream
 constexpr ElementInfo kElements[] = {{"i1", "i1", 1},      {"i8", "i8", 8},       {"i16", "i16", 16},
                                      {"i32", "i32", 32},   {"i64", "i64", 64},    {"half", "f16", 16},
-=======
-constexpr ElementInfo kElements[] = {{"i1", "i1", 1},      {"i8", "i8", 8},       {"i16", "i16", 16},
-                                     {"i32", "i32", 32},   {"i64", "i64", 64},    {"half", "f16", 16},
->>>>>>> Stashed changes
                                      {"float", "f32", 32}, {"double", "f64", 64}, {"ptr", "p0", 64}};
 
 const ElementInfo& info(Element element) { return kElements[static_cast<size_t>(element)]; }
@@ -49,13 +44,8 @@ std::string literal(Element element, uint64_t value) {
     case Element::F32: return hexadecimal("0x%016llX", as_double_bits(static_cast<uint32_t>(value)));
     case Element::F64: return hexadecimal("0x%016llX", value);
     case Element::Pointer: return "null";
-<<<<<<< Updated upstream
     default:
       return std::to_string(static_cast<int64_t>(value << (64 - bits(element))) >> (64 - bits(element)));
-=======
-    default:
-      return std::to_string(static_cast<int64_t>(value << (64 - bits(element))) >> (64 - bits(element)));
->>>>>>> Stashed changes
   }
 }
 
@@ -73,13 +63,8 @@ Element element_of(DType dtype) {
 }
 
 std::string to_string(Shape shape) {
-<<<<<<< Updated upstream
   return shape.lanes == 0 ? info(shape.element).name
                           : cat({"<", shape.lanes, " x ", info(shape.element).name, ">"});
-=======
-  return shape.lanes == 0 ? info(shape.element).name
-                          : cat({"<", shape.lanes, " x ", info(shape.element).name, ">"});
->>>>>>> Stashed changes
 }
 
 std::string to_string(const Operand& operand) { return cat({operand.shape, " ", operand.text}); }
@@ -91,13 +76,8 @@ Operand constant(Shape shape, uint64_t bits) {
 
 Operand constant_vector(Element element, std::span<const int64_t> lanes) {
   std::vector<std::string> items;
-<<<<<<< Updated upstream
   for (const int64_t lane : lanes)
     items.push_back(to_string(constant({element}, static_cast<uint64_t>(lane))));
-=======
-  for (const int64_t lane : lanes)
-    items.push_back(to_string(constant({element}, static_cast<uint64_t>(lane))));
->>>>>>> Stashed changes
   return {{element, static_cast<int>(lanes.size())}, cat({"<", join(items), ">"})};
 }
 
@@ -114,17 +94,10 @@ Emitter& Emitter::current() { return *current_emitter; }
 std::string Emitter::finish() const {
   std::string text;
   for (const std::string& declaration : declarations_) text += declaration;
-<<<<<<< Updated upstream
   return cat(
       {text, "define i32 @body(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
        block_is_open_ ? "  ret i32 0\n" : "", "}\n",
        "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n"});
-=======
-  return cat(
-      {text, "define i32 @body(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
-       block_is_open_ ? "  ret i32 0\n" : "", "}\n",
-       "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n"});
->>>>>>> Stashed changes
 }
 
 void Emitter::statement(Text instruction) {
@@ -145,13 +118,8 @@ Operand Emitter::broadcast(const Operand& a, int lanes) {
   const Shape shape{a.element(), lanes};
   if (a.is_constant()) return {shape, cat({"splat (", a, ")"})};
   const Operand first = insert({shape, "poison"}, a, i32(0));
-<<<<<<< Updated upstream
   return emit(shape, {"shufflevector ", first, ", ", shape, " poison, ", Shape{Element::I32, lanes},
                       " zeroinitializer"});
-=======
-  return emit(shape, {"shufflevector ", first, ", ", shape, " poison, ", Shape{Element::I32, lanes},
-                      " zeroinitializer"});
->>>>>>> Stashed changes
 }
 
 Operand Emitter::binary(std::string_view op, const Operand& a, const Operand& b) {
@@ -165,13 +133,8 @@ Operand Emitter::compare(std::string_view predicate, const Operand& a, const Ope
   const Operand left = broadcast(a, b.lanes());
   const Operand right = broadcast(b, a.lanes());
   ensure(left.shape == right.shape, {"the JIT compared ", left.shape, " with ", right.shape});
-<<<<<<< Updated upstream
   return emit({Element::I1, left.lanes()},
               {is_float(a.element()) ? "fcmp " : "icmp ", predicate, " ", left, ", ", right.text});
-=======
-  return emit({Element::I1, left.lanes()},
-              {is_float(a.element()) ? "fcmp " : "icmp ", predicate, " ", left, ", ", right.text});
->>>>>>> Stashed changes
 }
 
 Operand Emitter::select(const Operand& condition, const Operand& a, const Operand& b) {
@@ -190,15 +153,9 @@ Operand Emitter::resize(const Operand& integer, Element to, bool is_signed) {
   return cast(bits(to) < bits(integer.element()) ? "trunc" : (is_signed ? "sext" : "zext"), integer, to);
 }
 
-<<<<<<< Updated upstream
 Operand Emitter::bitcast(const Operand& a, Shape to) {
   return a.shape == to ? a : emit(to, {"bitcast ", a, " to ", to});
 }
-=======
-Operand Emitter::bitcast(const Operand& a, Shape to) {
-  return a.shape == to ? a : emit(to, {"bitcast ", a, " to ", to});
-}
->>>>>>> Stashed changes
 
 Operand Emitter::shuffle(const Operand& a, const Operand& b, std::span<const int64_t> lanes) {
   const Operand order = constant_vector(Element::I32, lanes);
@@ -228,13 +185,8 @@ Operand Emitter::all(const Operand& flags) {
 Operand Emitter::intrinsic(std::string_view name, const std::vector<Shape>& overloads, const Shape* result,
                            const std::vector<Operand>& args) {
   std::string callee = cat({result != nullptr ? to_string(*result) : "void", " @llvm.", name});
-<<<<<<< Updated upstream
   for (const Shape shape : overloads)
     callee += cat({".", shape.lanes > 0 ? cat({"v", shape.lanes}) : "", info(shape.element).suffix});
-=======
-  for (const Shape shape : overloads)
-    callee += cat({".", shape.lanes > 0 ? cat({"v", shape.lanes}) : "", info(shape.element).suffix});
->>>>>>> Stashed changes
   std::vector<std::string> types;
   std::vector<std::string> values;
   for (const Operand& arg : args) {
@@ -261,13 +213,8 @@ Operand Emitter::variable(Shape shape) {
 
 Operand Emitter::offset(const Operand& pointer, const Operand& bytes) {
   if (bytes.text == "0") return pointer;
-<<<<<<< Updated upstream
   return emit({Element::Pointer, std::max(pointer.lanes(), bytes.lanes())},
               {"getelementptr i8, ", pointer, ", ", bytes});
-=======
-  return emit({Element::Pointer, std::max(pointer.lanes(), bytes.lanes())},
-              {"getelementptr i8, ", pointer, ", ", bytes});
->>>>>>> Stashed changes
 }
 
 Operand Emitter::load(Shape shape, const Operand& pointer, int alignment) {
@@ -305,13 +252,8 @@ void Emitter::jump(const Label& to) { terminate({"br label %", to.name}); }
 
 void Emitter::branch(const Operand& condition, const Label& yes, const Label& no, Odds odds) {
   constexpr const char* kWeights[] = {"", ", !prof !0", ", !prof !1"};
-<<<<<<< Updated upstream
   terminate(
       {"br ", condition, ", label %", yes.name, ", label %", no.name, kWeights[static_cast<size_t>(odds)]});
-=======
-  terminate(
-      {"br ", condition, ", label %", yes.name, ", label %", no.name, kWeights[static_cast<size_t>(odds)]});
->>>>>>> Stashed changes
 }
 
 void Emitter::jump_if(const Operand& condition, const Label& to, Odds odds) {

@@ -68,11 +68,7 @@ class Emitter {
   Operand emit(Shape result, Text instruction);
   void statement(Text instruction);
 
-<<<<<<< Updated upstream
   Operand binary(std::string_view op, const Operand& a, const Operand& b);          // "add", "fmul", "lshr"
-=======
-  Operand binary(std::string_view op, const Operand& a, const Operand& b);  // "add", "fmul", "lshr"
->>>>>>> Stashed changes
   Operand compare(std::string_view predicate, const Operand& a, const Operand& b);  // "slt", "oeq"
   Operand select(const Operand& condition, const Operand& a, const Operand& b);
   Operand invert(const Operand& a) { return binary("xor", a, constant(a.shape, ~uint64_t{0})); }

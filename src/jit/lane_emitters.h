@@ -20,7 +20,6 @@ Operand to_held_form(const Operand& result, DType dtype);
 template <class Function, class T>
 Operand emit_lanes(DType dtype, std::span<const Operand> operands) {
   const float smallest = dtype == DType::Fp16 ? kSmallestNormalFp16 : kSmallestNormal;
-<<<<<<< Updated upstream
   const auto operand = [&](size_t index) {
     return Symbol<T>(to_working_form(operands[index], dtype, Function::kRawBits));
   };
@@ -29,30 +28,14 @@ Operand emit_lanes(DType dtype, std::span<const Operand> operands) {
   };
   return to_held_form(apply(std::make_index_sequence<Function::kArity>{}).operand,
                       Function::kResult.value_or(dtype));
-=======
-  const auto operand = [&](size_t index) {
-    return Symbol<T>(to_working_form(operands[index], dtype, Function::kRawBits));
-  };
-  const auto apply = [&]<size_t... I>(std::index_sequence<I...>) {
-    return apply_flushing<Function>(smallest, operand(I)...);
-  };
-  return to_held_form(apply(std::make_index_sequence<Function::kArity>{}).operand,
-                      Function::kResult.value_or(dtype));
->>>>>>> Stashed changes
 }
 
 template <class Function, DType D>
 void inline_for_dtype() {
   if constexpr (Function::kDTypes.contains(D)) {
-<<<<<<< Updated upstream
     add_inline_lanes(Function::kName, D,
                      {emit_lanes<Function, Stored<working_dtype<Function>(D)>>,
                       Function::kCanonicalNan && is_float(Function::kResult.value_or(D))});
-=======
-    add_inline_lanes(Function::kName, D,
-                     {emit_lanes<Function, Stored<working_dtype<Function>(D)>>,
-                      Function::kCanonicalNan && is_float(Function::kResult.value_or(D))});
->>>>>>> Stashed changes
   }
 }
 

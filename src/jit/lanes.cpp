@@ -12,15 +12,9 @@ std::map<std::pair<std::string_view, DType>, InlineLanes>& table() {
 
 }  // namespace
 
-<<<<<<< Updated upstream
 void add_inline_lanes(std::string_view name, DType dtype, InlineLanes lanes) {
   table()[{name, dtype}] = lanes;
 }
-=======
-void add_inline_lanes(std::string_view name, DType dtype, InlineLanes lanes) {
-  table()[{name, dtype}] = lanes;
-}
->>>>>>> Stashed changes
 
 const InlineLanes* find_inline_lanes(const LaneKernel& kernel) {
   const auto found = table().find({kernel.name, kernel.dtype});
@@ -34,21 +28,12 @@ Operand widened(const Operand& value, DType dtype) {
 }
 
 Operand narrowed(const Operand& value, DType dtype) {
-<<<<<<< Updated upstream
   if (dtype != DType::Fp16)
     return dtype == DType::Bf16 ? bf16_from_float(Symbol<float>(value)).operand : value;
   // Without the fence LLVM moves the arithmetic into `half`, which it then does one lane at a time.
   Emitter& e = Emitter::current();
   return e.cast("bitcast", e.cast("fptrunc", e.intrinsic("arithmetic.fence", {value}), Element::F16),
                 Element::I16);
-=======
-  if (dtype != DType::Fp16)
-    return dtype == DType::Bf16 ? bf16_from_float(Symbol<float>(value)).operand : value;
-  // Without the fence LLVM moves the arithmetic into `half`, which it then does one lane at a time.
-  Emitter& e = Emitter::current();
-  return e.cast("bitcast", e.cast("fptrunc", e.intrinsic("arithmetic.fence", {value}), Element::F16),
-                Element::I16);
->>>>>>> Stashed changes
 }
 
 Operand canonical(const Operand& value, DType dtype) {

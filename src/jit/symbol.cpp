@@ -25,13 +25,8 @@ Operand negated(Number number, const Operand& a) {
 Operand converted(Number from, Number to, const Operand& a) {
   Emitter& e = Emitter::current();
   if (to.element == Element::I1) return e.compare(from.is_float ? "une" : "ne", a, constant(a.shape, 0));
-<<<<<<< Updated upstream
   if (from.is_float && to.is_float)
     return e.cast(to.element == Element::F64 ? "fpext" : "fptrunc", a, to.element);
-=======
-  if (from.is_float && to.is_float)
-    return e.cast(to.element == Element::F64 ? "fpext" : "fptrunc", a, to.element);
->>>>>>> Stashed changes
   if (from.is_float) return e.cast(to.is_signed ? "fptosi" : "fptoui", a, to.element);
   if (to.is_float) return e.cast(from.is_signed ? "sitofp" : "uitofp", a, to.element);
   return e.resize(a, to.element, from.is_signed);

@@ -39,63 +39,56 @@ struct Symbol {
   Symbol(T value) : operand(constant({kNumber.element}, bits_of(value))) {}
   explicit Symbol(Operand value) : operand(std::move(value)) {}
 
-<<<<<<< Updated upstream
-#define PYPTO_OPERATOR(Result, op, emit, ...)                   \
-  friend Result operator op(const Symbol& a, const Symbol& b) { \
+#define PYPTO_OPERATOR(Result, op, emit, ...)                          \
+  friend Result operator op(const Symbol& a, const Symbol& b) {        \
     return Result(emit(kNumber, {__VA_ARGS__}, a.operand, b.operand)); \
-=======
-#define PYPTO_OPERATOR(Result, op, emit, ...)                   \
-  friend Result operator op(const Symbol& a, const Symbol& b) { \
-    return Result(emit(kNumber, {__VA_ARGS__}, a.operand, b.operand));   \
->>>>>>> Stashed changes
-} PYPTO_OPERATOR(Symbol, +, arithmetic, "fadd", "add", "add")
-    PYPTO_OPERATOR(Symbol, -, arithmetic, "fsub", "sub", "sub") PYPTO_OPERATOR(Symbol, *, arithmetic, "fmul",
-                                                                               "mul", "mul")
-        PYPTO_OPERATOR(Symbol, /, arithmetic, "fdiv", "sdiv", "udiv") PYPTO_OPERATOR(Symbol, %, arithmetic,
-                                                                                     "", "srem", "urem")
-            PYPTO_OPERATOR(Symbol, &, arithmetic, "", "and", "and") PYPTO_OPERATOR(Symbol, |, arithmetic, "",
-                                                                                   "or", "or")
-                PYPTO_OPERATOR(Symbol, ^, arithmetic, "", "xor", "xor") PYPTO_OPERATOR(Symbol, <<, arithmetic,
-                                                                                       "", "shl", "shl")
-                    PYPTO_OPERATOR(Symbol, >>, arithmetic, "", "ashr", "lshr")
-                        PYPTO_OPERATOR(Symbol<bool>, ==, comparison, "oeq", "eq", "eq")
-                            PYPTO_OPERATOR(Symbol<bool>, !=, comparison, "une", "ne", "ne")
-                                PYPTO_OPERATOR(Symbol<bool>, <, comparison, "olt", "slt", "ult")
-                                    PYPTO_OPERATOR(Symbol<bool>, <=, comparison, "ole", "sle", "ule")
-                                        PYPTO_OPERATOR(Symbol<bool>, >, comparison, "ogt", "sgt", "ugt")
-                                            PYPTO_OPERATOR(Symbol<bool>, >=, comparison, "oge", "sge", "uge")
+  }
+  PYPTO_OPERATOR(Symbol, +, arithmetic, "fadd", "add", "add")
+  PYPTO_OPERATOR(Symbol, -, arithmetic, "fsub", "sub", "sub")
+  PYPTO_OPERATOR(Symbol, *, arithmetic, "fmul", "mul", "mul")
+  PYPTO_OPERATOR(Symbol, /, arithmetic, "fdiv", "sdiv", "udiv")
+  PYPTO_OPERATOR(Symbol, %, arithmetic, "", "srem", "urem")
+  PYPTO_OPERATOR(Symbol, &, arithmetic, "", "and", "and")
+  PYPTO_OPERATOR(Symbol, |, arithmetic, "", "or", "or")
+  PYPTO_OPERATOR(Symbol, ^, arithmetic, "", "xor", "xor")
+  PYPTO_OPERATOR(Symbol, <<, arithmetic, "", "shl", "shl")
+  PYPTO_OPERATOR(Symbol, >>, arithmetic, "", "ashr", "lshr")
+  PYPTO_OPERATOR(Symbol<bool>, ==, comparison, "oeq", "eq", "eq")
+  PYPTO_OPERATOR(Symbol<bool>, !=, comparison, "une", "ne", "ne")
+  PYPTO_OPERATOR(Symbol<bool>, <, comparison, "olt", "slt", "ult")
+  PYPTO_OPERATOR(Symbol<bool>, <=, comparison, "ole", "sle", "ule")
+  PYPTO_OPERATOR(Symbol<bool>, >, comparison, "ogt", "sgt", "ugt")
+  PYPTO_OPERATOR(Symbol<bool>, >=, comparison, "oge", "sge", "uge")
 #undef PYPTO_OPERATOR
 
-                                                friend Symbol operator-(const Symbol& a) {
-  return Symbol(negated(kNumber, a.operand));
-}
-friend Symbol operator~(const Symbol& a) { return Symbol(Emitter::current().invert(a.operand)); }
-friend Symbol operator!(const Symbol& a) { return ~a; }
+  friend Symbol operator-(const Symbol& a) { return Symbol(negated(kNumber, a.operand)); }
+  friend Symbol operator~(const Symbol& a) { return Symbol(Emitter::current().invert(a.operand)); }
+  friend Symbol operator!(const Symbol& a) { return ~a; }
 
-template <class Condition>
-friend Symbol select(const Condition& condition, const Symbol& a, const Symbol& b) {
-  return Symbol(Emitter::current().select(condition.operand, a.operand, b.operand));
-}
-friend Symbol fma(const Symbol& a, const Symbol& b, const Symbol& c) {
-  return Symbol(Emitter::current().intrinsic("fma", {a.operand, b.operand, c.operand}));
-}
-friend Symbol sqrt(const Symbol& a) { return a.call("sqrt"); }
-friend Symbol fabs(const Symbol& a) { return a.call("fabs"); }
-friend Symbol floor(const Symbol& a) { return a.call("floor"); }
-friend Symbol ceil(const Symbol& a) { return a.call("ceil"); }
-friend Symbol trunc(const Symbol& a) { return a.call("trunc"); }
-friend Symbol rint(const Symbol& a) { return a.call("rint"); }
+  template <class Condition>
+  friend Symbol select(const Condition& condition, const Symbol& a, const Symbol& b) {
+    return Symbol(Emitter::current().select(condition.operand, a.operand, b.operand));
+  }
+  friend Symbol fma(const Symbol& a, const Symbol& b, const Symbol& c) {
+    return Symbol(Emitter::current().intrinsic("fma", {a.operand, b.operand, c.operand}));
+  }
+  friend Symbol sqrt(const Symbol& a) { return a.call("sqrt"); }
+  friend Symbol fabs(const Symbol& a) { return a.call("fabs"); }
+  friend Symbol floor(const Symbol& a) { return a.call("floor"); }
+  friend Symbol ceil(const Symbol& a) { return a.call("ceil"); }
+  friend Symbol trunc(const Symbol& a) { return a.call("trunc"); }
+  friend Symbol rint(const Symbol& a) { return a.call("rint"); }
 
-Operand operand;
+  Operand operand;
 
-private:
-Symbol call(std::string_view name) const { return Symbol(Emitter::current().intrinsic(name, {operand})); }
+ private:
+  Symbol call(std::string_view name) const { return Symbol(Emitter::current().intrinsic(name, {operand})); }
 
-static uint64_t bits_of(T value) {
-  if constexpr (std::same_as<T, float>) return std::bit_cast<uint32_t>(value);
-  else if constexpr (std::same_as<T, double>) return std::bit_cast<uint64_t>(value);
-  else return static_cast<uint64_t>(value);
-}
+  static uint64_t bits_of(T value) {
+    if constexpr (std::same_as<T, float>) return std::bit_cast<uint32_t>(value);
+    else if constexpr (std::same_as<T, double>) return std::bit_cast<uint64_t>(value);
+    else return static_cast<uint64_t>(value);
+  }
 };
 
 template <class U, class T>

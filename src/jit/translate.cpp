@@ -25,15 +25,9 @@ std::optional<Translation> translate(const Code& code) {
 
 bool Target::enables(std::string_view optimisation) {
   const char* listed = std::getenv("PYPTO_PRO_JIT_WITHOUT");
-<<<<<<< Updated upstream
   return listed == nullptr || std::ranges::none_of(words(listed), [&](std::string_view name) {
            return name == optimisation || name == "all";
          });
-=======
-  return listed == nullptr || std::ranges::none_of(words(listed), [&](std::string_view name) {
-           return name == optimisation || name == "all";
-         });
->>>>>>> Stashed changes
 }
 
 CallBacks::CallBacks(Emitter& emitter, const Code& code)
@@ -64,15 +58,9 @@ void CallBacks::tick() {
   e_.place(done);
 }
 
-<<<<<<< Updated upstream
 Operand CallBacks::facts() {
   return e_.load({Element::Pointer}, e_.offset(e_.call, offsetof(NativeCall, facts)), 8);
 }
-=======
-Operand CallBacks::facts() {
-  return e_.load({Element::Pointer}, e_.offset(e_.call, offsetof(NativeCall, facts)), 8);
-}
->>>>>>> Stashed changes
 
 void CallBacks::finish() {
   e_.leave(i32(0));

@@ -37,21 +37,12 @@ struct Step {
 // A body's machine code, once the JIT has made it; see `Launch::native_entry`.
 struct Native {
   std::atomic<void*> entry{nullptr};
-<<<<<<< Updated upstream
   std::atomic<int64_t> work{0};        // steps interpreted so far
   std::atomic<bool> looked_up{false};  // in the disk cache
   std::atomic<bool> settled{false};    // the JIT was asked, whatever came of it
   // Written before `entry`.
   std::shared_ptr<const void> details;  // what the JIT wants the code's caller to know
   std::shared_ptr<void> owner;          // of the code's memory
-=======
-  std::atomic<int64_t> work{0};        // steps interpreted so far
-  std::atomic<bool> looked_up{false};  // in the disk cache
-  std::atomic<bool> settled{false};    // the JIT was asked, whatever came of it
-  // Written before `entry`.
-  std::shared_ptr<const void> details;  // what the JIT wants the code's caller to know
-  std::shared_ptr<void> owner;          // of the code's memory
->>>>>>> Stashed changes
 };
 
 struct Code {

@@ -35,13 +35,8 @@ bool is_worth_compiling(const Code& code) {
 }
 
 bool is_worth_looking_up(const Code& code) {
-<<<<<<< Updated upstream
   return !code.native.looked_up.load(std::memory_order_relaxed) &&
          code.native.work.load(std::memory_order_relaxed) >= kWorkToLookUp;
-=======
-  return !code.native.looked_up.load(std::memory_order_relaxed) &&
-         code.native.work.load(std::memory_order_relaxed) >= kWorkToLookUp;
->>>>>>> Stashed changes
 }
 
 }  // namespace

@@ -15,13 +15,9 @@ binding.initialize_native_asmprinter()
 
 
 def _new_machine(cpu: str) -> Any:
-<<<<<<< Updated upstream
     return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         cpu=cpu, opt=2, jit=True
     )
-=======
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(cpu=cpu, opt=2, jit=True)
->>>>>>> Stashed changes
 
 
 _machine = functools.cache(_new_machine)
@@ -34,7 +30,6 @@ def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
             module = binding.parse_assembly(text, context)
             module.verify()  # what gets past this makes LLVM end the process
         except RuntimeError as error:
-<<<<<<< Updated upstream
             raise _core.InternalError(
                 f"the JIT printed bad code, which is a bug in pypto-pro-cpu; PYPTO_PRO_ENGINE=interpreter avoids it\n{error}"
             ) from None
@@ -44,12 +39,6 @@ def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
                 binding.create_new_function_pass_manager() as manager,
                 binding.create_pipeline_tuning_options(2) as options,
             ):
-=======
-            raise _core.InternalError(f"the JIT printed bad code, which is a bug in pypto-pro-cpu; PYPTO_PRO_ENGINE=interpreter avoids it\n{error}") from None
-        with module:
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            with binding.create_new_function_pass_manager() as manager, binding.create_pipeline_tuning_options(2) as options:
->>>>>>> Stashed changes
                 for name in passes:
                     getattr(manager, f"add_{name}_pass")()
                 with binding.create_pass_builder(machine, options) as builder:
