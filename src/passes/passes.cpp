@@ -30,6 +30,8 @@ void run_passes(Builder& builder) {
   Module& module = builder.module();
   PassLog log(module);
 
+  check_cross_core(builder);
+
   for (Function* function : module.functions()) flatten_blocks(*function);
   log.after("flatten_blocks");
 

@@ -8,6 +8,10 @@ namespace pypto {
 // Runs every pass. With PYPTO_PRO_PRINT_PASSES set, prints the IR to stderr after each.
 void run_passes(Builder& builder);
 
+// Refuses events between the cores of a block in a kernel whose blocks are single cores. Only the
+// whole kernel shows which it is.
+void check_cross_core(Builder& builder);
+
 // Splices blocks that nothing exits into their parent, and drops code after an `exit`. The frontend
 // leaves such a block at every point where it might have had to add a copy.
 void flatten_blocks(Function& function);
