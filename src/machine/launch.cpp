@@ -109,9 +109,13 @@ class Launch::Scheduler {
     const uint64_t epoch = epoch_;
     ++running_;
     lock.unlock();
+    const std::optional<uint64_t> before = progress_of(task);
     const Block::Outcome outcome = advance(task, index);
     lock.lock();
     --running_;
+    moved_ |= outcome != Block::Outcome::Stuck || progress_of(task) != before;
+    // It may be polling for a block that polls too, and that nobody else would wake.
+    if (outcome == Block::Outcome::Spun) release_parked(false);
     if (outcome == Block::Outcome::Finished) {
       --unfinished_;
     } else {
@@ -120,6 +124,13 @@ class Launch::Scheduler {
     }
     announce();
     return true;
+  }
+
+  static std::optional<uint64_t> progress_of(const Task& task) {
+    if (!task.block) return std::nullopt;
+    uint64_t progress = 0;
+    for (const auto& core : task.block->cores) progress += core->progress();
+    return progress;
   }
 
   Block::Outcome advance(Task& task, int64_t new_index) {
@@ -165,6 +176,11 @@ class Launch::Scheduler {
   void break_standstill() {
     std::vector<Block*> blocks;
     for (const Task& task : parked_) blocks.push_back(task.block.get());
+    // Threads that poll GM are parked as well, and no write wakes them: they look once more.
+    if (std::exchange(moved_, false)) {
+      release_parked(false);
+      return;
+    }
     if (std::ranges::any_of(blocks, &Block::can_run_ahead)) {
       release_parked(true);
       return;
@@ -189,6 +205,7 @@ class Launch::Scheduler {
   int64_t running_ = 0;
   int64_t unfinished_;
   uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for
+  bool moved_ = false;  // anything, since the last standstill
   std::exception_ptr failure_;
   std::atomic<bool> failed_{false};
 };

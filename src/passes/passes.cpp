@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "passes/threads.h"
+
 namespace pypto {
 namespace {
 
@@ -37,6 +39,14 @@ void run_passes(Builder& builder) {
 
   for (Function* function : module.functions()) remove_dead_code(*function);
   log.after("remove_dead_code");
+
+  limit_tiles_beside_threads(module);
+  for (Function* function : module.functions()) {
+    if (function->kind != FunctionKind::Threads) continue;
+    number_chosen_containers(builder, *function);
+    hoist_uniform_values(builder, *function);
+  }
+  log.after("hoist_uniform_values");
 }
 
 }  // namespace pypto

@@ -122,8 +122,10 @@ def start(context: Context, function: Any, threads: Any, args: list[Any], keywor
         )
     _check_call(context, function, args, keywords)
     with helpers.body(context, name, function.max_threads):
-        _expand(context, function, [helpers.pass_into_body(context, value) for value in args])
-    context.emit("simt.start", *access.indices_of(threads))
+        parameters = [helpers.pass_into_body(context, value) for value in args]
+        context.emit("simt.begin", *access.indices_of(threads))
+        _expand(context, function, parameters)
+    context.emit("simt.start")
 
 
 def launch(context: Context, args: list[Any], keywords: dict[str, Any]) -> None:

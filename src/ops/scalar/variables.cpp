@@ -1,6 +1,7 @@
 // What the frontend builds variables, run-time indexing, structs and loop bounds from.
 #include <algorithm>
 
+#include "numeric/warps.h"
 #include "ops/scalar/lanes.h"
 
 namespace pypto {
@@ -18,13 +19,7 @@ void run_assign(Exec& x) {
     std::memmove(x.cell(0), x.cell(1), size * kWarpSize);
     return;
   }
-  const auto blend = [&]<class T>(T* to, const T* from) {
-    for_each_lane(x.active, [&](int lane) { to[lane] = from[lane]; });
-  };
-  if (size == 8) blend(&x.as<uint64_t>(0), &x.as<uint64_t>(1));
-  else if (size == 4) blend(&x.as<uint32_t>(0), &x.as<uint32_t>(1));
-  else if (size == 2) blend(&x.as<uint16_t>(0), &x.as<uint16_t>(1));
-  else blend(x.cell(0), x.cell(1));
+  warp_kernels().assign(x.cell(0), x.cell(1), size, x.active);
 }
 
 void run_copy(Exec& x) {

@@ -1,0 +1,15 @@
+// Runs a SIMT function, a warp at a time.
+#pragma once
+
+#include "machine/exec.h"
+
+namespace pypto {
+
+// `call` is the command; its arguments are those of `call.step->callee`. Threads that wait for another
+// core make it pause or wait, and the next attempt goes on from there.
+void run_threads(Exec& call);
+
+// The command's plan: room for what the interpreter learns about the body when it first runs it.
+std::shared_ptr<const void> new_thread_plan();
+
+}  // namespace pypto

@@ -1,0 +1,62 @@
+// Where the lanes of a warp stand.
+//
+// The lanes with the lowest program counter run, and the others wait until those catch up. As steps
+// lie in the order of the source, both sides of a branch then meet after it, and lanes that leave a
+// loop meet at its end.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "support/bytes.h"
+
+namespace pypto {
+
+struct LaneGroup {
+  uint32_t pc;
+  uint32_t lanes;
+
+  bool operator==(const LaneGroup&) const = default;
+};
+
+// Groups of lanes at different steps.
+class LaneGroups {
+ public:
+  static constexpr uint32_t kNowhere = ~0U;
+
+  bool empty() const { return size_ == 0; }
+  uint32_t lowest_pc() const { return empty() ? kNowhere : groups_[size_ - 1].pc; }
+  std::span<const LaneGroup> all() const { return {groups_.data(), size_}; }
+  void clear() { size_ = 0; }
+
+  LaneGroup take_lowest() { return groups_[--size_]; }
+
+  void add(LaneGroup group) {
+    size_t place = size_;
+    while (place > 0 && groups_[place - 1].pc < group.pc) --place;
+    if (place > 0 && groups_[place - 1].pc == group.pc) {
+      groups_[place - 1].lanes |= group.lanes;
+      return;
+    }
+    for (size_t i = size_++; i > place; --i) groups_[i] = groups_[i - 1];
+    groups_[place] = group;
+  }
+
+ private:
+  size_t size_ = 0;
+  std::array<LaneGroup, kWarpSize> groups_{};  // highest first
+};
+
+struct Warp {
+  bool finished() const { return ready.empty() && arrived.empty(); }
+
+  LaneGroups ready;
+  LaneGroups arrived;  // at a barrier
+  Byte* frame = nullptr;
+  int trips_left = 0;  // in its turn, of loops that may poll
+  // Once it has used up a turn: its steering values and its lanes, as they were then.
+  std::vector<Byte> last_state;
+};
+
+}  // namespace pypto

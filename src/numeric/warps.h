@@ -1,0 +1,27 @@
+// What the warp interpreter does to all 32 lanes at once. Bit i of `lanes` selects lane i.
+#pragma once
+
+#include "numeric/isa.h"
+#include "support/bytes.h"
+
+namespace pypto {
+
+struct OffsetRange {
+  int64_t lowest;
+  int64_t highest;
+  bool is_one_run;  // all lanes are selected, and each offset is one more than the last
+};
+
+struct WarpKernels {
+  OffsetRange (*survey)(const int64_t* offsets, uint32_t lanes);
+  // Moves each counter to `from`, plus its step if `advance`, where that is a trip of its loop.
+  // Returns those lanes.
+  uint32_t (*count)(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
+                    bool advance, uint32_t lanes);
+  // Copies the selected lanes, of `width` bytes.
+  void (*assign)(Byte* to, const Byte* from, int64_t width, uint32_t lanes);
+};
+
+inline const WarpKernels& warp_kernels() { return PerIsa<WarpKernels>::active(); }
+
+}  // namespace pypto

@@ -1,0 +1,290 @@
+#include "ops/simt/elements.h"
+
+#include <algorithm>
+
+#include "numeric/warps.h"
+
+namespace pypto {
+namespace {
+
+void check_index(const Value* index, const Value& container, int64_t axis) {
+  if (index == nullptr || !index->is_integer()) {
+    reject(Older::Type, Newer::InvalidType,
+           {"an index must be an integer, not ", index != nullptr ? describe(*index) : "None"});
+  }
+  if (!index->is_constant()) return;
+  const int64_t extent = container.type.shape[axis];
+  if (index->integer < 0 && is_signed(index->dtype())) {
+    reject(Older::Type, Newer::InvalidVal, {"the index ", index->integer, " is negative"},
+           {"indices do not wrap round: the last one here is ", extent - 1});
+  }
+  if (extent != kDynamic && (index->integer < 0 || index->integer >= extent)) {
+    reject(Older::Type, Newer::OutOfRange,
+           {"the index ", static_cast<uint64_t>(index->integer), " is outside axis ", axis, " of ",
+            describe(container)});
+  }
+}
+
+bool is_int64_zero(const Value* value) {
+  return value->is_constant() && value->dtype() == DType::Int64 && value->integer == 0;
+}
+
+// By the rules of scalar code, as on the device: a stride of 1 is not multiplied in, so it does not
+// widen its index.
+Value* flat_offset(Builder& builder, const Type& type, const Args& indices) {
+  Value* sum = nullptr;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    int64_t stride = 1;
+    for (size_t inner = axis + 1; inner < indices.size(); ++inner)
+      stride = far_mul(stride, type.shape[inner]);
+    Value* term =
+        stride == 1 ? indices[axis] : builder.call("scalar.mul", {indices[axis], builder.integer(stride)});
+    if (sum == nullptr) sum = term;
+    else if (is_int64_zero(sum)) sum = builder.convert(term, DType::Int64);
+    else if (is_int64_zero(term)) sum = builder.convert(sum, DType::Int64);
+    else sum = builder.call("scalar.add", {sum, term});
+  }
+  return builder.convert(sum, DType::Int64);
+}
+
+bool can_be(const Type& chosen, const Type& parameter) {
+  return chosen.kind == parameter.kind && chosen.dtype == parameter.dtype &&
+         std::ranges::equal(chosen.shape, parameter.shape,
+                            [](int64_t a, int64_t b) { return a == kDynamic || a == b; });
+}
+
+Value* checked_container(Call& call) {
+  if (!call[0]->is(Kind::Tile) && !call[0]->is(Kind::Tensor)) {
+    reject(Older::Type, Newer::InvalidType,
+           {"only a Tensor or a Vec tile has elements, not ", describe(*call[0])});
+  }
+  if (is_storage_only(call.dtype(0))) {
+    reject(Older::Type, Newer::NotSupported, {"threads have no scalars of ", call.dtype(0)},
+           {"pass a view of the same bytes as DT_UINT8"});
+  }
+  return call[0];
+}
+
+void bind_get(Call& call) {
+  lower_element_access(call, "simt.load", checked_container(call), {call.builder.guard},
+                       {call.args.begin() + 1, call.args.end()});
+}
+
+void bind_set(Call& call) {
+  Value* container = checked_container(call);
+  call.convert(1, container->dtype());
+  lower_element_access(call, "simt.store", container, {call[1]}, {call.args.begin() + 2, call.args.end()});
+}
+
+// A warp's access, as listeners hear it.
+class LaneAccess {
+ public:
+  LaneAccess(const Exec& x, Use use, uint32_t lanes) {
+    const int64_t size = width(x.dtype(0));
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      active_[lane] = (lanes >> lane) & 1U;
+      offsets_[lane] = active_[lane] != 0 ? far_mul(x.integers(1)[lane], size) : 0;
+    }
+    access = x.access(
+        use, 0,
+        {.bytes = size, .rows = kWarpSize, .row_offsets = offsets_.data(), .row_active = active_.data()});
+    access.is_atomic = use == Use::Updates;
+  }
+  LaneAccess(const LaneAccess&) = delete;
+  LaneAccess& operator=(const LaneAccess&) = delete;
+
+  Access access;
+
+ private:
+  std::array<int64_t, kWarpSize> offsets_{};
+  std::array<Byte, kWarpSize> active_{};
+};
+
+Access range_access(const Exec& x, Use use, int64_t lowest, int64_t highest) {
+  const int64_t size = width(x.dtype(0));
+  const int64_t first = far_mul(lowest, size);
+  return x.access(use, 0, {first, far_mul(highest, size) - first + size});
+}
+
+uint32_t stray_lanes(const Exec& x, uint32_t lanes) {
+  uint32_t stray = 0;
+  for_each_lane(lanes, [&](int lane) {
+    const int64_t offset = x.integers(1)[lane];
+    if (!x.fits(range_access(x, Use::Reads, offset, offset))) stray |= 1U << lane;
+  });
+  return stray;
+}
+
+std::array<int64_t, kWarpSize> indices_along(const Exec& x, int64_t axis) {
+  const size_t arg = x.step->arg_count - x.type(0).rank() + axis;
+  std::array<int64_t, kWarpSize> indices{};
+  conversion_kernel(x.dtype(arg), DType::Int64)(indices.data(), x.cell(arg), nullptr, nullptr, kWarpSize);
+  return indices;
+}
+
+// "block 0, thread 5 reads tile `t` at [0, 64]"
+std::string describe_access(const Exec& x, Use use, int lane) {
+  std::vector<int64_t> indices;
+  for (int64_t axis = 0; axis < x.type(0).rank(); ++axis) indices.push_back(indices_along(x, axis)[lane]);
+  const char* verb = use == Use::Reads ? " reads " : (use == Use::Writes ? " writes " : " updates ");
+  return cat({x.who(lane), verb, x.name_of(0), " at ", std::span<const int64_t>(indices)});
+}
+
+constexpr const char* kGuardTheIndex =
+    "test the index first: a block often has more threads than there are elements";
+
+void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
+  const uint32_t stray = stray_lanes(x, lanes);
+  // A tensor that was passed as None has a message of its own.
+  if (stray == 0 || x.capacity(x.access(use, 0, {})) == 0) return;
+  const int lane = __builtin_ctz(stray);
+  x.fault("out-of-bounds",
+          {describe_access(x, use, lane), ", outside its shape ", std::span<const int64_t>(x.type(0).shape),
+           x.value(0).is(Kind::Tile) ? " and outside UB" : " and outside its storage"},
+          {kGuardTheIndex}, lane);
+}
+
+// The device checks no index: one past a row's end lands in the next row.
+void check_axes(const Exec& x, Use use, uint32_t lanes) {
+  const std::vector<int64_t>& declared = x.type(0).shape;
+  std::vector<int64_t> shape = declared;
+  if (x.value(0).is(Kind::Tile)) shape = {x.tile(0).rows, x.tile(0).cols};
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      if (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) continue;
+      x.report(Severity::Error, "out-of-bounds",
+               {describe_access(x, use, lane),
+                shape == declared ? ", outside its shape " : ", outside its valid shape ",
+                std::span<const int64_t>(shape)},
+               {kGuardTheIndex}, lane);
+      return;
+    }
+  }
+}
+
+template <class T>
+void gather(Byte* values, const Elements& elements, uint32_t lanes) {
+  if (elements.is_one_run) std::memcpy(values, elements.lowest, sizeof(T) * kWarpSize);
+  else for_each_lane(lanes, [=](int lane) { store(values, lane, load<T>(elements.of<T>(lane))); });
+}
+
+template <class T>
+void scatter(Byte* values, const Elements& elements, uint32_t lanes) {
+  if (elements.is_one_run) std::memcpy(elements.lowest, values, sizeof(T) * kWarpSize);
+  else for_each_lane(lanes, [=](int lane) { store(elements.of<T>(lane), 0, load<T>(values, lane)); });
+}
+
+// By the logarithm of the width.
+constexpr std::array kGathers{gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>};
+constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint32_t>, scatter<uint64_t>};
+
+void load_lanes(Exec& x, uint32_t lanes) {
+  if (lanes != 0)
+    kGathers[__builtin_ctzll(width(x.dtype(0)))](x.result(), touch_elements(x, Use::Reads, lanes), lanes);
+}
+
+// Lanes that Python would not have evaluated: they neither fault nor are heard of.
+void load_discarded(const Exec& x, uint32_t lanes) {
+  const uint32_t stray = stray_lanes(x, lanes);
+  const int64_t size = width(x.dtype(0));
+  for_each_lane(stray, [&](int lane) { std::memset(x.result() + lane * size, 0, size); });
+  Exec quiet = x;
+  quiet.listener = nullptr;
+  load_lanes(quiet, lanes & ~stray);
+}
+
+void run_load(Exec& x) {
+  const uint32_t evaluated = x.has(2) ? x.active & true_lanes(x.cell(2)) : x.active;
+  load_lanes(x, evaluated);
+  if (evaluated != x.active) load_discarded(x, x.active & ~evaluated);
+  if (x.dtype(0) != DType::Bool) return;
+  for (Byte& flag : std::span(x.result(), kWarpSize)) flag = flag != 0 ? 1 : 0;
+}
+
+void run_store(Exec& x) {
+  if (x.active == 0) return;
+  kScatters[__builtin_ctzll(width(x.dtype(0)))](x.cell(2), touch_elements(x, Use::Writes, x.active),
+                                                x.active);
+}
+
+constexpr Takes kContainer = Takes::Tile | Takes::Tensor;
+constexpr Param kIndices = steers("indices", Takes::Scalar).variadic();
+
+constexpr OpDef kOps[] = {
+    thread_record("simt.element.get", "", {anything("container"), anything("indices").variadic()},
+                  Trait::Internal | Trait::Yields, bind_get),
+    thread_record("simt.element.set", "",
+                  {anything("container"), scalar("value"), anything("indices").variadic()}, Trait::Internal,
+                  bind_set),
+    // The number of the parameter that a container is; `number_chosen_containers` replaces it.
+    thread_record(
+        "simt.which", "", {ignores("container", kContainer)}, kInternalValue,
+        [](Call& call) { call.result(Type::scalar(DType::Int64)); }, [](Exec&) {}),
+    {.name = "simt.load",
+     .domain = Domain::Threads,
+     .params = {reads("container", kContainer), integer("offset"), steers("guard", Takes::Scalar).optional(),
+                kIndices},
+     .traits = Trait::Internal | Trait::Yields,
+     .flow = Flow::Lanewise,
+     .bind = [](Call& call) { call.result(Type::scalar(call.dtype(0))); },
+     .run = run_load},
+    {.name = "simt.store",
+     .domain = Domain::Threads,
+     .params = {writes("container", kContainer), integer("offset"), scalar("value"), kIndices},
+     .traits = Trait::Internal,
+     .flow = Flow::Lanewise,
+     .run = run_store},
+};
+
+const OpFamily kFamily{"simt", "Elements", kOps};
+
+}  // namespace
+
+void lower_element_access(Call& call, std::string_view op, Value* container, const Args& operands,
+                          const Args& indices) {
+  const Type& type = container->type;
+  if (std::ssize(indices) != type.rank()) {
+    reject(indices.size() == 1 ? Older::Syntax : Older::Type, Newer::InvalidShape,
+           {describe(*container), " needs ", type.rank(), type.rank() == 1 ? " index" : " indices", ", not ",
+            indices.size()});
+  }
+  for (int64_t axis = 0; axis < type.rank(); ++axis) check_index(indices[axis], *container, axis);
+  Builder& builder = call.builder;
+  const auto access = [&](Value* parameter) {
+    Args args{parameter, flat_offset(builder, parameter->type, indices)};
+    args.insert(args.end(), operands.begin(), operands.end());
+    args.insert(args.end(), indices.begin(), indices.end());
+    return builder.call(op, args);
+  };
+  const auto yield = [&](Value* result) { call.yield(result != nullptr ? Args{result} : Args{}); };
+  if (container->role == Role::Parameter) return yield(access(container));
+
+  const Emitted chosen(builder, builder.call("simt.which", {container}));
+  const Args& parameters = builder.function().parameters;
+  Value* joined = nullptr;
+  for (int64_t number = 0; number < std::ssize(parameters); ++number) {
+    if (!can_be(type, parameters[number]->type)) continue;
+    builder.enter(builder.add_if(chosen == number));
+    if (Value* result = access(parameters[number])) {
+      if (joined == nullptr) joined = builder.variable(result->type);
+      builder.assign(joined, result);
+    }
+    builder.leave();
+  }
+  yield(joined != nullptr ? builder.call("copy", {joined}) : nullptr);
+}
+
+Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
+  const int64_t* offsets = x.integers(1);
+  const OffsetRange range = warp_kernels().survey(offsets, lanes);
+  // If the lowest and the highest are inside, so are all.
+  const Access hull = range_access(x, use, range.lowest, range.highest);
+  if (x.listener == nullptr && x.fits(hull)) return {x.touch(hull), range.lowest, offsets, range.is_one_run};
+  if (!x.fits(hull)) fault_if_stray(x, use, lanes);
+  if (x.checking()) check_axes(x, use, lanes);
+  return {x.touch(LaneAccess(x, use, lanes).access) + hull.span.offset, range.lowest, offsets,
+          range.is_one_run};
+}
+
+}  // namespace pypto

@@ -1,0 +1,29 @@
+// How threads name and reach elements: what loads, stores and atomics share.
+#pragma once
+
+#include "ops/simt/lowering.h"
+
+namespace pypto {
+
+// Lowers the call to `op` with the arguments (container, offset, operands..., indices...). A container
+// that threads may have chosen at run time gives one such instruction for each parameter that it can be.
+void lower_element_access(Call& call, std::string_view op, Value* container, const Args& operands,
+                          const Args& indices);
+
+// The elements that some lanes of a warp have touched.
+struct Elements {
+  Byte* lowest;  // the one with the lowest offset
+  int64_t lowest_offset;
+  const int64_t* offsets;
+  bool is_one_run;  // all 32 lanes, in order
+
+  template <class T>
+  Byte* of(int lane) const {
+    return lowest + (offsets[lane] - lowest_offset) * int64_t{sizeof(T)};
+  }
+};
+
+// `lanes` must not be empty. An atomic is `Use::Updates`.
+Elements touch_elements(Exec& x, Use use, uint32_t lanes);
+
+}  // namespace pypto

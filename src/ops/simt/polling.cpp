@@ -1,0 +1,69 @@
+#include "ops/simt/polling.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/control.h"
+#include "ops/simt/instructions.h"
+
+namespace pypto {
+namespace {
+
+// Everything that `roots` are computed from, by the instructions of `region`.
+std::vector<const Value*> backward_slice(const Region& region, const std::vector<const Value*>& roots) {
+  const OpDef* const assign = find_op("assign");
+  std::unordered_map<const Value*, std::vector<const Instr*>> writers;
+  walk(region, [&](const Instr& instr) {
+    if (instr.op == assign) writers[instr.args[0]].push_back(&instr);
+    for (const Value* result : instr.results) writers[result].push_back(&instr);
+  });
+  std::vector<const Value*> slice;
+  std::unordered_set<const Value*> seen;
+  const auto add = [&](const Value* value) {
+    if (writers.contains(value) && seen.insert(value).second) slice.push_back(value);
+  };
+  for (const Value* root : roots) add(root);
+  for (size_t next = 0; next < slice.size(); ++next) {
+    for (const Instr* writer : writers.at(slice[next])) {
+      for (const Value* arg : writer->args) add(arg);
+    }
+  }
+  return slice;
+}
+
+bool reads_memory(const Instr& instr) {
+  return thread_op(instr) == ThreadOp::Load || thread_op(instr) == ThreadOp::Atomic;
+}
+
+}  // namespace
+
+bool may_poll(const Instr& loop) {
+  std::unordered_set<const Instr*> inside;
+  std::vector<const Value*> conditions;
+  bool can_leave = false;
+  walk(loop.regions[0], [&](const Instr& instr) {
+    inside.insert(&instr);
+    if (instr.op == &kIf) conditions.push_back(instr.args[0]);
+    can_leave |= instr.op == &kExit && !inside.contains(instr.target);
+  });
+  if (!can_leave) return false;
+  for (const Value* value : backward_slice(loop.regions[0], conditions)) {
+    if (value->producer != nullptr && reads_memory(*value->producer)) return true;
+  }
+  return false;
+}
+
+std::vector<const Value*> steering_values(const Function& body) {
+  std::vector<const Value*> roots;
+  walk(body.body, [&](const Instr& loop) {
+    if (loop.op != &kFor && loop.op != &kLoop) return;
+    roots.insert(roots.end(), loop.results.begin(), loop.results.end());
+    walk(loop.regions[0], [&](const Instr& instr) {
+      if (instr.op == &kIf || reads_memory(instr))
+        roots.insert(roots.end(), instr.args.begin(), instr.args.end());
+    });
+  });
+  return backward_slice(body.body, roots);
+}
+
+}  // namespace pypto
