@@ -1,6 +1,7 @@
 #include "interp/registers.h"
 
 #include "machine/launch.h"
+#include "ops/vf/memory/streams.h"
 
 namespace pypto {
 namespace {
@@ -49,6 +50,7 @@ void run_register_function(Exec& call) {
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
   enter_body(call, x.frame);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
+  if (x.checking()) vf::report_unflushed_stores(x);
   call.core->launch.interpreted(code, work);
 }
 
