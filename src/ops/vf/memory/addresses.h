@@ -2,6 +2,8 @@
 // scalar code while the call is bound, so the instructions that touch UB keep no state of their own.
 #pragma once
 
+#include <utility>
+
 #include "ops/prelude.h"
 
 namespace pypto::vf {
