@@ -123,6 +123,8 @@ void bind_transfer(Call& call, bool stores) {
             call.dtype(kTensor), " must be equally wide"},
            {"transfer in the tensor's dtype and convert with pl.cast"});
   }
+  if (space != MemorySpace::Acc && call.type(kTensor).layout == TensorLayout::NZ)
+    return call.forward(stores ? "store.nz" : "load.nz", call.args);
   const bool is_vec = space == MemorySpace::Vec;
   call.forward(stores ? (is_vec ? "store.vec" : "store.acc") : (is_vec ? "load.vec" : "load.mat"), call.args);
 }

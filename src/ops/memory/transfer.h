@@ -1,7 +1,8 @@
 // What transfers between GM and any on-chip buffer share.
 //
 // `load`, `store` and their `_tile` forms check what holds for every space, scale the offsets, and
-// lower to `load.vec`, `load.mat`, `store.vec` or `store.acc`, whose arguments start as below.
+// lower to `load.vec`, `load.mat`, `load.nz`, `store.vec`, `store.acc` or `store.nz`, with the
+// parameters below.
 #pragma once
 
 #include "ops/prelude.h"
@@ -11,6 +12,16 @@ namespace pypto {
 namespace transfer {
 // `order` is never omitted there, and for a tensor of rank 1 it is [0, 0].
 enum : uint8_t { kTile, kTensor, kOffsets, kOrder, kAtomic, kRelu, kScale, kPhase };
+inline constexpr Params kLoadParams{writes("tile"), reads("tensor", Takes::Tensor), integers("offsets"),
+                                    integers("order")};
+inline constexpr Params kStoreParams{reads("tile"),
+                                     writes("tensor", Takes::Tensor),
+                                     integers("offsets"),
+                                     integers("order"),
+                                     option<AtomicType>("atomic"),
+                                     anything("relu_pre_mode").optional(),
+                                     anything("scale").optional(),
+                                     option<STPhase>("phase")};
 }  // namespace transfer
 
 // Whether the tile's columns, not its rows, are consecutive in GM.

@@ -1,0 +1,105 @@
+#include "numeric/blocks.h"
+
+#include "numeric/isa/interleave.h"
+
+namespace pypto {
+namespace {
+
+// Both sides usually have a pitch that is a large power of two, whose lines compete for one set of the
+// cache. A few lines at a time fill whole cache lines on both before they are evicted.
+constexpr int64_t kLinesAtOnce = 4;
+// Rows of a tile in GM are too short and too far apart for the hardware to prefetch.
+constexpr int64_t kLinesAhead = 16;
+constexpr int64_t kFarPitch = 512;
+
+template <int64_t Block, int64_t Lines>
+PYPTO_INLINE void copy_lines(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t bytes) {
+  for (; bytes >= Block; bytes -= Block, out += to.strip, in += from.strip) {
+    for (int64_t line = 0; line < Lines; ++line)
+      std::memcpy(out + line * to.line, in + line * from.line, Block);
+  }
+  for (int64_t line = 0; bytes > 0 && line < Lines; ++line)
+    std::memcpy(out + line * to.line, in + line * from.line, bytes);
+}
+
+template <int64_t Block>
+void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes) {
+  int64_t line = 0;
+  for (; line + kLinesAtOnce <= lines; line += kLinesAtOnce) {
+    if (from.line >= kFarPitch && line + kLinesAhead + kLinesAtOnce <= lines) {
+      for (int64_t ahead = line + kLinesAhead; ahead < line + kLinesAhead + kLinesAtOnce; ++ahead) {
+        for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(in + ahead * from.line + at, 0, 2);
+      }
+    }
+    copy_lines<Block, kLinesAtOnce>(out + line * to.line, to, in + line * from.line, from, bytes);
+  }
+  for (; line < lines; ++line)
+    copy_lines<Block, 1>(out + line * to.line, to, in + line * from.line, from, bytes);
+}
+
+void copy(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes, int64_t block) {
+  const auto sized = block == 64 ? copy_blocks<64> : (block == 32 ? copy_blocks<32> : copy_blocks<16>);
+  sized(out, to, in, from, lines, bytes);
+}
+
+// Interleaving the two halves of an array rotates the bits of each element's index by one place, and
+// a transposition is a rotation by as many places as a row number has bits.
+template <class T, int Rows, int Cols>
+void transpose(Byte* out, const Byte* in) {
+  // Bytes cannot be shuffled across a whole wide register.
+  using V = Packed<T, sizeof(T) == 1 && kNativeBytes == 64 ? 32 : kNativeBytes>;
+  constexpr int kCount = Rows * Cols * sizeof(T) / sizeof(V);
+  V now[kCount];
+#pragma GCC unroll 16
+  for (int i = 0; i < kCount; ++i) now[i] = load<V>(in, i);
+#pragma GCC unroll 6
+  for (int rotated = 1; rotated < Rows; rotated *= 2) {
+    V next[kCount];
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount / 2; ++i) {
+      next[2 * i] = interleave_lanes<0>(now[i], now[i + kCount / 2]);
+      next[2 * i + 1] = interleave_lanes<1>(now[i], now[i + kCount / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) now[i] = next[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kCount; ++i) store(out, i, now[i]);
+}
+
+// Two rows of nibbles are a row of bytes for the even columns, and one for the odd.
+template <int Rows>
+void transpose_nibbles(Byte* out, const Byte* in) {
+  constexpr int kPairs = Rows / 2;
+  Byte paired[2][kPairs * kBlockBytes];
+  Byte turned[2][kPairs * kBlockBytes];
+  for (int pair = 0; pair < kPairs; ++pair) {
+    const Byte* rows = in + 2 * pair * kBlockBytes;
+    for (int at = 0; at < kBlockBytes; ++at) {
+      paired[0][pair * kBlockBytes + at] =
+          static_cast<Byte>((rows[at] & 0x0F) | (rows[kBlockBytes + at] << 4));
+      paired[1][pair * kBlockBytes + at] =
+          static_cast<Byte>((rows[at] >> 4) | (rows[kBlockBytes + at] & 0xF0));
+    }
+  }
+  for (int odd = 0; odd < 2; ++odd) transpose<uint8_t, kPairs, kBlockBytes>(turned[odd], paired[odd]);
+  for (int col = 0; col < 2 * kBlockBytes; ++col)
+    std::memcpy(out + col * kPairs, turned[col % 2] + col / 2 * kPairs, kPairs);
+}
+
+BoxTransposer transposer(int bits, int64_t rows, int64_t cols) {
+  if (bits == 4) return rows == 16 ? transpose_nibbles<16> : transpose_nibbles<64>;
+  if (bits == 16) return transpose<uint16_t, 16, 16>;
+  if (bits == 8) {
+    if (cols == 16) return transpose<uint8_t, 16, 16>;
+    return rows == 16 ? transpose<uint8_t, 16, 32> : transpose<uint8_t, 32, 32>;
+  }
+  if (cols == 16) return transpose<uint32_t, 16, 16>;
+  return rows == 16 ? transpose<uint32_t, 16, 8> : transpose<uint32_t, 8, 8>;
+}
+
+constexpr BlockKernels kKernels{copy, transposer};
+const bool kProvided = PerIsa<BlockKernels>::provide(Isa::PYPTO_ISA, &kKernels);
+
+}  // namespace
+}  // namespace pypto

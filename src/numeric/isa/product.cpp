@@ -1,0 +1,131 @@
+#include "numeric/product.h"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#include "numeric/isa/interleave.h"
+
+namespace pypto {
+namespace {
+
+constexpr int kLanes = kNativeBytes / 4;
+constexpr int kVectorsPerStrip = kBoxLines / kLanes;
+
+struct Floats {
+  using Word = float;
+  using V = Packed<float>;
+
+  PYPTO_INLINE static V step(V sum, float left, V right) {
+#if defined(__AVX512F__)
+    return _mm512_fmadd_ps(_mm512_set1_ps(left), right, sum);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_ps(_mm256_set1_ps(left), right, sum);
+#else
+    for (int lane = 0; lane < kLanes; ++lane) sum[lane] = __builtin_fmaf(left, right[lane], sum[lane]);
+    return sum;
+#endif
+  }
+};
+
+struct IntegerPairs {
+  using Word = int32_t;
+  using V = Packed<uint32_t>;
+
+  PYPTO_INLINE static V step(V sum, int32_t left, V right) {
+#if defined(__AVX512F__)
+    return sum + V(_mm512_madd_epi16(_mm512_set1_epi32(left), __m512i(right)));
+#elif defined(__AVX2__)
+    return sum + V(_mm256_madd_epi16(_mm256_set1_epi32(left), __m256i(right)));
+#elif defined(__SSE2__)
+    return sum + V(_mm_madd_epi16(_mm_set1_epi32(left), __m128i(right)));
+#else
+    using Signed = Packed<int32_t>;
+    return sum +
+           V((Signed(right << 16) >> 16) * static_cast<int16_t>(left) + (Signed(right) >> 16) * (left >> 16));
+#endif
+  }
+};
+
+// A patch of the result stays in registers for all the steps. There are enough of them to hide the
+// latency of a step, and each loaded value is used several times.
+template <class Math, int Rows, int Strips>
+PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
+  using V = typename Math::V;
+  constexpr int kVectors = Strips * kVectorsPerStrip;
+  Byte* const sums = p.sums + strip * p.sums_pitch + row * kAccLineBytes;
+  const Byte* const left = p.left + row * p.left_pitch;
+  const Byte* const right = p.right + strip * p.right_pitch;
+  const int64_t sums_pitch = p.sums_pitch;
+  const auto line = [&](int r, int v) {
+    return sums + v / kVectorsPerStrip * sums_pitch + r * kAccLineBytes;
+  };
+
+  V patch[Rows][kVectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * kVectors; ++i) {
+    const int r = i / kVectors;
+    const int v = i % kVectors;
+    patch[r][v] = p.accumulates ? load<V>(line(r, v), v % kVectorsPerStrip) : V{};
+  }
+#pragma GCC unroll 2
+  for (int64_t step = 0; step < p.steps; ++step) {
+    V columns[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      columns[v] =
+          load<V>(right + v / kVectorsPerStrip * p.right_pitch + step * kAccLineBytes, v % kVectorsPerStrip);
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      const auto factor = load<typename Math::Word>(left + r * p.left_pitch, step);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) patch[r][v] = Math::step(patch[r][v], factor, columns[v]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * kVectors; ++i)
+    store(line(i / kVectors, i % kVectors), i % kVectors % kVectorsPerStrip,
+          patch[i / kVectors][i % kVectors]);
+}
+
+template <class Math, int Rows, int Strips>
+[[gnu::noinline]] int64_t multiply_rows(const Panels& panels, int64_t strip, int64_t row, int64_t end) {
+  const Panels p = panels;  // a copy, which stores cannot change
+  for (; row + Rows <= end; row += Rows) multiply_patch<Math, Rows, Strips>(p, row, strip);
+  return row;
+}
+
+template <class Math>
+void multiply_panels(const Panels& p) {
+  for (int64_t strip = 0; strip < p.strips; ++strip) {
+    if constexpr (kNativeBytes == 64) {
+      if (strip + 1 < p.strips) multiply_rows<Math, 8, 2>(p, strip++, 0, p.rows);
+      else multiply_rows<Math, 8, 1>(p, strip, 0, p.rows);
+    } else if constexpr (kNativeBytes == 32) {
+      // Six rows fill the 16 registers; up to two patches of four make up the multiple of 16.
+      const int64_t by_fours = p.rows % 6 == 0 ? 0 : (p.rows % 6 == 4 ? 4 : 8);
+      multiply_rows<Math, 4, 1>(p, strip, multiply_rows<Math, 6, 1>(p, strip, 0, p.rows - by_fours), p.rows);
+    } else {
+      multiply_rows<Math, 2, 1>(p, strip, 0, p.rows);
+    }
+  }
+}
+
+void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const double* __restrict row_scales,
+                const double* __restrict column_scales, int64_t rows) {
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 1
+    for (int64_t col = 0; col < kBoxLines; ++col) {
+      const int64_t at = row * kBoxLines + col;
+      const double term = load<float>(terms, at) * (row_scales[row] * column_scales[col]);
+      store(sums, at, load<float>(sums, at) + static_cast<float>(term));
+    }
+  }
+}
+
+constexpr ProductKernels kKernels{multiply_panels<Floats>, multiply_panels<IntegerPairs>, add_scaled};
+const bool kProvided = PerIsa<ProductKernels>::provide(Isa::PYPTO_ISA, &kKernels);
+
+}  // namespace
+}  // namespace pypto

@@ -1,0 +1,55 @@
+// The matrix product, on operands in the Cube's layouts.
+//
+// Each result starts from its initial value and takes its terms in order of k, each with one fused
+// multiply-add in FP32. Blocking never changes that order, so all ISAs give the same bits.
+#pragma once
+
+#include "numeric/dtype.h"
+#include "numeric/isa.h"
+#include "support/bytes.h"
+
+namespace pypto {
+
+// Lines in a box, and columns in a strip of an accumulator, whose lines have this many bytes.
+constexpr int64_t kBoxLines = 16;
+constexpr int64_t kAccLineBytes = 64;
+
+// Strips that hold 32 bytes along k for each row (on the left) or column (on the right).
+struct Factor {
+  DType dtype;
+  const Byte* strips;
+  int64_t lines;  // a multiple of 16
+  // E8M0, one for each line and 32 terms, or null. For each 16 lines, boxes of 16 lines x 2 groups.
+  const Byte* scales = nullptr;
+};
+
+constexpr int64_t kScaleGroup = 32;
+constexpr int64_t scale_groups(int64_t depth) { return 2 * ceil_div(depth, 2 * kScaleGroup); }
+
+// sums = left x right, or += if it `accumulates`. The sums are FP32, or INT32 for INT8 factors, in
+// strips of `left.lines` lines.
+void multiply(Byte* sums, const Factor& left, const Factor& right, int64_t depth, bool accumulates);
+
+// What `multiply` is made of. A word is a float, or two INT16 that are neighbours along k.
+struct Panels {
+  Byte* sums;  // strips of 16 columns
+  int64_t sums_pitch;
+  const Byte* left;  // rows of words
+  int64_t left_pitch;
+  const Byte* right;  // for each strip, 16 words for each step along k
+  int64_t right_pitch;
+  int64_t rows;  // a multiple of 16
+  int64_t strips;
+  int64_t steps;
+  bool accumulates;
+};
+
+struct ProductKernels {
+  void (*floats)(const Panels& panels);
+  void (*integers)(const Panels& panels);
+  // sums(i, j) += float(terms(i, j) * row_scales[i] * column_scales[j]), for one strip.
+  void (*add_scaled)(Byte* sums, const Byte* terms, const double* row_scales, const double* column_scales,
+                     int64_t rows);
+};
+
+}  // namespace pypto

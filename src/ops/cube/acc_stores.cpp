@@ -1,0 +1,91 @@
+// From the accumulator to GM.
+#include "ops/cube/fixpipe.h"
+#include "ops/cube/nz_tensors.h"
+#include "ops/memory/transfer.h"
+
+namespace pypto::cube {
+namespace {
+
+using namespace transfer;
+
+constexpr DrainArgs kArgs{kTile, kTensor, kRelu, kScale, kPhase};
+constexpr int64_t kMaxRows = 8192;
+constexpr int64_t kMaxCols = 4095;
+
+void bind_store(Call& call) {
+  bind_scale(call, kArgs);
+  const bool is_atomic = call.option<AtomicType>(kAtomic) == AtomicType::AtomicAdd;
+  if (call.has(kScale) && call[kScale]->is(Kind::Tile)) {
+    if (call.has(kRelu) || call.option<STPhase>(kPhase) != STPhase::Unspecified) {
+      reject(Older::Syntax, Newer::InvalidArgument,
+             {call, " takes neither 'relu_pre_mode' nor 'phase' when 'scale' is a Scaling tile"});
+    }
+    if (is_atomic) {
+      call.builder.remark(Severity::Warning, "portability",
+                          {"older toolchains ignore 'atomic' when 'scale' is a Scaling tile, and overwrite"});
+    }
+  }
+  if (call.type(kTensor).layout == TensorLayout::NZ) check_nz_transfer(call);
+  if (!call.has(kScale) && call.dtype(kTile) == DType::Int32 && kHalves.contains(call.dtype(kTensor))) {
+    call.note_portability(
+        {"a store from DT_INT32 to ", call.dtype(kTensor), " without 'scale' is undocumented"},
+        {"pass scale=1.0, which is how it runs here"});
+    call[kScale] = call.builder.real(1);
+  }
+  bind_conversion(call, kArgs);
+  const Type& acc = call.type(kTile);
+  if (acc.rows() > kMaxRows || acc.cols() > kMaxCols) {
+    reject(Older::Build, Newer::InvalidShape,
+           {"an Acc tile is stored with at most ", kMaxRows, " rows and ", kMaxCols, " columns, not ",
+            acc.shape});
+  }
+  if (is_atomic) call.require_dtype(call.dtype(kTensor), kNumbers);
+  unlock_if_phased(call, kTile, kPhase);
+}
+
+void store_region(Exec& x, const AccRegion& region, bool as_strips) {
+  const Converted values(x, kArgs, region);
+  const Span span = as_strips ? nz_span(x) : gm_span(x, region.rows, region.cols, false);
+  const auto atomic = x.option<AtomicType>(kAtomic);
+  const bool is_direct = atomic == AtomicType::AtomicNone && x.fits(x.access(Use::Writes, kTensor, span));
+  Byte* out = is_direct ? x.write(kTensor, span) : staging(Stage::Second, span.rows * span.bytes);
+  const int64_t pitch = is_direct ? span.pitch : span.bytes;
+  if (as_strips) values.to_strips(out, {kBlockBytes, pitch});
+  else values.to_rows(out, pitch);
+  if (!is_direct) copy_to_gm(x, span, out, pitch, atomic);
+}
+
+void run_store(Exec& x) {
+  const Extent size = valid(x, kTile);
+  const bool as_strips = x.type(kTensor).layout == TensorLayout::NZ;
+  const int64_t cols = as_strips ? round_up(size.depth, block_elements(x.dtype(kTensor))) : size.depth;
+  const AccRegion region{size.lines, cols, stored_pitch(x, kTile)};
+  drain(x, kArgs, region, [&] { store_region(x, region, as_strips); });
+}
+
+constexpr OpDef kOps[] = {
+    {.name = "store.acc",
+     .domain = Domain::Cube,
+     .pipe = PipeType::FIX,
+     .params = kStoreParams,
+     .traits = Trait::Internal,
+     .flow = Flow::Mixing,
+     .bind = bind_store,
+     .run = run_store},
+    {.name = "store_fp",
+     .summary = "An older spelling of `store` with a Scaling tile as `scale`.",
+     .domain = Domain::Cube,
+     .pipe = PipeType::FIX,
+     .params = {writes("dst_tensor", Takes::Tensor), reads("src_tile"), reads("scaling_tile"),
+                integers("offsets")},
+     .traits = Trait::Unlisted,
+     .bind =
+         [](Call& call) {
+           call.forward("store", {call[0], call[1], call[3], nullptr, nullptr, nullptr, call[2]});
+         }},
+};
+
+const OpFamily kFamily{"cube", "Out of the accumulator", kOps};
+
+}  // namespace
+}  // namespace pypto::cube
