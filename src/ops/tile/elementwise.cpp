@@ -1,52 +1,150 @@
 // Element-wise operations on Vec tiles.
-#include "numeric/kernels.h"
-#include "ops/prelude.h"
+#include "ops/tile/dtypes.h"
+#include "ops/tile/formula.h"
 
-namespace pypto {
+namespace pypto::tiles {
 namespace {
 
-void bind_binary(Call& call) {
-  for (size_t i = 0; i < 3; ++i) {
-    call.require_space(i, MemorySpace::Vec, Older::Build);
-    call.require_same_dtype(0, i);
+// Checks the first `count` sources, and makes them the inputs of the same positions.
+Formula with_sources(Call& call, size_t count) {
+  Formula formula;
+  require_data(call, 0);
+  for (size_t arg = 1; arg <= count; ++arg) {
+    require_operand(call, arg, 0);
+    formula.input(call, arg);
   }
-  call.instr.lanes = &lane_kernel(call.op.lanes, call.dtype(0));
+  return formula;
 }
 
-void run_binary(Exec& x) {
-  const Tile& region = x.tile(0);
-  const int64_t size = width(x.dtype(0));
-  const auto span = [&](size_t arg) {
-    return Span{0, far_mul(region.cols, size), region.rows, x.type(arg).cols() * size};
-  };
-  const Byte* lhs = x.read(1, span(1));
-  const Byte* rhs = x.read(2, span(2));
-  Byte* out = x.write(0, span(0));
-  for (int64_t row = 0; row < region.rows; ++row) {
-    (*x.instr().lanes)(out + row * span(0).pitch, lhs + row * span(1).pitch, rhs + row * span(2).pitch,
-                       nullptr, region.cols);
-  }
+template <size_t Sources>
+void bind_lanes(Call& call) {
+  Formula formula = with_sources(call, Sources);
+  if (call.op.params.size() > Sources + 1 && call.op.params[Sources + 1].use == Use::Ignores)
+    require_vec(call, Sources + 1);
+  formula.apply(call.op.lanes, call.dtype(0), {0, 1});
+  formula.attach(call);
 }
 
-constexpr OpDef binary(std::string_view name, std::string_view summary, DTypeSet dtypes) {
-  return {.name = name,
-          .summary = summary,
-          .domain = Domain::Vector,
-          .pipe = PipeType::V,
-          .params = {writes("out").typed(), reads("lhs"), reads("rhs")},
-          .dtypes = dtypes,
-          .flow = Flow::Lanewise,
-          .lanes = name,
-          .bind = bind_binary,
-          .run = run_binary};
+void bind_extreme(Call& call) {
+  enum : uint8_t { kDimension = 3 };
+  if (!call.has(kDimension)) return bind_lanes<2>(call);
+  call.forward(cat({call.constant(kDimension) == 0 ? "row_" : "col_", call.op.lanes}),
+               {call[0], call[1], call[2]});
 }
+
+void bind_negate(Call& call) {
+  Formula formula = with_sources(call, 1);
+  formula.apply("mul", call.dtype(0), {0, formula.constant(call, -1, call.dtype(0))});
+  formula.attach(call);
+}
+
+// The lane function, if there is one, gives the divisor.
+void bind_reciprocal(Call& call) {
+  Formula formula = with_sources(call, 1);
+  const DType dtype = call.dtype(0);
+  const Formula::Term divisor = call.op.lanes.empty() ? 0 : formula.apply(call.op.lanes, dtype, {0});
+  formula.apply(kDivide, dtype, {formula.constant(call, 1, dtype), divisor});
+  formula.attach(call);
+}
+
+void bind_then_add(Call& call) {
+  Formula formula = with_sources(call, 3);
+  formula.apply("add", call.dtype(0), {formula.apply(call.op.lanes, call.dtype(0), {0, 1}), 2});
+  formula.attach(call);
+  call.note_portability({"no toolchain is known to implement ", call, " for this device"},
+                        {"write its two steps"});
+}
+
+void bind_axpy(Call& call) {
+  enum : uint8_t { kOut, kSource, kAlpha };
+  const DType dtype = call.dtype(kOut);
+  const bool widens = dtype == DType::Fp32 && call.dtype(kSource) == DType::Fp16;
+  require_data(call, kOut);
+  require_data(call, kSource);
+  if (!widens) call.require_same_dtype(kOut, kSource);
+  convert_scalar(call, kAlpha, call.dtype(kSource));
+  call.convert(kAlpha, dtype);
+  Formula formula;
+  Formula::Term source = formula.input(call, kSource);
+  if (widens) source = formula.convert({DType::Fp16, DType::Fp32}, source);
+  formula.apply("fma", dtype, {source, formula.input(call, kAlpha), formula.input(call, kOut)});
+  formula.attach(call);
+}
+
+constexpr Param kOut = writes("out").typed();
+
+constexpr OpDef lanewise(std::string_view name, std::string_view summary, DTypeSet dtypes,
+                         std::string_view lanes, Params params, void (*bind)(Call&),
+                         Trait traits = Trait::None) {
+  return on_vector_pipe({.name = name,
+                         .summary = summary,
+                         .params = params,
+                         .dtypes = dtypes,
+                         .traits = traits,
+                         .flow = Flow::Lanewise,
+                         .lanes = lanes,
+                         .bind = bind,
+                         .run = run_formula});
+}
+
+constexpr OpDef unary(std::string_view name, std::string_view summary, DTypeSet dtypes,
+                      std::string_view lanes, void (*bind)(Call&) = bind_lanes<1>) {
+  return lanewise(name, summary, dtypes, lanes, {kOut, reads("src")}, bind);
+}
+
+constexpr OpDef binary(std::string_view name, std::string_view summary, DTypeSet dtypes,
+                       std::string_view lanes, Trait traits = Trait::None) {
+  return lanewise(name, summary, dtypes, lanes, {kOut, reads("lhs"), operand("rhs")}, bind_lanes<2>, traits);
+}
+
+constexpr OpDef extreme(std::string_view name, std::string_view summary, std::string_view lanes) {
+  return lanewise(name, summary, kNumbers, lanes, {kOut, reads("lhs"), operand("rhs"), kDim.optional()},
+                  bind_extreme);
+}
+
+constexpr Params kThreeSources{kOut, reads("a"), operand("b"), reads("c")};
 
 constexpr OpDef kOps[] = {
-    binary("add", "`out = lhs + rhs`.", kNumbers),
-    binary("sub", "`out = lhs - rhs`.", kNumbers),
+    binary("add", "`out = lhs + rhs`, over the valid shape of `out`. Here and below `rhs` may be a scalar.",
+           kNumbers, "add"),
+    binary("sub", "`out = lhs - rhs`.", kNumbers, "sub"),
+    binary("mul", "`out = lhs * rhs`.", kMultipliable, "mul"),
+    binary("div", "`out = lhs / rhs`. Integers truncate toward zero; subnormal floats count as zero.",
+           kDivisible, kDivide),
+    binary("rem", "`out = lhs % rhs`, with the sign of `rhs`.", kDivisible - kInt64s, "remainder",
+           Trait::Unlisted),
+    extreme(
+        "maximum",
+        "The larger of `lhs` and `rhs`, or NaN if either is. With `dim` it reduces `lhs` as `sum` does, and "
+        "`rhs` is the workspace.",
+        "max"),
+    extreme(
+        "minimum",
+        "The smaller of `lhs` and `rhs`, or NaN if either is. With `dim` it reduces `lhs` as `sum` does, and "
+        "`rhs` is the workspace.",
+        "min"),
+    binary("and_", "`out = lhs & rhs`.", kIntegers, "and"),
+    binary("or_", "`out = lhs | rhs`.", kIntegers, "or"),
+    lanewise("xor", "`out = lhs ^ rhs`. `tmp` is not touched.", kIntegers, "xor",
+             {kOut, reads("lhs"), operand("rhs"), kWorkspace}, bind_lanes<2>),
+    unary("not_", "`out = ~src`.", kIntegers, "not"),
+    binary("shl", "`out = lhs << rhs`.", kIntegers, "shift_left"),
+    binary("shr", "`out = lhs >> rhs`, arithmetic for signed dtypes.", kIntegers, "shift_right"),
+    unary("neg", "`out = src * -1`.", kMultipliable, "mul", bind_negate),
+    unary("abs", "`out = |src|`.", (kSignedInts - kInt64s) | kFp16Fp32, "abs"),
+    unary("relu", "`out = max(src, 0)`.", kRectifiable, "relu"),
+    unary("exp", "`out = e ** src`. Subnormal results become zero.", kFp16Fp32, kExp),
+    unary("log", "The natural logarithm.", kFp16Fp32, "log_flushed"),
+    unary("sqrt", "The square root.", kFp16Fp32, "sqrt_flushed"),
+    unary("rsqrt", "`out = 1 / sqrt(src)`, rounded twice.", kFp16Fp32, "sqrt_flushed", bind_reciprocal),
+    unary("recip", "`out = 1 / src`.", kFp16Fp32, "", bind_reciprocal),
+    lanewise("axpy", "`out = out + alpha * src`, rounded once. `src` may be FP16 where `out` is FP32.",
+             kFp16Fp32, "fma", {updates("out").typed(), reads("src"), scalar("alpha")}, bind_axpy),
+    lanewise("addc", "`out = (a + b) + c`.", kFp16Fp32, "add", kThreeSources, bind_then_add),
+    lanewise("subc", "`out = (a - b) + c`.", kFp16Fp32, "sub", kThreeSources, bind_then_add, Trait::Unlisted),
 };
 
 const OpFamily kFamily{"tile", "Element-wise", kOps};
 
 }  // namespace
-}  // namespace pypto
+}  // namespace pypto::tiles

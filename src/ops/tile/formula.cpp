@@ -1,0 +1,184 @@
+#include "ops/tile/formula.h"
+
+#include <algorithm>
+
+#include "ir/constants.h"
+#include "ops/tile/dtypes.h"
+#include "ops/tile/stages.h"
+
+namespace pypto::tiles {
+namespace {
+
+// Formulas are worked through in strips, so that intermediate results stay in the first-level cache.
+constexpr int64_t kStripElements = 512;
+constexpr int64_t kStripBytes = kStripElements * 8;
+constexpr size_t kMaxInputs = Formula::kPrevious;
+
+// Whole rows, or a part of one that starts on a multiple of 64 elements.
+struct Strip {
+  int64_t row;
+  int64_t col;
+  int64_t rows;
+  int64_t cols;
+};
+
+template <class Visit>
+void for_each_strip(Extent extent, const Visit& visit) {
+  const int64_t height = std::max<int64_t>(kStripElements / extent.cols, 1);
+  const int64_t length = round_up(ceil_div(extent.cols, ceil_div(extent.cols, kStripElements)), 64);
+  for (int64_t row = 0; row < extent.rows; row += height) {
+    for (int64_t col = 0; col < extent.cols; col += length)
+      visit(Strip{row, col, std::min(height, extent.rows - row), std::min(length, extent.cols - col)});
+  }
+}
+
+bool swaps_roles(const Exec& x, const Formula& formula, Extent extent) {
+  if (!formula.may_swap || valid_shape(x, formula.inputs[0].arg) == extent) return false;
+  if (valid_shape(x, formula.inputs[1].arg) == extent) return true;
+  if (x.checking()) {
+    x.report(Severity::Warning, "suspicious",
+             {"neither source has the valid shape of ", x.name_of(0),
+              ", by which the device tells which one to repeat"},
+             {"give ", x.name_of(formula.inputs[0].arg), " and the result the same valid shape"});
+  }
+  return false;
+}
+
+TileView touch_input(Exec& x, const Formula::Input& input, Spread spread, Extent extent) {
+  switch (spread) {
+    case Spread::Element: return rows_of(x, Use::Reads, input.arg, extent);
+    case Spread::RowValue: return column_of(x, Use::Reads, input.arg, extent.rows);
+    case Spread::RowBlock: return rows_of(x, Use::Reads, input.arg, {extent.rows, x.type(input.arg).cols()});
+    case Spread::ColumnValue: return rows_of(x, Use::Reads, input.arg, {1, extent.cols});
+    case Spread::Scalar: return {x.cell(input.arg), input.dtype, 1, 1};
+    case Spread::Constant: break;
+  }
+  return {reinterpret_cast<Byte*>(const_cast<uint64_t*>(&input.constant)), input.dtype, 1, 1};
+}
+
+// One execution of a formula.
+class Sweep {
+ public:
+  Sweep(Exec& x, Extent extent) : x_(x), formula_(x.plan<Formula>()), count_(formula_.inputs.size()) {
+    const bool swapped = swaps_roles(x, formula_, extent);
+    for (size_t i = 0; i < count_; ++i) {
+      const Formula::Input& input = formula_.inputs[i];
+      inputs_[i].spread = swapped ? input.swapped : input.spread;
+      inputs_[i].view = touch_input(x, input, inputs_[i].spread, extent);
+    }
+    out_ = rows_of(x, Use::Writes, 0, extent);
+    dense_ = out_.is_dense();
+    for (size_t i = 0; i < count_; ++i) {
+      Input& input = inputs_[i];
+      if (!works_in_place(input)) input.snapshot.guard(x, formula_.inputs[i].arg, input.view, out_);
+      if (input.spread == Spread::Element) dense_ &= input.view.is_dense();
+    }
+  }
+
+  void run(const Strip& strip) {
+    if (dense_ || strip.rows == 1) return run_dense(strip);
+    for (int64_t row = 0; row < strip.rows; ++row) run_dense({strip.row + row, strip.col, 1, strip.cols});
+  }
+
+ private:
+  struct Input {
+    TileView view;
+    Spread spread;
+    int64_t repeated_row = -1;  // whose values are in `repeated`
+    Snapshot snapshot;
+    alignas(64) Byte repeated[kStripBytes];
+  };
+
+  // Work ascends, so a narrower result may also start where its source does.
+  bool works_in_place(const Input& input) const {
+    const TileView& in = input.view;
+    const bool narrows = bits(out_.dtype) < bits(in.dtype) && out_.pitch <= in.pitch && out_.data == in.data;
+    return coincides(in, out_) || (input.spread == Spread::Element && narrows);
+  }
+
+  // The first strip of a row is never shorter than the others, nor the first strip of all.
+  const Byte* elements(Input& input, const Strip& strip) const {
+    const TileView& in = input.view;
+    if (input.spread == Spread::Element) return in.at(strip.row, strip.col);
+    if (input.spread == Spread::ColumnValue && strip.rows == 1) return in.at(0, strip.col);
+    const bool by_row = input.spread == Spread::RowValue || input.spread == Spread::RowBlock;
+    const int64_t row = by_row ? strip.row : 0;
+    if (input.repeated_row == row) return input.repeated;
+    input.repeated_row = row;
+    const TileView target{input.repeated, in.dtype, strip.rows, strip.cols, strip.cols * width(in.dtype)};
+    if (input.spread == Spread::ColumnValue)
+      copy_view(target, {in.data, in.dtype, strip.rows, strip.cols, 0});
+    else tile_shuffles().fill(target, in.at(row), in.row_bytes(), in.pitch);
+    return input.repeated;
+  }
+
+  void run_dense(const Strip& strip) {
+    alignas(64) Byte previous[2][kStripBytes];
+    std::array<const Byte*, kMaxInputs + 1> terms{};
+    for (size_t i = 0; i < count_; ++i) terms[i] = elements(inputs_[i], strip);
+    size_t turn = 0;
+    for (const Formula::Stage& stage : formula_.stages) {
+      Byte* result = &stage == &formula_.stages.back() ? out_.at(strip.row, strip.col) : previous[turn++ % 2];
+      run_stage(x_, stage, result, {terms[stage.terms[0]], terms[stage.terms[1]], terms[stage.terms[2]]},
+                strip.rows * strip.cols);
+      terms[Formula::kPrevious] = result;
+    }
+  }
+
+  Exec& x_;
+  const Formula& formula_;
+  size_t count_;
+  TileView out_;
+  bool dense_;
+  Input inputs_[kMaxInputs];
+};
+
+}  // namespace
+
+Formula::Term Formula::input(const Call& call, size_t arg) {
+  return input(call, arg, call.args[arg]->is(Kind::Scalar) ? Spread::Scalar : Spread::Element);
+}
+
+Formula::Term Formula::input(const Call& call, size_t arg, Spread spread) {
+  ensure(inputs.size() < kMaxInputs, {"a formula has too many inputs"});
+  inputs.push_back({arg, call.dtype(arg), spread, spread, 0});
+  return static_cast<Term>(inputs.size() - 1);
+}
+
+Formula::Term Formula::constant(Call& call, int64_t value, DType dtype) {
+  const Term term = input(call, 0, Spread::Constant);
+  inputs.back().dtype = dtype;
+  inputs.back().constant = encoded(*call.builder.convert(call.builder.integer(value), dtype));
+  return term;
+}
+
+Formula::Term Formula::apply(std::string_view function, DType dtype, std::array<Term, 3> terms) {
+  stages.push_back(
+      {&lane_kernel(function == kDivide && is_float(dtype) ? "divide_flushed" : function, dtype), {}, terms});
+  return kPrevious;
+}
+
+Formula::Term Formula::convert(const Cast& cast, Term term) {
+  stages.push_back({nullptr, cast, {term}});
+  return kPrevious;
+}
+
+void Formula::attach(Call& call) const {
+  call.instr.lanes = stages.back().lanes;
+  call.plan(*this);
+}
+
+Spread row_spread(const Type& tile) {
+  return tile.layout == TensorLayout::ND && row_pitch(tile) == kBlockBytes ? Spread::RowBlock
+                                                                           : Spread::RowValue;
+}
+
+void run_formula(Exec& x) { run_formula_over(x, valid_shape(x, x.plan<Formula>().governing)); }
+
+void run_formula_over(Exec& x, Extent extent) {
+  if (extent.empty()) return;
+  Sweep sweep(x, extent);
+  for_each_strip(extent, [&](const Strip& strip) { sweep.run(strip); });
+}
+
+}  // namespace pypto::tiles

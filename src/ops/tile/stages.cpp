@@ -1,0 +1,63 @@
+#include "ops/tile/stages.h"
+
+#include <cmath>
+
+#include "ops/vf/saturation.h"
+
+namespace pypto::tiles {
+namespace {
+
+Cast under_control(Cast cast, const ControlState& control) {
+  if (kFloat8s.contains(cast.to)) {
+    cast.overflow = cast_overflow(control, cast.from, cast.to, true);
+  } else if (cast.from == DType::Fp32 && kHalves.contains(cast.to) &&
+             saturates(control, SaturationFlagMode::FLOAT)) {
+    cast.overflow = Overflow::Saturate;
+  }
+  return cast;
+}
+
+// Whether the device saturates these is not documented.
+void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
+  if (cast.from != DType::Fp32 || !is_float(cast.to) || cast.to == DType::Fp32) return;
+  const int64_t size = width(cast.to);
+  std::vector<Byte> plain(count * size);
+  std::vector<Byte> saturated(count * size);
+  cast_array({cast.from, cast.to, cast.rounding, Overflow::Plain}, plain.data(), in, count);
+  cast_array({cast.from, cast.to, cast.rounding, Overflow::Saturate}, saturated.data(), in, count);
+  if (plain == saturated) return;
+  for (int64_t i = 0; i < count; ++i) {
+    if (!std::isfinite(load<float>(in, i)) || std::memcmp(&plain[i * size], &saturated[i * size], size) == 0)
+      continue;
+    return x.report(
+        Severity::Warning, "suspicious",
+        {"a finite value overflows ", cast.to, "; whether the device saturates it is not documented"},
+        {"clamp the values first, with pl.minimum and pl.maximum"});
+  }
+}
+
+void check_divisors(const Exec& x, const LaneKernel& kernel, const Byte* divisors, int64_t count) {
+  if (!is_integer(kernel.dtype) || (kernel.name != "div" && kernel.name != "remainder")) return;
+  constexpr uint64_t kZero = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (std::memcmp(divisors + i * width(kernel.dtype), &kZero, width(kernel.dtype)) != 0) continue;
+    return x.report(Severity::Error, "division-by-zero", {x.op(), " divides an integer by zero"},
+                    {"narrow the valid shape of ", x.name_of(0), ", or replace the zeros first"});
+  }
+}
+
+}  // namespace
+
+void run_stage(const Exec& x, const Formula::Stage& stage, Byte* out, const std::array<const Byte*, 3>& in,
+               int64_t count) {
+  const bool checks = x.listener != nullptr && x.checking();
+  if (stage.lanes != nullptr) {
+    if (checks) check_divisors(x, *stage.lanes, in[1], count);
+    controlled(*stage.lanes, *x.control)(out, in[0], in[1], in[2], count);
+  } else {
+    if (checks) check_overflow(x, stage.cast, in[0], count);
+    cast_array(under_control(stage.cast, *x.control), out, in[0], count);
+  }
+}
+
+}  // namespace pypto::tiles
