@@ -19,7 +19,7 @@ DISPATCH_KEY = "PrivateUse1"
 _CPU_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU)
 
 # Torch keeps bare pointers to what is registered with it.
-_registered: list[object] = []
+_registered: list[Any] = []
 
 
 def is_supported() -> bool:
@@ -57,6 +57,8 @@ def name_device(module: ModuleType) -> None:
 
     _registered.append(Hooks())
     _C._acc.register_python_privateuseone_hook(_registered[-1])
+    # Torch now asks this device for pinned memory, which Python cannot supply and host memory does not need.
+    implement("_pin_memory", lambda tensor, device=None: tensor.clone(), "CPU")
 
 
 def start_device() -> None:
@@ -83,26 +85,41 @@ def start_device() -> None:
     autograd._engine_run_backward = run_backward_here
 
 
-def library(namespace: str) -> Any:
-    """A place to register kernels, which lasts as long as the process."""
-    _registered.append(_C._dispatch_library("IMPL", namespace, ""))
-    return _registered[-1]
+@functools.cache
+def _library(namespace: str) -> Any:
+    """A place to register kernels. They last as long as it does."""
+    return _C._dispatch_library("IMPL", namespace, "")
 
 
-def host_operators() -> Iterator[tuple[Any, bool]]:
-    """The schema of each operator that the CPU runs below autograd, and whether its kernel is CPU-only."""
+def implement(name: str, kernel: Callable[..., Any], key: str = DISPATCH_KEY) -> None:
+    """Registers the kernel of an ATen operator, named as `add.Tensor` is."""
+    _library("aten").impl(name, key, kernel, False)
+
+
+def implement_the_rest(kernel: Callable[..., Any]) -> None:
+    """Registers the kernel of every operator without one. It takes the operator first."""
+    _library("_").fallback(DISPATCH_KEY, kernel, False)
+
+
+def pass_through(key: str) -> None:
+    _library("_").fallback(key, torch.library.fallthrough_kernel, False)
+
+
+def host_operators() -> Iterator[tuple[str, Any, bool]]:
+    """Each ATen operator that the CPU runs below autograd: name, schema, and whether its kernel is CPU-only."""
     listed = _C._dispatch_get_registrations_for_dispatch_key
     cpu_only = set(listed("CPU"))
     generic = {*listed("CompositeExplicitAutograd"), *listed("CompositeExplicitAutogradNonFunctional")}
-    for name in cpu_only | generic:
-        if name.startswith("aten::"):
-            base, _, overload = name.partition(".")
-            yield _C._dispatch_find_schema_or_throw(base, overload).schema(), name in cpu_only
+    for qualified in cpu_only | generic:
+        namespace, _, name = qualified.partition("::")
+        if namespace == "aten":
+            base, _, overload = qualified.partition(".")
+            yield name, _C._dispatch_find_schema_or_throw(base, overload).schema(), qualified in cpu_only
 
 
-def operator_of(schema: Any) -> Any:
-    namespace, name = schema.name.split("::")
-    return getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
+def find_operator(name: str) -> Any:
+    base, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, base), overload or "default")
 
 
 def cpu_kernel(operator: Any) -> Callable[..., Any]:
@@ -119,6 +136,23 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
     relabelled = _C._construct_storage_from_data_pointer(storage.data_ptr(), device, storage.nbytes())
     relabelled.owner = storage
     return relabelled  # type: ignore[no-any-return]
+
+
+def allocate_storages_on_the_host(device_named: Callable[[str], torch.device | None]) -> None:
+    """For `deepcopy` and `torch.load`, which would ask the device for an allocator that it does not have."""
+    clone = torch.UntypedStorage.clone
+
+    def clone_anywhere(storage: Any) -> Any:
+        if storage.device.type != "npu":
+            return clone(storage)  # type: ignore[no-untyped-call]
+        return relabel(relabel(storage, CPU).clone(), storage.device)  # type: ignore[no-untyped-call]
+
+    def restore(storage: Any, location: str) -> Any:
+        device = device_named(location)
+        return None if device is None else relabel(storage, device)
+
+    torch.UntypedStorage.clone = clone_anywhere  # type: ignore[method-assign,assignment]
+    torch.serialization.register_package(15, lambda storage: None, restore)  # ahead of torch's own, at 23
 
 
 def _keep_lazy_signs(alias: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:

@@ -172,20 +172,15 @@ def _fallback(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _host_kernel(operator)(args, kwargs)
 
 
-def _computing_kernel(schema: Any) -> Callable[..., Any]:
-    kernel = None
+def _computing_kernel(name: str) -> Callable[..., Any]:
+    kernel = None  # made at the first call, because few of the thousands are ever used
 
     def run(*args: Any, **kwargs: Any) -> Any:
         nonlocal kernel
-        kernel = kernel or _host_kernel(backend.operator_of(schema))
+        kernel = kernel or _host_kernel(backend.find_operator(name))
         return kernel(args, kwargs)
 
     return run
-
-
-def _view_kernel(schema: Any) -> Callable[..., Any]:
-    # It only rearranges sizes and strides, so the CPU's kernel works on the device's tensors as they are.
-    return backend.cpu_kernel(backend.operator_of(schema))
 
 
 def _is_view(schema: Any) -> bool:
@@ -200,12 +195,10 @@ def register() -> None:
     A fallback alone would do, but it is reached only after torch has split an operator into allocation
     and arithmetic. Taking the call whole is several times faster, and gives the CPU's very bits.
     """
-    aten = backend.library("aten")
-    for schema, is_cpu_only in backend.host_operators():
-        name = f"{schema.name}.{schema.overload_name}".rstrip(".")
+    for name, schema, is_cpu_only in backend.host_operators():
         if not _is_view(schema):
-            aten.impl(name, backend.DISPATCH_KEY, _computing_kernel(schema), False)
+            backend.implement(name, _computing_kernel(name))
         elif is_cpu_only:
-            aten.impl(name, backend.DISPATCH_KEY, _view_kernel(schema), False)
-    aten.impl("aten::record_stream", backend.DISPATCH_KEY, lambda tensor, stream: None, False)
-    backend.library("_").fallback(backend.DISPATCH_KEY, _fallback, False)
+            # It only rearranges sizes and strides, so it works on the device's tensors as they are.
+            backend.implement(name, backend.cpu_kernel(backend.find_operator(name)))
+    backend.implement_the_rest(_fallback)

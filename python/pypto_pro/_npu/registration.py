@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 
 from pypto_pro._npu import backend, device_module
+from pypto_pro.runtime._limits import device_index
 
 _activation_lock = threading.RLock()
 _is_active = False
@@ -26,6 +28,7 @@ def register() -> None:
     device_module.manual_seed(torch.initial_seed())
     if backend.is_supported() and backend.is_vacant():
         backend.name_device(device_module)
+        backend.allocate_storages_on_the_host(_activated_device)
         _accept_npu_generators()
     else:
         from pypto_pro._npu import cpu_mapping
@@ -39,11 +42,19 @@ def activate() -> None:
     with _activation_lock:
         if _is_active or not hasattr(torch.Tensor, "is_npu"):
             return
-        from pypto_pro._npu import operators
+        from pypto_pro._npu import operators, special_cases
 
         backend.start_device()
         operators.register()
+        special_cases.register()
         _is_active = True
+
+
+def _activated_device(name: str) -> torch.device | None:
+    if not is_npu(name):
+        return None
+    activate()
+    return torch.device("npu", device_index(name))
 
 
 def _accept_npu_generators() -> None:
@@ -61,7 +72,7 @@ def _accept_npu_generators() -> None:
 
         def __new__(cls, device: Any = "cpu") -> Any:
             if is_npu(device):
-                return base.__new__(Generator, "cpu") if cls is Generator else base.__new__(cls, "cpu")
+                return base.__new__(cls, "cpu")
             return base(device) if cls is Generator else base.__new__(cls, device)
 
     torch.Generator = Generator  # type: ignore[misc]
@@ -84,5 +95,7 @@ def follow_selected_device() -> None:
 
         return call
 
+    # `with torch.device(...)` knows the factories by identity, and lists them once.
+    importlib.import_module("torch.utils._device")._device_constructors()
     for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
         setattr(owner, name, following(getattr(owner, name)))
