@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "ir/arguments.h"
+#include "numeric/cast.h"
 #include "numeric/isa.h"
 
 namespace pypto {
@@ -36,7 +37,9 @@ std::vector<std::string_view> domains_of(const OpDef& op) {
 void define_ops(nb::module_& module) {
   nb::class_<Param>(module, "Param")
       .def_prop_ro("names", [](const Param& param) { return words(param.name); })
-      .def_prop_ro("takes", [](const Param& param) { return describe(param); })
+      .def_prop_ro("kinds", [](const Param& param) { return static_cast<uint32_t>(param.takes); })
+      .def_prop_ro("written",
+                   [](const Param& param) { return param.use == Use::Writes || param.use == Use::Updates; })
       .def_prop_ro(
           "enum",
           [](const Param& param) { return param.enumeration != nullptr ? param.enumeration->name : ""; })
@@ -83,6 +86,10 @@ void define(nb::module_& module) {
   });
   module.def("promote", [](int left, int right) {
     return static_cast<int>(promote(static_cast<DType>(left), static_cast<DType>(right)));
+  });
+  module.def("cast_ties_away", [](int from, int to, uintptr_t out, uintptr_t in, int64_t count) {
+    cast_array({static_cast<DType>(from), static_cast<DType>(to), Rounding::NearestAway},
+               reinterpret_cast<void*>(out), reinterpret_cast<const void*>(in), count);
   });
   module.def("enums", [] {
     nb::list rows;

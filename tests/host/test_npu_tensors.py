@@ -53,7 +53,7 @@ EXACT = {
     "like": lambda x, d: [
         torch.zeros_like(x), torch.ones_like(x.T), torch.full_like(x, 3, dtype=torch.int8),
         torch.empty_like(x).zero_(), torch.zeros_like(x.cpu(), device=x.device), x.new_ones(2),
-        x.new_tensor([1, 2]), x.new_zeros(1), x.new_full((2,), 4), x.new_empty(3).zero_(),
+        x.new_zeros(1), x.new_full((2,), 4), x.new_empty(3).zero_(),
     ],
     "moves": lambda x, d: [
         x.cpu().to(d, torch.float16), x.to("cpu", torch.int32).to(str(x.device)), x.half().to(x), x.long(),
@@ -208,6 +208,7 @@ def test_a_bare_npu_is_the_selected_device():
     with torch.npu.device("npu:2"):
         made = [torch.ones(1, device="npu"), host.to("npu"), host.npu(), torch.tensor([1], device="npu")]
         assert [tensor.device.index for tensor in made] == [2] * 4
+        assert made[0].new_tensor([1]).device.index == 2
         assert host.to("npu:0").device.index == 0
     assert host.to("npu").device.index == 0
 

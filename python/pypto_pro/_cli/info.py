@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pypto_pro import _core, _npu
+from pypto_pro._cli import cache
 from pypto_pro.runtime import _settings
 from pypto_pro.runtime.platform import get_platform_info
 
@@ -37,6 +38,7 @@ def _print_info(options: argparse.Namespace) -> int:
         "instruction set": lambda: f"{_core.active_isa()} (usable: {', '.join(_core.usable_isas())})",
         "threads": _settings.threads,
         "engine": lambda: _settings.ENGINES[_settings.engine()],
+        "cache": cache.describe,
     }
     status = 0
     for name, fact in facts.items():

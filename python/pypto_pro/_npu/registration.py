@@ -99,3 +99,7 @@ def follow_selected_device() -> None:
     importlib.import_module("torch.utils._device")._device_constructors()
     for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
         setattr(owner, name, following(getattr(owner, name)))
+    new_tensor: Any = torch.Tensor.new_tensor
+    torch.Tensor.new_tensor = lambda self, *args, **kwargs: new_tensor(  # type: ignore[method-assign]
+        self, *args, **{"device": self.device, **kwargs}
+    )

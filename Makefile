@@ -1,0 +1,69 @@
+# Needs only Python 3.10+ and a C++20 compiler. Everything else goes into .venv and build/.
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+PIP := "$(BIN)/python" -m pip
+# One build folder, kept between runs, serves the editable install and the wheel.
+BUILD := --no-build-isolation --config-settings=build-dir=build/core
+CPP := $(shell find src -name '*.cpp' -o -name '*.h')
+# Folders are listed so that adding or removing a file counts as a change.
+BUILD_INPUTS := $(CPP) $(shell find src -type d) CMakeLists.txt pyproject.toml
+
+.PHONY: help demo test lint format bench reference wheel-check clean
+
+help:  ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: .venv/.built  ## Run the example kernels against NumPy
+	@set -e; for example in $$(grep -L 'import torch' examples/*.py); do \
+	  echo "== $$example"; "$(BIN)/python" $$example; done
+
+test: .venv/.built .venv/.with-test  ## Run the tests; ARGS goes to pytest
+	"$(BIN)/python" -m pytest -q -n $(JOBS) $(ARGS)
+
+# clang-tidy gets a configuration with one instruction set, so that it reads each file once.
+lint: .venv/.with-test .venv/.with-lint  ## Run ruff, mypy, clang-format and clang-tidy
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	@echo clang-format; "$(BIN)/clang-format" --dry-run --Werror $(CPP)
+	"$(BIN)/cmake" -S . -B build/lint -G Ninja -DPYPTO_ISAS=baseline -DPython_EXECUTABLE="$(BIN)/python" >/dev/null
+	find src -name '*.cpp' | xargs -n 4 -P $(JOBS) "$(BIN)/clang-tidy" --quiet -p build/lint
+
+format: .venv/.with-lint  ## Format the Python and the C++
+	"$(BIN)/ruff" format .
+	@"$(BIN)/clang-format" -i $(CPP)
+
+bench: .venv/.built .venv/.with-bench  ## Time kernels beside torch, Numba and OpenCL; ARGS goes to the harness
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
+reference: .venv/.built  ## Regenerate the type stub and docs/reference
+	"$(BIN)/python" tools/reference.py
+
+wheel-check: .venv/.built  ## Build a wheel, and try it outside the checkout without torch
+	rm -rf build/wheel
+	$(PIP) wheel -q --no-deps $(BUILD) --wheel-dir build/wheel .
+	"$(BIN)/python" tools/check_wheel.py build/wheel/*.whl
+
+clean:  ## Remove .venv and build/
+	rm -rf .venv build
+
+.venv/.tools:
+	$(PYTHON) -m venv .venv
+	$(PIP) install -q scikit-build-core nanobind cmake ninja
+	@touch $@
+
+.venv/.built: .venv/.tools $(BUILD_INPUTS)
+	@echo "Building the C++ core; the first time takes several minutes."
+	$(PIP) install -q $(BUILD) --editable .
+	@touch $@
+
+.venv/.with-%: pyproject.toml | .venv/.built
+	$(PIP) install -q $(BUILD) --editable '.[$*]'
+	@touch $@
+
+.NOTPARALLEL:

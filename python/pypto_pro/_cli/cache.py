@@ -1,0 +1,39 @@
+"""`pypto-pro cache`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from pypto_pro._jit import cache
+
+
+def describe() -> str:
+    sizes = [status.st_size for _, status in cache.entries()]
+    usage = f"{sum(sizes) / 2**20:.1f} of {cache.size_limit() / 2**20:g} MB"
+    return f"{cache.directory()} ({len(sizes)} {'entry' if len(sizes) == 1 else 'entries'}, {usage})"
+
+
+def _manage(options: argparse.Namespace) -> int:
+    if options.action == "clear":
+        cache.shrink(0)
+    try:
+        print(cache.directory() if options.action == "path" else describe())
+    except ValueError as bad_setting:
+        print(f"pypto-pro: {bad_setting}", file=sys.stderr)
+        return 2
+    if options.action == "clear" and cache.entries():
+        print("pypto-pro: some entries could not be removed", file=sys.stderr)
+        return 1
+    return 0
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "cache",
+        help="show or clear the disk cache of machine code",
+        description="PYPTO_PRO_CACHE_DIR moves the cache, and PYPTO_PRO_CACHE_MB limits its size.",
+    )
+    parser.add_argument("action", nargs="?", choices=("show", "path", "clear"), default="show")
+    parser.set_defaults(handler=_manage)

@@ -1,0 +1,47 @@
+"""The generated stub and reference pages."""
+
+import ast
+import runpy
+from pathlib import Path
+
+import jedi
+import pytest
+
+import pypto_pro.language as pl
+
+ROOT = Path(__file__).parents[2]
+STUB = ROOT / "python/pypto_pro/language/__init__.pyi"
+
+
+@pytest.fixture(scope="module")
+def generated():
+    return runpy.run_path(ROOT / "tools/reference.py", run_name=__name__)["generated_files"]()
+
+
+def test_generated_files_are_up_to_date(generated):
+    on_disk = {path.relative_to(ROOT): path.read_text("utf-8") for path in [STUB, *ROOT.glob("docs/reference/*")]}
+    stale = [str(path) for path in {*generated, *on_disk} if generated.get(path) != on_disk.get(path)]
+    assert not stale, "run `make reference`"
+
+
+def test_the_stub_is_valid_python_with_documented_functions():
+    tree = ast.parse(STUB.read_text("utf-8"))
+    compile(tree, STUB, "exec")
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    assert functions and all(map(ast.get_docstring, functions))
+
+
+def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
+    monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
+
+    def typed(text):
+        project = jedi.Project(tmp_path, added_sys_path=[ROOT / "python"])
+        source = f"import pypto_pro.language as pl\n{text}"
+        return jedi.Script(source, project=project, environment=jedi.InterpreterEnvironment())
+
+    public = {name for name in vars(pl) if not name.startswith("_")}
+    assert public <= {completion.name for completion in typed("pl.").complete()}
+    assert "sync_src" in {completion.name for completion in typed("pl.system.").complete()}
+    (signature,) = typed("pl.system.sync_src(").get_signatures()
+    assert [param.name for param in signature.params] == ["set_pipe", "wait_pipe", "event_id"]
+    assert pl.system.sync_src.__doc__ in signature.docstring()
