@@ -42,11 +42,11 @@ def pytest_configure(config: pytest.Config) -> None:
 def _checked(item: pytest.Item, phase: str) -> Generator[None, object, object]:
     import pypto_pro
 
-    try:
-        with pypto_pro.checking() as report:
+    with pypto_pro.checking() as report:
+        try:
             outcome = yield
-    finally:
-        if report.findings:
+        finally:
+            # Shown when the test fails for any reason: a race may be why its numbers are wrong.
             item.add_report_section(phase, "pypto-pro findings", "\n\n".join(map(str, report.findings)))
     errors = [str(finding) for finding in report.findings if finding.severity == "error"]
     if errors:

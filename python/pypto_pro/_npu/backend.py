@@ -5,13 +5,14 @@ A tensor on the device is host memory under another label. Relabelling copies no
 
 from __future__ import annotations
 
-import ctypes
 import functools
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 import torch
+
+from pypto_pro.runtime import _dlpack
 
 _C: Any = torch._C
 CPU = torch.device("cpu")
@@ -186,18 +187,11 @@ def rebind(target: torch.Tensor, tensor: torch.Tensor, device: torch.device) -> 
     _set_storage(target, storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-class _DLTensorHead(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("device_type", ctypes.c_int32), ("device_id", ctypes.c_int32))
-
-
 @functools.cache
 def _empty_tensor_at(index: int) -> torch.Tensor:
     """Torch makes tensors of a Python device at index 0 only, but imports them by DLPack at any index."""
     extension_device = 12  # kDLExtDev
     capsule = _C._to_dlpack(torch.empty(0, dtype=torch.complex128, device=CPU))
-    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    head = _DLTensorHead.from_address(pointer_of(capsule, b"dltensor"))
-    head.device_type, head.device_id = extension_device, index
+    descriptor, _ = _dlpack.open_capsule(capsule)
+    descriptor.device_type, descriptor.device_id = extension_device, index
     return _C._from_dlpack(capsule)  # type: ignore[no-any-return]

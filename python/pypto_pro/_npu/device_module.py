@@ -24,7 +24,7 @@ _SOC_VERSION = 260
 npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit_core_num))
 
 # One generator serves all indices. Drawing from it leaves the CPU's sequence alone.
-default_generator = torch._C.Generator()
+default_generator = torch._C.Generator().manual_seed(torch.initial_seed())
 
 
 def init() -> None:

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import enum
 import math
+from typing import Any, NamedTuple
 
 import torch
-
-from pypto_pro.runtime import _arrays
 
 _FRACTAL_ROWS = 16
 _FRACTAL_ROW_BYTES = 32
@@ -45,6 +44,28 @@ class _NzOrder:
         padded = fractals.transpose(1, 2).flatten(2)
         self._row_major(storage).copy_(padded[:, : self._rows, : self._row_bytes])
 
+    def stage(
+        self, storage: torch.UntypedStorage, offset: int, keep_alive: list[Any]
+    ) -> tuple[int, int, int]:
+        """The address and size of the copy for one launch, and where a view at `offset` starts in it."""
+        copies = (kept for kept in keep_alive if isinstance(kept, _Staged) and kept.order is self)
+        staged = next(copies, None)
+        if staged is None:
+            staged = _Staged(self, storage, self.gather(storage))
+            keep_alive.append(staged)
+        size = staged.fractals.numel()
+        batch, within = divmod(offset, self._rows * self._row_bytes)
+        return staged.fractals.data_ptr(), size, batch * (size // self._batches) + within
+
+
+class _Staged(NamedTuple):
+    order: _NzOrder
+    storage: torch.UntypedStorage
+    fractals: torch.Tensor
+
+    def write_back(self) -> None:
+        self.order.scatter(self.storage, self.fractals)
+
 
 def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     """A copy that kernels see in NZ order (29) or row-major (2). Its shape and values stay the same."""
@@ -54,9 +75,9 @@ def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     if acl_format == Format.FRACTAL_NZ:
         if tensor.dim() < 2:
             raise ValueError(f"the NZ format needs at least 2 axes, but the tensor has {tensor.dim()}")
-        _arrays.reordered[copy.untyped_storage()] = _NzOrder(copy)
+        vars(copy.untyped_storage())["nz_order"] = _NzOrder(copy)
     return copy
 
 
 def get_npu_format(tensor: torch.Tensor) -> Format:
-    return Format.FRACTAL_NZ if tensor.untyped_storage() in _arrays.reordered else Format.ND
+    return Format.FRACTAL_NZ if hasattr(tensor.untyped_storage(), "nz_order") else Format.ND

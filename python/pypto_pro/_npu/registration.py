@@ -25,7 +25,6 @@ def register() -> None:
     """Makes the name `npu` known. Nothing changes for tensors elsewhere."""
     if hasattr(torch, "npu"):
         return
-    device_module.manual_seed(torch.initial_seed())
     if backend.is_supported() and backend.is_vacant():
         backend.name_device(device_module)
         backend.allocate_storages_on_the_host(_activated_device)

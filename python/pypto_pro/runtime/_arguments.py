@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
-import warnings
 from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._annotations import Dimension, Ptr, Tensor
 from pypto_pro._dtypes import DataType, is_storage_only
 from pypto_pro._record_layout import RecordLayout
-from pypto_pro.runtime import _tiling
+from pypto_pro.runtime import _launch, _tiling
 from pypto_pro.runtime._arrays import NULL, Memory, float32_bits, inspect_array
 
 _MAX_RANK = 8
@@ -37,8 +36,11 @@ class Parameter:
     def _inspect(self, given: Any, keep_alive: list[Any]) -> tuple[Memory, str, bool]:
         inspected = inspect_array(given, keep_alive)
         if inspected is None:
+            found = type(given).__name__
+            if hasattr(given, "device") and hasattr(given, "dtype"):
+                found = f"this {found} of {given.dtype} on {given.device}"
             raise TypeError(
-                f"`{self.name}` needs a torch tensor, a NumPy array or a DLPack array in host memory, not {type(given).__name__}"
+                f"`{self.name}` needs a dense torch tensor, NumPy array or DLPack array in host memory, not {found}"
             )
         return inspected
 
@@ -105,7 +107,7 @@ class TensorParameter(Parameter):
             )
         if not is_contiguous:
             message = f"`{self.name}` is not contiguous; as on the device, the kernel ignores its strides and sees the bytes underneath"
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            _launch.warn(message)
         if self._is_packed and memory[4]:
             return (*memory[:4], (*memory[4][:-1], 2 * memory[4][-1]))
         return memory

@@ -1,17 +1,22 @@
-"""Where a tensor's or an array's bytes are. Nothing is ever copied."""
+"""Where a tensor's or an array's bytes are. Only a tensor in the NZ format is ever copied."""
 
 from __future__ import annotations
 
-import importlib
 import math
 import struct
 import sys
+from collections.abc import Sequence
 from typing import Any
+
+from pypto_pro.runtime import _dlpack
 
 # What the core takes: the storage's address and size, the offset of the first element, whether it may
 # be written, and the shape.
 Memory = tuple[int, int, int, bool, tuple[int, ...]]
 NULL: Memory = (0, 0, 0, True, (0,) * 8)
+
+# Its memory, its dtype's name, and whether it is contiguous.
+Inspection = tuple[Memory, str, bool]
 
 _dtype_names: dict[Any, str] = {}
 
@@ -31,45 +36,76 @@ def _dtype_name(dtype: Any) -> str:
     return name
 
 
-def _inspect_numpy(array: Any, ndarray: type) -> tuple[Memory, str, bool]:
+def _extent(address: int, shape: Sequence[int], strides: Sequence[int], item_size: int) -> tuple[int, int]:
+    """The lowest address of a strided array, and the bytes from there to its end."""
+    if 0 in shape:
+        return address, 0
+    reaches = [stride * (size - 1) for size, stride in zip(shape, strides, strict=True)]
+    return address + sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + item_size
+
+
+def _inspect_numpy(array: Any, ndarray: type) -> Inspection | None:
+    if array.dtype.hasobject:
+        return None  # its bytes are pointers that Python follows
     address, read_only = array.__array_interface__["data"]
     owner = array
     while isinstance(owner.base, ndarray):
         owner = owner.base
-    start = end = address if owner is array else owner.__array_interface__["data"][0]
-    if owner.size:
-        for size, stride in zip(owner.shape, owner.strides, strict=True):
-            start, end = start + min(stride, 0) * (size - 1), end + max(stride, 0) * (size - 1)
-        end += owner.itemsize
+    start = address if owner is array else owner.__array_interface__["data"][0]
+    size = owner.nbytes
+    if not owner.flags.c_contiguous:
+        start, size = _extent(start, owner.shape, owner.strides, owner.itemsize)
+    memory = (start, size, address - start, not read_only, array.shape)
+    return memory, _dtype_name(array.dtype), array.flags.c_contiguous
+
+
+def _inspect_torch(tensor: Any, keep_alive: list[Any]) -> Inspection | None:
+    try:
+        storage = tensor.untyped_storage()
+    except NotImplementedError:  # sparse
+        return None
+    start, size = storage.data_ptr(), storage.nbytes()
+    offset = tensor.data_ptr() - start
+    if offset < 0 or not start:  # torch gives an empty tensor no address
+        if tensor.numel():
+            return None
+        start = size = offset = 0
+    elif marks := storage.__dict__:  # left by the npu stand-in
+        if "nz_order" in marks:
+            start, size, offset = marks["nz_order"].stage(storage, offset, keep_alive)
+        elif not (tensor.is_cpu or "owner" in marks):
+            return None
+    elif not tensor.is_cpu:
+        return None
+    return (start, size, offset, True, tensor.shape), _dtype_name(tensor.dtype), tensor.is_contiguous()
+
+
+def _inspect_dlpack(given: Any, keep_alive: list[Any]) -> Inspection | None:
+    array = _dlpack.export(given)
+    if array is None:
+        return None
+    keep_alive.append(array)
+    start, size = _extent(array.address, array.shape, array.strides, array.item_size)
     return (
-        (start, end - start, address - start, not read_only, array.shape),
-        _dtype_name(array.dtype),
-        array.flags.c_contiguous,
+        (start, size, array.address - start, array.is_writable, array.shape),
+        array.dtype,
+        array.is_contiguous,
     )
 
 
-def inspect_array(given: Any, keep_alive: list[Any]) -> tuple[Memory, str, bool] | None:
-    """Its memory, its dtype's name and whether it is contiguous; None if it is no array in host memory."""
+def inspect_array(given: Any, keep_alive: list[Any]) -> Inspection | None:
+    """None if it is no dense array in host memory. `keep_alive` goes to `finish` after the launch."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(given, torch.Tensor):
-        storage = given.untyped_storage()
-        start = storage.data_ptr()
-        if not start or given.is_cuda:
-            return (
-                ((*NULL[:4], tuple(given.shape)), _dtype_name(given.dtype), True)
-                if given.numel() == 0
-                else None
-            )
-        offset = given.data_ptr() - start if given.numel() else 0
-        return (
-            (start, storage.nbytes(), offset, True, given.shape),
-            _dtype_name(given.dtype),
-            given.is_contiguous(),
-        )
+        return _inspect_torch(given, keep_alive)
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(given, numpy.ndarray):
         return _inspect_numpy(given, numpy.ndarray)
-    if not hasattr(given, "__dlpack__"):
-        return None
-    keep_alive.append(importlib.import_module("numpy").from_dlpack(given))
-    return inspect_array(keep_alive[-1], keep_alive)
+    return _inspect_dlpack(given, keep_alive) if hasattr(given, "__dlpack__") else None
+
+
+def finish(keep_alive: list[Any]) -> None:
+    """Passes on what a kernel wrote to copies of its arguments."""
+    for kept in keep_alive:
+        if hasattr(kept, "write_back"):
+            kept.write_back()

@@ -17,7 +17,7 @@ from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import Refusal, suggestion
-from pypto_pro.runtime import _launch, _limits, _signature
+from pypto_pro.runtime import _arrays, _launch, _limits, _signature
 from pypto_pro.runtime._arguments import Parameter, TensorParameter
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
@@ -110,7 +110,11 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self._capture.name}>"
 
-    def __call__(self, *args: Any, **keywords: Any) -> None:
+    def __reduce__(self) -> str:
+        """By name, as a function is pickled."""
+        return self._capture.function.__qualname__
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> None:
         try:
             self[(None, 1)](*args, **keywords)
         except (Refusal, KernelFault) as error:
@@ -174,15 +178,21 @@ class Kernel:
         )
         return compiled
 
+    def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        try:
+            bound = self._signature.bind(*args, **keywords)
+        except TypeError as mismatch:
+            raise TypeError(f"{self._capture.name}(): {mismatch}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
     def _launch(
         self, stream: Any, block_dim: Any, dicts: list[dict[str, Any]], /, *args: Any, **keywords: Any
     ) -> None:
         """Programs that expect an error rely on the order of the checks here."""
         try:
             if keywords or len(args) != len(self._parameters):
-                bound = self._signature.bind(*args, **keywords)
-                bound.apply_defaults()
-                args = tuple(bound.arguments.values())
+                args = self._bind(args, keywords)
             if not isinstance(block_dim, int) or isinstance(block_dim, bool) or block_dim < 1:
                 raise ValueError(f"block_dim must be an int of at least 1, not {block_dim!r}")
             converted = list(args)
@@ -199,12 +209,12 @@ class Kernel:
                 converted[index] = parameter.convert(args[index], keep_alive)
             blocks = _limits.block_limit(compiled.has_cube, compiled.has_vector, stream)
             if block_dim > blocks:
-                warnings.warn(
-                    f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have",
-                    RuntimeWarning,
-                    stacklevel=2,
+                _launch.warn(
+                    f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have"
                 )
             _launch.run(self._capture.name, compiled.executable, min(block_dim, blocks), args, converted)
+            if keep_alive:
+                _arrays.finish(keep_alive)
         except (Refusal, KernelFault) as error:
             # The message shows the user's line; our own frames would only bury it.
             error.__traceback__ = error.__context__ = None

@@ -14,6 +14,14 @@ from pypto_pro.runtime import _settings
 _warned: dict[Any, Any] = {}
 
 
+def warn(message: str) -> None:
+    """Warns on the user's line that makes the launch."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+
 def _deliver(outcome: tuple[bytes, list[Any], Any]) -> None:
     printed, found, fault = outcome
     if printed:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 import sys
 
+import torch  # noqa: F401  (first, because importing it imports the modules below)
+
 from pypto_pro._npu import device_module as npu
 from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param
 from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast

@@ -1,0 +1,77 @@
+"""`pytest --pypto-pro`."""
+
+import pytest
+
+from support.host import python, write_program
+
+SUITE = """
+    import pypto
+    import numpy as np
+    import pytest
+    import pypto_pro.language as pl
+
+    Row = pl.Tensor[[1, 64], pl.DT_FP32]
+
+    @pl.vector_function(mode="simt", max_threads=64)
+    def double(x):
+        i = pl.simt.linear_thread_idx()
+        x[0, i] = x[0, i] + x[0, i]
+
+    @pl.jit
+    def correct(x: Row):
+        with pl.section_vector():
+            double[64](x)
+
+    @pl.jit(auto_mutex=False)
+    def racy(x: Row):
+        tile = pl.make_tile(pl.TileType(shape=[1, 64], dtype=pl.DT_FP32), addr=0, size=256)
+        with pl.section_vector():
+            pl.load(tile, x, [0, 0])
+            pl.store(x, tile, [0, 0])
+
+    @pytest.mark.soc("950")
+    @pytest.mark.parametrize("value", range(4))
+    @pypto.options(pass_options={})
+    def test_correct(value):
+        x = np.full((1, 64), value, np.float32)
+        correct(x)
+        assert (x == 2 * value).all()
+
+    def test_racy():
+        racy(np.ones((1, 64), np.float32))
+"""
+
+
+@pytest.fixture
+def run_pytest(tmp_path, monkeypatch):
+    # By name, so that these tests also work in a checkout that is not installed.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    plugins = ["-p", "pytest_pypto_pro", "-p", "xdist.plugin"]
+    return lambda *arguments, status=0: (
+        python(
+            "-m", "pytest", "-q", "--strict-markers", *plugins, *arguments, cwd=tmp_path, status=status
+        ).stdout
+    )
+
+
+def test_without_the_option_nothing_of_ours_is_imported(run_pytest, tmp_path):
+    write_program(
+        tmp_path, "import sys\ndef test(): assert 'pypto_pro' not in sys.modules", name="test_it.py"
+    )
+    assert "1 passed" in run_pytest()
+
+
+def test_workers_share_one_cache(run_pytest, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
+    monkeypatch.setenv("PYPTO_PRO_CACHE_DIR", str(tmp_path / "cache"))
+    write_program(tmp_path, "import pypto", name="conftest.py")
+    write_program(tmp_path, SUITE, name="test_it.py")
+    assert "5 passed" in run_pytest("--pypto-pro=run", "-n", "2")
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_under_check_a_race_fails_its_test(run_pytest, tmp_path, workers):
+    write_program(tmp_path, SUITE, name="test_it.py")
+    printed = run_pytest("--pypto-pro=check", "-n", workers, status=1)
+    assert "1 failed, 4 passed" in printed and "test_racy" in printed and "pipe-race" in printed
