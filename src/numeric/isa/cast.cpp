@@ -1,6 +1,7 @@
 #include "numeric/lanes/cast.h"
 
 #include "numeric/isa/lane_loops.h"
+#include "numeric/widths.h"
 
 namespace pypto {
 namespace {
@@ -16,14 +17,6 @@ template <class In, class Out, class Step>
 PYPTO_INLINE void map(void* out, const void* in, int64_t count, Step step) {
   PYPTO_INDEPENDENT_ITERATIONS
   for (int64_t i = 0; i < count; ++i) store(out, i, static_cast<Out>(step(Lane(load<In>(in, i))).value));
-}
-
-template <class Visit>
-PYPTO_INLINE void with_unsigned(int64_t bytes, const Visit& visit) {
-  if (bytes == 1) visit(uint8_t{});
-  else if (bytes == 2) visit(uint16_t{});
-  else if (bytes == 4) visit(uint32_t{});
-  else visit(uint64_t{});
 }
 
 template <class Visit>
