@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "interp/native_threads.h"
 #include "interp/registers.h"
 #include "interp/warp.h"
 #include "ir/control.h"
@@ -385,6 +386,8 @@ void run_threads(Exec& call) {
   std::unique_ptr<ThreadBlock>& suspended = call.core->attachments.get<Suspended>().block;
   std::unique_ptr<ThreadBlock> block = std::move(suspended);
   if (!block) {
+    void* entry = call.core->launch.native_entry(*call.step->callee);
+    if (entry != nullptr && run_native_threads(call, entry)) return;
     block = spare ? std::move(spare) : std::make_unique<ThreadBlock>();
     block->start(call);
   }

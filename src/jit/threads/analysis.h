@@ -1,0 +1,71 @@
+// How each value of a SIMT function varies over the lanes of a warp, and where warps diverge.
+//
+// Every fact holds for the lanes that are active where the value is made; the others may hold anything.
+#pragma once
+
+#include <unordered_set>
+
+#include "jit/threads/interval.h"
+#include "jit/threads/outline.h"
+
+namespace pypto::jit {
+
+enum class Form : uint8_t {
+  Uniform,  // one scalar
+  Affine,   // an INT64 base, plus `stride` for each lane, and never wrapped to its own dtype
+  Varying,
+};
+
+struct Fact {
+  Form form = Form::Uniform;
+  int64_t stride = 0;
+  int zeros = 0;  // low bits that are 0 in a uniform value or an affine base
+  Interval range;
+  bool invariant = false;    // the same in every warp and at every time, so computed once
+  bool from_memory = false;  // depends on loaded data, so unlikely to be consecutive
+  bool raw_nans = false;     // only right after `canonical`
+
+  bool operator==(const Fact&) const = default;
+};
+
+class Analysis {
+ public:
+  Analysis(const Function& body, const Outline& outline);
+
+  Fact fact(const Value& value) const;
+  // Of an operand, given the conditions under which the instruction runs.
+  Interval range_at(const Instr& instr, size_t arg) const { return operand_ranges_.at(&instr)[arg]; }
+
+  // Whether lanes that enter the construct together may take different ways through it.
+  bool diverges(const Instr& construct) const { return divergent_.contains(&construct); }
+  // Whether all lanes that could read what it assigns execute it together.
+  bool is_convergent(const Instr& assign) const;
+
+ private:
+  using Known = std::unordered_map<const Value*, Interval>;
+
+  void visit(const Region& region, Known known);
+  void visit_assign(const Instr& assign);
+  void visit_for(const Instr& loop);
+  void visit_exit(const Instr& exit);
+  void assume(const Value& condition, bool outcome, Known& known) const;
+  Interval range_of(const Value& value, const Known& known) const;
+  Fact infer(const Instr& instr) const;
+  Fact infer_integer(const Instr& instr, Fact fact) const;
+  Fact operand(const Instr& instr, size_t arg) const;
+  void learn(const Value& value, Fact fact);
+  void mark_divergent(const Instr& construct);
+
+  const Function& body_;
+  const Outline& outline_;
+  std::unordered_map<const Value*, Fact> facts_;
+  std::unordered_map<const Instr*, std::vector<Interval>> operand_ranges_;
+  std::unordered_set<const Instr*> divergent_;
+  int round_ = 0;
+  bool changed_ = false;
+};
+
+// The power of two that a constant division, remainder, right shift or mask cuts at; 0 for anything else.
+int64_t cut_of(std::string_view lanes, const Interval& right);
+
+}  // namespace pypto::jit

@@ -1,0 +1,44 @@
+// Loads, stores and atomics of a warp. One range check covers all lanes; whatever fails it, a fault
+// or a rare legal case, is left to the instruction's precompiled `run`.
+#pragma once
+
+#include "jit/threads/warp.h"
+
+namespace pypto::jit {
+
+bool accesses_memory(const Instr& instr);
+
+class Memory {
+ public:
+  // Emits the code that fetches the windows, so it is made at the function's entry.
+  explicit Memory(Warp& warp);
+
+  void emit(const Instr& instr);
+  // Whether `emit` would leave it to a call-back every time.
+  bool always_calls_back(const Instr& instr) const;
+  const std::vector<size_t>& private_sums() const { return private_sums_; }
+
+ private:
+  struct Container {
+    Operand start;
+    Operand readable;
+    Operand writable;
+    bool is_private = false;  // no other thread of the host touches it
+  };
+  struct Site;
+
+  bool can_sum_privately(const Value& parameter) const;
+  void uniform(const Site& site);
+  void consecutive(const Site& site, const Operand& first);
+  void scattered(const Site& site);
+  Operand gather(const Site& site, const Operand& offsets);
+  void write_lane(const Site& site, const Operand& offset, const Operand& value, const Operand* old);
+  void prefetch(const Site& site, const Operand& address);
+
+  Warp& warp_;
+  Emitter& e_;
+  std::unordered_map<const Value*, Container> containers_;
+  std::vector<size_t> private_sums_;
+};
+
+}  // namespace pypto::jit

@@ -1,0 +1,146 @@
+#include "jit/threads/outline.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "ir/control.h"
+
+namespace pypto::jit {
+namespace {
+
+// Finds the variables that some path reads before it assigns them.
+class DefiniteAssignment {
+ public:
+  explicit DefiniteAssignment(const Region& body) { follow(body, Assigned(std::in_place)); }
+  std::set<const Value*> read_early;
+
+ private:
+  using Assigned = std::optional<std::set<const Value*>>;  // nothing: no path comes here
+
+  static Assigned meet(Assigned a, const Assigned& b) {
+    if (!a || !b) return a ? a : b;
+    std::erase_if(*a, [&](const Value* value) { return !b->contains(value); });
+    return a;
+  }
+
+  Assigned follow(const Region& region, Assigned state) {
+    for (const Instr* instr : region) {
+      if (!state) break;
+      for (const Value* arg : std::span(instr->args).subspan(is_assign(*instr) ? 1 : 0)) {
+        if (arg != nullptr && arg->role == Role::Variable && !state->contains(arg)) read_early.insert(arg);
+      }
+      if (is_assign(*instr)) {
+        state->insert(instr->args[0]);
+      } else if (instr->op == &kExit) {
+        leaving_[instr->target] = meet(leaving_[instr->target], state);
+        state.reset();
+      } else if (instr->op == &kIf) {
+        state = meet(follow(instr->regions[0], state), follow(instr->regions[1], state));
+      } else if (!instr->regions.empty()) {
+        const Assigned at_end = follow(instr->regions[0], state);
+        if (instr->op != &kFor) state = meet(leaving_[instr], instr->op == &kBlock ? at_end : std::nullopt);
+      }
+    }
+    return state;
+  }
+
+  std::unordered_map<const Instr*, Assigned> leaving_;
+};
+
+}  // namespace
+
+bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
+bool is_assign(const Instr& instr) { return instr.op->name == "assign"; }
+
+Outline::Outline(const Function& body) {
+  number(body.body, nullptr);
+  for (const Value* variable : DefiniteAssignment(body.body).read_early)
+    mentions_[variable].may_be_unassigned = true;
+  find_dead_assigns(body.body);
+  for (const Value* value : values_) stretches_[value] = stretch_of(*value);
+}
+
+void Outline::mention(const Value* value, const Instr& instr, bool writes) {
+  if (value == nullptr || !value->is(Kind::Scalar) || value->role == Role::Constant) return;
+  const auto [entry, is_new] = mentions_.try_emplace(value);
+  if (is_new) values_.push_back(value);
+  (writes ? entry->second.writes : entry->second.reads).push_back(&instr);
+}
+
+void Outline::number(const Region& region, const Instr* parent) {
+  for (const Instr* instr : region) {
+    places_[instr] = {parent, positions_, positions_};
+    ++positions_;
+    for (size_t i = 0; i < instr->args.size(); ++i)
+      mention(instr->args[i], *instr, i == 0 && is_assign(*instr));
+    for (const Value* result : instr->results) mention(result, *instr, true);
+    for (const Region& inner : instr->regions) number(inner, instr);
+    if (!instr->regions.empty()) places_[instr].end = positions_++;
+    if (instr->op != &kExit) continue;
+    for (const Instr* left = parent; left != instr->target; left = places_[left].parent)
+      places_[left].escaped = true;
+  }
+}
+
+void Outline::find_dead_assigns(const Region& region) {
+  for (const Instr* instr : region) {
+    for (const Region& inner : instr->regions) find_dead_assigns(inner);
+  }
+  if (region.empty() || region.back()->op != &kExit) return;
+  for (size_t i = region.size() - 1; i-- > 0 && is_assign(*region[i]);) {
+    const Mentions& variable = mentions(*region[i]->args[0]);
+    const bool read_on_the_way = std::ranges::any_of(variable.reads, [&](const Instr* read) {
+      return places_[read].begin > places_[region[i]].begin &&
+             places_[read].begin < places_[region.back()].begin;
+    });
+    const Instr& left = *region.back()->target;
+    places_[region[i]].dead =
+        !variable.may_be_unassigned && !read_on_the_way && contains_all(left, variable.reads);
+  }
+}
+
+bool Outline::contains(const Instr& construct, const Instr& instr) const {
+  const int position = places_.at(&instr).begin;
+  return position > places_.at(&construct).begin && position < places_.at(&construct).end;
+}
+
+bool Outline::contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const {
+  return std::ranges::all_of(instrs, [&](const Instr* instr) { return contains(construct, *instr); });
+}
+
+bool Outline::is_local_to(const Value& value, const Instr& construct) const {
+  const Mentions& all = mentions(value);
+  return !all.may_be_unassigned && !all.writes.empty() && contains_all(construct, all.reads) &&
+         contains_all(construct, all.writes);
+}
+
+// From the first mention to the last, and over the whole of each loop that the value enters or leaves.
+Outline::Stretch Outline::stretch_of(const Value& value) const {
+  const Mentions& all = mentions(value);
+  if (all.may_be_unassigned) return {-1, positions_};
+  Stretch mentioned{std::numeric_limits<int>::max(), 0};
+  for (const auto* instrs : {&all.reads, &all.writes}) {
+    for (const Instr* instr : *instrs)
+      mentioned = {std::min(mentioned.first, places_.at(instr).begin),
+                   std::max(mentioned.last, places_.at(instr).begin)};
+  }
+  Stretch stretch = mentioned;
+  for (const auto* instrs : {&all.reads, &all.writes}) {
+    for (const Instr* instr : *instrs) {
+      for (const Instr* around = instr; around != nullptr; around = parent(*around)) {
+        const Place& place = places_.at(around);
+        if (!is_loop(*around) || (place.begin < mentioned.first && mentioned.last < place.end)) continue;
+        stretch = {std::min(stretch.first, place.begin), std::max(stretch.last, place.end + 1)};
+      }
+    }
+  }
+  return stretch;
+}
+
+bool Outline::is_live_after(const Value& value, const Instr& instr) const {
+  const Stretch& stretch = stretches_.at(&value);
+  return stretch.first < places_.at(&instr).end && places_.at(&instr).end < stretch.last;
+}
+
+}  // namespace pypto::jit

@@ -1,0 +1,63 @@
+// Where things stand in a SIMT function: nesting, and the stretch over which each value matters.
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/module.h"
+
+namespace pypto::jit {
+
+bool is_loop(const Instr& instr);
+bool is_assign(const Instr& instr);
+
+class Outline {
+ public:
+  explicit Outline(const Function& body);
+
+  struct Mentions {
+    std::vector<const Instr*> reads;
+    std::vector<const Instr*> writes;
+    bool may_be_unassigned = false;  // some path reads it first, so it keeps values from earlier trips
+  };
+  const Mentions& mentions(const Value& value) const { return mentions_.at(&value); }
+  // In the order of their first mention, constants left out.
+  const std::vector<const Value*>& values() const { return values_; }
+
+  const Instr* parent(const Instr& instr) const { return places_.at(&instr).parent; }
+  bool contains(const Instr& construct, const Instr& instr) const;
+  bool contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const;
+  bool is_local_to(const Value& value, const Instr& construct) const;
+  // Whether an exit in it goes to a construct around it.
+  bool is_escaped(const Instr& construct) const { return places_.at(&construct).escaped; }
+
+  // Whether the value must survive a pause after the instruction, or at the back-edge of the loop.
+  bool is_live_after(const Value& value, const Instr& instr) const;
+  // An assignment just before leaving the loop that holds all the reads.
+  bool is_dead(const Instr& assign) const { return places_.at(&assign).dead; }
+
+ private:
+  struct Place {
+    const Instr* parent;
+    int begin;
+    int end;  // a construct's own last position, after everything in it
+    bool escaped = false;
+    bool dead = false;
+  };
+  struct Stretch {
+    int first;
+    int last;
+  };
+
+  void number(const Region& region, const Instr* parent);
+  void mention(const Value* value, const Instr& instr, bool writes);
+  void find_dead_assigns(const Region& region);
+  Stretch stretch_of(const Value& value) const;
+
+  std::unordered_map<const Instr*, Place> places_;
+  std::unordered_map<const Value*, Mentions> mentions_;
+  std::unordered_map<const Value*, Stretch> stretches_;
+  std::vector<const Value*> values_;
+  int positions_ = 0;
+};
+
+}  // namespace pypto::jit

@@ -1,0 +1,94 @@
+#include "jit/threads/schedule.h"
+
+#include <algorithm>
+
+#include "ir/control.h"
+#include "jit/threads/compute.h"
+#include "ops/simt/instructions.h"
+
+namespace pypto::jit {
+namespace {
+
+// Rough cycles for a whole warp.
+constexpr int kGatherCost = 70;
+constexpr int kVectorCost = 2;
+constexpr int kSerialAccessCost = 24;
+constexpr int kSerialCost = 10;
+
+template <class Predicate>
+bool has(const Region& region, const Predicate& predicate) {
+  bool found = false;
+  walk(region, [&](const Instr& instr) { found |= predicate(instr); });
+  return found;
+}
+
+// Whether a trip can read other data than the last one did, without anyone having written it.
+bool moves_on(const Value& value, const Instr& loop, const Outline& outline, int depth = 0) {
+  if (value.role == Role::Variable) {
+    return std::ranges::any_of(outline.mentions(value).writes,
+                               [&](const Instr* write) { return outline.contains(loop, *write); });
+  }
+  const Instr* made = value.producer;
+  if (made == nullptr || !outline.contains(loop, *made) || depth > 8) return false;
+  return std::ranges::any_of(made->args, [&](const Value* arg) {
+    return arg != nullptr && arg->is(Kind::Scalar) && moves_on(*arg, loop, outline, depth + 1);
+  });
+}
+
+}  // namespace
+
+bool needs_fair_turns(const Function& body, const Outline& outline) {
+  const auto is_written = [&](const Value* container) {
+    return has(body.body, [&](const Instr& instr) {
+      return accesses_memory(instr) && thread_op(instr) != ThreadOp::Load && instr.args[0] == container;
+    });
+  };
+  return has(body.body, [&](const Instr& loop) {
+    // A search through data that the body never writes ends by itself.
+    return is_loop(loop) && may_poll(loop) && has(loop.regions[0], [&](const Instr& read) {
+             if (thread_op(read) == ThreadOp::Atomic) return true;
+             return thread_op(read) == ThreadOp::Load &&
+                    (is_written(read.args[0]) || !moves_on(*read.args[1], loop, outline));
+           });
+  });
+}
+
+bool takes_turns(const Warp& warp, const Instr& loop) {
+  if (!Target::enables("interchange") || block_shape(warp.code.function).warps() == 1) return false;
+  for (const Instr* around = warp.outline.parent(loop); around != nullptr;
+       around = warp.outline.parent(*around)) {
+    if (is_loop(*around)) return false;
+  }
+  const Region& body = loop.regions[0];
+  const auto is_affine = [&](const Value* value) { return warp.form(*value) == Form::Affine; };
+  const bool strides =
+      loop.op == &kFor
+          ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > kWarpSize
+          : has(body, [&](const Instr& instr) { return is_assign(instr) && is_affine(instr.args[0]); });
+  return strides &&
+         has(body,
+             [](const Instr& instr) { return accesses_memory(instr) && instr.args[0]->is(Kind::Tensor); }) &&
+         !has(body, [](const Instr& instr) { return thread_op(instr) == ThreadOp::SyncThreads; });
+}
+
+bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
+  if (warp.is_serial() || warp.outline.is_escaped(loop) || !Target::enables("serial-loops")) return false;
+  int together = 0;
+  int apart = 0;
+  const bool is_unfit = has(loop.regions[0], [&](const Instr& instr) {
+    if (!accesses_memory(instr)) {
+      together += kVectorCost;
+      apart += kSerialCost;
+      return is_loop(instr) || (instr.regions.empty() && instr.op != &kExit && !is_plain_computation(instr));
+    }
+    const Fact offset = warp.analysis.fact(*instr.args[1]);
+    const bool gathers = (offset.form == Form::Varying && offset.from_memory) || std::abs(offset.stride) > 1;
+    together += gathers ? kGatherCost : kVectorCost;
+    apart += kSerialAccessCost;
+    return memory.always_calls_back(instr);
+  });
+  // Lanes that have left a divergent loop still cost their share.
+  return !is_unfit && 2 * apart < (warp.analysis.diverges(loop) ? 3 : 2) * together;
+}
+
+}  // namespace pypto::jit

@@ -1,0 +1,19 @@
+// In which order the lanes and warps of a block go through each loop. Any order is legal between barriers.
+#pragma once
+
+#include "jit/threads/memory.h"
+
+namespace pypto::jit {
+
+// Whether the body has a loop that may be waiting for another thread, which needs the interpreter's
+// fair turns and its deadlock reports.
+bool needs_fair_turns(const Function& body, const Outline& outline);
+
+// Whether warps should take turns after each trip. In a grid-stride loop one warp alone touches two
+// cache lines on each page; all of them together read whole pages.
+bool takes_turns(const Warp& warp, const Instr& loop);
+
+// Whether lanes should run the loop one after the other, because it does little but gather.
+bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop);
+
+}  // namespace pypto::jit

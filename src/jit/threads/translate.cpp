@@ -1,0 +1,261 @@
+// A SIMT function as vector code for one warp at a time. Where lanes may diverge, both ways are run
+// in turn under a mask; elsewhere control flow is plain branches.
+#include "jit/translate.h"
+
+#include <algorithm>
+
+#include "interp/native_threads.h"
+#include "ir/control.h"
+#include "jit/threads/compute.h"
+#include "jit/threads/schedule.h"
+#include "jit/threads/turns.h"
+#include "ops/simt/instructions.h"
+
+namespace pypto::jit {
+namespace {
+
+// A branch this short costs less to run with no lane active than to test and mispredict.
+constexpr size_t kMaxUntestedInstructions = 8;
+
+class ThreadTranslator {
+ public:
+  ThreadTranslator(const Code& code, const Outline& outline)
+      : analysis_(code.function, outline), warp_(code, outline, analysis_), e_(warp_.e), memory_(warp_) {}
+
+  Translation translate() {
+    emit_invariants();
+    turns_.emplace(warp_);
+    for (const Value* value : warp_.outline.values()) {
+      if (value->role == Role::Variable && warp_.outline.mentions(*value).may_be_unassigned) {
+        e_.store(constant(warp_.slot(*value).shape, 0), warp_.slot(*value).address);
+      }
+    }
+    emit(warp_.code.function.body);
+    const int64_t state_bytes = turns_->finish();
+    warp_.call_backs.finish();
+    return {e_.finish(), std::make_shared<NativeThreads>(NativeThreads{state_bytes, memory_.private_sums()})};
+  }
+
+ private:
+  // A construct that is being emitted.
+  struct Open {
+    const Instr* construct;
+    Label end;
+    bool diverges;
+    // The lanes that will go on after it. If no exit escapes it, those are the ones that entered.
+    Warp::Slot waiting;
+    bool was_full;
+  };
+
+  bool is_invariant(const Instr& instr) const {
+    return instr.results.size() == 1 && analysis_.fact(*instr.results[0]).invariant;
+  }
+
+  void emit_invariants() {
+    warp_.is_full = true;
+    e_.store(i32(0), warp_.index_slot);
+    for (const Value* parameter : warp_.code.function.parameters) {
+      if (!parameter->is(Kind::Scalar)) continue;
+      const Element element = element_of(parameter->dtype());
+      warp_.set(*parameter,
+                from_stored(
+                    e_, e_.load({stored_element(element)}, e_.offset(e_.frame, warp_.code.cell(*parameter))),
+                    element));
+    }
+    walk(warp_.code.function.body, [&](const Instr& instr) {
+      if (is_invariant(instr)) emit_computation(warp_, instr);
+    });
+  }
+
+  void emit(const Region& region) {
+    for (const Instr* instr : region) {
+      if (instr->op == &kIf) emit_if(*instr);
+      else if (is_loop(*instr)) emit_loop(*instr);
+      else if (instr->op == &kBlock) emit_block(*instr);
+      else if (instr->op == &kExit) emit_exit(*instr);
+      else if (accesses_memory(*instr)) memory_.emit(*instr);
+      else if (thread_op(*instr) == ThreadOp::SyncThreads) turns_->wait_at_barrier(*instr, held_masks());
+      else if (!is_invariant(*instr)) emit_computation(warp_, *instr);
+    }
+  }
+
+  std::vector<Warp::Slot> held_masks() const {
+    std::vector<Warp::Slot> masks = other_branches_;
+    for (const Open& open : open_) {
+      if (open.diverges && !gives_back_full_mask(open)) masks.push_back(open.waiting);
+    }
+    return masks;
+  }
+
+  bool gives_back_full_mask(const Open& open) const {
+    return open.was_full && !warp_.outline.is_escaped(*open.construct);
+  }
+  Warp::Slot new_mask() { return {e_.variable({Element::I32}), {Element::I32}}; }
+  Operand load(const Warp::Slot& slot) { return e_.load(slot.shape, slot.address); }
+  Operand bits_of(const Operand& flags) { return e_.bitmask(e_.broadcast(flags, kWarpSize)); }
+
+  void begin(const Instr& construct) {
+    const bool diverges = !warp_.is_serial() && analysis_.diverges(construct);
+    open_.push_back({&construct, e_.label(), diverges, diverges ? new_mask() : Warp::Slot{}, warp_.is_full});
+    if (!diverges) return;
+    e_.store(warp_.outline.is_escaped(construct) ? i32(0) : warp_.mask(), open_.back().waiting.address);
+    warp_.set_mask(warp_.mask());
+    warp_.is_full = false;
+  }
+
+  // Lanes that have reached the end of the construct.
+  void arrive(const Open& open, const Operand& lanes) {
+    if (warp_.outline.is_escaped(*open.construct))
+      e_.store(e_.binary("or", load(open.waiting), lanes), open.waiting.address);
+  }
+
+  void end() {
+    const Open open = open_.back();
+    open_.pop_back();
+    e_.place(open.end);
+    if (!open.diverges) return;
+    warp_.is_full = open.was_full;
+    if (!gives_back_full_mask(open)) warp_.set_mask(load(open.waiting));
+    if (warp_.outline.is_escaped(*open.construct)) leave_if_empty();
+  }
+
+  // With no lane left, execution goes on where some may be waiting.
+  const Label& when_empty() const {
+    return std::find_if(open_.rbegin(), open_.rend(), [](const Open& open) { return open.diverges; })->end;
+  }
+
+  void leave_if_empty() {
+    if (std::ranges::any_of(open_, &Open::diverges))
+      e_.jump_if(e_.compare("eq", warp_.mask(), i32(0)), when_empty());
+  }
+
+  void emit_exit(const Instr& exit) {
+    const Open& target = *std::ranges::find(open_, exit.target, &Open::construct);
+    if (target.diverges) arrive(target, warp_.mask());
+    e_.jump(target.diverges ? when_empty() : target.end);
+  }
+
+  void emit_block(const Instr& block) {
+    begin(block);
+    emit(block.regions[0]);
+    if (open_.back().diverges) arrive(open_.back(), warp_.mask());
+    end();
+  }
+
+  // Nothing in it looks for an active lane.
+  bool runs_untested(const Region& region) const {
+    return region.size() <= kMaxUntestedInstructions && std::ranges::all_of(region, [](const Instr* instr) {
+             return instr->op == &kExit || is_plain_computation(*instr);
+           });
+  }
+
+  void emit_if(const Instr& branch) {
+    const Operand condition = warp_.get(*branch.args[0]);
+    begin(branch);
+    if (open_.back().diverges) {
+      other_branches_.push_back(new_mask());
+      e_.store(e_.binary("and", warp_.mask(), e_.invert(bits_of(condition))), other_branches_.back().address);
+      emit_masked(branch.regions[0], e_.binary("and", warp_.mask(), bits_of(condition)));
+      const Operand others = load(other_branches_.back());
+      other_branches_.pop_back();
+      emit_masked(branch.regions[1], others);
+      open_.back().end = e_.label();
+    } else {
+      const Label otherwise = e_.label();
+      e_.jump_if(e_.invert(condition), otherwise);
+      emit(branch.regions[0]);
+      e_.jump(open_.back().end);
+      e_.place(otherwise);
+      emit(branch.regions[1]);
+    }
+    end();
+  }
+
+  void emit_masked(const Region& region, const Operand& lanes) {
+    open_.back().end = e_.label();
+    warp_.set_mask(lanes);
+    if (!runs_untested(region)) leave_if_empty();
+    emit(region);
+    arrive(open_.back(), warp_.mask());
+    e_.place(open_.back().end);
+  }
+
+  void emit_loop(const Instr& loop) {
+    const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
+    if (!gives_way && runs_serially(warp_, memory_, loop))
+      return warp_.serially(loop, [&] { emit_loop(loop); });
+    begin(loop);
+    if (loop.op == &kFor) count(loop, false);
+    const Label head = e_.label();
+    e_.place(head);
+    emit(loop.regions[0]);
+    if (loop.op == &kFor) count(loop, true);
+    if (gives_way) turns_->give_way(loop, held_masks());
+    else if (!ends_soon(loop)) warp_.call_backs.tick();
+    e_.jump(head);
+    end();
+  }
+
+  bool ends_soon(const Instr& loop) const {
+    return loop.op == &kFor && analysis_.fact(*loop.results[0]).range.fits(DType::Int32) &&
+           std::ranges::none_of(loop.regions[0], [](const Instr* instr) { return is_loop(*instr); });
+  }
+
+  // Sets the counter for the first or the next trip, and drops the lanes that make none.
+  void count(const Instr& loop, bool is_next) {
+    const Value& counter = *loop.results[0];
+    const Value& from = is_next ? counter : *loop.args[0];
+    const Interval step = analysis_.range_at(loop, 2);
+    const Interval reached =
+        is_next ? *apply("add", analysis_.fact(counter).range, step) : analysis_.range_at(loop, 0);
+    const Element width = warp_.width_for(hull(hull(reached, step), analysis_.range_at(loop, 1)));
+    const Operand stride = warp_.get(*loop.args[2], width);
+    const Operand stop = warp_.get(*loop.args[1], width);
+    const Operand old = warp_.get(from, width);
+    const Operand now = is_next ? e_.binary("add", old, stride) : old;
+
+    const auto is_before = [&](const char* order, bool is_possible) {
+      if (!is_possible) return i1(false);
+      const Operand within =
+          e_.binary("and", e_.compare(order, constant({width}, 0), stride), e_.compare(order, now, stop));
+      return reached.fits(DType::Int64) ? within : e_.binary("and", within, e_.compare(order, old, now));
+    };
+    const Operand trip = e_.binary("or", is_before("slt", step.high > 0), is_before("sgt", step.low < 0));
+    if (warp_.form(counter) == Form::Varying) warp_.set(counter, now);
+    else
+      warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2]))
+                                 : warp_.base(from));
+
+    const Open& open = open_.back();
+    if (!open.diverges) return e_.jump_if(e_.invert(trip), open.end);
+    arrive(open, e_.binary("and", warp_.mask(), e_.invert(bits_of(trip))));
+    warp_.set_mask(e_.binary("and", warp_.mask(), bits_of(trip)));
+    leave_if_empty();
+  }
+
+  const Analysis analysis_;
+  Warp warp_;
+  Emitter& e_;
+  Memory memory_;
+  std::optional<Turns> turns_;
+  std::vector<Open> open_;
+  std::vector<Warp::Slot> other_branches_;  // the lanes of each `else` that is still to come
+};
+
+// Output keeps the interpreter's order, and a grid's barrier needs a command that can wait.
+bool is_for_the_interpreter(const Instr& instr) {
+  return thread_op(instr) == ThreadOp::GridSync || instr.op->name == "printf" ||
+         instr.op->name == "pto_assert";
+}
+
+}  // namespace
+
+std::optional<Translation> translate_threads(const Code& code) {
+  const Outline outline(code.function);
+  bool is_unfit = needs_fair_turns(code.function, outline);
+  walk(code.function.body, [&](const Instr& instr) { is_unfit |= is_for_the_interpreter(instr); });
+  if (is_unfit) return std::nullopt;
+  return ThreadTranslator(code, outline).translate();
+}
+
+}  // namespace pypto::jit

@@ -1,0 +1,178 @@
+#include "jit/threads/warp.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/constants.h"
+#include "jit/lanes.h"
+
+namespace pypto::jit {
+
+Element stored_element(Element element) { return element == Element::I1 ? Element::I8 : element; }
+
+Operand to_stored(Emitter& e, const Operand& value) {
+  return e.cast("zext", value, stored_element(value.element()));
+}
+
+Operand from_stored(Emitter& e, const Operand& stored, Element element) {
+  return element == Element::I1 ? e.compare("ne", stored, constant(stored.shape, 0)) : stored;
+}
+
+Warp::Warp(const Code& code, const Outline& outline, const Analysis& analysis)
+    : code(code),
+      outline(outline),
+      analysis(analysis),
+      call_backs(e, code),
+      mask_slot{e.variable({Element::I32}), {Element::I32}},
+      index_slot(e.variable({Element::I32})) {}
+
+const Warp::Slot& Warp::slot(const Value& value) {
+  auto& slots = serial_ ? lane_slots_ : slots_;
+  if (const auto found = slots.find(&value); found != slots.end()) return found->second;
+  Shape shape{element_of(value.dtype())};
+  if (form(value) == Form::Affine) shape.element = Element::I64;
+  if (form(value) == Form::Varying) {
+    shape = {shape.element == Element::I64 ? width_for(analysis.fact(value).range) : shape.element,
+             kWarpSize};
+  }
+  return slots[&value] = {e.variable(shape), shape};
+}
+
+Operand Warp::get(const Value& value, Element element) {
+  const bool is_narrowed = bits(value.dtype()) == 64;
+  const Operand held = value.is_constant() ? constant({element_of(value.dtype())}, encoded(value))
+                                           : e.load(slot(value).shape, slot(value).address);
+  const Operand resized = e.resize(held, element, is_signed(value.dtype()) || is_narrowed);
+  if (form(value) != Form::Affine) return resized;
+  return e.binary("add", resized,
+                  constant_vector(element, sequence(kWarpSize, 0, analysis.fact(value).stride)));
+}
+
+Operand Warp::get_exact(const Value& value) {
+  return analysis.fact(value).raw_nans ? canonical(get(value), value.dtype()) : get(value);
+}
+
+Operand Warp::base(const Value& value) {
+  return form(value) == Form::Affine ? e.load({Element::I64}, slot(value).address) : get(value, Element::I64);
+}
+
+void Warp::set(const Value& value, Operand operand) {
+  const Slot& target = slot(value);
+  // Lanes may agree without the operands showing it.
+  if (operand.is_vector() && target.shape.lanes == 0) operand = e.extract(operand, lowest_lane(mask()));
+  e.store(e.broadcast(e.resize(operand, target.shape.element, true), target.shape.lanes), target.address);
+}
+
+void Warp::set_active_lanes(const Value& value, const Operand& operand) {
+  const Slot& target = slot(value);
+  const Operand old = e.load(target.shape, target.address);
+  set(value, e.select(mask_lanes(), e.resize(operand, target.shape.element, true), old));
+}
+
+Operand Warp::mask() { return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address); }
+
+Operand Warp::lowest_lane(const Operand& bits) {
+  return e.intrinsic("cttz", {bits.shape}, &bits.shape, {bits, i1(true)});
+}
+
+void Warp::call_back(const Instr& instr) {
+  for (const Value* arg : instr.args) {
+    if (arg == nullptr || !arg->is(Kind::Scalar) || arg->role == Role::Constant ||
+        arg->role == Role::Parameter)
+      continue;
+    e.store(e.broadcast(to_stored(e, get_exact(*arg)), kWarpSize), cell(*arg));
+  }
+  call_backs.run_step(instr, mask(), index());
+  for (const Value* result : instr.results) {
+    const Element element = element_of(result->dtype());
+    const Element stored = stored_element(element);
+    const Operand lanes = form(*result) == Form::Uniform
+                              ? e.load({stored}, lane_address(cell(*result), stored, lowest_lane(mask())))
+                              : e.load({stored, kWarpSize}, cell(*result));
+    set(*result, from_stored(e, lanes, element));
+  }
+}
+
+Operand Warp::spill(const Operand& vector) {
+  const Operand stored = to_stored(e, vector);
+  const Operand address = e.variable(stored.shape);
+  e.store(stored, address, kWarpSize);
+  return address;
+}
+
+Operand Warp::lane_address(const Operand& spilled, Element element, const Operand& lane) {
+  return e.emit({Element::Pointer, lane.lanes()},
+                {"getelementptr ", Shape{stored_element(element)}, ", ", spilled, ", ", lane});
+}
+
+Warp::LaneLoop Warp::begin_lane_loop() {
+  LaneLoop loop{e.variable({Element::I32}), {}, e.label()};
+  e.store(mask(), loop.remaining);
+  e.place(loop.head);
+  loop.lane = lowest_lane(e.load({Element::I32}, loop.remaining));
+  return loop;
+}
+
+void Warp::end_lane_loop(const LaneLoop& loop) {
+  const Operand lanes = e.load({Element::I32}, loop.remaining);
+  const Operand rest = e.binary("and", lanes, e.binary("sub", lanes, i32(1)));
+  e.store(rest, loop.remaining);
+  e.jump_if(e.compare("ne", rest, i32(0)), loop.head);
+}
+
+std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
+  std::vector<Crossing> crossings;
+  const auto inside = [&](const Instr* instr) { return instr == &loop || outline.contains(loop, *instr); };
+  for (const Value* value : outline.values()) {
+    const Outline::Mentions& mentions = outline.mentions(*value);
+    const bool is_assigned = std::ranges::any_of(mentions.writes, inside);
+    if (is_assigned ? value->role != Role::Variable || outline.is_local_to(*value, loop)
+                    : std::ranges::none_of(mentions.reads, inside))
+      continue;
+    // Each lane of a variable gets its own copy to assign, however uniform it is.
+    const Operand before = is_assigned ? e.broadcast(get(*value), kWarpSize) : get(*value);
+    crossings.push_back({value, before, before.is_vector() ? spill(before) : Operand{}, is_assigned});
+  }
+  return crossings;
+}
+
+void Warp::enter_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
+  serial_ = true;
+  was_full_ = std::exchange(is_full, false);
+  set_mask(e.binary("shl", i32(1), lane));
+  for (const Crossing& crossing : crossings) {
+    const Element element = crossing.before.element();
+    set(*crossing.value,
+        crossing.before.is_vector()
+            ? from_stored(e, e.load({stored_element(element)}, lane_address(crossing.spilled, element, lane)),
+                          element)
+            : crossing.before);
+  }
+}
+
+void Warp::leave_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
+  for (const Crossing& crossing : crossings) {
+    if (crossing.is_assigned)
+      e.store(to_stored(e, get(*crossing.value)),
+              lane_address(crossing.spilled, crossing.before.element(), lane));
+  }
+  serial_ = false;
+  is_full = was_full_;
+}
+
+void Warp::reload_crossings(const std::vector<Crossing>& crossings) {
+  for (const Crossing& crossing : crossings) {
+    if (!crossing.is_assigned) continue;
+    const Value& value = *crossing.value;
+    const Element element = crossing.before.element();
+    Operand lanes = from_stored(e, e.load({stored_element(element), kWarpSize}, crossing.spilled), element);
+    if (form(value) == Form::Affine) {
+      const Operand offsets =
+          constant_vector(Element::I64, sequence(kWarpSize, 0, analysis.fact(value).stride));
+      lanes = e.binary("sub", e.resize(lanes, Element::I64, is_signed(value.dtype())), offsets);
+    }
+    set(value, lanes);
+  }
+}
+
+}  // namespace pypto::jit

@@ -1,0 +1,114 @@
+// The state of a warp in generated code: its values, and its active lanes.
+#pragma once
+
+#include "jit/threads/analysis.h"
+#include "jit/translate.h"
+
+namespace pypto::jit {
+
+class Warp {
+ public:
+  Warp(const Code& code, const Outline& outline, const Analysis& analysis);
+
+  // While `serial` is set, code is for one lane, so everything is uniform.
+  Form form(const Value& value) const { return serial_ ? Form::Uniform : analysis.fact(value).form; }
+  bool is_serial() const { return serial_; }
+
+  // A scalar if it is uniform, else a vector. An integer can be had in another width.
+  Operand get(const Value& value) { return get(value, element_of(value.dtype())); }
+  Operand get(const Value& value, Element element);
+  Operand get_exact(const Value& value);  // with its NaNs canonical
+  Operand base(const Value& value);       // of a uniform or affine integer, as INT64
+  // The narrowest of 32 and 64 bits that holds an INT64 with this range.
+  Element width_for(const Interval& range) const {
+    return range.fits(DType::Int32) && !serial_ ? Element::I32 : Element::I64;
+  }
+
+  // Takes what `get` gives, in any width, or the base of an affine value.
+  void set(const Value& value, Operand operand);
+  void set_active_lanes(const Value& value, const Operand& operand);
+  // The local variable that holds it.
+  struct Slot {
+    Operand address;
+    Shape shape;
+  };
+  const Slot& slot(const Value& value);
+
+  // As an i32 with a bit for each lane; never 0.
+  Operand mask();
+  Operand mask_lanes() { return e.bitcast(mask(), {Element::I1, kWarpSize}); }
+  void set_mask(const Operand& bits) { e.store(bits, mask_slot.address); }
+  Operand index() { return e.load({Element::I32}, index_slot); }
+  Operand lowest_lane(const Operand& bits);
+
+  // Runs the instruction through its precompiled `run`, and takes its results.
+  void call_back(const Instr& instr);
+
+  // Runs `body` once for each active lane, lowest first, with that lane's number.
+  template <class Body>
+  void for_each_lane(const Body& body) {
+    const LaneLoop loop = begin_lane_loop();
+    body(loop.lane);
+    end_lane_loop(loop);
+  }
+  // Runs `body` for each active lane on scalars. It is a loop that no exit leaves.
+  template <class Body>
+  void serially(const Instr& loop, const Body& body) {
+    const std::vector<Crossing> crossings = spill_crossings(loop);
+    const Operand before = mask();
+    for_each_lane([&](const Operand& lane) {
+      enter_lane(crossings, lane);
+      body();
+      leave_lane(crossings, lane);
+    });
+    set_mask(before);
+    reload_crossings(crossings);
+  }
+
+  // A vector in memory, so that lanes can be addressed. BOOLs become bytes.
+  Operand spill(const Operand& vector);
+  Operand lane_address(const Operand& spilled, Element element, const Operand& lane);
+
+  Emitter e;
+  const Code& code;
+  const Outline& outline;
+  const Analysis& analysis;
+  CallBacks call_backs;
+  const Slot mask_slot;
+  const Operand index_slot;
+  bool is_full = false;  // all 32 lanes are known to be active
+
+ private:
+  struct LaneLoop {
+    Operand remaining;
+    Operand lane;
+    Label head;
+  };
+  // A value from outside a serial loop that the loop reads or assigns.
+  struct Crossing {
+    const Value* value;
+    Operand before;   // as `get` gave it
+    Operand spilled;  // if that is a vector
+    bool is_assigned;
+  };
+
+  LaneLoop begin_lane_loop();
+  void end_lane_loop(const LaneLoop& loop);
+  std::vector<Crossing> spill_crossings(const Instr& loop);
+  void enter_lane(const std::vector<Crossing>& crossings, const Operand& lane);
+  void leave_lane(const std::vector<Crossing>& crossings, const Operand& lane);
+  void reload_crossings(const std::vector<Crossing>& crossings);
+  Operand cell(const Value& value) { return e.offset(e.frame, code.cell(value)); }
+
+  std::unordered_map<const Value*, Slot> slots_;
+  std::unordered_map<const Value*, Slot> lane_slots_;
+  bool serial_ = false;
+  bool was_full_ = false;
+};
+
+// Memory holds a BOOL as a byte.
+Element stored_element(Element element);
+Operand to_stored(Emitter& e, const Operand& value);
+Operand from_stored(Emitter& e, const Operand& stored, Element element);
+
+}  // namespace pypto::jit
