@@ -30,7 +30,12 @@ PAGE_TITLES = {
     "cube": "Cube operations",
     "debug": "Printing and assertions",
 }
-DOMAINS = {"vector": "Vector core", "cube": "Cube core", "registers": "vector function", "threads": "SIMT function"}
+DOMAINS = {
+    "vector": "Vector core",
+    "cube": "Cube core",
+    "registers": "vector function",
+    "threads": "SIMT function",
+}
 # The annotation for each bit of `Takes` in src/ir/op.h, from the lowest. An enum goes by its own name.
 ANNOTATIONS = (
     *("Tile", "TileGroup", "Tensor", "Ptr", "Struct", "Register", "Mask", "State", "Any"),
@@ -58,11 +63,18 @@ def syntax(page: str, name: str, signature: str, summary: str) -> Entry:
 
 # The frontend handles these itself, so they have no record in the table.
 SYNTAX = (
-    syntax("scalar", "range", "(start, stop=..., step=1, /)", "The integers of a `for` loop, as Python's `range`."),
+    syntax(
+        "scalar",
+        "range",
+        "(start, stop=..., step=1, /)",
+        "The integers of a `for` loop, as Python's `range`.",
+    ),
     syntax("scalar", "section_vector", "()", "In a `with`: code that runs on the Vector cores."),
     syntax("scalar", "section_cube", "()", "In a `with`: code that runs on the Cube cores."),
     syntax("scalar", "struct", "(name, /, **fields)", "A mutable record of scalars, private to the core."),
-    syntax("scalar", "struct_array", "(count, name, /, **fields)", "`count` records with equal first values."),
+    syntax(
+        "scalar", "struct_array", "(count, name, /, **fields)", "`count` records with equal first values."
+    ),
     syntax("scalar", "make_tuple", "(**fields)", "An immutable named tuple, whose fields may hold anything."),
     syntax("simt", "simt.launch", "(function, *, threads, args=())", "The older `function[threads](*args)`."),
 )
@@ -80,7 +92,7 @@ def annotation_of(param: Any) -> str:
 
 def signature_of(op: Any, typed: bool) -> str:
     def declared(param: Any, default: str) -> str:
-        name = "*" * param.variadic + param.names[0]
+        name: str = "*" * param.variadic + param.names[0]
         if typed:
             return f"{name}: {annotation_of(param)}" + (default and f" = {default}")
         return name + (default and f"={default}")
@@ -115,7 +127,15 @@ def facts_of(op: Any) -> str:
 def entries() -> list[Entry]:
     assert {entry.names[0] for entry in SYNTAX} == set(SPECIAL_FORMS)
     found = [
-        Entry(page, title, tuple(op.names), signature_of(op, False), op.summary, facts_of(op), signature_of(op, True))
+        Entry(
+            page,
+            title,
+            tuple(op.names),
+            signature_of(op, False),
+            op.summary,
+            facts_of(op),
+            signature_of(op, True),
+        )
         for page, title, ops in _core.op_families()
         for op in ops
         if not op.internal

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch.utils import backend_registration
 
 from pypto_pro.runtime import _dlpack
 
@@ -42,8 +43,8 @@ def name_device(module: ModuleType) -> None:
     for question in ("_accelerator_getAccelerator", "_get_accelerator"):
         answer = getattr(_C, question)()
         setattr(_C, question, lambda *_, answer=answer: answer)
-    torch.utils.rename_privateuse1_backend("npu")
-    torch.utils.generate_methods_for_privateuse1_backend()
+    backend_registration.rename_privateuse1_backend("npu")
+    backend_registration.generate_methods_for_privateuse1_backend()
     torch._register_device_module("npu", module)  # type: ignore[no-untyped-call]
 
     class Hooks(_C._acc.PrivateUse1Hooks):  # type: ignore[misc]
@@ -152,7 +153,7 @@ def allocate_storages_on_the_host(device_named: Callable[[str], torch.device | N
         device = device_named(location)
         return None if device is None else relabel(storage, device)
 
-    torch.UntypedStorage.clone = clone_anywhere  # type: ignore[method-assign,assignment]
+    torch.UntypedStorage.clone = clone_anywhere  # type: ignore[method-assign]
     torch.serialization.register_package(15, lambda storage: None, restore)  # ahead of torch's own, at 23
 
 

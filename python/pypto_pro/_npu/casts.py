@@ -9,11 +9,13 @@ import torch
 from pypto_pro import _core
 from pypto_pro._dtypes import DataType
 
+_HF8 = DataType["HF8"]
+
 
 class _StorageType(enum.Enum):
     """Formats that torch has no dtype for. Their codes travel in `uint8` tensors."""
 
-    hifloat8 = DataType.HF8
+    hifloat8 = _HF8
 
 
 hifloat8 = _StorageType.hifloat8
@@ -38,7 +40,7 @@ def npu_dtype_cast(
     if input_dtype is hifloat8:
         if tensor.dtype != torch.uint8:
             raise TypeError(f"HiFloat8 codes are held in a torch.uint8 tensor, not in {tensor.dtype}")
-        tensor = _cast(tensor, DataType.HF8, DataType.FP32, torch.float32)
+        tensor = _cast(tensor, _HF8, DataType.FP32, torch.float32)
     if isinstance(dtype, _StorageType):
         return _cast(tensor.float(), DataType.FP32, dtype.value, torch.uint8)
     return tensor.to(dtype)

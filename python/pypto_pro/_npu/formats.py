@@ -38,7 +38,7 @@ class _NzOrder:
     def gather(self, storage: torch.UntypedStorage) -> torch.Tensor:
         padding = (0, self._strips * _FRACTAL_ROW_BYTES - self._row_bytes, 0, self._padded_rows - self._rows)
         padded = torch.nn.functional.pad(self._row_major(storage), padding)
-        return padded.unflatten(2, (self._strips, _FRACTAL_ROW_BYTES)).transpose(1, 2).contiguous()
+        return padded.view(*padded.shape[:2], self._strips, _FRACTAL_ROW_BYTES).transpose(1, 2).contiguous()
 
     def scatter(self, storage: torch.UntypedStorage, fractals: torch.Tensor) -> None:
         padded = fractals.transpose(1, 2).flatten(2)
