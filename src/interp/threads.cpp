@@ -93,7 +93,7 @@ class ThreadBlock {
   Byte* take_frame();
 
   bool pass_barrier(Exec& call, Exec& x);
-  bool pass_grid_barrier(Exec& call);
+  bool pass_grid_barrier(Exec& call, const Exec& x);
   void check_arrivals(const Exec& x) const;
   void wait_for_other_cores(Exec& call) const;
   std::span<Warp> warps() { return std::span(warps_).first(facts_->shape.warps()); }
@@ -289,7 +289,7 @@ bool ThreadBlock::pass_barrier(Exec& call, Exec& x) {
     if (x.checking()) check_arrivals(x);
     x.signal({SyncEvent::Action::Barrier});
   }
-  if (facts_->steps[group.pc].op == ThreadOp::GridSync && !pass_grid_barrier(call)) return false;
+  if (facts_->steps[group.pc].op == ThreadOp::GridSync && !pass_grid_barrier(call, x)) return false;
   for (Warp& warp : warps()) {
     for (const LaneGroup waiting : warp.arrived.all()) warp.ready.add({waiting.pc + 1, waiting.lanes});
     warp.arrived.clear();
@@ -297,10 +297,16 @@ bool ThreadBlock::pass_barrier(Exec& call, Exec& x) {
   return true;
 }
 
-bool ThreadBlock::pass_grid_barrier(Exec& call) {
+bool ThreadBlock::pass_grid_barrier(Exec& call, const Exec& x) {
   constexpr uint64_t kChannel = ~uint64_t{0};
   Launch& launch = call.core->launch;
   const int64_t blocks = launch.core_count(Side::Vector);
+  if (const auto cores = x.as<uint32_t>(0); blocks > cores) {
+    x.fault(
+        "deadlock",
+        {"the grid's sync() would hang: it has ", blocks, " blocks, but only ", cores, " can run at once"},
+        {"start no more blocks than there are Vector cores, and loop over the work"});
+  }
   const bool arrives = !grid_round_;
   int64_t missing = 0;
   {

@@ -98,6 +98,8 @@ def _call_operation(context: Context, node: ast.Call, operation: Operation) -> A
         args, keywords = _arguments(context, node, skip=1)
         return _apply(context, node, operation.record, [*location, *args], keywords)
     args, keywords = _arguments(context, node)
+    if name.startswith("simt.atomic_") and args:
+        simt.check_atomic_target(context, args)
     if (
         name in ("min", "max")
         and context.domain is not Domain.THREADS

@@ -13,7 +13,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._errors import InvalidType, InvalidVal
-from pypto_pro._frontend import access, calls, names, operators, records, statements
+from pypto_pro._frontend import access, calls, names, operators, records, simt, statements
 from pypto_pro._frontend.context import Context, Domain, Frame, Node
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.values import NOTHING, Record, is_run_time, plain
@@ -36,6 +36,8 @@ class Variant:
     parameters: Mapping[str, _core.Type | RecordLayout]
     constants: Mapping[str, Any]
     auto_mutex: bool
+    block: simt.Block | None = None
+    """Set if the body is the code of one thread."""
 
 
 def _evaluate_in_python(context: Context, node: ast.expr) -> Any:
@@ -158,9 +160,10 @@ class _Compiler(Context):
                 self.frame.names[name] = Record(value, declared)
             else:
                 self.frame.names[name] = builder.add_parameter(declared, name)
-        self.frame.block = self.mark()
-        with self.inside(self.frame.block):
-            self.execute(capture.definition.body)
+        with simt.as_threads(self, variant.block) if variant.block else contextlib.nullcontext():
+            self.frame.block = self.mark()
+            with self.inside(self.frame.block):
+                self.execute(capture.definition.body)
         held = builder.end_program()
         return self.from_core(held) if held else None
 

@@ -38,7 +38,7 @@ MAX_CALL_DEPTH = 100
 MAX_EXPANSIONS = 50_000
 
 
-def _fits_annotation(annotation: Any, value: Any) -> bool:
+def _fits_annotation(annotation: Any, value: Any, in_threads: bool) -> bool:
     """Annotations never convert, and are only checked loosely."""
     if isinstance(annotation, DataType):
         return is_scalar(value) and joins.family(annotation) == joins.family(dtype_of(value))
@@ -48,7 +48,7 @@ def _fits_annotation(annotation: Any, value: Any) -> bool:
     value = getattr(value, "tile", value)
     if not has_kind(value, kind) or joins.family(annotation.dtype) != joins.family(dtype_of(value)):
         return False
-    if kind is not Kind.TENSOR or all(isinstance(size, int) for size in annotation.shape):
+    if in_threads or kind is not Kind.TENSOR or all(isinstance(size, int) for size in annotation.shape):
         return True
     shape = value.type.shape
     sizes = [size for size in annotation.shape if size is not ...]
@@ -95,7 +95,7 @@ def bind_arguments(
             annotation = capture.annotation(name)
         except Exception:  # an annotation is optional, so one that cannot be evaluated says nothing
             continue
-        if arguments[name] is not None and not _fits_annotation(annotation, arguments[name]):
+        if arguments[name] is not None and not _fits_annotation(annotation, arguments[name], in_threads):
             context.reject(
                 ParserTypeError,
                 InvalidVal if in_threads else InvalidType,

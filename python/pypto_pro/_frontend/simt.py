@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections import ChainMap
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from pypto_pro import _core
+from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import access, helpers, joins
 from pypto_pro._frontend.context import Context, Domain, Edge
@@ -21,6 +25,13 @@ from pypto_pro._frontend.values import (
 )
 from pypto_pro._functions import ThreadFunction
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
+
+
+class Block(NamedTuple):
+    """The threads that the host starts a SIMT kernel with."""
+
+    extents: tuple[int, ...]
+    max_threads: int
 
 
 def _check_call(
@@ -55,7 +66,10 @@ def _by_first_signature(
     """The first call in a kernel fixes a function's signature, and later scalars are converted to it."""
     name = function._capture.name
     signature = [
-        (value.kind if not is_scalar(value) else Kind.SCALAR, dtype_of(value)) for value in arguments.values()
+        (Kind.SCALAR, dtype_of(value), [])
+        if is_scalar(value)
+        else (value.kind, dtype_of(value), value.type.shape)
+        for value in arguments.values()
     ]
     first_function, first = context.thread_signatures.setdefault(name, (function, signature))
     if first_function is not function:
@@ -66,7 +80,7 @@ def _by_first_signature(
             "rename one",
         )
     converted = {}
-    for (parameter, value), (kind, dtype), (first_kind, first_dtype) in zip(
+    for (parameter, value), (kind, dtype, shape), (first_kind, first_dtype, first_shape) in zip(
         arguments.items(), signature, first, strict=True
     ):
         if kind is not first_kind or joins.family(dtype) != joins.family(first_dtype):
@@ -74,6 +88,14 @@ def _by_first_signature(
                 ParserTypeError,
                 InvalidVal,
                 f"`{parameter}` of {name}() is {describe(value)} here, unlike in its first call",
+            )
+        if shape != first_shape:
+            context.locate()
+            context.builder.remark(
+                True,
+                "portability",
+                f"`{parameter}` of {name}() has the shape {shape} here, but the device keeps that of the first call, {first_shape}",
+                "pass one shape, or write a function for each",
             )
         if kind is Kind.SCALAR:
             value = context.emit("convert", value, first_dtype)
@@ -128,6 +150,22 @@ def start(context: Context, function: Any, threads: Any, args: list[Any], keywor
     context.emit("simt.start")
 
 
+@contextlib.contextmanager
+def as_threads(context: Context, block: Block) -> Iterator[None]:
+    """Makes the body of the kernel that is being compiled a SIMT entry, which the kernel starts."""
+    builder, frame = context.builder, context.frame
+    unsigned = _core.Type(Kind.SCALAR, DataType.UINT32.value)
+    grid = [builder.add_parameter(unsigned, f"grid.{field}") for field in ("x", "y", "z", "cores")]
+    context.sections.add("vector")
+    builder.in_section = True
+    with helpers.body(context, frame.capture.name, block.max_threads):
+        frame.names = {name: helpers.pass_into_body(context, value) for name, value in frame.names.items()}
+        context.emit("simt.begin", *block.extents)
+        context.emit("simt.begin_grid", *map(builder.pass_argument, grid))
+        yield
+    context.emit("simt.start")
+
+
 def launch(context: Context, args: list[Any], keywords: dict[str, Any]) -> None:
     """The older spelling, `pl.simt.launch(entry, threads=..., args=(...))`."""
     if len(args) != 1 or keywords.keys() != {"threads", "args"} or not isinstance(keywords["args"], tuple):
@@ -172,6 +210,15 @@ def call(context: Context, function: ThreadFunction, args: list[Any], keywords: 
             f"`{name}` returns {' and '.join(sorted(dtypes))}",
             "convert with pl.simt.cast, so that each return has one dtype",
         )
+    with contextlib.suppress(NameError, AttributeError):  # an annotation is optional
+        declared = function._capture.annotation("return") if results else None
+        if isinstance(declared, DataType) and joins.family(declared) != joins.family(dtype_of(results[0])):
+            context.reject(
+                ParserTypeError,
+                InvalidVal,
+                f"`{name}` is annotated to return {declared!r}, but returns {describe(results[0])}",
+                "annotations never convert: use pl.simt.cast",
+            )
     result = helpers.result_of(context, returns, name)
     return context.emit("convert", result, dtype_of(result)) if results else NOTHING
 
@@ -182,3 +229,17 @@ def atomic_location(context: Context, target: ast.Subscript) -> list[Any]:
     if any(isinstance(index, slice) for index in indices):
         context.reject(ParserSyntaxError, NotSupported, "an atomic works on one element, not on a slice")
     return [container, indices]
+
+
+def check_atomic_target(context: Context, args: list[Any]) -> None:
+    """Without a subscript, the first two arguments must be the container and its list of indices."""
+    names_element = has_kind(args[0], Kind.TILE, Kind.TENSOR) and all(
+        isinstance(offset, (tuple, list)) for offset in args[1:2]
+    )
+    if context.domain is Domain.THREADS and not names_element:
+        context.reject(
+            ParserSyntaxError,
+            InvalidVal,
+            f"an atomic's target must be an element of a tile or Tensor, not {describe(args[0])}",
+            "write the subscript in the call, as in pl.simt.atomic_add(counts[0, k], 1)",
+        )

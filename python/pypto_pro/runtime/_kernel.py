@@ -15,6 +15,7 @@ from pypto_pro import _core
 from pypto_pro._dtypes import DataType
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
+from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import Refusal, suggestion
 from pypto_pro.runtime import _arrays, _launch, _limits, _signature
@@ -36,6 +37,8 @@ class Options:
     pipeline: PipelineConfig | None = None
     compile_timeout: float | None = None
     sanitizer: bool = False
+    mode: str | None = None
+    max_threads: int | None = None
 
 
 def _check_arch(arch: str | None) -> None:
@@ -162,13 +165,17 @@ class Kernel:
                 )
         return constants | dtypes
 
-    def _compile(self, key: Any, converted: list[Any], constants: dict[str, Any]) -> _Compiled:
+    def _compile(
+        self, key: Any, converted: list[Any], constants: dict[str, Any], block: Block | None = None
+    ) -> _Compiled:
         _check_arch(self.arch)
         types = {
             parameter.name: parameter.type_for(value)
             for parameter, value in zip(self._parameters, converted, strict=True)
         }
-        variant = Variant(self._capture, self._capture.name, types, constants, bool(self._options.auto_mutex))
+        variant = Variant(
+            self._capture, self._capture.name, types, constants, bool(self._options.auto_mutex), block
+        )
         executable = compile_variant(variant)
         for hook in compile_hooks:
             hook(self._capture.name, executable)
@@ -226,13 +233,17 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
     The options are `arch`, `auto_mutex`, `name`, `tiling_key`, `datatype`, `pipeline`, `compile_timeout`
     and `sanitizer`. A function with no Tensor, Ptr or dtype parameter is returned as it is.
+    With `mode="simt"` and `max_threads`, the body is the code of one thread.
     """
+    from pypto_pro.runtime import _thread_kernel  # which derives from Kernel
+
     known = Options.__dataclass_fields__
     for unknown in options.keys() - known.keys():
         hint = "it is now `compile_timeout`" if unknown == "timeout" else suggestion(unknown, known)
         raise TypeError(
             f"jit() got an unexpected keyword argument {unknown!r}" + (f"; {hint}" if hint else "")
         )
+    _thread_kernel.check_options(Options(**options))
     if options.get("tiling_key") is not None:
         TilingKeySchema(options["tiling_key"])
     if options.get("pipeline") is not None:
@@ -241,6 +252,8 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
     def decorate(function: Callable[..., Any]) -> Any:
         capture = Capture(function, surroundings)
+        if options.get("mode") == "simt":
+            return _thread_kernel.ThreadKernel(capture, Options(**options))
         return Kernel(capture, Options(**options)) if _signature.is_kernel(capture) else function
 
     return decorate if fn is None else decorate(fn)

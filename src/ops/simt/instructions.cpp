@@ -16,7 +16,7 @@ ThreadOp thread_op(const Instr& instr) {
                                    find_op("simt.shuffle"),
                                    find_op("simt.reduce"),
                                    find_op("simt.bitcast"),
-                                   find_op("simt.round"),
+                                   find_op("simt.directed_cast"),
                                    find_op("simt.syncthreads"),
                                    find_op("simt.grid_sync"),
                                    find_op("simt.group_sync"),

@@ -24,11 +24,13 @@
 //   v = simt.reduce value             Its plan is a `const LaneKernel*`, which joins lanes 0+1, 2+3, ...
 //                                     and then those sums, in the same way; inactive lanes are skipped.
 //   v = simt.bitcast value            The same bits, in the result's dtype.
-//   v = simt.round value              `cast_array`, with the Cast that is its plan.
+//   v = simt.directed_cast value      `cast_array`, with the Cast that is its plan.
 //   simt.syncthreads                  Waits for all threads of the block that have not returned.
-//   simt.grid_sync                    The same, for all blocks.
+//   simt.grid_sync cores              The same for all blocks, which faults if they are more than `cores`.
 //   simt.group_sync members           Orders the lanes in the UINT32 mask; they already run together.
 //   simt.threadfence_block, simt.threadfence
+//
+// The rare functions of special.cpp and groups.cpp are `Pure` instructions that only have a `run`.
 //
 // Every `run` needs only `frame`, `lanes`, `active` and `warp`. Those of the two barriers do nothing:
 // waiting is the engine's job. Ballots, shuffles and reductions are `Pure`, but depend on the active

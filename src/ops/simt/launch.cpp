@@ -76,6 +76,12 @@ void bind_begin(Call& call) {
   scope.thread = call.builder.call("simt.linear_thread_idx", {});
 }
 
+void bind_begin_grid(Call& call) {
+  auto& scope = call.builder.state<ThreadScope>();
+  scope.grid = {call[0], call[1], call[2]};
+  scope.cores = call[3];
+}
+
 void bind_start(Call& call) {
   if (!call.builder.in_section) {
     reject(Older::Syntax, Newer::InvalidOperation, {"threads can only be started in a Vector section"},
@@ -147,8 +153,8 @@ void bind_grid_dim(Call& call) {
 constexpr OpDef kOps[] = {
     // The first call in a body, once it has its parameters: the block's dimensions as the user wrote them.
     thread_record("simt.begin", "", {anything("extents").variadic()}, Trait::Internal, bind_begin),
-    thread_record("simt.begin_grid", "", {scalar("x"), scalar("y"), scalar("z")}, Trait::Internal,
-                  [](Call& call) { call.builder.state<ThreadScope>().grid = {call[0], call[1], call[2]}; }),
+    thread_record("simt.begin_grid", "", {scalar("x"), scalar("y"), scalar("z"), scalar("cores")},
+                  Trait::Internal, bind_begin_grid),
     // Starts the body that was built last, with the values that its parameters came from.
     {.name = "simt.start",
      .domain = Domain::Vector,

@@ -12,6 +12,7 @@ struct ThreadScope {
   Value* thread = nullptr;  // the linear index
   // Only a kernel that the host starts has a grid of three dimensions.
   std::array<Value*, 3> grid{};
+  Value* cores = nullptr;  // how many of those blocks the device would run at once
 };
 
 // A scalar on which C++ operators emit the language's. A plain number takes the scalar's dtype.
@@ -69,6 +70,25 @@ inline Emitted ballot(Builder& builder, Value* predicate) {
 
 // A carried 8- or 16-bit value gets its own width back where it is passed to a call.
 inline void narrow(Call& call, size_t index) { call.convert(index, call.type(index).nominal); }
+
+// Operands are never promoted. The first `count` must agree.
+inline void require_one_dtype(Call& call, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    call.require_same_dtype(0, i);
+    narrow(call, i);
+  }
+}
+
+inline void require_exact_dtype(const Call& call, size_t index, DTypeSet dtypes) {
+  if (dtypes.contains(call.type(index).nominal)) return;
+  reject(Older::Syntax, Newer::InvalidType,
+         {"'", call.op.params[index].spelling(), "' of ", call, " must be ", dtypes, ", not ",
+          call.type(index).nominal},
+         {"convert it with pl.simt.cast; arithmetic with a Python int gives DT_INT64"});
+}
+
+// The width of a shuffle or of a tile: a constant now, anything else when checking.
+void check_group_width(Call& call, Value* width);
 
 inline void bind_unsigned_result(Call& call) { call.result(Type::scalar(DType::UInt32)); }
 

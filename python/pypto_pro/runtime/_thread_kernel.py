@@ -1,0 +1,106 @@
+"""Kernels whose body is itself the code of one thread: `@pl.jit(mode="simt", max_threads=N)`."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pypto_pro._errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidShape,
+    InvalidType,
+    NotSupported,
+    OutOfRange,
+)
+from pypto_pro._findings import KernelFault
+from pypto_pro._frontend.simt import Block
+from pypto_pro._functions import MAX_THREADS
+from pypto_pro._rejections import Refusal, refusal
+from pypto_pro.runtime import _arrays, _launch, _limits
+from pypto_pro.runtime._kernel import Kernel, Options
+
+MAX_BLOCKS = 65535
+
+
+def check_options(options: Options) -> None:
+    limit = options.max_threads
+    if options.mode not in (None, "simd", "simt"):
+        raise refusal(Refusal, InvalidArgument, f"mode must be 'simd' or 'simt', not {options.mode!r}")
+    if options.mode != "simt":
+        if limit is not None:
+            raise refusal(Refusal, NotSupported, "max_threads needs mode='simt'")
+        return
+    if limit is None:
+        raise refusal(Refusal, InvalidArgument, "a kernel with mode='simt' needs max_threads")
+    if not isinstance(limit, int) or isinstance(limit, bool):
+        raise refusal(Refusal, InvalidType, f"max_threads must be an int, not {limit!r}")
+    if not 1 <= limit <= MAX_THREADS:
+        raise refusal(Refusal, OutOfRange, f"max_threads must be in 1..{MAX_THREADS}, not {limit}")
+    for name in ("tiling_key", "datatype", "pipeline", "sanitizer"):
+        if getattr(options, name):
+            raise refusal(Refusal, NotSupported, f"a kernel with mode='simt' cannot have {name}=")
+
+
+def _extents(what: str, given: Any, limit: int) -> tuple[int, ...]:
+    extents = tuple(given) if isinstance(given, (tuple, list)) else (given,)
+    if not 1 <= len(extents) <= 3 or not all(type(extent) is int and extent > 0 for extent in extents):
+        raise refusal(Refusal, InvalidShape, f"the {what} must be one to three positive ints, not {given!r}")
+    if math.prod(extents) > limit:
+        raise refusal(Refusal, OutOfRange, f"the {what} {given!r} is larger than the limit of {limit}")
+    return extents + (1,) * (3 - len(extents))
+
+
+class ThreadKernel(Kernel):
+    """Launched as `kernel[grid, block](...)` or `kernel[stream, grid, block](...)`.
+
+    Each shape of block is a variant of its own. The grid is a run-time value.
+    """
+
+    def __call__(self, *args: Any, **keywords: Any) -> None:
+        name = self._capture.name
+        raise refusal(
+            Refusal,
+            InvalidOperation,
+            f"`{name}` is a SIMT kernel, so it needs a grid",
+            f"write {name}[grid, block](...)",
+        )
+
+    def __getitem__(self, brackets: Any) -> Callable[..., None]:
+        if not isinstance(brackets, tuple) or len(brackets) not in (2, 3):
+            name = self._capture.name
+            raise refusal(
+                Refusal,
+                InvalidArgument,
+                f"{name} is launched as {name}[grid, block](...) or {name}[stream, grid, block](...)",
+            )
+        stream, grid, block = (None, *brackets)[-3:]
+        limit = self._options.max_threads or 0
+        return functools.partial(
+            self._start,
+            stream,
+            _extents("grid", grid, MAX_BLOCKS),
+            Block(_extents("block", block, limit), limit),
+        )
+
+    def _start(
+        self, stream: Any, grid: tuple[int, ...], block: Block, /, *args: Any, **keywords: Any
+    ) -> None:
+        try:
+            if keywords or len(args) != len(self._parameters):
+                args = self._bind(args, keywords)
+            keep_alive: list[Any] = []
+            converted = [
+                parameter.convert(given, keep_alive)
+                for parameter, given in zip(self._parameters, args, strict=True)
+            ]
+            key = (block, *(tensor.static_shape(converted[index]) for index, tensor in self._tensors))
+            compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, {}, block)
+            converted += [*grid, _limits.block_limit(False, True, stream)]
+            _launch.run(self._capture.name, compiled.executable, math.prod(grid), args, converted)
+            _arrays.finish(keep_alive)
+        except (Refusal, KernelFault) as error:
+            error.__traceback__ = error.__context__ = None
+            raise

@@ -1,0 +1,210 @@
+"""Barriers, and threads that wait for each other."""
+
+import numpy as np
+import pytest
+
+from support import faults
+from support.simt import I32, define, run_threads
+
+
+@pytest.fixture(params=[1, 3], ids=["one host thread", "three"])
+def host_threads(request, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", str(request.param))
+
+
+def test_barriers_in_loops_and_helpers(engine):
+    helpers = """
+        @pl.vector_function(mode="simt")
+        def from_neighbour(shared, t, value):
+            shared[0, t] = value
+            simt.syncthreads()
+            result = shared[0, (t + 37) % 1000]
+            simt.syncthreads()
+            return result
+    """
+    body = """
+        value = t + 0
+        for _ in pl.range(0, trips):
+            value = from_neighbour(shared, t, value)
+        out[simt.block_idx().x, t] = value
+    """
+    out = np.zeros((2, 1000), I32)
+    run_threads(body, 1000, 2, helpers, {"shared": ((1, 1024), I32)}, out=out, trips=I32.type(5))
+    assert (out == (np.arange(1000) + 5 * 37) % 1000).all()
+
+
+def test_a_barrier_does_not_wait_for_threads_that_returned(engine):
+    body = """
+        if t >= 40:
+            return
+        shared[t] = t
+        simt.syncthreads()
+        out[t] = shared[39 - t]
+    """
+    out = np.zeros(40, I32)
+    run_threads(body, 128, out=out, shared=np.zeros(40, I32))
+    assert out.tolist() == list(range(39, -1, -1))
+
+
+def test_barriers_in_different_branches_release_each_other(engine):
+    body = """
+        shared[t] = t
+        if t % 2 == 0:
+            simt.syncthreads()
+            out[t] = shared[63 - t]
+        else:
+            simt.syncthreads()
+            out[t] = -shared[63 - t]
+    """
+    out = np.zeros(64, I32)
+    run_threads(body, 64, out=out, shared=np.zeros(64, I32))
+    assert out.tolist() == [(63 - t) * (-1) ** t for t in range(64)]
+
+
+@pytest.mark.parametrize("flag", ["ub[0, 0]", "gm[0]"])
+@pytest.mark.parametrize("read", ["simt.atomic_add({}, 0)", "{}"])
+def test_a_warp_waits_for_a_later_one(engine, flag, read):
+    body = f"""
+        if t == 0:
+            {flag} = 3
+        simt.syncthreads()
+        warp = t // 32
+        if t % 32 == 0:
+            while {read.format(flag)} != warp:
+                pass
+            order[3 - warp] = warp
+            simt.threadfence_block()
+            simt.atomic_sub({flag}, 1)
+    """
+    order = np.zeros(4, I32)
+    run_threads(body, 128, tiles={"ub": ((1, 8), I32)}, gm=np.zeros(1, I32), order=order)
+    assert order.tolist() == [3, 2, 1, 0]
+
+
+@pytest.mark.parametrize("loop", ["while True:", "for _ in pl.range(0, 1000000000):"])
+def test_a_block_waits_for_a_later_one(engine, host_threads, loop):
+    body = f"""
+        block = simt.block_idx().x
+        if t == 0:
+            {loop}
+                if simt.atomic_add(turn[0], 0) == 7 - block:
+                    break
+        simt.syncthreads()
+        data[block, t] = data[block + 1, 39 - t] + t
+        simt.threadfence()
+        simt.syncthreads()
+        if t == 0:
+            simt.atomic_add(turn[0], 1)
+    """
+    data, expected = np.zeros((2, 9, 40), I32)
+    run_threads(body, 40, 8, turn=np.zeros(1, I32), data=data)
+    for block in reversed(range(8)):
+        expected[block] = expected[block + 1, ::-1] + np.arange(40)
+    np.testing.assert_array_equal(data, expected)
+
+
+def test_a_whole_block_polls_through_barriers(engine, host_threads):
+    body = """
+        if simt.block_idx().x == 1:
+            simt.atomic_exch(flag[0], 5)
+            return
+        while True:
+            if t == 0:
+                seen[0, 0] = simt.atomic_add(flag[0], 0)
+            simt.syncthreads()
+            value = seen[0, 0]
+            simt.syncthreads()
+            if value != 0:
+                break
+        out[t] = value
+    """
+    out = np.zeros(64, I32)
+    run_threads(body, 64, 2, tiles={"seen": ((1, 8), I32)}, flag=np.zeros(1, I32), out=out)
+    assert (out == 5).all()
+
+
+def test_threads_wait_for_the_scalar_code_of_another_core(engine, host_threads):
+    kernel = define("""
+        @pl.vector_function(mode="simt", max_threads=32)
+        def wait(flags):
+            while simt.atomic_add(flags[0], 0) == 0:
+                pass
+            simt.atomic_add(flags[1], 1)
+
+        @pl.jit
+        def kernel(flags: pl.Tensor[[2], pl.DT_INT32]):
+            with pl.section_vector():
+                if pl.get_block_idx() == 0:
+                    wait[32](flags)
+                else:
+                    flags[0] = 1
+    """)["kernel"]
+    flags = np.zeros(2, I32)
+    kernel[None, 2](flags)
+    assert flags.tolist() == [1, 32]
+
+
+def test_a_lock_released_inside_its_loop_works(engine, host_threads):
+    body = """
+        done = False
+        while not done:
+            if simt.atomic_cas(lock[0], 0, 1) == 0:
+                total[0] += 1
+                simt.threadfence()
+                simt.atomic_exch(lock[0], 0)
+                done = True
+    """
+    total = np.zeros(1, I32)
+    run_threads(body, 100, 4, lock=np.zeros(1, I32), total=total)
+    assert total[0] == 400
+
+
+def test_the_last_ticket_sees_what_was_published(engine, host_threads):
+    body = """
+        block = simt.block_idx().x
+        parts[block] = block + 1
+        simt.threadfence()
+        if simt.atomic_inc(tickets[0], 100) == 11:
+            for k in pl.range(0, 12):
+                total[0] += parts[k]
+    """
+    total = np.zeros(1, I32)
+    run_threads(body, 1, 12, parts=np.zeros(12, I32), tickets=np.zeros(1, np.uint32), total=total)
+    assert total[0] == 78
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_waiting_for_a_masked_lane_is_a_deadlock(engine, host_threads, blocks):
+    body = """
+        tries = 0
+        while simt.atomic_cas(lock[0], 0, 1) != 0:  # faults
+            tries += 1
+        lock[1] = tries
+        simt.atomic_exch(lock[0], 0)
+    """
+    with faults("deadlock", match="poll"):
+        run_threads(body, 64, blocks, lock=np.zeros(2, I32))
+
+
+def test_the_report_names_the_masked_lane(engine):
+    body = """
+        if t == 0:
+            while simt.atomic_add(flag[0], 0) == 0:  # faults
+                pass
+        else:
+            simt.atomic_exch(flag[0], 1)
+    """
+    with faults("deadlock", match="thread 1 is masked off"):
+        run_threads(body, 2, flag=np.zeros(1, I32))
+
+
+def test_a_long_search_is_no_deadlock(engine):
+    body = """
+        at = 0
+        while links[at] != 0:
+            at = links[at] + 0
+        out[t] = at
+    """
+    out = np.zeros(64, I32)
+    run_threads(body, 64, links=(np.arange(1, 3001, dtype=I32) % 3000), out=out)
+    assert (out == 2999).all()
