@@ -108,6 +108,14 @@ std::string llvm_text(const Executable& executable) {
 }
 
 void define(nb::module_& module) {
+  // Several times faster than NumPy's `__array_interface__`. Asking for no format admits every dtype.
+  module.def("address_of", [](nb::handle array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
+    const auto address = reinterpret_cast<uintptr_t>(view.buf);
+    PyBuffer_Release(&view);
+    return address;
+  });
   // Ten times quicker than os.environ, which keeps the process's environment up to date.
   module.def("getenv", [](const char* name) {
     const char* value = std::getenv(name);

@@ -23,6 +23,11 @@ _SOC_VERSION = 260
 
 npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit_core_num))
 
+# Switches of the vendor's operator library, which scripts set. Operators here always run as on the CPU.
+config = SimpleNamespace(allow_internal_format=False)
+matmul = SimpleNamespace(allow_hf32=False)
+conv = SimpleNamespace(allow_hf32=False)
+
 # One generator serves all indices. Drawing from it leaves the CPU's sequence alone.
 default_generator = torch._C.Generator().manual_seed(torch.initial_seed())
 
@@ -123,6 +128,10 @@ def synchronize(device: object = None) -> None:
 
 def empty_cache() -> None:
     """Does nothing, since freed tensors go straight back to the host."""
+
+
+def set_compile_mode(jit_compile: bool = False) -> None:
+    """Does nothing, since torch's CPU operators are compiled already."""
 
 
 def set_stream(stream: Stream) -> None:

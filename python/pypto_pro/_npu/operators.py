@@ -15,8 +15,11 @@ from pypto_pro._npu.backend import CPU, on_device, on_host
 # Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
 # take CPU indices or lengths on a device too, and refusing by mistake would stop a correct script.
 _SAME_DEVICE = {"mm", "bmm", "addmm", "baddbmm", "mv", "dot", "cat", "stack", "equal", "convolution"}
-# They share memory with an operand although their schema does not say so.
-_UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "is_set_to"}
+# They deal only in sizes, strides and storages, although their schema does not call them views.
+_UNDECLARED_VIEWS = {
+    *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "is_set_to"),
+    *("as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "detach_"),
+}
 
 _generator_lock = threading.RLock()
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
-from typing import Any
+from typing import Any, NoReturn
 
 from pypto_pro import _core
 from pypto_pro._annotations import Dimension, Ptr, Tensor
 from pypto_pro._dtypes import DataType, is_storage_only
 from pypto_pro._record_layout import RecordLayout
 from pypto_pro.runtime import _launch, _tiling
-from pypto_pro.runtime._arrays import NULL, Memory, float32_bits, inspect_array
+from pypto_pro.runtime._arrays import NULL, Memory, float32_bits, inspector_for
 
 _MAX_RANK = 8
 _DYNAMIC = -1
@@ -33,16 +33,13 @@ class Parameter:
         """The argument as the core takes it."""
         raise NotImplementedError
 
-    def _inspect(self, given: Any, keep_alive: list[Any]) -> tuple[Memory, str, bool]:
-        inspected = inspect_array(given, keep_alive)
-        if inspected is None:
-            found = type(given).__name__
-            if hasattr(given, "device") and hasattr(given, "dtype"):
-                found = f"this {found} of {given.dtype} on {given.device}"
-            raise TypeError(
-                f"`{self.name}` needs a dense torch tensor, NumPy array or DLPack array in host memory, not {found}"
-            )
-        return inspected
+    def _refuse_non_array(self, given: Any) -> NoReturn:
+        found = type(given).__name__
+        if hasattr(given, "device") and hasattr(given, "dtype"):
+            found = f"this {found} of {given.dtype} on {given.device}"
+        raise TypeError(
+            f"`{self.name}` needs a dense torch tensor, NumPy array or DLPack array in host memory, not {found}"
+        )
 
 
 class TensorParameter(Parameter):
@@ -98,7 +95,8 @@ class TensorParameter(Parameter):
                     f"`{self.name}` cannot be None, because its STATIC sizes come from its argument"
                 )
             return NULL
-        memory, dtype, is_contiguous = self._inspect(given, keep_alive)
+        inspected = inspector_for(given.__class__)(given, keep_alive)
+        memory, dtype, is_contiguous = inspected or self._refuse_non_array(given)
         if memory[4] != self._checked_shape:
             self._check_shape(memory[4])
         if dtype != self._host_dtype and self._host_dtype is not None:
@@ -122,7 +120,9 @@ class PointerParameter(Parameter):
         return _core.Type(_core.Kind.POINTER, self._dtype.value)
 
     def convert(self, given: Any, keep_alive: list[Any]) -> Memory:
-        return NULL if given is None else self._inspect(given, keep_alive)[0]
+        if given is None:
+            return NULL
+        return (inspector_for(given.__class__)(given, keep_alive) or self._refuse_non_array(given))[0]
 
 
 class ScalarParameter(Parameter):
@@ -162,7 +162,7 @@ class TilingParameter(Parameter):
     def convert(self, given: Any, keep_alive: list[Any]) -> bytes:
         if dataclasses.is_dataclass(given) and not isinstance(given, type):
             return _tiling.pack(self._layout, given)
-        inspected = inspect_array(given, keep_alive)
+        inspected = inspector_for(given.__class__)(given, keep_alive)
         if inspected is None or inspected[1] != "uint8":
             raise TypeError(
                 f"`{self.name}` needs a {self._layout.name}, or its bytes in a uint8 tensor, not {type(given).__name__}"

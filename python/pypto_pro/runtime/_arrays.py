@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from pypto_pro import _core
 from pypto_pro.runtime import _dlpack
 
 # What the core takes: the storage's address and size, the offset of the first element, whether it may
@@ -18,7 +20,6 @@ NULL: Memory = (0, 0, 0, True, (0,) * 8)
 # Its memory, its dtype's name, and whether it is contiguous.
 Inspection = tuple[Memory, str, bool]
 
-_dtype_names: dict[Any, str] = {}
 
 
 def float32_bits(value: float) -> int:
@@ -29,11 +30,9 @@ def float32_bits(value: float) -> int:
     return int.from_bytes(packed, "little")
 
 
+@functools.cache
 def _dtype_name(dtype: Any) -> str:
-    name = _dtype_names.get(dtype)
-    if name is None:
-        name = _dtype_names[dtype] = str(dtype).removeprefix("torch.")
-    return name
+    return str(dtype).removeprefix("torch.")
 
 
 def _extent(address: int, shape: Sequence[int], strides: Sequence[int], item_size: int) -> tuple[int, int]:
@@ -44,19 +43,20 @@ def _extent(address: int, shape: Sequence[int], strides: Sequence[int], item_siz
     return address + sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + item_size
 
 
-def _inspect_numpy(array: Any, ndarray: type) -> Inspection | None:
-    if array.dtype.hasobject:
+def _inspect_numpy(array: Any, keep_alive: list[Any]) -> Inspection | None:
+    dtype, flags = array.dtype, array.flags
+    if dtype.hasobject:
         return None  # its bytes are pointers that Python follows
-    address, read_only = array.__array_interface__["data"]
+    address = _core.address_of(array)
     owner = array
-    while isinstance(owner.base, ndarray):
+    while owner.base is not None and isinstance(owner.base, sys.modules["numpy"].ndarray):
         owner = owner.base
-    start = address if owner is array else owner.__array_interface__["data"][0]
+    start = address if owner is array else _core.address_of(owner)
     size = owner.nbytes
     if not owner.flags.c_contiguous:
         start, size = _extent(start, owner.shape, owner.strides, owner.itemsize)
-    memory = (start, size, address - start, not read_only, array.shape)
-    return memory, _dtype_name(array.dtype), array.flags.c_contiguous
+    memory = (start, size, address - start, flags.writeable, array.shape)
+    return memory, _dtype_name(dtype), flags.c_contiguous
 
 
 def _inspect_torch(tensor: Any, keep_alive: list[Any]) -> Inspection | None:
@@ -81,7 +81,7 @@ def _inspect_torch(tensor: Any, keep_alive: list[Any]) -> Inspection | None:
 
 
 def _inspect_dlpack(given: Any, keep_alive: list[Any]) -> Inspection | None:
-    array = _dlpack.export(given)
+    array = _dlpack.export(given) if hasattr(given, "__dlpack__") else None
     if array is None:
         return None
     keep_alive.append(array)
@@ -93,15 +93,17 @@ def _inspect_dlpack(given: Any, keep_alive: list[Any]) -> Inspection | None:
     )
 
 
-def inspect_array(given: Any, keep_alive: list[Any]) -> Inspection | None:
-    """None if it is no dense array in host memory. `keep_alive` goes to `finish` after the launch."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(given, torch.Tensor):
-        return _inspect_torch(given, keep_alive)
-    numpy = sys.modules.get("numpy")
-    if numpy is not None and isinstance(given, numpy.ndarray):
-        return _inspect_numpy(given, numpy.ndarray)
-    return _inspect_dlpack(given, keep_alive) if hasattr(given, "__dlpack__") else None
+@functools.lru_cache(maxsize=64)
+def inspector_for(kind: type) -> Callable[[Any, list[Any]], Inspection | None]:
+    """The function that inspects an argument of this type.
+
+    It gives None for what is no dense array in host memory. Its second argument is a list of things to keep
+    alive during the launch, which goes to `finish` afterwards.
+    """
+    for module, name, inspector in (("torch", "Tensor", _inspect_torch), ("numpy", "ndarray", _inspect_numpy)):
+        if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+            return inspector
+    return _inspect_dlpack
 
 
 def finish(keep_alive: list[Any]) -> None:

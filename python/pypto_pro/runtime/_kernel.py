@@ -134,6 +134,8 @@ class Kernel:
             raise ValueError(
                 f"{name} is launched as {name}[stream, block_dim{dicts}](...), with {2 + self._dict_count} items in the brackets"
             )
+        if not self._dict_count:
+            return functools.partial(self._launch, items[0], items[1], [])
         if self.tilingkey_schema is not None:
             self.tilingkey_schema.validate_concrete(items[2])
         if self.datatype_schema is not None and not isinstance(items[-1], dict):

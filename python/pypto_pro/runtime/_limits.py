@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 from pypto_pro.runtime.platform import get_platform_info
 
+_has_limits = False  # until a script sets one, launches need not look for any
+
 
 class CoreLimit(NamedTuple):
     """Counts of cores; `None` leaves the choice to the next level out."""
@@ -31,6 +33,8 @@ class CoreLimit(NamedTuple):
                 raise ValueError(f"the limit of {kind} cores must be at least 1, or -1 for none, not {given}")
             return None if given == -1 else given
 
+        global _has_limits
+        _has_limits = True
         return CoreLimit(count("Cube", cube), count("Vector", vector))
 
     def within(self, outer: CoreLimit | None) -> CoreLimit:
@@ -136,12 +140,13 @@ def limit_core_num(
         selected.scopes = outer
 
 
-def core_counts(stream: Stream) -> tuple[int, int]:
+def core_counts(stream: Stream | None) -> tuple[int, int]:
     """The Cube and Vector cores in effect: the innermost of scope, stream, device and platform."""
     platform = get_platform_info()
     cube, vector = platform.cube_core_num, platform.vector_core_num
-    if not (device_limits or stream.limit or selected.scopes):
+    if not _has_limits:
         return cube, vector
+    stream = stream or current_stream()
     limit = (stream.limit or CoreLimit()).within(device_limits.get(stream.device_index))
     for only, scope in selected.scopes:
         if only is None or only is stream:
@@ -151,9 +156,7 @@ def core_counts(stream: Stream) -> tuple[int, int]:
 
 def block_limit(has_cube: bool, has_vector: bool, stream: object) -> int:
     """The most blocks that a kernel with these kinds of code may run on `stream`."""
-    if stream is None:
-        stream = selected.stream or _default_streams.get(selected.device) or default_stream()
-    elif not isinstance(stream, Stream):
+    if stream is not None and not isinstance(stream, Stream):
         raise TypeError(f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}")
     cube, vector = core_counts(stream)
     if not has_cube:
