@@ -61,10 +61,11 @@ def test_a_program_on_the_cpu_is_left_alone(tmp_path):
     python(write_program(tmp_path, program))
 
 
-def test_npu_means_the_cpu_where_another_extension_has_torchs_device_slot(tmp_path):
-    program = """
+@pytest.mark.parametrize("obstacle", ["del torch._C._acc", "torch.utils.rename_privateuse1_backend('other')"])
+def test_npu_means_the_cpu_where_torch_cannot_have_the_device(obstacle, tmp_path):
+    program = f"""
         import torch
-        torch.utils.rename_privateuse1_backend("other")
+        {obstacle}
         import pypto_pro, torch_npu
 
         torch.npu.set_device("npu:1")

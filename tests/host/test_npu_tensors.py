@@ -126,7 +126,12 @@ CLOSE = {
     "attention": lambda x, d: [F.scaled_dot_product_attention(*[x[None, None]] * 3, is_causal=True)],
     "rms norm": lambda x, d: [F.rms_norm(x, (6,), x[0])],
     "convolutional": lambda x, d: trained(
-        d, lambda: nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.GroupNorm(2, 4)), 2, 2, 6, 6
+        d,
+        lambda: nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.GroupNorm(2, 4)),
+        2,
+        2,
+        6,
+        6,
     ),
     "transformer": lambda x, d: trained(d, lambda: nn.TransformerEncoderLayer(8, 2, 8, dropout=0), 3, 2, 8),
     "lstm": lambda x, d: trained(d, lambda: nn.LSTM(4, 3), 3, 2, 4),
@@ -162,6 +167,11 @@ def test_memory_lives_as_long_as_a_view_of_it():
     assert tail.tolist() == [(1 << 20) - 2, (1 << 20) - 1]
     del tail
     assert storage() is None
+
+
+def test_storages_can_be_made_on_the_device():
+    storage = torch.UntypedStorage([1, 2, 3], device="npu:1")
+    assert (str(storage.device), storage.clone().cpu().tolist()) == ("npu:1", [1, 2, 3])
 
 
 def test_comparing_and_printing():

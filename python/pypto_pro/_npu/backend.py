@@ -18,7 +18,6 @@ from pypto_pro.runtime import _dlpack
 _C: Any = torch._C
 CPU = torch.device("cpu")
 DISPATCH_KEY = "PrivateUse1"
-_CPU_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU)
 
 # Torch keeps bare pointers to what is registered with it.
 _registered: list[Any] = []
@@ -124,13 +123,11 @@ def find_operator(name: str) -> Any:
     return getattr(getattr(torch.ops.aten, base), overload or "default")
 
 
-def cpu_kernel(operator: Any) -> Callable[..., Any]:
-    """The operator's CPU kernel, to be called on tensors of any device."""
-    return functools.partial(operator._handle.redispatch_boxed, _CPU_KEYS)
-
-
-_set_storage = cpu_kernel(torch.ops.aten.set_.source_Storage_storage_offset)
-_view_as_dtype = cpu_kernel(torch.ops.aten.view.dtype)
+@functools.cache
+def cpu_kernel(name: str) -> Callable[..., Any]:
+    """An operator's CPU kernel, to be called on tensors of any device."""
+    keys = _C.DispatchKeySet(_C.DispatchKey.CPU)
+    return functools.partial(find_operator(name)._handle.redispatch_boxed, keys)
 
 
 def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.UntypedStorage:
@@ -140,20 +137,20 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
     return relabelled  # type: ignore[no-any-return]
 
 
-def allocate_storages_on_the_host(device_named: Callable[[str], torch.device | None]) -> None:
-    """For `deepcopy` and `torch.load`, which would ask the device for an allocator that it does not have."""
-    clone = torch.UntypedStorage.clone
+def allocate_storages_on_the_host(as_npu: Callable[[object], torch.device | None]) -> None:
+    """For `deepcopy`, `torch.load` and the like, which would call an allocator that the device lacks."""
 
-    def clone_anywhere(storage: Any) -> Any:
-        if storage.device.type != "npu":
-            return clone(storage)  # type: ignore[no-untyped-call]
-        return relabel(relabel(storage, CPU).clone(), storage.device)  # type: ignore[no-untyped-call]
+    def new_storage(cls: type, *args: Any, **kwargs: Any) -> Any:
+        device = as_npu(kwargs.get("device"))
+        if device is None:
+            return _C.StorageBase.__new__(cls, *args, **kwargs)
+        return relabel(_C.StorageBase.__new__(cls, *args), device)
 
     def restore(storage: Any, location: str) -> Any:
-        device = device_named(location)
+        device = as_npu(location)
         return None if device is None else relabel(storage, device)
 
-    torch.UntypedStorage.clone = clone_anywhere  # type: ignore[method-assign]
+    torch.UntypedStorage.__new__ = staticmethod(new_storage)  # type: ignore[method-assign]
     torch.serialization.register_package(15, lambda storage: None, restore)  # ahead of torch's own, at 23
 
 
@@ -177,7 +174,7 @@ def on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     if device.index == 0:
         alias = _C._acc.create_empty_tensor((0,), tensor.dtype)
     else:
-        alias = _view_as_dtype(_empty_tensor_at(device.index), tensor.dtype)
+        alias = cpu_kernel("view.dtype")(_empty_tensor_at(device.index), tensor.dtype)
     rebind(alias, tensor, device)
     return _keep_lazy_signs(alias, tensor)
 
@@ -185,7 +182,8 @@ def on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
 def rebind(target: torch.Tensor, tensor: torch.Tensor, device: torch.device) -> None:
     """Gives `target`, which is on `device`, the memory and shape of a CPU tensor."""
     storage = relabel(tensor.untyped_storage(), device)
-    _set_storage(target, storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    set_storage = cpu_kernel("set_.source_Storage_storage_offset")
+    set_storage(target, storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 @functools.cache

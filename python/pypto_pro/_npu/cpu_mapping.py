@@ -29,6 +29,7 @@ class _NpuMeansCpu(torch.overrides.TorchFunctionMode):
 
 
 def register() -> None:
+    device_module.default_generator = torch.default_generator
     sys.modules["torch.npu"] = torch.npu = device_module  # type: ignore[attr-defined]
     torch.Tensor.npu = lambda self, *args, **kwargs: self.clone()  # type: ignore[attr-defined]
     torch.nn.Module.npu = lambda self, device=None: self  # type: ignore[attr-defined]

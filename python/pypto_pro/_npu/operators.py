@@ -203,5 +203,5 @@ def register() -> None:
             backend.implement(name, _computing_kernel(name))
         elif is_cpu_only:
             # It only rearranges sizes and strides, so it works on the device's tensors as they are.
-            backend.implement(name, backend.cpu_kernel(backend.find_operator(name)))
+            backend.implement(name, backend.cpu_kernel(name))
     backend.implement_the_rest(_fallback)

@@ -49,7 +49,7 @@ def activate() -> None:
         _is_active = True
 
 
-def _activated_device(name: str) -> torch.device | None:
+def _activated_device(name: object) -> torch.device | None:
     if not is_npu(name):
         return None
     activate()
