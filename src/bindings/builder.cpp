@@ -223,8 +223,8 @@ void define(nb::module_& module) {
               const std::string& help) {
              self.remark(warning ? Severity::Warning : Severity::Note, code, {message}, {help});
            })
-      .def("finish", [](Builder& self) {
-        run_passes(self);
+      .def("finish", [](Builder& self, const std::vector<int64_t>& preloads) {
+        run_passes(self, preloads);
         return std::make_shared<Executable>(self.shared_module());
       });
   define_constants(builder);

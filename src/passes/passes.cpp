@@ -28,11 +28,14 @@ class PassLog {
 
 }  // namespace
 
-void run_passes(Builder& builder) {
+void run_passes(Builder& builder, const std::vector<int64_t>& preloads) {
   Module& module = builder.module();
   PassLog log(module);
 
   check_cross_core(builder);
+
+  if (!preloads.empty()) pipeline::build_pipelines(builder, preloads);
+  log.after("build_pipelines");
 
   for (Function* function : module.functions()) flatten_blocks(*function);
   log.after("flatten_blocks");

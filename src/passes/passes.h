@@ -6,7 +6,14 @@
 namespace pypto {
 
 // Runs every pass. With PYPTO_PRO_PRINT_PASSES set, prints the IR to stderr after each.
-void run_passes(Builder& builder);
+// `preloads` is empty unless the kernel is pipelined.
+void run_passes(Builder& builder, const std::vector<int64_t>& preloads);
+
+namespace pipeline {
+// Skews each loop of stages, and inserts the cross-core events between them. `preloads` has one entry,
+// or one for each loop; 0 keeps the serial order. It needs the frontend's blocks still in place.
+void build_pipelines(Builder& builder, const std::vector<int64_t>& preloads);
+}  // namespace pipeline
 
 // Refuses events between the cores of a block in a kernel whose blocks are single cores. Only the
 // whole kernel shows which it is.

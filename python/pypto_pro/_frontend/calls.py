@@ -11,7 +11,7 @@ from typing import Any
 from pypto_pro import _core
 from pypto_pro._annotations import TileFields
 from pypto_pro._errors import InvalidArgument, InvalidOperation, NotSupported
-from pypto_pro._frontend import access, helpers, records, simt
+from pypto_pro._frontend import access, helpers, records, simt, stages
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.lowering import TileType, lift
 from pypto_pro._frontend.values import NOTHING, Items, Kind, describe, has_kind, is_number, is_run_time, plain
@@ -142,6 +142,8 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
         return _call_python(context, callee.func, [*callee.args, *args], {**callee.keywords, **keywords})
     if isinstance(callee, MethodType):
         return _call_python(context, callee.__func__, [callee.__self__, *args], keywords)
+    if stages.is_stage(context, callee):
+        return stages.call(context, callee, args, keywords)
     if isinstance(callee, FunctionType):
         return helpers.call_helper(context, callee, args, keywords)
     if isinstance(callee, RegisterFunction):

@@ -36,6 +36,8 @@ class Variant:
     parameters: Mapping[str, _core.Type | RecordLayout]
     constants: Mapping[str, Any]
     auto_mutex: bool
+    preloads: Sequence[int] = ()
+    """Of the pipelined loops, if the kernel has `pipeline=`."""
     block: simt.Block | None = None
     """Set if the body is the code of one thread."""
 
@@ -205,11 +207,11 @@ def compile_variant(variant: Variant) -> _core.Executable:
             compiler = _Compiler(
                 _core.Builder(variant.name, variant.auto_mutex), variant.capture, variant.constants, lessons
             )
-            compiler.helpers = helpers
+            compiler.helpers, compiler.is_pipelined = helpers, bool(variant.preloads)
             try:
                 compiler.programs(variant)
                 if not compiler.must_retry:
-                    return compiler.builder.finish()
+                    return compiler.builder.finish(variant.preloads)
             except _core.Rejection as rejection:
                 raise compiler.from_core(rejection.args) from None
             except Refusal:

@@ -83,6 +83,10 @@ class Context:
         self.must_retry = False
         self.side = "vector"
         self.sections: set[str] = set()
+        self.section_orders: dict[Any, int] = {}
+        """Ranks the sections of both sides as they stand in the expanded text."""
+        self.section_order = 0
+        self.is_pipelined = False
         self.domain = Domain.KERNEL
         self.reachable = True
         self.frame = Frame(kernel, {}, None, 0, ())

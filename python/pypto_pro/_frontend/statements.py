@@ -280,7 +280,9 @@ def section(context: Context, node: ast.With) -> None:
     builder = context.builder
     if side == context.side or not builder.in_section:
         context.sections.add(side)
+    order = context.section_orders.setdefault((context.frame.path, node), len(context.section_orders))
     if side == context.side:
+        context.section_order = order
         outer, builder.in_section = builder.in_section, True
         try:
             context.execute(node.body)

@@ -175,8 +175,15 @@ class Kernel:
             parameter.name: parameter.type_for(value)
             for parameter, value in zip(self._parameters, converted, strict=True)
         }
+        preloads = self._options.pipeline._preloads() if self._options.pipeline else []
         variant = Variant(
-            self._capture, self._capture.name, types, constants, bool(self._options.auto_mutex), block
+            self._capture,
+            self._capture.name,
+            types,
+            constants,
+            bool(self._options.auto_mutex),
+            preloads,
+            block,
         )
         executable = compile_variant(variant)
         for hook in compile_hooks:
@@ -248,8 +255,8 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     _thread_kernel.check_options(Options(**options))
     if options.get("tiling_key") is not None:
         TilingKeySchema(options["tiling_key"])
-    if options.get("pipeline") is not None:
-        raise NotImplementedError("pipeline= is not supported yet")
+    if not isinstance(options.get("pipeline"), (PipelineConfig, type(None))):
+        raise TypeError(f"pipeline must be a pl.pipeline.PipelineConfig, not {options['pipeline']!r}")
     surroundings = Capture.surroundings(sys._getframe(1))
 
     def decorate(function: Callable[..., Any]) -> Any:

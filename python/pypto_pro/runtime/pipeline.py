@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 __all__ = ["PipelineConfig", "stage"]
 
+_MAX_PRELOAD = 64
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -17,6 +19,16 @@ class PipelineConfig:
 
     preload: int | Sequence[int] = 2
     sync_only: bool = False
+
+    def _preloads(self) -> list[int]:
+        preloads = [self.preload] if isinstance(self.preload, int) else list(self.preload)
+        if not preloads or not all(
+            isinstance(preload, int) and 0 <= preload <= _MAX_PRELOAD for preload in preloads
+        ):
+            raise ValueError(
+                f"preload must be an int from 0 to {_MAX_PRELOAD}, or a list with one for each loop, not {self.preload!r}"
+            )
+        return [0] if self.sync_only else preloads
 
 
 def stage(function: _Function) -> _Function:

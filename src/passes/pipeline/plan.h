@@ -1,0 +1,44 @@
+// What a pipelined loop consists of: its stages on both sides, and the events between them.
+#pragma once
+
+#include "ir/module.h"
+
+namespace pypto::pipeline {
+
+struct Stage {
+  std::string name;
+  int64_t order;
+  Side side;
+  Instr* block;
+  std::vector<Instr*> around;  // the constructs that hold it, outermost first
+  Instr* loop = nullptr;       // whose trips are the tasks
+  Instr* outermost = nullptr;  // over which tasks are numbered
+  int64_t delay = 0;           // in tasks
+};
+
+struct Endpoint {
+  size_t stage;
+  PipeType pipe;
+};
+
+// `from` sets an event after each of its tasks, and `to` waits for it before each of its own.
+struct Handshake {
+  Endpoint from;
+  Endpoint to;
+  std::vector<int64_t> ids;  // task t uses ids[t % size]
+  int64_t lead = 0;          // how many tasks `to` may be ahead
+};
+
+struct Plan {
+  std::vector<Stage> stages;
+  std::vector<Handshake> handshakes;
+};
+
+// One for each pipelined loop, in the order of the text. `preloads` has one entry, or one for each.
+std::vector<Plan> find_stages(const Module& module, const std::vector<int64_t>& preloads);
+
+void find_handshakes(const Module& module, Plan& plan);
+
+[[noreturn]] void refuse(LocationId location, Text message, Text hint = {});
+
+}  // namespace pypto::pipeline

@@ -1,0 +1,207 @@
+// Rewrites each side's program by the plan. A stage with a delay of d keeps the last d tasks' values in
+// a chain of variables, and runs on the oldest; extra steps after the loop empty the chain.
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/arguments.h"
+#include "ir/control.h"
+#include "passes/passes.h"
+#include "passes/pipeline/plan.h"
+
+namespace pypto::pipeline {
+namespace {
+
+// The region that holds the instruction.
+Region* region_of(Region& region, const Instr* wanted) {
+  for (Instr* instr : region) {
+    if (instr == wanted) return &region;
+    for (Region& inner : instr->regions) {
+      if (Region* found = region_of(inner, wanted)) return found;
+    }
+  }
+  return nullptr;
+}
+
+void note_changes(const Instr& instr, std::unordered_set<const Value*>& changed) {
+  changed.insert(instr.results.begin(), instr.results.end());
+  for (size_t i = 0; i < instr.args.size(); ++i) {
+    const Value* arg = instr.args[i];
+    const Use use = instr.op->params[i].use;
+    if (arg == nullptr || (use != Use::Writes && use != Use::Updates)) continue;
+    if (arg->is(Kind::Record) || instr.op->name == "assign") changed.insert(arg);
+  }
+}
+
+class Rewriter {
+ public:
+  Rewriter(Builder& builder, const Plan& plan, Function& program)
+      : builder_(builder), plan_(plan), program_(program) {}
+
+  void rewrite() {
+    const auto first = std::ranges::find(plan_.stages, program_.side, &Stage::side);
+    if (first == plan_.stages.end()) return;
+    for (const Stage& stage : plan_.stages) stage_blocks_.insert(stage.block);
+    note_task_values(*first->outermost);
+    Region steps;
+    int64_t longest_delay = 0;
+    for (size_t k = 0; k < plan_.stages.size(); ++k) {
+      const Stage& stage = plan_.stages[k];
+      if (stage.side != program_.side) continue;
+      location_ = stage.block->location;
+      Region& body = stage.block->regions[0];
+      body.erase(body.begin());
+      synchronise(k, body);
+      if (stage.delay > 0) delay(stage, steps);
+      longest_delay = std::max(longest_delay, stage.delay);
+    }
+    location_ = first->loop->location;
+    if (longest_delay > 0) {
+      Instr* drain = make(kFor, {builder_.integer(0), builder_.integer(longest_delay), builder_.integer(1)},
+                          Type::scalar(DType::Int64));
+      drain->regions = {steps};
+      epilogue_.insert(epilogue_.begin(), drain);
+    }
+    Region& home = *region_of(program_.body, first->outermost);
+    home.insert(std::ranges::find(home, first->outermost), prologue_.begin(), prologue_.end());
+    home.insert(std::ranges::find(home, first->outermost) + 1, epilogue_.begin(), epilogue_.end());
+  }
+
+ private:
+  Instr* make(const OpDef& op, Args args, const std::optional<Type>& result = {}) {
+    Instr* instr = builder_.module().new_instr(op, location_);
+    instr->args = std::move(args);
+    if (result) instr->results.push_back(builder_.module().new_value(*result, Role::Result, &program_));
+    if (result) instr->results[0]->producer = instr;
+    return instr;
+  }
+
+  // It starts each run of the loop with `initial`, if that is given.
+  Value* variable(const Type& type, std::string name, Value* initial = nullptr) {
+    Value* made = builder_.module().new_value(type, Role::Variable, &program_);
+    made->name = std::move(name);
+    if (initial != nullptr) prologue_.push_back(keep(made, initial));
+    return made;
+  }
+
+  Instr* keep(Value* variable, Value* value) { return make(required_op("pipeline.keep"), {variable, value}); }
+
+  Instr* event(std::string_view op, PipeType pipe, Value* id) {
+    Instr* instr =
+        make(required_op(op), {builder_.member(pipe), id, builder_.member(CrossCoreSyncMode::INTRA_BLOCK)});
+    instr->pipe = pipe;
+    return instr;
+  }
+
+  void add_event(Region& region, std::string_view op, PipeType pipe, const std::vector<int64_t>& ids) {
+    if (ids.size() == 1) return region.push_back(event(op, pipe, builder_.integer(ids[0])));
+    Value* list = builder_.module().new_value({.kind = Kind::Integers, .count = std::ssize(ids)},
+                                              Role::Constant, nullptr);
+    for (const int64_t id : ids) list->elements.push_back(builder_.integer(id));
+    const Type integer = Type::scalar(DType::Int64);
+    region.push_back(make(required_op("pipeline.rotate"),
+                          {variable(integer, "turn", builder_.integer(0)), list}, integer));
+    region.push_back(event(op, pipe, region.back()->results[0]));
+  }
+
+  void synchronise(size_t stage, Region& body) {
+    constexpr std::string_view kSet = "system.set_cross_core";
+    constexpr std::string_view kWait = "system.wait_cross_core";
+    Region waits;
+    for (const Handshake& handshake : plan_.handshakes) {
+      const bool sets = handshake.from.stage == stage;
+      if (!sets && handshake.to.stage != stage) continue;
+      const PipeType pipe = (sets ? handshake.from : handshake.to).pipe;
+      add_event(sets ? body : waits, sets ? kSet : kWait, pipe, handshake.ids);
+      // The lead is granted before the loop, and taken back after it.
+      for (int64_t slot = 0; slot < handshake.lead; ++slot) {
+        Value* id = builder_.integer(handshake.ids[slot % handshake.ids.size()]);
+        (sets ? prologue_ : epilogue_).push_back(event(sets ? kSet : kWait, pipe, id));
+      }
+    }
+    body.insert(body.begin(), waits.begin(), waits.end());
+  }
+
+  // What the loop's own statements change from task to task.
+  void note_task_values(const Instr& instr) {
+    if (stage_blocks_.contains(&instr)) return;
+    if (instr.op->name == "record.new")
+      refuse(instr.location, {"a struct cannot be created inside a pipelined loop"},
+             {"create it before the loop, and assign its fields inside"});
+    note_changes(instr, task_values_);
+    for (const Region& region : instr.regions) {
+      for (const Instr* inner : region) note_task_values(*inner);
+    }
+  }
+
+  void delay(const Stage& stage, Region& drain_steps) {
+    Region& body = stage.block->regions[0];
+    Region enter;
+    Region shift;
+    const auto chain = [&](const Type& type, const std::string& name, Value* initial) {
+      Args links;
+      for (int64_t age = 0; age <= stage.delay; ++age) links.push_back(variable(type, name, initial));
+      for (size_t age = links.size() - 1; age > 0; --age) shift.push_back(keep(links[age], links[age - 1]));
+      return links;
+    };
+    std::unordered_map<Value*, Value*> oldest;
+    walk(body, [&](Instr& instr) {
+      for (Value*& arg : instr.args) {
+        if (!task_values_.contains(arg)) continue;
+        if (!oldest.contains(arg)) {
+          const Args links = chain(arg->type, arg->name, nullptr);
+          enter.push_back(keep(links.front(), arg));
+          oldest[arg] = links.back();
+          links.back()->declaration = arg->declaration;
+        }
+        arg = oldest[arg];
+      }
+    });
+    const Args has_task = chain(Type::scalar(DType::Bool), "has_task", builder_.boolean(false));
+    Instr* run = make(kIf, {has_task.back()});
+    run->regions = {std::move(body), {}};
+    shift.insert(shift.begin(), run);
+
+    body = enter;
+    body.push_back(keep(has_task.front(), builder_.boolean(true)));
+    body.insert(body.end(), shift.begin(), shift.end());
+    drain_steps.push_back(keep(has_task.front(), builder_.boolean(false)));
+    std::unordered_map<const Instr*, Instr*> copies;
+    for (const Instr* instr : shift) drain_steps.push_back(copy(*instr, copies));
+  }
+
+  // The copy works on the same values, which is sound because the two never run at once.
+  Instr* copy(const Instr& original, std::unordered_map<const Instr*, Instr*>& copies) {
+    Instr* made = copies[&original] = builder_.module().new_instr(*original.op, original.location);
+    *made = original;
+    if (made->target != nullptr) made->target = copies.at(made->target);
+    for (Region& region : made->regions) {
+      for (Instr*& inner : region) inner = copy(*inner, copies);
+    }
+    return made;
+  }
+
+  Builder& builder_;
+  const Plan& plan_;
+  Function& program_;
+  LocationId location_{};
+  std::unordered_set<const Instr*> stage_blocks_;
+  std::unordered_set<const Value*> task_values_;
+  Region prologue_;
+  Region epilogue_;
+};
+
+}  // namespace
+
+void build_pipelines(Builder& builder, const std::vector<int64_t>& preloads) {
+  Module& module = builder.module();
+  std::vector<Plan> plans = find_stages(module, preloads);
+  for (Plan& plan : plans) find_handshakes(module, plan);
+  for (const Plan& plan : plans) {
+    for (const Side side : {Side::Cube, Side::Vector}) {
+      if (module.program(side) != nullptr) Rewriter(builder, plan, *module.program(side)).rewrite();
+    }
+  }
+}
+
+}  // namespace pypto::pipeline
