@@ -33,6 +33,7 @@ void run_passes(Builder& builder, const std::vector<int64_t>& preloads) {
   PassLog log(module);
 
   check_cross_core(builder);
+  choose_mutexes(builder);
 
   if (!preloads.empty()) pipeline::build_pipelines(builder, preloads);
   log.after("build_pipelines");

@@ -19,6 +19,9 @@ void build_pipelines(Builder& builder, const std::vector<int64_t>& preloads);
 // whole kernel shows which it is.
 void check_cross_core(Builder& builder);
 
+// Gives each slot declared with mutex_ids="auto" an id. Slots on the same bytes get the same one.
+void choose_mutexes(Builder& builder);
+
 // Splices blocks that nothing exits into their parent, and drops code after an `exit`. The frontend
 // leaves such a block at every point where it might have had to add a copy.
 void flatten_blocks(Function& function);

@@ -51,6 +51,8 @@ void bind_make_tensor(Call& call) {
              {"the last stride of a view of ", type.dtype, " must be the constant 1"});
     }
   }
+  if (call.has(2) && type.rank() > 2)
+    call.note_portability({"some toolchains drop the outer strides of a view in transfers"});
   call.result(type);
   call.hoist_if_invariant();
 }

@@ -18,6 +18,13 @@ inline int64_t reserved_bytes(const Type& tile) {
   return far_mul(far_mul(tile.rows(), tile.cols()), width(tile.dtype));
 }
 
+// Bytes from the start of an ND or DN tile to a slice's, counted in the same way.
+inline int64_t slice_offset(const Type& tile, int64_t row, int64_t col) {
+  const int64_t first = tile.layout == TensorLayout::ND ? far_add(far_mul(row, tile.cols()), col)
+                                                        : far_add(far_mul(col, tile.rows()), row);
+  return far_mul(first, width(tile.dtype));
+}
+
 // Elements in a 32-byte block.
 constexpr int64_t block_elements(DType dtype) { return kBlockBytes * 8 / bits(dtype); }
 

@@ -292,12 +292,8 @@ void bind_slice(Call& call) {
 }
 
 void run_slice(Exec& x) {
-  const Type& type = x.type(0);
-  const int64_t first = type.layout == TensorLayout::ND
-                            ? far_add(far_mul(x.integer(1), type.cols()), x.integer(3))
-                            : far_add(far_mul(x.integer(3), type.rows()), x.integer(1));
   Tile slice = x.tile(0);
-  slice.address = far_add(slice.address, far_mul(first, width(type.dtype)));
+  slice.address = far_add(slice.address, slice_offset(x.type(0), x.integer(1), x.integer(3)));
   slice.rows = clamp_far(x.integer(2));
   slice.cols = clamp_far(x.integer(4));
   x.result_as<TileCell>() = {0, slice};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "machine/launch.h"
 #include "numeric/kernels.h"
 
 namespace pypto {
@@ -23,18 +24,54 @@ void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch,
     std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
 }
 
-void add_rows(Exec& x, const Span& span, const Byte* rows, int64_t pitch) {
-  // One lock is much cheaper than an atomic instruction for each element.
-  static std::mutex adding;
+// What an atomic store combines elements with; null for a plain store. The control word can make any store
+// atomic.
+const LaneKernel* combiner(const Exec& x, AtomicType atomic) {
+  using enum DType;
+  if (atomic == AtomicType::AtomicAdd)
+    return &lane_kernel("add", is_storage_only(x.dtype(kTensor)) ? UInt8 : x.dtype(kTensor));
+  constexpr DType kTypes[] = {Fp32, Fp16, Int16, Int32, Int8, Bf16};
+  constexpr std::string_view kFunctions[] = {"add", "max", "min", "add"};
+  const uint64_t type = (x.control->word >> 6) & 7;
+  if (type == 0 || type > std::size(kTypes)) return nullptr;
+  return &lane_kernel(kFunctions[(x.control->word >> 9) & 3], kTypes[type - 1]);
+}
+
+void combine_rows(Exec& x, const LaneKernel& combine, const Span& span, const Byte* rows, int64_t pitch) {
   Access access = x.access(Use::Updates, kTensor, span);
   access.is_atomic = true;
-  Byte* sums = x.touch(access);
-  const LaneKernel& add = lane_kernel("add", x.dtype(kTensor));
-  const std::lock_guard lock(adding);
-  for (int64_t row = 0; !span.empty() && row < span.rows; ++row) {
-    Byte* sum = sums + row * span.pitch;
-    add(sum, sum, rows + row * pitch, nullptr, span.bytes / width(add.dtype));
+  Byte* totals = x.touch(access);
+  // One lock is much cheaper than an atomic instruction for each element.
+  const std::lock_guard lock(x.core->launch.shared_mutex);
+  for (int64_t row = 0; row < span.rows; ++row) {
+    Byte* total = totals + row * span.pitch;
+    combine(total, total, rows + row * pitch, nullptr, span.bytes / width(combine.dtype));
   }
+}
+
+// Older kernels count the last axis of a 4-bit tensor in bytes. They call `set_stride`, or fix that axis at
+// the host's size, which is half the argument's. Returns the first byte of a transfer.
+int64_t start_of_nibbles(const Exec& x, int64_t flat_index) {
+  const Tensor& tensor = x.tensor(kTensor);
+  const size_t last = x.type(kTensor).shape.size() - 1;
+  const Type& parameter = x.core->code.function.parameters[tensor.start.argument]->type;
+  const Instr* producer = x.value(kTensor).producer;
+  const bool is_view = parameter.kind != Kind::Tensor || parameter.dtype != x.dtype(kTensor) ||
+                       (producer != nullptr && producer->op->name == "make_tensor");
+  if (is_view) return tensor.has_steps ? flat_index : flat_index >> 1;
+  if (tensor.shape[last] != x.core->launch.arguments[tensor.start.argument].shape[last]) return flat_index;
+  // The shape counts elements, so only the last offset can be in bytes.
+  return far_add(flat_index, tensor.has_steps ? x.integers(kOffsets)[last] : 0) >> 1;
+}
+
+void check_atomic(Call& call) {
+  constexpr DTypeSet kAtomicTypes = kFloats | (kSignedInts - kInt64s);
+  if (call.option<AtomicType>(kAtomic) == AtomicType::AtomicNone ||
+      kAtomicTypes.contains(call.dtype(kTensor)))
+    return;
+  call.builder.remark(Severity::Error, "undefined-operation",
+                      {"the device cannot add ", call.dtype(kTensor), " atomically"},
+                      {"it can add ", kAtomicTypes});
 }
 
 std::vector<int64_t> order_of(Call& call, const Value* given, bool stores) {
@@ -123,6 +160,7 @@ void bind_transfer(Call& call, bool stores) {
             call.dtype(kTensor), " must be equally wide"},
            {"transfer in the tensor's dtype and convert with pl.cast"});
   }
+  if (stores) check_atomic(call);
   if (space != MemorySpace::Acc && call.type(kTensor).layout == TensorLayout::NZ)
     return call.forward(stores ? "store.nz" : "load.nz", call.args);
   const bool is_vec = space == MemorySpace::Vec;
@@ -188,7 +226,7 @@ Span gm_span(const Exec& x, int64_t runs, int64_t length, bool column_form) {
   const auto bytes = [&](int64_t count) {
     return bits(dtype) == 4 ? packed_bytes(dtype, clamp_far(count)) : far_mul(count, width(dtype));
   };
-  return {bits(dtype) == 4 ? first >> 1 : bytes(first), bytes(length), runs, bytes(step)};
+  return {bits(dtype) == 4 ? start_of_nibbles(x, first) : bytes(first), bytes(length), runs, bytes(step)};
 }
 
 Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
@@ -221,7 +259,7 @@ void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, Atom
   for (const Span* part : {&whole, &partial}) {
     if (part->empty()) continue;
     const Byte* from = part == &whole ? rows : rows + whole.rows * pitch;
-    if (atomic == AtomicType::AtomicAdd) add_rows(x, *part, from, pitch);
+    if (const LaneKernel* combine = combiner(x, atomic)) combine_rows(x, *combine, *part, from, pitch);
     else copy_rows(x.write(kTensor, *part), part->pitch, from, pitch, *part);
   }
 }

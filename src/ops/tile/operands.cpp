@@ -5,17 +5,6 @@
 namespace pypto::tiles {
 namespace {
 
-bool is_representable(const Value& constant, DType dtype) {
-  const bool real = is_float(constant.dtype());
-  const double number = real ? constant.real : static_cast<double>(constant.integer);
-  if (is_float(dtype))
-    return std::isinf(number) || !(std::fabs(number) > (dtype == DType::Fp16 ? 65504 : 0x1p128));
-  if (number != std::trunc(number)) return false;
-  if (!real && bits(dtype) == 64) return is_signed(dtype) || number >= 0 || is_unsigned(constant.dtype());
-  const double end = std::ldexp(1, bits(dtype) - (is_signed(dtype) ? 1 : 0));
-  return number < end && number >= (is_signed(dtype) ? -end : 0);
-}
-
 bool needs_more_than_six_decimals(const Value& constant) {
   constexpr double kNoticeable = 1e-4;
   return is_float(constant.dtype()) && std::fabs(std::round(constant.real * 1e6) / 1e6 - constant.real) >
@@ -31,6 +20,17 @@ void copy_blocks(const TileView out, const TileView in) {
 }
 
 }  // namespace
+
+bool is_representable(const Value& constant, DType dtype) {
+  const bool real = is_float(constant.dtype());
+  const double number = real ? constant.real : static_cast<double>(constant.integer);
+  if (is_float(dtype))
+    return std::isinf(number) || !(std::fabs(number) > (dtype == DType::Fp16 ? 65504 : 0x1p128));
+  if (number != std::trunc(number)) return false;
+  if (!real && bits(dtype) == 64) return is_signed(dtype) || number >= 0 || is_unsigned(constant.dtype());
+  const double end = std::ldexp(1, bits(dtype) - (is_signed(dtype) ? 1 : 0));
+  return number < end && number >= (is_signed(dtype) ? -end : 0);
+}
 
 void require_vec(Call& call, size_t arg) {
   if (call.has(arg)) call.require_space(arg, MemorySpace::Vec, Older::Build);

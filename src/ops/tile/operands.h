@@ -25,6 +25,7 @@ void require_rows(Call& call, size_t arg);
 void require_data(Call& call, size_t arg);
 // As `Call::require_dtype`, for an operand other than the typed one.
 void require_dtype_of(Call& call, size_t arg, DTypeSet allowed);
+bool is_representable(const Value& constant, DType dtype);
 // Converts a scalar, noting constants that a toolchain refuses or changes.
 void convert_scalar(Call& call, size_t arg, DType dtype);
 // Data of the same dtype as argument `like`, or a scalar, which is converted to it.
@@ -62,6 +63,7 @@ class Snapshot {
   bool take_if_overwritten(TileView& source, const TileView& out);
   // The same where the device's result is undefined, with that finding.
   void guard(const Exec& x, size_t arg, TileView& source, const TileView& out);
+  bool is_taken() const { return !bytes_.empty(); }
 
  private:
   std::vector<Byte> bytes_;

@@ -1,6 +1,7 @@
 // Reductions of a tile's rows or columns.
 #include <algorithm>
 
+#include "ops/memory/prefetch.h"
 #include "ops/tile/dtypes.h"
 #include "ops/tile/operands.h"
 #include "ops/vf/saturation.h"
@@ -94,8 +95,15 @@ void run_reduction(Exec& x) {
   Snapshot snapshot;
   if (in.data == out.data) snapshot.take_if_overwritten(in, out);
   else snapshot.guard(x, kSource, in, out);
-  if (by_row) reduce_rows(x, out, in);
-  else reduce_columns(x, out, in);
+  if (!by_row) return reduce_columns(x, out, in);
+  Prefetcher& prefetcher = Prefetcher::of(x);
+  const int64_t band =
+      x.op().variant == kProduct ? in.rows : std::max<int64_t>(kChunkBytes / in.row_bytes(), 1);
+  for (int64_t row = 0; row < in.rows; row += band) {
+    const int64_t height = std::min(band, in.rows - row);
+    prefetcher.advance(height * in.cols);
+    reduce_rows(x, out.part(row, 0, height, 1), in.part(row, 0, height, in.cols));
+  }
 }
 
 constexpr OpDef by_dim(std::string_view name, std::string_view summary, DTypeSet dtypes) {

@@ -1,0 +1,69 @@
+#include "ops/memory/prefetch.h"
+
+#include <algorithm>
+
+#include "machine/launch.h"
+#include "ops/memory/transfer.h"
+
+namespace pypto {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kRateUnit = 1 << 16;
+// Smaller arguments are in the cache already, and the hardware's own prefetcher handles tiny transfers.
+constexpr int64_t kLeastStorage = 1024 * kKiB;
+constexpr int64_t kLeastTransfer = kKiB;
+
+}  // namespace
+
+Prefetcher& Prefetcher::of(const Exec& x) { return x.core->attachments.get<Prefetcher>(); }
+
+void Prefetcher::predict(const Instr& transfer, uintptr_t first, const Span& span) {
+  auto* stream = std::find_if(streams_.data(), streams_.data() + count_,
+                              [&](const Stream& known) { return known.transfer == &transfer; });
+  if (stream == streams_.data() + streams_.size()) return;
+  Stream next{&transfer, first, clock_};
+  if (stream->transfer == nullptr) {
+    ++count_;
+  } else if (first != stream->previous && clock_ > stream->clock) {
+    // Spread evenly over as much work as came between the last two.
+    const bool dense = span.pitch == span.bytes;
+    next.row = first + (first - stream->previous);
+    next.bytes = dense ? span.bytes * span.rows : span.bytes;
+    next.rows = dense ? 1 : span.rows;
+    next.pitch = span.pitch;
+    next.rate = ceil_div(ceil_div(next.bytes, kLineBytes) * next.rows * kRateUnit, clock_ - stream->clock);
+  }
+  *stream = next;
+}
+
+void Prefetcher::advance(int64_t work) {
+  clock_ += work;
+  for (Stream& stream : std::span(streams_).first(count_)) {
+    if (stream.rows == 0) continue;
+    stream.credit += stream.rate * work;
+    while (stream.credit >= kRateUnit && stream.rows > 0) {
+      const int64_t lines =
+          std::min(stream.credit / kRateUnit, ceil_div(stream.bytes - stream.done, kLineBytes));
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a guess may lie anywhere, and is never dereferenced
+      const auto* first = reinterpret_cast<const Byte*>(stream.row + stream.done);
+      for (int64_t line = 0; line < lines; ++line) __builtin_prefetch(first + line * kLineBytes, 0, 2);
+      stream.credit -= lines * kRateUnit;
+      stream.done += lines * kLineBytes;
+      if (stream.done < stream.bytes) break;
+      stream.done = 0;
+      stream.row += stream.pitch;
+      --stream.rows;
+    }
+  }
+}
+
+void predict_next_transfer(const Exec& x, const Span& span) {
+  const Pointer& start = x.tensor(transfer::kTensor).start;
+  const Argument& argument = x.core->launch.arguments[start.argument];
+  if (argument.size < kLeastStorage || span.bytes * span.rows < kLeastTransfer) return;
+  Prefetcher::of(x).predict(x.instr(),
+                            reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span);
+}
+
+}  // namespace pypto
