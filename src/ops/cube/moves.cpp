@@ -138,15 +138,9 @@ void bind_row(Call& call) {
 
 void bind_move(Call& call) {
   const Type& dst = call.type(kDst);
-  const Type& src = call.type(kSrc);
   if (call.has(kMode) || call.has(kRelu) || call.has(kScale)) {
     reject(Older::Build, Newer::InvalidArgument,
            {"'acc_to_vec_mode', 'relu_pre_mode' and 'scale' apply only to a move from Acc"});
-  }
-  if (!call.has(kOffset) && dst.shape != src.shape) {
-    reject(Older::Build, Newer::InvalidShape,
-           {call, " from Mat needs equal shapes, not ", dst.shape, " and ", src.shape},
-           {"a move never transposes: declare the Mat tile ", dst.shape, " and load it with order=[1, 0]"});
   }
   const bool is_row = dst.space == Bias || dst.space == Scaling;
   const bool is_operand = dst.space == Left || dst.space == Right;
