@@ -128,7 +128,7 @@ def test_a_store_converts_as_c_does(engine):
     x = np.array([-2.75, 0.0, 0.25, 300.5], F32)
     outputs = {
         name: np.zeros(4, dtype)
-        for name, dtype in dict(whole=I32, low=U8, half=F16, flag=BOOL, one=F32).items()
+        for name, dtype in {"whole": I32, "low": U8, "half": F16, "flag": BOOL, "one": F32}.items()
     }
     body = """
         whole[t] = x[t]

@@ -1,0 +1,115 @@
+"""Loads and stores: where they land, and what happens when that is nowhere."""
+
+import numpy as np
+import pytest
+
+from support import assert_same_bits, faults
+from support.simt import BOOL, FLOATS, I8, I16, I32, I64, INTEGERS, U32, U64, define, run_threads, samples
+
+
+@pytest.mark.parametrize("dtype", INTEGERS + FLOATS)
+def test_gathers_and_scatters_through_a_tile(engine, dtype):
+    rng = np.random.default_rng(0)
+    x, order = samples(dtype, 100), rng.permutation(100).astype(I16)
+    dense, scattered = np.zeros((2, 100), dtype)
+    body = """
+        shared[t // 32, t % 32] = x[t]
+        simt.syncthreads()
+        dense[t] = shared[0, order[t]]
+        if t % 3 != 0:
+            scattered[order[t]] = x[t]
+    """
+    run_threads(
+        body, 100, tiles={"shared": ((4, 32), dtype)}, x=x, order=order, dense=dense, scattered=scattered
+    )
+    assert_same_bits(dense, x[order])
+    assert_same_bits(scattered[order], np.where(np.arange(100) % 3 != 0, x, np.zeros_like(x)))
+
+
+def test_any_byte_but_zero_is_true(engine):
+    out = np.zeros(3, I32)
+    run_threads("out[t] = flags[t] + 0", 3, flags=np.array([0, 1, 128], np.uint8).view(BOOL), out=out)
+    assert out.tolist() == [0, 1, 1]
+
+
+def test_a_column_past_the_end_lands_in_the_next_row(engine):
+    x = np.zeros((2, 3, 4), I32)
+    run_threads("x[0, 1, t] = t + 1", 9, x=x)
+    assert x.ravel().tolist() == [0] * 4 + list(range(1, 10)) + [0] * 11
+
+
+def test_unsigned_indices_of_stride_one_add_modulo_their_width(engine):
+    x = np.zeros((4, 1), I32)
+    run_threads("x[t + one, -one] = t + 1", 4, x=x, one=U32.type(1))
+    assert x.ravel().tolist() == [1, 2, 3, 4]
+
+
+def test_the_strides_of_a_view_are_ignored(engine):
+    kernel = define("""
+        @pl.vector_function(mode="simt", max_threads=4)
+        def entry(view):
+            t = simt.thread_idx()
+            view[t.y, t.x] = view.shape[-1]
+
+        @pl.jit
+        def kernel(p: pl.Ptr[pl.DT_INT32]):
+            with pl.section_vector():
+                entry[2, 2](pl.make_tensor(p + 1, [2, 2], [4, 1]))
+    """)["kernel"]
+    x = np.zeros(8, I32)
+    kernel(x)
+    assert x.tolist() == [0, 2, 2, 2, 2, 0, 0, 0]
+
+
+def test_the_value_is_computed_before_the_targets_index(engine):
+    x = np.zeros(3, I32)
+    run_threads("x[simt.atomic_add(n[0], 1)] = simt.atomic_add(n[0], 1) + 10", 1, x=x, n=np.zeros(1, I32))
+    assert x.tolist() == [0, 10, 0]
+
+
+def test_a_discarded_read_may_lie_anywhere(engine):
+    out, calls = np.zeros(64, BOOL), np.zeros(1, I32)
+    body = "out[t] = t < 3 and x[t * t * t * t * t] > 0 and simt.atomic_add(calls[0], 1) >= 0"
+    run_threads(body, 64, x=np.ones(33, I32), out=out, calls=calls)
+    assert out.tolist() == [True] * 3 + [False] * 61
+    assert calls[0] == 64
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("out[0, t] = x[i]", r"block 1, thread 36 reads tensor `x` at \[100\]"),
+        ("out[0, t] = t < 50 and x[i] > 0", r"block 1, thread 36 reads tensor `x` at \[100\]"),
+        ("out[1, i] = 1", r"block 1, thread 36 writes tensor `out` at \[1, 100\]"),
+        ("simt.atomic_add(x[t - 1], 1)", r"thread 0 updates tensor `x` at \[-1\]"),
+        ("shared[t * 1000, 0] = 1", r"thread 9 writes tile `shared` at \[9000, 0\]"),
+    ],
+)
+def test_a_fault_names_the_block_the_thread_and_the_index(engine, statement, message):
+    with faults("out-of-bounds", match=message):
+        run_threads(
+            f"i = simt.block_idx().x * 64 + t\n{statement}  # faults",
+            64,
+            2,
+            tiles={"shared": ((1, 8), I32)},
+            x=np.zeros(100, I32),
+            out=np.zeros((2, 100), I32),
+        )
+
+
+@pytest.mark.parametrize(
+    "wild",
+    [I64.type(2**62), I64.type(2**63 - 1), I64.type(-(2**63)), U64.type(2**64 - 40), I8.type(-100)],
+    ids=str,
+)
+@pytest.mark.parametrize("index", ["wild + t", "wild if t == 5 else wild - wild"])
+def test_a_wild_index_never_wraps_into_range(engine, wild, index):
+    with faults("out-of-bounds"):
+        run_threads(f"x[{index}] = 1  # faults", x=np.zeros(64, I32), wild=wild)
+
+
+def test_threads_cannot_write_a_read_only_array(engine):
+    x = np.zeros(32, I32)
+    x.flags.writeable = False
+    with faults("read-only"):
+        run_threads("x[t] = 1  # faults", x=x)
