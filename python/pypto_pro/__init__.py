@@ -5,6 +5,8 @@ from pypto_pro import language as language
 from pypto_pro._dtypes import DataType as DataType
 from pypto_pro._findings import Finding as Finding
 from pypto_pro._findings import KernelFault as KernelFault
+from pypto_pro._profile.profile import Profile as Profile
+from pypto_pro._profile.profile import profiling as profiling
 
 InternalError = _core.InternalError
 

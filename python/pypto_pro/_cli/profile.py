@@ -1,0 +1,100 @@
+"""`pypto-pro profile` and `pypto-pro compare`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from pypto_pro import _observers
+from pypto_pro._cli.script import add_script_arguments, run_script
+from pypto_pro._profile.part import DEFAULT, Part, PartError, built_in, load_part
+from pypto_pro._profile.profile import Profile, Profiler
+
+
+def _part(name: str) -> Part:
+    try:
+        return load_part(name)
+    except PartError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _saved_profile(path: str) -> Profile:
+    try:
+        return Profile.load(path)
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot open {path!r}: {error.strerror}") from None
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _output(path: str) -> str:
+    """Checked before the script runs, and absolute in case the script changes directory."""
+    absolute = os.path.abspath(path)
+    if os.path.isdir(absolute) or not os.path.isdir(os.path.dirname(absolute)):
+        raise argparse.ArgumentTypeError(f"cannot write {path!r}: it must name a file in an existing folder")
+    return absolute
+
+
+def _profile(options: argparse.Namespace) -> int:
+    from pypto_pro._profile import terminal
+
+    with _observers.observing(Profiler(options.part, cold_l2=options.cold_l2)) as profiler:
+        status = run_script(options.script, options.args)
+    profile = profiler.profile
+    sys.stdout.flush()
+    terminal.show(terminal.summary(profile), sys.stderr)
+    if options.baseline is not None:
+        terminal.show(terminal.comparison(options.baseline, profile), sys.stderr)
+    for path, save in (
+        (options.html, profile.save_html),
+        (options.json, profile.save_json),
+        (options.trace, profile.save_trace),
+    ):
+        try:
+            if path is not None:
+                save(path)
+        except OSError as error:
+            print(f"pypto-pro: cannot write {path!r}: {error.strerror}", file=sys.stderr)
+            status = status or 1
+    return status
+
+
+def _compare(options: argparse.Namespace) -> int:
+    from pypto_pro._profile import terminal
+
+    terminal.show(terminal.comparison(options.before, options.after), sys.stdout)
+    return 0
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "profile",
+        help="count what a script's kernels do, and estimate their time on the chip",
+        description="Runs SCRIPT and then summarises its launches on standard error.",
+    )
+    parser.add_argument("--html", metavar="FILE", type=_output, help="write a self-contained report")
+    parser.add_argument("--json", metavar="FILE", type=_output, help="write the whole profile")
+    parser.add_argument("--trace", metavar="FILE", type=_output, help="write a Chrome trace, for Perfetto")
+    parser.add_argument(
+        "--baseline", metavar="FILE", type=_saved_profile, help="compare with an earlier --json"
+    )
+    parser.add_argument(
+        "--part",
+        type=_part,
+        default=DEFAULT,
+        help=f"{', '.join(built_in())} or a data file (default: {DEFAULT})",
+    )
+    parser.add_argument("--cold-l2", action="store_true", help="empty L2 before each launch")
+    add_script_arguments(parser)
+    parser.set_defaults(handler=_profile)
+
+    parser = subparsers.add_parser(
+        "compare",
+        help="compare two profiles",
+        description="Compares two files from `pypto-pro profile --json`.",
+    )
+    parser.add_argument("before", metavar="BEFORE", type=_saved_profile)
+    parser.add_argument("after", metavar="AFTER", type=_saved_profile)
+    parser.set_defaults(handler=_compare)

@@ -1,0 +1,194 @@
+"""A profile as JSON, as a Chrome trace and as CSV."""
+
+from __future__ import annotations
+
+import bisect
+import csv
+import dataclasses
+import functools
+import io
+import json
+import os
+import typing
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pypto_pro._profile.results import LaunchProfile, Span
+
+if TYPE_CHECKING:
+    from pypto_pro._profile.profile import Profile
+
+FORMAT = "pypto-pro-profile"
+VERSION = 1
+DISCLAIMER = "Counts are exact. Cycles and times are estimates from a model, not measurements."
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return [_trimmed(span) for span in value]
+
+
+def _trimmed(span: Span) -> list[Any]:
+    items = [round(item, 2) if isinstance(item, float) else item for item in span]
+    while items[-1] is None:
+        items.pop()
+    return items
+
+
+def dumps(document: Any) -> str:
+    """ASCII only, so that a file name that is no valid text survives too."""
+    return json.dumps(document, default=_plain, separators=(",", ":"), allow_nan=False)
+
+
+def launch_document(launch: LaunchProfile) -> dict[str, Any]:
+    return {"device_time_us": launch.device_time_us, **_plain(launch), "timeline": _plain(launch.timeline)}
+
+
+def to_json(profile: Profile) -> str:
+    launches = [launch_document(launch) for launch in profile.launches]
+    return dumps(
+        {"format": FORMAT, "version": VERSION, "note": DISCLAIMER, **_plain(profile), "launches": launches}
+    )
+
+
+_annotations = functools.cache(typing.get_type_hints)
+
+
+def _require_type(value: Any, expected: Any, what: str) -> None:
+    """Checks the records' fields against their annotations, so that presenting them cannot fail."""
+    origin, inner = typing.get_origin(expected) or expected, typing.get_args(expected)
+    if not isinstance(value, (int, float) if origin is float else origin):
+        raise ValueError(f"{what} is {value!r:.40}")
+    if origin in (list, dict):
+        for item in value.values() if origin is dict else value:
+            _require_type(item, inner[-1], what)
+    elif dataclasses.is_dataclass(origin):
+        for name, annotation in _annotations(origin).items():
+            if name != "timeline":
+                _require_type(getattr(value, name), annotation, f"`{name}`")
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"it holds {name}")
+
+
+def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of a `Profile`."""
+    try:
+        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ValueError("it was not written by `pypto-pro profile --json`")
+        if document.get("version") != VERSION:
+            raise ValueError(f"it has version {document.get('version')!r}, and only {VERSION} can be read")
+        known = {field.name for field in dataclasses.fields(LaunchProfile)}
+        launches = [
+            LaunchProfile.from_fields({key: fields[key] for key in known}) for fields in document["launches"]
+        ]
+        _require_type(launches, list[LaunchProfile], "`launches`")
+        _require_type(document["sources"], dict[str, list[str]], "`sources`")
+        if any(launch.clock_mhz <= 0 for launch in launches):
+            raise ValueError("`clock_mhz` is not positive")
+        return {key: document[key] for key in ("part", "figures", "sources")} | {"launches": launches}
+    except KeyError as missing:
+        raise ValueError(f"{path} is no profile that can be read: {missing} is missing") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ValueError(f"{path} is no profile that can be read: {error}") from None
+
+
+def start_times(launches: Sequence[LaunchProfile]) -> Iterator[float]:
+    """In microseconds, with the launches back to back."""
+    start = 0.0
+    for launch in launches:
+        yield start
+        start += launch.device_time_us
+
+
+class _Trace:
+    """A process for each core and a thread for each pipe, with a flow along each wait."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.events: list[dict[str, Any]] = []
+        self._profile = profile
+        self._tracks: dict[tuple[str, str], dict[str, int]] = {}
+        self._processes: dict[str, int] = {}
+
+    def _track(self, process: str, thread: str) -> dict[str, int]:
+        if process not in self._processes:
+            pid = self._processes[process] = len(self._processes) + 1
+            self.events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": process}})
+        if (process, thread) not in self._tracks:
+            track = {"pid": self._processes[process], "tid": len(self._tracks) + 1}
+            self._tracks[process, thread] = track
+            self.events.append({"ph": "M", "name": "thread_name", **track, "args": {"name": thread}})
+        return self._tracks[process, thread]
+
+    def _add_slice(
+        self, track: dict[str, int], kind: str, name: str, start: float, end: float, **details: Any
+    ) -> None:
+        # Rounded alike, so that neighbours touch and never overlap.
+        times = {"ts": round(start, 3), "dur": round(round(end, 3) - round(start, 3), 3)}
+        self.events.append({"ph": "X", "cat": kind, "name": name, **track, **times, "args": details})
+
+    def add_launch(self, launch: LaunchProfile, origin: float) -> None:
+        def time(cycles: float) -> float:
+            return origin + launch.microseconds(cycles)
+
+        self._add_slice(
+            self._track("estimated launches", "kernels"),
+            "launch",
+            launch.name,
+            origin,
+            time(launch.cycles),
+            bottleneck=launch.verdict,
+            summarised_commands=launch.summarised_commands,
+            timeline_dropped=launch.timeline_dropped,
+        )
+        starts: dict[tuple[int | None, str | None], list[float]] = {}
+        for span in launch.timeline:
+            if span.kind != "wait":
+                starts.setdefault((span.core, span.pipe), []).append(span.start)
+        for span in launch.timeline:
+            line = launch.lines[span.line]
+            track = self._track(str(launch.cores[span.core]), span.pipe)
+            name = {
+                "work": self._profile.source(line.file, line.line).strip() or line.function,
+                "wait": f"waits for {span.awaited_pipe}",
+                "summary": f"{span.commands} commands",
+            }[span.kind]
+            self._add_slice(
+                track, span.kind, name, time(span.start), time(span.end), line=f"{line.file}:{line.line}"
+            )
+            awaited = starts.get((span.awaited_core, span.awaited_pipe), [])
+            if (before := bisect.bisect_left(awaited, span.end - 1)) and span.awaited_core is not None:
+                flow = {"cat": "sync", "name": "sync", "id": len(self.events)}
+                source = self._track(str(launch.cores[span.awaited_core]), str(span.awaited_pipe))
+                self.events.append({"ph": "s", **flow, **source, "ts": round(time(awaited[before - 1]), 3)})
+                self.events.append({"ph": "f", **flow, **track, "ts": round(time(span.end), 3)})
+
+
+def trace_events(profile: Profile) -> list[dict[str, Any]]:
+    trace = _Trace(profile)
+    for launch, origin in zip(profile.launches, start_times(profile.launches), strict=True):
+        trace.add_launch(launch, origin)
+    return trace.events
+
+
+def to_trace(profile: Profile) -> str:
+    about = {"format": f"{FORMAT}-trace", "version": VERSION, "part": profile.part, "note": DISCLAIMER}
+    return dumps({"traceEvents": trace_events(profile), "displayTimeUnit": "ns", "otherData": about})
+
+
+def to_csv(rows: Iterable[Sequence[Any]]) -> str:
+    """A quote goes before any text that a spreadsheet would take for a formula."""
+
+    def cell(value: Any) -> Any:
+        is_formula = isinstance(value, str) and (
+            value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r")
+        )
+        return f"'{value}" if is_formula else value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue()

@@ -1,0 +1,80 @@
+"""The HTML report: one file that holds its data, its style and its script, and may load nothing else."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pypto_pro._profile import formats
+from pypto_pro._profile.results import COUNTERS, LaunchProfile, remarks
+
+if TYPE_CHECKING:
+    from pypto_pro._profile.profile import Profile
+
+_ASSETS = Path(__file__).with_name("report")
+_SCRIPTS = ("common.js", "timeline.js", "panels.js", "main.js")
+_MOST_LAUNCHES = 100
+
+
+def _shown(profile: Profile) -> list[tuple[str, LaunchProfile]]:
+    """The last launch of each kernel, which is the warm one, and the first; the costliest kernels first."""
+    kernels = sorted(profile.by_kernel().items(), key=lambda item: -item[1][-1].device_time_us)
+    shown = []
+    for name, launches in kernels:
+        count = len(launches)
+        shown.append((f"{name}, launch {count} of {count}" if count > 1 else name, launches[-1]))
+        if count > 1:
+            shown.append((f"{name}, launch 1 of {count}", launches[0]))
+    return shown[:_MOST_LAUNCHES]
+
+
+def _document(profile: Profile) -> dict[str, Any]:
+    launches = [
+        formats.launch_document(launch)
+        | {
+            "label": label,
+            "totals": launch.counters(),
+            "remarks": [remarks(dict.fromkeys(COUNTERS, 0) | line.counters) for line in launch.lines],
+        }
+        for label, launch in _shown(profile)
+    ]
+    return {
+        "part": profile.part,
+        "note": formats.DISCLAIMER,
+        "figures": profile.figures,
+        "meanings": COUNTERS,
+        "sources": profile.sources,
+        "launch_count": len(profile.launches),
+        "launches": launches,
+    }
+
+
+def page(profile: Profile) -> str:
+    script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    # Without a `<`, no text in the data can close its element.
+    data = formats.dumps(_document(profile)).replace("<", "\\u003c")
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'">
+<title>PyPTO Pro profile</title>
+<style>{(_ASSETS / "style.css").read_text(encoding="utf-8")}</style>
+<body>
+<noscript>This report needs JavaScript.</noscript>
+<script type="application/json" id="data">{data}</script>
+<script>{script}</script>
+</html>
+"""
+
+
+def frame(profile: Profile) -> str:
+    """For a notebook, whose own page the report must not touch."""
+    return (
+        '<iframe sandbox="allow-scripts" style="width:100%;height:900px;border:0" '
+        f'srcdoc="{html.escape(page(profile))}"></iframe>'
+    )

@@ -1,0 +1,107 @@
+"""Reads the data file of a part. The core knows which figures there are, and checks their ranges."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pypto_pro import _core
+
+DEFAULT = "950pr"
+_FOLDER = Path(__file__).with_name("parts")
+_VERSION = 1
+_SOURCES = ("published", "fitted", "guessed")
+
+
+class PartError(ValueError):
+    """A part's data file cannot be used."""
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    figures: dict[str, dict[str, Any]]
+    """Each with its `value`, its `source` and perhaps a `note`."""
+    model: _core.Part
+
+
+def built_in() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.json"))
+
+
+def _expect(value: Any, kind: type, what: str) -> Any:
+    if not isinstance(value, kind):
+        noun = {dict: "an object", list: "a list", str: "a string"}[kind]
+        raise ValueError(f"{what} must be {noun}, not {value!r:.40}")
+    return value
+
+
+def _number(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
+        raise ValueError(f"{what} must be a number, not {value!r:.40}")
+    return float(value)
+
+
+def _check_source(entry: dict[str, Any], what: str) -> None:
+    if entry.setdefault("source", "guessed") not in _SOURCES:
+        raise ValueError(f"the source of {what} must be one of {', '.join(_SOURCES)}")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """The file's contents, laid over those of the part that it extends."""
+    given = _expect(json.loads(path.read_bytes()), dict, "the file")
+    for key in given.keys() - {"version", "name", "extends", "figures", "tables"}:
+        raise ValueError(f"there is no key `{key}`; a part has version, name, extends, figures and tables")
+    if given.get("version", _VERSION) != _VERSION:
+        raise ValueError(f"it has version {given['version']!r}, and only version {_VERSION} can be read")
+    merged: dict[str, Any] = {"figures": {}, "tables": {}}
+    if "extends" in given:
+        if given["extends"] not in built_in():
+            raise ValueError(f"`extends` must be one of {', '.join(built_in())}")
+        merged = _read(_FOLDER / f"{given['extends']}.json")
+    merged["name"] = _expect(given.get("name", path.stem), str, "`name`")
+    for name, figure in _expect(given.get("figures", {}), dict, "`figures`").items():
+        entry = figure if isinstance(figure, dict) else {"value": figure}
+        _check_source(entry, f"`{name}`")
+        merged["figures"][name] = entry
+    for table, rows in _expect(given.get("tables", {}), dict, "`tables`").items():
+        known = merged["tables"].setdefault(table, {})
+        for name, row in _expect(rows, dict, f"the table `{table}`").items():
+            _check_source(_expect(row, dict, f"the row `{name}`"), f"`{name}`")
+            # Later rows win a pattern, so a changed one goes to the end.
+            known[name] = known.pop(name, {}) | row
+    return merged
+
+
+def _timing_row(table: str, name: str, row: dict[str, Any]) -> _core.TimingRow:
+    patterns = _expect(row.get("matches"), list, f"`matches` of `{name}`")
+    return _core.TimingRow(
+        table,
+        name,
+        _expect(row.get("unit", "arithmetic"), str, f"the unit of `{name}`"),
+        [_expect(pattern, str, f"a pattern of `{name}`") for pattern in patterns],
+        {
+            column: _number(value, f"`{column}` of `{name}`")
+            for column, value in row.items()
+            if column not in ("matches", "unit", "source", "note")
+        },
+    )
+
+
+def load_part(part: str | os.PathLike[str]) -> Part:
+    """Takes the name of a built-in part or the path of a data file."""
+    path = _FOLDER / f"{part}.json" if part in built_in() else Path(part)
+    try:
+        data = _read(path)
+        values = {name: _number(entry.get("value"), f"`{name}`") for name, entry in data["figures"].items()}
+        rows = [_timing_row(table, *row) for table, rows in data["tables"].items() for row in rows.items()]
+        return Part(data["name"], data["figures"], _core.Part(values, rows))
+    except OSError as error:
+        raise PartError(
+            f"cannot read the part {str(part)!r}: {error.strerror}; the built-in ones are {', '.join(built_in())}"
+        ) from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise PartError(f"{path}: {error}") from None

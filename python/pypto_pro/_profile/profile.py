@@ -1,0 +1,138 @@
+"""`pypto_pro.profiling()` and the profile that it fills."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pypto_pro import _core, _observers
+from pypto_pro._findings import Finding
+from pypto_pro._profile import formats, html
+from pypto_pro._profile.part import DEFAULT, Part, load_part
+from pypto_pro._profile.results import LaunchProfile
+from pypto_pro.runtime.platform import get_platform_info
+
+SPANS_PER_LAUNCH = 20_000
+LAUNCHES_OF_SPANS = 10
+LOG_MEMORY = 32 << 20
+
+
+@dataclass
+class Profile:
+    """The launches that were profiled, in order."""
+
+    part: str
+    figures: dict[str, dict[str, Any]] = field(repr=False)
+    launches: list[LaunchProfile] = field(default_factory=list)
+    sources: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    """The lines of each file that holds kernel code."""
+
+    def source(self, file: str, line: int) -> str:
+        lines = self.sources.get(file, [])
+        return lines[line - 1] if 0 < line <= len(lines) else ""
+
+    def by_kernel(self) -> dict[str, list[LaunchProfile]]:
+        """The launches of each kernel, block count and set of argument shapes."""
+        groups: dict[tuple[Any, ...], list[LaunchProfile]] = {}
+        for launch in self.launches:
+            groups.setdefault((launch.name, launch.blocks, *launch.arguments), []).append(launch)
+        names = [name for name, *_ in groups]
+        return {
+            name if names.count(name) == 1 else f"{name} #{names[:position].count(name) + 1}": launches
+            for position, (name, launches) in enumerate(zip(names, groups.values(), strict=True))
+        }
+
+    def summary(self) -> str:
+        """What `pypto-pro profile` prints."""
+        from pypto_pro._profile import terminal  # rich takes long to import
+
+        return terminal.as_text(terminal.summary(self))
+
+    def compare(self, baseline: Profile) -> str:
+        """How this profile differs from an earlier one."""
+        from pypto_pro._profile import terminal
+
+        return terminal.as_text(terminal.comparison(baseline, self))
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(formats.to_json(self), encoding="ascii")
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """In the Chrome trace format, which Perfetto opens."""
+        Path(path).write_text(formats.to_trace(self), encoding="ascii")
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(html.page(self), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Profile:
+        """Reads what `save_json` wrote."""
+        return cls(**formats.read_json(path))
+
+    def _repr_html_(self) -> str:
+        return html.frame(self)
+
+
+def _describe(argument: Any) -> str:
+    if not hasattr(argument, "shape") or not hasattr(argument, "dtype"):
+        return ""
+    return f"{str(argument.dtype).removeprefix('torch.')}{list(argument.shape)}"
+
+
+class Profiler(_observers.Observer):
+    def __init__(self, part: Part, *, cold_l2: bool = False) -> None:
+        self.profile = Profile(part.name, part.figures)
+        self._part = part
+        self._cold_l2 = cold_l2
+        self._l2 = _core.L2Cache(part.model)
+        self._sites: dict[_core.Executable, _core.Sites] = {}
+        self._with_timelines: deque[LaunchProfile] = deque()
+        self._spans = 0
+
+    def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
+        if launch.executable not in self._sites:
+            self._sites[launch.executable] = _core.Sites(launch.executable, self._part.model)
+        return _core.Recorder(self._sites[launch.executable], LOG_MEMORY)
+
+    def finished(
+        self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None
+    ) -> None:
+        if self._cold_l2:
+            self._l2.clear()
+        chip = get_platform_info()
+        chip_blocks = chip.cube_core_num if launch.executable.has_cube else chip.vector_core_num
+        assert isinstance(listener, _core.Recorder)
+        fields = listener.report(self._l2, SPANS_PER_LAUNCH, chip_blocks)
+        fields["name"] = launch.name
+        fields["clock_mhz"] = self._part.figures["clock_mhz"]["value"]
+        fields["arguments"] = list(filter(None, map(_describe, launch.arguments)))
+        self._keep(LaunchProfile.from_fields(fields))
+
+    def _keep(self, launch: LaunchProfile) -> None:
+        self.profile.launches.append(launch)
+        for file in {line.file for line in launch.lines} - self.profile.sources.keys():
+            self.profile.sources[file] = [line.rstrip("\r\n") for line in linecache.getlines(file)]
+        # The latest launches keep their timelines: they are the warm ones.
+        self._with_timelines.append(launch)
+        self._spans += len(launch.timeline)
+        while self._spans > LAUNCHES_OF_SPANS * SPANS_PER_LAUNCH and len(self._with_timelines) > 1:
+            oldest = self._with_timelines.popleft()
+            self._spans -= len(oldest.timeline)
+            oldest.timeline, oldest.timeline_dropped = [], True
+
+
+@contextlib.contextmanager
+def profiling(part: str | os.PathLike[str] = DEFAULT, *, cold_l2: bool = False) -> Iterator[Profile]:
+    """Profiles the launches inside the `with` block.
+
+    `part` is `"950pr"`, `"950dt"` or the path of a data file. L2 starts empty and stays warm from one
+    launch to the next, unless `cold_l2` empties it each time.
+    """
+    with _observers.observing(Profiler(load_part(part), cold_l2=cold_l2)) as profiler:
+        yield profiler.profile

@@ -1,0 +1,172 @@
+#include "profile/command_cost.h"
+
+#include <algorithm>
+
+#include "profile/banks.h"
+
+namespace pypto::profile {
+namespace {
+
+constexpr int64_t kFractalRows = 16;
+
+bool is_seamless(const Span& span) {
+  return span.row_offsets == nullptr && span.pitch == span.bytes && span.bytes % kBlockBytes == 0;
+}
+
+void list_footprints(const Access& access, std::vector<Footprint>& footprints) {
+  const Span& span = access.span;
+  Footprint shape{.writes = access.use != Use::Reads, .argument = static_cast<uint16_t>(access.owner)};
+  const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
+  const bool is_one_run = is_regular && span.pitch == span.bytes;
+  shape.bytes = is_one_run ? span.bytes * span.rows : span.bytes;
+  shape.rows = is_regular && !is_one_run ? static_cast<uint32_t>(span.rows) : 1;
+  shape.pitch = span.pitch;
+  shape.traffic = shape.bytes * shape.rows;
+  Span firsts = span;
+  if (is_regular) firsts.rows = 1;
+  firsts.for_each_run([&](int64_t offset, int64_t) {
+    shape.start = access.start + offset;
+    footprints.push_back(shape);
+  });
+}
+
+std::optional<size_t> tile_in(const Exec& x, MemorySpace space) {
+  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+    if (x.has(arg) && x.value(arg).is(Kind::Tile) && x.type(arg).space == space) return arg;
+  }
+  return std::nullopt;
+}
+
+// The Cube works on whole fractals of 16 rows and 32 bytes.
+double matmul(const Exec& x, const Part& part, Tally& tally) {
+  const auto left = tile_in(x, MemorySpace::Left);
+  const auto right = tile_in(x, MemorySpace::Right);
+  if (!left || !right) return 0;
+  const int64_t m = std::clamp<int64_t>(x.tile(*left).rows, 0, x.type(*left).rows());
+  const int64_t k = std::clamp<int64_t>(x.tile(*left).cols, 0, x.type(*left).cols());
+  const int64_t n = std::clamp<int64_t>(x.tile(*right).cols, 0, x.type(*right).cols());
+  tally.cube_macs += m * k * n;
+  const int64_t depth = kBlockBytes * 8 / bits(x.dtype(*left));
+  const int64_t padded = round_up(m, kFractalRows) * round_up(k, depth) * round_up(n, kFractalRows);
+  const double cycles = static_cast<double>(padded) / part.macs_per_cycle(x.dtype(*left));
+  tally.port_cycles += static_cast<double>(m * k * n) / part.macs_per_cycle(x.dtype(*left));
+  return cycles;
+}
+
+}  // namespace
+
+int64_t bytes_touched(const Span& span) {
+  const int64_t rows = span.row_active == nullptr
+                           ? span.rows
+                           : span.rows - std::count(span.row_active, span.row_active + span.rows, 0);
+  return span.bytes * rows * span.planes;
+}
+
+void count_traffic(Tally& tally, const Access& access, int64_t bytes) {
+  const bool in_gm = access.space == MemorySpace::DDR;
+  if (!in_gm && access.space != MemorySpace::Vec) return;
+  if (access.use != Use::Writes) (in_gm ? tally.gm_read_bytes : tally.ub_read_bytes) += bytes;
+  if (access.use != Use::Reads) (in_gm ? tally.gm_write_bytes : tally.ub_write_bytes) += bytes;
+}
+
+void CommandCost::add(const Exec& x, const Access& access, Tally& tally, std::vector<Footprint>& footprints) {
+  const Span& span = access.span;
+  const int64_t bytes = bytes_touched(span);
+  count_traffic(tally, access, bytes);
+  // The scalar unit has a cache of its own, which its figures allow for.
+  if (access.space == MemorySpace::DDR && x.pipe != PipeType::S) list_footprints(access, footprints);
+
+  const bool writes = access.use != Use::Reads;
+  Stream* stream = std::find_if(streams_.data(), streams_.data() + count_, [&](const Stream& known) {
+    return known.arg == access.arg && known.writes == writes;
+  });
+  if (stream == streams_.data() + streams_.size()) return;
+  if (stream == streams_.data() + count_)
+    streams_[count_++] = {access.arg, writes, access.space, access.start + span.offset, 0, 0, 0, 0};
+  const int64_t rows = bytes / span.bytes;
+  const bool seamless = is_seamless(span);
+  stream->bytes += bytes;
+  stream->rows += rows;
+  stream->runs += seamless ? span.planes : rows;
+  stream->vectors += seamless ? ceil_div(bytes, kRegisterBytes) : rows * ceil_div(span.bytes, kRegisterBytes);
+}
+
+const CommandCost::Stream* CommandCost::largest(bool writes) const {
+  const Stream* found = nullptr;
+  for (const Stream& stream : streams()) {
+    if (stream.writes == writes && (found == nullptr || stream.bytes > found->bytes)) found = &stream;
+  }
+  return found;
+}
+
+double CommandCost::tile_operation(const Exec& x, const Site& site, const Part& part, Tally& tally) const {
+  const Timing& timing = *site.timing;
+  const double setup = std::max(timing.setup - part.tile_overlap_cycles, part.issue_cycles);
+  if (count_ == 0) return setup;
+  const Stream& widest = *std::ranges::max_element(streams(), {}, &Stream::vectors);
+  const int64_t elements = widest.bytes / width(x.dtype(widest.arg));
+  tally.vector_flops += static_cast<int64_t>(static_cast<double>(elements) * site.flops);
+
+  const Stream* earlier = nullptr;
+  for (const Stream& stream : streams()) {
+    if (stream.writes || stream.space != MemorySpace::Vec || stream.vectors != widest.vectors) continue;
+    if (earlier != nullptr && streams_conflict(earlier->start, stream.start))
+      tally.stream_conflicts += stream.vectors;
+    earlier = &stream;
+  }
+
+  const auto rows = static_cast<double>(widest.rows);
+  if (timing.per_row > 0) {
+    const int64_t vectors = widest.rows * ceil_div(widest.bytes / widest.rows, kRegisterBytes);
+    return setup + timing.per_vector * static_cast<double>(vectors) + timing.per_row * rows;
+  }
+  const double flat = timing.per_vector * static_cast<double>(widest.vectors);
+  return setup +
+         (widest.runs == 1 ? flat : flat * part.tile_strided_factor + part.tile_strided_row_cycles * rows);
+}
+
+void CommandCost::transfer(const Exec& x, const Part& part, Tally& tally, Work& work) const {
+  const Stream* target = largest(true);
+  if (target == nullptr) return;
+  const Stream* source = largest(false) != nullptr ? largest(false) : target;
+  const Stream* in_gm =
+      source->space == MemorySpace::DDR ? source : (target->space == MemorySpace::DDR ? target : nullptr);
+  const Stream* on_chip = target->space == MemorySpace::DDR ? source : target;
+  const int64_t bytes = in_gm != nullptr ? in_gm->bytes : target->bytes;
+  tally.moved_bytes += bytes;
+  tally.from = source->space;
+  tally.to = target->space;
+  if (x.value(on_chip->arg).is(Kind::Tile)) tally.declaration = x.tile(on_chip->arg).declaration;
+
+  const Timing& path = part.path(source->space, target->space);
+  double cycles = static_cast<double>(bytes) / path.bytes_per_cycle;
+  if (in_gm != nullptr) {
+    tally.bursts += in_gm->runs;
+    cycles = std::max(cycles, static_cast<double>(in_gm->runs) * part.burst_cycles);
+  }
+  work.cycles += static_cast<float>(path.setup + cycles);
+  work.latency = static_cast<float>(path.latency);
+}
+
+void CommandCost::end(const Exec& x, const Site& site, const Part& part, Tally& tally, Work& work) const {
+  work.cycles = static_cast<float>(part.issue_cycles);
+  switch (x.pipe) {
+    case PipeType::S:
+      work.cycles = static_cast<float>(site.timing->interval);
+      for (const Stream& stream : streams())
+        work.cycles += static_cast<float>(stream.space == MemorySpace::DDR ? part.scalar_gm_cycles
+                                                                           : part.scalar_ub_cycles);
+      break;
+    case PipeType::V:
+      work.cycles = static_cast<float>(tile_operation(x, site, part, tally));
+      work.latency = static_cast<float>(part.tile_overlap_cycles);
+      break;
+    case PipeType::M:
+      work.cycles += static_cast<float>(matmul(x, part, tally));
+      work.latency = static_cast<float>(part.matmul_latency);
+      break;
+    default: transfer(x, part, tally, work);
+  }
+}
+
+}  // namespace pypto::profile

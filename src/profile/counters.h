@@ -1,0 +1,68 @@
+// What is counted for each line. Counts are exact: they do not depend on the part's figures.
+#pragma once
+
+#include "ir/enums.h"
+
+namespace pypto::profile {
+
+#define PYPTO_COUNTERS(X)                                                                            \
+  X(commands, "transfers, Tile operations, matmuls, VF calls, SIMT launches and element accesses")   \
+  X(syncs, "flags, barriers and other synchronisation that the kernel spells out")                   \
+  X(register_instructions, "instructions of VF functions")                                           \
+  X(warp_instructions, "instructions of SIMT functions, once for each warp")                         \
+  X(moved_bytes, "bytes that transfers delivered")                                                   \
+  X(bursts, "contiguous runs of GM that transfers read or wrote")                                    \
+  X(gm_read_bytes, "bytes read from GM")                                                             \
+  X(gm_write_bytes, "bytes written to GM")                                                           \
+  X(ub_read_bytes, "bytes read from UB")                                                             \
+  X(ub_write_bytes, "bytes written to UB")                                                           \
+  X(bank_conflicts, "extra turns that a register's or a warp's access needed at UB's banks")         \
+  X(stream_conflicts, "vectors for which a Tile operation read two operands from the same banks")    \
+  X(lanes, "lanes of those register and warp instructions")                                          \
+  X(active_lanes, "the lanes among them that were switched on")                                      \
+  X(branches, "branches and loop tests of warps")                                                    \
+  X(divergent_branches, "the branches among them at which a warp's threads parted")                  \
+  X(warp_gm_accesses, "loads, stores and atomics of warps in GM")                                    \
+  X(warp_gm_lines, "128-byte lines that those accesses touched")                                     \
+  X(atomic_collisions, "threads whose atomic had the address of a lower thread of the warp")         \
+  X(vector_flops, "arithmetic operations on elements, by Tile operations and VF and SIMT functions") \
+  X(cube_macs, "multiply-adds of matmuls, within their valid shapes")
+
+struct Counters {
+#define PYPTO_DECLARE_COUNTER(name, meaning) int64_t name = 0;
+  PYPTO_COUNTERS(PYPTO_DECLARE_COUNTER)
+#undef PYPTO_DECLARE_COUNTER
+
+  Counters& operator+=(const Counters& other) {
+#define PYPTO_ADD_COUNTER(name, meaning) name += other.name;
+    PYPTO_COUNTERS(PYPTO_ADD_COUNTER)
+#undef PYPTO_ADD_COUNTER
+    return *this;
+  }
+};
+
+// All that is gathered about one step.
+struct Tally : Counters {
+  int64_t runs = 0;
+  double cycles = 0;  // estimated: for which it kept its pipe busy
+  // Of a transfer.
+  MemorySpace from = MemorySpace::DDR;
+  MemorySpace to = MemorySpace::DDR;
+  int32_t declaration = -1;  // of its tile
+  // Of a VF call or a matmul: the cycles that it would take with its ports always full.
+  double port_cycles = 0;
+
+  void add(const Tally& other) {
+    if (other.runs == 0 && other.cycles == 0) return;
+    *this += other;
+    runs += other.runs;
+    cycles += other.cycles;
+    port_cycles += other.port_cycles;
+    if (other.moved_bytes == 0) return;
+    from = other.from;
+    to = other.to;
+    declaration = declaration > other.declaration ? declaration : other.declaration;
+  }
+};
+
+}  // namespace pypto::profile

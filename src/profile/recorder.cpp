@@ -1,0 +1,368 @@
+#include "profile/recorder.h"
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+
+#include "machine/launch.h"
+#include "profile/banks.h"
+#include "profile/command_cost.h"
+#include "profile/thread_model.h"
+
+namespace pypto::profile {
+namespace {
+
+using Action = SyncEvent::Action;
+using Family = SyncEvent::Family;
+
+// A longer VF call is scheduled in stretches, with the pipeline drained between them.
+constexpr size_t kTraceLength = 1 << 15;
+
+int64_t active_lanes(const Byte* mask, uint64_t lane_bits) {
+  int64_t count = 0;
+  for (int word = 0; word < kMaskBytes / 8; ++word)
+    count += std::popcount(load<uint64_t>(mask, word) & lane_bits);
+  return count;
+}
+
+}  // namespace
+
+// Only its core's thread touches it.
+class Recorder::CoreRecorder {
+ public:
+  CoreRecorder(Recorder& recorder, const Core& core)
+      : recorder_(recorder),
+        sites_(recorder.recording.sites),
+        part_(sites_.part),
+        log_(recorder.recording.cores[core.id]),
+        id_(static_cast<int32_t>(core.id)),
+        program_(core.code.steps.data()),
+        program_site_(sites_.first(core.code)),
+        scalar_site_(program_site_),
+        tallies_(sites_.size()),
+        slot_uses_(sites_.slot_count()) {
+    log_.side = core.side;
+    log_.index = core.index;
+  }
+
+  void issued(const Exec& x) {
+    const SiteId site = site_of(x);
+    const bool synchronises = x.op().has(Trait::Synchronises);
+    spend_scalar(site, synchronises ? part_.sync_cycles : part_.issue_cycles, false);
+    const IssueTime now{log_[PipeType::S].count(), static_cast<float>(scalar_cycles_)};
+    pipe(x).queue.push_back({site, now, synchronises});
+    ++(synchronises ? tallies_[site].syncs : tallies_[site].commands);
+    ++tallies_[site].runs;
+    for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+      if (x.has(arg) && x.value(arg).is(Kind::Tile)) count_use(x.tile(arg));
+    }
+  }
+
+  void began(const Exec& x) {
+    if (x.caller != nullptr) return x.lanes > 1 ? threads_->count_step(x) : count_register_step(x);
+    if (x.step->kind == StepKind::Command) return begin_command(x);
+    const SiteId site = site_of(x);
+    ++tallies_[site].runs;
+    spend_scalar(site, sites_[site].timing->interval, true);
+  }
+
+  void accessing(const Exec& x, const Access& access) {
+    if (x.caller != nullptr)
+      return x.lanes > 1 ? threads_->count_access(x, access) : count_register_access(x, access);
+    if (x.step->kind != StepKind::Command) return;
+    Pipe& on = pipe(x);
+    on.cost.add(x, access, tallies_[on.current.site], on.footprints);
+  }
+
+  void end_command(const Exec& x) {
+    Pipe& on = pipe(x);
+    if (!on.current.synchronises) log_work(x, on);
+    on.is_running = false;
+    for (const SyncEvent& event : on.releases) release(x, event);
+    on.releases.clear();
+  }
+
+  void synchronised(const Exec& x, const SyncEvent& event) {
+    if (x.caller != nullptr) return;
+    Pipe& on = pipe(x);
+    switch (event.action) {
+      case Action::Acquire: return acquire(x, event);
+      case Action::Barrier: return wait(x, progress(x.pipe));
+      case Action::Drain:
+        for (size_t other = 0; other < kPipeCount; ++other) wait(x, progress(static_cast<PipeType>(other)));
+        return;
+      case Action::Release:
+        // What a matmul or a store releases, it releases when its work is done.
+        if (on.is_running && event.family == Family::UnitFlag) on.releases.push_back(event);
+        else release(x, event);
+    }
+  }
+
+  void add_to(Recording& recording) {
+    flush_scalar();
+    for (SiteId site = 0; site < sites_.size(); ++site) {
+      if (tallies_[site].runs > 0 && sites_[site].code->function.kind == FunctionKind::Registers)
+        complete_register_counts(sites_[site], tallies_[site]);
+      recording.tallies[site].add(tallies_[site]);
+    }
+    for (size_t slot = 0; slot < slot_uses_.size(); ++slot) recording.slot_uses[slot] += slot_uses_[slot];
+  }
+
+ private:
+  struct Command {
+    SiteId site = 0;
+    IssueTime issued;
+    bool synchronises = false;
+  };
+  struct Pipe {
+    std::deque<Command> queue;  // issued, and not begun
+    Command current;
+    bool is_running = false;  // `current` has begun and not ended
+    CommandCost cost;
+    std::vector<Footprint> footprints;
+    std::vector<SyncEvent> releases;
+
+    SiteId site() const { return is_running || queue.empty() ? current.site : queue.front().site; }
+  };
+
+  Pipe& pipe(const Exec& x) { return pipes_[static_cast<size_t>(x.pipe)]; }
+  SiteId site_of(const Exec& x) const { return program_site_ + static_cast<SiteId>(x.step - program_); }
+
+  template <class Entry>
+  void log(PipeType pipe, const Entry& entry) {
+    log_[pipe].push(recorder_.recording.store, entry);
+  }
+
+  void count_use(const Tile& tile) {
+    const auto& declarations = sites_.executable.module().tiles;
+    const bool is_declared = tile.declaration >= 0 && tile.slot >= 0 &&
+                             tile.slot < std::ssize(declarations[tile.declaration].addresses);
+    if (is_declared) ++slot_uses_[sites_.slot(tile.declaration, tile.slot)];
+  }
+
+  // Scalar work is logged only where something depends on it, as one entry.
+  void spend_scalar(SiteId site, double cycles, bool is_own_time) {
+    if (scalar_cycles_ == 0) scalar_site_ = site;
+    scalar_cycles_ += cycles;
+    if (is_own_time) tallies_[site].cycles += cycles;
+  }
+
+  void flush_scalar() {
+    if (scalar_cycles_ == 0) return;
+    log(PipeType::S, Work{.site = scalar_site_, .cycles = static_cast<float>(scalar_cycles_)});
+    scalar_cycles_ = 0;
+  }
+
+  void begin_command(const Exec& x) {
+    Pipe& on = pipe(x);
+    if (on.is_running) return;
+    on.is_running = true;
+    on.current = on.queue.front();
+    on.queue.pop_front();
+    on.cost.begin();
+    const Site& site = sites_[on.current.site];
+    if (on.current.synchronises && x.pipe != PipeType::S) {
+      log(x.pipe, Work{.is_marker = true,
+                       .site = on.current.site,
+                       .cycles = static_cast<float>(part_.sync_cycles),
+                       .issued = on.current.issued});
+    } else if (site.step->callee != nullptr && site.step->callee->lanes > 1) {
+      if (!threads_) threads_ = std::make_unique<ThreadModel>(sites_);
+      threads_->begin(on.current.site);
+    } else if (site.step->callee != nullptr) {
+      body_ = {site.step->callee->steps.data(), &sites_[site.body], &tallies_[site.body], 0};
+      if (!trace_) trace_ = std::make_unique_for_overwrite<TracedStep[]>(kTraceLength);
+    }
+  }
+
+  void log_work(const Exec& x, Pipe& on) {
+    const SiteId id = on.current.site;
+    Work work{.site = id, .issued = on.current.issued};
+    const Code* body = sites_[id].step->callee;
+    if (body == nullptr) {
+      on.cost.end(x, sites_[id], part_, tallies_[id], work);
+      if (x.pipe == PipeType::S) return spend_scalar(id, work.cycles, true);
+      tallies_[id].cycles += work.cycles;
+    } else {
+      const double calling = body->lanes > 1 ? part_.simt_launch_cycles : part_.vf_call_cycles;
+      if (body->lanes == 1) schedule_trace();
+      work.cycles = static_cast<float>(
+          calling + (body->lanes > 1 ? threads_->end(tallies_, on.footprints) : body_.cycles));
+      tallies_[id].cycles += calling;
+    }
+    for (const Footprint& footprint : on.footprints) log(x.pipe, footprint);
+    on.footprints.clear();
+    log(x.pipe, work);
+  }
+
+  // Until the core ends, `active_lanes` counts down from 0 for the lanes that were off.
+  void count_register_step(const Exec& x) {
+    const auto pc = static_cast<uint32_t>(x.step - body_.steps);
+    if (traced_ == kTraceLength) schedule_trace();
+    trace_[traced_++] = pc;
+    ++body_.tallies[pc].runs;
+    const Site& site = body_.sites[pc];
+    if (site.mask_cell == 0 || site.lane_bytes == 0) return;
+    const Byte* mask = x.frame + site.mask_cell;
+    const uint64_t common =
+        load<uint64_t>(mask, 0) & load<uint64_t>(mask, 1) & load<uint64_t>(mask, 2) & load<uint64_t>(mask, 3);
+    if ((common & site.lane_bits) != site.lane_bits)
+      body_.tallies[pc].active_lanes += active_lanes(mask, site.lane_bits) - kRegisterBytes / site.lane_bytes;
+  }
+
+  static void complete_register_counts(const Site& site, Tally& tally) {
+    if (!site.is_instruction()) return;
+    tally.register_instructions = tally.runs;
+    if (site.lane_bytes == 0) return;
+    tally.lanes = tally.runs * (kRegisterBytes / site.lane_bytes);
+    tally.active_lanes += tally.lanes;
+    tally.vector_flops = static_cast<int64_t>(static_cast<double>(tally.active_lanes) * site.flops);
+  }
+
+  void count_register_access(const Exec& x, const Access& access) {
+    Tally& tally = body_.tallies[x.step - body_.steps];
+    const Span& span = access.span;
+    if (span.rows == 1 && span.planes == 1 && span.row_active == nullptr) {
+      if (access.use != Use::Writes) tally.ub_read_bytes += span.bytes;
+      if (access.use != Use::Reads) tally.ub_write_bytes += span.bytes;
+      return;
+    }
+    count_traffic(tally, access, bytes_touched(span));
+    if (span.row_offsets == nullptr && span.pitch == span.bytes) return;
+    const int64_t conflicts = Addresses(access).bank_conflicts(access);
+    tally.bank_conflicts += conflicts;
+    trace_[traced_ - 1] |= static_cast<uint32_t>(conflicts) << kConflictShift;
+  }
+
+  void schedule_trace() {
+    const SiteId call = pipes_[static_cast<size_t>(PipeType::V)].current.site;
+    body_.cycles += recorder_.register_model_.cycles(call, {trace_.get(), traced_});
+    traced_ = 0;
+  }
+
+  Progress progress(PipeType pipe) {
+    if (pipe == PipeType::S) flush_scalar();
+    return {id_, pipe, log_[pipe].count()};
+  }
+
+  void wait(const Exec& x, Progress until) {
+    if (until.count == 0) return;
+    if (x.pipe == PipeType::S) flush_scalar();
+    log(x.pipe, Wait{.site = pipe(x).site(), .until = until});
+  }
+
+  static bool stays_in_core(const SyncEvent& event) {
+    return event.family == Family::Flag || event.family == Family::UnitFlag;
+  }
+
+  void release(const Exec& x, const SyncEvent& event) {
+    if (event.family == Family::Mutex) {
+      // Whatever locks it next is issued after an unlock on S, which orders it already.
+      unlocks_[event.id] = x.pipe == PipeType::S ? Progress{} : progress(x.pipe);
+    } else if (stays_in_core(event)) {
+      own_channels_.release(event, progress(x.pipe));
+    } else {
+      const Progress reached = progress(x.pipe);
+      const std::lock_guard lock(recorder_.mutex_);
+      recorder_.between_cores_.release(event, reached);
+    }
+  }
+
+  void acquire(const Exec& x, const SyncEvent& event) {
+    if (event.family == Family::Mutex) {
+      if (unlocks_[event.id].pipe != x.pipe) wait(x, unlocks_[event.id]);
+    } else if (stays_in_core(event)) {
+      for (const Progress& reached : own_channels_.releases(event)) {
+        if (reached.pipe != x.pipe) wait(x, reached);
+      }
+    } else {
+      const std::lock_guard lock(recorder_.mutex_);
+      const std::span<const Progress> found = recorder_.between_cores_.releases(event);
+      std::vector<Progress> releases(found.begin(), found.end());
+      // Host threads decide the order in which cores arrive, which must not show in the result.
+      std::ranges::sort(releases, {}, &Progress::core);
+      for (const Progress& reached : releases) wait(x, reached);
+    }
+  }
+
+  Recorder& recorder_;
+  const Sites& sites_;
+  const Part& part_;
+  CoreLog& log_;
+  const int32_t id_;
+  const Step* const program_;
+  const SiteId program_site_;
+
+  SiteId scalar_site_;
+  double scalar_cycles_ = 0;  // since the last entry of pipe S
+  std::vector<Tally> tallies_;
+  std::vector<int64_t> slot_uses_;
+  std::array<Pipe, kPipeCount> pipes_;
+  std::array<Progress, kMutexCount> unlocks_{};
+  Channels own_channels_;
+
+  // Of the VF call that is running.
+  struct {
+    const Step* steps;
+    const Site* sites;
+    Tally* tallies;
+    double cycles;
+  } body_{};
+  std::unique_ptr<TracedStep[]> trace_;
+  size_t traced_ = 0;
+  std::unique_ptr<ThreadModel> threads_;
+};
+
+Recorder::Recorder(const Sites& sites, int64_t log_memory)
+    : recording(sites, log_memory), register_model_(sites) {}
+
+Recorder::~Recorder() = default;
+
+void Recorder::launch_began(Launch& launch) {
+  ensure(cores_.empty() && &launch.executable == &recording.sites.executable,
+         {"a recorder is for one launch"});
+  recording.blocks = launch.options.blocks;
+  recording.cores.resize(launch.options.blocks * launch.cores_per_block());
+  cores_.resize(recording.cores.size());
+  for (const Argument& argument : launch.arguments)
+    recording.storages.push_back({argument.storage, argument.size});
+}
+
+void Recorder::launch_ended(Launch& /*launch*/, bool completed) {
+  recording.completed = completed;
+  for (int64_t core = 0; core < std::ssize(cores_); ++core) close(core);
+  register_model_.add_to(recording.tallies);
+}
+
+void Recorder::block_began(Block& block) {
+  for (const auto& core : block.cores) cores_[core->id] = std::make_unique<CoreRecorder>(*this, *core);
+}
+
+void Recorder::block_ended(Block& block) {
+  for (const auto& core : block.cores) close(core->id);
+}
+
+void Recorder::close(int64_t core) {
+  if (!cores_[core]) return;
+  const std::lock_guard lock(mutex_);
+  cores_[core]->add_to(recording);
+  cores_[core].reset();
+}
+
+void Recorder::issued(Exec& x) { cores_[x.core->id]->issued(x); }
+
+void Recorder::began(Exec& x) { cores_[x.core->id]->began(x); }
+
+void Recorder::ended(Exec& x) {
+  if (x.caller == nullptr && x.step->kind == StepKind::Command && x.status == Exec::Status::Done)
+    cores_[x.core->id]->end_command(x);
+}
+
+Byte* Recorder::accessing(Exec& x, const Access& access, Byte* buffer) {
+  cores_[x.core->id]->accessing(x, access);
+  return buffer;
+}
+
+void Recorder::synchronised(Exec& x, const SyncEvent& event) { cores_[x.core->id]->synchronised(x, event); }
+
+}  // namespace pypto::profile

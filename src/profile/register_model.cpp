@@ -1,0 +1,206 @@
+#include "profile/register_model.h"
+
+#include <algorithm>
+
+namespace pypto::profile {
+namespace {
+
+constexpr size_t kMostRememberedShares = size_t{1} << 20;
+
+int64_t whole(double cycles) { return static_cast<int64_t>(cycles + 0.5); }
+
+uint64_t hash_of(SiteId call, std::span<const TracedStep> trace) {
+  const auto mix = [](uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15;
+    return hash ^ (hash >> 29);
+  };
+  uint64_t hash = mix(call, trace.size() << 32);
+  for (size_t pair = 0; pair < trace.size() / 2; ++pair) hash = mix(hash, load<uint64_t>(trace.data(), pair));
+  return trace.size() % 2 == 0 ? hash : mix(hash, trace.back());
+}
+
+// Ports of one kind. A later instruction may take a cycle that earlier ones left free.
+class Ports {
+ public:
+  explicit Ports(double count) : count_(static_cast<int>(count)) {}
+
+  // Returns the cycle at which the instruction starts. No later one is dispatched before `horizon`.
+  int64_t take(int64_t ready, int64_t cycles, int64_t horizon) {
+    if (horizon - first_ > kForgotten) forget(horizon);
+    taken_ += cycles;
+    size_t at = std::max(ready - first_, full_);
+    const auto next_free = [&] {
+      while (at < used_.size() && used_[at] == count_) ++at;
+      if (at >= used_.size()) used_.resize(at + kForgotten);
+    };
+    next_free();
+    const int64_t start = first_ + static_cast<int64_t>(at);
+    for (; cycles > 0; --cycles) {
+      next_free();
+      ++used_[at++];
+    }
+    full_ = std::max(full_, horizon - first_);
+    while (full_ < std::ssize(used_) && used_[full_] == count_) ++full_;
+    return start;
+  }
+
+  int64_t busy_cycles() const { return taken_ / count_; }
+
+ private:
+  static constexpr int64_t kForgotten = 1024;
+
+  void forget(int64_t horizon) {
+    used_.erase(used_.begin(), used_.begin() + std::min(horizon - first_, std::ssize(used_)));
+    full_ = std::max<int64_t>(0, full_ - (horizon - first_));
+    first_ = horizon;
+  }
+
+  int count_;
+  int64_t first_ = 0;  // the cycle of used_[0]
+  int64_t full_ = 0;   // nothing before this index is free
+  int64_t taken_ = 0;
+  std::vector<int16_t> used_;
+};
+
+class Pipeline {
+ public:
+  Pipeline(const Part& part, const Code& code)
+      : part_(part),
+        arithmetic_(part.vf_arithmetic_ports),
+        loads_(part.vf_load_ports),
+        stores_(part.vf_store_ports),
+        ready_(code.image.size() / kCellGrain + 1),
+        window_(static_cast<size_t>(part.vf_window)) {}
+
+  // Returns by how much the step puts off the end.
+  int64_t add(const Site& site, int64_t conflicts) {
+    const Step& step = *site.step;
+    int64_t ready = 0;
+    for (size_t arg = 0; arg < step.arg_count; ++arg) {
+      if (carries(step.instr->args[arg]) && is_read(step, arg)) ready = std::max(ready, ready_at(step, arg));
+    }
+    const int64_t before = end_;
+    if (site.is_instruction()) ready = execute(site, ready, conflicts);
+    for (size_t arg = 0; arg < step.arg_count; ++arg) {
+      if (carries(step.instr->args[arg]) && is_written(step, arg)) ready_at(step, arg) = ready;
+    }
+    for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
+    return end_ - before;
+  }
+
+  int64_t end() const { return end_; }
+  int64_t port_cycles() const {
+    return held_ + std::max({arithmetic_.busy_cycles(), single_.busy_cycles(), loads_.busy_cycles(),
+                             stores_.busy_cycles()});
+  }
+
+ private:
+  static constexpr size_t kCellGrain = 8;
+
+  // Registers are renamed, so only a read after a write waits. Memory is ordered by `mem_bar` alone.
+  static bool carries(const Value* value) {
+    return value != nullptr && (value->is(Kind::Register) || value->is(Kind::Mask));
+  }
+  int64_t& ready_at(const Step& step, size_t cell) { return ready_[step.cells[cell] / kCellGrain]; }
+
+  // Returns when its result can be used.
+  int64_t execute(const Site& site, int64_t ready, int64_t conflicts) {
+    const Timing& timing = *site.timing;
+    const double factor = site.lane_bytes == 8 && timing.flops > 0 ? part_.vf_64_bit_factor : 1;
+    const double lost = std::min(conflicts * part_.bank_conflict_cycles, kMostLostCycles);
+    const int64_t extra = whole(lost + timing.interval * (factor - 1));
+    const int64_t interval = whole(timing.interval) + extra;
+
+    int64_t& oldest = window_[issued_++ % window_.size()];
+    hold(site.spills * whole(part_.vf_spill_cycles));
+    if (oldest > dispatch_ || ++dispatched_ > part_.vf_dispatch_width) {
+      dispatch_ = std::max(oldest, dispatch_ + 1);
+      dispatched_ = 1;
+    }
+    int64_t start = std::max(ready, dispatch_);
+    switch (timing.unit) {
+      case Unit::Load:
+        // A bank that makes one load wait cannot serve the other port either.
+        start = loads_.take(start, conflicts > 0 ? 1 : interval, dispatch_);
+        if (conflicts > 0) start = conflicted_.take(start, interval, dispatch_);
+        break;
+      case Unit::Store: start = stores_.take(start, interval, dispatch_); break;
+      case Unit::Single: start = single_.take(start, interval, dispatch_); [[fallthrough]];
+      case Unit::Arithmetic: start = arithmetic_.take(start, interval, dispatch_); break;
+      case Unit::Fence: start = dispatch_ = std::max(start, end_); [[fallthrough]];
+      default: hold(interval);
+    }
+    oldest = end_ = std::max(end_, start + extra + whole(timing.latency));
+    return start + extra + whole(timing.to_use);
+  }
+
+  void hold(int64_t cycles) {
+    dispatch_ += cycles;
+    held_ += cycles;
+  }
+
+  static constexpr double kMostLostCycles = 4096;
+
+  const Part& part_;
+  Ports arithmetic_;
+  Ports single_{1};
+  Ports loads_;
+  Ports conflicted_{1};
+  Ports stores_;
+  std::vector<int64_t> ready_;
+  std::vector<int64_t> window_;  // when each of the latest instructions left it
+  size_t issued_ = 0;
+  int64_t dispatch_ = 0;
+  int dispatched_ = 0;
+  int64_t held_ = 0;
+  int64_t end_ = 0;
+};
+
+}  // namespace
+
+RegisterModel::Schedule RegisterModel::schedule(SiteId call, std::span<const TracedStep> trace) const {
+  const Code& code = *sites_[call].step->callee;
+  Pipeline pipeline(sites_.part, code);
+  std::vector<int32_t> shares(code.steps.size());
+  for (const TracedStep step : trace) {
+    const uint32_t pc = step & ((1U << kConflictShift) - 1);
+    shares[pc] += static_cast<int32_t>(pipeline.add(sites_[sites_[call].body + pc], step >> kConflictShift));
+  }
+  return {call, pipeline.end(), pipeline.port_cycles(), std::move(shares)};
+}
+
+double RegisterModel::cycles(SiteId call, std::span<const TracedStep> trace) {
+  const uint64_t hash = hash_of(call, trace);
+  std::unique_lock lock(mutex_);
+  auto found = schedules_.find(hash);
+  if (found == schedules_.end()) {
+    lock.unlock();
+    Schedule made = schedule(call, trace);
+    lock.lock();
+    remembered_ += made.shares.size() + sizeof(Schedule);
+    if (remembered_ > kMostRememberedShares) settle();
+    found = schedules_.try_emplace(hash, std::move(made)).first;
+  }
+  ++found->second.uses;
+  return static_cast<double>(found->second.cycles);
+}
+
+void RegisterModel::settle() {
+  for (const auto& [hash, made] : schedules_) {
+    tallies_[made.call].port_cycles += static_cast<double>(made.uses * made.port_cycles);
+    for (size_t pc = 0; pc < made.shares.size(); ++pc)
+      tallies_[sites_[made.call].body + pc].cycles += static_cast<double>(made.uses * made.shares[pc]);
+  }
+  schedules_.clear();
+  remembered_ = 0;
+}
+
+void RegisterModel::add_to(std::vector<Tally>& tallies) {
+  settle();
+  for (size_t site = 0; site < tallies.size(); ++site) {
+    tallies[site].cycles += tallies_[site].cycles;
+    tallies[site].port_cycles += tallies_[site].port_cycles;
+  }
+}
+
+}  // namespace pypto::profile

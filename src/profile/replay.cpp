@@ -1,0 +1,198 @@
+#include "profile/replay.h"
+
+#include <algorithm>
+#include <limits>
+#include <queue>
+
+namespace pypto::profile {
+namespace {
+
+// Only transfers compete, so a pipe may run this many other entries ahead of the others' time.
+constexpr int kEntriesPerTurn = 32;
+// The ends of older entries than these then lie in every pipe's past.
+constexpr int64_t kRememberedEnds = 4 * kEntriesPerTurn;
+
+class Replayer {
+ public:
+  Replayer(Recording& recording, L2Cache& l2, int64_t most_spans)
+      : recording_(recording),
+        part_(recording.sites.part),
+        l2_(l2),
+        timeline_(recording.cores, std::ssize(recording.cores) / recording.blocks, most_spans),
+        pipes_(recording.cores.size() * kPipeCount),
+        stamps_(recording.storages.size()) {
+    result_.cores.resize(recording.cores.size());
+    result_.sites.resize(recording.sites.size());
+    for (size_t id = 0; id < pipes_.size(); ++id) {
+      Pipe& pipe = pipes_[id];
+      pipe.core = static_cast<int16_t>(id / kPipeCount);
+      pipe.type = static_cast<PipeType>(id % kPipeCount);
+      pipe.log = &recording.cores[pipe.core][pipe.type];
+      pipe.log->rewind(recording.store);
+      pipe.times = &result_.cores[pipe.core].pipes[id % kPipeCount];
+      pipe.clock = pipe.end = part_.launch_cycles;
+      if (pipe.log->count() == 0) continue;
+      pipe.ends.resize(kRememberedEnds);
+      schedule(pipe);
+    }
+  }
+
+  Replay run() {
+    while (!ready_.empty()) {
+      Pipe& pipe = *ready_.top().second;
+      ready_.pop();
+      take_turn(pipe);
+    }
+    result_.cycles = part_.launch_cycles;
+    for (const Pipe& pipe : pipes_) {
+      ensure(!recording_.completed || pipe.done == pipe.log->count(), {"the profiler's replay is stuck"});
+      result_.cores[pipe.core].end = std::max(result_.cores[pipe.core].end, pipe.end);
+      result_.cycles = std::max(result_.cycles, pipe.end);
+    }
+    result_.timeline = timeline_.finish();
+    l2_.forget_stale();
+    return std::move(result_);
+  }
+
+ private:
+  struct Pipe {
+    double clock = 0;  // when it can start its next entry
+    double end = 0;    // when all that it has started will have ended
+    int64_t done = 0;
+    std::vector<double> ends;
+    std::vector<std::pair<int64_t, Pipe*>> sleepers;  // and the count that each needs
+    std::vector<Footprint> footprints;                // of its next work
+    PipeLog* log = nullptr;
+    PipeTimes* times = nullptr;
+    int16_t core = 0;
+    PipeType type = PipeType::S;
+  };
+  using Turn = std::pair<double, Pipe*>;
+
+  Pipe& pipe_of(int64_t core, PipeType type) { return pipes_[core * kPipeCount + static_cast<size_t>(type)]; }
+  void schedule(Pipe& pipe) { ready_.emplace(pipe.clock, &pipe); }
+  bool is_ahead(const Pipe& pipe) const { return !ready_.empty() && pipe.clock > ready_.top().first; }
+
+  // When the first `count` entries of `other` have ended; nothing if `pipe` has to sleep until that is known.
+  std::optional<double> end_of(Pipe& other, int64_t count, Pipe& pipe) {
+    if (count == 0) return part_.launch_cycles;
+    if (other.done >= count)
+      return other.done - count < kRememberedEnds ? other.ends[count % kRememberedEnds] : kLongAgo;
+    other.sleepers.emplace_back(count, &pipe);
+    return std::nullopt;
+  }
+
+  void take_turn(Pipe& pipe) {
+    for (int entries = 0; const Byte* entry = pipe.log->peek(recording_.store); ++entries) {
+      if (entries >= kEntriesPerTurn && is_ahead(pipe)) return schedule(pipe);
+      switch (load<EntryKind>(entry)) {
+        case EntryKind::Footprint:
+          pipe.footprints.push_back(load<Footprint>(entry));
+          pipe.log->skip(sizeof(Footprint));
+          break;
+        case EntryKind::Wait:
+          if (!wait(pipe, load<Wait>(entry))) return;
+          break;
+        case EntryKind::Work:
+          if (!work(pipe, load<Work>(entry))) return;
+      }
+    }
+  }
+
+  bool wait(Pipe& pipe, const Wait& wait) {
+    const auto ended = end_of(pipe_of(wait.until.core, wait.until.pipe), wait.until.count, pipe);
+    if (!ended) return false;
+    const double seen = *ended + (wait.until.core == pipe.core ? 0 : part_.handoff_cycles);
+    if (seen > pipe.clock) {
+      timeline_.add({.start = pipe.clock,
+                     .end = seen,
+                     .place = wait.site,
+                     .core = pipe.core,
+                     .awaited_core = static_cast<int16_t>(wait.until.core),
+                     .kind = SpanKind::Wait,
+                     .pipe = pipe.type,
+                     .awaited_pipe = wait.until.pipe});
+      pipe.times->waiting += seen - pipe.clock;
+      result_.sites[wait.site].waiting += seen - pipe.clock;
+      pipe.clock = seen;
+    }
+    complete(pipe, pipe.clock, sizeof(Wait));
+    return true;
+  }
+
+  bool work(Pipe& pipe, const Work& work) {
+    const auto issued = end_of(pipe_of(pipe.core, PipeType::S), work.issued.after, pipe);
+    if (!issued) return false;
+    const double start = pipe.clock = std::max(pipe.clock, *issued + work.issued.cycles);
+    if (!pipe.footprints.empty() && is_ahead(pipe)) {
+      schedule(pipe);
+      return false;
+    }
+    pipe.clock += work.cycles;
+    if (!pipe.footprints.empty()) {
+      const double served = use_memory(pipe.footprints, start);
+      result_.sites[work.site].throttled += std::max(0.0, served - pipe.clock);
+      pipe.clock = std::max(pipe.clock, served);
+      pipe.footprints.clear();
+    }
+    pipe.times->busy += pipe.clock - start;
+    if (!work.is_marker)
+      timeline_.add(
+          {.start = start, .end = pipe.clock, .place = work.site, .core = pipe.core, .pipe = pipe.type});
+    complete(pipe, pipe.clock + work.latency, sizeof(Work));
+    return true;
+  }
+
+  // L2 and GM serve the chip's transfers in the order in which they start. Returns when this one is through.
+  double use_memory(std::span<const Footprint> footprints, double start) {
+    double cycles = 0;
+    double hits = 0;
+    for (const Footprint& footprint : footprints) {
+      L2Cache::Stamps*& stamps = stamps_[footprint.argument];
+      const Storage& storage = recording_.storages[footprint.argument];
+      if (stamps == nullptr) stamps = &l2_.storage(storage.address, storage.size);
+      const double missed = l2_.touch(*stamps, footprint);
+      const double run = std::max(static_cast<double>(footprint.bytes), part_.burst_bytes);
+      const double rate =
+          part_.bytes_per_cycle(footprint.writes ? part_.gm_write_gb_per_s : part_.gm_read_gb_per_s);
+      cycles += missed / rate * (footprint.rows > 1 ? std::max(1.0, part_.gm_least_run_bytes / run) : 1);
+      hits += static_cast<double>(footprint.traffic) - missed;
+      result_.l2_bytes += static_cast<double>(footprint.traffic);
+      result_.missed_bytes += missed;
+    }
+    cycles += std::max(hits, 0.0) / part_.bytes_per_cycle(part_.l2_gb_per_s);
+    result_.memory_cycles += cycles;
+    return memory_free_ = std::max(memory_free_, start) + cycles;
+  }
+
+  void complete(Pipe& pipe, double end, size_t entry_bytes) {
+    pipe.log->skip(entry_bytes);
+    pipe.end = std::max(pipe.end, end);
+    pipe.ends[++pipe.done % kRememberedEnds] = pipe.end;
+    if (pipe.sleepers.empty()) return;
+    std::erase_if(pipe.sleepers, [&](const auto& sleeper) {
+      if (sleeper.first <= pipe.done) schedule(*sleeper.second);
+      return sleeper.first <= pipe.done;
+    });
+  }
+
+  static constexpr double kLongAgo = std::numeric_limits<double>::lowest();
+
+  Recording& recording_;
+  const Part& part_;
+  L2Cache& l2_;
+  Timeline timeline_;
+  std::vector<Pipe> pipes_;
+  std::vector<L2Cache::Stamps*> stamps_;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> ready_;
+  double memory_free_ = 0;
+  Replay result_;
+};
+
+}  // namespace
+
+Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans) {
+  return Replayer(recording, l2, most_spans).run();
+}
+
+}  // namespace pypto::profile

@@ -1,0 +1,138 @@
+#include "profile/sites.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "numeric/kernels.h"
+#include "numeric/masks.h"
+
+namespace pypto::profile {
+namespace {
+
+const Timing kNothing{.name = "nothing", .unit = Unit::None};
+
+Table table_of(const Code& code, const Step& step) {
+  switch (code.function.kind) {
+    case FunctionKind::Registers: return Table::Register;
+    case FunctionKind::Threads: return Table::Thread;
+    default: return step.instr->pipe == PipeType::V ? Table::Tile : Table::Scalar;
+  }
+}
+
+void find_lanes(Site& site) {
+  const Instr& instr = *site.step->instr;
+  for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
+    const bool is_arg = i < instr.args.size();
+    const Value* value = is_arg ? instr.args[i] : instr.results[i - instr.args.size()];
+    if (value == nullptr) continue;
+    // An instruction that changes the width works on as many lanes as its wider side has.
+    if (value->is(Kind::Register))
+      site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(width(value->dtype())));
+    if (value->is(Kind::Mask) && is_arg && instr.op->params[i].use == Use::Steers)
+      site.mask_cell = site.step->cells[i];
+  }
+  if (site.lane_bytes > 0) site.lane_bits = lane_bits(site.lane_bytes);
+}
+
+bool is_vector(const Value* value) {
+  return value != nullptr && (value->is(Kind::Register) || value->is(Kind::Mask));
+}
+
+const Timing& timing_of(const Part& part, const Code& code, const Step& step) {
+  if (step.instr == nullptr) return kNothing;
+  const Instr& instr = *step.instr;
+  const Table table = table_of(code, step);
+  const Timing& timing = part.timing(table, instr);
+  if (timing.unit == Unit::Fence) return timing;
+  if (instr.op->has(Trait::OnlyObserved)) return kNothing;
+  if (table != Table::Register) return timing;
+  // A mask of constants is made once, and a VF function's scalar code is folded into its addresses.
+  const bool is_fixed =
+      std::ranges::all_of(instr.args, [](const Value* arg) { return arg == nullptr || arg->is_constant(); });
+  if (timing.unit == Unit::Dispatch && is_fixed) return kNothing;
+  return std::ranges::any_of(instr.args, is_vector) || std::ranges::any_of(instr.results, is_vector)
+             ? timing
+             : kNothing;
+}
+
+// A call that is one instruction on the device may be several steps here. The weightiest stands for them.
+void merge_steps_of_one_call(std::span<Site> body) {
+  const auto weight = [](const Site& site) {
+    return std::pair(site.timing->unit == Unit::Load || site.timing->unit == Unit::Store,
+                     site.timing->latency);
+  };
+  Site* chosen = nullptr;
+  for (Site& site : body) {
+    if (site.step->kind != StepKind::Op) chosen = nullptr;
+    if (!site.is_instruction()) continue;
+    if (chosen == nullptr || chosen->step->instr->location != site.step->instr->location) {
+      chosen = &site;
+    } else {
+      (weight(site) > weight(*chosen) ? std::exchange(chosen, &site) : &site)->timing = &kNothing;
+    }
+  }
+}
+
+void describe_instruction(Site& site, LiveRegisters live, LiveRegisters budget) {
+  const Instr& instr = *site.step->instr;
+  find_lanes(site);
+  site.live = live;
+  site.spills = (live.data > budget.data || live.masks > budget.masks) && !instr.results.empty() ? 1 : 0;
+  // A thread's integer arithmetic is mostly that of its addresses.
+  if (site.code->lanes > 1 && (instr.lanes == nullptr || !is_float(instr.lanes->dtype))) site.flops = 0;
+}
+
+}  // namespace
+
+Sites::Sites(const Executable& executable, const Part& part) : executable(executable), part(part) {
+  for (const auto& code : executable.codes()) add(*code);
+  for (SiteId id = 0; id < size(); ++id) {
+    const Code* body = sites_[id].step->callee;
+    if (body == nullptr) continue;
+    sites_[id].body = first(*body);
+    for (size_t pc = 0; pc < body->steps.size(); ++pc) sites_[sites_[id].body + pc].caller = id;
+  }
+  for (const TileDeclaration& tile : executable.module().tiles)
+    first_slots_.push_back(first_slots_.back() + tile.addresses.size());
+}
+
+void Sites::add(const Code& code) {
+  const SiteId first = firsts_[&code] = size();
+  for (const Step& step : code.steps) {
+    const Timing& timing = timing_of(part, code, step);
+    sites_.push_back({.timing = &timing,
+                      .flops = static_cast<float>(timing.flops),
+                      .step = &step,
+                      .code = &code,
+                      .caller = size()});
+  }
+  if (code.function.kind == FunctionKind::Program) return;
+  const std::span<Site> body = std::span(sites_).subspan(first);
+  if (code.function.kind == FunctionKind::Registers) merge_steps_of_one_call(body);
+  const std::vector<LiveRegisters> live = live_registers(code);
+  for (size_t pc = 0; pc < body.size(); ++pc) {
+    if (body[pc].is_instruction()) describe_instruction(body[pc], live[pc], budget(code.function));
+  }
+}
+
+SiteId Sites::first(const Code& code) const { return firsts_.at(&code); }
+
+LocationId Sites::location(SiteId id) const {
+  const Instr* instr = sites_[id].step->instr;
+  return instr != nullptr ? instr->location : sites_[id].code->function.location;
+}
+
+PipeType Sites::pipe(SiteId id) const {
+  const Instr* command = sites_[sites_[id].caller].step->instr;
+  return command != nullptr ? command->pipe.value_or(PipeType::S) : PipeType::S;
+}
+
+LiveRegisters Sites::budget(const Function& body) const {
+  if (body.kind != FunctionKind::Threads)
+    return {static_cast<int>(part.vf_data_registers), static_cast<int>(part.vf_mask_registers)};
+  // The threads that a function declares share a register file of 128 KB.
+  const int64_t threads = body.max_threads;
+  return {threads <= 256 ? 127 : (threads <= 512 ? 64 : (threads <= 1024 ? 32 : 16)), 0};
+}
+
+}  // namespace pypto::profile
