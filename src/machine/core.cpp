@@ -71,6 +71,12 @@ Core::Core(Block& block, Side side, int subblock)
       id(block.index * launch.cores_per_block() + static_cast<int64_t>(block.cores.size())),
       frame_(code.image.size()),
       ticks_(kTicksPerPoll) {
+  // The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
+  static const bool kStartsReset = [] {
+    const char* overflow = std::getenv("PYPTO_PRO_FP16_OVERFLOW");
+    return overflow != nullptr && std::string_view(overflow) == "saturate";
+  }();
+  if (kStartsReset) control.word = ControlState::kResetWord;
   std::memcpy(frame(), code.image.data(), code.image.size());
   bind_arguments();
 }

@@ -134,7 +134,8 @@ PYPTO_INLINE auto encode_hifloat8(V x, const Cast& cast) {
   const I half_last_bit = ((magnitude | 0x800000) >> clamped(I(-1) - exponent, 13, 23)) & 1;
   const I threshold = select(I(from_half ? 1 : 0) != 0, (half_last_bit * 2 + 1) << 12, magnitude & 0x3FFF);
   const I hybrid_from = cast.rounding == Rounding::Hybrid ? 4 : 256;
-  const I dropped = (magnitude >> (count - 14)) & 0x3FFF;
+  // Just below the smallest value, 2^-22, the leading one is dropped too.
+  const I dropped = select(exponent == -23, (magnitude >> 10) | 0x2000, magnitude >> (count - 14)) & 0x3FFF;
   const I up = convert<int32_t>(dropped >= select(distance >= hybrid_from, threshold, 0x2000));
   const I rounded = ((magnitude >> count) + up) << count;
 

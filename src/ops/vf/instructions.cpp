@@ -135,7 +135,8 @@ void run_reduce(Exec& x) {
     store(results + size, 0, lane);
   }
   saturate_results(*x.control, kernel.result, results, per_block ? kRegisterBytes / kBlockBytes : 1);
-  shuffle_kernels().splat(x.result(), results + sizeof(results) - 1, 1);
+  constexpr Byte kZero = 0;
+  shuffle_kernels().splat(x.result(), &kZero, 1);
   std::memcpy(x.result(), results, sizeof(results));
 }
 
