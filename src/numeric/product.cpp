@@ -19,11 +19,15 @@ constexpr int64_t kPanelStrips = 2;
 constexpr int64_t kPanelRows = 256;
 constexpr int64_t kRightStripBytes = kPanelSteps * kAccLineBytes;
 
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kMaxLinesInFlight = 24;
+
 struct Workspace {
   alignas(64) Byte left[kPanelRows * kPanelSteps * kWordBytes];
   alignas(64) Byte right[kPanelStrips * kRightStripBytes];
   alignas(64) Byte narrow[kRightStripBytes];  // 16 lines, rearranged but not yet widened
   alignas(64) Byte terms[kPanelStrips * kPanelRows * kAccLineBytes];
+  Backlog backlog;
 };
 
 Workspace& workspace() {
@@ -53,6 +57,8 @@ class Product {
 
   void run(bool accumulates) {
     const int64_t steps = ceil_div(depth_, terms_per_step_);
+    const int64_t patches = left_.lines * right_.lines / kernels_.patch_size * ceil_div(steps, kPanelSteps);
+    space_.backlog.per_patch = std::min(ceil_div(space_.backlog.count, patches), kMaxLinesInFlight);
     for (int64_t row = 0; row < left_.lines; row += kPanelRows) {
       for (int64_t step = 0; step < steps; step += kPanelSteps) {
         Panels panels{.sums_pitch = left_.lines * kAccLineBytes,
@@ -61,12 +67,14 @@ class Product {
                       .right_pitch = kRightStripBytes,
                       .rows = std::min(kPanelRows, left_.lines - row),
                       .steps = std::min(kPanelSteps, steps - step),
-                      .accumulates = accumulates || step > 0};
+                      .accumulates = accumulates || step > 0,
+                      .backlog = &space_.backlog};
         panels.left_pitch = round_up(panels.steps, block_steps_) * kWordBytes;
         pack_left(panels, row, step);
         sweep(panels, row, step);
       }
     }
+    space_.backlog.done = space_.backlog.count = 0;
   }
 
  private:
@@ -91,9 +99,11 @@ class Product {
   Byte* staging(Byte* out) const { return left_.dtype == DType::Fp32 ? out : space_.narrow; }
 
   void widen(DType dtype, Byte* out, int64_t blocks) const {
-    if (dtype == DType::Fp32) return;
-    cast_array({dtype, terms_per_step_ == 2 ? DType::Int16 : DType::Fp32}, out, space_.narrow,
-               kBoxLines * blocks * block_steps_ * terms_per_step_);
+    const int64_t count = kBoxLines * blocks * block_steps_ * terms_per_step_;
+    if (kHalves.contains(dtype))
+      kernels_.widen_halves(dtype, reinterpret_cast<float*>(out), space_.narrow, count);
+    else if (dtype != DType::Fp32)
+      cast_array({dtype, terms_per_step_ == 2 ? DType::Int16 : DType::Fp32}, out, space_.narrow, count);
   }
 
   void pack_left(const Panels& panels, int64_t row, int64_t step) {
@@ -159,6 +169,18 @@ class Product {
 };
 
 }  // namespace
+
+void fetch_during_next_product(const Byte* first, int64_t bytes, int64_t rows, int64_t pitch) {
+  Backlog& backlog = workspace().backlog;
+  const int64_t lines = ceil_div(
+      bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kCacheLineBytes), kCacheLineBytes);
+  int64_t count = backlog.count;
+  for (int64_t row = 0; row < rows && count + lines <= Backlog::kCapacity; ++row) {
+    for (int64_t line = 0; line < lines; ++line)
+      backlog.lines[count++] = first + row * pitch + std::min(line * kCacheLineBytes, bytes - 1);
+  }
+  backlog.count = count;
+}
 
 void multiply(Byte* sums, const Factor& left, const Factor& right, int64_t depth, bool accumulates) {
   Product(sums, left, right, depth).run(accumulates);

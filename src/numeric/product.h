@@ -30,6 +30,19 @@ constexpr int64_t scale_groups(int64_t depth) { return 2 * ceil_div(depth, 2 * k
 // strips of `left.lines` lines.
 void multiply(Byte* sums, const Factor& left, const Factor& right, int64_t depth, bool accumulates);
 
+// Names rows of host memory that will probably be read soon. This thread's next product fetches them
+// into the cache bit by bit, which hides their latency as the device's double buffering would.
+void fetch_during_next_product(const Byte* first, int64_t bytes, int64_t rows, int64_t pitch);
+
+// Cache lines that are still to be fetched.
+struct Backlog {
+  static constexpr int64_t kCapacity = 4096;
+  int64_t done;
+  int64_t count;
+  int64_t per_patch;
+  const Byte* lines[kCapacity];
+};
+
 // What `multiply` is made of. A word is a float, or two INT16 that are neighbours along k.
 struct Panels {
   Byte* sums;  // strips of 16 columns
@@ -42,9 +55,13 @@ struct Panels {
   int64_t strips;
   int64_t steps;
   bool accumulates;
+  Backlog* backlog;
 };
 
 struct ProductKernels {
+  int64_t patch_size;  // results that are computed together
+  // As `cast_array`, without its pass over NaNs.
+  void (*widen_halves)(DType dtype, float* out, const void* halves, int64_t count);
   void (*floats)(const Panels& panels);
   void (*integers)(const Panels& panels);
   // sums(i, j) += float(terms(i, j) * row_scales[i] * column_scales[j]), for one strip.

@@ -4,6 +4,7 @@
 #include <immintrin.h>
 #endif
 
+#include "numeric/isa/halves.h"
 #include "numeric/isa/interleave.h"
 
 namespace pypto {
@@ -11,6 +12,9 @@ namespace {
 
 constexpr int kLanes = kNativeBytes / 4;
 constexpr int kVectorsPerStrip = kBoxLines / kLanes;
+// What fills the register file.
+constexpr int kPatchRows = kNativeBytes == 64 ? 8 : (kNativeBytes == 32 ? 6 : 2);
+constexpr int kPatchStrips = kNativeBytes == 64 ? 2 : 1;
 
 struct Floats {
   using Word = float;
@@ -89,27 +93,33 @@ PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
           patch[i / kVectors][i % kVectors]);
 }
 
+PYPTO_INLINE void fetch_some(Backlog& backlog) {
+  const int64_t wanted = backlog.done + backlog.per_patch;
+  const int64_t end = wanted < backlog.count ? wanted : backlog.count;
+  for (int64_t i = backlog.done; i < end; ++i) __builtin_prefetch(backlog.lines[i], 0, 2);
+  backlog.done = end;
+}
+
 template <class Math, int Rows, int Strips>
-[[gnu::noinline]] int64_t multiply_rows(const Panels& panels, int64_t strip, int64_t row, int64_t end) {
+[[gnu::noinline]] void multiply_rows(const Panels& panels, int64_t strip, int64_t row, int64_t end) {
   const Panels p = panels;  // a copy, which stores cannot change
-  for (; row + Rows <= end; row += Rows) multiply_patch<Math, Rows, Strips>(p, row, strip);
-  return row;
+  for (; row + Rows <= end; row += Rows) {
+    fetch_some(*p.backlog);
+    multiply_patch<Math, Rows, Strips>(p, row, strip);
+  }
 }
 
 template <class Math>
 void multiply_panels(const Panels& p) {
-  for (int64_t strip = 0; strip < p.strips; ++strip) {
-    if constexpr (kNativeBytes == 64) {
-      if (strip + 1 < p.strips) multiply_rows<Math, 8, 2>(p, strip++, 0, p.rows);
-      else multiply_rows<Math, 8, 1>(p, strip, 0, p.rows);
-    } else if constexpr (kNativeBytes == 32) {
-      // Six rows fill the 16 registers; up to two patches of four make up the multiple of 16.
-      const int64_t by_fours = p.rows % 6 == 0 ? 0 : (p.rows % 6 == 4 ? 4 : 8);
-      multiply_rows<Math, 4, 1>(p, strip, multiply_rows<Math, 6, 1>(p, strip, 0, p.rows - by_fours), p.rows);
-    } else {
-      multiply_rows<Math, 2, 1>(p, strip, 0, p.rows);
-    }
+  // Where six rows do not divide the multiple of 16, one or two patches of four make it up.
+  const int64_t by_fours = p.rows % kPatchRows == 0 ? 0 : (p.rows % kPatchRows == 4 ? 4 : 8);
+  int64_t strip = 0;
+  for (; strip + kPatchStrips <= p.strips; strip += kPatchStrips) {
+    multiply_rows<Math, kPatchRows, kPatchStrips>(p, strip, 0, p.rows - by_fours);
+    if constexpr (kBoxLines % kPatchRows != 0)
+      multiply_rows<Math, 4, kPatchStrips>(p, strip, p.rows - by_fours, p.rows);
   }
+  if (strip < p.strips) multiply_rows<Math, kPatchRows, 1>(p, strip, 0, p.rows);
 }
 
 void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const double* __restrict row_scales,
@@ -124,7 +134,8 @@ void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const doubl
   }
 }
 
-constexpr ProductKernels kKernels{multiply_panels<Floats>, multiply_panels<IntegerPairs>, add_scaled};
+constexpr ProductKernels kKernels{kPatchRows * kPatchStrips * kBoxLines, widen_halves,
+                                  multiply_panels<Floats>, multiply_panels<IntegerPairs>, add_scaled};
 const bool kProvided = PerIsa<ProductKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

@@ -1,4 +1,7 @@
 // From GM into L1.
+#include <utility>
+
+#include "machine/launch.h"
 #include "ops/cube/strips.h"
 #include "ops/memory/transfer.h"
 
@@ -32,6 +35,21 @@ void scatter_lines(Exec& x, Byte* out, Pitches to, const Span& span) {
   for (int64_t line = 0; span.bytes % kBlockBytes != 0 && line < span.rows; ++line)
     std::memset(out + span.bytes / kBlockBytes * to.strip + line * to.line, 0, kBlockBytes);
   block_kernels().copy(out, to, rows.bytes, {rows.pitch, kBlockBytes}, span.rows, span.bytes, kBlockBytes);
+}
+
+// A load in a loop moves through its tensor in equal steps, so its next rows can be foreseen.
+void foresee_next_load(Exec& x, Span span) {
+  struct LastOffsets {
+    std::vector<std::pair<const Instr*, int64_t>> of_loads;
+  };
+  auto& known = x.core->attachments.get<LastOffsets>().of_loads;
+  const auto last = std::ranges::find(known, &x.instr(), &std::pair<const Instr*, int64_t>::first);
+  if (last == known.end()) return known.push_back({&x.instr(), span.offset});
+  span.offset = far_add(span.offset, span.offset - std::exchange(last->second, span.offset));
+  const Access next = x.access(Use::Reads, kTensor, span);
+  if (!x.fits(next)) return;
+  const Byte* storage = x.core->launch.arguments[next.owner].storage;
+  fetch_during_next_product(storage + next.start + span.offset, span.bytes, span.rows, span.pitch);
 }
 
 // The lines run along two tensor axes, the inner of which is taken whole.
@@ -71,8 +89,9 @@ void load_boxes(Exec& x, Extent size) {
   const bool descends = x.integers(kOrder)[0] > x.integers(kOrder)[1];
   if (descends && type.layout == NZ) return scatter_columns(x, out, strips, size);
   const Span span = gm_span(x, size.lines, size.depth, descends);
-  if (axes == 3) scatter_merged_lines(x, out, strips.pitches(), span);
-  else scatter_lines(x, out, strips.pitches(), span);
+  if (axes == 3) return scatter_merged_lines(x, out, strips.pitches(), span);
+  scatter_lines(x, out, strips.pitches(), span);
+  foresee_next_load(x, span);
 }
 
 // Scales lie in boxes of 16 lines by a pair of groups, and a line's boxes follow each other.

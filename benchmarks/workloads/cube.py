@@ -1,0 +1,66 @@
+"""The Cube kernels of the examples, on 32 blocks. Torch gets FP32, which is its fastest type on a CPU."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from benchmarks.harness import Case, workload
+from examples.flash_attention import HEAD, flash_attention
+from examples.matmul import matmul
+
+BLOCKS = 32
+
+
+def _halves(*shape: int) -> torch.Tensor:
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0)).half()
+
+
+@workload("matmul", group="Cube", target=0.9)
+def tiled_matmul(size: str) -> Case:
+    n = {"small": 256, "usual": 1024, "large": 2304}[size]
+    operands = _halves(2, n, n)
+    (a, b), (wide_a, wide_b) = operands.numpy(), operands.float()
+    out = torch.empty(n, n)
+    result = out.numpy()
+    return Case(
+        f"{n} x {n} x {n}",
+        lambda: matmul[None, BLOCKS](a, b, result),
+        {"torch": lambda: torch.mm(wide_a, wide_b, out=out)},
+        result,
+        (wide_a.double() @ wide_b.double()).numpy(),
+        rtol=1e-4,
+        atol=1e-3,
+        flops=2 * n**3,
+    )
+
+
+def _attention(size: str, causal: bool) -> Case:
+    heads, tokens = {"small": (2, 256), "usual": (8, 2048), "large": (20, 4096)}[size]
+    operands = _halves(3, heads, tokens, HEAD)
+    (q, k, v), wide = operands.numpy(), operands.float()[:, None]
+    out = np.empty_like(q)
+
+    def peer() -> torch.Tensor:
+        return torch.nn.functional.scaled_dot_product_attention(*wide, is_causal=causal)
+
+    return Case(
+        f"{heads} heads x {tokens} x {HEAD}",
+        lambda: flash_attention[None, BLOCKS](q, k, v, out, causal),
+        {"torch": peer},
+        out,
+        peer()[0].numpy(),
+        rtol=2e-3,
+        atol=2e-3,
+        flops=(2 if causal else 4) * heads * tokens**2 * HEAD,
+    )
+
+
+@workload("FlashAttention", group="Cube", target=0.7)
+def full_attention(size: str) -> Case:
+    return _attention(size, causal=False)
+
+
+@workload("causal FlashAttention", group="Cube", target=0.7)
+def causal_attention(size: str) -> Case:
+    return _attention(size, causal=True)
