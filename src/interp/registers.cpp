@@ -1,7 +1,12 @@
 #include "interp/registers.h"
 
+#include <algorithm>
+
 #include "machine/launch.h"
+#include "machine/native.h"
+#include "ops/vf/instructions.h"
 #include "ops/vf/memory/streams.h"
+#include "ops/vf/saturation.h"
 
 namespace pypto {
 namespace {
@@ -15,7 +20,7 @@ int64_t interpret(Exec& x, const Code& code) {
     x.step = &step;
     if constexpr (Observed) x.listener->began(x);
     if (step.kind == StepKind::Op) {
-      step.run(x);
+      if (Observed || !step.instr->op->has(Trait::OnlyObserved)) step.run(x);
       ++pc;
     } else {
       pc = follow(step, x.frame, pc);
@@ -24,6 +29,22 @@ int64_t interpret(Exec& x, const Code& code) {
     if constexpr (Observed) x.listener->ended(x);
   }
   return work;
+}
+
+bool suits_native_code(const ControlState& control, const Code& code) {
+  if (control.word == ControlState::kLaunchWord) return true;
+  const auto& native = *static_cast<const NativeRegisterFunction*>(code.native.details.get());
+  return !saturates_arithmetic(control) && std::ranges::all_of(native.conversions, [&](const Instr* instr) {
+    return vf::cast_of(*instr, control).overflow == vf::cast_of(*instr, {}).overflow;
+  });
+}
+
+void run_natively(Exec& x, void* entry) {
+  Core& core = *x.core;
+  const RegisterFacts facts{core.block.buffer(MemorySpace::Vec, core.subblock), &core.attachments.get<Lookahead>().schedule};
+  NativeCall native(x);
+  native.facts = &facts;
+  ensure(native.enter(entry, x.frame) == 0, {"compiled code refused an access that is legal"});
 }
 
 }  // namespace
@@ -49,6 +70,8 @@ void run_register_function(Exec& call) {
   const Code& code = *call.step->callee;
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
   enter_body(call, x.frame);
+  void* entry = call.core->launch.native_entry(code);
+  if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, entry);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
   if (x.checking()) vf::report_unflushed_stores(x);
   call.core->launch.interpreted(code, work);

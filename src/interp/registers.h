@@ -1,9 +1,20 @@
 // Runs a VF function, a whole register at a time.
 #pragma once
 
-#include "machine/exec.h"
+#include "machine/lookahead.h"
 
 namespace pypto {
+
+// What a vector function's machine code is told; see `NativeCall::facts`.
+struct RegisterFacts {
+  Byte* ub;
+  Lookahead::Schedule* prefetches;
+};
+
+// What the JIT says of that code; see `Native::details`. It is made for the control word of a new launch.
+struct NativeRegisterFunction {
+  std::vector<const Instr*> conversions;  // those in line, which another word may change
+};
 
 // `call` is the command; its arguments are those of `call.step->callee`.
 void run_register_function(Exec& call);

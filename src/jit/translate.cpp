@@ -20,8 +20,7 @@ std::optional<Translation> translate(const Code& code) {
   if (active_isa() == Isa::baseline) return std::nullopt;
 #endif
   if (code.steps.size() > kMaxSteps) return std::nullopt;
-  if (code.function.kind == FunctionKind::Threads) return translate_threads(code);
-  return std::nullopt;
+  return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }
 
 bool Target::enables(std::string_view optimisation) {

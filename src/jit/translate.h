@@ -19,6 +19,7 @@ struct Translation {
 std::optional<Translation> translate(const Code& code);
 
 // For each kind of body.
+std::optional<Translation> translate_registers(const Code& code);
 std::optional<Translation> translate_threads(const Code& code);
 
 struct Target {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -25,25 +26,25 @@ _machine = functools.cache(_new_machine)
 
 def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
     machine = _machine(cpu)
-    with binding.create_context() as context:
+    # A module must be closed before its context, even one that is refused.
+    with binding.create_context() as context, contextlib.ExitStack() as stack:
         try:
-            module = binding.parse_assembly(text, context)
+            module = stack.enter_context(binding.parse_assembly(text, context))
             module.verify()  # what gets past this makes LLVM end the process
         except RuntimeError as error:
             raise _core.InternalError(
                 f"the JIT printed bad code, which is a bug in pypto-pro-cpu; PYPTO_PRO_ENGINE=interpreter avoids it\n{error}"
             ) from None
-        with module:
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            with (
-                binding.create_new_function_pass_manager() as manager,
-                binding.create_pipeline_tuning_options(2) as options,
-            ):
-                for name in passes:
-                    getattr(manager, f"add_{name}_pass")()
-                with binding.create_pass_builder(machine, options) as builder:
-                    manager.run(module.get_function("body"), builder)
-            return bytes(machine.emit_object(module))
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        with (
+            binding.create_new_function_pass_manager() as manager,
+            binding.create_pipeline_tuning_options(2) as options,
+        ):
+            for name in passes:
+                getattr(manager, f"add_{name}_pass")()
+            with binding.create_pass_builder(machine, options) as builder:
+                manager.run(module.get_function("body"), builder)
+        return bytes(machine.emit_object(module))
 
 
 class LoadedCode:

@@ -1,0 +1,280 @@
+#include "jit/registers/body.h"
+
+#include <algorithm>
+
+#include "ir/control.h"
+#include "ops/scalar/lanes.h"
+
+namespace pypto::jit {
+namespace registers {
+namespace {
+
+// Longer loop bodies are not worth compiling twice.
+constexpr size_t kMaxDoubledInstructions = 400;
+
+std::map<std::string_view, Inliner>& inliners() {
+  static std::map<std::string_view, Inliner> table;
+  return table;
+}
+
+bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
+
+std::span<Value* const> written_by(const Instr& instr) {
+  return instr.op->name == "assign" ? std::span(instr.args).first(1) : std::span(instr.results);
+}
+
+void note_written(ValueSet& written, const Instr& instr) {
+  for (const Value* value : written_by(instr)) {
+    if (is_tracked(value)) written.insert(value);
+  }
+}
+
+bool has_run_time_count(const Instr* instr) { return instr->op->name == "vf.update_mask" && !instr->args[0]->is_constant(); }
+
+}  // namespace
+
+Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> entries) {
+  inliners().insert(entries.begin(), entries.end());
+}
+
+Body::Body(const Code& code) : values(e, code), code_(code), call_backs_(e, code), prefetcher_(e, call_backs_.facts()) {
+  ub = e.load({Element::Pointer}, e.offset(call_backs_.facts(), offsetof(RegisterFacts, ub)), 8);
+  for (const Value* parameter : code.function.parameters) {
+    if (parameter->is(Kind::Tile)) tile_addresses_.emplace(parameter, tile_address(parameter));
+  }
+  std::map<const Value*, std::vector<const Instr*>> makers;
+  survey(code.function.body, {}, makers);
+}
+
+// `around` are the enclosing constructs, and `makers` has those of each value that is written once.
+void Body::survey(const Region& region, const std::vector<const Instr*>& around,
+                  std::map<const Value*, std::vector<const Instr*>>& makers) {
+  for (const Instr* instr : region) {
+    for (const Value* arg : instr->args) {
+      if (!is_tracked(arg)) continue;
+      for (const Instr* construct : makers[arg]) {
+        if (std::ranges::count(around, construct) == 0) constructs_[construct].escaping.insert(arg);
+      }
+    }
+    std::vector<const Instr*> inner = around;
+    if (!instr->regions.empty()) inner.push_back(instr);
+    for (const Instr* outer : inner) {
+      Construct& construct = constructs_[outer];
+      construct.has_loop |= outer != instr && is_loop(*instr);
+      construct.has_exit |= instr->op == &kExit;
+      for (const Value* value : written_by(*instr)) {
+        if (!is_tracked(value)) continue;
+        construct.written.insert(value);
+        if (value->role == Role::Result) makers[value] = inner;
+        else construct.escaping.insert(value);
+      }
+    }
+    for (const Region& nested : instr->regions) survey(nested, inner, makers);
+  }
+}
+
+Translation Body::translate() {
+  for (const Instr* instr : code_.function.body) emit(*instr);
+  prefetcher_.finish();
+  call_backs_.finish();
+  return {e.finish(), std::make_shared<NativeRegisterFunction>(std::move(details))};
+}
+
+Operand Body::tile_address(const Value* tile) {
+  if (const auto found = tile_addresses_.find(tile); found != tile_addresses_.end()) return found->second;
+  const Operand cell = values.cell(tile);
+  const Operand descriptor = e.offset(e.offset(cell, offsetof(TileCell, own)), e.load({Element::I64}, cell, 8));
+  return e.load({Element::I64}, e.offset(descriptor, offsetof(Tile, address)), 8);
+}
+
+void Body::call_back(const Instr& instr) {
+  for (const Value* arg : instr.args) {
+    if (is_tracked(arg)) values.write_cell(arg);
+  }
+  // An operation may read the register that it writes.
+  for (const Value* result : instr.results) {
+    if (is_tracked(result) && result->role == Role::Variable) values.write_cell(result);
+  }
+  call_backs_.run_step(instr);
+  for (const Value* result : written_by(instr)) {
+    if (is_tracked(result)) values.read_cell(result);
+  }
+}
+
+void Body::fault_unless(const Operand& fine, const Instr& instr) {
+  const Label rest = e.label();
+  e.jump_if(fine, rest, Emitter::Odds::Likely);
+  const Values::Known before = values.known;
+  for (const Value* arg : instr.args) {
+    if (is_tracked(arg) && !arg->is(Kind::Register)) values.write_cell(arg);
+  }
+  call_backs_.run_step(instr);
+  e.leave(i32(1));
+  values.known = before;
+  e.place(rest);
+}
+
+Label Body::call_back_unless(const Operand& fine, const Instr& instr) {
+  const Label usual = e.label();
+  const Label done = e.label();
+  // What only one of the paths has fetched would not be known after them.
+  for (const Value* arg : instr.args) {
+    if (is_tracked(arg)) values.fetch(arg);
+  }
+  e.jump_if(fine, usual, Emitter::Odds::Likely);
+  const Values::Known before = values.known;
+  call_back(instr);
+  e.jump(done);
+  values.known = before;
+  e.place(usual);
+  return done;
+}
+
+void Body::emit(const Instr& instr) {
+  if (instr.op->has(Trait::OnlyObserved)) return;
+  if (!instr.regions.empty()) return emit_construct(instr);
+  if (instr.op == &kExit) {
+    values.save(constructs_.at(instr.target).escaping);
+    return e.jump(constructs_.at(instr.target).end);
+  }
+  const auto found = inliners().find(instr.op->run == run_scalar_lanes ? kScalarLanes : instr.op->spelling());
+  if (found != inliners().end() && Target::enables("inlining") && found->second(*this, instr)) return;
+  call_back(instr);
+}
+
+void Body::emit_construct(const Instr& instr) {
+  Construct& construct = constructs_.at(&instr);
+  construct.end = e.label();
+  if (instr.op == &kFor) return emit_for(instr);
+  const Operand condition = instr.op == &kIf ? values.scalar(instr.args[0]) : i1(true);
+  values.save(construct.written);
+  values.forget(construct.written);
+  const Label first = e.label();
+  if (instr.op == &kIf) {
+    const Label otherwise = e.label();
+    e.branch(condition, first, otherwise);
+    e.place(otherwise);
+    emit_region(instr, 1);
+    e.jump(construct.end);
+  }
+  e.place(first);
+  emit_region(instr, 0);
+  if (instr.op == &kLoop) {
+    call_backs_.tick();
+    e.jump(first);
+  }
+  e.place(construct.end);
+}
+
+void Body::emit_region(const Instr& construct, size_t index) {
+  const Values::Known before = values.known;
+  for (const Instr* instr : construct.regions[index]) emit(*instr);
+  values.save(constructs_.at(&construct).escaping);
+  values.known = before;
+}
+
+// The body of a loop twice: once for masks that turn out full, which cost nothing, and once for the
+// tail. The first falls over into the second at the first mask that is not full.
+void Body::emit_with_full_masks(const Instr& loop) {
+  const Region& region = loop.regions[0];
+  const ValueSet& escaping = constructs_.at(&loop).escaping;
+  const auto first = std::ranges::find_if(region, has_run_time_count);
+  std::for_each(region.begin(), first, [&](const Instr* instr) { emit(*instr); });
+  const Values::Known at_fork = values.known;
+  const Label done = e.label();
+  std::map<const Instr*, Label> tails;
+
+  for (const bool is_tail : {false, true}) {
+    values.known = at_fork;
+    ValueSet differing;
+    for (Instr* instr : std::span(first, region.end())) {
+      if (!has_run_time_count(instr)) {
+        emit(*instr);
+      } else if (is_tail) {
+        values.save(differing);
+        values.forget(differing);
+        e.place(tails.at(instr));
+        emit(*instr);
+      } else {
+        const Label full = e.label();
+        e.jump_if(fills_mask(*this, *instr), full, Emitter::Odds::Likely);
+        const Values::Known before = values.known;
+        values.save(differing);
+        e.jump(tails[instr] = e.label());
+        values.known = before;
+        e.place(full);
+        values.set(instr->results[0], filled_mask(*instr));
+      }
+      walk({instr}, [&](const Instr& inner) { note_written(differing, inner); });
+    }
+    values.save(escaping);
+    e.jump(done);
+  }
+  e.place(done);
+}
+
+// The registers whose NaNs can stay loose from one trip to the next.
+ValueSet Body::loose_accumulators(const Instr& loop) {
+  ValueSet loose;
+  if (constructs_.at(&loop).has_exit) return loose;
+  for (const Value* value : constructs_.at(&loop).written) {
+    if (value->is(Kind::Register) && !values.saved_loose.contains(value) && values.data(value).loose == value->dtype()) loose.insert(value);
+  }
+  walk(loop.regions[0], [&](const Instr& instr) {
+    if (leaves_canonical_nans(instr)) return;
+    for (const Value* value : written_by(instr)) loose.erase(value);
+  });
+  return loose;
+}
+
+void Body::emit_for(const Instr& loop) {
+  const Construct& construct = constructs_.at(&loop);
+  const Region& region = loop.regions[0];
+  const Operand start = values.scalar(loop.args[0]);
+  const Operand stop = values.scalar(loop.args[1]);
+  const Operand step = values.scalar(loop.args[2]);
+  const auto in_range = [&](const Operand& counter) {
+    return e.select(e.compare("sgt", step, i64(0)), e.compare("slt", counter, stop),
+                    e.binary("and", e.compare("slt", step, i64(0)), e.compare("sgt", counter, stop)));
+  };
+
+  const ValueSet loose = loose_accumulators(loop);
+  values.saved_loose.insert(loose.begin(), loose.end());
+  values.save(construct.written);
+  values.forget(construct.written);
+  const Values::Known before = values.known;
+
+  const Operand variable = e.variable({Element::I64});
+  const Label head = e.label();
+  e.store(start, variable);
+  e.branch(in_range(start), head, construct.end);
+  e.place(head);
+  const Operand counter = e.load({Element::I64}, variable);
+  values.set(loop.results[0], Data{counter});
+  if (!construct.has_loop) prefetcher_.work(std::ssize(region));
+  if (!construct.has_loop && region.size() <= kMaxDoubledInstructions && std::ranges::any_of(region, has_run_time_count) &&
+      Target::enables("full-masks")) {
+    emit_with_full_masks(loop);
+  } else {
+    emit_region(loop, 0);
+  }
+  values.known = before;
+
+  // From a constant start there are at most 65535 trips.
+  if (construct.has_loop || !start.is_constant()) call_backs_.tick();
+  const Operand next = step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
+  e.store(next, variable);
+  e.branch(in_range(next), head, construct.end);
+  e.place(construct.end);
+
+  for (const Value* value : loose) {
+    values.copy(value, value);
+    values.saved_loose.erase(value);
+  }
+}
+
+}  // namespace registers
+
+std::optional<Translation> translate_registers(const Code& code) { return registers::Body(code).translate(); }
+
+}  // namespace pypto::jit

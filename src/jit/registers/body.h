@@ -1,0 +1,73 @@
+// The translation of one vector function, as the code for each of its instructions sees it.
+#pragma once
+
+#include "interp/registers.h"
+#include "jit/registers/prefetcher.h"
+#include "jit/registers/values.h"
+#include "jit/translate.h"
+
+namespace pypto::jit::registers {
+
+class Body {
+ public:
+  explicit Body(const Code& code);
+  Translation translate();
+
+  // Runs the instruction through its precompiled `run`.
+  void call_back(const Instr& instr);
+  // Goes on only if `fine` holds. Otherwise the precompiled `run` takes over, and raises the fault.
+  void fault_unless(const Operand& fine, const Instr& instr);
+  // Starts a path on which the precompiled `run` does all the work, and leaves any result in its
+  // cell. The caller emits the other path, and then places the label.
+  Label call_back_unless(const Operand& fine, const Instr& instr);
+
+  Operand tile_address(const Value* tile);
+
+  Emitter e;
+  Values values;
+  Operand ub;
+  NativeRegisterFunction details;
+
+ private:
+  struct Construct {
+    ValueSet written;
+    ValueSet escaping;  // those of them that the code after it, or its next trip, may read
+    Label end;
+    bool has_loop = false;
+    bool has_exit = false;
+  };
+
+  void survey(const Region& region, const std::vector<const Instr*>& around, std::map<const Value*, std::vector<const Instr*>>& makers);
+  void emit(const Instr& instr);
+  void emit_construct(const Instr& instr);
+  void emit_region(const Instr& construct, size_t index);
+  void emit_with_full_masks(const Instr& loop);
+  void emit_for(const Instr& loop);
+  ValueSet loose_accumulators(const Instr& loop);
+
+  const Code& code_;
+  CallBacks call_backs_;
+  std::unordered_map<const Instr*, Construct> constructs_;
+  std::map<const Value*, Operand> tile_addresses_;
+  Prefetcher prefetcher_;
+};
+
+// Emits an instruction in line. It may return false, having changed no value, to have it called back.
+using Inliner = bool (*)(Body& body, const Instr& instr);
+
+// Stands for the name of every operation that applies a lane function to scalars.
+constexpr std::string_view kScalarLanes = "scalar.*";
+
+// Defining one at namespace scope enters the inliners, by the names of their operations.
+struct Inliners {
+  Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> inliners);
+};
+
+// Whether every NaN that the instruction leaves in its result is canonical, given that of its target.
+bool leaves_canonical_nans(const Instr& instr);
+
+// For `vf.update_mask`: whether its count turns every lane on, and the mask that it then makes.
+Operand fills_mask(Body& body, const Instr& update);
+Mask filled_mask(const Instr& update);
+
+}  // namespace pypto::jit::registers

@@ -1,0 +1,113 @@
+// Reductions of one register, in the order that numeric/reduce.h describes.
+#include "jit/lanes.h"
+#include "jit/registers/body.h"
+#include "numeric/reduce.h"
+#include "ops/vf/instructions.h"
+
+namespace pypto::jit::registers {
+namespace {
+
+using namespace vf;
+
+constexpr int kBlocks = kRegisterBytes / kBlockBytes;
+
+template <class Combine>
+Operand pairwise(Emitter& e, Operand lanes, int results, const Combine& combine) {
+  while (lanes.lanes() > results) {
+    const int half = lanes.lanes() / 2;
+    const Operand even = e.shuffle(lanes, sequence(half, 0, 2));
+    lanes = combine(even, e.shuffle(lanes, sequence(half, 1, 2)));
+  }
+  return lanes;
+}
+
+// A register that starts with these lanes and goes on with zeros.
+Operand padded(Emitter& e, const Operand& lanes) {
+  std::vector<int64_t> order = sequence(8 * kRegisterBytes / bits(lanes.element()));
+  for (int64_t& lane : order) lane = std::min<int64_t>(lane, lanes.lanes());
+  return e.shuffle(lanes, constant(lanes.shape, 0), order);
+}
+
+Data sum(Emitter& e, const Operand& lanes, DType dtype, DType result, int results) {
+  if (!is_float(dtype)) {
+    const Operand wide = e.resize(lanes, element_of(result), is_signed(dtype));
+    return {padded(e, pairwise(e, wide, results, [&](const Operand& a, const Operand& b) { return e.binary("add", a, b); }))};
+  }
+  const Operand sums = pairwise(e, widened(lanes, dtype), results, [&](const Operand& a, const Operand& b) {
+    return widened(narrowed(e.binary("fadd", a, b), dtype), dtype);
+  });
+  return {padded(e, narrowed(sums, dtype)), dtype};
+}
+
+// Lanes as signed integers, of which the reduction wants the largest. A NaN is larger than any number.
+class Keys {
+ public:
+  Keys(Emitter& emitter, DType dtype, Reduction reduction)
+      : e_(emitter),
+        dtype_(dtype),
+        one_{integer_element(bits(dtype))},
+        highest_(constant(one_, ~uint64_t{0} >> (65 - bits(dtype)))),
+        flip_(constant(one_, reduction == Reduction::Min ? ~uint64_t{0} : 0)) {}
+
+  Operand of(const Operand& lanes) {
+    const Operand raw = e_.cast("bitcast", lanes, one_.element);
+    const Operand number = e_.binary("xor", ordered(raw), flip_);
+    if (!is_float(dtype_)) return number;
+    const uint64_t infinity = dtype_ == DType::Fp32 ? 0x7F800000 : (dtype_ == DType::Bf16 ? 0x7F80 : 0x7C00);
+    return e_.select(e_.compare("sgt", e_.binary("and", raw, highest_), constant(one_, infinity)), highest_, number);
+  }
+
+  Operand value(const Operand& key) {
+    const Operand raw = ordered(e_.binary("xor", key, flip_));
+    return is_float(dtype_) ? e_.select(e_.compare("eq", key, highest_), highest_, raw) : raw;
+  }
+
+ private:
+  // Its own inverse.
+  Operand ordered(const Operand& raw) {
+    if (is_float(dtype_)) return e_.select(e_.compare("slt", raw, constant(one_, 0)), e_.binary("xor", raw, highest_), raw);
+    return is_signed(dtype_) ? raw : e_.binary("xor", raw, e_.invert(highest_));
+  }
+
+  Emitter& e_;
+  DType dtype_;
+  Shape one_;
+  Operand highest_;
+  Operand flip_;
+};
+
+Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order, bool per_block) {
+  const Operand keys = order.of(lanes);
+  if (per_block) {
+    return {padded(e, order.value(pairwise(e, keys, kBlocks, [&](const Operand& a, const Operand& b) { return e.intrinsic("smax", {a, b}); })))};
+  }
+  const Shape one{keys.element()};
+  const Operand best = e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
+  const Operand holds_it = e.binary("and", e.compare("eq", keys, best), active);
+  const Operand nowhere = constant(one, ~uint64_t{0});
+  const Operand candidates = e.select(holds_it, constant_vector(one.element, sequence(keys.lanes())), nowhere);
+  const Operand first = e.intrinsic("vector.reduce.umin", {keys.shape}, &one, {candidates});
+  const Operand index = e.select(e.compare("eq", first, nowhere), constant(one, 0), first);
+  return {e.insert(e.insert(constant(keys.shape, 0), order.value(best), i32(0)), index, i32(1))};
+}
+
+bool reduce(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  const DType dtype = instr.args[Reduce::Source]->dtype();
+  const auto reduction = static_cast<Reduction>(instr.args[Reduce::Operation]->integer);
+  const ReduceKernel& kernel = reduce_kernel(reduction, dtype);
+  const bool per_block = instr.args[Reduce::PerBlock]->integer != 0;
+  const Shape shape = lane_shape(dtype);
+  const Value* mask = instr.args[Reduce::Mask];
+  const Operand active = mask != nullptr ? body.values.mask(mask).flags(width(dtype)) : i1(true);
+  const Operand source = e.broadcast(body.values.data(instr.args[Reduce::Source]).number(dtype), shape.lanes);
+  const Operand lanes = e.select(active, source, constant(shape, kernel.identity));
+  body.values.set(instr.results[0], reduction == Reduction::Sum ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
+                                                                : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block));
+  return true;
+}
+
+const Inliners kInliners{{"vf.reduce", reduce}};
+
+}  // namespace
+}  // namespace pypto::jit::registers

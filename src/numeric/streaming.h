@@ -1,0 +1,16 @@
+// Copies to memory that will have left the caches before it is read again.
+#pragma once
+
+#include "numeric/isa.h"
+#include "support/bytes.h"
+
+namespace pypto {
+
+struct StreamingKernels {
+  // Writes whole lines without reading them first. Other threads see the bytes once it returns.
+  void (*copy_rows)(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes);
+};
+
+inline const StreamingKernels& streaming_kernels() { return PerIsa<StreamingKernels>::active(); }
+
+}  // namespace pypto
