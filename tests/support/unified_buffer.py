@@ -23,7 +23,7 @@ def dtype(name):
 
 def run(body, name="FP32", n=0, source=SOURCE):
     """The bytes of `out` after `body(src, out, n)`. Both tiles have four rows, and `src` starts at byte 0 of UB."""
-    element = dtype(name)
+    tile_dtype = dtype(name)
     columns = (
         BYTES // 4 // WIDTHS[name] * (2 if (name.endswith("4") and WIDTHS[name] == 1) or "FP4" in name else 1)
     )
@@ -33,7 +33,7 @@ def run(body, name="FP32", n=0, source=SOURCE):
         whole = pl.make_tile(
             pl.TileType(shape=[1, 2 * BYTES], dtype=pl.DT_UINT8, target_memory=pl.MemorySpace.Vec), addr=0
         )
-        half = pl.TileType(shape=[4, columns], dtype=element, target_memory=pl.MemorySpace.Vec)
+        half = pl.TileType(shape=[4, columns], dtype=tile_dtype, target_memory=pl.MemorySpace.Vec)
         src = pl.make_tile(half, addr=0)
         out = pl.make_tile(half, addr=BYTES)
         with pl.section_vector():

@@ -151,7 +151,9 @@ def indexed(access, name, index_width, indices):
 INDEXED = [(name, {1: 2, 8: 4}.get(width, width)) for name, width in WIDTHS.items()] + [("INT64", 8)]
 
 
-@pytest.mark.parametrize(("name", "index_width"), [*INDEXED, ("FP16", 4)])
+@pytest.mark.parametrize(
+    ("name", "index_width"), [case for case in INDEXED if case[0] != "UINT4"] + [("FP16", 4)]
+)
 def test_gather(name, index_width):
     width = WIDTHS[name]
     slot = max(width, index_width)

@@ -29,7 +29,9 @@ void note_written(ValueSet& written, const Instr& instr) {
   }
 }
 
-bool has_run_time_count(const Instr* instr) { return instr->op->name == "vf.update_mask" && !instr->args[0]->is_constant(); }
+bool has_run_time_count(const Instr* instr) {
+  return instr->op->name == "vf.update_mask" && !instr->args[0]->is_constant();
+}
 
 }  // namespace
 
@@ -37,7 +39,8 @@ Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> e
   inliners().insert(entries.begin(), entries.end());
 }
 
-Body::Body(const Code& code) : values(e, code), code_(code), call_backs_(e, code), prefetcher_(e, call_backs_.facts()) {
+Body::Body(const Code& code)
+    : values(e, code), code_(code), call_backs_(e, code), prefetcher_(e, call_backs_.facts()) {
   ub = e.load({Element::Pointer}, e.offset(call_backs_.facts(), offsetof(RegisterFacts, ub)), 8);
   for (const Value* parameter : code.function.parameters) {
     if (parameter->is(Kind::Tile)) tile_addresses_.emplace(parameter, tile_address(parameter));
@@ -83,7 +86,8 @@ Translation Body::translate() {
 Operand Body::tile_address(const Value* tile) {
   if (const auto found = tile_addresses_.find(tile); found != tile_addresses_.end()) return found->second;
   const Operand cell = values.cell(tile);
-  const Operand descriptor = e.offset(e.offset(cell, offsetof(TileCell, own)), e.load({Element::I64}, cell, 8));
+  const Operand descriptor =
+      e.offset(e.offset(cell, offsetof(TileCell, own)), e.load({Element::I64}, cell, 8));
   return e.load({Element::I64}, e.offset(descriptor, offsetof(Tile, address)), 8);
 }
 
@@ -192,6 +196,7 @@ void Body::emit_with_full_masks(const Instr& loop) {
         emit(*instr);
       } else if (is_tail) {
         values.save(differing);
+        values.known = at_fork;
         values.forget(differing);
         e.place(tails.at(instr));
         emit(*instr);
@@ -218,7 +223,9 @@ ValueSet Body::loose_accumulators(const Instr& loop) {
   ValueSet loose;
   if (constructs_.at(&loop).has_exit) return loose;
   for (const Value* value : constructs_.at(&loop).written) {
-    if (value->is(Kind::Register) && !values.saved_loose.contains(value) && values.data(value).loose == value->dtype()) loose.insert(value);
+    if (value->is(Kind::Register) && !values.saved_loose.contains(value) &&
+        values.data(value).loose == value->dtype())
+      loose.insert(value);
   }
   walk(loop.regions[0], [&](const Instr& instr) {
     if (leaves_canonical_nans(instr)) return;
@@ -252,8 +259,8 @@ void Body::emit_for(const Instr& loop) {
   const Operand counter = e.load({Element::I64}, variable);
   values.set(loop.results[0], Data{counter});
   if (!construct.has_loop) prefetcher_.work(std::ssize(region));
-  if (!construct.has_loop && region.size() <= kMaxDoubledInstructions && std::ranges::any_of(region, has_run_time_count) &&
-      Target::enables("full-masks")) {
+  if (!construct.has_loop && region.size() <= kMaxDoubledInstructions &&
+      std::ranges::any_of(region, has_run_time_count) && Target::enables("full-masks")) {
     emit_with_full_masks(loop);
   } else {
     emit_region(loop, 0);
@@ -262,7 +269,8 @@ void Body::emit_for(const Instr& loop) {
 
   // From a constant start there are at most 65535 trips.
   if (construct.has_loop || !start.is_constant()) call_backs_.tick();
-  const Operand next = step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
+  const Operand next =
+      step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
   e.store(next, variable);
   e.branch(in_range(next), head, construct.end);
   e.place(construct.end);
