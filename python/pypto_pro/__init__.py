@@ -2,6 +2,8 @@
 
 from pypto_pro import _core, _dtypes, _npu
 from pypto_pro import language as language
+from pypto_pro._check import checking as checking
+from pypto_pro._check import schedule as schedule
 from pypto_pro._dtypes import DataType as DataType
 from pypto_pro._findings import Finding as Finding
 from pypto_pro._findings import KernelFault as KernelFault

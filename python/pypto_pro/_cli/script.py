@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import builtins
+import contextlib
 import os
 import signal
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from pypto_pro import _core, _npu
+from pypto_pro import _check, _core, _npu
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -29,6 +30,16 @@ def add_script_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", metavar="SCRIPT", type=_readable_file, help="a Python file")
     passed = parser.add_argument("args", metavar="ARGS", nargs=argparse.REMAINDER, help="its arguments")
     passed.required = False  # or argparse lists it as missing whenever SCRIPT is
+
+
+def add_schedule_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--schedule", metavar="SEED", type=int, help="run pipes, cores and warps in another legal order"
+    )
+
+
+def scheduled(seed: int | None) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if seed is None else _check.schedule(seed)
 
 
 def _drop_our_frames(error: BaseException | None, seen: set[int]) -> None:

@@ -18,7 +18,7 @@ from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import Refusal, suggestion
-from pypto_pro.runtime import _arrays, _launch, _limits, _signature
+from pypto_pro.runtime import _arrays, _launch, _limits, _signature, sanitizer_replay
 from pypto_pro.runtime._arguments import Parameter, TensorParameter
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
@@ -228,7 +228,8 @@ class Kernel:
                 _launch.warn(
                     f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have"
                 )
-            _launch.run(self._capture.name, compiled.executable, min(block_dim, blocks), args, converted)
+            run = sanitizer_replay.run if self._options.sanitizer else _launch.run
+            run(self._capture.name, compiled.executable, min(block_dim, blocks), args, converted)
             if keep_alive:
                 _arrays.finish(keep_alive)
         except (Refusal, KernelFault) as error:

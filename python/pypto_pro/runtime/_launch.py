@@ -38,13 +38,19 @@ def _deliver(outcome: tuple[bytes, list[Any], Any]) -> None:
 
 
 def run(
-    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: list[Any]
+    name: str,
+    executable: _core.Executable,
+    blocks: int,
+    given: Sequence[Any],
+    converted: list[Any],
+    *own: _observers.Observer,
 ) -> None:
-    if not _observers.active:
+    """`own` observers watch this launch only."""
+    if not _observers.active and not own:
         outcome = executable.launch(converted, blocks, _settings.threads(), _settings.engine(), ())
     else:
         launch = _observers.LaunchInfo(name, executable, blocks, given)
-        watching = [(observer, observer.listener(launch)) for observer in _observers.active]
+        watching = [(observer, observer.listener(launch)) for observer in (*_observers.active, *own)]
         outcome = executable.launch(
             converted, blocks, _settings.threads(), _settings.engine(), [listener for _, listener in watching]
         )

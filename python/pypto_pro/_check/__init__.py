@@ -1,0 +1,37 @@
+"""Checking mode. The checks themselves are in src/check."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from pypto_pro import _core, _observers
+from pypto_pro._check.report import Report
+
+
+@contextlib.contextmanager
+def checking(*, notes: bool = False, numerics: bool = False) -> Iterator[Report]:
+    """Checks the launches inside the block. Nothing is raised unless a kernel cannot go on.
+
+    `notes` adds remarks on portability and style. `numerics` also reports where a NaN or an infinity that
+    reaches an output was made, and elements of outputs that were never written.
+    """
+    with _observers.observing(Report(notes=notes, numerics=numerics)) as report:
+        yield report
+
+
+class _Schedule(_observers.Observer):
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
+        return _core.schedule_setter(self._seed)
+
+
+@contextlib.contextmanager
+def schedule(seed: int) -> Iterator[None]:
+    """Runs pipes, cores and warps in another legal order, the same one for the same seed."""
+    if not isinstance(seed, int):
+        raise TypeError(f"the seed of a schedule must be an int, not {seed!r}")
+    with _observers.observing(_Schedule(seed % 2**64)):
+        yield

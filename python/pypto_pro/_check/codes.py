@@ -1,0 +1,36 @@
+"""The codes of findings, and what `pypto-pro explain` says about each.
+
+Each code has a runnable script in `explained/`. Its docstring is the explanation, whose first line is the
+summary. A line that ends in `# wrong` is only in the wrong example, and one that ends in `# cured` only in
+the cured one.
+"""
+
+from __future__ import annotations
+
+import importlib.resources
+from dataclasses import dataclass
+
+_SCRIPTS = {
+    script.name.removesuffix(".py.txt"): script.read_text(encoding="utf-8")
+    for script in (importlib.resources.files(__package__) / "explained").iterdir()
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    wrong: str
+    cured: str
+
+
+def _without(lines: list[str], marker: str) -> str:
+    return "\n".join(line for line in lines if not line.endswith(marker)).strip() + "\n"
+
+
+def explanation(code: str) -> Explanation:
+    docstring, _, script = _SCRIPTS[code].partition('\n"""\n')
+    lines = ["import numpy as np", "import pypto_pro.language as pl", "", *script.splitlines()]
+    return Explanation(docstring.removeprefix('"""'), _without(lines, "# cured"), _without(lines, "# wrong"))
+
+
+CODES = {code: explanation(code).text.splitlines()[0] for code in sorted(_SCRIPTS)}

@@ -1,0 +1,55 @@
+"""`pl.jit(sanitizer=True)`: checking mode for each launch of one kernel."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from pypto_pro import _core, _observers
+from pypto_pro._check.report import Report
+from pypto_pro._findings import Finding, KernelFault
+from pypto_pro.runtime import _launch
+
+__all__ = ["SanitizerReplayError"]
+
+
+def _kind(finding: Finding) -> str | None:
+    """The name that the vendor's sanitizer has for the error, if it looks for it."""
+    if finding.severity != "error":
+        return None
+    if finding.code == "out-of-bounds":
+        return "GM_OUT_OF_BOUNDS" if "tensor `" in finding.message else "TILE_OUT_OF_BOUNDS"
+    if finding.code == "unpaired-mutex":
+        return "MUTEX_UNLOCK_BEFORE_LOCK" if "without a lock" in finding.message else "UNPAIRED_MUTEX_LOCK"
+    return None
+
+
+class SanitizerReplayError(KernelFault):
+    """A launch with `sanitizer=True` made a stray access or misused a mutex."""
+
+    def __str__(self) -> str:
+        return "\n".join(f"{_kind(finding)}: {finding}" for finding in self.findings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SanitizerReplayError, (self.findings,)
+
+
+def run(
+    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: list[Any]
+) -> None:
+    """Raises for the errors that the vendor's sanitizer knows. The rest only warn, so that what runs there runs here."""
+    if any(isinstance(observer, Report) for observer in _observers.active):
+        return _launch.run(name, executable, blocks, given, converted)
+    report = Report()
+    try:
+        _launch.run(name, executable, blocks, given, converted, report)
+    except KernelFault as fault:
+        if not any(map(_kind, fault.findings)):
+            raise
+    for finding in report.findings:
+        if _kind(finding) is None:
+            place = finding.locations[0]
+            warnings.warn_explicit(str(finding), RuntimeWarning, place.file, place.line)
+    if errors := list(filter(_kind, report.findings)):
+        raise SanitizerReplayError(errors)

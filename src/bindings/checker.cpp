@@ -1,0 +1,31 @@
+// Checking mode and seeded schedules.
+#include "check/checker.h"
+
+#include <nanobind/stl/unique_ptr.h>
+
+#include "bindings/bindings.h"
+#include "machine/schedule.h"
+
+namespace pypto {
+namespace {
+
+nb::list findings_of(const check::Checker& checker, const Executable& executable) {
+  nb::list list;
+  for (const Finding& finding : checker.findings())
+    list.append(finding_to_python(executable.module(), finding));
+  return list;
+}
+
+void define(nb::module_& module) {
+  nb::class_<check::Checker, Listener>(module, "Checker")
+      .def("findings", findings_of)
+      .def_prop_ro("finished_blocks", &check::Checker::finished_blocks);
+  module.def("make_checker",
+             [](bool notes, bool numerics) { return check::make_checker({notes, numerics}); });
+  module.def("schedule_setter", schedule_setter);
+}
+
+const Bindings kBindings{define};
+
+}  // namespace
+}  // namespace pypto

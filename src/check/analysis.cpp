@@ -1,0 +1,167 @@
+#include "check/analysis.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/control.h"
+
+namespace pypto::check {
+namespace {
+
+using Values = std::unordered_set<const Value*>;
+
+bool is_address(const Value* value) {
+  return value != nullptr && (value->is(Kind::Tensor) || value->is(Kind::Pointer));
+}
+
+// Adds the addresses that `instr` writes through, or makes one of `written` from.
+void trace_back(const Instr& instr, Values& written) {
+  const bool feeds =
+      std::ranges::any_of(instr.results, [&](const Value* made) { return written.contains(made); }) ||
+      (instr.op->name == "assign" && written.contains(instr.args[0]));
+  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+    const bool stores = is_written(use_of(instr, arg)) && instr.op->name != "assign";
+    if (is_address(instr.args[arg]) && (feeds || stores)) written.insert(instr.args[arg]);
+  }
+}
+
+class LoadTracer {
+ public:
+  void trace(const Region& region, bool is_conditional) {
+    for (const Instr* instr : region) {
+      if (instr->regions.empty()) trace(*instr, is_conditional);
+      // A second trip carries values round the loop. Nested loops get theirs from the outermost.
+      const bool repeats = !in_loop_ && (instr->op == &kFor || instr->op == &kLoop);
+      in_loop_ |= repeats;
+      for (int trip = 0; trip < (repeats ? 2 : 1); ++trip) {
+        for (const Region& inner : instr->regions) trace(inner, is_conditional || instr->op == &kIf);
+      }
+      in_loop_ &= !repeats;
+    }
+  }
+
+  LoadSources of_stores;
+
+ private:
+  using Loads = std::vector<const Instr*>;
+
+  static void add(Loads& loads, const Loads& more) {
+    for (const Instr* load : more) {
+      if (std::ranges::find(loads, load) == loads.end()) loads.push_back(load);
+    }
+  }
+
+  void trace(const Instr& instr, bool is_conditional) {
+    Loads loads;
+    bool stores = false;
+    std::vector<const Value*> targets(instr.results.begin(), instr.results.end());
+    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+      const Value* value = instr.args[arg];
+      const Use use = use_of(instr, arg);
+      if (value == nullptr) continue;
+      if (value->is(Kind::Tile)) {
+        stores |= is_written(use);
+        if (use == Use::Reads) add(loads, {&instr});
+        continue;
+      }
+      if (use != Use::Writes) add(loads, of_values_[value]);
+      if (is_written(use)) targets.push_back(value);
+    }
+    if (stores) add(of_stores[&instr], loads);
+    for (const Value* target : targets) {
+      if (!is_conditional) of_values_[target].clear();
+      add(of_values_[target], loads);
+    }
+  }
+
+  std::unordered_map<const Value*, Loads> of_values_;
+  bool in_loop_ = false;
+};
+
+// `assigned` is a stack, so that leaving a region forgets what only that region assigned.
+class AssignmentTracer {
+ public:
+  void trace(const Region& region) {
+    for (const Instr* instr : region) {
+      for (size_t arg = 0; arg < instr->args.size(); ++arg) {
+        if (use_of(*instr, arg) != Use::Writes) read(instr->args[arg]);
+      }
+      for (size_t arg = 0; arg < instr->args.size(); ++arg) {
+        if (is_written(use_of(*instr, arg))) assign(instr->args[arg]);
+      }
+      for (const Value* result : instr->results) assign(result);
+      if (instr->op == &kIf) trace_branches(*instr);
+      else if (!instr->regions.empty()) trace_apart(instr->regions.front());
+    }
+  }
+
+  std::vector<const Value*> unassigned;
+
+ private:
+  // Returns what only the region has assigned.
+  Values trace_apart(const Region& region) {
+    const size_t depth = stack_.size();
+    trace(region);
+    Values own(stack_.begin() + static_cast<int64_t>(depth), stack_.end());
+    for (; stack_.size() > depth; stack_.pop_back()) assigned_.erase(stack_.back());
+    return own;
+  }
+  void trace_branches(const Instr& branch) {
+    const Values by_then = trace_apart(branch.regions[0]);
+    for (const Value* value : trace_apart(branch.regions[1])) {
+      if (by_then.contains(value)) assign(value);
+    }
+  }
+
+  static bool is_followed(const Value* value) {
+    return value != nullptr && value->role == Role::Variable &&
+           (value->is(Kind::Scalar) || value->is(Kind::Register));
+  }
+  void read(const Value* value) {
+    if (is_followed(value) && !assigned_.contains(value) && listed_.insert(value).second)
+      unassigned.push_back(value);
+  }
+  void assign(const Value* value) {
+    if (is_followed(value) && assigned_.insert(value).second) stack_.push_back(value);
+  }
+
+  Values assigned_;
+  Values listed_;
+  std::vector<const Value*> stack_;
+};
+
+}  // namespace
+
+std::vector<bool> written_arguments(const Module& module) {
+  const std::vector<Function*> functions = module.functions();
+  Values written;
+  for (size_t known = ~size_t{0}; known != written.size();) {
+    known = written.size();
+    for (const Function* function : functions) {
+      walk(function->body, [&](const Instr& instr) { trace_back(instr, written); });
+      for (const Value* parameter : function->parameters) {
+        if (written.contains(parameter) && parameter->source != nullptr) written.insert(parameter->source);
+      }
+    }
+  }
+  std::vector<bool> flags(functions.front()->parameters.size());
+  for (const Function* function : functions) {
+    for (size_t i = 0; function->kind == FunctionKind::Program && i < flags.size(); ++i)
+      flags[i] = flags[i] || written.contains(function->parameters[i]);
+  }
+  return flags;
+}
+
+LoadSources load_sources(const Function& function) {
+  LoadTracer tracer;
+  tracer.trace(function.body, false);
+  return std::move(tracer.of_stores);
+}
+
+std::vector<const Value*> unassigned_variables(const Function& function) {
+  AssignmentTracer tracer;
+  tracer.trace(function.body);
+  return std::move(tracer.unassigned);
+}
+
+}  // namespace pypto::check

@@ -1,0 +1,194 @@
+#include "check/checker.h"
+
+#include "check/bounds.h"
+#include "check/lints.h"
+#include "check/register_order.h"
+#include "check/sync_rules.h"
+#include "machine/launch.h"
+
+namespace pypto::check {
+namespace {
+
+struct LaunchWatch {
+  LaunchWatch(Launch& launch, Findings& findings, const Options& options)
+      : context(launch, findings, options) {
+    for (const auto& code : launch.executable.codes()) {
+      if (code->function.kind == FunctionKind::Registers)
+        register_steps[code.get()] = plan_register_steps(*code);
+    }
+  }
+
+  Context context;
+  GridSignals signals;
+  EventCounts events;
+  Publications publications;
+  StoredLines lines{context};
+  std::unordered_map<const Code*, std::vector<RegisterStep>> register_steps;
+};
+
+struct BlockShared {
+  Signals signals;
+  BufferShadows shadows;
+};
+
+// Hands one core's events to each check.
+class CoreWatch {
+ public:
+  CoreWatch(LaunchWatch& launch, BlockShared& block, const Core& core)
+      : launch_(launch),
+        ops_(launch.context.ops),
+        pipes_(core, block.signals, launch.signals),
+        threads_(pipes_, launch.publications),
+        races_(launch.context, block.shadows, pipes_, threads_, launch.lines),
+        registers_(launch.context, races_),
+        rules_(launch.context) {}
+
+  void issued(const Exec& x) {
+    pipes_.issued(x);
+    if (x.op().has(Trait::Synchronises)) rules_.issued(x);
+  }
+
+  void began(const Exec& x) {
+    if (x.step->callee != nullptr) body_began(x);
+  }
+
+  void ended(const Exec& x) {
+    races_.step_ended();
+    registers_.step_ended();
+    if (x.step->callee != nullptr) body_ended(x);
+    else if (!x.op().has(Trait::Yields) && x.step->kind <= StepKind::Command) apply_ordering(x);
+  }
+
+  void accessing(const Exec& x, const Access& access, const Byte* buffer) {
+    if (x.lanes > 1) {
+      if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
+      races_.accessing(x, access, buffer);
+    } else if (x.caller != nullptr) {
+      if (access.use != Use::Reads) check_bounds(launch_.context, x, access);
+      registers_.accessing(x, access, buffer);
+    } else if (&x.op() != ops_.dump && !x.op().has(Trait::Synchronises)) {
+      check_bounds(launch_.context, x, access);
+      races_.accessing(x, access, buffer);
+    }
+  }
+
+  void synchronised(const Exec& x, const SyncEvent& event) {
+    if (x.lanes == 1) pipes_.synchronised(x, event);
+    if (event.family == SyncEvent::Family::CrossCore) launch_.events.synchronised(x, event);
+    if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier();
+  }
+
+  void finished(const Core& core) const { rules_.core_ended(core); }
+  void abandoned() { races_.abandon(); }
+
+ private:
+  void body_began(const Exec& call) {
+    const Code& code = *call.step->callee;
+    if (code.function.kind == FunctionKind::Registers) {
+      registers_.call_began(call, launch_.register_steps.at(&code));
+    } else if (!runs_threads_) {
+      runs_threads_ = true;
+      threads_.launch_began(call);
+    }
+  }
+
+  void body_ended(const Exec& call) {
+    if (call.status != Exec::Status::Done) return;
+    if (!runs_threads_) return registers_.call_ended(call);
+    runs_threads_ = false;
+    races_.threads_ended();
+    threads_.launch_ended();
+  }
+
+  void apply_ordering(const Exec& x) {
+    const OpDef* const op = &x.op();
+    if (op == ops_.mem_bar) registers_.barrier(x.option<MemBarMode>(0));
+    else if (op == ops_.fence || op == ops_.block_fence) threads_.fence(x, op == ops_.fence);
+    else if (op == ops_.group_sync) threads_.group_sync(x);
+    else if (op == ops_.dcci) races_.flush_scalar_cache();
+  }
+
+  LaunchWatch& launch_;
+  const KnownOps ops_;
+  PipeOrder pipes_;
+  ThreadOrder threads_;
+  Races races_;
+  RegisterOrder registers_;
+  SyncRules rules_;
+  bool runs_threads_ = false;
+};
+
+struct BlockWatch {
+  BlockShared shared;
+  std::vector<std::unique_ptr<CoreWatch>> cores;
+};
+
+class LaunchChecker final : public Checker {
+ public:
+  explicit LaunchChecker(const Options& options) : options_(options), findings_(options.notes) {}
+
+  std::vector<Finding> findings() const override { return findings_.sorted(); }
+  int64_t finished_blocks() const override { return finished_blocks_; }
+
+  bool checks() const override { return true; }
+  bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
+
+  void launch_began(Launch& launch) override {
+    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_);
+    blocks_.resize(launch.options.blocks);
+    cores_.resize(launch.options.blocks * launch.cores_per_block());
+    lint(launch.executable.module(), findings_);
+  }
+
+  void launch_ended(Launch& /*launch*/, bool completed) override {
+    watch_->lines.report_lost_stores();
+    if (completed) watch_->events.report_raised(findings_);
+    blocks_.clear();
+    watch_.reset();
+  }
+
+  void block_began(Block& block) override {
+    BlockWatch& watch = *(blocks_[block.index] = std::make_unique<BlockWatch>());
+    for (const auto& core : block.cores)
+      cores_[core->id] =
+          watch.cores.emplace_back(std::make_unique<CoreWatch>(*watch_, watch.shared, *core)).get();
+  }
+
+  void block_ended(Block& block) override {
+    for (const auto& core : block.cores) cores_[core->id]->finished(*core);
+    blocks_[block.index].reset();
+    ++finished_blocks_;
+  }
+
+  void faulted(Block& block, const Finding& /*finding*/) override {
+    for (const auto& core : block.cores) cores_[core->id]->abandoned();
+  }
+
+  void issued(Exec& x) override { of(x).issued(x); }
+  void began(Exec& x) override { of(x).began(x); }
+  void ended(Exec& x) override { of(x).ended(x); }
+  Byte* accessing(Exec& x, const Access& access, Byte* buffer) override {
+    of(x).accessing(x, access, buffer);
+    return buffer;
+  }
+  void synchronised(Exec& x, const SyncEvent& event) override { of(x).synchronised(x, event); }
+  void found(const Finding& finding) override { findings_.add(finding); }
+
+ private:
+  CoreWatch& of(const Exec& x) { return *cores_[x.core->id]; }
+
+  const Options options_;
+  Findings findings_;
+  std::unique_ptr<LaunchWatch> watch_;
+  std::vector<std::unique_ptr<BlockWatch>> blocks_;
+  std::vector<CoreWatch*> cores_;
+  std::atomic<int64_t> finished_blocks_{0};
+};
+
+}  // namespace
+
+std::unique_ptr<Checker> make_checker(const Options& options) {
+  return std::make_unique<LaunchChecker>(options);
+}
+
+}  // namespace pypto::check

@@ -1,0 +1,21 @@
+// Checking mode: a listener that names races, stray accesses and undefined data.
+// docs/contributing/adding-a-check.md says how its parts fit together.
+#pragma once
+
+#include "check/options.h"
+#include "machine/listener.h"
+
+namespace pypto::check {
+
+// For one launch.
+class Checker : public Listener {
+ public:
+  // Complete once the launch has ended.
+  virtual std::vector<Finding> findings() const = 0;
+  // May be called from any thread.
+  virtual int64_t finished_blocks() const = 0;
+};
+
+std::unique_ptr<Checker> make_checker(const Options& options);
+
+}  // namespace pypto::check

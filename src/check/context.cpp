@@ -1,0 +1,44 @@
+#include "check/context.h"
+
+#include "machine/launch.h"
+
+namespace pypto::check {
+namespace {
+
+// Below this a launch is over in moments, and one thread names the same example on every run.
+constexpr int64_t kLeastBytesForThreads = 1024 * kKiB;
+
+bool uses_fences(const Module& module, const KnownOps& ops) {
+  bool found = false;
+  for (const Function* function : module.functions()) {
+    if (function->kind != FunctionKind::Threads) continue;
+    walk(function->body,
+         [&](const Instr& instr) { found |= instr.op == ops.fence || instr.op == ops.block_fence; });
+  }
+  return found;
+}
+
+bool is_worth_threads(const Launch& launch) {
+  int64_t bytes = 0;
+  for (const Argument& argument : launch.arguments) bytes += argument.size;
+  return launch.options.threads > 1 && bytes >= kLeastBytesForThreads;
+}
+
+}  // namespace
+
+Context::Context(Launch& launch, Findings& findings, const Options& options)
+    : launch(launch),
+      module(launch.executable.module()),
+      findings(findings),
+      options(options),
+      has_fences(uses_fences(module, ops)),
+      // With fences the order of atomics decides what is ordered, so they must be heard in that order.
+      is_parallel(!has_fences && is_worth_threads(launch)),
+      gm(launch) {}
+
+std::string Context::core_name(const Moment& moment) const {
+  if (moment.core() == 0 && module.cube_program != nullptr) return cat({"cube core ", moment.block});
+  return cat({"vector core ", module.is_mixed() ? 2 * moment.block + moment.core() - 1 : moment.block});
+}
+
+}  // namespace pypto::check

@@ -1,0 +1,41 @@
+// What all checks of one launch share.
+#pragma once
+
+#include "check/findings.h"
+#include "check/global_memory.h"
+#include "check/options.h"
+
+namespace pypto::check {
+
+// The few operations whose meaning for the checker their records cannot express.
+struct KnownOps {
+  const OpDef* set_flag = find_op("system.sync_src");
+  const OpDef* wait_flag = find_op("system.sync_dst");
+  const OpDef* lock = find_op("mutex.acquire");
+  const OpDef* unlock = find_op("mutex.release");
+  const OpDef* dcci = find_op("system.dcci");
+  const OpDef* dump = find_op("dump_data");
+  const OpDef* fill_index = find_op("fill_index");
+  const OpDef* mem_bar = find_op("vf.mem_bar");
+  const OpDef* fence = find_op("simt.threadfence");
+  const OpDef* block_fence = find_op("simt.threadfence_block");
+  const OpDef* group_sync = find_op("simt.group_sync");
+};
+
+struct Context {
+  Context(Launch& launch, Findings& findings, const Options& options);
+
+  const TileDeclaration& tile(const Stamp& stamp) const { return module.tiles[stamp.container]; }
+  std::string core_name(const Moment& moment) const;  // "vector core 3"
+
+  Launch& launch;
+  const Module& module;
+  Findings& findings;
+  const Options options;
+  const KnownOps ops;
+  const bool has_fences;
+  const bool is_parallel;
+  GlobalMemory gm;
+};
+
+}  // namespace pypto::check

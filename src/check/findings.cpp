@@ -1,0 +1,62 @@
+#include "check/findings.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace pypto::check {
+namespace {
+
+uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9E3779B97F4A7C15;
+  return hash ^ (hash >> 29);
+}
+
+uint64_t fingerprint(const FindingKey& key) {
+  uint64_t hash = mix(std::hash<std::string_view>{}(key.code), static_cast<uint64_t>(key.severity));
+  hash = mix(mix(hash, static_cast<uint64_t>(key.first)), static_cast<uint64_t>(key.second));
+  return mix(hash, key.variant);
+}
+
+// Messages that differ only in their numbers tell of the same mistake.
+uint64_t letters_of(std::string_view message) {
+  uint64_t hash = 0;
+  for (const char letter : message) hash = letter > 'f' ? mix(hash, letter) : hash;
+  return hash;
+}
+
+LocationId place(const Finding& finding, size_t party) {
+  return party < finding.parties.size() ? finding.parties[party].location : LocationId::Unknown;
+}
+
+}  // namespace
+
+void Findings::add(const Finding& finding) {
+  add({finding.code, finding.severity, place(finding, 0), place(finding, 1), letters_of(finding.message)},
+      [&] { return Wording{finding.message, finding.help, finding.parties}; });
+}
+
+bool Findings::count_again(const FindingKey& key) {
+  const auto found = findings_.find(fingerprint(key));
+  if (found == findings_.end()) return false;
+  ++found->second.count;
+  return true;
+}
+
+void Findings::insert(const FindingKey& key, Wording wording) {
+  findings_[fingerprint(key)] = {std::string(key.code), key.severity, std::move(wording.message),
+                                 std::move(wording.help), std::move(wording.parties)};
+}
+
+std::vector<Finding> Findings::sorted() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Finding> all;
+  all.reserve(findings_.size());
+  for (const auto& [key, finding] : findings_) all.push_back(finding);
+  std::ranges::sort(all, {}, [](const Finding& finding) {
+    return std::tuple(-static_cast<int>(finding.severity), place(finding, 0), place(finding, 1),
+                      std::string_view(finding.message));
+  });
+  return all;
+}
+
+}  // namespace pypto::check

@@ -1,0 +1,56 @@
+// What one launch has found. Findings that differ only in core, iteration or address are counted.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "support/errors.h"
+
+namespace pypto::check {
+
+// What makes two findings the same one.
+struct FindingKey {
+  std::string_view code;
+  Severity severity = Severity::Error;
+  LocationId first{};
+  LocationId second{};
+  uint64_t variant = 0;  // tells findings on the same lines apart
+
+  bool operator==(const FindingKey&) const = default;
+};
+
+struct Wording {
+  std::string message;
+  std::string help;
+  std::vector<Party> parties;
+};
+
+// Its size depends on the kernel's text alone. Thread-safe.
+class Findings {
+ public:
+  explicit Findings(bool wants_notes) : wants_notes_(wants_notes) {}
+
+  bool wants(Severity severity) const { return severity != Severity::Note || wants_notes_; }
+
+  // Calls `describe`, which returns a `Wording`, only for the first occurrence.
+  template <class Describe>
+  void add(const FindingKey& key, const Describe& describe) {
+    if (!wants(key.severity)) return;
+    const std::lock_guard lock(mutex_);
+    if (!count_again(key)) insert(key, describe());
+  }
+  void add(const Finding& finding);
+
+  // The gravest first, then in the order of the source.
+  std::vector<Finding> sorted() const;
+
+ private:
+  bool count_again(const FindingKey& key);
+  void insert(const FindingKey& key, Wording wording);
+
+  const bool wants_notes_;
+  mutable std::mutex mutex_;
+  std::unordered_map<uint64_t, Finding> findings_;
+};
+
+}  // namespace pypto::check

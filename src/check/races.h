@@ -1,0 +1,103 @@
+// Compares each access with the earlier ones to the same bytes.
+#pragma once
+
+#include "check/scalar_cache.h"
+#include "check/thread_order.h"
+
+namespace pypto::check {
+
+// UB has two instances, and the second takes the place of GM.
+constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
+  return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
+}
+
+// The shadows of a block's on-chip buffers.
+class BufferShadows {
+ public:
+  Shadow& of(MemorySpace space, int64_t subblock);
+
+  // For an instruction whose stamps are flagged, the write that it last met.
+  std::unordered_map<const Instr*, Conflict> contested;
+  std::unordered_map<const Instr*, Conflict> clobbered;
+
+ private:
+  std::array<Shadow, kSpaceCount> shadows_;
+};
+
+// One core's part.
+class Races {
+ public:
+  Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads, StoredLines& lines);
+
+  Stamp stamp_of(const Exec& x, const Access& access);
+  void accessing(const Exec& x, const Access& access, const Byte* buffer);
+  // For a VF call, whose accesses to UB are gathered and heard after they happened.
+  void accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges);
+
+  // Once a step has stored its bytes.
+  void step_ended() {
+    if (!overwrites_.empty() || held_ != 0) settle();
+  }
+  void threads_ended();
+  void flush_scalar_cache() { cache_.flush(); }
+  void abandon();
+
+ private:
+  // An unordered write over another, which is harmless if it leaves the bytes as they were.
+  struct Overwrite {
+    Conflict conflict;
+    Shadow* shadow;
+    const Byte* bytes;
+    size_t old_bytes;  // where in `snapshots_`
+  };
+  // An element that threads have read, or atomically updated, at this time.
+  struct Sighting {
+    const Byte* address = nullptr;
+    uint32_t time = 0;
+    int16_t thread = 0;  // negative once two have been recorded
+    Touch touch = Touch::Read;
+  };
+
+  bool drop_repeats(const Exec& x, Access& access, const Byte* buffer);
+  void visit(Range range);
+  void read(Page& page, Range range);
+  void write(Page& page, Range range);
+  void remember(std::span<Layer> layers, Range range);
+  void check(const Layer& layer, Range range, bool only_own_core = false);
+  bool is_ordered(const Stamp& earlier, Range& range) const;
+  void note_race(const Stamp& earlier, Range range);
+  void note_overwrite(const Stamp& earlier, Range range);
+  void note_lost_load(const Page& page, const Stamp& earlier, Range range);
+  void inspect_writer(const Stamp& writer, Range range);
+  void report_races();
+  void settle();
+  void judge(const Conflict& conflict, Shadow& shadow, bool is_equal);
+
+  Context& context_;
+  BufferShadows& buffers_;
+  PipeOrder& pipes_;
+  ThreadOrder& threads_;
+  StoredLines& lines_;
+  ScalarCache cache_;
+
+  // The access in hand.
+  const Exec* x_ = nullptr;
+  const Access* access_ = nullptr;  // null once it has happened
+  Stamp now_;
+  Shadow* shadow_ = nullptr;
+  const Byte* memory_ = nullptr;  // at the shadow's address 0
+  bool in_gm_ = false;
+  std::vector<Conflict> races_;
+  std::vector<Range> lost_loads_;
+
+  std::vector<Overwrite> overwrites_;
+  std::vector<Byte> snapshots_;
+  GlobalMemory::Stripes held_ = 0;
+  // Reads of what another block stored, which are excused if this block then stores the same.
+  std::vector<Conflict> unconfirmed_;
+  std::vector<bool> has_written_;  // for each argument
+  std::vector<Sighting> sightings_;
+  std::array<Byte, kWarpSize> fresh_lanes_{};
+};
+
+}  // namespace pypto::check
