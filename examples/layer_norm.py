@@ -27,9 +27,10 @@ def row_slots(address, mutex_ids):
 
 @pl.vector_function
 def load_widened(wide, tile, at, live):
+    """Fills `wide`: registers are passed by reference, and assignment writes them in place."""
     # UNPK_B16 puts 64 halves into the even lanes, where a widening conversion reads them.
     halves = vf.load_align(tile, at, dist=pl.LoadDist.UNPK_B16)
-    wide = vf.astype(halves, live, dtype=pl.DT_FP32)
+    wide = vf.astype(halves, live, dtype=pl.DT_FP32)  # noqa: F841
 
 
 @pl.vector_function

@@ -112,7 +112,8 @@ def test_values(source, target, modes, saturations):
             flag = f", saturate=SaturateMode.{'ON' if saturates else 'OFF'}" if saturations == EITHER else ""
             statement = f"r = vf.astype(a, on, dtype=DT_{target}, round_mode=VFRoundMode.CAST_{mode}{flag})"
             cases[statement] = registers(target, converted(source, target, mode, saturates), source)
-    saturates = saturations[-1] and target not in ("FP16", "BF16")
+    by_default = "INT" in target or (source == "FP32" and bits_of(target) == 8)
+    saturates = by_default if saturations == EITHER else saturations[0]
     cases[f"r = vf.astype(a, on, dtype=DT_{target})"] = registers(
         target, converted(source, target, modes[0], saturates), source
     )

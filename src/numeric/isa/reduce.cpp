@@ -93,13 +93,14 @@ template <DType D, Reduction R, int64_t Results>
 void extreme(void* out, const void* lanes) {
   using Key = typename Order<D, R>::Key;
   constexpr int64_t kGroup = kLanes<D> / Results;
+  // In a loop of their own, or g++ mixes the test for NaN into the maximum and vectorises neither.
+  alignas(64) Key keys[kLanes<D>];
+  for (int64_t i = 0; i < kLanes<D>; ++i) keys[i] = Order<D, R>::key(load<Key>(lanes, i));
   for (int64_t group = 0; group < Results; ++group) {
     Key best = Order<D, R>::kLowest;
 #pragma GCC unroll 1
-    for (int64_t i = 0; i < kGroup; ++i) {
-      const Key key = Order<D, R>::key(load<Key>(lanes, group * kGroup + i));
-      best = key > best ? key : best;
-    }
+    for (int64_t i = 0; i < kGroup; ++i)
+      best = keys[group * kGroup + i] > best ? keys[group * kGroup + i] : best;
     store(out, group, Order<D, R>::value(best));
   }
 }

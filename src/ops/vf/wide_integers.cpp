@@ -12,6 +12,7 @@ template <Kind First>
 void bind_wide(Call& call) {
   call.require_same_dtype(0, 1);
   require_result_dtype(call, call.dtype(0));
+  if (First == Kind::Mask) call.note_portability({"some toolchains cannot build ", call});
   call.register_result(First, call.dtype(0));
   call.register_result(Kind::Register, call.dtype(0));
 }
