@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support import assert_same_bits, faults
+from pypto_pro._errors import NotSupported
+from support import assert_same_bits, faults, rejected
 from support.simt import BOOL, FLOATS, I8, I16, I32, I64, INTEGERS, U32, U64, define, run_threads, samples
 
 
@@ -24,6 +25,23 @@ def test_gathers_and_scatters_through_a_tile(engine, dtype):
     )
     assert_same_bits(dense, x[order])
     assert_same_bits(scattered[order], np.where(np.arange(100) % 3 != 0, x, np.zeros_like(x)))
+
+
+FP8_PROGRAM = """
+@pl.jit(mode="simt", max_threads=64)
+def kernel(x: pl.Tensor[[64], pl.DT_FP8E4M3FN], out: pl.Tensor[[64], pl.DT_FP8E4M3FN]):
+    t = simt.linear_thread_idx()
+    out[t] = {}  # refused
+"""
+
+
+def test_8_bit_floats_can_only_be_copied(engine):
+    x, out = np.arange(100, 164, dtype=np.uint8), np.zeros(64, np.uint8)
+    define(FP8_PROGRAM.format("x[63 - t] if t < 40 else x[0]"))["kernel"][1, 64](x, out)
+    assert out.tolist() == [163 - t if t < 40 else 100 for t in range(64)]
+    for value in ("x[t] + x[t]", "x[t] * 2.0", "1.0"):
+        with rejected(NotSupported):
+            define(FP8_PROGRAM.format(value))["kernel"][1, 64](x, out)
 
 
 def test_any_byte_but_zero_is_true(engine):

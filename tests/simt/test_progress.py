@@ -123,7 +123,8 @@ def test_a_whole_block_polls_through_barriers(engine, host_threads):
     assert (out == 5).all()
 
 
-def test_threads_wait_for_the_scalar_code_of_another_core(engine, host_threads):
+@pytest.mark.parametrize("blocks", [1, 2], ids=["the same core", "another"])
+def test_threads_wait_for_the_scalar_code_of_a_core(engine, host_threads, blocks):
     kernel = define("""
         @pl.vector_function(mode="simt", max_threads=32)
         def wait(flags):
@@ -136,11 +137,11 @@ def test_threads_wait_for_the_scalar_code_of_another_core(engine, host_threads):
             with pl.section_vector():
                 if pl.get_block_idx() == 0:
                     wait[32](flags)
-                else:
+                if pl.get_block_idx() == pl.get_block_num() - 1:
                     flags[0] = 1
     """)["kernel"]
     flags = np.zeros(2, I32)
-    kernel[None, 2](flags)
+    kernel[None, blocks](flags)
     assert flags.tolist() == [1, 32]
 
 

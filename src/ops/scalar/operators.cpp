@@ -11,9 +11,19 @@ enum Rule : uint8_t { kPlain, kTrueDivision, kDivision, kBitwise, kShift };
 // 8- and 16-bit integers are computed in 32 bits, as in C.
 DType carrier(DType nominal) { return is_integer(nominal) && bits(nominal) < 32 ? DType::Int32 : nominal; }
 
+// Threads can load an 8-bit float, but only to store it again.
+void require_number(const Value& scalar) {
+  if (!is_storage_only(scalar.dtype())) return;
+  reject(Older::Type, Newer::NotSupported, {"an element of ", scalar.dtype(), " can only be copied"},
+         {"convert the data with pl.cast or vf.astype first"});
+}
+
 void require_operands(Call& call, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    if (call[i]->is(Kind::Scalar)) continue;
+    if (call[i]->is(Kind::Scalar)) {
+      require_number(*call[i]);
+      continue;
+    }
     const bool on_registers = call[i]->is(Kind::Register) || call[i]->is(Kind::Mask);
     reject(Older::Syntax, Newer::InvalidType, {"an operator needs scalars, not ", describe(*call[i])},
            {on_registers ? "use a vf.* operation"
@@ -55,8 +65,9 @@ void bind_logical(Call& call) {
 }
 
 void bind_convert(Call& call) {
-  call.require_dtype(call.dtype(1), kScalars);
   if (call.type(0) == Type::scalar(call.dtype(1))) return call.yield({call[0]});
+  require_number(*call[0]);
+  call.require_dtype(call.dtype(1), kScalars);
   bind_scalar_lanes(call, conversion_kernel(call.dtype(0), call.dtype(1)));
 }
 

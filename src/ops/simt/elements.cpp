@@ -58,10 +58,6 @@ Value* checked_container(Call& call) {
     reject(Older::Type, Newer::InvalidType,
            {"only a Tensor or a Vec tile has elements, not ", describe(*call[0])});
   }
-  if (is_storage_only(call.dtype(0))) {
-    reject(Older::Type, Newer::NotSupported, {"threads have no scalars of ", call.dtype(0)},
-           {"pass a view of the same bytes as DT_UINT8"});
-  }
   return call[0];
 }
 
@@ -280,7 +276,14 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
   const OffsetRange range = warp_kernels().survey(offsets, lanes);
   // If the lowest and the highest are inside, so are all.
   const Access hull = range_access(x, use, range.lowest, range.highest);
-  if (x.listener == nullptr && x.fits(hull)) return {x.touch(hull), range.lowest, offsets, range.is_one_run};
+  if (x.listener == nullptr) {
+    try {
+      return {x.touch(hull), range.lowest, offsets, range.is_one_run};
+    } catch (const Fault&) {
+      fault_if_stray(x, use, lanes);  // which can name the thread
+      throw;
+    }
+  }
   if (!x.fits(hull)) fault_if_stray(x, use, lanes);
   if (x.checking()) check_axes(x, use, lanes);
   return {x.touch(LaneAccess(x, use, lanes).access) + hull.span.offset, range.lowest, offsets,

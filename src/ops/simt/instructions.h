@@ -12,7 +12,8 @@
 //   n = simt.block_count              UINT32: `Launch::core_count(Side::Vector)`.
 //   v = simt.load container, offset, guard?, indices...
 //                                     Where the BOOL `guard` is false, a stray lane gives 0 and no fault.
-//                                     A BOOL element is true if its byte is not 0.
+//                                     A BOOL element is true if its byte is not 0. An 8-bit float gives
+//                                     a scalar that is only ever copied or stored.
 //   simt.store container, offset, value, indices...
 //                                     Of lanes with one offset, the highest wins.
 //   old? = simt.atomic container, offset, value, compare?, indices...
