@@ -31,20 +31,29 @@ int64_t interpret(Exec& x, const Code& code) {
   return work;
 }
 
-bool suits_native_code(const ControlState& control, const Code& code) {
-  if (control.word == ControlState::kLaunchWord) return true;
-  const auto& native = *static_cast<const NativeRegisterFunction*>(code.native.details.get());
-  return !saturates_arithmetic(control) && std::ranges::all_of(native.conversions, [&](const Instr* instr) {
-    return vf::cast_of(*instr, control).overflow == vf::cast_of(*instr, {}).overflow;
-  });
+const NativeRegisterFunction& details_of(const Code& code) {
+  return *static_cast<const NativeRegisterFunction*>(code.native.details.get());
 }
 
-void run_natively(Exec& x, void* entry) {
-  Core& core = *x.core;
-  const RegisterFacts facts{core.block.buffer(MemorySpace::Vec, core.subblock), &core.attachments.get<Lookahead>().schedule};
+bool suits_native_code(const ControlState& control, const Code& code) {
+  if (control.word == ControlState::kLaunchWord) return true;
+  return !saturates_arithmetic(control) &&
+         std::ranges::all_of(details_of(code).conversions, [&](const Instr* instr) {
+           return vf::cast_of(*instr, control).overflow == vf::cast_of(*instr, {}).overflow;
+         });
+}
+
+void run_natively(Exec& x, const Code& code, void* entry) {
+  std::atomic<int64_t>& last_work = details_of(code).last_work;
+  const int64_t expected = last_work.load(std::memory_order_relaxed);
+  RegisterFacts facts{x.core->block.buffer(MemorySpace::Vec, x.core->subblock),
+                      Prefetcher::of(x).schedule(expected)};
   NativeCall native(x);
   native.facts = &facts;
   ensure(native.enter(entry, x.frame) == 0, {"compiled code refused an access that is legal"});
+  // Threads share it, so it is written only when it is far out.
+  if (std::abs(facts.prefetches.work - expected) > expected / 4)
+    last_work.store(facts.prefetches.work, std::memory_order_relaxed);
 }
 
 }  // namespace
@@ -71,7 +80,7 @@ void run_register_function(Exec& call) {
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
   enter_body(call, x.frame);
   void* entry = call.core->launch.native_entry(code);
-  if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, entry);
+  if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, code, entry);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
   if (x.checking()) vf::report_unflushed_stores(x);
   call.core->launch.interpreted(code, work);

@@ -1,19 +1,20 @@
 // Runs a VF function, a whole register at a time.
 #pragma once
 
-#include "machine/lookahead.h"
+#include "ops/memory/prefetch.h"
 
 namespace pypto {
 
 // What a vector function's machine code is told; see `NativeCall::facts`.
 struct RegisterFacts {
   Byte* ub;
-  Lookahead::Schedule* prefetches;
+  Prefetcher::Schedule prefetches;
 };
 
 // What the JIT says of that code; see `Native::details`. It is made for the control word of a new launch.
 struct NativeRegisterFunction {
-  std::vector<const Instr*> conversions;  // those in line, which another word may change
+  std::vector<const Instr*> conversions;      // those in line, which another word may change
+  mutable std::atomic<int64_t> last_work{0};  // of a recent call, as a guess at the next
 };
 
 // `call` is the command; its arguments are those of `call.step->callee`.

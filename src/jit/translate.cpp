@@ -1,9 +1,7 @@
 #include "jit/translate.h"
 
-#include <algorithm>
-#include <cstdlib>
-
 #include "machine/native.h"
+#include "support/switches.h"
 
 namespace pypto::jit {
 namespace {
@@ -23,12 +21,7 @@ std::optional<Translation> translate(const Code& code) {
   return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }
 
-bool Target::enables(std::string_view optimisation) {
-  const char* listed = std::getenv("PYPTO_PRO_JIT_WITHOUT");
-  return listed == nullptr || std::ranges::none_of(words(listed), [&](std::string_view name) {
-           return name == optimisation || name == "all";
-         });
-}
+bool Target::enables(std::string_view optimisation) { return is_switched_on(optimisation); }
 
 CallBacks::CallBacks(Emitter& emitter, const Code& code)
     : e_(emitter), failed_(e_.label()), ticks_(e_.variable({Element::I32})) {

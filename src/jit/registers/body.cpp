@@ -80,7 +80,7 @@ Translation Body::translate() {
   for (const Instr* instr : code_.function.body) emit(*instr);
   prefetcher_.finish();
   call_backs_.finish();
-  return {e.finish(), std::make_shared<NativeRegisterFunction>(std::move(details))};
+  return {e.finish(), details};
 }
 
 Operand Body::tile_address(const Value* tile) {

@@ -26,7 +26,7 @@ class Body {
   Emitter e;
   Values values;
   Operand ub;
-  NativeRegisterFunction details;
+  std::shared_ptr<NativeRegisterFunction> details = std::make_shared<NativeRegisterFunction>();
 
  private:
   struct Construct {
@@ -37,7 +37,8 @@ class Body {
     bool has_exit = false;
   };
 
-  void survey(const Region& region, const std::vector<const Instr*>& around, std::map<const Value*, std::vector<const Instr*>>& makers);
+  void survey(const Region& region, const std::vector<const Instr*>& around,
+              std::map<const Value*, std::vector<const Instr*>>& makers);
   void emit(const Instr& instr);
   void emit_construct(const Instr& instr);
   void emit_region(const Instr& construct, size_t index);
@@ -49,7 +50,7 @@ class Body {
   CallBacks call_backs_;
   std::unordered_map<const Instr*, Construct> constructs_;
   std::map<const Value*, Operand> tile_addresses_;
-  Prefetcher prefetcher_;
+  Prefetches prefetcher_;
 };
 
 // Emits an instruction in line. It may return false, having changed no value, to have it called back.

@@ -1,14 +1,15 @@
-// Code that works through a core's `Lookahead` from inside loops, so that memory is busy while they compute.
+// Code that works through a `Prefetcher::Schedule` from inside loops, so that memory is busy while they
+// compute.
 #pragma once
 
 #include "jit/emitter.h"
 
 namespace pypto::jit::registers {
 
-class Prefetcher {
+class Prefetches {
  public:
   // `facts` points to `RegisterFacts`.
-  Prefetcher(Emitter& emitter, const Operand& facts);
+  Prefetches(Emitter& emitter, const Operand& facts);
 
   // For each trip of a loop of that many instructions.
   void work(int64_t instructions);

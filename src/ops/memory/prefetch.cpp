@@ -8,7 +8,7 @@
 namespace pypto {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
+constexpr int64_t kLineBytes = Prefetcher::Schedule::kLineBytes;
 constexpr int64_t kRateUnit = 1 << 16;
 // Smaller arguments are in the cache already, and the hardware's own prefetcher handles tiny transfers.
 constexpr int64_t kLeastStorage = 1024 * kKiB;
@@ -37,7 +37,8 @@ void Prefetcher::predict(const Instr& transfer, uintptr_t first, const Span& spa
   *stream = next;
 }
 
-void Prefetcher::advance(int64_t work) {
+template <class Fetch>
+void Prefetcher::take_due(int64_t work, const Fetch& fetch) {
   clock_ += work;
   for (Stream& stream : std::span(streams_).first(count_)) {
     if (stream.rows == 0) continue;
@@ -45,9 +46,7 @@ void Prefetcher::advance(int64_t work) {
     while (stream.credit >= kRateUnit && stream.rows > 0) {
       const int64_t lines =
           std::min(stream.credit / kRateUnit, ceil_div(stream.bytes - stream.done, kLineBytes));
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a guess may lie anywhere, and is never dereferenced
-      const auto* first = reinterpret_cast<const Byte*>(stream.row + stream.done);
-      for (int64_t line = 0; line < lines; ++line) __builtin_prefetch(first + line * kLineBytes, 0, 2);
+      fetch(stream.row + stream.done, lines);
       stream.credit -= lines * kRateUnit;
       stream.done += lines * kLineBytes;
       if (stream.done < stream.bytes) break;
@@ -56,6 +55,23 @@ void Prefetcher::advance(int64_t work) {
       --stream.rows;
     }
   }
+}
+
+void Prefetcher::advance(int64_t work) {
+  take_due(work, [](uintptr_t first, int64_t lines) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a guess may lie anywhere, and is never dereferenced
+    for (int64_t line = 0; line < lines; ++line)
+      __builtin_prefetch(reinterpret_cast<const Byte*>(first + line * kLineBytes), 0, 2);
+  });
+}
+
+Prefetcher::Schedule Prefetcher::schedule(int64_t work) {
+  chunks_.clear();
+  take_due(work, [&](uintptr_t first, int64_t lines) {
+    for (int64_t at = 0; at < lines * kLineBytes; at += Schedule::kChunkBytes) chunks_.push_back(first + at);
+  });
+  if (chunks_.empty()) return {};
+  return {0, 0, work / std::ssize(chunks_), chunks_.data(), chunks_.data() + chunks_.size()};
 }
 
 void predict_next_transfer(const Exec& x, const Span& span) {

@@ -17,6 +17,22 @@ class Prefetcher {
   // The core is about to do this much work, in any unit that is roughly proportional to time.
   void advance(int64_t work);
 
+  // Compiled loops prefetch for themselves. They add to `work`, and each time it reaches `due` they fetch
+  // the chunk at `*next++` and put `due` off by `interval`, or for ever at the `end`.
+  struct Schedule {
+    static constexpr int64_t kLineBytes = 64;
+    static constexpr int64_t kChunkBytes = 4 * kLineBytes;
+    static constexpr int64_t kNever = INT64_MAX;
+
+    int64_t work = 0;
+    int64_t due = kNever;
+    int64_t interval = 0;
+    const uintptr_t* next = nullptr;
+    const uintptr_t* end = nullptr;
+  };
+  // In place of `advance`, for code that expects to do this much work. Valid until the next call.
+  Schedule schedule(int64_t work);
+
  private:
   struct Stream {
     const Instr* transfer = nullptr;
@@ -31,6 +47,11 @@ class Prefetcher {
     int64_t pitch = 0;
   };
 
+  // Calls `fetch(first, lines)` for what is due.
+  template <class Fetch>
+  void take_due(int64_t work, const Fetch& fetch);
+
+  std::vector<uintptr_t> chunks_;
   std::array<Stream, 6> streams_;
   size_t count_ = 0;
   int64_t clock_ = 0;

@@ -5,6 +5,8 @@
 
 #include "machine/launch.h"
 #include "numeric/kernels.h"
+#include "numeric/streaming.h"
+#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -12,6 +14,9 @@ namespace {
 using namespace transfer;
 
 constexpr int64_t kAllocatorPadding = 512;
+// What a core can count on. Systems report a whole socket's, which on a server is mostly out of reach.
+constexpr int64_t kLastLevelCache = 32 * kKiB * kKiB;
+constexpr int64_t kLeastStreamedRun = 1024;
 constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
 
 void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
@@ -22,6 +27,12 @@ void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch,
   }
   for (int64_t row = 0; row < span.rows; ++row)
     std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
+}
+
+void stream_rows(Byte* to, const Byte* from, int64_t pitch, const Span& span) {
+  const bool dense = span.pitch == span.bytes && pitch == span.bytes;
+  streaming_kernels().copy_rows(to, span.pitch, from, pitch, dense ? 1 : span.rows,
+                                span.bytes * (dense ? span.rows : 1));
 }
 
 // What an atomic store combines elements with; null for a plain store. The control word can make any store
@@ -248,6 +259,17 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
   return clipped;
 }
 
+bool is_streamed(const Exec& x, const Span& span) {
+  const std::vector<Argument>& arguments = x.core->launch.arguments;
+  const int64_t run = span.pitch == span.bytes ? far_mul(span.bytes, span.rows) : span.bytes;
+  if (run < kLeastStreamedRun || arguments[x.tensor(kTensor).start.argument].size < kLastLevelCache / 4)
+    return false;
+  int64_t total = 0;
+  for (const Argument& argument : arguments) total += argument.size;
+  // In a mixed kernel the other side usually reads the bytes at once.
+  return total >= kLastLevelCache && !x.module().is_mixed() && is_switched_on("streaming");
+}
+
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {
   const auto [whole, partial] = clip_to_storage(x, Use::Reads, span);
   copy_rows(rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
@@ -260,6 +282,7 @@ void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, Atom
     if (part->empty()) continue;
     const Byte* from = part == &whole ? rows : rows + whole.rows * pitch;
     if (const LaneKernel* combine = combiner(x, atomic)) combine_rows(x, *combine, *part, from, pitch);
+    else if (is_streamed(x, *part)) stream_rows(x.write(kTensor, *part), from, pitch, *part);
     else copy_rows(x.write(kTensor, *part), part->pitch, from, pitch, *part);
   }
 }

@@ -38,6 +38,9 @@ struct Clipped {
 };
 Clipped clip_to_storage(Exec& x, Use use, const Span& span);
 
+// Whether a store of `span` goes past the caches, because they could not keep the launch's data anyway.
+bool is_streamed(const Exec& x, const Span& span);
+
 // Copies the runs of `span` from or to rows that are `pitch` bytes apart, clipped as above.
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch);
 void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, AtomicType atomic);

@@ -107,7 +107,7 @@ void run_store(Exec& x) {
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
   copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
-  predict_next_transfer(x, gm);
+  if (!is_streamed(x, gm)) predict_next_transfer(x, gm);
 }
 
 constexpr OpDef kOps[] = {
