@@ -72,23 +72,25 @@ class Pipeline {
         ready_(code.image.size() / kCellGrain + 1),
         window_(static_cast<size_t>(part.vf_window)) {}
 
-  // Returns by how much the step puts off the end.
+  // Returns the step's share of the time: for how long it holds the others back, or puts off the end.
   int64_t add(const Site& site, int64_t conflicts) {
     const Step& step = *site.step;
     int64_t ready = 0;
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
       if (carries(step.instr->args[arg]) && is_read(step, arg)) ready = std::max(ready, ready_at(step, arg));
     }
-    const int64_t before = end_;
+    const int64_t held_before = held_;
     if (site.is_instruction()) ready = execute(site, ready, conflicts);
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
       if (carries(step.instr->args[arg]) && is_written(step, arg)) ready_at(step, arg) = ready;
     }
     for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
-    return end_ - before;
+    const int64_t share = std::max(held_ - held_before, end_ - shared_);
+    shared_ += share;
+    return share;
   }
 
-  int64_t end() const { return end_; }
+  int64_t end() const { return shared_; }
   int64_t port_cycles() const {
     return held_ + std::max({arithmetic_.busy_cycles(), single_.busy_cycles(), loads_.busy_cycles(),
                              stores_.busy_cycles()});
@@ -154,6 +156,7 @@ class Pipeline {
   int dispatched_ = 0;
   int64_t held_ = 0;
   int64_t end_ = 0;
+  int64_t shared_ = 0;
 };
 
 }  // namespace

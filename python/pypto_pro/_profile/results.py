@@ -223,8 +223,8 @@ def total(lines: Iterable[Line]) -> dict[str, int]:
 
 def size_text(count: float) -> str:
     for unit in ("B", "KiB", "MiB"):
-        if count < 1024:
-            return f"{count:.4g} {unit}"
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
         count /= 1024
     return f"{count:.4g} GiB"
 

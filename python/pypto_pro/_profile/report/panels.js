@@ -1,0 +1,189 @@
+// Each function makes one card. `choose` highlights a line of source everywhere.
+
+const figure = (name) => profile.figures[name].value;
+const coreCount = (launch, side) => launch.cores.filter((core) => core.side === side).length;
+const sameLine = (a, b) => a.line === b.line && a.file === b.file;
+
+function estimateCard(launch) {
+  const blocks = `${launch.blocks} block${launch.blocks === 1 ? "" : "s"}`;
+  return card(
+    "estimate",
+    "Estimated device time",
+    element("div", { class: "headline" }, duration(launch.device_time_us)),
+    element("div", { class: "verdict" }, element("b", {}, "Bottleneck: "), launch.verdict),
+    faint([blocks, ...launch.arguments, ...(launch.completed ? [] : ["up to its fault"])].join(" · ")),
+  );
+}
+
+function loadsCard(launch) {
+  const part = (cycles, colour) =>
+    element("div", { style: { width: `${(100 * cycles) / launch.cycles}%`, background: `var(--${colour})` } });
+  const load = (label, colour, busy, waiting) => [
+    element("span", {}, label),
+    element("div", { class: "track" }, part(busy, colour), part(waiting, "wait")),
+    element("span", {}, percent(busy / launch.cycles)),
+  ];
+  const pipes = [...launch.pipes].sort((a, b) => a.side.localeCompare(b.side) || PIPES.indexOf(a.pipe) - PIPES.indexOf(b.pipe));
+  return card(
+    "loads",
+    ["Pipes", faint("busy, then ", swatch("wait"), "waiting")],
+    element(
+      "div",
+      { class: "loads" },
+      pipes.map((pipe) => load(`${pipe.side} ${pipe.pipe}`, pipe.pipe, pipe.busy_cycles, pipe.waiting_cycles)),
+      load(`memory, ${percent(launch.l2_hit_rate)} in L2`, "faint", launch.memory_busy_cycles, 0),
+    ),
+  );
+}
+
+function adviceCard(launch, choose) {
+  const quoted = (text) => text.split("`").map((piece, position) => (position % 2 ? element("code", {}, piece) : piece));
+  const entries = launch.advice.map((advice) =>
+    element(
+      "div",
+      { class: "advice" },
+      advice.line ? [element("a", { onclick: () => choose(advice) }, place(advice)), " "] : null,
+      quoted(advice.message),
+      element("div", { class: "faint" }, quoted(advice.help)),
+    ),
+  );
+  return card("advice", "Advice", element("div", { class: "advice-list" }, entries.length ? entries : faint("Nothing in the counts stands out.")));
+}
+
+// The lines that ran, with a little of what lies round them.
+function linesToShow(launch, file) {
+  const named = [...launch.lines, ...launch.advice, ...launch.buffers.flatMap((buffer) => buffer.slots)];
+  const numbers = [...new Set(named.filter((at) => at.file === file).map((at) => at.line))].sort((a, b) => a - b);
+  const shown = new Set();
+  numbers.forEach((number, position) => {
+    const previous = numbers[position - 1] ?? -Infinity;
+    for (let line = number - previous < 8 ? previous + 1 : Math.max(number - 2, 1); line <= number; ++line) shown.add(line);
+  });
+  return [...shown];
+}
+
+function sourceRow(launch, at, hottest, choose) {
+  const positions = [...launch.lines.keys()].filter((position) => sameLine(launch.lines[position], at));
+  const entries = positions.map((position) => launch.lines[position]);
+  const share = (key) => Math.max(0, ...entries.map((entry) => entry[key] / coreCount(launch, entry.side) / launch.cycles));
+  const busy = share("busy_cycles");
+  const main = entries.reduce((best, entry) => (entry.busy_cycles > best.busy_cycles ? entry : best), entries[0]);
+  const counts = entries.flatMap((entry) => [
+    `${entry.side} ${entry.pipe}: ${Math.round(entry.busy_cycles).toLocaleString("en")} cycles (estimated)`,
+    ...Object.entries(entry.counters).map(([name, count]) => `  ${name} ${count.toLocaleString("en")}`),
+    ...(entry.live_registers ? [`  live registers ${entry.live_registers}`] : []),
+  ]);
+  const cell = (kind, content, style = {}) => element("td", { class: kind, style }, content);
+  const figureCell = (value, kind, style) => cell(kind, value >= 0.0005 ? percent(value) : "", style);
+  const row = element(
+    "tr",
+    { class: main ? "" : "idle", title: [sourceOf(at).trim(), ...counts].join("\n"), onclick: () => choose(at) },
+    figureCell(busy, "number", { background: `rgba(var(--heat), ${(0.6 * busy) / hottest})` }),
+    figureCell(share("waiting_cycles"), "number aside"),
+    cell("", main && (main.pipe !== "S" || busy >= 0.0005) ? [swatch(main.pipe), main.pipe] : ""),
+    cell("number aside", String(at.line)),
+    cell("text", sourceOf(at)),
+    cell("number aside", positions.flatMap((position) => launch.remarks[position]).join(", ")),
+  );
+  return Object.assign(row, { at });
+}
+
+function sourceCard(launch, choose) {
+  const hottest = Math.max(1e-9, ...launch.lines.map((line) => line.busy_cycles / coreCount(launch, line.side) / launch.cycles));
+  const rows = [];
+  for (const file of new Set(launch.lines.map((line) => line.file))) {
+    let previous = -1;
+    for (const line of linesToShow(launch, file)) {
+      if (line !== previous + 1) rows.push(element("tr", { class: "gap" }, element("td", { colspan: 6 }, place({ file, line }))));
+      rows.push(sourceRow(launch, { file, line }, hottest, choose));
+      previous = line;
+    }
+  }
+  const headings = ["busy", "waits", "pipe", "", "", "counts"].map((heading) => element("th", { class: heading === "pipe" ? "" : "number" }, heading));
+  return card(
+    "source",
+    ["Source", faint("shares of the launch's time on an average core; point at a line for all its counts")],
+    element("div", { class: "scroll" }, element("table", { class: "source" }, element("tr", {}, headings), rows)),
+  );
+}
+
+function buffersCard(launch, choose) {
+  const colours = PIPES.slice(1);
+  const bars = launch.buffers.map((buffer) => {
+    const declarations = [...new Set(buffer.slots.map(place))];
+    const slots = buffer.slots.map((slot, position) => {
+      // A tile that lies over earlier ones is drawn lower, so that those still show.
+      const below = buffer.slots.slice(0, position).filter((other) => other.address + other.size > slot.address).length;
+      const style = {
+        left: `${(100 * slot.address) / buffer.capacity}%`,
+        width: `${(100 * slot.size) / buffer.capacity}%`,
+        height: `${100 / (below + 1)}%`,
+        background: `var(--${colours[declarations.indexOf(place(slot)) % colours.length]})`,
+      };
+      const title = `${slot.name} ${slot.type}\n${size(slot.size)} at 0x${slot.address.toString(16)}, ${slot.uses} uses`;
+      const fits = !below && slot.size / buffer.capacity > 0.018 * slot.name.length + 0.015;
+      return element("div", { class: slot.uses ? "slot" : "slot unused", style, title, onclick: () => choose(slot) }, fits ? slot.name : "");
+    });
+    const fullness = faint(`${size(buffer.used)} of ${size(buffer.capacity)}`);
+    return [element("div", { class: "row" }, buffer.name, element("span", { class: "push" }), fullness), element("div", { class: "track buffer" }, slots)];
+  });
+  return card("buffers", ["Buffers", faint("pale slots are never used")], bars.length ? bars : faint("The kernel declares no tile."));
+}
+
+// In operations for each byte of GM, and in 10^12 operations a second, for the cores that were launched.
+function rooflineCard(launch) {
+  const { totals } = launch;
+  const onCube = totals.cube_macs > 0;
+  const operations = onCube ? 2 * totals.cube_macs : totals.vector_flops;
+  const bytes = totals.gm_read_bytes + totals.gm_write_bytes;
+  if (!operations || !bytes) return card("roofline", "Roofline", faint("It needs both arithmetic and traffic to GM."));
+  const perCycle = onCube ? 2 * launch.cube_macs_per_cycle : 64 * figure("vf_arithmetic_ports");
+  const peak = (perCycle * coreCount(launch, onCube ? "cube" : "vector") * launch.clock_mhz) / 1e6;
+  const [intensity, rate] = [operations / bytes, operations / launch.device_time_us / 1e6];
+  const roofs = { L2: figure("l2_gb_per_s") / 1000, GM: figure("gm_read_gb_per_s") / 1000 };
+  const decades = (low, high) => [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
+  const [x0, x1] = decades(Math.min(intensity, peak / roofs.L2) / 2, Math.max(intensity, peak / roofs.GM) * 1.5);
+  const [y0, y1] = decades(Math.min(rate, roofs.GM * 10 ** x0), Math.max(rate, peak) * 1.3);
+  const x = (value) => 38 + (292 * (Math.log10(value) - x0)) / (x1 - x0);
+  const y = (value) => 150 - (142 * (Math.log10(value) - y0)) / (y1 - y0);
+  const label = (text, x, y, anchor) => shape("text", { x, y, "text-anchor": anchor }, text);
+  const line = (points, colour, width = 1) =>
+    shape("polyline", { points: points.join(" "), fill: "none", stroke: `var(--${colour})`, "stroke-width": width });
+  const powers = (low, high) => Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step));
+  const [left, right] = [10 ** x0, 10 ** x1];
+  const plot = shape(
+    "svg",
+    { viewBox: "0 0 345 180", role: "img", "aria-label": "Roofline" },
+    powers(x0, x1).map((value) => [line([[x(value), 8], [x(value), 150]], "rule"), label(rounded(value), x(value), 162, "middle")]),
+    powers(y0, y1).map((value) => [line([[38, y(value)], [330, y(value)]], "rule"), label(rounded(value), 34, y(value) + 3, "end")]),
+    Object.entries(roofs).map(([name, slope]) => [
+      line([[x(left), y(slope * left)], [x(peak / slope), y(peak)], [x(right), y(peak)]], name === "GM" ? "MTE2" : "MTE1", 2),
+      label(name, x(left) + 5, y(slope * left) - 9, "start"),
+    ]),
+    label(`${onCube ? "Cube" : "Vector"} peak ${rounded(peak)}`, 327, y(peak) - 4, "end"),
+    shape("circle", { cx: x(intensity), cy: y(rate), r: 5, fill: "var(--FIX)" }),
+    label("operations for each byte of GM", 184, 177, "middle"),
+  );
+  return card("roofline", ["Roofline", faint(`${rounded(rate)} TFLOP/s at ${rounded(intensity)} a byte`)], plot);
+}
+
+function factsCard(id, title, rows) {
+  const table = rows.map(([name, value, ...notes]) =>
+    element("tr", {}, element("td", {}, name), element("td", { class: "number" }, value), notes.map((note) => element("td", { class: "faint" }, note))),
+  );
+  return element("details", { id, class: "card" }, element("summary", {}, title), element("table", { class: "facts" }, table));
+}
+
+function countsCard(launch) {
+  const budget = (body) => [`live registers of ${body.name}`, `${body.live_registers} of ${body.register_budget}`, `${body.kind.toUpperCase()} function, ${body.calls} calls`];
+  return factsCard("counts", "Exact counts", [
+    ...Object.entries(launch.paths).map(([path, bytes]) => [path.replace(">", " → "), bytes.toLocaleString("en"), "bytes on this path"]),
+    ...Object.entries(launch.totals).filter(([, count]) => count).map(([name, count]) => [name, count.toLocaleString("en"), profile.meanings[name]]),
+    ...launch.functions.map(budget),
+  ]);
+}
+
+function figuresCard() {
+  const rows = Object.entries(profile.figures).map(([name, { value, source, note }]) => [name, String(value), source, note ?? ""]);
+  return factsCard("figures", "The figures behind the estimate", rows);
+}
