@@ -39,6 +39,7 @@ void run_passes(Builder& builder, const std::vector<int64_t>& preloads) {
   log.after("build_pipelines");
 
   for (Function* function : module.functions()) flatten_blocks(*function);
+  check_overwritten_sources(builder);
   log.after("flatten_blocks");
 
   for (Function* function : module.functions()) remove_dead_code(*function);

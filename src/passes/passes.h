@@ -22,6 +22,9 @@ void check_cross_core(Builder& builder);
 // Gives each slot declared with mutex_ids="auto" an id. Slots on the same bytes get the same one.
 void choose_mutexes(Builder& builder);
 
+// Notes a read of the source that a fused multiply-add used for its product, and removes the marks on those.
+void check_overwritten_sources(Builder& builder);
+
 // Splices blocks that nothing exits into their parent, and drops code after an `exit`. The frontend
 // leaves such a block at every point where it might have had to add a copy.
 void flatten_blocks(Function& function);

@@ -34,6 +34,7 @@ void bind_multiply_add(Call& call) {
   call.builder.call("mul", {call[kLeft], call[kLeft], call[call.op.variant]});
   call.builder.call("add", {call[Rectifies ? kLeft : kOut], call[kLeft], addend});
   if (Rectifies) call.builder.call("relu", {call[kOut], call[kLeft]});
+  if (call[kLeft] != call[kOut]) call.builder.call("tile.overwritten", {call[kLeft]});
 }
 
 void bind_partial(Call& call) {
@@ -146,6 +147,10 @@ constexpr OpDef kOps[] = {
                  kMultiplyAddable, bind_multiply_add<false>),
     multiply_add("fused_mul_add_relu", "`lhs = lhs * out + rhs; out = relu(lhs)`.", kOut, kRectifiable,
                  bind_multiply_add<true>),
+    {.name = "tile.overwritten",
+     .params = {ignores("tile")},
+     .traits = Trait::Internal,
+     .run = [](Exec& /*x*/) {}},
     partial("partadd", "Adds where both sources are valid, and copies where only one is.", "add"),
     partial("partmax", "The larger where both sources are valid, and a copy where only one is.", "max"),
     partial("partmin", "The smaller where both sources are valid, and a copy where only one is.", "min"),
