@@ -62,6 +62,13 @@ struct Param {
   }
   constexpr std::string_view spelling() const { return name.substr(0, name.find(' ')); }
 
+  // Above its uses, or clang leaves it undefined in constant expressions.
+  template <class T>
+  constexpr Param with(T Param::* field, T value) const {
+    Param changed = *this;
+    changed.*field = value;
+    return changed;
+  }
   constexpr Param optional() const { return with(&Param::is_optional, true); }
   constexpr Param keyword() const { return with(&Param::is_keyword_only, true); }
   constexpr Param positional() const { return with(&Param::is_positional_only, true); }
@@ -72,14 +79,6 @@ struct Param {
   template <class T>
   constexpr Param defaults(T value) const {
     return with(&Param::fallback, std::optional(static_cast<int64_t>(value))).optional();
-  }
-
- private:
-  template <class T>
-  constexpr Param with(T Param::* field, T value) const {
-    Param changed = *this;
-    changed.*field = value;
-    return changed;
   }
 };
 

@@ -11,6 +11,7 @@ from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, No
 from pypto_pro._frontend import joins, names
 from pypto_pro._frontend.context import Context, Domain, Edge
 from pypto_pro._frontend.values import (
+    NOTHING,
     Kind,
     TilePointer,
     Watched,
@@ -257,7 +258,8 @@ def calls(context: Context, node: ast.expr, form: str) -> bool:
     root = node.func
     while isinstance(root, ast.Attribute):
         root = root.value
-    if not isinstance(root, ast.Name) or is_run_time(names.find(context, root.id)):
+    owner = names.find(context, root.id) if isinstance(root, ast.Name) else NOTHING
+    if owner is NOTHING or is_run_time(owner):
         return False
     callee = context.evaluate(node.func)
     return isinstance(callee, Operation) and callee.name == form
