@@ -87,8 +87,11 @@ bool convert_lanes(Body& body, const Instr& instr) {
   Operand lanes = e.broadcast(body.values.data(instr.args[Convert::Source]).number(cast.from),
                               lane_shape(cast.from).lanes);
   if (masks_source) lanes = e.select(mask.flags(placement.piece), lanes, constant(lanes.shape, 0));
-  if (widens)
-    lanes = e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), element_of(cast.from), false);
+  if (widens) {
+    lanes =
+        e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), integer_element(bits(cast.from)), false);
+    lanes = e.cast("bitcast", lanes, element_of(cast.from));
+  }
 
   Data result;
   if (is_integer(cast.from) && is_integer(cast.to)) result = {between_integers(e, lanes, cast)};
