@@ -1,0 +1,142 @@
+"""What does not show in a kernel's throughput: start-up, launches, compilation, memory and threads."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+import pypto_pro.language as pl
+from benchmarks import harness
+from benchmarks.workloads import registers, simt
+
+Row = tuple[str, str, str]
+
+
+def _once(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def _numba_softmax(x, out):
+    for row in range(x.shape[0]):
+        peak, total = x[row].max(), np.float32(0)
+        for i in range(x.shape[1]):
+            out[row, i] = np.exp(x[row, i] - peak)
+            total += out[row, i]
+        for i in range(x.shape[1]):
+            out[row, i] /= total
+
+
+def first_result() -> Row:
+    """Both have already compiled another kernel, and our disk cache is empty."""
+    x, out = np.ones((2, 64, registers.COLUMNS), np.float32)
+    simt.saxpy_kernel(1.0, x[0], x[0], out[0])
+    simt.saxpy_numba(1.0, x[0], x[0], out[0])
+    kernel = registers.row_kernel(registers.vector_functions(pl.DT_FP32)["softmax"], pl.DT_FP32)
+    ours = _once(lambda: kernel[None, 8](x, x[:1], x[:1], out))
+    theirs = _once(lambda: numba.njit(_numba_softmax)(x, out))
+    return "First result of a 64 x 1024 register softmax", f"{ours * 1e3:.3g} ms; Numba {theirs * 1e3:.3g} ms", f"{theirs / ours:.0f}x sooner"
+
+
+@pl.vector_function(mode="simt", max_threads=1024)
+def _add_threads(a, b, out):
+    t = pl.simt.thread_idx().x
+    if t < out.shape[0]:
+        out[t] = a[t] + b[t]
+
+
+@pl.jit
+def _add(a: simt.Floats, b: simt.Floats, out: simt.Floats):
+    with pl.section_vector():
+        _add_threads[1024](a, b, out)
+
+
+def launch_cost() -> Row:
+    a, b, out = torch.ones(3, 64)
+    times = harness.race({"ours": lambda: _add[None, 1](a, b, out), "torch": lambda: torch.add(a, b, out=out)})
+    measured = f"{times['ours'] * 1e6:.3g} us; `torch.add` {times['torch'] * 1e6:.3g} us"
+    return "Launch of 1,024 threads on 64 elements", measured, f"{times['ours'] / times['torch']:.1f} calls"
+
+
+def _status_bytes(field: str) -> int:
+    return next(int(line.split()[1]) * 1024 for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+
+
+def _peak_growth(run: Callable[[], object]) -> int:
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _status_bytes("VmRSS")
+    run()
+    return _status_bytes("VmHWM") - before
+
+
+def _long_kernel(folder: Path, statements: int) -> Any:
+    groups = [
+        f"v{i} = total + {i}\n        if v{i} > n:\n            total = v{i} // 2\n        for _ in pl.range(n):\n            pl.add(tile, tile, v{i})"
+        for i in range(statements // 5)
+    ]
+    path = folder / f"long_{statements}.py"
+    path.write_text(
+        "import pypto_pro.language as pl\n@pl.jit\ndef kernel(n: pl.DT_INT64):\n    total = n\n"
+        "    tile = pl.make_tile(pl.TileType([1, 8], pl.DT_FP32), addr=0)\n    with pl.section_vector():\n        " + "\n        ".join(groups)
+    )
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.kernel
+
+
+def compilation(folder: Path) -> Iterator[Row]:
+    costs = []
+    for statements in (1000, 10_000):
+        kernel, seconds = _long_kernel(folder, statements), []
+        grown = _peak_growth(lambda kernel=kernel, seconds=seconds: seconds.append(_once(lambda: kernel(0))))
+        costs.append((seconds[0], grown / 2**20))
+    (short, small), (long, large) = costs
+    yield "Compiling 1,000 and 10,000 statements", f"{short:.2f} s and {long:.2f} s", f"{long / short:.1f}x"
+    yield "Memory for that", f"{small:.0f} MiB and {large:.0f} MiB", f"{large / max(small, 1):.1f}x"
+
+
+def _case(name: str, size: str) -> harness.Case:
+    return next(workload for workload in harness.workloads() if name in workload.name).make(size)
+
+
+def memory() -> Row:
+    grown = []
+    for size in ("usual", "large"):
+        case = _case("SiLU", size)
+        case.verify(harness.US)
+        grown.append(_peak_growth(case.ours) / 2**20)
+    return "Memory beyond the arguments: SiLU, usual and ten times that", f"{grown[0]:.1f} MiB and {grown[1]:.1f} MiB", ""
+
+
+def two_threads(name: str) -> Row:
+    case = _case(name, "usual")
+
+    def on(threads: int) -> None:
+        os.environ["PYPTO_PRO_THREADS"] = str(threads)
+        case.ours()
+
+    times = harness.race({"one": lambda: on(1), "two": lambda: on(2)})
+    return f"One host thread and two: {name}", f"{times['one'] * 1e3:.3g} ms and {times['two'] * 1e3:.3g} ms", f"{times['one'] / times['two']:.2f}x"
+
+
+def main() -> None:
+    print("| What | Measured | Ratio |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PYPTO_PRO_CACHE_DIR"] = folder
+        for row in (first_result(), launch_cost(), *compilation(Path(folder)), memory(), two_threads("Mandelbrot"), two_threads("matmul")):
+            print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()
