@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "interp/registers.h"
+#include "machine/caches.h"
 #include "machine/launch.h"
 #include "machine/native.h"
 
@@ -17,7 +18,8 @@ Window window_of(Exec& call, size_t arg) {
   const int64_t elements = (capacity - start.start) / width(call.dtype(arg));
   const bool is_writable =
       start.space != MemorySpace::DDR || call.core->launch.arguments[start.owner].writable;
-  return {call.touch(start), elements, is_writable ? elements : 0};
+  const bool streams = start.space == MemorySpace::DDR && outgrows_caches(call, start.owner);
+  return {call.touch(start), elements, is_writable ? elements : 0, streams ? 63 : -1};
 }
 
 int64_t declared_elements(const Type& type) {
@@ -68,6 +70,7 @@ bool run_native_threads(Exec& call, void* entry) {
   NativeCall native(x);
   native.facts = windows.data();
   native.enter(entry, x.frame);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // streamed stores are weakly ordered
 
   for (const size_t arg : details.private_sums) {
     const auto add = bits(call.dtype(arg)) == 64 ? add_atomically<uint64_t> : add_atomically<uint32_t>;

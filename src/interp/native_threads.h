@@ -19,6 +19,8 @@ struct Window {
   Byte* start;
   int64_t readable;
   int64_t writable;
+  // Whole stores go past the caches where none of these bits of their address is set.
+  int64_t streaming_mask = -1;
 };
 
 // The frame is the usual one, and the warps' state follows it. Returns false, having done nothing, if

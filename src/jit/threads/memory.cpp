@@ -68,6 +68,8 @@ Memory::Memory(Warp& warp) : warp_(warp), e_(warp.e) {
     containers_[parameters[i]] = {
         field(Element::Pointer, offsetof(Window, start)), field(Element::I64, offsetof(Window, readable)),
         field(Element::I64, offsetof(Window, writable)), sums_privately || parameters[i]->is(Kind::Tile)};
+    if (is_only_output(*parameters[i]))
+      containers_[parameters[i]].streaming_mask = field(Element::I64, offsetof(Window, streaming_mask));
   }
 }
 
@@ -86,6 +88,16 @@ bool Memory::can_sum_privately(const Value& parameter) const {
     (is_blind_sum ? is_summed : is_observable) = true;
   });
   return is_summed && !is_observable && elements <= kMaxPrivateElements;
+}
+
+// Nothing in the body reads it, or tells another block that it was written.
+bool Memory::is_only_output(const Value& parameter) const {
+  bool is_observable = !parameter.is(Kind::Tensor) || width(parameter.dtype()) * kWarpSize < kCacheLine;
+  walk(warp_.code.function.body, [&](const Instr& instr) {
+    is_observable |= thread_op(instr) == ThreadOp::Fence ||
+                     (thread_op(instr) != ThreadOp::Store && std::ranges::count(instr.args, &parameter) > 0);
+  });
+  return !is_observable;
 }
 
 bool Memory::always_calls_back(const Instr& instr) const {
@@ -169,14 +181,23 @@ void Memory::consecutive(const Site& site, const Operand& first) {
   e_.jump_if(e_.compare("uge", first, starts), site.stray, Odds::Unlikely);
   const Operand address = warp_.lane_address(site.start, site.element, first);
   const Shape shape{stored_element(site.element), kWarpSize};
-  prefetch(site, address);
-  if (site.op == ThreadOp::Load)
+  if (site.op == ThreadOp::Load) {
+    prefetch(site, address);
     return warp_.set(*site.instr.results[0], from_stored(e_, e_.load(shape, address), site.element));
+  }
 
   const Operand value = e_.broadcast(to_stored(e_, warp_.get_exact(*site.instr.args[kValue])), kWarpSize);
-  if (warp_.is_full) return e_.store(value, address);
   const Label partial = e_.label();
   e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
+  if (const std::optional<Operand>& mask = containers_.at(site.instr.args[kContainer]).streaming_mask) {
+    const Label cached = e_.label();
+    e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", address, Element::I64), *mask), i64(0)),
+               cached);
+    e_.statement({"store ", value, ", ", address, ", align ", kCacheLine, ", !nontemporal !{i32 1}"});
+    e_.jump(site.done);
+    e_.place(cached);
+  }
+  prefetch(site, address);
   e_.store(value, address);
   e_.jump(site.done);
   e_.place(partial);

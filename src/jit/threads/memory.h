@@ -24,10 +24,12 @@ class Memory {
     Operand readable;
     Operand writable;
     bool is_private = false;  // no other thread of the host touches it
+    std::optional<Operand> streaming_mask;
   };
   struct Site;
 
   bool can_sum_privately(const Value& parameter) const;
+  bool is_only_output(const Value& parameter) const;
   void uniform(const Site& site);
   void consecutive(const Site& site, const Operand& first);
   void scattered(const Site& site);
