@@ -19,8 +19,8 @@ constexpr int64_t kPanelStrips = 2;
 constexpr int64_t kPanelRows = 256;
 constexpr int64_t kRightStripBytes = kPanelSteps * kAccLineBytes;
 
-constexpr int64_t kCacheLineBytes = 64;
-constexpr int64_t kMaxLinesInFlight = 24;
+// Longer rows are left to the hardware, which follows them well.
+constexpr int64_t kMaxBytesInFlight = 1024;
 
 struct Workspace {
   alignas(64) Byte left[kPanelRows * kPanelSteps * kWordBytes];
@@ -57,8 +57,7 @@ class Product {
 
   void run(bool accumulates) {
     const int64_t steps = ceil_div(depth_, terms_per_step_);
-    const int64_t patches = left_.lines * right_.lines / kernels_.patch_size * ceil_div(steps, kPanelSteps);
-    space_.backlog.per_patch = std::min(ceil_div(space_.backlog.count, patches), kMaxLinesInFlight);
+    pace_backlog(left_.lines * right_.lines / kernels_.patch_size * ceil_div(steps, kPanelSteps));
     for (int64_t row = 0; row < left_.lines; row += kPanelRows) {
       for (int64_t step = 0; step < steps; step += kPanelSteps) {
         Panels panels{.sums_pitch = left_.lines * kAccLineBytes,
@@ -74,10 +73,17 @@ class Product {
         sweep(panels, row, step);
       }
     }
-    space_.backlog.done = space_.backlog.count = 0;
+    space_.backlog.count = 0;
   }
 
  private:
+  void pace_backlog(int64_t patches) {
+    Backlog& backlog = space_.backlog;
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < backlog.count; ++i) bytes += backlog.entries[i].bytes * backlog.entries[i].count;
+    backlog.bytes_per_patch = std::min(ceil_div(bytes, patches), kMaxBytesInFlight);
+  }
+
   void sweep(Panels& panels, int64_t row, int64_t step) {
     const int64_t strips = right_.lines / kBoxLines;
     for (int64_t strip = 0; strip < strips; strip += kPanelStrips) {
@@ -170,16 +176,10 @@ class Product {
 
 }  // namespace
 
-void fetch_during_next_product(const Byte* first, int64_t bytes, int64_t rows, int64_t pitch) {
+void fetch_during_next_product(const HostRows& rows) {
   Backlog& backlog = workspace().backlog;
-  const int64_t lines = ceil_div(
-      bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kCacheLineBytes), kCacheLineBytes);
-  int64_t count = backlog.count;
-  for (int64_t row = 0; row < rows && count + lines <= Backlog::kCapacity; ++row) {
-    for (int64_t line = 0; line < lines; ++line)
-      backlog.lines[count++] = first + row * pitch + std::min(line * kCacheLineBytes, bytes - 1);
-  }
-  backlog.count = count;
+  if (rows.bytes <= kMaxBytesInFlight && backlog.count < Backlog::kCapacity)
+    backlog.entries[backlog.count++] = rows;
 }
 
 void multiply(Byte* sums, const Factor& left, const Factor& right, int64_t depth, bool accumulates) {

@@ -30,17 +30,25 @@ constexpr int64_t scale_groups(int64_t depth) { return 2 * ceil_div(depth, 2 * k
 // strips of `left.lines` lines.
 void multiply(Byte* sums, const Factor& left, const Factor& right, int64_t depth, bool accumulates);
 
-// Names rows of host memory that will probably be read soon. This thread's next product fetches them
-// into the cache bit by bit, which hides their latency as the device's double buffering would.
-void fetch_during_next_product(const Byte* first, int64_t bytes, int64_t rows, int64_t pitch);
+constexpr int64_t kHostLineBytes = 64;
 
-// Cache lines that are still to be fetched.
-struct Backlog {
-  static constexpr int64_t kCapacity = 4096;
-  int64_t done;
+struct HostRows {
+  const Byte* first;
+  int64_t bytes;
   int64_t count;
-  int64_t per_patch;
-  const Byte* lines[kCapacity];
+  int64_t pitch;
+};
+
+// Names rows that will probably be read soon. This thread's next product fetches them into the cache
+// bit by bit, which hides their latency as the device's double buffering would.
+void fetch_during_next_product(const HostRows& rows);
+
+// What is still to be fetched, from the last entry to the first.
+struct Backlog {
+  static constexpr int64_t kCapacity = 8;
+  int64_t count;
+  int64_t bytes_per_patch;
+  HostRows entries[kCapacity];
 };
 
 // What `multiply` is made of. A word is a float, or two INT16 that are neighbours along k.

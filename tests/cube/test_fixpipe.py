@@ -4,7 +4,6 @@ import pytest
 import pypto_pro.language as pl
 from support import assert_same_bits
 from support.cube import (
-    HF8_VALUES,
     HOST,
     Space,
     from_strips,
@@ -14,6 +13,7 @@ from support.cube import (
     sum_dtype,
     tile,
 )
+from support.formats import encode_float
 
 M, K, N = 80, 32, 96
 RELU = pl.ReluPreMode.NormalRelu
@@ -31,12 +31,6 @@ def float_bits(values):
     return np.asarray(values, np.float32).view(np.uint32).astype(np.int64)
 
 
-def nearest_hifloat8(values):
-    codes = np.flatnonzero(np.isfinite(HF8_VALUES))
-    codes = codes[np.argsort(-np.abs(HF8_VALUES[codes]), kind="stable")]  # so that ties go away from zero
-    return codes[np.abs(values[..., None] - HF8_VALUES[codes]).argmin(axis=-1)].astype(np.uint8)
-
-
 def quantised(sums, words, dtype):
     x = sums.astype(np.float32) * (words & 0xFFFFE000).astype(np.uint32).view(np.float32)
     if dtype in (pl.DT_INT8, pl.DT_UINT8):
@@ -46,7 +40,7 @@ def quantised(sums, words, dtype):
             HOST[dtype]
         )
     if dtype == pl.DT_HF8:
-        return nearest_hifloat8(x.astype(np.float64))
+        return encode_float("HF8", x.astype(np.float64), "ROUND", saturates=True).astype(np.uint8)
     limit = {pl.DT_FP16: 65504, pl.DT_FP8E4M3FN: 448}.get(dtype, np.inf)
     return np.clip(x, -limit, limit).astype(HOST[dtype])
 
@@ -72,7 +66,7 @@ def test_a_store_converts_exactly_its_valid_region(dtype, to, relu, engine):
 
 
 @pytest.mark.parametrize(("dtype", "to"), SCALED, ids=str)
-def test_each_column_has_its_quantisation_word(dtype, to, engine):
+def test_each_column_has_its_quantisation_word(dtype, to, engine, isa):
     sums = sum_dtype(dtype)
 
     @pl.jit

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro import _core
 from support import assert_same_bits
 from support.cube import (
     HOST,
@@ -19,7 +18,6 @@ from support.cube import (
     sum_dtype,
     tile,
     to_strips,
-    up,
 )
 
 E4M3, E5M2 = pl.DT_FP8E4M3FN, pl.DT_FP8E5M2
@@ -87,13 +85,6 @@ def test_random_shapes_tails_and_transposes(dtypes, engine):
 def test_tiles_that_are_long_on_one_axis(shape, dtype):
     a, b, expected = random_product(*(size - 1 for size in shape), dtype)
     np.testing.assert_array_equal(tiled_matmul((dtype, dtype), ROUTES[:1] * 2, shape)(a, b), expected)
-
-
-@pytest.fixture(params=_core.usable_isas())
-def isa(request):
-    _core.use_isa(request.param)
-    yield
-    _core.use_isa(_core.usable_isas()[-1])
 
 
 @pytest.mark.parametrize("dtype", [pl.DT_FP16, pl.DT_BF16, pl.DT_FP32], ids=str)
@@ -348,7 +339,6 @@ def test_a_load_that_ends_in_the_allocators_padding_is_clipped():
             pl.store(out, acc, [0, 0])
 
     a, b, expected = random_product(9, 16, 16)
-    assert up(a.nbytes, 512) == 16 * 16 * 2
     out = np.zeros_like(expected)
     with pytest.warns(Warning, match="past the end"):
         kernel(a, b, out)

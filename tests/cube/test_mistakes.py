@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro._errors import InvalidFormat, InvalidShape, InvalidType, NotSupported
 from pypto_pro.language.parser.diagnostics import ParserSyntaxError
@@ -229,3 +230,85 @@ def test_wild_numbers_fault(body):
     for number in 4096, 2**31, 2**63 - 1:
         with faults("out-of-bounds"):
             launch(body, number)
+
+
+def fill(t):
+    pl.load(t.l1, t.x, [0, 0])
+    pl.move(t.left, t.l1)
+    pl.move(t.right, t.l1)
+
+
+def tail_on_a_full_pitch(t):
+    fill(t)
+    pl.set_validshape(t.left, [40, 64])
+    pl.matmul(t.acc, t.left, t.right)  # found
+
+
+def tail_of_depth_alone(t):
+    fill(t)
+    pl.set_validshape(t.left, [64, 40])
+    pl.matmul(t.acc, t.left, t.right)
+    pl.store(t.out, t.acc, [0, 0])
+
+
+def tail_inside_the_first_strip(t):
+    fill(t)
+    pl.set_validshape(t.left, [40, 16])
+    pl.set_validshape(t.acc, [40, 16])
+    pl.matmul(t.acc, t.left, t.right)
+    pl.store(t.out, t.acc, [0, 0])
+
+
+def adding_to_a_drained_sum(t):
+    fill(t)
+    pl.matmul(t.acc, t.left, t.right)
+    pl.store(t.out, t.acc, [0, 0])
+    pl.matmul_acc(t.acc, t.acc, t.left, t.right)  # found
+
+
+def restarting_a_drained_sum(t):
+    fill(t)
+    for _ in pl.range(2):
+        pl.matmul(t.acc, t.left, t.right, phase=pl.AccPhase.Partial)
+        pl.matmul_acc(t.acc, t.acc, t.left, t.right, phase=pl.AccPhase.Final)
+        pl.store(t.out, t.acc, [0, 0], phase=pl.STPhase.Final)
+
+
+def phased_product_and_plain_store(t):
+    fill(t)
+    pl.matmul(t.acc, t.left, t.right, phase=pl.AccPhase.Final)
+    pl.store(t.out, t.acc, [0, 0])  # found
+
+
+def offset_inside_a_box(t):
+    fill(t)
+    pl.move(tile(Space.Left, [16, 16], FP16, 0, 1), t.l1, [8, 0])  # found
+
+
+def scales_out_of_step(t):
+    _, right, _, scale_b = scaled_operands()
+    kind = pl.TileType(shape=SQUARE, dtype=FP8, target_memory=Space.Left)
+    lefts = pl.make_tile_group(type=kind, addrs=[0, 0x2000], depth=2)
+    kind = pl.TileType(shape=[64, 2], dtype=E8M0, target_memory=Space.ScaleLeft)
+    scales = pl.make_tile_group(type=kind, addrs=0, depth=2)
+    pl.matmul_mx(t.acc, lefts[t.n + 1], right, scales[t.n + 1], scale_b)  # found
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (tail_on_a_full_pitch, [("error", "pitch-mismatch")]),
+        (tail_of_depth_alone, []),
+        (tail_inside_the_first_strip, []),
+        (adding_to_a_drained_sum, [("warning", "suspicious")]),
+        (restarting_a_drained_sum, []),
+        (phased_product_and_plain_store, [("error", "pipe-race")]),
+        (offset_inside_a_box, [("warning", "misaligned")]),
+        (scales_out_of_step, [("error", "undefined-operation")]),
+    ],
+)
+def test_checking(body, expected):
+    with pypto_pro.checking() as report:
+        launch(body)
+    assert [(finding.severity, finding.code) for finding in report.findings] == expected
+    assert all("# found" in finding.locations[0].source for finding in report.findings)

@@ -87,6 +87,13 @@ def test_each_group_of_terms_has_its_scales(dtypes, turned, engine):
         )
 
 
+def test_each_isa_transposes_nibbles_and_scales(isa):
+    rng = np.random.default_rng(0)
+    (a, a_values), (b, b_values) = map(random_operand, (rng, rng), ((M, K), (K, N)), FP4S)
+    codes = np.full((M, K // 32), 128)
+    np.testing.assert_array_equal(scaled_matmul(FP4S, True)(a, b, codes, codes[:N]), 4 * a_values @ b_values)
+
+
 def test_exponents_are_added_before_they_are_applied():
     one = np.uint8(0x38)
     a_codes, b_codes = np.array([[0, 0], [254, 254], [255, 127]]), np.array([[254, 254], [0, 0]])

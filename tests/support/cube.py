@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 import pypto_pro.language as pl
+from support.formats import decode
 
 Space = pl.MemorySpace
 FP4S = (pl.DT_FP4E2M1, pl.DT_FP4E1M2)
@@ -19,28 +20,9 @@ HOST = {
     pl.DT_FP8E5M2: ml_dtypes.float8_e5m2,
     pl.DT_HF8: np.uint8,
 }
-
-
-def _hifloat8(code):
-    sign, bits = -1 if code & 0x80 else 1, f"{code & 0x7F:07b}"
-    if code == 0x80:
-        return np.nan
-    if bits == "1101111":
-        return sign * np.inf
-    for prefix, width in (("11", 4), ("10", 3), ("01", 2), ("001", 1), ("0001", 0)):
-        if bits.startswith(prefix):
-            exponent, mantissa = bits[len(prefix) :][:width], bits[len(prefix) + width :]
-            power = int("1" + exponent[1:], 2) * (-1 if exponent[0] == "1" else 1) if width else 0
-            return sign * 2.0**power * (1 + int(mantissa, 2) / 2 ** len(mantissa))
-    return sign * 2.0 ** (int(bits, 2) - 23) if code else 0.0
-
-
 _CODED = {
-    pl.DT_HF8: np.array([_hifloat8(code) for code in range(256)]),
-    pl.DT_FP4E2M1: np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel(),
-    pl.DT_FP4E1M2: np.outer([1, -1], np.arange(8) / 4).ravel(),
+    dtype: decode(dtype.name, np.arange(1 << dtype.bits(), dtype=np.uint8)) for dtype in (pl.DT_HF8, *FP4S)
 }
-HF8_VALUES = _CODED[pl.DT_HF8]
 
 
 def random_operand(rng, shape, dtype):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro.language.parser.diagnostics import ParserSyntaxError
 from support import faults, rejected
@@ -314,3 +315,27 @@ def cache_offset_of_another_rank(x):
 def test_refused(vector, message):
     with rejected(ParserSyntaxError, ValueError, match=message):
         mixed(vector, idle, 1)
+
+
+def test_checking_warns_of_a_set_that_sync_all_would_take_for_its_own():
+    def vector(x):
+        pl.system.sync_all()
+        pl.system.wait_cross_core(pipe=Pipe.V, event_id=12)
+
+    def cube(x):
+        pl.system.set_cross_core(pipe=Pipe.FIX, event_id=12)
+        pl.system.sync_all()
+
+    with pypto_pro.checking() as report:
+        mixed(vector, cube, 1)
+    assert ["uses that id itself" in finding.message for finding in report.findings] == [True]
+
+
+def test_checking_reports_a_struct_that_nobody_stored():
+    def vector(x):
+        message = pl.struct("Message", value=0)
+        pl.ssbuf_load(message, 0)
+
+    with pypto_pro.checking() as report:
+        mixed(vector, idle, 1)
+    assert [finding.code for finding in report.findings] == ["uninitialized"]

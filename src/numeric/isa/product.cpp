@@ -94,10 +94,14 @@ PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
 }
 
 PYPTO_INLINE void fetch_some(Backlog& backlog) {
-  const int64_t wanted = backlog.done + backlog.per_patch;
-  const int64_t end = wanted < backlog.count ? wanted : backlog.count;
-  for (int64_t i = backlog.done; i < end; ++i) __builtin_prefetch(backlog.lines[i], 0, 2);
-  backlog.done = end;
+  for (int64_t fetched = 0; backlog.count > 0 && fetched < backlog.bytes_per_patch;) {
+    HostRows& rows = backlog.entries[backlog.count - 1];
+    for (int64_t at = 0; at < rows.bytes; at += kHostLineBytes) __builtin_prefetch(rows.first + at, 0, 2);
+    __builtin_prefetch(rows.first + rows.bytes - 1, 0, 2);
+    fetched += rows.bytes;
+    if (--rows.count == 0) --backlog.count;
+    else rows.first += rows.pitch;
+  }
 }
 
 template <class Math, int Rows, int Strips>

@@ -134,8 +134,7 @@ void bind_move(Call& call) {
               " can only insert the whole tile: it takes no 'acc_to_vec_mode', and an "
               "'offset' only into a larger tile"});
     }
-    call.note_portability({"older toolchains have no ", call, " from Acc to a Mat tile of the same shape"},
-                          {"use pl.insert(dst, acc, [0, 0])"});
+    call.note_portability({"older toolchains have no ", call, " with options from Acc to Mat"});
     return call.forward("acc.insert", call.args);
   }
   const bool is_dual = call.has(kMode) && call.option<AccToVecMode>(kMode) >= DualModeSplitM;
@@ -152,6 +151,16 @@ void bind_move(Call& call) {
   }
   call.forward("acc.move", call.args);
   if (is_dual) call.builder.call("acc.round_valid_shape", {call[kSrc], call[kMode]});
+}
+
+void bind_insert(Call& call) {
+  if (call.builder.module().auto_mutex && call.type(kSrc).mutex_count > 0) {
+    call.note_portability(
+        {"older toolchains lock an insert from Acc on MTE3, so it does not wait for the product"},
+        {"for those, add a flag from M to FIX before it"});
+  }
+  call.forward("acc.insert",
+               {call[kDst], call[kSrc], call[kOffset], nullptr, nullptr, nullptr, call.named("phase")});
 }
 
 constexpr Params params(Param mode) {
@@ -185,11 +194,7 @@ constexpr OpDef kOps[] = {
      .params = {writes("dst_tile"), reads("src_tile"), integers("offset").optional(),
                 option<STPhase>("phase").optional()},
      .traits = Trait::Internal,
-     .bind =
-         [](Call& call) {
-           call.forward("acc.insert", {call[kDst], call[kSrc], call[kOffset], nullptr, nullptr, nullptr,
-                                       call.named("phase")});
-         }},
+     .bind = bind_insert},
     command("acc.move", run_move),
     command("acc.insert", run_insert),
     {.name = "acc.round_valid_shape",

@@ -49,7 +49,7 @@ void foresee_next_load(Exec& x, Span span) {
   const Access next = x.access(Use::Reads, kTensor, span);
   if (!x.fits(next)) return;
   const Byte* storage = x.core->launch.arguments[next.owner].storage;
-  fetch_during_next_product(storage + next.start + span.offset, span.bytes, span.rows, span.pitch);
+  fetch_during_next_product({storage + next.start + span.offset, span.bytes, span.rows, span.pitch});
 }
 
 // The lines run along two tensor axes, the inner of which is taken whole.
