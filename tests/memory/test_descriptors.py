@@ -155,7 +155,7 @@ def test_listed_addresses_and_run_time_indices():
 
 def test_names_share_a_descriptor_and_merges_copy_it():
     bench = Bench()
-    a, b = bench.tiles("a b", [1, 8])
+    a, _ = bench.tiles("a b", [1, 8])
     bench.argument("n", "pl.DT_INT64", 1)
     lines = """
         same = a

@@ -363,3 +363,16 @@ def test_fill_index_writes_one_row(engine, dtype):
     bench.argument("start", "pl.DT_INT64", -5)
     with bench.running("pl.fill_index(out, start)"):
         out[0, :70] = np.arange(-5, 65)
+
+
+@pytest.mark.parametrize("call", ["exp({}, a)", "div({}, a, b)"])
+def test_ordinary_values_give_the_same_bits_beside_special_ones(call):
+    """A run without special values takes a shorter way through the kernel."""
+    bench = Bench()
+    alone, beside, a, _ = bench.tiles("alone beside a b", [1, 1024])
+    a[...] = bench.rng.uniform(-87, 87, a.shape)
+    bench.run(
+        f"pl.{call.format('alone')}; pl.expands(a[:, :1], 1e-40 if {'div' in call} else -100.0); pl.{call.format('beside')}"
+    )
+    assert (raw(bench.actual(alone)) == raw(bench.actual(beside)))[:, 1:].all()
+    assert bench.actual(beside)[0, 0] == 0

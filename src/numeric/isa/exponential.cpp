@@ -1,6 +1,7 @@
 #include "numeric/lanes/exponential.h"
 
 #include "numeric/isa/lane_loops.h"
+#include "numeric/isa/ordinary_lanes.h"
 
 namespace pypto {
 namespace {

@@ -13,8 +13,8 @@ namespace pypto::tiles {
 namespace {
 
 // Formulas are worked through in strips, so that intermediate results stay in the first-level cache.
-constexpr int64_t kStripElements = 512;
-constexpr int64_t kStripBytes = kStripElements * 8;
+constexpr int64_t kStripBytes = 4 * kKiB;
+constexpr size_t kMaxStages = 3;
 constexpr size_t kMaxInputs = Formula::kPrevious;
 
 // Whole rows, or a part of one that starts on a multiple of 64 elements.
@@ -26,9 +26,10 @@ struct Strip {
 };
 
 template <class Visit>
-void for_each_strip(Extent extent, const Visit& visit) {
-  const int64_t height = std::max<int64_t>(kStripElements / extent.cols, 1);
-  const int64_t length = round_up(ceil_div(extent.cols, ceil_div(extent.cols, kStripElements)), 64);
+void for_each_strip(Extent extent, int64_t widest, const Visit& visit) {
+  const int64_t elements = kStripBytes / widest;
+  const int64_t height = std::max<int64_t>(elements / extent.cols, 1);
+  const int64_t length = round_up(ceil_div(extent.cols, ceil_div(extent.cols, elements)), 64);
   for (int64_t row = 0; row < extent.rows; row += height) {
     for (int64_t col = 0; col < extent.cols; col += length)
       visit(Strip{row, col, std::min(height, extent.rows - row), std::min(length, extent.cols - col)});
@@ -76,14 +77,21 @@ class Sweep {
     }
     out_ = rows_of(x, Use::Writes, 0, extent);
     dense_ = out_.is_dense();
+    widest_ = width(out_.dtype);
+    for (size_t i = 0; i < formula_.stages.size(); ++i) stages_[i] = {x, formula_.stages[i]};
     for (size_t i = 0; i < count_; ++i) {
       Input& input = inputs_[i];
       if (!works_in_place(input)) input.snapshot.guard(x, formula_.inputs[i].arg, input.view, out_);
       if (input.spread == Spread::Element) dense_ &= input.view.is_dense();
+      widest_ = std::max(widest_, width(input.view.dtype));
     }
   }
 
+  // Bytes of the widest element.
+  int64_t widest() const { return widest_; }
+
   void run(const Strip& strip) {
+    prefetcher_.advance(strip.rows * strip.cols);
     if (dense_ || strip.rows == 1) return run_dense(strip);
     for (int64_t row = 0; row < strip.rows; ++row) run_dense({strip.row + row, strip.col, 1, strip.cols});
   }
@@ -131,15 +139,14 @@ class Sweep {
   }
 
   void run_dense(const Strip& strip) {
-    alignas(64) Byte previous[2][kStripBytes];
-    std::array<const Byte*, kMaxInputs + 1> terms{};
+    alignas(64) Byte previous[kMaxStages - 1][kStripBytes];
+    const Byte* terms[kMaxInputs + 1];
     for (size_t i = 0; i < count_; ++i) terms[i] = elements(inputs_[i], strip);
-    size_t turn = 0;
-    for (const Formula::Stage& stage : formula_.stages) {
-      Byte* result = &stage == &formula_.stages.back() ? out_.at(strip.row, strip.col) : previous[turn++ % 2];
-      prefetcher_.advance(strip.rows * strip.cols);
-      run_stage(x_, stage, result, {terms[stage.terms[0]], terms[stage.terms[1]], terms[stage.terms[2]]},
-                strip.rows * strip.cols);
+    const size_t last = formula_.stages.size() - 1;
+    for (size_t i = 0; i <= last; ++i) {
+      Byte* result = i == last ? out_.at(strip.row, strip.col) : previous[i];
+      const auto [a, b, c] = formula_.stages[i].terms;
+      stages_[i].run(result, terms[a], terms[b], terms[c], strip.rows * strip.cols);
       terms[Formula::kPrevious] = result;
     }
   }
@@ -150,13 +157,15 @@ class Sweep {
   size_t count_;
   TileView out_;
   bool dense_;
+  int64_t widest_;
+  ControlledStage stages_[kMaxStages];
   Input inputs_[kMaxInputs];
 };
 
 // Adjacent formulas of one extent share their strips, so that data passes between them in the first-level
 // cache. The first command does the work of all; the others still take their locks, and find it done.
 constexpr size_t kMaxFused = 8;
-constexpr int64_t kLeastToFuse = 4 * kStripElements;
+constexpr int64_t kLeastToFuse = 2048;
 
 struct WorkDone {
   uint64_t next_serial = 0;
@@ -238,6 +247,7 @@ Formula::Term Formula::convert(const Cast& cast, Term term) {
 }
 
 void Formula::attach(Call& call) const {
+  ensure(stages.size() <= kMaxStages, {"a formula has too many stages"});
   call.instr.lanes = stages.back().lanes;
   call.plan(*this);
 }
@@ -261,7 +271,9 @@ void run_formula(Exec& x) {
     }
     next_serial = x.serial + sweeps.all().size();
   }
-  for_each_strip(extent, [&](const Strip& strip) {
+  int64_t widest = 1;
+  for (const Sweep& sweep : sweeps.all()) widest = std::max(widest, sweep.widest());
+  for_each_strip(extent, widest, [&](const Strip& strip) {
     for (Sweep& sweep : sweeps.all()) sweep.run(strip);
   });
 }
@@ -269,7 +281,7 @@ void run_formula(Exec& x) {
 void run_formula_over(Exec& x, Extent extent) {
   if (extent.empty()) return;
   Sweep sweep(x, extent);
-  for_each_strip(extent, [&](const Strip& strip) { sweep.run(strip); });
+  for_each_strip(extent, sweep.widest(), [&](const Strip& strip) { sweep.run(strip); });
 }
 
 }  // namespace pypto::tiles

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "ops/vf/saturation.h"
-
 namespace pypto::tiles {
 namespace {
 
@@ -48,16 +46,15 @@ void check_divisors(const Exec& x, const LaneKernel& kernel, const Byte* divisor
 
 }  // namespace
 
-void run_stage(const Exec& x, const Formula::Stage& stage, Byte* out, const std::array<const Byte*, 3>& in,
-               int64_t count) {
-  const bool checks = x.listener != nullptr && x.checking();
-  if (stage.lanes != nullptr) {
-    if (checks) check_divisors(x, *stage.lanes, in[1], count);
-    controlled(*stage.lanes, *x.control)(out, in[0], in[1], in[2], count);
-  } else {
-    if (checks) check_overflow(x, stage.cast, in[0], count);
-    cast_array(under_control(stage.cast, *x.control), out, in[0], count);
-  }
+ControlledStage::ControlledStage(const Exec& x, const Formula::Stage& stage)
+    : checked_(x.checking() ? &x : nullptr) {
+  if (stage.lanes != nullptr) lanes_ = controlled(*stage.lanes, *x.control);
+  else cast_ = under_control(stage.cast, *x.control);
+}
+
+void ControlledStage::check(const Byte* a, const Byte* b, int64_t count) const {
+  if (lanes_.kernel != nullptr) check_divisors(*checked_, *lanes_.kernel, b, count);
+  else check_overflow(*checked_, cast_, a, count);
 }
 
 }  // namespace pypto::tiles
