@@ -3,14 +3,12 @@
 #include <bit>
 #include <utility>
 
+#include "interp/body_facts.h"
 #include "interp/native_threads.h"
 #include "interp/registers.h"
 #include "interp/warp.h"
-#include "ir/control.h"
 #include "machine/launch.h"
 #include "numeric/warps.h"
-#include "ops/simt/instructions.h"
-#include "ops/simt/polling.h"
 
 namespace pypto {
 namespace {
@@ -18,48 +16,6 @@ namespace {
 // Trips of loops that may poll: those of one warp's turn, and the turns before other cores get theirs.
 constexpr int kTripsPerTurn = 32;
 constexpr int kTurnsPerPause = 8;
-
-struct Cell {
-  uint32_t offset;
-  uint32_t bytes;
-
-  auto operator<=>(const Cell&) const = default;
-};
-
-// What is worked out once for a body.
-struct BodyFacts {
-  explicit BodyFacts(const Code& code) : shape(block_shape(code.function)) {
-    const auto cell_of = [&](const Value* value) {
-      return Cell{code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, kWarpSize))};
-    };
-    for (const Step& step : std::span(code.steps).first(code.steps.size() - 1)) {
-      const ThreadOp op = thread_op(*step.instr);
-      if (op == ThreadOp::LinearThreadIdx) first_pc = static_cast<uint32_t>(steps.size());
-      const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
-      steps.push_back({op, op == ThreadOp::SyncThreads || op == ThreadOp::GridSync,
-                       is_back_edge && may_poll(*step.instr)});
-      for (const Value* arg : step.instr->args) {
-        if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));
-      }
-    }
-    std::ranges::sort(variables);
-    variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
-    if (std::ranges::none_of(steps, &StepFacts::polls)) return;
-    for (const Value* value : steering_values(code.function)) steering.push_back(cell_of(value));
-  }
-
-  struct StepFacts {
-    ThreadOp op;
-    bool is_barrier;
-    bool polls;  // the back-edge of a loop that may
-  };
-
-  BlockShape shape;
-  std::vector<StepFacts> steps;
-  uint32_t first_pc = 0;  // the steps before it give the same in every warp
-  std::vector<Cell> variables;
-  std::vector<Cell> steering;
-};
 
 struct ThreadPlan {
   mutable std::once_flag once;
@@ -146,7 +102,7 @@ Byte* ThreadBlock::take_frame() {
   if (!free_frames_.empty()) {
     Byte* frame = free_frames_.back();
     free_frames_.pop_back();
-    for (const Cell cell : facts_->variables) std::memset(frame + cell.offset, 0, cell.bytes);
+    for (const CellRange cell : facts_->variables) std::memset(frame + cell.offset, 0, cell.bytes);
     return frame;
   }
   if (frames_used_ == frames_.size()) frames_.emplace_back();
@@ -215,7 +171,6 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
   const BodyFacts::StepFacts* const facts = facts_->steps.data();
   const auto end = static_cast<uint32_t>(facts_->steps.size());
   bool wrote = !Watched;
-  bool used_atomics = false;
   while (!warp.ready.empty()) {
     auto [pc, lanes] = warp.ready.take_lowest();
     x.active = lanes;
@@ -235,7 +190,6 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
         warp.arrived.add({pc, std::exchange(lanes, 0)});
       } else if (Watched && facts[pc].op == ThreadOp::Atomic) {
         wrote |= apply_atomic(x);
-        used_atomics = true;
       } else {
         step.run(x);
         if (Watched) wrote |= facts[pc].op == ThreadOp::Store;
@@ -246,14 +200,7 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
     if (warp.trips_left > 0) continue;
 
     warp.trips_left = kTripsPerTurn;
-    if (!is_unchanged(warp) || wrote) return Turn::Expired;
-    if (!used_atomics) {
-      x.report(Severity::Warning, "suspicious",
-               {"this loop polls with plain loads, which may never see another thread's write on the device"},
-               {"read the flag with an atomic, as in pl.simt.atomic_add(flag[0], 0)"},
-               std::countr_zero(x.active));
-    }
-    return Turn::Idle;
+    return is_unchanged(warp) && !wrote ? Turn::Idle : Turn::Expired;
   }
   // What it does after the barrier is not a continuation of the state that was noted.
   warp.last_state.clear();
@@ -265,7 +212,7 @@ bool ThreadBlock::is_unchanged(Warp& warp) const {
   const auto* groups = reinterpret_cast<const Byte*>(warp.ready.all().data());
   std::vector<Byte> state(groups, groups + warp.ready.all().size_bytes());
   state.reserve(warp.last_state.size());
-  for (const Cell cell : facts_->steering)
+  for (const CellRange cell : facts_->steering)
     state.insert(state.end(), warp.frame + cell.offset, warp.frame + cell.offset + cell.bytes);
   std::swap(state, warp.last_state);
   return state == warp.last_state;

@@ -49,6 +49,7 @@ void run_passes(Builder& builder, const std::vector<int64_t>& preloads) {
   for (Function* function : module.functions()) {
     if (function->kind != FunctionKind::Threads) continue;
     number_chosen_containers(builder, *function);
+    warn_of_plain_polling(builder, *function);
     hoist_uniform_values(builder, *function);
   }
   log.after("hoist_uniform_values");

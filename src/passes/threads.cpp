@@ -8,6 +8,7 @@
 #include "machine/spaces.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
+#include "ops/simt/polling.h"
 
 namespace pypto {
 namespace {
@@ -122,6 +123,17 @@ void number_chosen_containers(Builder& builder, Function& body) {
     value->type = Type::scalar(DType::Int64);
     value->declaration = -1;
   }
+}
+
+void warn_of_plain_polling(Builder& builder, const Function& body) {
+  walk(body.body, [&](const Instr& instr) {
+    if (!polls_with_plain_loads(instr)) return;
+    builder.location = instr.location;
+    builder.remark(
+        Severity::Warning, "suspicious",
+        {"this loop polls with plain loads, which may never see another thread's write on the device"},
+        {"read the flag with an atomic, as in pl.simt.atomic_add(flag[0], 0)"});
+  });
 }
 
 void hoist_uniform_values(Builder& builder, Function& body) { UniformHoister{builder, body}; }

@@ -12,6 +12,9 @@ void limit_tiles_beside_threads(const Module& module);
 // choice becomes the number of the parameter chosen, on which its accesses already branch.
 void number_chosen_containers(Builder& builder, Function& body);
 
+// A plain load is not volatile on the device, and each core caches GM for itself.
+void warn_of_plain_polling(Builder& builder, const Function& body);
+
 // Folds what the launch has made constant, and moves what is the same for a whole block to the start,
 // where the engines compute it once.
 void hoist_uniform_values(Builder& builder, Function& body);

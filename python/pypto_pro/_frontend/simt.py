@@ -65,7 +65,7 @@ def _by_first_signature(
 ) -> dict[str, Any]:
     """The first call in a kernel fixes a function's signature, and later scalars are converted to it."""
     name = function._capture.name
-    signature = [
+    signature: list[tuple[Any, DataType, list[int]]] = [
         (Kind.SCALAR, dtype_of(value), [])
         if is_scalar(value)
         else (value.kind, dtype_of(value), value.type.shape)
@@ -154,7 +154,7 @@ def start(context: Context, function: Any, threads: Any, args: list[Any], keywor
 def as_threads(context: Context, block: Block) -> Iterator[None]:
     """Makes the body of the kernel that is being compiled a SIMT entry, which the kernel starts."""
     builder, frame = context.builder, context.frame
-    unsigned = _core.Type(Kind.SCALAR, DataType.UINT32.value)
+    unsigned = _core.Type(Kind.SCALAR, DataType["UINT32"].value)
     grid = [builder.add_parameter(unsigned, f"grid.{field}") for field in ("x", "y", "z", "cores")]
     context.sections.add("vector")
     builder.in_section = True

@@ -72,13 +72,12 @@ bool update_each(Exec& x, const Elements& elements, const Next& next) {
     });
   } else {
     for_each_lane(x.active, [&](int lane) {
-      const std::atomic_ref<Bits> element(*reinterpret_cast<Bits*>(elements.of<Bits>(lane)));
-      Bits old = element.load(std::memory_order_relaxed);
+      auto* const element = reinterpret_cast<Bits*>(elements.of<Bits>(lane));
+      Bits old = __atomic_load_n(element, __ATOMIC_RELAXED);
       Bits wanted = 0;
       do {
         wanted = next(old, lane);
-      } while (
-          !element.compare_exchange_weak(old, wanted, std::memory_order_acq_rel, std::memory_order_relaxed));
+      } while (!__atomic_compare_exchange_n(element, &old, wanted, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
       previous[lane] = old;
       changes |= old ^ wanted;
     });
@@ -132,7 +131,6 @@ bool apply_as(Exec& x, const Elements& elements) {
 }
 
 constexpr Param kTarget = updates("target", Takes::Anything).typed();
-constexpr DTypeSet kWords = kInt32s | kInt64s;
 constexpr DTypeSet kWordsAndFp32 = kWords | DTypeSet{DType::Fp32};
 constexpr DTypeSet kCounters{DType::UInt32, DType::UInt64};
 

@@ -17,19 +17,17 @@ struct CastRule {
   std::string_view modes;
 };
 
-constexpr DTypeSet kFp32{DType::Fp32};
-constexpr DTypeSet kWords = kInt32s | kInt64s;
 constexpr CastRule kRules[] = {
     {kIntegers, kIntegers, "N"},
     {kInt16s, kHalves, "RFCZ"},
     {kWords, kHalves, "RAFCZ"},
-    {kWords, kFp32, "NRAFCZ"},
-    {kHalves, kFp32, "N"},
+    {kWords, kOnlyFp32, "NRAFCZ"},
+    {kHalves, kOnlyFp32, "N"},
     {kHalves, kHalves | kWords, "RAFCZ"},
     {kHalves, kInt16s, "RFCZ"},
     {kHalves, kInt8s, "Z"},
-    {kFp32, {DType::Fp16}, "NRAFCZO"},
-    {kFp32, kWords | DTypeSet{DType::Bf16}, "NRAFCZ"},
+    {kOnlyFp32, {DType::Fp16}, "NRAFCZO"},
+    {kOnlyFp32, kWords | DTypeSet{DType::Bf16}, "NRAFCZ"},
 };
 
 std::string_view modes_of(DType from, DType to) {

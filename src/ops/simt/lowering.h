@@ -97,6 +97,12 @@ void fill_lanes(Byte* cell, T value) {
   for (int lane = 0; lane < kWarpSize; ++lane) store(cell, lane, value);
 }
 
+constexpr DTypeSet kOnlyFp32{DType::Fp32};
+constexpr DTypeSet kWords = kInt32s | kInt64s;
+constexpr Param kTypedValue = scalar("value").typed();
+constexpr Params kOne{kTypedValue};
+constexpr Params kTwo{scalar("lhs").typed(), scalar("rhs")};
+
 constexpr OpDef thread_record(std::string_view name, std::string_view summary, Params params, Trait traits,
                               void (*bind)(Call&), void (*run)(Exec&) = nullptr) {
   return {.name = name,

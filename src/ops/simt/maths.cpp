@@ -66,11 +66,7 @@ void bind_sad(Call& call) {
   call.yield({distance.as(DType::UInt32).call("scalar.add", call[2])});
 }
 
-constexpr Param kOperand = scalar("value").typed();
-constexpr Params kOne{kOperand};
-constexpr Params kTwo{scalar("lhs").typed(), scalar("rhs")};
 constexpr Params kThree{scalar("lhs").typed(), scalar("rhs"), scalar("addend")};
-constexpr DTypeSet kFp32{DType::Fp32};
 constexpr DTypeSet kUnsignedWords{DType::UInt32, DType::UInt64};
 constexpr DTypeSet kSignedWords{DType::Int32, DType::Int64};
 
@@ -93,7 +89,7 @@ constexpr OpDef integral(std::string_view name, Rounding rounding, std::string_v
   const std::string_view lanes = kIntegralNames[static_cast<size_t>(rounding)];
   if (rounding != Rounding::NearestEven && rounding != Rounding::NearestAway)
     return function(name, kOne, kFloats, summary, lanes);
-  return function(name, {kOperand, dtype().optional().keyword()}, kFloats, summary, lanes, bind_rounding);
+  return function(name, {kTypedValue, dtype().optional().keyword()}, kFloats, summary, lanes, bind_rounding);
 }
 
 constexpr OpDef kOps[] = {
@@ -107,7 +103,7 @@ constexpr OpDef kOps[] = {
     function("simt.max_nan", kTwo, kHalves, "The larger value, or NaN if either is NaN.", "max"),
     function("simt.fma", kThree, kFloats, "`lhs * rhs + addend`, rounded once.", "fma"),
     composed<rectified_fma>("simt.fma_relu", kThree, kHalves, "`fma`, with 0 in place of a negative result."),
-    composed<clamped_to_unit>("simt.saturate", kOne, kFp32, "Clamps to [0, 1]; NaN gives 0."),
+    composed<clamped_to_unit>("simt.saturate", kOne, kOnlyFp32, "Clamps to [0, 1]; NaN gives 0."),
     integral(
         "simt.rint", Rounding::NearestEven,
         "The nearest integral value, ties to even. `dtype=pl.DT_INT64` converts an FP32 result, saturating."),
@@ -124,23 +120,23 @@ constexpr OpDef kOps[] = {
     function("simt.exp", kOne, kFloats, "`e ** value`.", "exp"),
     function("simt.exp2", kOne, kFloats, "`2 ** value`."),
     function("simt.exp10", kOne, kFloats, "`10 ** value`."),
-    function("simt.expm1", kOne, kFp32, "`e ** value - 1`, accurate near 0."),
+    function("simt.expm1", kOne, kOnlyFp32, "`e ** value - 1`, accurate near 0."),
     function("simt.log", kOne, kFloats, "The natural logarithm.", "log"),
     function("simt.log2", kOne, kFloats, "The logarithm to base 2."),
     function("simt.log10", kOne, kFloats, "The logarithm to base 10."),
-    function("simt.log1p", kOne, kFp32, "`log(1 + value)`, accurate near 0."),
+    function("simt.log1p", kOne, kOnlyFp32, "`log(1 + value)`, accurate near 0."),
     function("simt.sin", kOne, kFloats, "The sine, for an argument of any size."),
     function("simt.cos", kOne, kFloats, "The cosine, for an argument of any size."),
     function("simt.tanh", kOne, kFloats, "The hyperbolic tangent."),
 
-    function("simt.copysign", {scalar("magnitude").typed(), scalar("sign")}, kFp32,
+    function("simt.copysign", {scalar("magnitude").typed(), scalar("sign")}, kOnlyFp32,
              "`magnitude` with the sign bit of `sign`."),
-    function("simt.nextafter", {kOperand, scalar("direction")}, kFp32,
+    function("simt.nextafter", {kTypedValue, scalar("direction")}, kOnlyFp32,
              "The next float from `value` towards `direction`; `value` itself if they are equal."),
-    function("simt.logb", kOne, kFp32, "`floor(log2(abs(value)))`, as a float."),
-    function("simt.ilogb", kOne, kFp32,
+    function("simt.logb", kOne, kOnlyFp32, "`floor(log2(abs(value)))`, as a float."),
+    function("simt.ilogb", kOne, kOnlyFp32,
              "`floor(log2(abs(value)))` as INT32. 0 and NaN give `-2**31`, an infinity `2**31 - 1`."),
-    function("simt.signbit", kOne, kFp32, "The sign bit, as INT32."),
+    function("simt.signbit", kOne, kOnlyFp32, "The sign bit, as INT32."),
     composed<is_nan>("simt.isnan", kOne, kFloats, "Whether it is a NaN."),
     composed<is_infinite>("simt.isinf", kOne, kFloats, "Whether it is an infinity."),
     composed<is_finite>("simt.isfinite", kOne, kFp16Fp32, "Whether it is neither a NaN nor an infinity."),

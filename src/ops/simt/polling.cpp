@@ -1,5 +1,6 @@
 #include "ops/simt/polling.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -35,9 +36,8 @@ bool reads_memory(const Instr& instr) {
   return thread_op(instr) == ThreadOp::Load || thread_op(instr) == ThreadOp::Atomic;
 }
 
-}  // namespace
-
-bool may_poll(const Instr& loop) {
+// What the branches in a loop depend on; nothing if no `exit` leaves it.
+std::vector<const Value*> exit_slice(const Instr& loop) {
   std::unordered_set<const Instr*> inside;
   std::vector<const Value*> conditions;
   bool can_leave = false;
@@ -46,11 +46,31 @@ bool may_poll(const Instr& loop) {
     if (instr.op == &kIf) conditions.push_back(instr.args[0]);
     can_leave |= instr.op == &kExit && !inside.contains(instr.target);
   });
-  if (!can_leave) return false;
-  for (const Value* value : backward_slice(loop.regions[0], conditions)) {
-    if (value->producer != nullptr && reads_memory(*value->producer)) return true;
-  }
-  return false;
+  return can_leave ? backward_slice(loop.regions[0], conditions) : std::vector<const Value*>();
+}
+
+}  // namespace
+
+bool may_poll(const Instr& loop) {
+  return std::ranges::any_of(exit_slice(loop), [](const Value* value) {
+    return value->producer != nullptr && reads_memory(*value->producer);
+  });
+}
+
+bool polls_with_plain_loads(const Instr& loop) {
+  if (loop.op != &kLoop || !may_poll(loop)) return false;
+  const std::vector<const Value*> deciding = exit_slice(loop);
+  const OpDef* const assign = find_op("assign");
+  bool ends_otherwise = false;
+  walk(loop.regions[0], [&](const Instr& instr) {
+    const ThreadOp op = thread_op(instr);
+    ends_otherwise |= op == ThreadOp::Store || op == ThreadOp::Atomic || op == ThreadOp::SyncThreads ||
+                      op == ThreadOp::GridSync;
+    if (ends_otherwise || instr.op != assign || std::ranges::count(deciding, instr.args[0]) == 0) return;
+    // A variable that is computed from itself, as in a search, moves the loop on.
+    ends_otherwise = std::ranges::count(backward_slice(loop.regions[0], {instr.args[1]}), instr.args[0]) > 0;
+  });
+  return !ends_otherwise;
 }
 
 std::vector<const Value*> steering_values(const Function& body) {

@@ -61,14 +61,11 @@ constexpr OpDef record(std::string_view name, Params params, std::string_view su
   record("simt." name, params, summary,               \
          [](Exec& x) { apply(x, [](Operands v) -> double { return formula; }); })
 
-constexpr Param kOperand = scalar("value").typed();
-constexpr Params kOne{kOperand};
-constexpr Params kTwo{scalar("lhs").typed(), scalar("rhs")};
 constexpr Params kYX{scalar("y").typed(), scalar("x")};
 constexpr Params kXYZ{scalar("x").typed(), scalar("y"), scalar("z")};
 constexpr Params kXYZW{scalar("x").typed(), scalar("y"), scalar("z"), scalar("w")};
-constexpr Params kOrdered{scalar("order"), kOperand};
-constexpr Params kScaled{kOperand, scalar("exponent")};
+constexpr Params kOrdered{scalar("order"), kTypedValue};
+constexpr Params kScaled{kTypedValue, scalar("exponent")};
 
 constexpr OpDef kOps[] = {
     PYPTO_SPECIAL("tan", kOne, std::tan(v[0]), "The tangent."),

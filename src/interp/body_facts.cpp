@@ -1,0 +1,29 @@
+#include "interp/body_facts.h"
+
+#include <algorithm>
+
+#include "ops/simt/polling.h"
+
+namespace pypto {
+
+BodyFacts::BodyFacts(const Code& code) : shape(block_shape(code.function)) {
+  const auto cell_of = [&](const Value* value) {
+    return CellRange{code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, kWarpSize))};
+  };
+  for (const Step& step : std::span(code.steps).first(code.steps.size() - 1)) {
+    const ThreadOp op = thread_op(*step.instr);
+    if (op == ThreadOp::LinearThreadIdx) first_pc = static_cast<uint32_t>(steps.size());
+    const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
+    steps.push_back(
+        {op, op == ThreadOp::SyncThreads || op == ThreadOp::GridSync, is_back_edge && may_poll(*step.instr)});
+    for (const Value* arg : step.instr->args) {
+      if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));
+    }
+  }
+  std::ranges::sort(variables);
+  variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
+  if (std::ranges::none_of(steps, &StepFacts::polls)) return;
+  for (const Value* value : steering_values(code.function)) steering.push_back(cell_of(value));
+}
+
+}  // namespace pypto

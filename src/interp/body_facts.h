@@ -1,0 +1,31 @@
+// What the warp interpreter works out once for a SIMT function.
+#pragma once
+
+#include "ops/simt/instructions.h"
+
+namespace pypto {
+
+struct CellRange {
+  uint32_t offset;
+  uint32_t bytes;
+
+  auto operator<=>(const CellRange&) const = default;
+};
+
+struct BodyFacts {
+  explicit BodyFacts(const Code& code);
+
+  struct StepFacts {
+    ThreadOp op;
+    bool is_barrier;
+    bool polls;  // the back-edge of a loop that may
+  };
+
+  BlockShape shape;
+  std::vector<StepFacts> steps;
+  uint32_t first_pc = 0;  // the steps before it give the same in every warp
+  std::vector<CellRange> variables;
+  std::vector<CellRange> steering;
+};
+
+}  // namespace pypto
