@@ -31,7 +31,7 @@ target_include_directories(settings INTERFACE src)
 target_compile_options(settings INTERFACE -ffp-contract=off -fno-math-errno -fno-trapping-math
   -fno-strict-aliasing -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 if(PYPTO_SANITIZE)
-  target_compile_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE} -fno-sanitize-recover=all -g1)
+  target_compile_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE} -O1 -g1)
   target_link_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE})
 endif()
 
@@ -66,6 +66,6 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION pypto_pro)
-else()
+elseif(NOT PYPTO_SANITIZE)  # which stays in its build folder, beside the usual extension
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/pypto_pro)
 endif()

@@ -1,0 +1,1 @@
+"""Seeded fuzzers. docs/contributing/robustness.md says how to run them."""
