@@ -1,9 +1,10 @@
 #include "check/analysis.h"
 
 #include <algorithm>
-#include <unordered_set>
+
 
 #include "ir/control.h"
+#include "ops/simt/instructions.h"
 
 namespace pypto::check {
 namespace {
@@ -84,7 +85,7 @@ class AssignmentTracer {
   void trace(const Region& region) {
     for (const Instr* instr : region) {
       for (size_t arg = 0; arg < instr->args.size(); ++arg) {
-        if (use_of(*instr, arg) != Use::Writes) read(instr->args[arg]);
+        if (use_of(*instr, arg) != Use::Writes) read(instr->args[arg], instr);
       }
       for (size_t arg = 0; arg < instr->args.size(); ++arg) {
         if (is_written(use_of(*instr, arg))) assign(instr->args[arg]);
@@ -95,7 +96,7 @@ class AssignmentTracer {
     }
   }
 
-  std::vector<const Value*> unassigned;
+  std::vector<UnassignedRead> unassigned;
 
  private:
   // Returns what only the region has assigned.
@@ -113,16 +114,17 @@ class AssignmentTracer {
     }
   }
 
-  static bool is_followed(const Value* value) {
-    return value != nullptr && value->role == Role::Variable &&
+  // Those without a name are made by operations, which may rely on a frame starting as zeros.
+ static bool is_variable(const Value* value) {
+    return value != nullptr && value->role == Role::Variable && !value->name.empty() &&
            (value->is(Kind::Scalar) || value->is(Kind::Register));
   }
-  void read(const Value* value) {
-    if (is_followed(value) && !assigned_.contains(value) && listed_.insert(value).second)
-      unassigned.push_back(value);
+  void read(const Value* value, const Instr* reader) {
+    if (is_variable(value) && !assigned_.contains(value) && listed_.insert(value).second)
+      unassigned.push_back({value, reader});
   }
   void assign(const Value* value) {
-    if (is_followed(value) && assigned_.insert(value).second) stack_.push_back(value);
+    if (is_variable(value) && assigned_.insert(value).second) stack_.push_back(value);
   }
 
   Values assigned_;
@@ -130,7 +132,31 @@ class AssignmentTracer {
   std::vector<const Value*> stack_;
 };
 
+void find_peeks(const Function& function, std::unordered_set<const Instr*>& peeks) {
+  std::vector<const Instr*> loads;
+  const auto add_loads = [&](const Instr& instr) {
+    if (thread_op(instr) == ThreadOp::Load) loads.push_back(&instr);
+  };
+  walk(function.body, [&](const Instr& instr) {
+    add_loads(instr);
+    if (instr.op == &kFor) walk(instr.regions[0], add_loads);
+    if (instr.op == &kLoop) walk(instr.regions[0], [&](const Instr& inner) { peeks.insert(&inner); });
+    if (thread_op(instr) != ThreadOp::Atomic) return;
+    for (const Instr* load : loads) {
+      if (load->args[0] == instr.args[0]) peeks.insert(load);
+    }
+  });
+}
+
 }  // namespace
+
+std::unordered_set<const Instr*> peeking_loads(const Module& module) {
+  std::unordered_set<const Instr*> peeks;
+  for (const Function* function : module.functions()) {
+    if (function->kind == FunctionKind::Threads) find_peeks(*function, peeks);
+  }
+  return peeks;
+}
 
 std::vector<bool> written_arguments(const Module& module) {
   const std::vector<Function*> functions = module.functions();
@@ -158,7 +184,7 @@ LoadSources load_sources(const Function& function) {
   return std::move(tracer.of_stores);
 }
 
-std::vector<const Value*> unassigned_variables(const Function& function) {
+std::vector<UnassignedRead> unassigned_reads(const Function& function) {
   AssignmentTracer tracer;
   tracer.trace(function.body);
   return std::move(tracer.unassigned);

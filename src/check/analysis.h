@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ir/module.h"
 #include "ir/op.h"
@@ -13,6 +14,22 @@ inline Use use_of(const Instr& instr, size_t arg) {
 }
 constexpr bool is_written(Use use) { return use == Use::Writes || use == Use::Updates; }
 
+// Whether undefined data is followed through values of this kind.
+constexpr bool is_followed(Kind kind) {
+  return kind == Kind::Scalar || kind == Kind::Register || kind == Kind::Mask || kind == Kind::State;
+}
+
+// Arguments, then results, as `Step::cells` counts them.
+inline const Value* operand_of(const Instr& instr, size_t index) {
+  return index < instr.args.size() ? instr.args[index] : instr.results[index - instr.args.size()];
+}
+
+// Whether the instruction writes that operand, and it is followed.
+inline bool is_output(const Instr& instr, size_t index) {
+  const Value* value = operand_of(instr, index);
+  return value != nullptr && is_followed(value->type.kind) && (index >= instr.args.size() || is_written(use_of(instr, index)));
+}
+
 // For each parameter of the kernel, whether any instruction may write through it.
 std::vector<bool> written_arguments(const Module& module);
 
@@ -20,7 +37,15 @@ std::vector<bool> written_arguments(const Module& module);
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
 
-// The scalar and register variables that some path reads before it has assigned them.
-std::vector<const Value*> unassigned_variables(const Function& function);
+// The plain loads of SIMT functions that may be meant to see an atomic's target change: those in a
+// `while` loop, and those that an atomic on the same container can follow, as in a loop round `atomic_cas`.
+std::unordered_set<const Instr*> peeking_loads(const Module& module);
+
+// The scalar and register variables that some path may read before it has assigned them.
+struct UnassignedRead {
+  const Value* variable;
+  const Instr* reader;  // the first
+};
+std::vector<UnassignedRead> unassigned_reads(const Function& function);
 
 }  // namespace pypto::check

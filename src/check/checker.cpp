@@ -2,20 +2,31 @@
 
 #include "check/bounds.h"
 #include "check/lints.h"
+#include "check/mask_widths.h"
 #include "check/register_order.h"
 #include "check/sync_rules.h"
+#include "check/undefined.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
 namespace {
 
+  // What is worked out from a function's text.
+struct CodePlan {
+  explicit CodePlan(const Code& code) : unassigned(unassigned_reads(code.function)) {
+    if (code.function.kind != FunctionKind::Registers) return;
+    register_steps = plan_register_steps(code);
+    mask_mismatches = find_mask_mismatches(code);
+  }
+
+  std::vector<UnassignedRead> unassigned;
+  std::vector<RegisterStep> register_steps;
+  std::vector<MaskMismatch> mask_mismatches;
+};
+
 struct LaunchWatch {
-  LaunchWatch(Launch& launch, Findings& findings, const Options& options)
-      : context(launch, findings, options) {
-    for (const auto& code : launch.executable.codes()) {
-      if (code->function.kind == FunctionKind::Registers)
-        register_steps[code.get()] = plan_register_steps(*code);
-    }
+  LaunchWatch(Launch& launch, Findings& findings, const Options& options) : context(launch, findings, options) {
+    for (const auto& code : launch.executable.codes()) plans.emplace(code.get(), *code);
   }
 
   Context context;
@@ -23,12 +34,14 @@ struct LaunchWatch {
   EventCounts events;
   Publications publications;
   StoredLines lines{context};
-  std::unordered_map<const Code*, std::vector<RegisterStep>> register_steps;
+  Origins origins{context};
+ std::unordered_map<const Code*, CodePlan> plans;
 };
 
 struct BlockShared {
   Signals signals;
   BufferShadows shadows;
+ BlockMarks marks;
 };
 
 // Hands one core's events to each check.
@@ -41,7 +54,8 @@ class CoreWatch {
         threads_(pipes_, launch.publications),
         races_(launch.context, block.shadows, pipes_, threads_, launch.lines),
         registers_(launch.context, races_),
-        rules_(launch.context) {}
+        undefined_(launch.context, launch.origins, block.marks, block.shadows, core, launch.plans.at(&core.code).unassigned),
+ rules_(launch.context) {}
 
   void issued(const Exec& x) {
     pipes_.issued(x);
@@ -49,24 +63,30 @@ class CoreWatch {
   }
 
   void began(const Exec& x) {
-    if (x.step->callee != nullptr) body_began(x);
+    if (x.step->callee != nullptr) return body_began(x);
+    undefined_.began(x);
+    if (mask_mismatches_ == nullptr) return;
+    const MaskMismatch& mismatch = mask_mismatches_[x.step - x.caller->step->callee->steps.data()];
+    if (mismatch.maker != nullptr) check_mask_width(launch_.context, x, mismatch);
   }
 
   void ended(const Exec& x) {
-    races_.step_ended();
+    undefined_.ended(x);
+ races_.step_ended();
     registers_.step_ended();
     if (x.step->callee != nullptr) body_ended(x);
     else if (!x.op().has(Trait::Yields) && x.step->kind <= StepKind::Command) apply_ordering(x);
   }
 
   void accessing(const Exec& x, const Access& access, const Byte* buffer) {
+    undefined_.accessing(x, access, buffer);
     if (x.lanes > 1) {
       if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
       races_.accessing(x, access, buffer);
     } else if (x.caller != nullptr) {
       if (access.use != Use::Reads) check_bounds(launch_.context, x, access);
       registers_.accessing(x, access, buffer);
-    } else if (&x.op() != ops_.dump && !x.op().has(Trait::Synchronises)) {
+    } else {
       check_bounds(launch_.context, x, access);
       races_.accessing(x, access, buffer);
     }
@@ -83,17 +103,19 @@ class CoreWatch {
 
  private:
   void body_began(const Exec& call) {
-    const Code& code = *call.step->callee;
-    if (code.function.kind == FunctionKind::Registers) {
-      registers_.call_began(call, launch_.register_steps.at(&code));
-    } else if (!runs_threads_) {
-      runs_threads_ = true;
-      threads_.launch_began(call);
-    }
+  if (runs_threads_) return;  // resumed after a pause
+    const CodePlan& plan = launch_.plans.at(call.step->callee);
+    undefined_.body_began(call, plan.unassigned);
+    runs_threads_ = call.step->callee->function.kind == FunctionKind::Threads;
+    if (runs_threads_) return threads_.launch_began(call);
+    registers_.call_began(call, plan.register_steps);
+    if (!plan.mask_mismatches.empty()) mask_mismatches_ = plan.mask_mismatches.data();
   }
 
   void body_ended(const Exec& call) {
     if (call.status != Exec::Status::Done) return;
+    undefined_.body_ended();
+    mask_mismatches_ = nullptr;
     if (!runs_threads_) return registers_.call_ended(call);
     runs_threads_ = false;
     races_.threads_ended();
@@ -114,7 +136,9 @@ class CoreWatch {
   ThreadOrder threads_;
   Races races_;
   RegisterOrder registers_;
-  SyncRules rules_;
+  Undefined undefined_;
+ SyncRules rules_;
+ const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;
 };
 
@@ -142,7 +166,9 @@ class LaunchChecker final : public Checker {
 
   void launch_ended(Launch& /*launch*/, bool completed) override {
     watch_->lines.report_lost_stores();
+    watch_->origins.report_outputs();
     if (completed) watch_->events.report_raised(findings_);
+    if (completed && options_.numerics) report_unwritten_outputs(watch_->context);
     blocks_.clear();
     watch_.reset();
   }

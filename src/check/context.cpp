@@ -1,5 +1,6 @@
 #include "check/context.h"
 
+#include "check/analysis.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -31,7 +32,8 @@ Context::Context(Launch& launch, Findings& findings, const Options& options)
       module(launch.executable.module()),
       findings(findings),
       options(options),
-      has_fences(uses_fences(module, ops)),
+      peeks(peeking_loads(module)),
+ has_fences(uses_fences(module, ops)),
       // With fences the order of atomics decides what is ordered, so they must be heard in that order.
       is_parallel(!has_fences && is_worth_threads(launch)),
       gm(launch) {}

@@ -1,6 +1,8 @@
 // What all checks of one launch share.
 #pragma once
 
+#include <unordered_set>
+
 #include "check/findings.h"
 #include "check/global_memory.h"
 #include "check/options.h"
@@ -14,11 +16,11 @@ struct KnownOps {
   const OpDef* lock = find_op("mutex.acquire");
   const OpDef* unlock = find_op("mutex.release");
   const OpDef* dcci = find_op("system.dcci");
-  const OpDef* dump = find_op("dump_data");
   const OpDef* fill_index = find_op("fill_index");
   const OpDef* mem_bar = find_op("vf.mem_bar");
   const OpDef* fence = find_op("simt.threadfence");
   const OpDef* block_fence = find_op("simt.threadfence_block");
+  const OpDef* shuffle = find_op("simt.shuffle");
   const OpDef* group_sync = find_op("simt.group_sync");
 };
 
@@ -33,7 +35,8 @@ struct Context {
   Findings& findings;
   const Options options;
   const KnownOps ops;
-  const bool has_fences;
+  const std::unordered_set<const Instr*> peeks;  // see `peeking_loads`
+ const bool has_fences;
   const bool is_parallel;
   GlobalMemory gm;
 };

@@ -32,19 +32,17 @@ LocationId place(const Finding& finding, size_t party) {
 
 void Findings::add(const Finding& finding) {
   add({finding.code, finding.severity, place(finding, 0), place(finding, 1), letters_of(finding.message)},
-      [&] { return Wording{finding.message, finding.help, finding.parties}; });
+      [&] { return Wording{finding.message, finding.help, finding.parties}; }, finding.count);
 }
 
-bool Findings::count_again(const FindingKey& key) {
+Finding* Findings::find(const FindingKey& key) {
   const auto found = findings_.find(fingerprint(key));
-  if (found == findings_.end()) return false;
-  ++found->second.count;
-  return true;
+  return found != findings_.end() ? &found->second : nullptr;
 }
 
-void Findings::insert(const FindingKey& key, Wording wording) {
-  findings_[fingerprint(key)] = {std::string(key.code), key.severity, std::move(wording.message),
-                                 std::move(wording.help), std::move(wording.parties)};
+Finding& Findings::insert(const FindingKey& key, Wording wording) {
+  return findings_[fingerprint(key)] = {std::string(key.code), key.severity, std::move(wording.message),
+                                 std::move(wording.help), std::move(wording.parties), 0};
 }
 
 std::vector<Finding> Findings::sorted() const {

@@ -34,10 +34,12 @@ class Findings {
 
   // Calls `describe`, which returns a `Wording`, only for the first occurrence.
   template <class Describe>
-  void add(const FindingKey& key, const Describe& describe) {
+  void add(const FindingKey& key, const Describe& describe, uint64_t count = 1) {
     if (!wants(key.severity)) return;
     const std::lock_guard lock(mutex_);
-    if (!count_again(key)) insert(key, describe());
+    Finding* finding = find(key);
+ if (finding == nullptr) finding = &insert(key, describe());
+ finding->count += count;
   }
   void add(const Finding& finding);
 
@@ -45,8 +47,8 @@ class Findings {
   std::vector<Finding> sorted() const;
 
  private:
-  bool count_again(const FindingKey& key);
-  void insert(const FindingKey& key, Wording wording);
+  Finding* find(const FindingKey& key);
+ Finding& insert(const FindingKey& key, Wording wording);
 
   const bool wants_notes_;
   mutable std::mutex mutex_;

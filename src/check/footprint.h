@@ -48,6 +48,11 @@ constexpr bool has_bounded_tiles(MemorySpace space) {
   return space == MemorySpace::Vec || space == MemorySpace::Mat;
 }
 
+// UB has two instances, and the second takes the place of GM.
+constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
+  return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
+}
+
 // "tile `rows` (slot 1)"
 std::string tile_name(const TileDeclaration& declared, int64_t slot);
 // "elements [0, 0] to [3, 63]"; bytes where the layout is fractal or the range leaves the tile.

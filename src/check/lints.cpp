@@ -1,7 +1,7 @@
 #include "check/lints.h"
 
 #include "ir/op.h"
-#include "ops/memory/transfer.h"
+
 
 namespace pypto::check {
 namespace {
@@ -28,27 +28,13 @@ void note_idle_slots(const Module& module, const Function& program, Findings& fi
   }
 }
 
-void note_order_of_outer_axes(const Instr& instr, Findings& findings) {
-  if (instr.op->name != "load.vec" && instr.op->name != "load.mat") return;
-  const int64_t rank = instr.args[transfer::kTensor]->type.rank();
-  const std::vector<Value*>& order = instr.args[transfer::kOrder]->elements;
-  if (rank < 3 || order.size() != 2 || order[0]->integer != 1 || order[1]->integer != 0) return;
-  findings.add({"suspicious",
-                Severity::Note,
-                cat({"order=[1, 0] names the first two of this tensor's ", rank, " axes"}),
-                cat({"to transpose the last two, write order=[", rank - 1, ", ", rank - 2, "]"}),
-                {{instr.location, ""}}});
-}
-
 }  // namespace
 
 void lint(const Module& module, Findings& findings) {
   for (const Finding& remark : module.remarks) findings.add(remark);
   if (!findings.wants(Severity::Note)) return;
   for (const Function* function : module.functions()) {
-    if (function->kind != FunctionKind::Program) continue;
-    note_idle_slots(module, *function, findings);
-    walk(function->body, [&](const Instr& instr) { note_order_of_outer_axes(instr, findings); });
+ if (function->kind == FunctionKind::Program) note_idle_slots(module, *function, findings);
   }
 }
 

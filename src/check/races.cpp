@@ -11,8 +11,6 @@
 namespace pypto::check {
 namespace {
 
-constexpr size_t kSightings = 4096;
-
 Touch touch_of(const Access& access) {
   if (access.is_atomic) return Touch::Atomic;
   return access.use == Use::Reads ? Touch::Read : (access.use == Use::Writes ? Touch::Write : Touch::Update);
@@ -42,6 +40,11 @@ bool store_the_same(const Exec& x, int lane, int other) {
     return std::memcmp(x.cell(arg) + lane * size, x.cell(arg) + other * size, size) == 0;
   }
   return false;
+}
+
+// Tested first, since a store would take the cache line from other threads.
+void set_flag(std::atomic<bool>& flag) {
+  if (!flag.load(std::memory_order_relaxed)) flag.store(true, std::memory_order_relaxed);
 }
 
 bool same_lines(const Conflict& a, const Conflict& b) {
@@ -95,8 +98,9 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   shadow_ = in_gm_ ? &view.storage->shadow : &buffers_.of(given.space, given.owner);
   if (shadow_->size() == 0) return;
   Access access = given;
+ if (in_gm_ && access.use != Use::Writes) set_flag(view.storage->is_read);
   now_ = stamp_of(x, access);
-  if (x.lanes > 1 && !now_.writes() && !drop_repeats(x, access, buffer)) return;
+  if (x.lanes > 1 && !now_.writes() && !sightings_.drop_repeats(x, now_, access, buffer)) return;
   if (in_gm_ && context_.is_parallel) {
     if (held_ != 0) settle();
     const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(access, view);
@@ -130,30 +134,6 @@ void Races::accessed(const Exec& call, const Stamp& stamp, std::span<const Range
   report_races();
 }
 
-// Tables and bins are read or updated by many threads. Once two of them are on record, any write
-// conflicts with one, and the rest add nothing. False if no lane is left.
-bool Races::drop_repeats(const Exec& x, Access& access, const Byte* buffer) {
-  const Span& span = access.span;
-  if (span.row_offsets == nullptr || span.rows != kWarpSize ||
-      span.row_offsets[kWarpSize - 1] - span.row_offsets[0] == (kWarpSize - 1) * span.bytes)
-    return true;
-  if (sightings_.empty()) sightings_.resize(kSightings);
-  fresh_lanes_.fill(0);
-  bool any = false;
-  span.for_each_run([&](int64_t offset, int64_t lane) {
-    const Byte* const address = buffer + access.start + offset;
-    const auto thread = static_cast<int16_t>(x.warp * kWarpSize + lane);
-    Sighting& seen = sightings_[(reinterpret_cast<uintptr_t>(address) >> now_.size_log) % kSightings];
-    const bool is_known = seen.address == address && seen.time == now_.time && seen.touch == now_.touch;
-    if (is_known && (seen.thread < 0 || seen.thread == thread)) return;
-    seen = {address, now_.time, is_known ? int16_t{-1} : thread, now_.touch};
-    fresh_lanes_[lane] = 1;
-    any = true;
-  });
-  access.span.row_active = fresh_lanes_.data();
-  return any;
-}
-
 void Races::visit(Range range) {
   shadow_->for_each_page(range, [&](Page& page, Range part) {
     if (now_.writes()) write(page, part);
@@ -163,7 +143,7 @@ void Races::visit(Range range) {
 
 void Races::read(Page& page, Range range) {
   page.writer.for_each(range, [&](const Stamp& writer, Range part) {
-    if (in_gm_ && now_.touch == Touch::Read) context_.gm.view(now_.container).storage->is_read_back = true;
+    if (in_gm_ && now_.touch == Touch::Read) set_flag(context_.gm.view(now_.container).storage->is_read_back);
     // The reader's own store may be one of the equal ones.
     const bool is_own = in_gm_ ? has_written_[now_.container] : by_threads(writer, now_);
     if (writer.has(Stamp::kDuplicate) && is_own &&
@@ -176,9 +156,9 @@ void Races::read(Page& page, Range range) {
   const std::span<Layer> readers = page.readers;
   const std::span<Layer> atomics = page.atomics;
   for (const Layer& layer : is_atomic ? readers : atomics) {
-    // Among threads only plain writes race: a loop round `atomic_cas` starts with a plain read.
     layer.for_each(range, [&](const Stamp& earlier, Range part) {
-      if (!by_threads(earlier, now_) && !is_ordered(earlier, part)) note_race(earlier, part);
+      if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr)) return;
+      if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
     });
   }
   remember(is_atomic ? atomics : readers, range);
@@ -223,8 +203,16 @@ void Races::write(Page& page, Range range) {
 void Races::check(const Layer& layer, Range range, bool only_own_core) {
   layer.for_each(range, [&](const Stamp& earlier, Range part) {
     if (only_own_core && (!earlier.moment().shares_core(now_.moment()) || by_threads(earlier, now_))) return;
-    if (!is_ordered(earlier, part)) note_race(earlier, part);
+    if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
   });
+}
+
+// Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.
+bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
+  if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_)) return false;
+  const Sightings::Sighting* const latest = sightings_.latest_atomic(memory_ + range.first, now_.size_log);
+  if (latest == nullptr) return false;
+  return latest->thread == now_.thread_at(range.first) || latest->time < threads_.phase().time;
 }
 
 // Between threads it narrows `range` to the first element that races.
@@ -307,10 +295,8 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
   } else if (writer.has(Stamp::kWholeTile) && access_ != nullptr && x_->caller == nullptr &&
              x_->pipe != PipeType::S && !writer.moment().shares_core(now_.moment()) &&
              is_narrowed(*x_, access_->arg)) {
-    const TileDeclaration& theirs = context_.tile(writer);
-    const TileDeclaration& ours = context_.tile(now_);
-    if (theirs.location == ours.location && x_->value(access_->arg).source == nullptr)
-      report_handoff(context_, {writer, now_, range});
+      const bool is_same_tile = slot_range(context_.tile(writer), writer.slot) == slot_range(context_.tile(now_), now_.slot);
+    if (is_same_tile && x_->value(access_->arg).source == nullptr) report_handoff(context_, {writer, now_, range});
   }
 }
 

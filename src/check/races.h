@@ -1,15 +1,12 @@
 // Compares each access with the earlier ones to the same bytes.
 #pragma once
 
+#include "check/footprint.h"
 #include "check/scalar_cache.h"
+#include "check/sightings.h"
 #include "check/thread_order.h"
 
 namespace pypto::check {
-
-// UB has two instances, and the second takes the place of GM.
-constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
-  return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
-}
 
 // The shadows of a block's on-chip buffers.
 class BufferShadows {
@@ -50,22 +47,14 @@ class Races {
     const Byte* bytes;
     size_t old_bytes;  // where in `snapshots_`
   };
-  // An element that threads have read, or atomically updated, at this time.
-  struct Sighting {
-    const Byte* address = nullptr;
-    uint32_t time = 0;
-    int16_t thread = 0;  // negative once two have been recorded
-    Touch touch = Touch::Read;
-  };
-
-  bool drop_repeats(const Exec& x, Access& access, const Byte* buffer);
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
   void remember(std::span<Layer> layers, Range range);
   void check(const Layer& layer, Range range, bool only_own_core = false);
   bool is_ordered(const Stamp& earlier, Range& range) const;
-  void note_race(const Stamp& earlier, Range range);
+  bool has_read_atomic(const Stamp& earlier, Range range) const;
+ void note_race(const Stamp& earlier, Range range);
   void note_overwrite(const Stamp& earlier, Range range);
   void note_lost_load(const Page& page, const Stamp& earlier, Range range);
   void inspect_writer(const Stamp& writer, Range range);
@@ -96,8 +85,7 @@ class Races {
   // Reads of what another block stored, which are excused if this block then stores the same.
   std::vector<Conflict> unconfirmed_;
   std::vector<bool> has_written_;  // for each argument
-  std::vector<Sighting> sightings_;
-  std::array<Byte, kWarpSize> fresh_lanes_{};
+  Sightings sightings_;
 };
 
 }  // namespace pypto::check

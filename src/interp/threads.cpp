@@ -8,6 +8,7 @@
 #include "interp/registers.h"
 #include "interp/warp.h"
 #include "machine/launch.h"
+#include "machine/schedule.h"
 #include "numeric/warps.h"
 
 namespace pypto {
@@ -119,7 +120,9 @@ bool ThreadBlock::resume(Exec& call) {
     bool changed = false;
     bool polling = false;
     bool at_barrier = false;
-    for (int index = 0; index < facts_->shape.warps(); ++index) {
+    const Schedule::Order order(Schedule::of(call.core->launch), facts_->shape.warps());
+    for (int64_t place = 0; place < facts_->shape.warps(); ++place) {
+      const auto index = static_cast<int>(order[place]);
       if (!warps_[index].ready.empty()) {
         const Turn turn = give_turn(x, index);
         changed |= turn != Turn::Idle;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "machine/launch.h"
+#include "machine/schedule.h"
 
 namespace pypto {
 namespace {
@@ -44,7 +45,9 @@ Block::Outcome Block::run(bool impatient) {
   for (;;) {
     bool moved = false;
     bool spun = false;
-    for (const auto& core : cores) {
+    const Schedule::Order order(Schedule::of(launch), std::ssize(cores));
+    for (int64_t turn = 0; turn < std::ssize(cores); ++turn) {
+      Core* const core = cores[order[turn]].get();
       const uint64_t before = core->progress();
       spun |= core->run() == Core::Outcome::Spun;
       moved |= core->progress() != before;

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "machine/launch.h"
+#include "machine/schedule.h"
 
 namespace pypto {
 namespace {
@@ -12,6 +13,8 @@ namespace {
 constexpr int kTicksPerPoll = 256;
 // Trips of `while` loops after which a core lets others run, in case it is polling for them.
 constexpr int kRepeatsPerTurn = 4096;
+// How many commands a seeded schedule lets the program run ahead of its pipes.
+constexpr int64_t kMostDeferred = 256;
 
 template <class Visit>
 void for_each_id(uint32_t ids, const Visit& visit) {
@@ -58,7 +61,32 @@ struct Core::Command {
 
 struct Core::Pipes {
   std::deque<Command>& operator[](PipeType pipe) { return queues[static_cast<size_t>(pipe)]; }
+  // The queue to try next, of those not `held`: the one with the oldest command, which keeps to program
+  // order as far as the waits allow. A schedule has its favourite pipes instead, so that others lag.
+  std::deque<Command>* choose(uint32_t held) {
+    std::deque<Command>* best = nullptr;
+    uint64_t best_rank = 0;
+    for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
+      if (queues[pipe].empty() || ((held >> pipe) & 1U) != 0) continue;
+      const uint64_t rank = schedule == nullptr ? queues[pipe].front().x.serial : schedule->rank(pipe);
+      if (best != nullptr && rank >= best_rank) continue;
+      best = &queues[pipe];
+      best_rank = rank;
+    }
+    if (best != nullptr && schedule != nullptr && may_overtake(*best) && schedule->pick(2) == 0) std::swap((*best)[0], (*best)[1]);
+    return best;
+  }
+
+  static bool may_overtake(const std::deque<Command>& queue) {
+    const auto is_plain_transfer = [](const Command& command) {
+      const bool transfers = command.x.pipe == PipeType::MTE2 || command.x.pipe == PipeType::MTE3;
+      return transfers && command.captured && command.mutexes == 0 && !command.x.op().has(Trait::Synchronises);
+    };
+    return queue.size() > 1 && is_plain_transfer(queue[0]) && is_plain_transfer(queue[1]);
+  }
+
   std::array<std::deque<Command>, kPipeCount> queues;
+  Schedule* schedule = nullptr;
 };
 
 Core::Core(Block& block, Side side, int subblock)
@@ -79,6 +107,10 @@ Core::Core(Block& block, Side side, int subblock)
   if (kStartsReset) control.word = ControlState::kResetWord;
   std::memcpy(frame(), code.image.data(), code.image.size());
   bind_arguments();
+  if (Schedule* schedule = Schedule::of(launch)) {
+    pipes_ = std::make_unique<Pipes>();
+    pipes_->schedule = schedule;
+  }
 }
 
 Core::~Core() = default;
@@ -152,6 +184,7 @@ Core::Outcome Core::interpret() {
       if (stalled_) return standing();
       // The two Vector cores of a block often update the same GM bytes in step with each other.
       if (takes_turns && touched_gm) return Outcome::Yielded;
+      if (Observed && pipes_ && pipes_->schedule != nullptr && pipes_->schedule->interrupts(id)) return Outcome::Spun;
       continue;
     }
     if constexpr (Observed) x.listener->began(x);
@@ -189,14 +222,16 @@ void Core::issue(const Step& step) {
   if (launch.listener != nullptr) launch.listener->issued(command.x);
 
   const PipeType pipe = command.x.pipe;
-  if (idle(pipe) && attempt(command)) {
+  const bool defers = pipes_ && pipes_->schedule != nullptr && pipe != PipeType::S;
+  if (!defers && idle(pipe) && attempt(command)) {
     drain();
     return;
   }
   if (!pipes_) pipes_ = std::make_unique<Pipes>();
   (*pipes_)[pipe].push_back(std::move(command));
   ++queued_;
-  stalled_ = pipe;
+  if (defers && queued_ < kMostDeferred) (*pipes_)[pipe].back().capture();
+  else stalled_ = pipe;
 }
 
 bool Core::attempt(Command& command, std::string* reason) {
@@ -218,22 +253,19 @@ bool Core::attempt(Command& command, std::string* reason) {
   return true;
 }
 
-// Oldest first, which keeps to program order as far as the waits allow.
+// Under a schedule it may stop early, but never before it has run a command that could run.
 void Core::drain() {
   for (uint32_t held = 0; queued_ > 0;) {
-    std::deque<Command>* oldest = nullptr;
-    for (auto& queue : pipes_->queues) {
-      if (queue.empty() || ((held >> static_cast<int>(queue.front().x.pipe)) & 1U) != 0) continue;
-      if (oldest == nullptr || queue.front().x.serial < oldest->front().x.serial) oldest = &queue;
+    std::deque<Command>* const queue = pipes_->choose(held);
+    if (queue == nullptr) return;
+    if (!attempt(queue->front())) {
+      held |= 1U << static_cast<int>(queue->front().x.pipe);
+      continue;
     }
-    if (oldest == nullptr) return;
-    if (attempt(oldest->front())) {
-      oldest->pop_front();
-      --queued_;
-      held = 0;
-    } else {
-      held |= 1U << static_cast<int>(oldest->front().x.pipe);
-    }
+    queue->pop_front();
+    --queued_;
+    held = 0;
+    if (pipes_->schedule != nullptr && pipes_->schedule->interrupts(id)) return;
   }
 }
 

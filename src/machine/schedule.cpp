@@ -24,6 +24,16 @@ Schedule* Schedule::of(Launch& launch) {
   return schedule.is_set_ ? &schedule : nullptr;
 }
 
+Schedule::Order::Order(Schedule* schedule, int64_t count) : count_(count) {
+  if (schedule == nullptr || count < 2) return;
+  start_ = static_cast<int64_t>(schedule->pick(count));
+  step_ = schedule->pick(2) == 0 ? 1 : count - 1;
+}
+
+uint64_t Schedule::rank(size_t pipe) { return pick(16) == 0 ? scramble(++state_) : trait(pipe); }
+
+bool Schedule::interrupts(int64_t core) { return pick(uint64_t{2} << trait(kPipeCount + core) % 7) == 0; }
+
 // SplitMix64, whose results are the same on every platform.
 uint64_t Schedule::scramble(uint64_t value) {
   value = (value + 1) * 0x9E3779B97F4A7C15;

@@ -3,8 +3,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
-#include <utility>
+
 
 #include "machine/listener.h"
 
@@ -18,18 +17,29 @@ class Schedule {
 
   // In 0..count-1.
   uint64_t pick(uint64_t count) { return scramble(++state_) % count; }
-  // A number that stays the same for `subject` throughout the launch.
-  uint64_t trait(uint64_t subject) const { return scramble(seed_ ^ scramble(subject)); }
+  // Of the pipes that could go on, the one of the lowest rank does. Ranks seldom change.
+  uint64_t rank(size_t pipe);
+  // Whether the core is to let others go first now. Some cores have long turns, and some short ones.
+  bool interrupts(int64_t core);
 
-  template <class T>
-  void shuffle(std::span<T> items) {
-    for (size_t rest = items.size(); rest > 1; --rest) std::swap(items[rest - 1], items[pick(rest)]);
-  }
+ // Numbers 0..count-1, from some start and in some direction. Without a schedule, from 0 upwards.
+  class Order {
+   public:
+    Order(Schedule* schedule, int64_t count);
+    int64_t operator[](int64_t turn) const { return step_ == 0 ? turn : (start_ + turn * step_) % count_; }
+
+   private:
+    int64_t count_;
+    int64_t start_ = 0;
+    int64_t step_ = 0;
+  };
 
  private:
   friend class ScheduleSetter;
 
   static uint64_t scramble(uint64_t value);
+ // A number that stays the same for `subject` throughout the launch.
+ uint64_t trait(uint64_t subject) const { return scramble(seed_ ^ scramble(subject)); }
 
   bool is_set_ = false;
   uint64_t seed_ = 0;

@@ -29,7 +29,8 @@ def _without(lines: list[str], marker: str) -> str:
 
 def explanation(code: str) -> Explanation:
     docstring, _, script = _SCRIPTS[code].partition('\n"""\n')
-    lines = ["import numpy as np", "import pypto_pro.language as pl", "", *script.splitlines()]
+    uses_vf = ["from pypto_pro.language import Vf as vf"] if "vf." in script else []
+    lines = ["import numpy as np", "import pypto_pro.language as pl", *uses_vf, "", *script.splitlines()]
     return Explanation(docstring.removeprefix('"""'), _without(lines, "# cured"), _without(lines, "# wrong"))
 
 

@@ -75,15 +75,23 @@ void bind_set(Call& call) {
 // A warp's access, as listeners hear it.
 class LaneAccess {
  public:
-  LaneAccess(const Exec& x, Use use, uint32_t lanes) {
+  // The active lanes are in bounds.
+  LaneAccess(const Exec& x, Use use, uint32_t lanes, bool is_one_run) {
     const int64_t size = width(x.dtype(0));
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      active_[lane] = (lanes >> lane) & 1U;
-      offsets_[lane] = active_[lane] != 0 ? far_mul(x.integers(1)[lane], size) : 0;
+    const int64_t* const elements = x.integers(1);
+    Span span{.bytes = size, .rows = kWarpSize};
+    if (is_one_run) {
+      span.offset = elements[0] * size;
+      span.pitch = size;
+    } else {
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        active_[lane] = (lanes >> lane) & 1U;
+        offsets_[lane] = (active_[lane] != 0 ? elements[lane] : 0) * size;
+      }
+      span.row_offsets = offsets_.data();
+      span.row_active = active_.data();
     }
-    access = x.access(
-        use, 0,
-        {.bytes = size, .rows = kWarpSize, .row_offsets = offsets_.data(), .row_active = active_.data()});
+    access = x.access(use, 0, span);
     access.is_atomic = use == Use::Updates;
   }
   LaneAccess(const LaneAccess&) = delete;
@@ -92,8 +100,8 @@ class LaneAccess {
   Access access;
 
  private:
-  std::array<int64_t, kWarpSize> offsets_{};
-  std::array<Byte, kWarpSize> active_{};
+  std::array<int64_t, kWarpSize> offsets_;
+  std::array<Byte, kWarpSize> active_;
 };
 
 Access range_access(const Exec& x, Use use, int64_t lowest, int64_t highest) {
@@ -113,8 +121,12 @@ uint32_t stray_lanes(const Exec& x, uint32_t lanes) {
 
 std::array<int64_t, kWarpSize> indices_along(const Exec& x, int64_t axis) {
   const size_t arg = x.step->arg_count - x.type(0).rank() + axis;
-  std::array<int64_t, kWarpSize> indices{};
-  conversion_kernel(x.dtype(arg), DType::Int64)(indices.data(), x.cell(arg), nullptr, nullptr, kWarpSize);
+  std::array<int64_t, kWarpSize> indices;
+  const DType dtype = x.dtype(arg);
+  if (width(dtype) == 8) std::copy_n(x.integers(arg), kWarpSize, indices.begin());
+  else if (dtype == DType::UInt32) std::copy_n(&x.as<uint32_t>(arg), kWarpSize, indices.begin());
+  else if (dtype == DType::Int32) std::copy_n(&x.as<int32_t>(arg), kWarpSize, indices.begin());
+  else conversion_kernel(dtype, DType::Int64)(indices.data(), x.cell(arg), nullptr, nullptr, kWarpSize);
   return indices;
 }
 
@@ -141,21 +153,21 @@ void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
 }
 
 // The device checks no index: one past a row's end lands in the next row.
-void check_axes(const Exec& x, Use use, uint32_t lanes) {
-  const std::vector<int64_t>& declared = x.type(0).shape;
-  std::vector<int64_t> shape = declared;
-  if (x.value(0).is(Kind::Tile)) shape = {x.tile(0).rows, x.tile(0).cols};
+void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
+  const std::span<const int64_t> declared = x.type(0).shape;
+  const bool is_tile = x.value(0).is(Kind::Tile);
+  const std::array<int64_t, 2> valid = is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
+  const std::span<const int64_t> shape = is_tile ? valid : declared;
+  if (shape.size() == 1 && offsets.lowest >= 0 && offsets.highest < shape[0]) return;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      if (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) continue;
-      x.report(Severity::Error, "out-of-bounds",
-               {describe_access(x, use, lane),
-                shape == declared ? ", outside its shape " : ", outside its valid shape ",
-                std::span<const int64_t>(shape)},
-               {kGuardTheIndex}, lane);
-      return;
-    }
+    const OffsetRange range = warp_kernels().survey(indices.data(), lanes);
+    if (range.lowest >= 0 && range.highest < shape[axis]) continue;
+    int lane = 0;
+    while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
+    return x.report(Severity::Error, "out-of-bounds",
+             {describe_access(x, use, lane), std::ranges::equal(shape, declared) ? ", outside its shape " : ", outside its valid shape ", shape},
+             {kGuardTheIndex}, lane);
   }
 }
 
@@ -285,8 +297,9 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
     }
   }
   if (!x.fits(hull)) fault_if_stray(x, use, lanes);
-  if (x.checking()) check_axes(x, use, lanes);
-  return {x.touch(LaneAccess(x, use, lanes).access) + hull.span.offset, range.lowest, offsets,
+  if (x.checking()) check_axes(x, use, lanes, range);
+  const LaneAccess heard(x, use, lanes, range.is_one_run);
+  return {x.touch(heard.access) + (hull.span.offset - heard.access.span.offset), range.lowest, offsets,
           range.is_one_run};
 }
 

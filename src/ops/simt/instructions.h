@@ -39,7 +39,7 @@
 //
 // Listeners hear `began` and `ended` for every step of every warp, with `warp`, `active` and `caller`
 // set; fences and `simt.group_sync` are no more than such steps. A warp's access is one Span of 32
-// rows with `row_offsets` and `row_active`; an atomic is `Use::Updates` with `is_atomic`. A barrier's
+// rows, with a pitch if they follow each other and else with `row_offsets` and `row_active`; an atomic is `Use::Updates` with `is_atomic`. A barrier's
 // step is each warp's arrival. Its release is one `synchronised` event for the block, of
 // `Action::Barrier`, whose Exec has 32 `lanes` and stands at that step. Around a `simt.grid_sync` the
 // command itself also releases and acquires, in `Family::SyncAll`.

@@ -148,18 +148,6 @@ void bind_convert(Call& call) {
   call.register_result(Kind::Register, to);
 }
 
-// A mask for the wider dtype has no bit for the lanes that a later layout reads.
-void check_widening_mask(const Exec& x, const Placement& placement) {
-  const auto is_wide = [&](int64_t i) {
-    return load<uint64_t>(x.cell(Convert::Mask), i) == lane_bits(placement.slot);
-  };
-  if (placement.offset == 0 || !is_wide(0) || !is_wide(1) || !is_wide(2) || !is_wide(3)) return;
-  x.report(Severity::Warning, "suspicious",
-           {"this conversion gives only zeros: its mask is for lanes of ", 8 * placement.slot,
-            " bits, but is tested at the source's lanes"},
-           {"make the mask with the dtype of the source"});
-}
-
 void run_convert(Exec& x) {
   const auto& placement = x.plan<Placement>();
   const Cast cast = cast_of(x.instr(), *x.control);
@@ -169,7 +157,6 @@ void run_convert(Exec& x) {
   alignas(64) Byte dense[kRegisterBytes];
   if (bits(cast.from) < bits(cast.to)) {
     if (mask != nullptr) {
-      if (x.listener != nullptr) check_widening_mask(x, placement);
       for (int64_t i = 0; i < kMaskBytes / 8; ++i)
         moved_mask[i] = load<uint64_t>(mask, i) >> placement.offset;
       mask = reinterpret_cast<const Byte*>(moved_mask);

@@ -1,0 +1,88 @@
+// Follows undefined data through tiles, registers and scalars. It is reported only where it reaches GM,
+// an address or a branch. While nothing is undefined, a step costs a test or two.
+#pragma once
+
+#include "check/analysis.h"
+#include "check/races.h"
+#include "check/replay.h"
+#include "machine/spaces.h"
+
+namespace pypto::check {
+
+// The marks of a block's on-chip buffers.
+class BlockMarks {
+ public:
+  BufferMarks& of(const Access& access) {
+    BufferMarks& marks = buffers_[buffer_index(access.space, access.owner)];
+    if (!marks.exists()) marks = BufferMarks(info(access.space).bytes);
+    return marks;
+  }
+
+ private:
+  std::array<BufferMarks, kSpaceCount> buffers_;
+};
+
+// One core's part.
+class Undefined {
+ public:
+  Undefined(const Context& context, Origins& origins, BlockMarks& buffers, BufferShadows& shadows, const Core& core,
+            std::span<const UnassignedRead> unassigned);
+
+  void body_began(const Exec& call, std::span<const UnassignedRead> unassigned);
+  void body_ended();
+
+  void began(const Exec& x) {
+    if (is_alert_) inspect_operands(x);
+  }
+  void accessing(const Exec& x, const Access& access, const Byte* buffer);
+  void ended(const Exec& x) {
+    if (is_alert_ || touched_count_ != 0 || &x.op() == shuffle_) mark_outputs(x);
+  }
+
+ private:
+  FrameMarks& frame_of(const Exec& x);
+  void mark_unassigned(FrameMarks& frame, const Code& code, std::span<const UnassignedRead> unassigned);
+  void update_alert();
+
+  void inspect_operands(const Exec& x);
+  void inspect_control(const Exec& x, FrameMarks& frame);
+  void capture(const Exec& x);
+  void check_indices(const Exec& x, const Access& access);
+  Touched& record(const Access& access, const Byte* buffer);
+  void take_garbage(const Exec& x, Touched& touched, Range bounds);
+  Mark name_unwritten(const Exec& x, const Access& access);
+
+  void mark_outputs(const Exec& x);
+  void define_outputs(const Exec& x, FrameMarks& frame);
+  void spread(const Exec& x, FrameMarks& frame, Mark mark);
+  // Null `bits` are all defined.
+  static void set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value, const Byte* bits, Mark mark);
+  static void mark_bytes(BufferMarks& marks, Range range, const Byte* bits, Mark mark);
+  bool leak(const Exec& x, const Access& access, Range range, const Byte* bits, Mark mark);
+  void mark_left_by_load(const Exec& x, const Touched& loaded);
+  void mark_shuffled(const Exec& x, FrameMarks& frame);
+  void mark_zeroed(const Exec& x, FrameMarks& frame);
+  void mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited);
+  std::span<Touched> touched() { return std::span(touched_).first(touched_count_); }
+
+  const Context& context_;
+  Origins& origins_;
+  BlockMarks& buffers_;
+  BufferShadows& shadows_;
+  const OpDef* const shuffle_;
+
+  FrameMarks program_;
+  FrameMarks queued_;              // stands for the operands of a command that had to wait
+  std::vector<FrameMarks> bodies_;  // one for each warp
+  bool is_alert_ = false;          // some frame may have a mark, or an option looks at every step
+
+  // The step in hand.
+  std::vector<Touched> touched_;
+  size_t touched_count_ = 0;
+  Mark worst_ = 0;  // of its inputs
+  bool is_captured_ = false;
+  std::vector<Byte> bits_;
+  Replay replay_;
+};
+
+}  // namespace pypto::check

@@ -1,0 +1,241 @@
+"""Races and undefined data among SIMT threads."""
+
+import numpy as np
+
+import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
+from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+
+threads = pl.vector_function(mode="simt", max_threads=256)
+
+
+def run(body, blocks=1, count=64):
+    """Starts `body(shared, x, out, counter)`."""
+
+    @pl.jit
+    def kernel(x: Floats, out: Floats, counter: Integers):
+        with pl.section_vector():
+            shared = pl.make_tile(pl.TileType([1, 256], pl.DT_FP32), addr=0)
+            body[count](shared, x, out, counter)
+
+    kernel[None, blocks](random(4, 256), zeros(4, 256), zeros(1, 16, dtype=np.int32))
+
+
+@finds("thread-race", match=r"tile `shared`, element \[0, \d+\].*by thread \d+.*by thread \d+(?s:.*)syncthreads")
+def test_neighbours_in_one_warp(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        shared[0, i] = x[0, i]  # here
+        if cured:
+            pl.simt.syncthreads()
+        out[0, i] = shared[0, i ^ 1]  # here
+
+    run(body)
+
+
+@finds("thread-race", match="while still being read")
+def test_a_loop_needs_a_second_barrier(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        for row in pl.range(4):
+            shared[0, i] = x[row, i]  # here
+            pl.simt.syncthreads()
+            out[row, i] = shared[0, 0] + shared[0, 63 - i]  # here
+            if cured:
+                pl.simt.syncthreads()
+
+    run(body)
+
+
+@finds("thread-race", match="written both")
+def test_lanes_that_store_different_values_to_one_element(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        out[0, i // 2] = x[0, i // 2 if cured else i]  # here
+
+    run(body)
+
+
+@finds("thread-race", match="other blocks")
+def test_a_plain_sum_over_blocks(cured):
+    @threads
+    def body(shared, x, out, counter):
+        if cured:
+            pl.simt.atomic_add(out[0, 0], x[0, 0])
+        else:
+            out[0, 0] += x[0, 0]  # here
+
+    run(body, blocks=4, count=1)
+
+
+@silent
+def test_every_block_does_the_same_work():
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        out[0, i] = x[0, i]
+        out[1, i] = out[0, i] * 2
+        x[1, i] = pl.simt.floor(x[1, i])
+
+    run(body, blocks=4)
+
+
+@finds("thread-race")
+def test_publication_needs_a_fence(cured):
+    @threads
+    def body(shared, x, out, counter):
+        block, i = pl.simt.block_idx().x, pl.simt.thread_idx().x
+        out[block, i] = x[block, i]  # here
+        if cured:
+            pl.simt.threadfence()
+        else:
+            pl.simt.threadfence_block()
+        if pl.simt.atomic_add(counter[0, 0], 1) == 3 * 64 - 1:
+            for other in pl.range(3 * 64):
+                out[3, other] = out[other // 64, other % 64]  # here
+
+    run(body, blocks=3)
+
+
+@finds("thread-race")
+def test_one_thread_publishes_for_its_block(cured):
+    @threads
+    def body(shared, x, out, counter):
+        block, i = pl.simt.block_idx().x, pl.simt.thread_idx().x
+        out[block, i] = x[block, i]  # here
+        if cured:
+            pl.simt.syncthreads()
+        if i == 0:
+            pl.simt.threadfence()
+            shared[0, 0] = pl.simt.atomic_add(counter[0, 0], 1)
+        pl.simt.syncthreads()
+        if shared[0, 0] == 2:
+            out[3, i] = out[0, i] + out[1, i]  # here
+
+    run(body, blocks=3)
+
+
+@finds("thread-race", match="atomically updated")
+def test_bins_cleared_without_a_barrier(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        shared[0, i] = 0.0  # here
+        if cured:
+            pl.simt.syncthreads()
+        pl.simt.atomic_add(shared[0, i % 7], x[0, i])  # here
+        pl.simt.syncthreads()
+        out[0, i] = shared[0, i]
+
+    run(body)
+
+
+@finds("pipe-race", match="on V.*on MTE2")
+def test_threads_read_a_tile_that_is_still_loading(cured):
+    @threads
+    def body(row, out):
+        out[0, pl.simt.thread_idx().x] = row[0, pl.simt.thread_idx().x]  # here
+
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            row = pl.make_tile(ROW, addr=0)
+            pl.load(row, x, [0, 0])  # here
+            if cured:
+                order(MTE2, V)
+            body[64](row, out)
+            body[32](row, out)
+
+    kernel(random(1, 64), zeros(1, 64))
+
+
+@finds("uninitialized", match="never written")
+def test_atomics_on_bins_that_were_never_cleared(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        if cured:
+            shared[0, i] = 0.0
+        pl.simt.atomic_add(shared[0, i], x[0, i])  # here
+        out[0, i] = shared[0, i] * 2  # here
+
+    run(body)
+
+
+@finds("uninitialized", match="inactive lane")
+def test_a_shuffle_from_a_lane_that_does_not_exist(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        after = pl.simt.warp_shfl_down(x[0, i], 1)  # here
+        if not cured or i < 19:
+            out[0, i] = after  # here
+
+    run(body, count=20)
+
+
+@finds("uninitialized", match="`value`")
+def test_a_variable_that_only_some_threads_assign(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        if i < 40:
+            value = x[0, i]
+        if i < (40 if cured else 41):
+            out[0, i] = value  # here
+
+    run(body)
+
+
+@finds("out-of-bounds", match="outside its shape")
+def test_an_index_that_runs_into_the_next_row(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        out[0, i] = x[0, i + (192 if cured else 200)]  # here
+
+    run(body)
+
+
+@finds("divergent-barrier")
+def test_a_barrier_after_some_threads_have_returned(cured):
+    @threads
+    def body(shared, x, out, counter):
+        if not cured and pl.simt.thread_idx().x >= 40:
+            return
+        pl.simt.syncthreads()  # here
+
+    run(body)
+
+
+@finds("thread-race", match="atomically updated")
+def test_bins_read_without_a_barrier(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        shared[0, i] = 0.0
+        pl.simt.syncthreads()
+        pl.simt.atomic_add(shared[0, i % 7], x[0, i])  # here
+        if cured:
+            pl.simt.syncthreads()
+        out[0, i] = shared[0, i]  # here
+
+    run(body)
+
+
+@silent
+def test_a_peek_before_an_atomic_and_a_counter_reset_by_its_last_user():
+    @threads
+    def body(shared, x, out, counter):
+        value = x[pl.simt.block_idx().x, pl.simt.thread_idx().x]
+        if value > out[0, 0]:
+            pl.simt.atomic_max(out[0, 0], value)
+        pl.simt.threadfence()
+        if pl.simt.atomic_add(counter[0, 0], 1) == 3 * 64 - 1:
+            out[1, 0] = out[0, 0]
+            counter[0, 0] = 0
+
+    run(body, blocks=3)
