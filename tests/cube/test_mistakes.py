@@ -312,3 +312,45 @@ def test_checking(body, expected):
         launch(body)
     assert [(finding.severity, finding.code) for finding in report.findings] == expected
     assert all("# found" in finding.locations[0].source for finding in report.findings)
+
+
+def test_any_shapes_and_offsets_end_in_a_result_or_a_fault():
+    @pl.jit
+    def kernel(x: matrix(FP16), out: matrix(FP32), n: pl.Tensor[[7], pl.DT_INT64]):
+        with pl.section_cube():
+            l1, vec = tile(Space.Mat, SQUARE, FP16, 0, 0), tile(Space.Vec, SQUARE, FP32, 0, 4)
+            left = tile(Space.Left, SQUARE, FP16, 0, 1, compact=1)
+            right = tile(Space.Right, SQUARE, FP16, 0, 2, compact=1)
+            acc = tile(Space.Acc, SQUARE, FP32, 0, 3, compact=1)
+            first, second, at = [n[1], n[2]], [n[3], n[4]], [n[5], n[6]]
+            pl.set_validshape(l1, first)
+            pl.set_validshape(left, first)
+            pl.set_validshape(acc, first)
+            pl.set_validshape(right, second)
+            pl.set_validshape(vec, second)
+            if n[0] == 0:
+                pl.load(l1, x, at, order=[1, 0])
+            elif n[0] == 1:
+                pl.move(left, l1, at)
+                pl.move(right, l1, at)
+            elif n[0] == 2:
+                pl.matmul(acc, left, right, phase=pl.AccPhase.Final)
+                pl.move(vec, acc, at, phase=pl.STPhase.Final)
+            elif n[0] == 3:
+                pl.store(out, acc, at, scale=2.0)
+            elif n[0] == 4:
+                pl.move(vec, acc, at, acc_to_vec_mode=Mode.DualModeSplitN)
+            else:
+                pl.insert(l1, acc, at)
+
+    rng = np.random.default_rng(0)
+    numbers = [0, 1, 15, 16, 17, 64] * 4 + [-1, -16, 65, 1000, 4096, 2**24, 2**32, 2**63 - 1, -(2**63)]
+    outcomes = set()
+    x, out = np.zeros((128, 128), np.float16), np.zeros((128, 128), np.float32)
+    for trial in range(3000):
+        try:
+            kernel(x, out, np.array([trial % 6, *rng.choice(numbers, 6)]))
+            outcomes.add("ran")
+        except pypto_pro.KernelFault as fault:
+            outcomes.add(fault.findings[0].code)
+    assert outcomes == {"ran", "out-of-bounds", "deadlock"}

@@ -42,29 +42,11 @@ void copy(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, in
   sized(out, to, in, from, lines, bytes);
 }
 
-// Interleaving the two halves of an array rotates the bits of each element's index by one place, and
-// a transposition is a rotation by as many places as a row number has bits.
 template <class T, int Rows, int Cols>
 void transpose(Byte* out, const Byte* in) {
   // Bytes cannot be shuffled across a whole wide register.
   using V = Packed<T, sizeof(T) == 1 && kNativeBytes == 64 ? 32 : kNativeBytes>;
-  constexpr int kCount = Rows * Cols * sizeof(T) / sizeof(V);
-  V now[kCount];
-#pragma GCC unroll 16
-  for (int i = 0; i < kCount; ++i) now[i] = load<V>(in, i);
-#pragma GCC unroll 6
-  for (int rotated = 1; rotated < Rows; rotated *= 2) {
-    V next[kCount];
-#pragma GCC unroll 8
-    for (int i = 0; i < kCount / 2; ++i) {
-      next[2 * i] = interleave_lanes<0>(now[i], now[i + kCount / 2]);
-      next[2 * i + 1] = interleave_lanes<1>(now[i], now[i + kCount / 2]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) now[i] = next[i];
-  }
-#pragma GCC unroll 16
-  for (int i = 0; i < kCount; ++i) store(out, i, now[i]);
+  transpose_vectors<Rows, Rows * Cols / kLanesOf<V>, V>(out, sizeof(V), in, sizeof(V));
 }
 
 // Two rows of nibbles are a row of bytes for the even columns, and one for the odd.

@@ -43,6 +43,28 @@ PYPTO_INLINE V interleave_lanes(V a, V b) {
   }(std::make_index_sequence<kLanesOf<V>>{});
 }
 
+// Transposes the matrix of `Rows` rows that `Count` vectors hold. Interleaving its two halves rotates the
+// bits of each element's index by one place, and a row number's bits must go all the way round.
+template <int64_t Rows, int64_t Count, class V>
+PYPTO_INLINE void transpose_vectors(Byte* out, int64_t out_pitch, const Byte* in, int64_t in_pitch) {
+  V now[Count];
+  V next[Count];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < Count; ++i) now[i] = load<V>(in + i * in_pitch);
+#pragma GCC unroll 6
+  for (int bit = 0; bit < __builtin_ctz(Rows); ++bit) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < Count / 2; ++i) {
+      next[2 * i] = interleave_lanes<0>(now[i], now[i + Count / 2]);
+      next[2 * i + 1] = interleave_lanes<1>(now[i], now[i + Count / 2]);
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < Count; ++i) now[i] = next[i];
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < Count; ++i) store(out + i * out_pitch, 0, now[i]);
+}
+
 // Calls `visit` with a value of the unsigned type that is `bytes` wide.
 template <class Visit>
 PYPTO_INLINE void with_unsigned(int64_t bytes, const Visit& visit) {

@@ -86,29 +86,6 @@ void select(Byte* out, const Byte* mask, const Byte* on, const Byte* off, int64_
   with_unsigned(width, [&]<class T>(T /*zero*/) { select_as<T>(out, mask, on, off, count); });
 }
 
-// Interleaving the upper rows with the lower ones, once for each bit of the size, transposes a square.
-template <class V>
-PYPTO_INLINE void transpose_square(Byte* out, int64_t out_pitch, const Byte* in, int64_t in_pitch) {
-  constexpr int64_t kSize = kLanesOf<V>;
-  constexpr int kBits = std::countr_zero(kLanesOf<V>);
-  V rows[kSize];
-  V next[kSize];
-#pragma GCC unroll 16
-  for (int64_t i = 0; i < kSize; ++i) rows[i] = load<V>(in + i * in_pitch);
-#pragma GCC unroll 4
-  for (int bit = 0; bit < kBits; ++bit) {
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kSize / 2; ++i) {
-      next[2 * i] = interleave_lanes<0>(rows[i], rows[i + kSize / 2]);
-      next[2 * i + 1] = interleave_lanes<1>(rows[i], rows[i + kSize / 2]);
-    }
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kSize; ++i) rows[i] = next[i];
-  }
-#pragma GCC unroll 16
-  for (int64_t i = 0; i < kSize; ++i) store(out + i * out_pitch, 0, rows[i]);
-}
-
 template <class T>
 void transpose_as(const TileView out, const TileView in) {
   // Only AVX-512 interleaves 32 bytes in one instruction.
@@ -119,7 +96,7 @@ void transpose_as(const TileView out, const TileView in) {
   const int64_t cols = in.cols / kSize * kSize;
   for (int64_t col = 0; col < cols; col += kSize) {
     for (int64_t row = 0; row < rows; row += kSize) {
-      transpose_square<V>(out.data + col * out.pitch + row * kWidth, out.pitch,
+      transpose_vectors<kSize, kSize, V>(out.data + col * out.pitch + row * kWidth, out.pitch,
                           in.data + row * in.pitch + col * kWidth, in.pitch);
     }
   }

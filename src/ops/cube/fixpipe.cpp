@@ -40,12 +40,11 @@ uint64_t scalar_word(const Exec& x, const DrainArgs& args) {
 const Byte* read_region(Exec& x, size_t arg, const AccRegion& region) {
   Strips whole = region.strips();
   whole.count = region.cols / kBoxLines;
-  const Byte* bytes = touch_strips(x, Use::Reads, arg, whole);
+  const Byte* full = touch_strips(x, Use::Reads, arg, whole);
   const Span span = whole.span();
-  x.read(arg, {span.offset + span.rows * span.pitch, region.cols % kBoxLines * width(x.dtype(arg)),
-               region.rows, kAccLineBytes});
+  const Byte* tail = x.read(arg, {span.offset + span.rows * span.pitch, region.cols % kBoxLines * width(x.dtype(arg)), region.rows, kAccLineBytes});
   check_pitch(x, arg, region.strips());
-  return bytes;
+  return whole.count > 0 ? full : tail;
 }
 
 }  // namespace

@@ -100,8 +100,9 @@ void load_scales(Exec& x, Extent size) {
   const int64_t pairs = ceil_div(size.depth, 2);
   const int64_t pitch = declared(type).depth * kBoxLines;
   const int64_t whole = size.lines / kBoxLines;
-  Byte* out = touch_strips(x, Use::Writes, kTile, {pairs, whole, pitch / kBlockBytes});
-  x.write(kTile, {whole * pitch, size.lines % kBoxLines * kPairBytes, pairs, kBlockBytes});
+  Byte* full = touch_strips(x, Use::Writes, kTile, {pairs, whole, pitch / kBlockBytes});
+  Byte* tail = x.write(kTile, {whole * pitch, size.lines % kBoxLines * kPairBytes, pairs, kBlockBytes});
+  Byte* out = whole > 0 ? full : tail;
 
   const int64_t* order = x.integers(kOrder);
   const bool lines_are_outer = (order[0] < order[1]) == (type.layout == ZZ);

@@ -52,7 +52,7 @@ struct BlockEvents {
 
 struct GridEvents {
   Meeting events[2][kEventIds];  // by side
-  Meeting barriers[3];           // by SyncCoreType
+  Meeting barriers[2][3];  // by SyncAllMode and SyncCoreType
 };
 
 enum : uint8_t { kPipe, kEvent, kMode };
@@ -129,13 +129,16 @@ struct Seat {
   int64_t member;
   int64_t count;
   SyncEvent event;
+  bool agrees_on_count = true;  // with every other member
 
   void set(Exec& x) {
     event.action = Action::Release;
     event.round = meeting->set(member);
     // Before the lock is given up, so that listeners hear of a set before its wait.
     x.signal(event);
-    if (lock && meeting->arrived(event.round, count) == count) x.core->launch.wake();
+    if (!lock || (agrees_on_count && meeting->arrived(event.round, count) < count)) return;
+    lock.unlock();
+    x.core->launch.wake();
   }
 
   void wait(Exec& x, Text what) {
@@ -241,13 +244,15 @@ void bind_sync_all(Call& call) {
 Seat seat_at_barrier(Exec& x) {
   const Core& core = *x.core;
   const auto type = x.option<SyncCoreType>(0);
+  const auto mode = x.option<SyncAllMode>(1);
   const int64_t cubes = type == SyncCoreType::AIV_ONLY ? 0 : core.launch.core_count(Side::Cube);
   const int64_t vectors = type == SyncCoreType::AIC_ONLY ? 0 : core.launch.core_count(Side::Vector);
   return {std::unique_lock(core.launch.shared_mutex),
-          &core.launch.shared.get<GridEvents>().barriers[static_cast<int>(type)],
+          &core.launch.shared.get<GridEvents>().barriers[static_cast<int>(mode)][static_cast<int>(type)],
           core.side == Side::Cube ? core.index : cubes + core.index,
           x.integer(2) > 0 ? x.integer(2) : cubes + vectors,
-          {{}, Family::SyncAll, static_cast<uint64_t>(type)}};
+          {{}, Family::SyncAll, 2 * static_cast<uint64_t>(type) + static_cast<uint64_t>(mode)},
+ mode == SyncAllMode::HARD};
 }
 
 // A HARD barrier is built from cross-core events, and would take the kernel's own sets for its own.
