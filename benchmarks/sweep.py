@@ -24,7 +24,7 @@ from pypto_pro.language import Vf
 ROWS, COLUMNS = 32, 128
 WIDTHS = {"FP32": 4, "FP16": 2, "BF16": 2, "INT32": 4, "INT16": 2, "INT8": 1, "UINT16": 2}
 OUTLIER = 6
-"""Times the median."""
+"""Times the median of the Tile operations, or of the register operations."""
 
 # An operation is timed in the first form that compiles. One whose operands are special has a form of its own.
 TILE_FORMS = [
@@ -32,7 +32,6 @@ TILE_FORMS = [
     "{}(out, a)",
     "{}(out, a, b, b)",
     "{}(out, a, 3)",
-    "{}(mask, a, b)",
     "{}(out, 3)",
 ]
 REGISTER_FORMS = [
@@ -50,6 +49,7 @@ OWN_FORMS = {
     **{f"pl.expand_{name}": ["{}(out, a, column)", "{}(out, a, b, dim=1)"] for name in ["add", "sub", "mul", "div", "max", "min", "expdif"]},
     **{f"pl.{name}": ["{}(halves, a, b, pl.DT_FP16)"] for name in ["add_relu_cast", "sub_relu_cast", "mul_cast"]},
     "pl.cast": ["{}(singles, a)", "{}(halves, a)", "{}(words, a)", "{}(brains, a)", "{}(eights, a)"],
+    **{f"pl.{name}": ["{}(mask, a, b)"] for name in "eq ne lt le gt ge".split()},
     "pl.quant": ["{}(bytes_, a, scales)"],
     "pl.dequant": ["{}(singles, a, scales, scales)"],
     "pl.select": ["{}(out, mask, a, b, b)"],
@@ -195,9 +195,12 @@ def main() -> None:
     ]
     found = {name: _rows(name) for name in names}
     rows = {call: times for forms in found.values() for call, times in forms.items()}
-    limit = OUTLIER * statistics.median(value for times in rows.values() for value in times.values())
+    families: dict[bool, list[float]] = {}
+    for call, times in rows.items():
+        families.setdefault("vf." in call, []).extend(times.values())
     print(f"| ns for each element | {' | '.join(WIDTHS)} |\n|{'---|' * (len(WIDTHS) + 1)}")
     for call, times in rows.items():
+        limit = OUTLIER * statistics.median(families["vf." in call])
         cells = {
             dtype: f"**{value:.2f}**" if value > limit else f"{value:.2f}" for dtype, value in times.items()
         }
