@@ -28,7 +28,7 @@ double running_cycles(const Recording& recording, const Report& report) {
 
 PipeLoad busiest_pipe(const Recording& recording, const Report& report) {
   PipeLoad busiest{};
-  for (size_t core = 0; core < recording.cores.size(); ++core) {
+  for (size_t core = 0; core < report.replay.cores.size(); ++core) {
     const auto& pipes = report.replay.cores[core].pipes;
     const auto* pipe = std::ranges::max_element(pipes, {}, &PipeTimes::busy);
     if (pipe->busy > busiest.times.busy)
@@ -263,13 +263,13 @@ class Adviser {
          " blocks that the chip can run at once"},
         {"raise block_dim, and share the work out by pl.get_block_idx()"});
 
-    const size_t per_block = recording_.cores.size() / recording_.blocks;
+    const size_t per_block = recording_.cores_per_block();
     double total = 0;
-    for (size_t first = 0; first < recording_.cores.size(); first += per_block) {
+    for (size_t first = 0; first < report_.replay.cores.size(); first += per_block) {
       const auto block = std::span(report_.replay.cores).subspan(first, per_block);
       total += std::ranges::max(block, {}, &CoreTimes::end).end - part_.launch_cycles;
     }
-    const double idle = 1 - ratio(total, running * static_cast<double>(recording_.blocks));
+    const double idle = 1 - ratio(total, running * static_cast<double>(std::min(recording_.blocks, chip_blocks)));
     if (idle < 0.15) return;
     add("imbalance", kernel, weight * idle,
         {"on average a block is done after ", percent(1 - idle), " of the time that the last one takes"},

@@ -5,7 +5,7 @@
 namespace pypto::profile {
 namespace {
 
-constexpr size_t kFirstChunkBytes = 512;
+constexpr size_t kFirstChunkBytes = 256;
 constexpr size_t kChunkBytes = 32 * kKiB;
 
 void require_file(bool worked) {
@@ -40,7 +40,7 @@ std::vector<Byte> ChunkStore::take(Chunk& chunk) {
   return bytes;
 }
 
-void PipeLog::close_chunk(ChunkStore& store) {
+void PipeLog::close(ChunkStore& store) {
   open_.resize(at_);
   if (at_ > 0) chunks_.push_back(store.put(std::move(open_)));
   open_.clear();
@@ -49,11 +49,9 @@ void PipeLog::close_chunk(ChunkStore& store) {
 
 void PipeLog::make_room(ChunkStore& store) {
   const size_t size = std::clamp(2 * open_.size(), kFirstChunkBytes, kChunkBytes);
-  close_chunk(store);
+  close(store);
   open_.resize(size);
 }
-
-void PipeLog::rewind(ChunkStore& store) { close_chunk(store); }
 
 const Byte* PipeLog::next_chunk(ChunkStore& store) {
   if (chunks_read_ == chunks_.size()) return nullptr;

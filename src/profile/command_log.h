@@ -88,14 +88,13 @@ class PipeLog {
   }
   int64_t count() const { return count_; }
 
-  void rewind(ChunkStore& store);
+  void close(ChunkStore& store);  // ends the writing
   // Null at the end. What it points to begins with its kind.
   const Byte* peek(ChunkStore& store) { return at_ < open_.size() ? open_.data() + at_ : next_chunk(store); }
   void skip(size_t bytes) { at_ += bytes; }
 
  private:
   void make_room(ChunkStore& store);
-  void close_chunk(ChunkStore& store);
   const Byte* next_chunk(ChunkStore& store);
 
   std::vector<ChunkStore::Chunk> chunks_;

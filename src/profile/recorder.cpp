@@ -100,6 +100,7 @@ class Recorder::CoreRecorder {
 
   void add_to(Recording& recording) {
     flush_scalar();
+    for (PipeLog& pipe : log_.pipes) pipe.close(recording.store);
     for (SiteId site = 0; site < sites_.size(); ++site) {
       if (tallies_[site].runs > 0 && sites_[site].code->function.kind == FunctionKind::Registers)
         complete_register_counts(sites_[site], tallies_[site]);

@@ -16,6 +16,8 @@ struct Recording {
   explicit Recording(const Sites& sites, int64_t log_memory)
       : sites(sites), store(log_memory), tallies(sites.size()), slot_uses(sites.slot_count()) {}
 
+  int64_t cores_per_block() const { return std::ssize(cores) / blocks; }
+
   const Sites& sites;
   ChunkStore store;
   std::vector<CoreLog> cores;

@@ -14,27 +14,17 @@ constexpr int64_t kRememberedEnds = 4 * kEntriesPerTurn;
 
 class Replayer {
  public:
-  Replayer(Recording& recording, L2Cache& l2, int64_t most_spans)
+  Replayer(Recording& recording, L2Cache& l2, int64_t most_spans, size_t cores)
       : recording_(recording),
         part_(recording.sites.part),
         l2_(l2),
-        timeline_(recording.cores, std::ssize(recording.cores) / recording.blocks, most_spans),
-        pipes_(recording.cores.size() * kPipeCount),
-        stamps_(recording.storages.size()) {
-    result_.cores.resize(recording.cores.size());
+        timeline_(recording.cores, cores, recording.cores_per_block(), most_spans),
+        pipes_(cores * kPipeCount),
+        stamps_(recording.storages.size()),
+        next_log_(cores) {
+    result_.cores.resize(cores);
     result_.sites.resize(recording.sites.size());
-    for (size_t id = 0; id < pipes_.size(); ++id) {
-      Pipe& pipe = pipes_[id];
-      pipe.core = static_cast<int16_t>(id / kPipeCount);
-      pipe.type = static_cast<PipeType>(id % kPipeCount);
-      pipe.log = &recording.cores[pipe.core][pipe.type];
-      pipe.log->rewind(recording.store);
-      pipe.times = &result_.cores[pipe.core].pipes[id % kPipeCount];
-      pipe.clock = pipe.end = part_.launch_cycles;
-      if (pipe.log->count() == 0) continue;
-      pipe.ends.resize(kRememberedEnds);
-      schedule(pipe);
-    }
+    for (size_t core = 0; core < cores; ++core) start(static_cast<int16_t>(core), recording.cores[core], part_.launch_cycles);
   }
 
   Replay run() {
@@ -46,7 +36,6 @@ class Replayer {
     result_.cycles = part_.launch_cycles;
     for (const Pipe& pipe : pipes_) {
       ensure(!recording_.completed || pipe.done == pipe.log->count(), {"the profiler's replay is stuck"});
-      result_.cores[pipe.core].end = std::max(result_.cores[pipe.core].end, pipe.end);
       result_.cycles = std::max(result_.cycles, pipe.end);
     }
     result_.timeline = timeline_.finish();
@@ -56,6 +45,7 @@ class Replayer {
 
  private:
   struct Pipe {
+    double origin = 0;  // when its block began
     double clock = 0;  // when it can start its next entry
     double end = 0;    // when all that it has started will have ended
     int64_t done = 0;
@@ -73,9 +63,35 @@ class Replayer {
   void schedule(Pipe& pipe) { ready_.emplace(pipe.clock, &pipe); }
   bool is_ahead(const Pipe& pipe) const { return !ready_.empty() && pipe.clock > ready_.top().first; }
 
+  void start(int16_t core, CoreLog& log, double time) {
+    result_.cores[core].end = time;
+    for (size_t index = 0; index < kPipeCount; ++index) {
+      Pipe& pipe = pipes_[core * kPipeCount + index];
+      pipe.core = core;
+      pipe.type = static_cast<PipeType>(index);
+      pipe.log = &log.pipes[index];
+      pipe.times = &result_.cores[core].pipes[index];
+      pipe.origin = pipe.clock = pipe.end = time;
+      pipe.done = 0;
+      if (pipe.log->count() == 0) continue;
+      pipe.ends.resize(kRememberedEnds);
+      schedule(pipe);
+    }
+  }
+
+  // A SIMT kernel may have more blocks than the chip has cores. Each goes to the first that is free.
+  void finish(const Pipe& pipe) {
+    CoreTimes& core = result_.cores[pipe.core];
+    core.end = std::max(core.end, pipe.end);
+    const auto own = std::span(pipes_).subspan(pipe.core * kPipeCount, kPipeCount);
+    const auto is_through = [](const Pipe& other) { return other.done == other.log->count(); };
+    if (next_log_ < recording_.cores.size() && std::ranges::all_of(own, is_through))
+      start(pipe.core, recording_.cores[next_log_++], core.end);
+  }
+
   // When the first `count` entries of `other` have ended; nothing if `pipe` has to sleep until that is known.
   std::optional<double> end_of(Pipe& other, int64_t count, Pipe& pipe) {
-    if (count == 0) return part_.launch_cycles;
+    if (count == 0) return other.origin;
     if (other.done >= count)
       return other.done - count < kRememberedEnds ? other.ends[count % kRememberedEnds] : kLongAgo;
     other.sleepers.emplace_back(count, &pipe);
@@ -97,18 +113,24 @@ class Replayer {
           if (!work(pipe, load<Work>(entry))) return;
       }
     }
+    finish(pipe);
   }
 
   bool wait(Pipe& pipe, const Wait& wait) {
-    const auto ended = end_of(pipe_of(wait.until.core, wait.until.pipe), wait.until.count, pipe);
+    // Blocks that run in waves can only wait for their own pipes.
+    const bool in_waves = recording_.cores.size() > result_.cores.size();
+    const auto core = in_waves ? pipe.core : static_cast<int16_t>(wait.until.core);
+    Pipe& other = pipe_of(core, wait.until.pipe);
+    const bool is_own = &recording_.cores[wait.until.core][wait.until.pipe] == other.log;
+    const auto ended = is_own ? end_of(other, wait.until.count, pipe) : kLongAgo;
     if (!ended) return false;
-    const double seen = *ended + (wait.until.core == pipe.core ? 0 : part_.handoff_cycles);
+    const double seen = *ended + (core == pipe.core ? 0 : part_.handoff_cycles);
     if (seen > pipe.clock) {
       timeline_.add({.start = pipe.clock,
                      .end = seen,
                      .place = wait.site,
                      .core = pipe.core,
-                     .awaited_core = static_cast<int16_t>(wait.until.core),
+                     .awaited_core = core,
                      .kind = SpanKind::Wait,
                      .pipe = pipe.type,
                      .awaited_pipe = wait.until.pipe});
@@ -185,14 +207,16 @@ class Replayer {
   std::vector<Pipe> pipes_;
   std::vector<L2Cache::Stamps*> stamps_;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> ready_;
+  size_t next_log_;
   double memory_free_ = 0;
   Replay result_;
 };
 
 }  // namespace
 
-Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans) {
-  return Replayer(recording, l2, most_spans).run();
+Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks) {
+  const int64_t cores = std::min(recording.blocks, chip_blocks) * recording.cores_per_block();
+  return Replayer(recording, l2, most_spans, cores).run();
 }
 
 }  // namespace pypto::profile

@@ -34,7 +34,7 @@ struct Replay {
   std::vector<TimeSpan> timeline;
 };
 
-// Uses the logs up.
-Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans);
+// Uses the logs up. `chip_blocks` is how many blocks of this kernel the chip can run at once.
+Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks);
 
 }  // namespace pypto::profile

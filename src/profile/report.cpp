@@ -121,7 +121,7 @@ void gather_pipes(const Recording& recording, Report& report) {
 }  // namespace
 
 Report make_report(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks) {
-  Report report{replay(recording, l2, most_spans)};
+  Report report{replay(recording, l2, most_spans, chip_blocks)};
   gather_lines(recording, report);
   gather_bodies(recording, report);
   gather_buffers(recording, report);

@@ -70,7 +70,6 @@ struct Report {
   std::vector<Advice> advice;
 };
 
-// `chip_blocks` is how many blocks of this kernel the chip could run.
 Report make_report(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks);
 
 Bottleneck find_bottleneck(const Recording& recording, const Report& report);

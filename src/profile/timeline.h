@@ -26,7 +26,7 @@ static_assert(sizeof(TimeSpan) == 48);
 
 class Timeline {
  public:
-  Timeline(std::span<const CoreLog> cores, int64_t cores_per_block, int64_t most_spans);
+  Timeline(std::span<const CoreLog> logs, size_t cores, int64_t cores_per_block, int64_t most_spans);
 
   void add(const TimeSpan& span) {
     if (--room_[span.core] >= 0) spans_.push_back(span);

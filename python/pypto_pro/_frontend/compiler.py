@@ -26,6 +26,9 @@ _MAX_ATTEMPTS = 64
 
 _lock = threading.RLock()
 
+# Called before each statement is compiled. The debugger marks statements here.
+statement_hooks: list[Callable[[Context, ast.stmt], None]] = []
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -140,6 +143,8 @@ class _Compiler(Context):
         for statement in statements:
             if not self.reachable:
                 break
+            for hook in statement_hooks:
+                hook(self, statement)
             self._visit(statement, _refuse_statement)
 
     def program(self, variant: Variant, side: str) -> Refusal | None:

@@ -10,7 +10,7 @@ function fill(node, properties, children) {
     else if (name === "style") Object.assign(node.style, value);
     else node.setAttribute(name, value);
   }
-  node.append(...children.flat(2).filter((child) => child !== null));
+  node.append(...children.flat(Infinity).filter((child) => child !== null));
   return node;
 }
 

@@ -23,6 +23,9 @@ function showLaunch(launch) {
     figuresCard(),
   );
   timeline.draw();
+  const rows = [...content.querySelectorAll(".source tr")].filter((row) => row.at);
+  const hottest = rows.reduce((best, row) => (row.busy > best.busy ? row : best), rows[0]);
+  hottest?.closest(".scroll").scrollTo({ top: hottest.offsetTop - 240 });
 }
 
 function header() {

@@ -85,7 +85,7 @@ function sourceRow(launch, at, hottest, choose) {
     cell("text", sourceOf(at)),
     cell("number aside", positions.flatMap((position) => launch.remarks[position]).join(", ")),
   );
-  return Object.assign(row, { at });
+  return Object.assign(row, { at, busy });
 }
 
 function sourceCard(launch, choose) {
@@ -158,7 +158,7 @@ function rooflineCard(launch) {
     powers(y0, y1).map((value) => [line([[38, y(value)], [330, y(value)]], "rule"), label(rounded(value), 34, y(value) + 3, "end")]),
     Object.entries(roofs).map(([name, slope]) => [
       line([[x(left), y(slope * left)], [x(peak / slope), y(peak)], [x(right), y(peak)]], name === "GM" ? "MTE2" : "MTE1", 2),
-      label(name, x(left) + 5, y(slope * left) - 9, "start"),
+      label(name, x(left) + 14, y(slope * left) + 5, "start"),
     ]),
     label(`${onCube ? "Cube" : "Vector"} peak ${rounded(peak)}`, 327, y(peak) - 4, "end"),
     shape("circle", { cx: x(intensity), cy: y(rate), r: 5, fill: "var(--FIX)" }),

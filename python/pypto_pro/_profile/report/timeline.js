@@ -1,22 +1,24 @@
-// The pipes of one block in detail, above a strip for each core of the launch. Both share one zoom.
+// The pipes of one block in detail, above a band for each pipe in which every core is a sliver. Both share one zoom.
 
-const GUTTER = 112;
+const GUTTER = 124;
 const AXIS = 20;
 const LANE = 17;
+const BAND = 16;
 const MOST_EDGES = 250;
 
 class Timeline {
   constructor(launch, chooseLine) {
     this.launch = launch;
     this.chooseLine = chooseLine;
-    this.perBlock = launch.cores.length / launch.blocks;
-    this.block = 0;
+    this.perBlock = new Set(launch.cores.map((core) => core.side)).size === 2 ? 3 : 1;
     this.chosen = null;
     this.lanes = launch.cores.map(() => Object.fromEntries(PIPES.map((pipe) => [pipe, []])));
     for (const [start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy] of launch.timeline) {
       this.lanes[core][pipe].push({ start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy });
     }
     this.canvas = element("canvas", { role: "img", "aria-label": "Timeline of pipes and cores" });
+    const blocks = Array.from({ length: launch.cores.length / this.perBlock }, (_, block) => element("option", {}, `block ${block}`));
+    this.blockChoice = element("select", { "aria-label": "Block", onchange: () => this.draw() }, blocks);
     this.range = faint();
     this.range.id = "range";
     [this.from, this.to] = [0, launch.cycles];
@@ -35,9 +37,10 @@ class Timeline {
       "timeline",
       [
         "Timeline",
-        faint("scroll to zoom, drag to pan, click a core for its pipes or a command for its line; arrows are waits"),
+        faint("scroll to zoom, drag to pan, click a command for its line; arrows are waits"),
         element("span", { class: "push" }),
         this.range,
+        this.blockChoice,
         button("zoom-in", "+", () => this.zoom(0.5, 0.5)),
         button("zoom-out", "−", () => this.zoom(2, 0.5)),
         button("zoom-fit", "Fit", () => this.show(0, launch.cycles)),
@@ -58,6 +61,10 @@ class Timeline {
     const width = this.to - this.from;
     const wanted = Math.max(width * factor, 20);
     this.show(this.from + anchor * (width - wanted), wanted);
+  }
+
+  get block() {
+    return this.blockChoice.selectedIndex;
   }
 
   get plotWidth() {
@@ -88,7 +95,7 @@ class Timeline {
     canvas.onpointerup = (event) => {
       const hit = press && Math.abs(event.offsetX - press.x) < 4 ? this.hit(event) : {};
       press = null;
-      if (hit.row && !hit.row.label) this.block = Math.floor(hit.row.core / this.perBlock);
+      if (hit.row && !hit.row.label) this.blockChoice.selectedIndex = Math.floor(hit.row.core / this.perBlock);
       else if (hit.span) this.chooseLine(this.launch.lines[hit.span.line]);
       this.draw();
     };
@@ -117,7 +124,7 @@ class Timeline {
     return `${place(line)}  ${sourceOf(line).trim()}\n${span.pipe} ${doing} for ${time(length)} (${Math.round(length)} cycles) from ${time(span.start)}`;
   }
 
-  // A row with a label is a pipe of the chosen block; the others are slivers of the strips.
+  // A row with a label is a pipe of the chosen block; the others are slivers of the bands.
   layOut() {
     const { cores, pipes } = this.launch;
     const pipesOf = (core) => PIPES.filter((pipe) => pipes.some((used) => used.pipe === pipe && used.side === cores[core].side));
@@ -129,12 +136,15 @@ class Timeline {
         y += LANE;
       }
     }
-    this.stripsTop = y += 4;
-    this.stripHeight = cores.length > 1 ? Math.min(9, Math.max(96 / cores.length, 1.5)) : 0;
-    for (let core = 0; core < cores.length && this.stripHeight; ++core, y += this.stripHeight) {
-      const shown = pipesOf(core).filter((pipe, _, all) => pipe !== "S" || all.length === 1);
-      const height = this.stripHeight / shown.length;
-      shown.forEach((pipe, position) => this.rows.push({ core, pipe, y: y + position * height, height }));
+    this.bands = [];
+    for (const side of cores.length > this.perBlock ? ["cube", "vector"] : []) {
+      const members = [...cores.keys()].filter((core) => cores[core].side === side);
+      for (const pipe of members.length ? pipesOf(members[0]).filter((pipe, _, all) => pipe !== "S" || all.length === 1) : []) {
+        const height = BAND / members.length;
+        members.forEach((core, position) => this.rows.push({ core, pipe, y: y + position * height, height }));
+        this.bands.push({ pipe, y, heading: this.bands.at(-1)?.side === side ? "" : `all ${members.length}`, side });
+        y += BAND + 2;
+      }
     }
     return Math.ceil(y + 2);
   }
@@ -148,7 +158,7 @@ class Timeline {
     canvas.height = height * devicePixelRatio;
     const pen = (this.pen = canvas.getContext("2d"));
     const style = getComputedStyle(canvas);
-    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait", "accent"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `11px ${style.fontFamily}`;
     pen.textBaseline = "middle";
@@ -173,11 +183,10 @@ class Timeline {
       if (row.heading) this.write(`${core.side} ${core.index}`, 0, row.y + LANE / 2, colours.ink);
       this.write(row.label, GUTTER - 8, row.y + LANE / 2, colours[row.pipe], "right");
     }
-    if (!this.stripHeight) return;
-    this.write(`all ${launch.cores.length} cores`, 0, this.stripsTop + 6, colours.ink);
-    const height = this.perBlock * this.stripHeight;
-    this.pen.fillStyle = colours.accent;
-    this.pen.fillRect(GUTTER - 12, this.stripsTop + this.block * height, 9, Math.max(height, 2));
+    for (const band of this.bands) {
+      if (band.heading) this.write(`${band.heading} ${band.side}`, 0, band.y + BAND / 2, colours.ink);
+      this.write(band.pipe, GUTTER - 8, band.y + BAND / 2, colours[band.pipe], "right");
+    }
   }
 
   drawAxis(height) {
@@ -240,8 +249,9 @@ class Timeline {
       const down = origin.y < row.y ? 1 : -1;
       const [x, y] = [this.x(wait.end), row.y + LANE / 2 - (down * LANE) / 3];
       pen.beginPath();
-      pen.moveTo(this.x(cause.end), origin.y + origin.height / 2);
-      pen.quadraticCurveTo(x, origin.y + origin.height / 2, x, y);
+      const edge = origin.y + (down > 0 ? origin.height - 1 : 1);
+      pen.moveTo(this.x(cause.end), edge);
+      pen.quadraticCurveTo(x, edge, x, y);
       pen.stroke();
       pen.beginPath();
       [[0, 0], [-2.5, -5], [2.5, -5]].forEach(([dx, dy]) => pen.lineTo(x + dx, y + down * dy));

@@ -1,0 +1,139 @@
+"""Decides whether a launch really stops, and lets it go on."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from pypto_pro import _core, _observers
+from pypto_pro._debug.breakpoints import Breakpoint
+from pypto_pro._debug.scopes import Scopes
+from pypto_pro._debug.target import Target
+from pypto_pro._findings import Finding
+from pypto_pro._frontend import compiler
+
+ANY_DEPTH = 2**30
+
+
+class Session(_observers.Observer):
+    def __init__(self, script: str) -> None:
+        self.breakpoints: dict[int, Breakpoint] = {}
+        self.files = [script]
+        """Those in which kernels have stopped, the latest first."""
+        self.stops_at_end = False
+        self._scopes = Scopes()
+        self._steps_into_next_launch = True
+        self._followed: tuple[int, int | None] | None = None
+        self._running: Target | None = None
+        self._process = os.getpid()
+        self._one_at_a_time = threading.Lock()
+        self._interact: Callable[[Target, list[str]], None] = lambda target, news: None
+
+    @contextlib.contextmanager
+    def attached(self, interact: Callable[[Target, list[str]], None]) -> Iterator[None]:
+        """Kernels must be compiled inside. `interact` gets each stop, with lines that explain it."""
+        self._interact = interact
+        compiler.statement_hooks.append(self._scopes.mark)
+        previous = signal.signal(signal.SIGINT, self._interrupt)
+        try:
+            with _observers.observing(self):
+                yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+            compiler.statement_hooks.remove(self._scopes.mark)
+
+    def _interrupt(self, *_: object) -> None:
+        """Ctrl-C stops a running kernel at its next statement. A second one, or one elsewhere, is Python's."""
+        running, self._running = self._running, None
+        if running is None:
+            raise KeyboardInterrupt
+        running.step_anywhere()
+
+    def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
+        target = self._running = Target(launch.name, self._scopes, self._stopped)
+        self._arm(target)
+        if self._steps_into_next_launch:
+            target.step_anywhere()
+        return target
+
+    def finished(self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+        self._running = None
+
+    def _arm(self, target: Target) -> None:
+        target.break_at([(os.fsencode(point.file), point.line) for point in self.breakpoints.values() if point.is_enabled])
+
+    def step(self, target: Target, depth: int) -> None:
+        """To the next statement of the core and thread in focus that has at most `depth` calls above it."""
+        self._steps_into_next_launch = self.stops_at_end = True
+        if target.core is not None:
+            self._followed = target.core.id, target.thread
+            target.step(target.core.id, -1 if target.thread is None else target.thread, depth)
+
+    def _satisfies(self, target: Target, point: Breakpoint, news: list[str]) -> bool:
+        """Puts the focus on the first thread that meets the condition."""
+        if not point.condition or target.core is None:
+            return True
+        for thread in target.core.threads or [None]:  # type: ignore[list-item]
+            try:
+                if not target.evaluate(point.condition, thread):
+                    continue
+            except Exception as error:
+                news.append(f"*** the condition of breakpoint {point.number} failed: {type(error).__name__}: {error}")
+            target.thread = thread
+            return True
+        return False
+
+    def _hits_breakpoint(self, target: Target, news: list[str]) -> bool:
+        place = target.location
+        for point in list(self.breakpoints.values()):
+            is_here = place is not None and (point.file, point.line) == (place.file, place.line)
+            if not (is_here and point.is_enabled and self._satisfies(target, point, news)):
+                continue
+            point.hits += 1
+            if point.to_ignore > 0:
+                point.to_ignore -= 1
+                continue
+            news.append(f"Breakpoint {point.number}")
+            if point.is_temporary:
+                del self.breakpoints[point.number]
+            return True
+        return False
+
+    def _should_stop(self, target: Target, reason: str, fault: Finding | None, news: list[str]) -> bool:
+        threads = target.core.threads if target.core else []
+        if fault is not None:
+            news += [str(fault), "The kernel cannot go on; `continue` raises KernelFault in the script."]
+            named = re.search(r"thread (\d+)", fault.locations[0].label) if fault.locations else None
+            if named and int(named[1]) in threads:
+                target.thread = int(named[1])
+            return True
+        if reason == "end":
+            news.append(f"The launch of {target.name} has ended. Its arguments can still be looked at.")
+            return self.stops_at_end
+        is_stepping = target.is_at_goal()
+        if is_stepping and target.core and self._followed in [(target.core.id, thread) for thread in threads]:
+            target.thread = self._followed[1]  # type: ignore[index]
+        return (reason == "breakpoint" and self._hits_breakpoint(target, news)) or is_stepping
+
+    def _stopped(self, target: Target, reason: str, fault: Finding | None) -> None:
+        # A forked child shares the terminal, and must leave it alone.
+        if os.getpid() != self._process:
+            target.run_on()
+            return
+        with self._one_at_a_time:
+            news: list[str] = []
+            if not self._should_stop(target, reason, fault, news):
+                return
+            target.run_on()
+            self._running = self._followed = None
+            self._steps_into_next_launch = self.stops_at_end = False
+            self.files = list(dict.fromkeys([*(place.file for place, _ in target.frames), *self.files]))
+            sys.stdout.flush()
+            self._interact(target, news)
+            self._arm(target)
+            self._running = target

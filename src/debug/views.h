@@ -1,0 +1,25 @@
+// A stopped kernel's data in logical order. Nothing here goes through `Exec`, so no listener hears of it.
+#pragma once
+
+#include "machine/cells.h"
+
+namespace pypto::debug {
+
+// Dense elements. Those of a dtype that NumPy lacks are widened, exactly.
+struct Elements {
+  DType dtype;
+  std::vector<int64_t> shape;
+  std::vector<Byte> bytes;
+};
+
+// Four-bit elements are packed, low nibble first.
+Elements widened(DType dtype, std::vector<int64_t> shape, std::vector<Byte> bytes);
+
+// The byte of its buffer that holds an element. Throws `std::out_of_range` if there is none.
+int64_t element_address(const Type& type, const Tile& tile, int64_t row, int64_t col);
+
+// The valid shape, whatever the layout.
+Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer);
+Elements register_elements(const Type& type, const Byte* cell);  // of a data or mask register
+
+}  // namespace pypto::debug

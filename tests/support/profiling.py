@@ -1,0 +1,79 @@
+"""Small kernels whose counts and times can be worked out on paper."""
+
+import inspect
+
+import numpy as np
+
+import pypto_pro
+import pypto_pro.language as pl
+
+Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
+
+
+def tile_type(rows, cols, dtype=pl.DT_FP32, space=pl.MemorySpace.Vec):
+    return pl.TileType(shape=[rows, cols], dtype=dtype, target_memory=space)
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def profiled(kernel, blocks, *arguments, launches=1, **options):
+    with pypto_pro.profiling(**options) as profile:
+        for _ in range(launches):
+            kernel[None, blocks](*arguments)
+    return profile.launches[-1]
+
+
+def line_of(function, text):
+    lines, first = inspect.getsourcelines(getattr(getattr(function, "_capture", None), "function", function))
+    (offset,) = [offset for offset, line in enumerate(lines) if text in line]
+    return first + offset
+
+
+def advice_codes(launch):
+    return {advice.code for advice in launch.advice}
+
+
+def doubling(slots=2, rotates=True, rows=8, cols=1024):
+    """y = x + x, with each core taking tiles in turn."""
+    ids = list(range(slots)), list(range(slots, 2 * slots))
+
+    @pl.jit
+    def double(x: Matrix, y: Matrix):
+        inputs = pl.make_tile_group(type=tile_type(rows, cols), addrs=0, mutex_ids=ids[0])
+        outputs = pl.make_tile_group(type=tile_type(rows, cols), addrs=0x10000, mutex_ids=ids[1])
+        with pl.section_vector():
+            for row in pl.range(rows * pl.get_block_idx(), x.shape[0], rows * pl.get_block_num()):
+                source = inputs.next() if rotates else inputs.current()
+                out = outputs.next() if rotates else outputs.current()
+                pl.load(source, x, [row, 0])
+                pl.add(out, source, source)
+                pl.store(y, out, [row, 0])
+
+    return double
+
+
+def in_registers(function):
+    """Profiles one call of `function(out, source)`, on two tiles of [64, 128]."""
+
+    @pl.jit
+    def caller(x: Matrix):
+        source = pl.make_tile(tile_type(64, 128), addr=0)
+        out = pl.make_tile(tile_type(64, 128), addr=0x10000)
+        with pl.section_vector():
+            function(out, source)
+
+    return profiled(caller, 1, ones(1, 1))
+
+
+def in_threads(function, threads, x):
+    """Profiles one launch of `function(x, tile)`, with a tile of [32, 64]."""
+
+    @pl.jit
+    def launcher(x: Matrix):
+        tile = pl.make_tile(tile_type(32, 64), addr=0)
+        with pl.section_vector():
+            function[threads](x, tile)
+
+    return profiled(launcher, 1, x)
