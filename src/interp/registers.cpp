@@ -4,6 +4,8 @@
 
 #include "machine/launch.h"
 #include "machine/native.h"
+#include "ops/memory/elision.h"
+#include "support/switches.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/memory/streams.h"
 #include "ops/vf/saturation.h"
@@ -43,17 +45,45 @@ bool suits_native_code(const ControlState& control, const Code& code) {
          });
 }
 
+// A failed attempt costs a copy more than none would, so a function that keeps failing is left alone.
+constexpr int kMaxFailedFills = 8;
+
+void open_windows(const Exec& call, const NativeRegisterFunction& details, Mirrors* mirrors, RegisterFacts& facts) {
+  size_t count = 0;
+  for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
+    if (!call.value(arg).is(Kind::Tile)) continue;
+    facts.windows[count] = Mirrors::whole(facts.ub);
+    if (mirrors != nullptr) facts.windows[count].address = call.tile(arg).address;
+    ++count;
+  }
+  if (mirrors == nullptr) return;
+  if (details.failed_fills.load(std::memory_order_relaxed) < kMaxFailedFills && is_switched_on("xf")) forward_outputs(call, details.written_tiles, *mirrors);
+  for (uint64_t rest = details.written_tiles; rest != 0; rest &= rest - 1) mirrors->prepare_for_writing(call.tile(std::countr_zero(rest)).address);
+  mirrors->open(std::span(facts.windows, count));
+}
+
+void note_fills(const NativeRegisterFunction& details, bool succeeded) {
+  const int failures = details.failed_fills.load(std::memory_order_relaxed);
+  if (failures < kMaxFailedFills && (!succeeded || failures > 0)) details.failed_fills.store(succeeded ? 0 : failures + 1, std::memory_order_relaxed);
+}
+
 void run_natively(Exec& x, const Code& code, void* entry) {
-  std::atomic<int64_t>& last_work = details_of(code).last_work;
-  const int64_t expected = last_work.load(std::memory_order_relaxed);
-  RegisterFacts facts{x.core->block.buffer(MemorySpace::Vec, x.core->subblock),
-                      Prefetcher::of(x).schedule(expected)};
+  const NativeRegisterFunction& details = details_of(code);
+  const int64_t expected = details.last_work.load(std::memory_order_relaxed);
+  RegisterFacts facts;
+  facts.ub = x.core->block.buffer(MemorySpace::Vec, x.core->subblock);
+  facts.prefetches = Prefetcher::of(x).schedule(expected);
+  Mirrors* mirrors = mirrors_of(x);
+  if (details.has_windows) open_windows(*x.caller, details, mirrors, facts);
+  else if (mirrors != nullptr) mirrors->settle_between(int64_t{0}, info(MemorySpace::Vec).bytes);
+
   NativeCall native(x);
   native.facts = &facts;
   ensure(native.enter(entry, x.frame) == 0, {"compiled code refused an access that is legal"});
+
+  if (mirrors != nullptr) note_fills(details, mirrors->close());
   // Threads share it, so it is written only when it is far out.
-  if (std::abs(facts.prefetches.work - expected) > expected / 4)
-    last_work.store(facts.prefetches.work, std::memory_order_relaxed);
+  if (std::abs(facts.prefetches.work - expected) > expected / 4) details.last_work.store(facts.prefetches.work, std::memory_order_relaxed);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ namespace pypto {
 
 class Block;
 class Launch;
+class Mirrors;
 
 // Locks of one id are granted in program order.
 struct Mutex {
@@ -51,6 +52,7 @@ class Core {
   std::vector<Waiter> waiters();
 
   bool idle(PipeType pipe) const;
+  bool has_queued_commands() const { return queued_ > 0; }
   // Call at each loop back-edge: it notices Ctrl-C and the failure of other cores.
   void tick() {
     if (--ticks_ <= 0) poll();
@@ -77,6 +79,7 @@ class Core {
   ControlState control;
   std::array<Mutex, kMutexCount> mutexes{};
   bool touched_gm = false;
+  Mirrors* mirrors = nullptr;  // set if copies between GM and UB may have been left out
   Attachments attachments;
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/launch.h"
+#include "machine/mirrors.h"
 
 namespace pypto {
 namespace {
@@ -61,6 +62,22 @@ int64_t stray_row(const Access& access, int64_t capacity) {
           {"check the index or offsets; for a tail, narrow the tile with pl.set_validshape first"}, lane);
 }
 
+// Makes the copies that were left out of what this access reads or overwrites.
+void settle_mirrors(Mirrors& mirrors, const Access& access, const Byte* base) {
+  const Span& span = access.span;
+  if (span.empty() || (access.space == MemorySpace::DDR ? access.use == Use::Reads : access.space != MemorySpace::Vec)) return;
+  Extent whole{kFarAway, 0};
+  const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
+  for (int64_t row = 0; row < span.rows; row += is_regular ? std::max<int64_t>(span.rows - 1, 1) : 1) {
+    if (span.row_active != nullptr && span.row_active[row] == 0) continue;
+    const Extent extent = extent_of_row(access, span.row_offset(row));
+    whole = {std::min(whole.first, extent.first), std::max(whole.end, extent.end)};
+  }
+  if (whole.end == 0) return;
+  if (access.space == MemorySpace::Vec) mirrors.before_touching(whole.first, whole.end);
+  else mirrors.before_touching(base + whole.first, base + whole.end);
+}
+
 Finding finding_at(const Exec& x, Severity severity, std::string_view code, Text message, Text help,
                    int lane) {
   return {std::string(code), severity, cat(message), cat(help), {{x.instr().location, x.who(lane)}}};
@@ -97,6 +114,7 @@ Byte* Exec::touch(const Access& access) {
   } else {
     base = core->block.buffer(access.space, access.owner);
   }
+  if (core->mirrors != nullptr) settle_mirrors(*core->mirrors, access, base);
   if (listener != nullptr && !access.span.empty()) base = listener->accessing(*this, access, base);
   // As integers: where nothing is touched, the address may lie anywhere.
   const auto distance = static_cast<uintptr_t>(far_add(access.start, access.span.offset));

@@ -42,11 +42,28 @@ Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> e
 Body::Body(const Code& code)
     : values(e, code), code_(code), call_backs_(e, code), prefetcher_(e, call_backs_.facts()) {
   ub = e.load({Element::Pointer}, e.offset(call_backs_.facts(), offsetof(RegisterFacts, ub)), 8);
-  for (const Value* parameter : code.function.parameters) {
-    if (parameter->is(Kind::Tile)) tile_addresses_.emplace(parameter, tile_address(parameter));
-  }
+  take_tiles();
   std::map<const Value*, std::vector<const Instr*>> makers;
   survey(code.function.body, {}, makers);
+}
+
+void Body::take_tiles() {
+  const std::vector<Value*>& parameters = code_.function.parameters;
+  const Operand windows = e.offset(call_backs_.facts(), offsetof(RegisterFacts, windows));
+  for (const Value* parameter : parameters) {
+    if (!parameter->is(Kind::Tile)) continue;
+    tile_addresses_.emplace(parameter, tile_address(parameter));
+    windows_.emplace(parameter, e.offset(windows, std::ssize(windows_) * int64_t{sizeof(UbWindow)}));
+  }
+  details->has_windows = Target::enables("elision") && parameters.size() <= 64 && windows_.size() <= RegisterFacts::kMaxWindows;
+  walk(code_.function.body, [&](const Instr& instr) {
+    for (size_t i = 0; details->has_windows && i < instr.args.size(); ++i) {
+      if (instr.args[i] == nullptr || !instr.args[i]->is(Kind::Tile)) continue;
+      const auto found = std::ranges::find(parameters, instr.args[i]);
+      if (found == parameters.end()) details->has_windows = false;
+      else if (instr.op->params[i].use == Use::Writes) details->written_tiles |= uint64_t{1} << (found - parameters.begin());
+    }
+  });
 }
 
 // `around` are the enclosing constructs, and `makers` has those of each value that is written once.
@@ -105,17 +122,16 @@ void Body::call_back(const Instr& instr) {
   }
 }
 
-void Body::fault_unless(const Operand& fine, const Instr& instr) {
+Label Body::rehearse_unless(const Operand& fine, const Instr& load) {
   const Label rest = e.label();
   e.jump_if(fine, rest, Emitter::Odds::Likely);
   const Values::Known before = values.known;
-  for (const Value* arg : instr.args) {
-    if (is_tracked(arg) && !arg->is(Kind::Register)) values.write_cell(arg);
+  for (const Value* arg : load.args) {
+    if (is_tracked(arg)) values.write_cell(arg);
   }
-  call_backs_.run_step(instr);
-  e.leave(i32(1));
+  call_backs_.run_step(load);
   values.known = before;
-  e.place(rest);
+  return rest;
 }
 
 Label Body::call_back_unless(const Operand& fine, const Instr& instr) {

@@ -15,13 +15,16 @@ class Body {
 
   // Runs the instruction through its precompiled `run`.
   void call_back(const Instr& instr);
-  // Goes on only if `fine` holds. Otherwise the precompiled `run` takes over, and raises the fault.
-  void fault_unless(const Operand& fine, const Instr& instr);
+  // Unless `fine` holds, runs a load for the sake of its checks: it faults, or leaves its bytes in UB.
+  // The caller ends that path, and then places the label.
+  Label rehearse_unless(const Operand& fine, const Instr& load);
   // Starts a path on which the precompiled `run` does all the work, and leaves any result in its
   // cell. The caller emits the other path, and then places the label.
   Label call_back_unless(const Operand& fine, const Instr& instr);
 
   Operand tile_address(const Value* tile);
+  // Points to its `UbWindow`, if the function has them.
+  Operand window(const Value* tile) { return windows_.at(tile); }
 
   Emitter e;
   Values values;
@@ -37,6 +40,7 @@ class Body {
     bool has_exit = false;
   };
 
+  void take_tiles();
   void survey(const Region& region, const std::vector<const Instr*>& around,
               std::map<const Value*, std::vector<const Instr*>>& makers);
   void emit(const Instr& instr);
@@ -50,6 +54,7 @@ class Body {
   CallBacks call_backs_;
   std::unordered_map<const Instr*, Construct> constructs_;
   std::map<const Value*, Operand> tile_addresses_;
+  std::map<const Value*, Operand> windows_;
   Prefetches prefetcher_;
 };
 

@@ -1,5 +1,5 @@
-// Loads and stores. Each tests its whole footprint with one comparison, on the scalar ports that a
-// vector loop leaves idle; whatever fails it goes to the precompiled step, which knows the finer rules.
+// Loads and stores. Each tests its whole footprint against its tile's window, on the scalar ports that a
+// vector loop leaves idle. Whatever fails goes to the precompiled step, which knows the finer rules.
 #include "jit/registers/body.h"
 #include "machine/spaces.h"
 #include "ops/vf/memory/indexed.h"
@@ -18,24 +18,74 @@ Operand address_of(Body& body, const Instr& instr) {
   return e.binary("add", e.binary("add", body.tile_address(instr.args[kTile]), body.values.scalar(instr.args[kBytes])), elements);
 }
 
-// Rotating moves the bits of a misaligned address to the top, so one comparison tests both.
-Operand is_inside(Emitter& e, const Operand& address, int64_t bytes, int64_t alignment) {
-  const Operand units = e.intrinsic("fshr", {address, address, i64(std::countr_zero(static_cast<uint64_t>(alignment)))});
-  return e.compare("ule", units, i64((kUbBytes - bytes) / alignment));
-}
+// `bytes` bytes from an instruction's address.
+class Footprint {
+ public:
+  Footprint(Body& body, const Instr& instr, const Operand& bytes, int64_t alignment)
+      : body_(body), e_(body.e), instr_(instr), address_(address_of(body, instr)) {
+    offset_ = e_.binary("sub", address_, field(offsetof(UbWindow, address), 0));
+    end_ = e_.binary("add", offset_, bytes);
+    // One test for an offset that is negative, huge or misaligned.
+    is_sane_ = e_.compare("eq", e_.binary("and", offset_, i64(~(kUbBytes - alignment))), i64(0));
+    memory_ = body.details->has_windows ? e_.load({Element::Pointer}, window(offsetof(UbWindow, memory)), 8) : body.ub;
+  }
 
-Operand checked_pointer(Body& body, const Instr& instr, int64_t bytes, int64_t alignment) {
-  const Operand address = address_of(body, instr);
-  body.fault_unless(is_inside(body.e, address, bytes, alignment), instr);
-  return body.e.offset(body.ub, address);
-}
+  Operand is_readable() { return e_.binary("and", is_sane_, e_.compare("sle", end_, readable())); }
+  Operand pointer() { return e_.offset(memory_, offset_); }
+
+  Operand pointer_for_reading() {
+    const Operand fine = is_readable();
+    const Operand chosen = e_.variable({Element::Pointer});
+    e_.store(pointer(), chosen);
+    const Label done = body_.rehearse_unless(fine, instr_);
+    e_.store(e_.offset(body_.ub, address_), chosen);
+    e_.place(done);
+    return e_.load({Element::Pointer}, chosen);
+  }
+
+  // `store(pointer)` may read the bytes, and leave some as they are.
+  template <class Store>
+  void update(const Store& store) {
+    const Label done = body_.call_back_unless(e_.binary("and", is_readable(), is_writable()), instr_);
+    store(pointer());
+    e_.place(done);
+  }
+
+  // `store(pointer)` writes every byte.
+  template <class Store>
+  void overwrite(const Store& store) {
+    const Operand filled = readable();
+    const Operand adjoins = e_.binary("and", is_sane_, e_.compare("sle", offset_, filled));
+    const Label done = body_.call_back_unless(e_.binary("and", adjoins, is_writable()), instr_);
+    store(pointer());
+    if (body_.details->has_windows) e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
+    e_.place(done);
+  }
+
+ private:
+  Operand window(int64_t member) { return e_.offset(body_.window(instr_.args[kTile]), member); }
+  Operand field(int64_t member, int64_t for_all_of_ub) {
+    return body_.details->has_windows ? e_.load({Element::I64}, window(member), 8) : i64(for_all_of_ub);
+  }
+  Operand readable() { return field(offsetof(UbWindow, readable), kUbBytes); }
+  Operand is_writable() { return e_.compare("sle", end_, field(offsetof(UbWindow, writable), kUbBytes)); }
+
+  Body& body_;
+  Emitter& e_;
+  const Instr& instr_;
+  Operand address_;
+  Operand offset_;
+  Operand end_;
+  Operand is_sane_;
+  Operand memory_;
+};
 
 bool read(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const auto pattern = static_cast<LoadPattern>(instr.args[kPattern]->integer);
   const int64_t unit = instr.args[kUnit]->integer;
   const int64_t bytes = footprint(pattern, unit);
-  const Operand pointer = checked_pointer(body, instr, bytes, alignment(pattern, unit));
+  const Operand pointer = Footprint(body, instr, i64(bytes), alignment(pattern, unit)).pointer_for_reading();
   const Shape lanes = integer_lanes(unit);
   const auto load_units = [&] { return e.load({lanes.element, static_cast<int>(bytes / unit)}, pointer); };
   switch (pattern) {
@@ -69,26 +119,23 @@ Operand stored_units(Body& body, const Instr& instr, StorePattern pattern, int64
   return e.shuffle(lanes, body.values.data(instr.args[kSecondData]).as(shape), interleaving(shape.lanes));
 }
 
-// UB belongs to one thread, so writing inactive lanes back is safe. Masked stores of narrow lanes are
+// The bytes belong to this core, so writing inactive lanes back is safe. Masked stores of narrow lanes are
 // very slow before AVX-512.
 void store_active(Emitter& e, const Operand& value, const Operand& pointer, const Operand& active) {
   e.store(e.select(active, value, e.load(value.shape, pointer)), pointer);
 }
 
 bool write(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
   const auto pattern = static_cast<StorePattern>(instr.args[kPattern]->integer);
   const int64_t unit = instr.args[kUnit]->integer;
-  const int64_t bytes = footprint(pattern, unit);
+  Footprint bytes(body, instr, i64(footprint(pattern, unit)), alignment(pattern, unit));
   if (instr.args[kMask] == nullptr || body.values.mask(instr.args[kMask]).is_full(unit)) {
-    const Operand pointer = checked_pointer(body, instr, bytes, alignment(pattern, unit));
-    e.store(stored_units(body, instr, pattern, unit), pointer);
-    return true;
+    bytes.overwrite([&](const Operand& pointer) { body.e.store(stored_units(body, instr, pattern, unit), pointer); });
+  } else {
+    bytes.update([&](const Operand& pointer) {
+      store_active(body.e, stored_units(body, instr, pattern, unit), pointer, body.values.mask(instr.args[kMask]).flags(unit));
+    });
   }
-  const Operand address = address_of(body, instr);
-  const Label done = body.call_back_unless(is_inside(e, address, bytes, alignment(pattern, unit)), instr);
-  store_active(e, stored_units(body, instr, pattern, unit), e.offset(body.ub, address), body.values.mask(instr.args[kMask]).flags(unit));
-  e.place(done);
   return true;
 }
 
@@ -96,32 +143,28 @@ bool read_mask(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const auto dist = static_cast<LoadDist>(instr.args[kPattern]->integer);
   if (dist != LoadDist::NORM) return false;
-  const Operand pointer = checked_pointer(body, instr, kMaskBytes, kBlockBytes);
+  const Operand pointer = Footprint(body, instr, i64(kMaskBytes), kBlockBytes).pointer_for_reading();
   body.values.set(instr.results[0], Mask::of_bytes(e.load({Element::I8, kMaskBytes}, pointer)));
   return true;
 }
 
-// The distance between blocks, and whether all eight are inside UB.
-std::pair<Operand, Operand> block_pitch(Body& body, const Instr& instr, const Operand& address) {
-  Emitter& e = body.e;
-  const Operand pitch = e.binary("mul", e.binary("and", body.values.scalar(instr.args[kAfterAddress]), i64(UINT16_MAX)), i64(kBlockBytes));
-  const Operand last = e.binary("add", address, e.binary("mul", pitch, i64(StridedBlocks::kCount - 1)));
-  return {pitch, e.binary("and", is_inside(e, address, kBlockBytes, kBlockBytes), is_inside(e, last, kBlockBytes, kBlockBytes))};
+Operand block_pitch(Body& body, const Instr& instr) {
+  return body.e.binary("mul", body.e.binary("and", body.values.scalar(instr.args[kAfterAddress]), i64(UINT16_MAX)), i64(kBlockBytes));
 }
 
-Operand block_pointer(Body& body, const Operand& address, const Operand& pitch, int64_t block) {
-  return body.e.offset(body.ub, body.e.binary("add", address, body.e.binary("mul", pitch, i64(block))));
+Footprint all_blocks(Body& body, const Instr& instr, const Operand& pitch) {
+  const Operand last = body.e.binary("mul", pitch, i64(StridedBlocks::kCount - 1));
+  return {body, instr, body.e.binary("add", last, i64(kBlockBytes)), kBlockBytes};
 }
 
 bool read_blocks(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   if (!body.values.mask(instr.args[kAfterAddress + 1]).is_full(8)) return false;
-  const Operand address = address_of(body, instr);
-  const auto [pitch, inside] = block_pitch(body, instr, address);
-  body.fault_unless(inside, instr);
+  const Operand pitch = block_pitch(body, instr);
+  Operand pointer = all_blocks(body, instr, pitch).pointer_for_reading();
   std::vector<Operand> blocks;
-  for (int64_t block = 0; block < StridedBlocks::kCount; ++block) {
-    blocks.push_back(e.load({Element::I32, kBlockBytes / 4}, block_pointer(body, address, pitch, block)));
+  for (int64_t block = 0; block < StridedBlocks::kCount; ++block, pointer = e.offset(pointer, pitch)) {
+    blocks.push_back(e.load({Element::I32, kBlockBytes / 4}, pointer));
   }
   body.values.set(instr.results[0], Data{concatenated(std::move(blocks))});
   return true;
@@ -130,18 +173,16 @@ bool read_blocks(Body& body, const Instr& instr) {
 bool write_blocks(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const Mask mask = body.values.mask(instr.args[kAfterAddress + 1]);
-  const Operand lanes = body.values.data(instr.args[kData]).as(integer_lanes(4));
-  const Operand address = address_of(body, instr);
-  const auto [pitch, inside] = block_pitch(body, instr, address);
-  const Label done = body.call_back_unless(inside, instr);
-  const Operand words = e.bitcast(mask.bytes(), {Element::I32, StridedBlocks::kCount});
-  for (int64_t block = 0; block < StridedBlocks::kCount; ++block) {
-    const Operand value = e.shuffle(lanes, sequence(kBlockBytes / 4, block * kBlockBytes / 4));
-    const Operand pointer = block_pointer(body, address, pitch, block);
-    if (mask.is_full(8)) e.store(value, pointer);
-    else store_active(e, value, pointer, e.compare("ne", e.extract(words, i32(block)), i32(0)));
-  }
-  e.place(done);
+  const Operand pitch = block_pitch(body, instr);
+  all_blocks(body, instr, pitch).update([&](Operand pointer) {
+    const Operand lanes = body.values.data(instr.args[kData]).as(integer_lanes(4));
+    const Operand words = e.bitcast(mask.bytes(), {Element::I32, StridedBlocks::kCount});
+    for (int64_t block = 0; block < StridedBlocks::kCount; ++block, pointer = e.offset(pointer, pitch)) {
+      const Operand value = e.shuffle(lanes, sequence(kBlockBytes / 4, block * kBlockBytes / 4));
+      if (mask.is_full(8)) e.store(value, pointer);
+      else store_active(e, value, pointer, e.compare("ne", e.extract(words, i32(block)), i32(0)));
+    }
+  });
   return true;
 }
 
@@ -153,15 +194,16 @@ Operand leading_lanes(Body& body, const Value* bytes, int64_t width) {
 }
 
 bool write_leading(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
   const Value* source = instr.args[kAfterAddress];
+  const Value* count = instr.args[kAfterAddress + 1];
   const int64_t size = width(source->dtype());
-  const Operand lanes = body.values.data(source).as(lane_shape(source->dtype()));
-  const Operand active = leading_lanes(body, instr.args[kAfterAddress + 1], size);
-  const Operand address = address_of(body, instr);
-  const Label done = body.call_back_unless(is_inside(e, address, kRegisterBytes, size), instr);
-  store_active(e, lanes, e.offset(body.ub, address), active);
-  e.place(done);
+  const auto lanes = [&] { return body.values.data(source).as(lane_shape(source->dtype())); };
+  Footprint bytes(body, instr, i64(kRegisterBytes), size);
+  if (count->is_constant() && count->integer == kRegisterBytes) {
+    bytes.overwrite([&](const Operand& pointer) { body.e.store(lanes(), pointer); });
+  } else {
+    bytes.update([&](const Operand& pointer) { store_active(body.e, lanes(), pointer, leading_lanes(body, count, size)); });
+  }
   return true;
 }
 
@@ -172,17 +214,15 @@ bool gather(Body& body, const Instr& instr) {
   const Shape slots = integer_lanes(layout.slot);
   const Operand active = body.values.mask(instr.args[kIndexedMask]).flags(layout.slot);
   const Operand indices = e.select(active, e.resize(body.values.data(instr.args[kIndices]).as(slots), Element::I32, false), i32(0));
-  const Operand address = address_of(body, instr);
   const Shape one{Element::I32};
   const Operand highest = e.resize(e.intrinsic("vector.reduce.umax", {indices.shape}, &one, {indices}), Element::I64, false);
-  const Operand last = e.binary("add", address, e.binary("mul", highest, i64(layout.element)));
-  const Operand inside = e.binary("and", is_inside(e, address, layout.element, kBlockBytes), is_inside(e, last, layout.element, 1));
+  // Whole words, because CPUs gather nothing narrower.
+  Footprint table(body, instr, e.binary("add", e.binary("mul", highest, i64(layout.element)), i64(4)), kBlockBytes);
 
   // Both paths leave the result in its cell.
   const Value* result = instr.results[0];
-  const Label done = body.call_back_unless(inside, instr);
-  // Whole words, which UB's slack allows, because CPUs gather nothing narrower.
-  const Operand pointers = e.offset(e.offset(body.ub, address), e.binary("mul", indices, i32(layout.element)));
+  const Label done = body.call_back_unless(table.is_readable(), instr);
+  const Operand pointers = e.offset(table.pointer(), e.binary("mul", indices, i32(layout.element)));
   const Operand words = e.masked_load(pointers, constant(active.shape, 1), constant(indices.shape, 0));
   const Operand elements = e.resize(e.resize(words, integer_element(8 * layout.element), false), slots.element, false);
   e.store(e.select(active, elements, constant(slots, 0)), body.values.cell(result));

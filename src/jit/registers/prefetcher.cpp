@@ -35,7 +35,7 @@ void Prefetches::work(int64_t instructions) {
   const Operand entry = e_.load(kAddress, field(offsetof(Schedule, next)), 8);
   const Operand chunk = e_.load(kAddress, entry, 8);
   for (int64_t line = 0; line < Schedule::kChunkBytes; line += Schedule::kLineBytes) {
-    e_.intrinsic("prefetch", {kAddress}, nullptr, {e_.offset(chunk, line), i32(0), i32(2), i32(1)});
+    e_.intrinsic("prefetch", {kAddress}, nullptr, {e_.offset(chunk, line), i32(0), i32(Target::enables("xt") ? 2 : 3), i32(1)});
   }
   const Operand next = e_.offset(entry, sizeof(void*));
   e_.store(next, field(offsetof(Schedule, next)), 8);

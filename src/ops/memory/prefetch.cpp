@@ -18,7 +18,7 @@ constexpr int64_t kLeastTransfer = kKiB;
 
 Prefetcher& Prefetcher::of(const Exec& x) { return x.core->attachments.get<Prefetcher>(); }
 
-void Prefetcher::predict(const Instr& transfer, uintptr_t first, const Span& span) {
+void Prefetcher::predict(const Instr& transfer, uintptr_t first, const Span& span, int rounds) {
   auto* stream = std::find_if(streams_.data(), streams_.data() + count_,
                               [&](const Stream& known) { return known.transfer == &transfer; });
   if (stream == streams_.data() + streams_.size()) return;
@@ -28,7 +28,7 @@ void Prefetcher::predict(const Instr& transfer, uintptr_t first, const Span& spa
   } else if (first != stream->previous && clock_ > stream->clock) {
     // Spread evenly over as much work as came between the last two.
     const bool dense = span.pitch == span.bytes;
-    next.row = first + (first - stream->previous);
+    next.row = first + rounds * (first - stream->previous);
     next.bytes = dense ? span.bytes * span.rows : span.bytes;
     next.rows = dense ? 1 : span.rows;
     next.pitch = span.pitch;
@@ -74,12 +74,12 @@ Prefetcher::Schedule Prefetcher::schedule(int64_t work) {
   return {0, 0, work / std::ssize(chunks_), chunks_.data(), chunks_.data() + chunks_.size()};
 }
 
-void predict_next_transfer(const Exec& x, const Span& span) {
+void predict_next_transfer(const Exec& x, const Span& span, int rounds) {
   const Pointer& start = x.tensor(transfer::kTensor).start;
   const Argument& argument = x.core->launch.arguments[start.argument];
   if (argument.size < kLeastStorage || span.bytes * span.rows < kLeastTransfer) return;
   Prefetcher::of(x).predict(x.instr(),
-                            reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span);
+                            reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span, rounds);
 }
 
 }  // namespace pypto

@@ -13,7 +13,8 @@ class Prefetcher {
   static Prefetcher& of(const Exec& x);
 
   // `transfer` has just moved the runs of `span`, which start at `first`.
-  void predict(const Instr& transfer, uintptr_t first, const Span& span);
+  // What it will move `rounds` times from now is to be fetched.
+  void predict(const Instr& transfer, uintptr_t first, const Span& span, int rounds);
   // The core is about to do this much work, in any unit that is roughly proportional to time.
   void advance(int64_t work);
 
@@ -58,6 +59,6 @@ class Prefetcher {
 };
 
 // For a transfer whose arguments start as in ops/memory/transfer.h, once it has run.
-void predict_next_transfer(const Exec& x, const Span& span);
+void predict_next_transfer(const Exec& x, const Span& span, int rounds = 1);
 
 }  // namespace pypto

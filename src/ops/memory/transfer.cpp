@@ -259,6 +259,8 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
   return clipped;
 }
 
+bool is_atomic(const Exec& x, AtomicType atomic) { return combiner(x, atomic) != nullptr; }
+
 bool is_streamed(const Exec& x, const Span& span) {
   const std::vector<Argument>& arguments = x.core->launch.arguments;
   const int64_t run = span.pitch == span.bytes ? far_mul(span.bytes, span.rows) : span.bytes;

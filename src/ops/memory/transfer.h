@@ -38,6 +38,9 @@ struct Clipped {
 };
 Clipped clip_to_storage(Exec& x, Use use, const Span& span);
 
+// Whether a store combines with what GM holds, by its own option or by the control word.
+bool is_atomic(const Exec& x, AtomicType atomic);
+
 // Whether a store of `span` goes past the caches, because they could not keep the launch's data anyway.
 bool is_streamed(const Exec& x, const Span& span);
 

@@ -1,4 +1,7 @@
 // Transfers between GM and UB.
+#include "machine/launch.h"
+#include "support/switches.h"
+#include "ops/memory/elision.h"
 #include "ops/memory/layout.h"
 #include "ops/memory/prefetch.h"
 #include "ops/memory/tile_type.h"
@@ -84,7 +87,7 @@ void run_load(Exec& x) {
   if (gm.empty())
     return x.report(Severity::Note, "portability",
                     {"some toolchains refuse a load with an empty valid shape"});
-  copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
+  if (!elide_load(x)) copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
   pad_last_blocks(x, ub);
   predict_next_transfer(x, gm);
 }
@@ -106,6 +109,8 @@ void run_store(Exec& x) {
   if (x.type(kTile).layout == TensorLayout::DN && x.type(kTile).cols() != 1) return store_from_columns(x);
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
+  // The next bytes are then written while the core computes, so fetching them comes too late.
+  if (elide_store(x)) return is_switched_on("xo") ? predict_next_transfer(x, gm, 2) : void();
   copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
   if (!is_streamed(x, gm)) predict_next_transfer(x, gm);
 }
@@ -132,4 +137,22 @@ constexpr OpDef kOps[] = {
 const OpFamily kFamily{"memory", "Transfers", kOps};
 
 }  // namespace
+
+std::optional<Mirror> as_mirror(const Exec& x, Use use_of_gm) {
+  // Below this, a copy costs less than keeping track of it.
+  constexpr int64_t kLeastBytes = 1024;
+  if (x.type(kTile).layout != TensorLayout::ND) return std::nullopt;
+  const auto [gm, ub] = geometry(x);
+  const Access in_gm = x.access(use_of_gm, kTensor, gm);
+  const int64_t address = x.tile(kTile).address;
+  const bool is_dense = gm.rows == 1 || (gm.pitch == gm.bytes && ub.pitch == ub.bytes);
+  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 || !x.fits(in_gm) ||
+      !x.fits(x.access(Use::Reads, kTile, ub))) {
+    return std::nullopt;
+  }
+  const Argument& argument = x.core->launch.arguments[in_gm.owner];
+  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic)))) return std::nullopt;
+  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset};
+}
+
 }  // namespace pypto

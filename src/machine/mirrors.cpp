@@ -1,0 +1,110 @@
+#include "machine/mirrors.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pypto {
+
+bool Mirror::overlaps(const Byte* first, const Byte* end) const {
+  return std::less()(static_cast<const Byte*>(gm), end) && std::less()(first, static_cast<const Byte*>(gm + bytes));
+}
+
+template <class Condition>
+void Mirrors::settle_if(const Condition& is_due) {
+  std::erase_if(mirrors_, [&](const Mirror& mirror) {
+    if (!is_due(mirror)) return false;
+    std::memcpy(ub_ + mirror.address, mirror.gm, mirror.bytes);
+    return true;
+  });
+}
+
+void Mirrors::settle_between(int64_t first, int64_t end) {
+  settle_if([&](const Mirror& mirror) { return mirror.overlaps(first, end); });
+}
+
+void Mirrors::settle_between(const Byte* first, const Byte* end) {
+  settle_if([&](const Mirror& mirror) { return mirror.overlaps(first, end); });
+}
+
+void Mirrors::settle_all() {
+  settle_if([](const Mirror&) { return true; });
+  for (size_t i = 0; i < outputs_.size(); ++i) std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
+  has_strayed_ |= !outputs_.empty();
+  outputs_.clear();
+  std::ranges::fill(windows_, whole(ub_));
+}
+
+void Mirrors::add(const Mirror& mirror) {
+  const int64_t end = mirror.address + mirror.bytes;
+  std::erase_if(mirrors_, [&](const Mirror& old) { return old.address >= mirror.address && old.address + old.bytes <= end; });
+  settle_between(mirror.address, end);
+  mirrors_.push_back(mirror);
+}
+
+bool Mirrors::holds(const Mirror& mirror) const {
+  return std::ranges::any_of(mirrors_, [&](const Mirror& known) {
+    return known.address == mirror.address && known.bytes == mirror.bytes && known.gm == mirror.gm;
+  });
+}
+
+bool Mirrors::fill_directly(const Mirror& output) {
+  const auto clashes = [&](const Mirror& other) {
+    return other.overlaps(output.address, output.address + output.bytes) || other.overlaps(output.gm, output.gm + output.bytes);
+  };
+  if (std::ranges::any_of(outputs_, clashes)) return false;
+  settle_between(output.gm, output.gm + output.bytes);
+  // What reaches beyond the output could otherwise be read through a window of its own.
+  settle_if([&](const Mirror& old) {
+    return clashes(old) && (old.address < output.address || old.address + old.bytes > output.address + output.bytes);
+  });
+  outputs_.push_back(output);
+  return true;
+}
+
+void Mirrors::prepare_for_writing(int64_t address) {
+  if (std::ranges::count(outputs_, address, &Mirror::address) == 0) settle_between(address, address + 1);
+}
+
+void Mirrors::place(UbWindow& window) {
+  const int64_t address = window.address;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Mirror& output = outputs_[i];
+    if (!output.overlaps(address, address + 1)) continue;
+    // Only one tile fills it. Any other view of those bytes strays at once.
+    const bool fills = address == output.address && fillers_[i] == nullptr;
+    if (fills) fillers_[i] = &window;
+    window = {output.gm, output.address, 0, fills ? output.bytes : 0};
+    return;
+  }
+  int64_t first = 0;
+  int64_t end = info(MemorySpace::Vec).bytes;
+  for (const auto* list : {&mirrors_, &outputs_}) {
+    for (const Mirror& mirror : *list) {
+      if (mirror.overlaps(address, address + 1)) {
+        window = {mirror.gm, mirror.address, mirror.bytes, 0};
+        return;
+      }
+      if (mirror.address > address) end = std::min(end, mirror.address);
+      else first = std::max(first, round_up(mirror.address + mirror.bytes, kBlockBytes));
+    }
+  }
+  window = {ub_ + first, first, end - first, end - first};
+}
+
+void Mirrors::open(std::span<UbWindow> windows) {
+  windows_ = windows;
+  fillers_.assign(outputs_.size(), nullptr);
+  for (UbWindow& window : windows) place(window);
+}
+
+bool Mirrors::close() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (fillers_[i]->readable < outputs_[i].bytes) settle_all();
+  }
+  for (const Mirror& output : outputs_) add(output);
+  outputs_.clear();
+  windows_ = {};
+  return !std::exchange(has_strayed_, false);
+}
+
+}  // namespace pypto

@@ -1,0 +1,94 @@
+#include "ops/memory/elision.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "machine/launch.h"
+#include "support/switches.h"
+
+namespace pypto {
+namespace {
+
+// Flags, barriers and mutexes, which no other core sees.
+bool is_local_sync(const OpDef& op) {
+  static const OpFamily* const kPipes = *std::ranges::find_if(op_families(), [](const OpFamily* family) {
+    return std::ranges::count(family->ops, "system.sync_src", &OpDef::spelling) > 0;
+  });
+  return std::ranges::any_of(kPipes->ops, [&](const OpDef& member) { return &member == &op; });
+}
+
+bool may_elide(const Core& core) {
+  const Launch& launch = core.launch;
+  if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter || core.code.module.is_mixed()) return false;
+  bool has_compiled_call = false;
+  for (const Step& step : core.code.steps) {
+    // A `while` loop may be polling for another core.
+    if (step.kind == StepKind::Repeat) return false;
+    if (step.kind == StepKind::End) break;
+    if (step.instr->op->has(Trait::Synchronises) && !is_local_sync(*step.instr->op)) return false;
+    if (step.callee == nullptr) continue;
+    if (step.callee->function.kind == FunctionKind::Threads) return false;
+    has_compiled_call |= step.callee->native.entry.load(std::memory_order_relaxed) != nullptr;
+  }
+  return has_compiled_call && is_switched_on("elision");
+}
+
+struct Elision {
+  bool is_decided = false;
+  std::optional<Mirrors> mirrors;
+};
+
+// Running it early, and again in its turn, makes no difference.
+bool can_run_early(const Step& step) {
+  const OpDef& op = *step.instr->op;
+  return step.instr->lanes != nullptr || op.name == "list" || op.name == "group.current" || op.name == "set_validshape";
+}
+
+}  // namespace
+
+Mirrors* mirrors_of(const Exec& x) {
+  auto& elision = x.core->attachments.get<Elision>();
+  if (!std::exchange(elision.is_decided, true) && may_elide(*x.core)) {
+    x.core->mirrors = &elision.mirrors.emplace(x.core->block.buffer(MemorySpace::Vec, x.core->subblock));
+  }
+  return x.core->mirrors;
+}
+
+bool elide_load(Exec& load) {
+  Mirrors* mirrors = mirrors_of(load);
+  const std::optional<Mirror> mirror = mirrors != nullptr ? as_mirror(load, Use::Reads) : std::nullopt;
+  if (mirror) mirrors->add(*mirror);
+  return mirror.has_value();
+}
+
+bool elide_store(const Exec& store) {
+  if (store.core->mirrors == nullptr) return false;
+  const std::optional<Mirror> mirror = as_mirror(store, Use::Writes);
+  return mirror && store.core->mirrors->holds(*mirror);
+}
+
+void forward_outputs(const Exec& call, uint64_t candidates, Mirrors& mirrors) {
+  // With commands queued, the program has moved on or something else may come between.
+  if (candidates == 0 || call.core->has_queued_commands()) return;
+  Exec ahead = call;
+  bool has_passed_store = false;
+  for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command; ++ahead.step) {
+    const OpDef& op = ahead.op();
+    if (op.has(Trait::OnlyObserved) || is_local_sync(op)) continue;
+    if (op.name != "store.vec") {
+      // A new valid shape must not reach the stores before it.
+      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) || (has_passed_store && op.name == "set_validshape")) return;
+      op.run(ahead);
+      continue;
+    }
+    has_passed_store = true;
+    const std::optional<Mirror> output = as_mirror(ahead, Use::Writes);
+    bool is_forwarded = false;
+    for (size_t arg = 0; output && !is_forwarded && arg < std::min<size_t>(call.step->arg_count, 64); ++arg) {
+      is_forwarded = ((candidates >> arg) & 1) != 0 && call.tile(arg).address == output->address && mirrors.fill_directly(*output);
+    }
+    if (!is_forwarded) return;
+  }
+}
+
+}  // namespace pypto

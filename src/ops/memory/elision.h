@@ -1,0 +1,27 @@
+// Leaves out the copies between GM and UB where a compiled vector function can work on GM itself.
+// See machine/mirrors.h for why that is safe within a core. Between cores it is safe because it is only
+// done in kernels whose cores never wait for each other: there, any conflict is a race already.
+#pragma once
+
+#include <optional>
+
+#include "machine/exec.h"
+#include "machine/mirrors.h"
+
+namespace pypto {
+
+// Of a "load.vec" or a "store.vec": the bytes, if it is one plain copy that cannot fault.
+std::optional<Mirror> as_mirror(const Exec& transfer, Use use_of_gm);
+
+// These return true if the transfer has nothing left to do.
+bool elide_load(Exec& load);
+bool elide_store(const Exec& store);
+
+// Null unless this core may leave copies out.
+Mirrors* mirrors_of(const Exec& x);
+
+// Has the call write straight to GM those of its tiles that the program is certain to store next.
+// Bit i of `candidates` stands for argument i.
+void forward_outputs(const Exec& call, uint64_t candidates, Mirrors& mirrors);
+
+}  // namespace pypto
