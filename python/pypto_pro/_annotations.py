@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from pypto_pro._dtypes import ENUMS, DataType, LanguageEnum
+from pypto_pro._errors import InvalidType
 
 _LAYOUTS = ENUMS["TensorLayout"]
 
@@ -38,20 +39,20 @@ class Scalar:
 
 def _checked_dtype(dtype: object, owner: str) -> DataType:
     if not isinstance(dtype, DataType):
-        raise TypeError(f"pl.{owner} needs a dtype such as pl.DT_FP32, not {dtype!r}")
+        raise InvalidType(f"pl.{owner} needs a dtype such as pl.DT_FP32, not {dtype!r}")
     return dtype
 
 
 def _checked_shape(shape: object) -> tuple[Any, ...]:
     if not isinstance(shape, (list, tuple)):
-        raise TypeError(f"a shape is a list or tuple, not {shape!r}")
+        raise InvalidType(f"a shape is a list or tuple, not {shape!r}")
     sizes = []
     for axis, size in enumerate(shape):
         if size is ... and axis != len(shape) - 1:
-            raise TypeError("`...` may only be the last item of a shape")
+            raise InvalidType("`...` may only be the last item of a shape")
         if size is not ... and not isinstance(size, Dimension):
             if isinstance(size, bool) or not hasattr(size, "__index__") or size <= 0:
-                raise TypeError(f"a size must be a positive int, pl.DYNAMIC or pl.STATIC, not {size!r}")
+                raise InvalidType(f"a size must be a positive int, pl.DYNAMIC or pl.STATIC, not {size!r}")
             size = int(size)
         sizes.append(size)
     return tuple(sizes)
@@ -73,13 +74,13 @@ class _Array:
             if isinstance(extra, _LAYOUTS):
                 self.layout = extra
             elif extra is not None and not isinstance(extra, (Direction, MemRef)):
-                raise TypeError(
+                raise InvalidType(
                     f"after the dtype comes a layout, pl.Input, pl.Output or a pl.MemRef, not {extra!r}"
                 )
 
     def __class_getitem__(cls, items: object) -> Any:
         if not isinstance(items, tuple) or len(items) < 2:
-            raise TypeError(f"write pl.{cls.__name__}[shape, dtype]")
+            raise InvalidType(f"write pl.{cls.__name__}[shape, dtype]")
         return cls(*items)
 
     def __repr__(self) -> str:

@@ -20,6 +20,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 class DeviceFunction:
     """A function whose body is compiled where a kernel calls it."""
 
+    __test__ = False  # as for a kernel
+
     def __init__(self, function: Callable[..., Any], capture: Capture) -> None:
         functools.update_wrapper(self, function)
         self._capture = capture

@@ -78,17 +78,25 @@ Value* default_of(Builder& builder, const Param& param) {
                                     : builder.integer(*param.fallback);
 }
 
+// An internal operation stands for syntax, so the user knows neither its name nor its parameters'.
+std::string subject(const Call& call, const Param& param) {
+  if (!call.written().has(Trait::Internal)) return cat({"'", param.spelling(), "' of ", call});
+  return param.accepts(Takes::Integer) ? "an index or offset" : "the value";
+}
+
 Value* checked(Call& call, const Param& param, Value* value) {
   if (value == nullptr) {
     if (param.is_optional) return default_of(call.builder, param);
+    if (param.accepts(Takes::Anything))
+      reject(Older::Syntax, Newer::InvalidType, {subject(call, param), " cannot be None here"});
     reject(Older::Syntax, Newer::InvalidType,
-           {"'", param.spelling(), "' of ", call, " must be ", describe(param), ", not None"});
+           {subject(call, param), " must be ", describe(param), ", not None"});
   }
   if (!param.accepts(Takes::Anything) && !fits(param, *value)) {
     const bool number_for_name =
         param.accepts(Takes::Enum | Takes::DataType) && (value->is(Kind::Scalar) || value->is(Kind::Text));
     reject(number_for_name ? Older::FinalType : Older::Syntax, Newer::InvalidType,
-           {"'", param.spelling(), "' of ", call, " must be ", describe(param), ", not ", describe(*value)});
+           {subject(call, param), " must be ", describe(param), ", not ", describe(*value)});
   }
   if (param.is_compile_time && !known_at_compile_time(value)) {
     reject(Older::Type, Newer::InvalidType,

@@ -108,15 +108,10 @@ void number_chosen_containers(Builder& builder, Function& body) {
     if (instr.op == which) instr.op = copy;
     for (Value*& arg : instr.args) {
       if (arg == nullptr || (!arg->is(Kind::Tile) && !arg->is(Kind::Tensor))) continue;
+      if (instr.op != copy && instr.op != assign) continue;
       const auto parameter = std::ranges::find(body.parameters, arg);
-      if (instr.op == copy || instr.op == assign) {
-        if (parameter != body.parameters.end()) arg = builder.integer(parameter - body.parameters.begin());
-        else chosen.push_back(arg);
-      } else if (parameter == body.parameters.end()) {
-        reject(Older::Unsupported, Newer::NotSupported,
-               {"the shape of a tile or Tensor that threads choose at run time is not supported yet"},
-               {"read it before the choice"}, instr.location);
-      }
+      if (parameter != body.parameters.end()) arg = builder.integer(parameter - body.parameters.begin());
+      else chosen.push_back(arg);
     }
   });
   for (Value* value : chosen) {

@@ -149,6 +149,16 @@ def test_operations_give_the_cpus_results(name, device):
     torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32])
+def test_unsigned_operators_that_the_cpu_lacks(dtype):
+    top = torch.iinfo(dtype).max
+    x = torch.arange(top - 3, top + 1, dtype=dtype, device="npu")
+    assert (x + 2).dtype == (x >> 1).dtype == dtype
+    assert (x + 2).tolist() == [top - 1, top, 0, 1]
+    assert (x > top - 1).tolist() == [False, False, False, True]
+    assert [part.item() for part in x.flip(0).max(0)] == [top, 0]
+
+
 def test_moves_copy_and_views_do_not():
     host = torch.zeros(4)
     moved = host.npu()

@@ -87,6 +87,10 @@ def test_kernels_from_ipython_cells(tmp_path, monkeypatch):
         "out = np.zeros(1, np.int64)\nfill(out, 21)\nprint('first', out[0])",
         KERNEL_SOURCE.replace("= value", "= value + 1"),
         "%time fill(out, 21)\nprint('second', out[0])",
+        "%%time\ndef thrice(value):\n    return 3 * value",
+        "%%time\n"
+        + KERNEL_SOURCE.replace("= value", "= thrice(value)")
+        + "fill(out, 21)\nprint('third', out[0])",
         KERNEL_SOURCE.replace("= value", "= valeu") + "fill(out, 1)",
     ]
     session = f"""
@@ -96,4 +100,4 @@ def test_kernels_from_ipython_cells(tmp_path, monkeypatch):
             InteractiveShell.instance().run_cell(cell, store_history=True)
     """
     printed = python(write_program(tmp_path, session)).stdout
-    assert "first 42" in printed and "second 22" in printed and "out[0] = valeu" in printed, printed
+    assert all(text in printed for text in ("first 42", "second 22", "third 63", "out[0] = valeu")), printed

@@ -13,14 +13,14 @@ SUITE = """
     Row = pl.Tensor[[1, 64], pl.DT_FP32]
 
     @pl.vector_function(mode="simt", max_threads=64)
-    def double(x):
+    def test_threads(x):
         i = pl.simt.linear_thread_idx()
         x[0, i] = x[0, i] + x[0, i]
 
     @pl.jit
-    def correct(x: Row):
+    def test_kernel(x: Row):
         with pl.section_vector():
-            double[64](x)
+            test_threads[64](x)
 
     @pl.jit(auto_mutex=False)
     def racy(x: Row):
@@ -34,7 +34,7 @@ SUITE = """
     @pypto.options(pass_options={})
     def test_correct(value):
         x = np.full((1, 64), value, np.float32)
-        correct(x)
+        test_kernel(x)
         assert (x == 2 * value).all()
 
     def test_racy():

@@ -41,6 +41,10 @@ PROGRAMS = [
     "if n > 9:\n    v = 1\nelif n > 4:\n    v = 2\nelse:\n    v = 3\nout[0] = v",
     "v = None\nif n > 2:\n    v = n\nout[0] = v",
     "for i in pl.range(3):\n    if i == 0:\n        kept = 9\n    out[i] = kept",
+    "for i in pl.range(n):\n    if i == 0:\n        total = 10\n    total += i\nout[0] = total",
+    "for i in pl.range(n):\n    if i == 0:\n        v = (1, n)\n    else:\n        v = (v[1], v[0] + i)\n    out[i] = v[1]",
+    "for i in pl.range(2):\n    for j in pl.range(3):\n        if i + j == 0:\n            v = n\n        if j == 1:\n            v = i\n        out[3 * i + j] = v",
+    "for i in pl.range(n):\n    if i == 0:\n        first = i\n        continue\n    out[i] = first + 1",
     "last = None\nfor i in pl.range(3):\n    last = i + 5\nout[0] = last",
     "v = (1, (2, n))\nfor i in pl.range(3):\n    v = (v[1][0], (v[1][1], v[0]))\nout[0] = v[0]; out[1] = v[1][1]",
     "v = 1.5\nv = n\nv = (v, v)\nout[0] = v[1]",
@@ -116,6 +120,14 @@ def test_random_programs(tmp_path, seed):
         ("v = pl.const(1, pl.DT_INT8)\nif n > 1:\n    v = n * 1000\nout[0] = v", 5000),
         ("v = 0\nfor i in pl.range(n):\n    v = v + 0.5\nout[0] = v * 10", 0),
         ("v = pl.astype(n * 20, pl.DT_INT8)\nif n > 1:\n    v = v + v\nout[0] = v", -56),
+        (
+            "for i in pl.range(n):\n    if i == 0:\n        t = group[0]\n    if i == 2:\n        t = group[1]\n    t[0, 0] = i\nout[0] = 10 * group[0][0, 0] + group[1][0, 0]",
+            14,
+        ),
+        (
+            "kept = None\nfor i in pl.range(2):\n    t = group.next()\n    t[0, 0] = i + 7\n    if i == 0:\n        kept = t\nout[0] = kept[0, 0]",
+            7,
+        ),
         ("if n > 9:\n    v = n\nout[0] = v + 1", 1),
         ("for i in pl.range(n / 2.5):\n    out[0] += 1", 2),
         (
@@ -157,6 +169,12 @@ def test_where_kernels_differ_from_python(tmp_path, body, expected):
 def test_a_chosen_tile_is_a_copy_of_the_descriptor(tmp_path, choice):
     body = f"pl.set_validshape(group[1], [2, 8])\n{choice}\nout[0] = t.valid_shape[0]\npl.set_validshape(t, [3, 8])\nout[1] = group[1].valid_shape[0]\nt[0, 0] = 6.0\nout[2] = group[1][0, 0]"
     assert run_body(tmp_path, body)[0][:3] == [2, 2, 6]
+
+
+def test_a_helper_that_loops_over_constants_gives_a_constant(tmp_path):
+    helper = "def power_of_two(n):\n    p = 1\n    while p < n:\n        p *= 2\n    return p"
+    body = "row = pl.TileType(shape=[1, power_of_two(9)], dtype=pl.DT_FP32)\nout[0] = row.shape[1]\nout[1] = power_of_two(n)"
+    assert run_body(tmp_path, body, helper)[0][:2] == [16, 8]
 
 
 def test_views_and_pointers(engine, tmp_path):

@@ -228,6 +228,12 @@ def test_each_thread_may_choose_its_own_container(engine):
     assert list(zip(a, b, strict=True)) == [[(100, 0), (0, 101), (102, 1)][t % 3] for t in range(40)]
 
 
+def test_the_shape_of_a_container_that_each_thread_chooses(engine):
+    a, b = np.zeros(40, I32), np.zeros(7, I32)
+    run_threads("chosen = a if t % 3 else b\na[t] = chosen.shape[0]", 40, a=a, b=b)
+    assert a.tolist() == [40 if t % 3 else 7 for t in range(40)]
+
+
 def test_a_launch_that_waits_keeps_the_arguments_it_was_issued_with(engine):
     kernel = define("""
         @pl.vector_function(mode="simt", max_threads=1)

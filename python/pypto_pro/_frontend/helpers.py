@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import inspect
 from collections import ChainMap
@@ -27,6 +28,7 @@ from pypto_pro._frontend.values import (
     describe,
     dtype_of,
     has_kind,
+    is_number,
     is_run_time,
     is_scalar,
     plain,
@@ -172,6 +174,18 @@ def _visible_to(context: Context, capture: Capture) -> Mapping[str, Any]:
     return ChainMap(dict(context.constants), *context.kernel.names().maps, *capture.own_names().maps)
 
 
+def _has_while_loop(capture: Capture) -> bool:
+    return any(isinstance(node, ast.While) for node in ast.walk(capture.definition))
+
+
+def _in_python(function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Any:
+    """The function's result, or None if it fails, as it does at any operation."""
+    try:
+        return plain(function(*args, **keywords))
+    except Exception:
+        return None
+
+
 def call_helper(
     context: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]
 ) -> Any:
@@ -190,17 +204,20 @@ def call_helper(
                     "mark it @pl.vector_function, or call it in the kernel and pass the result",
                 )
             arguments = bind_arguments(context, capture, args, keywords)
-            return result_of(
-                context, expand(context, capture, arguments, _visible_to(context, capture)), capture.name
-            )
+            returns = expand(context, capture, arguments, _visible_to(context, capture))
+            result = result_of(context, returns, capture.name)
     except Refusal:
         # A function that is no kernel code can still compute a constant.
-        if is_constant and context.expansions <= MAX_EXPANSIONS:
-            with contextlib.suppress(Exception):
-                if (result := function(*args, **keywords)) is not None:
-                    context.builder.discard(attempt)
-                    return plain(result)
-        raise
+        may_fold = is_constant and context.expansions <= MAX_EXPANSIONS
+        if not may_fold or (constant := _in_python(function, args, keywords)) is None:
+            raise
+    else:
+        # So can one whose result is a run-time value only because loops are never unrolled.
+        may_fold = is_constant and has_kind(result, Kind.SCALAR) and _has_while_loop(capture)
+        if not may_fold or not is_number(constant := _in_python(function, args, keywords)):
+            return result
+    context.builder.discard(attempt)
+    return constant
 
 
 @contextlib.contextmanager

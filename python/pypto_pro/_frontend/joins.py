@@ -26,9 +26,11 @@ from pypto_pro._frontend.values import (
     describe,
     dtype_of,
     has_kind,
+    is_left_by_earlier_trip,
     is_register,
     is_run_time,
     is_scalar,
+    may_change,
     peek,
 )
 from pypto_pro._record_layout import RecordLayout
@@ -218,12 +220,23 @@ def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) 
     return watched if watched.sources or watched.on_read else joined
 
 
+def _keeps_value_from_outside(context: Context, edges: Sequence[Edge], values: Sequence[Any]) -> bool:
+    """As `if found: kept = tile` does in a loop, whose next trip gives `tile` another slot."""
+    present = [value for value in values if value is not NOTHING and value is not None]
+    if len(present) in (0, len(values)) or not may_change(present[0]) or is_scalar(present[0]):
+        return False
+    names = context.frame.names
+    return any(peek(names[name]) is present[0] for name in names.keys() - edges[0].values.keys())
+
+
 def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHING) -> Any:
     bindings = [edge.values[name] for edge in edges]
     values = [peek(bound) for bound in bindings]
-    plan = plan_for(values, peek(before))
+    plan = plan_for(values, peek(before), share=not _keeps_value_from_outside(context, edges, values))
     joined = build(context, plan, values)
     _fill_edges(context, plan, joined, edges, name)
+    for bound in filter(is_left_by_earlier_trip, bindings):
+        bound.stand_ins.append(joined)
     return _watched(context, name, joined, bindings)
 
 
@@ -242,6 +255,10 @@ def _widened(old: Plan, new: Plan) -> Plan:
     if isinstance(old, Parts) and isinstance(new, Parts):
         return replace(old, plans=tuple(map(_widened, old.plans, new.plans)))
     return old if new is None else new
+
+
+def _leaves(plan: Plan) -> list[Plan]:
+    return [leaf for part in plan.plans for leaf in _leaves(part)] if isinstance(plan, Parts) else [plan]
 
 
 def _snapshot(context: Context, plan: Plan, variables: Any) -> Any:
@@ -273,6 +290,8 @@ class Carried:
             self._plan = _first_guess(value)
         self._variables = build(context, self._plan, [value])
         _fill_edges(context, self._plan, self._variables, [entry], name)
+        if value is NOTHING and is_register(self._variables):
+            self._plan = None  # a register is its own variable
         self._head = Watched(NOTHING)
 
     def _admits(self, value: Any) -> bool:
@@ -286,19 +305,22 @@ class Carried:
     def at_top(self) -> Any:
         """Its binding when a trip starts. A copy, because the trip assigns the variables at its end."""
         entering = self._entry.values[self._name]
-        if entering is NOTHING:
-            return NOTHING
         value = _snapshot(self._context, self._plan, self._variables)
         if isinstance(value, Value):
             self._context.builder.set_name(value, self._name)
         self._head = Watched(value, [entering] if isinstance(entering, Watched) else [])
+        if is_left_by_earlier_trip(entering):
+            self._head.first_arm, self._head.stand_ins = entering.first_arm, entering.stand_ins
         return self._head
 
     def after(self, edges: Sequence[Edge]) -> Any:
         """Closes the loop over the edges that end a trip, and gives the binding after it."""
         context, name, head = self._context, self._name, self._head
         bindings = [edge.values[name] for edge in edges]
-        if head.value is not NOTHING and not isinstance(head.value, Unusable):
+        if head.value is NOTHING:
+            if head.was_read and head.stand_ins:
+                self._carry_if_unlike([*head.stand_ins, *map(peek, bindings)])
+        elif not isinstance(head.value, Unusable):
             found = plan_for([head.value, *map(peek, bindings)], head.value, share=head.value is not None)
             needed = _widened(self._plan, found)
             if is_register(head.value) and isinstance(needed, Slot):
@@ -321,6 +343,13 @@ class Carried:
             if head.was_read:
                 head.on_read()
         return join(context, [self._entry, *edges], name, self._entry.values[name])
+
+    def _carry_if_unlike(self, values: Sequence[Any]) -> None:
+        """For a name that enters unbound: a path that does not bind it must see what the last trip left."""
+        if any(isinstance(part, Slot) for part in _leaves(plan_for(values, values[0]))):
+            needed = plan_for(values, share=False)
+            if all(isinstance(part, Slot) for part in _leaves(needed)):
+                self._learn(needed)
 
     def _learn(self, plan: Plan) -> None:
         self._context.lessons[self._key] = plan

@@ -10,7 +10,17 @@ from typing import Any
 
 from pypto_pro._errors import InvalidOperation, NameNotFound
 from pypto_pro._frontend.context import Context, Domain
-from pypto_pro._frontend.values import NOTHING, Unusable, Value, Watched, is_register, peek, plain
+from pypto_pro._frontend.values import (
+    NOTHING,
+    Unusable,
+    Value,
+    Watched,
+    is_left_by_earlier_trip,
+    is_register,
+    may_change,
+    peek,
+    plain,
+)
 from pypto_pro._operations import VF, find_operation
 from pypto_pro._rejections import ParserTypeError, UndefinedVariableError, suggestion
 
@@ -37,13 +47,33 @@ def find(context: Context, name: str) -> Any:
     return BUILTINS.get(name) or spelled.get(name, NOTHING)
 
 
+def offer_to_later_trips(context: Context, before: dict[str, Any]) -> None:
+    """After an arm of a branch in a loop: what it bound first, the next arm may read on a later trip."""
+    for name, bound in before.items():
+        value = peek(context.frame.names[name])
+        if is_left_by_earlier_trip(bound) and value is not NOTHING:
+            bound.first_arm = value
+
+
+def from_first_arm(context: Context, name: str) -> Any:
+    bound: Any = context.frame.names.get(name)
+    return bound.first_arm if is_left_by_earlier_trip(bound) and bound.first_arm is not None else NOTHING
+
+
 def look_up(context: Context, name: str) -> Any:
     value = find(context, name)
+    frame = context.frame
+    if value is NOTHING and (value := from_first_arm(context, name)) is not NOTHING:
+        # The same value would not do, if each trip computes it anew.
+        frame.names[name].stand_ins.append(
+            context.builder.variable(value.type) if may_change(value) else value
+        )
     if value is NOTHING:
-        frame = context.frame
-        hint = suggestion(name, [*frame.names, *frame.outer_names])
+        hint = suggestion(name, {*frame.names, *frame.outer_names} - {name})
         if frame.caller is not None and name in frame.caller.names:
             hint = f"a helper cannot see its caller's variables: pass `{name}` as an argument"
+        elif name in frame.names:
+            hint = f"give `{name}` a value before the loop or branch"
         elif name == "print":
             hint = "a kernel prints with pl.printf"
         context.reject(UndefinedVariableError, NameNotFound, f"`{name}` is not defined", hint)
@@ -81,6 +111,8 @@ def bind(context: Context, name: str, value: Any) -> None:
         return
     if isinstance(value, Value):
         context.builder.set_name(value, name)
+    if is_register(value):
+        context.register_names.setdefault(value, {})[id(context.frame), name] = context.frame
     context.frame.names[name] = value
 
 

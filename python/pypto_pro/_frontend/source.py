@@ -7,10 +7,11 @@ import contextlib
 import functools
 import inspect
 import linecache
+import sys
 import warnings
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from types import FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from pypto_pro._errors import NotSupported
@@ -36,6 +37,22 @@ def _definitions(text: str) -> dict[tuple[int, str], ast.FunctionDef]:
     return found
 
 
+def _timed_cell(code: CodeType) -> str:
+    """IPython keeps no source for a `%%time` cell. This finds it in the history, and gives it a file name."""
+    shell = sys.modules["IPython"].get_ipython()
+    for number, cell in reversed(list(enumerate(shell.history_manager.input_hist_raw))):
+        magic, _, body = cell.lstrip().partition("\n")
+        if not magic.startswith("%%time"):
+            continue
+        text = shell.transform_cell(body)
+        with contextlib.suppress(SyntaxError):
+            if (code.co_firstlineno, code.co_name) in _definitions(text):
+                file = f"<timed cell {number}>"
+                linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+                return file
+    return code.co_filename
+
+
 def _closure_of(function: FunctionType) -> dict[str, Any]:
     values = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -54,6 +71,8 @@ class Capture:
         self.function = unwrapped
         self.name = unwrapped.__name__
         self.file = unwrapped.__code__.co_filename
+        if self.file == "<timed exec>":
+            self.file = _timed_cell(unwrapped.__code__)
         linecache.checkcache(self.file)
         self.lines = linecache.getlines(self.file, unwrapped.__globals__)
         self._closure = _closure_of(unwrapped)

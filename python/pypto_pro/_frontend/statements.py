@@ -9,7 +9,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
-from pypto_pro._frontend import access, joins, names, operators, records
+from pypto_pro._frontend import access, joins, names, operators, records, registers
 from pypto_pro._frontend.context import Context, Domain, Edge, Loop
 from pypto_pro._frontend.values import NOTHING, ArrayField, describe, plain
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
@@ -17,16 +17,8 @@ from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
 def _result(context: Context, node: ast.expr, targets: Sequence[ast.expr] = ()) -> Any:
     """Evaluates the right side of an assignment. A `vf` operation writes its targets in place."""
-    if context.domain is Domain.REGISTERS:
-        registers = [
-            names.register_named(context, target.id) if isinstance(target, ast.Name) else None
-            for target in targets
-        ]
-        context.targets = (
-            node,
-            [None if register in registers[:i] else register for i, register in enumerate(registers)],
-        )
-    value = context.evaluate(node)
+    is_in_place = context.domain is Domain.REGISTERS and isinstance(node, ast.Call)
+    value = registers.evaluate_into(context, node, targets) if is_in_place else context.evaluate(node)
     if value is NOTHING:
         context.reject(
             ParserTypeError,
@@ -156,6 +148,7 @@ def branch(context: Context, node: ast.If) -> None:
             context.execute(statements)
             if context.reachable:
                 edges.append(Edge(context.mark(), _bindings(context, assigned)))
+        names.offer_to_later_trips(context, before)
     context.reachable = bool(edges)
     if len(edges) == 1:
         context.frame.names.update(edges[0].values)

@@ -76,6 +76,11 @@ class Watched:
     sources: list[Watched] = field(default_factory=list)
     on_read: Callable[[], None] | None = None
     was_read: bool = False
+    # The rest is for a name that is unbound where a loop starts, but may be bound by an earlier trip.
+    first_arm: Any = None
+    """What the first arm of a run-time `if` bound it to."""
+    stand_ins: list[Any] = field(default_factory=list)
+    """What it was taken to be on paths that do not bind it."""
 
     def read(self) -> Any:
         pending = [self]
@@ -104,6 +109,10 @@ NOTHING = _Nothing()
 _HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField)
 
 
+def is_left_by_earlier_trip(bound: Any) -> bool:
+    return isinstance(bound, Watched) and bound.value is NOTHING
+
+
 def is_run_time(value: Any) -> bool:
     if isinstance(value, _HOLDERS):
         return True
@@ -116,6 +125,11 @@ def has_kind(value: Any, *kinds: Kind) -> bool:
 
 def is_register(value: Any) -> bool:
     return has_kind(value, Kind.REGISTER, Kind.MASK)
+
+
+def may_change(value: Any) -> bool:
+    """Whether each trip of a loop may give it another content. A register is written in place instead."""
+    return has_kind(value, Kind.SCALAR, Kind.TILE, Kind.TENSOR, Kind.POINTER) and not value.invariant
 
 
 def is_number(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from pypto_pro._npu import backend, device_module
+from pypto_pro._npu import backend, device_module, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
 
 # Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
@@ -101,7 +101,7 @@ class _HostKernel:
     def __init__(self, operator: Any) -> None:
         schema = operator._schema
         self.name = schema.name.partition("::")[2]
-        self.run = operator._op
+        self.run = widening.with_device_dtypes(operator, self.name, operator._op)
         if torch.Tag.nondeterministic_seeded in operator.tags:
             self.run = functools.partial(_with_device_generator, self.run)
         self.needs_one_device = self.name in _SAME_DEVICE or torch.Tag.pointwise in operator.tags

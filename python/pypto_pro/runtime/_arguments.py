@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from pypto_pro import _core
 from pypto_pro._annotations import Dimension, Ptr, Tensor
 from pypto_pro._dtypes import DataType, is_storage_only
+from pypto_pro._errors import InvalidArgument, InvalidShape, InvalidType
 from pypto_pro._record_layout import RecordLayout
 from pypto_pro.runtime import _launch, _tiling
 from pypto_pro.runtime._arrays import NULL, Memory, float32_bits, inspector_for
@@ -37,7 +38,7 @@ class Parameter:
         found = type(given).__name__
         if hasattr(given, "device") and hasattr(given, "dtype"):
             found = f"this {found} of {given.dtype} on {given.device}"
-        raise TypeError(
+        raise InvalidType(
             f"`{self.name}` needs a dense torch tensor, NumPy array or DLPack array in host memory, not {found}"
         )
 
@@ -53,7 +54,7 @@ class TensorParameter(Parameter):
         self.selects_variant = self._open_ended or Dimension.STATIC in self._sizes
         self._checked_shape: tuple[int, ...] | None = None
         if len(self._sizes) > _MAX_RANK:
-            raise ValueError(f"a Tensor has at most {_MAX_RANK} axes")
+            raise InvalidShape(f"a Tensor has at most {_MAX_RANK} axes")
 
     def static_shape(self, memory: Memory) -> tuple[int, ...]:
         sizes = self._sizes + [Dimension.STATIC] * (len(memory[4]) - len(self._sizes)) * self._open_ended
@@ -83,7 +84,7 @@ class TensorParameter(Parameter):
             if not problem and isinstance(size, int) and size != actual and not in_elements:
                 problem = f"size {actual} on axis {axis}, not {size}"
         if problem:
-            raise ValueError(
+            raise InvalidShape(
                 f"`{self.name}` is declared {self._annotation!r}, but its argument of shape {list(shape)} has {problem}"
             )
         self._checked_shape = shape
@@ -91,7 +92,7 @@ class TensorParameter(Parameter):
     def convert(self, given: Any, keep_alive: list[Any]) -> Memory:
         if given is None:
             if self.selects_variant:
-                raise ValueError(
+                raise InvalidArgument(
                     f"`{self.name}` cannot be None, because its STATIC sizes come from its argument"
                 )
             return NULL
@@ -100,7 +101,7 @@ class TensorParameter(Parameter):
         if memory[4] != self._checked_shape:
             self._check_shape(memory[4])
         if dtype != self._host_dtype and self._host_dtype is not None:
-            raise TypeError(
+            raise InvalidType(
                 f"`{self.name}` is declared {self._annotation.dtype!r}, so it needs dtype {self._host_dtype}, not {dtype}"
             )
         if not is_contiguous:
@@ -129,7 +130,7 @@ class ScalarParameter(Parameter):
     def __init__(self, name: str, dtype: DataType) -> None:
         super().__init__(name)
         if is_storage_only(dtype):
-            raise ValueError(f"no scalar can have {dtype!r}")
+            raise InvalidArgument(f"no scalar can have {dtype!r}")
         self._dtype = dtype
         self._host_type: type = float if dtype.is_float() else int if dtype.is_int() else bool
 
@@ -139,7 +140,7 @@ class ScalarParameter(Parameter):
     def convert(self, given: Any, keep_alive: list[Any]) -> int:
         if not isinstance(given, self._host_type):
             needed = self._host_type.__name__
-            raise TypeError(
+            raise InvalidType(
                 f"`{self.name}` is declared {self._dtype!r}, so it needs a Python {needed}, not {type(given).__name__}; write {needed}(...)"
             )
         if isinstance(given, float):
@@ -164,7 +165,7 @@ class TilingParameter(Parameter):
             return _tiling.pack(self._layout, given)
         inspected = inspector_for(given.__class__)(given, keep_alive)
         if inspected is None or inspected[1] != "uint8":
-            raise TypeError(
+            raise InvalidType(
                 f"`{self.name}` needs a {self._layout.name}, or its bytes in a uint8 tensor, not {type(given).__name__}"
             )
         start, size, offset, _, _ = inspected[0]
@@ -172,7 +173,7 @@ class TilingParameter(Parameter):
             field.offset + field.width * (field.length or 1) for field in self._layout.fields.values()
         )
         if size - offset < needed:
-            raise ValueError(
+            raise InvalidArgument(
                 f"`{self.name}` needs the {needed} bytes of a {self._layout.name}, but its tensor has {size - offset}"
             )
         return ctypes.string_at(start + offset, needed).ljust(self._layout.size, b"\0")
@@ -188,6 +189,6 @@ def parameter_for(name: str, annotation: Any) -> Parameter:
         return ScalarParameter(name, annotation)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
         return TilingParameter(name, annotation)
-    raise ValueError(
+    raise InvalidArgument(
         "use pl.Tensor[shape, dtype], pl.Ptr[dtype], a dtype such as pl.DT_INT64, or a tiling dataclass"
     )

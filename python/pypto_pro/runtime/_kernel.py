@@ -13,6 +13,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._dtypes import DataType
+from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.simt import Block
@@ -48,7 +49,7 @@ def _check_arch(arch: str | None) -> None:
             f"arch={name!r} is run as 'a5', the only chip that this implementation models", stacklevel=5
         )
     elif name not in ("a5", "3510", "auto"):
-        raise ValueError(f"arch must be 'a5', '3510' or None, not {name!r}")
+        raise InvalidVal(f"arch must be 'a5', '3510' or None, not {name!r}")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class _Compiled:
 
 class Kernel:
     """Launched as `kernel[stream, block_dim](...)`. Each variant is compiled at its first launch."""
+
+    __test__ = False  # pytest would take one named `test_...` for the function that it wraps
 
     def __init__(self, capture: Capture, options: Options) -> None:
         functools.update_wrapper(self, capture.function)
@@ -80,21 +83,21 @@ class Kernel:
         visible = self._capture.names()
         for field in self.tilingkey_schema.field_names() if self.tilingkey_schema else ():
             if field in taken or (field in visible and not callable(visible[field])):
-                raise ValueError(
+                raise InvalidArgument(
                     f"the tiling key field `{field}` has the name of a parameter or variable that the kernel sees"
                 )
             taken.add(field)
         if self.datatype_schema is None:
             return
         if not isinstance(self.datatype_schema, dict) or not self.datatype_schema:
-            raise ValueError("datatype must be a non-empty dict from parameter names to variable names")
+            raise InvalidArgument("datatype must be a non-empty dict from parameter names to variable names")
         for parameter, variable in self.datatype_schema.items():
             if parameter not in self._signature.parameters:
-                raise ValueError(
+                raise InvalidArgument(
                     f"datatype names {parameter!r}, which is not a parameter of {self._capture.name}()"
                 )
             if not isinstance(variable, str) or not variable.isidentifier() or variable in taken:
-                raise ValueError(
+                raise InvalidArgument(
                     f"the datatype variable {variable!r} must be an identifier that no parameter or tiling key field has"
                 )
 
@@ -131,7 +134,7 @@ class Kernel:
                 self.datatype_schema is not None
             )
             name = self._capture.name
-            raise ValueError(
+            raise InvalidArgument(
                 f"{name} is launched as {name}[stream, block_dim{dicts}](...), with {2 + self._dict_count} items in the brackets"
             )
         if not self._dict_count:
@@ -139,7 +142,9 @@ class Kernel:
         if self.tilingkey_schema is not None:
             self.tilingkey_schema.validate_concrete(items[2])
         if self.datatype_schema is not None and not isinstance(items[-1], dict):
-            raise ValueError(f"the last item in the brackets must be a dict of dtypes, not {items[-1]!r}")
+            raise InvalidArgument(
+                f"the last item in the brackets must be a dict of dtypes, not {items[-1]!r}"
+            )
         return functools.partial(self._launch, items[0], items[1], [dict(item) for item in items[2:]])
 
     def _constants(self, dicts: list[dict[str, Any]]) -> dict[str, Any]:
@@ -152,17 +157,17 @@ class Kernel:
             return constants
         given = dicts[-1]
         if given.keys() != self.datatype_schema.keys():
-            raise ValueError(
+            raise InvalidArgument(
                 f"the dtypes must be given for exactly {list(self.datatype_schema)}, not for {list(given)}"
             )
         dtypes: dict[str, Any] = {}
         for parameter, variable in self.datatype_schema.items():
             if not isinstance(given[parameter], DataType):
-                raise TypeError(
+                raise InvalidType(
                     f"the dtype of `{parameter}` must be one such as pl.DT_FP16, not {given[parameter]!r}"
                 )
             if dtypes.setdefault(variable, given[parameter]) is not given[parameter]:
-                raise ValueError(
+                raise InvalidArgument(
                     f"`{variable}` is given two dtypes: {dtypes[variable]!r} and {given[parameter]!r}"
                 )
         return constants | dtypes
@@ -198,7 +203,7 @@ class Kernel:
         try:
             bound = self._signature.bind(*args, **keywords)
         except TypeError as mismatch:
-            raise TypeError(f"{self._capture.name}(): {mismatch}") from None
+            raise InvalidType(f"{self._capture.name}(): {mismatch}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
@@ -210,7 +215,7 @@ class Kernel:
             if keywords or len(args) != len(self._parameters):
                 args = self._bind(args, keywords)
             if not isinstance(block_dim, int) or isinstance(block_dim, bool) or block_dim < 1:
-                raise ValueError(f"block_dim must be an int of at least 1, not {block_dim!r}")
+                raise InvalidArgument(f"block_dim must be an int of at least 1, not {block_dim!r}")
             converted = list(args)
             keep_alive: list[Any] = []
             key: tuple[Any, ...] = ()
@@ -250,14 +255,14 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     known = Options.__dataclass_fields__
     for unknown in options.keys() - known.keys():
         hint = "it is now `compile_timeout`" if unknown == "timeout" else suggestion(unknown, known)
-        raise TypeError(
+        raise InvalidType(
             f"jit() got an unexpected keyword argument {unknown!r}" + (f"; {hint}" if hint else "")
         )
     _thread_kernel.check_options(Options(**options))
     if options.get("tiling_key") is not None:
         TilingKeySchema(options["tiling_key"])
     if not isinstance(options.get("pipeline"), (PipelineConfig, type(None))):
-        raise TypeError(f"pipeline must be a pl.pipeline.PipelineConfig, not {options['pipeline']!r}")
+        raise InvalidType(f"pipeline must be a pl.pipeline.PipelineConfig, not {options['pipeline']!r}")
     surroundings = Capture.surroundings(sys._getframe(1))
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from pypto_pro._errors import InvalidType, InvalidVal
 from pypto_pro.runtime.platform import get_platform_info
 
 _has_limits = False  # until a script sets one, launches need not look for any
@@ -28,9 +29,9 @@ class CoreLimit(NamedTuple):
 
         def count(kind: str, given: object) -> int | None:
             if not isinstance(given, int) or isinstance(given, bool):
-                raise TypeError(f"the limit of {kind} cores must be an int, not {type(given).__name__}")
+                raise InvalidType(f"the limit of {kind} cores must be an int, not {type(given).__name__}")
             if given < 1 and given != -1:
-                raise ValueError(f"the limit of {kind} cores must be at least 1, or -1 for none, not {given}")
+                raise InvalidVal(f"the limit of {kind} cores must be at least 1, or -1 for none, not {given}")
             return None if given == -1 else given
 
         global _has_limits
@@ -109,7 +110,7 @@ def device_index(device: object) -> int:
         return device if device >= 0 else selected.device
     kind, colon, index = str(device).partition(":")
     if kind != "npu" or (colon and not index.isdecimal()):
-        raise ValueError(f"expected an npu device such as 0 or 'npu:0', not {device!r}")
+        raise InvalidVal(f"expected an npu device such as 0 or 'npu:0', not {device!r}")
     return int(index) if index else selected.device
 
 
@@ -157,12 +158,12 @@ def core_counts(stream: Stream | None) -> tuple[int, int]:
 def block_limit(has_cube: bool, has_vector: bool, stream: object) -> int:
     """The most blocks that a kernel with these kinds of code may run on `stream`."""
     if stream is not None and not isinstance(stream, Stream):
-        raise TypeError(f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}")
+        raise InvalidType(f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}")
     cube, vector = core_counts(stream)
     if not has_cube:
         return vector
     if not has_vector:
         return cube
     if vector < 2:
-        raise ValueError("a block of a mixed kernel needs 2 Vector cores, but the limit in effect is 1")
+        raise InvalidVal("a block of a mixed kernel needs 2 Vector cores, but the limit in effect is 1")
     return min(cube, vector // 2)

@@ -13,6 +13,7 @@ from collections import Counter
 from typing import Any
 
 from pypto_pro._dtypes import DataType
+from pypto_pro._errors import InvalidArgument, InvalidShape, InvalidType
 from pypto_pro._record_layout import Field, RecordLayout
 from pypto_pro.runtime._arrays import float32_bits
 
@@ -39,14 +40,14 @@ def layout_of(cls: Any) -> RecordLayout:
         match = _ANNOTATION.fullmatch(re.sub(r"""[\s'"]""", "", text))
         length = int(match[2]) if match and match[2] else None
         if match is None or (length is not None and not 1 <= length <= _MAX_LENGTH):
-            raise ValueError(
+            raise InvalidArgument(
                 f"its field `{field.name}` must be int, float or bool, or an array of 1 to {_MAX_LENGTH} such as int[4]"
             )
         declared.append((field.name, _DTYPES[match[1]], length))
     if not declared:
-        raise ValueError("it has no fields")
+        raise InvalidArgument("it has no fields")
     if repeated := _repeated_fields(cls):
-        raise ValueError(f"its field `{repeated[0]}` is declared twice")
+        raise InvalidArgument(f"its field `{repeated[0]}` is declared twice")
     return RecordLayout.of(cls.__name__, declared)
 
 
@@ -58,9 +59,11 @@ def _items(field: Field, value: Any) -> list[Any]:
         or not hasattr(value, "__getitem__")
         or not hasattr(value, "__len__")
     ):
-        raise TypeError(f"the tiling field `{field.name}` needs a sequence of {field.length}, not {value!r}")
+        raise InvalidType(
+            f"the tiling field `{field.name}` needs a sequence of {field.length}, not {value!r}"
+        )
     if len(value) != field.length:
-        raise ValueError(f"the tiling field `{field.name}` needs {field.length} items, not {len(value)}")
+        raise InvalidShape(f"the tiling field `{field.name}` needs {field.length} items, not {len(value)}")
     return [value[index] for index in range(field.length)]
 
 
@@ -68,7 +71,7 @@ def pack(layout: RecordLayout, instance: Any) -> bytes:
     image = bytearray(layout.size)
     for field in layout.fields.values():
         if not hasattr(instance, field.name):
-            raise TypeError(f"the tiling argument has no field `{field.name}`")
+            raise InvalidType(f"the tiling argument has no field `{field.name}`")
         items = _items(field, getattr(instance, field.name))
         try:
             if field.dtype is DataType.INT64:
@@ -79,7 +82,7 @@ def pack(layout: RecordLayout, instance: Any) -> bytes:
                 code, encoded = "?", items
             struct.pack_into(f"<{len(items)}{code}", image, field.offset, *encoded)
         except (TypeError, struct.error):
-            raise TypeError(
+            raise InvalidType(
                 f"the tiling field `{field.name}` is {field.dtype!r}, so it cannot take {getattr(instance, field.name)!r}"
             ) from None
     return bytes(image)

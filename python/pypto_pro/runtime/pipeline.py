@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from pypto_pro._errors import InvalidVal
+
 __all__ = ["PipelineConfig", "stage"]
 
 _MAX_PRELOAD = 64
@@ -25,7 +27,7 @@ class PipelineConfig:
         if not preloads or not all(
             isinstance(preload, int) and 0 <= preload <= _MAX_PRELOAD for preload in preloads
         ):
-            raise ValueError(
+            raise InvalidVal(
                 f"preload must be an int from 0 to {_MAX_PRELOAD}, or a list with one for each loop, not {self.preload!r}"
             )
         return [0] if self.sync_only else preloads

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pypto_pro._errors import InvalidArgument, InvalidVal
+
 __all__ = ["TilingKeyField", "TilingKeySchema"]
 
 _MAX_BITS = 64
@@ -42,21 +44,21 @@ class TilingKeySchema:
 
     def __init__(self, cls: type) -> None:
         if not isinstance(cls, type):
-            raise ValueError(f"tiling_key must be a class of TilingKeyFields, not {cls!r}")
+            raise InvalidArgument(f"tiling_key must be a class of TilingKeyFields, not {cls!r}")
         self._class = cls
         self._fields = {name: field for name, field in vars(cls).items() if isinstance(field, TilingKeyField)}
         if not self._fields:
-            raise ValueError(f"the tiling key {cls.__name__} has no TilingKeyField")
+            raise InvalidArgument(f"the tiling key {cls.__name__} has no TilingKeyField")
         offset = 0
         for name, field in self._fields.items():
             if problem := field._problem():
-                raise ValueError(f"{cls.__name__}.{name}: {problem}")
+                raise InvalidVal(f"{cls.__name__}.{name}: {problem}")
             field.name, field.offset = name, offset
             offset += field.bits
         if offset > _MAX_BITS:
-            raise ValueError(f"the fields of {cls.__name__} take {offset} bits; a key has {_MAX_BITS}")
+            raise InvalidArgument(f"the fields of {cls.__name__} take {offset} bits; a key has {_MAX_BITS}")
         if hasattr(cls, "is_valid") and not callable(cls.is_valid):
-            raise ValueError(f"{cls.__name__}.is_valid must be callable")
+            raise InvalidArgument(f"{cls.__name__}.is_valid must be callable")
 
     def field_names(self) -> list[str]:
         return list(self._fields)
@@ -67,16 +69,16 @@ class TilingKeySchema:
 
     def validate_concrete(self, key: Mapping[str, int]) -> None:
         if not isinstance(key, dict) or key.keys() != self._fields.keys():
-            raise ValueError(
+            raise InvalidArgument(
                 f"the tiling key must be a dict with exactly the fields {self.field_names()}, not {key!r}"
             )
         for name, field in self._fields.items():
             if key[name] not in field.values:
-                raise ValueError(
+                raise InvalidVal(
                     f"the tiling key's {name} must be one of {list(field.values)}, not {key[name]!r}"
                 )
         if not self._allows(tuple(key[name] for name in self._fields)):
-            raise ValueError(f"{self._class.__name__}.is_valid refuses the tiling key {key!r}")
+            raise InvalidVal(f"{self._class.__name__}.is_valid refuses the tiling key {key!r}")
 
     def enumerate_valid(self) -> list[tuple[int, ...]]:
         return list(

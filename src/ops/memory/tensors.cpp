@@ -1,5 +1,6 @@
 // Views of global memory, and access to single elements.
 #include "ops/scalar/lanes.h"
+#include "ops/simt/elements.h"
 
 namespace pypto {
 namespace {
@@ -16,15 +17,24 @@ int64_t axis_of(Call& call, int64_t rank, const char* what) {
   return call.constant(1);
 }
 
+bool lowered_for_threads_that_choose(Call& call) {
+  if (call.builder.domain() != Domain::Threads || call[0]->role == Role::Parameter) return false;
+  lower_for_each_choice(
+      call, call[0], [&](Value* parameter) { return call.builder.call(call.op.name, {parameter, call[1]}); });
+  return true;
+}
+
 void bind_dim(Call& call) {
   const int64_t size = call.type(0).shape[axis_of(call, call.type(0).rank(), "shape")];
   if (size != kDynamic) return call.yield({call.builder.integer(size)});
+  if (lowered_for_threads_that_choose(call)) return;
   call.result(Type::scalar(DType::Int64));
   call.hoist_if_invariant();
 }
 
 void bind_valid_extent(Call& call) {
   axis_of(call, 2, "valid_shape");
+  if (lowered_for_threads_that_choose(call)) return;
   call.result(Type::scalar(call.builder.domain() == Domain::Threads ? DType::UInt32 : DType::Int64));
 }
 

@@ -156,7 +156,8 @@ void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
 void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
   const std::span<const int64_t> declared = x.type(0).shape;
   const bool is_tile = x.value(0).is(Kind::Tile);
-  const std::array<int64_t, 2> valid = is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
+  const std::array<int64_t, 2> valid =
+      is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
   const std::span<const int64_t> shape = is_tile ? valid : declared;
   if (shape.size() == 1 && offsets.lowest >= 0 && offsets.highest < shape[0]) return;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
@@ -165,9 +166,11 @@ void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offse
     if (range.lowest >= 0 && range.highest < shape[axis]) continue;
     int lane = 0;
     while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
-    return x.report(Severity::Error, "out-of-bounds",
-             {describe_access(x, use, lane), std::ranges::equal(shape, declared) ? ", outside its shape " : ", outside its valid shape ", shape},
-             {kGuardTheIndex}, lane);
+    return x.report(
+        Severity::Error, "out-of-bounds",
+        {describe_access(x, use, lane),
+         std::ranges::equal(shape, declared) ? ", outside its shape " : ", outside its valid shape ", shape},
+        {kGuardTheIndex}, lane);
   }
 }
 
@@ -258,13 +261,16 @@ void lower_element_access(Call& call, std::string_view op, Value* container, con
             indices.size()});
   }
   for (int64_t axis = 0; axis < type.rank(); ++axis) check_index(indices[axis], *container, axis);
-  Builder& builder = call.builder;
-  const auto access = [&](Value* parameter) {
-    Args args{parameter, flat_offset(builder, parameter->type, indices)};
+  lower_for_each_choice(call, container, [&](Value* parameter) {
+    Args args{parameter, flat_offset(call.builder, parameter->type, indices)};
     args.insert(args.end(), operands.begin(), operands.end());
     args.insert(args.end(), indices.begin(), indices.end());
-    return builder.call(op, args);
-  };
+    return call.builder.call(op, args);
+  });
+}
+
+void lower_for_each_choice(Call& call, Value* container, const std::function<Value*(Value*)>& access) {
+  Builder& builder = call.builder;
   const auto yield = [&](Value* result) { call.yield(result != nullptr ? Args{result} : Args{}); };
   if (container->role == Role::Parameter) return yield(access(container));
 
@@ -272,7 +278,7 @@ void lower_element_access(Call& call, std::string_view op, Value* container, con
   const Args& parameters = builder.function().parameters;
   Value* joined = nullptr;
   for (int64_t number = 0; number < std::ssize(parameters); ++number) {
-    if (!can_be(type, parameters[number]->type)) continue;
+    if (!can_be(container->type, parameters[number]->type)) continue;
     builder.enter(builder.add_if(chosen == number));
     if (Value* result = access(parameters[number])) {
       if (joined == nullptr) joined = builder.variable(result->type);

@@ -1,6 +1,8 @@
 // How threads name and reach elements: what loads, stores and atomics share.
 #pragma once
 
+#include <functional>
+
 #include "ops/simt/lowering.h"
 
 namespace pypto {
@@ -9,6 +11,9 @@ namespace pypto {
 // that threads may have chosen at run time gives one such instruction for each parameter that it can be.
 void lower_element_access(Call& call, std::string_view op, Value* container, const Args& operands,
                           const Args& indices);
+
+// Lowers the call to `access` on whichever parameter a container is. Each thread may have chosen another.
+void lower_for_each_choice(Call& call, Value* container, const std::function<Value*(Value*)>& access);
 
 // The elements that some lanes of a warp have touched.
 struct Elements {
