@@ -5,7 +5,6 @@
 #include "machine/launch.h"
 #include "machine/native.h"
 #include "ops/memory/elision.h"
-#include "support/switches.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/memory/streams.h"
 #include "ops/vf/saturation.h"
@@ -48,7 +47,8 @@ bool suits_native_code(const ControlState& control, const Code& code) {
 // A failed attempt costs a copy more than none would, so a function that keeps failing is left alone.
 constexpr int kMaxFailedFills = 8;
 
-void open_windows(const Exec& call, const NativeRegisterFunction& details, Mirrors* mirrors, RegisterFacts& facts) {
+void open_windows(const Exec& call, const NativeRegisterFunction& details, Mirrors* mirrors,
+                  RegisterFacts& facts) {
   size_t count = 0;
   for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
     if (!call.value(arg).is(Kind::Tile)) continue;
@@ -57,14 +57,17 @@ void open_windows(const Exec& call, const NativeRegisterFunction& details, Mirro
     ++count;
   }
   if (mirrors == nullptr) return;
-  if (details.failed_fills.load(std::memory_order_relaxed) < kMaxFailedFills && is_switched_on("xf")) forward_outputs(call, details.written_tiles, *mirrors);
-  for (uint64_t rest = details.written_tiles; rest != 0; rest &= rest - 1) mirrors->prepare_for_writing(call.tile(std::countr_zero(rest)).address);
+  if (details.failed_fills.load(std::memory_order_relaxed) < kMaxFailedFills)
+    forward_outputs(call, details.tiles, *mirrors);
+  for (uint64_t rest = details.tiles.written; rest != 0; rest &= rest - 1)
+    mirrors->prepare_for_writing(call.tile(std::countr_zero(rest)).address);
   mirrors->open(std::span(facts.windows, count));
 }
 
 void note_fills(const NativeRegisterFunction& details, bool succeeded) {
   const int failures = details.failed_fills.load(std::memory_order_relaxed);
-  if (failures < kMaxFailedFills && (!succeeded || failures > 0)) details.failed_fills.store(succeeded ? 0 : failures + 1, std::memory_order_relaxed);
+  if (failures < kMaxFailedFills && (!succeeded || failures > 0))
+    details.failed_fills.store(succeeded ? 0 : failures + 1, std::memory_order_relaxed);
 }
 
 void run_natively(Exec& x, const Code& code, void* entry) {
@@ -83,7 +86,8 @@ void run_natively(Exec& x, const Code& code, void* entry) {
 
   if (mirrors != nullptr) note_fills(details, mirrors->close());
   // Threads share it, so it is written only when it is far out.
-  if (std::abs(facts.prefetches.work - expected) > expected / 4) details.last_work.store(facts.prefetches.work, std::memory_order_relaxed);
+  if (std::abs(facts.prefetches.work - expected) > expected / 4)
+    details.last_work.store(facts.prefetches.work, std::memory_order_relaxed);
 }
 
 }  // namespace

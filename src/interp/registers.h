@@ -1,7 +1,7 @@
 // Runs a VF function, a whole register at a time.
 #pragma once
 
-#include "machine/mirrors.h"
+#include "ops/memory/elision.h"
 #include "ops/memory/prefetch.h"
 
 namespace pypto {
@@ -20,8 +20,7 @@ struct NativeRegisterFunction {
   // The code is made for the control word of a new launch. Another word may change these.
   std::vector<const Instr*> conversions;
   bool has_windows = false;  // otherwise it takes all of UB as it lies
-  // Bit i stands for argument i.
-  uint64_t written_tiles = 0;
+  TileUses tiles;
 
   mutable std::atomic<int64_t> last_work{0};  // of a recent call, as a guess at the next
   mutable std::atomic<int> failed_fills{0};   // lately, of outputs that it was to write straight to GM

@@ -162,6 +162,14 @@ Operand Emitter::shuffle(const Operand& a, const Operand& b, std::span<const int
   return emit({a.element(), order.lanes()}, {"shufflevector ", a, ", ", b, ", ", order});
 }
 
+Operand Emitter::concatenate(std::vector<Operand> parts) {
+  for (size_t count = parts.size() / 2; count > 0; count /= 2) {
+    for (size_t i = 0; i < count; ++i)
+      parts[i] = shuffle(parts[2 * i], parts[2 * i + 1], sequence(2 * parts[2 * i].lanes()));
+  }
+  return parts.front();
+}
+
 Operand Emitter::extract(const Operand& vector, const Operand& lane) {
   return vector.is_vector() ? emit({vector.element()}, {"extractelement ", vector, ", ", lane}) : vector;
 }
@@ -223,6 +231,14 @@ Operand Emitter::load(Shape shape, const Operand& pointer, int alignment) {
 
 void Emitter::store(const Operand& value, const Operand& pointer, int alignment) {
   statement({"store ", value, ", ", pointer, ", align ", alignment});
+}
+
+void Emitter::stream(const Operand& value, const Operand& pointer, int alignment) {
+  statement({"store ", value, ", ", pointer, ", align ", alignment, ", !nontemporal !{i32 1}"});
+}
+
+void Emitter::prefetch(const Operand& pointer, int cache_level) {
+  intrinsic("prefetch", {pointer.shape}, nullptr, {pointer, i32(0), i32(4 - cache_level), i32(1)});
 }
 
 Operand Emitter::masked_load(const Operand& pointer, const Operand& mask, const Operand& otherwise) {

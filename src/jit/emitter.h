@@ -78,6 +78,7 @@ class Emitter {
   Operand broadcast(const Operand& a, int lanes);  // a vector is returned as it is
   Operand shuffle(const Operand& a, const Operand& b, std::span<const int64_t> lanes);
   Operand shuffle(const Operand& a, std::span<const int64_t> lanes) { return shuffle(a, a, lanes); }
+  Operand concatenate(std::vector<Operand> parts);  // of a power of two of equal vectors
   Operand extract(const Operand& vector, const Operand& lane);
   Operand insert(const Operand& vector, const Operand& value, const Operand& lane);
   // Of a vector of i1: lane i as bit i, and whether any or all are set. A scalar stands for itself.
@@ -98,6 +99,9 @@ class Emitter {
   Operand offset(const Operand& pointer, int64_t bytes) { return offset(pointer, i64(bytes)); }
   Operand load(Shape shape, const Operand& pointer, int alignment = 1);
   void store(const Operand& value, const Operand& pointer, int alignment = 1);
+  // Past the caches. Other threads are sure to see it only after a fence.
+  void stream(const Operand& value, const Operand& pointer, int alignment);
+  void prefetch(const Operand& pointer, int cache_level);
   // A vector of pointers gathers or scatters.
   Operand masked_load(const Operand& pointer, const Operand& mask, const Operand& otherwise);
   void masked_store(const Operand& value, const Operand& pointer, const Operand& mask);

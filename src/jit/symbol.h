@@ -5,6 +5,7 @@
 #include <concepts>
 
 #include "jit/emitter.h"
+#include "jit/lockstep.h"
 
 namespace pypto::jit {
 
@@ -70,7 +71,14 @@ struct Symbol {
     return Symbol(Emitter::current().select(condition.operand, a.operand, b.operand));
   }
   friend Symbol fma(const Symbol& a, const Symbol& b, const Symbol& c) {
-    return Symbol(Emitter::current().intrinsic("fma", {a.operand, b.operand, c.operand}));
+    return Symbol(in_lockstep(Emitter::current().intrinsic("fma", {a.operand, b.operand, c.operand})));
+  }
+  // LLVM needs one instruction for these where an operand is a constant.
+  friend Symbol nan_or_max(const Symbol& a, const Symbol& b) {
+    return Symbol(Emitter::current().intrinsic("maximum", {a.operand, b.operand}));
+  }
+  friend Symbol nan_or_min(const Symbol& a, const Symbol& b) {
+    return Symbol(Emitter::current().intrinsic("minimum", {a.operand, b.operand}));
   }
   friend Symbol sqrt(const Symbol& a) { return a.call("sqrt"); }
   friend Symbol fabs(const Symbol& a) { return a.call("fabs"); }

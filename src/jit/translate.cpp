@@ -17,6 +17,7 @@ std::optional<Translation> translate(const Code& code) {
   // Without FMA and F16C, generated code would call library routines for each lane.
   if (active_isa() == Isa::baseline) return std::nullopt;
 #endif
+  read_switches();
   if (code.steps.size() > kMaxSteps) return std::nullopt;
   return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }

@@ -25,6 +25,12 @@ Extent extent_of_row(const Access& access, int64_t row_offset) {
 int64_t stray_row(const Access& access, int64_t capacity) {
   const Span& span = access.span;
   if (span.empty()) return -1;
+  // Small numbers cannot overflow, and nearly all are small.
+  const int64_t every_bit = access.start | span.offset | span.bytes | span.pitch;
+  if (span.row_offsets == nullptr && span.planes == 1 && static_cast<uint64_t>(every_bit) >> 40 == 0 &&
+      span.rows >> 20 == 0 &&
+      access.start + span.offset + (span.rows - 1) * span.pitch + span.bytes <= capacity)
+    return -1;
   const auto inside = [&](int64_t row) {
     const Extent extent = extent_of_row(access, span.row_offset(row));
     return extent.first >= 0 && extent.end <= capacity;
@@ -65,7 +71,9 @@ int64_t stray_row(const Access& access, int64_t capacity) {
 // Makes the copies that were left out of what this access reads or overwrites.
 void settle_mirrors(Mirrors& mirrors, const Access& access, const Byte* base) {
   const Span& span = access.span;
-  if (span.empty() || (access.space == MemorySpace::DDR ? access.use == Use::Reads : access.space != MemorySpace::Vec)) return;
+  if (span.empty() ||
+      (access.space == MemorySpace::DDR ? access.use == Use::Reads : access.space != MemorySpace::Vec))
+    return;
   Extent whole{kFarAway, 0};
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   for (int64_t row = 0; row < span.rows; row += is_regular ? std::max<int64_t>(span.rows - 1, 1) : 1) {

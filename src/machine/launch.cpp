@@ -10,6 +10,7 @@
 #include "machine/float_environment.h"
 #include "machine/schedule.h"
 #include "machine/thread_pool.h"
+#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -47,9 +48,9 @@ class Launch::Scheduler {
   explicit Scheduler(Launch& launch) : launch_(launch), unfinished_(launch.options.blocks) {}
 
   void run() {
- schedule_ = Schedule::of(launch_);
- start_order_ = {schedule_, launch_.options.blocks};
- const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
+    schedule_ = Schedule::of(launch_);
+    start_order_ = {schedule_, launch_.options.blocks};
+    const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
     const int64_t threads = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
     run_on_threads(
         static_cast<int>(threads), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
@@ -107,8 +108,8 @@ class Launch::Scheduler {
     const int64_t index = starts ? start_order_[started_++] : -1;
     if (!starts) {
       const auto next = ready_.begin() + Schedule::Order(schedule_, std::ssize(ready_))[0];
- task = std::move(*next);
- ready_.erase(next);
+      task = std::move(*next);
+      ready_.erase(next);
     }
     const uint64_t epoch = epoch_;
     ++running_;
@@ -199,8 +200,8 @@ class Launch::Scheduler {
   Launch& launch_;
   const std::thread::id host_thread_ = std::this_thread::get_id();
   Clock::time_point next_host_poll_;
- Schedule* schedule_ = nullptr;
- Schedule::Order start_order_{nullptr, 0};
+  Schedule* schedule_ = nullptr;
+  Schedule::Order start_order_{nullptr, 0};
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -228,6 +229,7 @@ Launch::Launch(const Executable& executable, std::vector<Argument> arguments, co
 Launch::~Launch() = default;
 
 void Launch::run() {
+  read_switches();
   compile_wanted();
   if (listener != nullptr) listener->launch_began(*this);
   try {

@@ -1,13 +1,18 @@
 #include "machine/mirrors.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace pypto {
 
 bool Mirror::overlaps(const Byte* first, const Byte* end) const {
-  return std::less()(static_cast<const Byte*>(gm), end) && std::less()(first, static_cast<const Byte*>(gm + bytes));
+  return std::less()(static_cast<const Byte*>(gm), end) &&
+         std::less()(first, static_cast<const Byte*>(gm + bytes));
 }
+
+// Streamed stores are weakly ordered.
+Mirrors::~Mirrors() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
 template <class Condition>
 void Mirrors::settle_if(const Condition& is_due) {
@@ -28,7 +33,8 @@ void Mirrors::settle_between(const Byte* first, const Byte* end) {
 
 void Mirrors::settle_all() {
   settle_if([](const Mirror&) { return true; });
-  for (size_t i = 0; i < outputs_.size(); ++i) std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
+  for (size_t i = 0; i < outputs_.size(); ++i)
+    std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
   has_strayed_ |= !outputs_.empty();
   outputs_.clear();
   std::ranges::fill(windows_, whole(ub_));
@@ -36,7 +42,9 @@ void Mirrors::settle_all() {
 
 void Mirrors::add(const Mirror& mirror) {
   const int64_t end = mirror.address + mirror.bytes;
-  std::erase_if(mirrors_, [&](const Mirror& old) { return old.address >= mirror.address && old.address + old.bytes <= end; });
+  std::erase_if(mirrors_, [&](const Mirror& old) {
+    return old.address >= mirror.address && old.address + old.bytes <= end;
+  });
   settle_between(mirror.address, end);
   mirrors_.push_back(mirror);
 }
@@ -49,13 +57,15 @@ bool Mirrors::holds(const Mirror& mirror) const {
 
 bool Mirrors::fill_directly(const Mirror& output) {
   const auto clashes = [&](const Mirror& other) {
-    return other.overlaps(output.address, output.address + output.bytes) || other.overlaps(output.gm, output.gm + output.bytes);
+    return other.overlaps(output.address, output.address + output.bytes) ||
+           other.overlaps(output.gm, output.gm + output.bytes);
   };
   if (std::ranges::any_of(outputs_, clashes)) return false;
   settle_between(output.gm, output.gm + output.bytes);
   // What reaches beyond the output could otherwise be read through a window of its own.
   settle_if([&](const Mirror& old) {
-    return clashes(old) && (old.address < output.address || old.address + old.bytes > output.address + output.bytes);
+    return clashes(old) &&
+           (old.address < output.address || old.address + old.bytes > output.address + output.bytes);
   });
   outputs_.push_back(output);
   return true;
@@ -73,7 +83,7 @@ void Mirrors::place(UbWindow& window) {
     // Only one tile fills it. Any other view of those bytes strays at once.
     const bool fills = address == output.address && fillers_[i] == nullptr;
     if (fills) fillers_[i] = &window;
-    window = {output.gm, output.address, 0, fills ? output.bytes : 0};
+    window = {output.gm, output.address, 0, fills ? output.bytes : 0, output.is_streamed ? 1 : 0};
     return;
   }
   int64_t first = 0;
@@ -81,14 +91,14 @@ void Mirrors::place(UbWindow& window) {
   for (const auto* list : {&mirrors_, &outputs_}) {
     for (const Mirror& mirror : *list) {
       if (mirror.overlaps(address, address + 1)) {
-        window = {mirror.gm, mirror.address, mirror.bytes, 0};
+        window = {mirror.gm, mirror.address, mirror.bytes, 0, 0};
         return;
       }
       if (mirror.address > address) end = std::min(end, mirror.address);
       else first = std::max(first, round_up(mirror.address + mirror.bytes, kBlockBytes));
     }
   }
-  window = {ub_ + first, first, end - first, end - first};
+  window = {ub_ + first, first, end - first, end - first, 0};
 }
 
 void Mirrors::open(std::span<UbWindow> windows) {

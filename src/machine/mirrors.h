@@ -14,6 +14,7 @@ struct Mirror {
   int64_t address;  // in UB
   int64_t bytes;
   Byte* gm;
+  bool is_streamed = false;  // of an output: to be written past the caches
 
   bool overlaps(int64_t first, int64_t end) const { return address < end && first < address + bytes; }
   bool overlaps(const Byte* first, const Byte* end) const;
@@ -26,11 +27,15 @@ struct UbWindow {
   int64_t address;
   int64_t readable;
   int64_t writable;
+  int64_t is_streamed;  // if so, `memory` is aligned to a block
 };
 
 class Mirrors {
  public:
   explicit Mirrors(Byte* ub) : ub_(ub) {}
+  Mirrors(const Mirrors&) = delete;
+  Mirrors& operator=(const Mirrors&) = delete;
+  ~Mirrors();
 
   // In place of a copy to UB.
   void add(const Mirror& mirror);
@@ -60,7 +65,9 @@ class Mirrors {
   void settle_between(int64_t first, int64_t end);
   void settle_between(const Byte* first, const Byte* end);
 
-  static UbWindow whole(Byte* ub) { return {ub, 0, info(MemorySpace::Vec).bytes, info(MemorySpace::Vec).bytes}; }
+  static UbWindow whole(Byte* ub) {
+    return {ub, 0, info(MemorySpace::Vec).bytes, info(MemorySpace::Vec).bytes, 0};
+  }
 
  private:
   template <class Condition>
@@ -70,7 +77,7 @@ class Mirrors {
 
   Byte* ub_;
   std::vector<Mirror> mirrors_;
-  std::vector<Mirror> outputs_;  // being filled; the older mirrors of those bytes still count
+  std::vector<Mirror> outputs_;           // being filled; the older mirrors of those bytes still count
   std::vector<const UbWindow*> fillers_;  // for each output
   std::span<UbWindow> windows_;
   bool has_strayed_ = false;

@@ -5,6 +5,9 @@
 
 namespace pypto {
 
+// Takes PYPTO_PRO_JIT_WITHOUT as it is now. Reading the environment is too slow for each command.
+void read_switches();
+
 // False if PYPTO_PRO_JIT_WITHOUT lists the optimisation, or says "all".
 bool is_switched_on(std::string_view optimisation);
 

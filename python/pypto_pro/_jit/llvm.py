@@ -16,9 +16,9 @@ binding.initialize_native_asmprinter()
 
 
 def _new_machine(cpu: str) -> Any:
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=cpu, opt=2, jit=True
-    )
+    # In the small model a constant is an operand; in the JIT's default one it takes two instructions and a register.
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small", jit=True)
 
 
 _machine = functools.cache(_new_machine)
@@ -51,7 +51,10 @@ class LoadedCode:
     """Keeps an object's code in memory."""
 
     def __init__(self, image: bytes, cpu: str) -> None:
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(cpu))
+        # llvmlite's own memory manager keeps the constants within reach of the code.
+        self._engine = binding.create_mcjit_compiler(
+            binding.parse_assembly(""), _new_machine(cpu), use_lmm=True
+        )
         self._engine.add_object_file(binding.ObjectFileRef.from_data(image))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("body")

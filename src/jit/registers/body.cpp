@@ -55,15 +55,26 @@ void Body::take_tiles() {
     tile_addresses_.emplace(parameter, tile_address(parameter));
     windows_.emplace(parameter, e.offset(windows, std::ssize(windows_) * int64_t{sizeof(UbWindow)}));
   }
-  details->has_windows = Target::enables("elision") && parameters.size() <= 64 && windows_.size() <= RegisterFacts::kMaxWindows;
+  details->has_windows =
+      Target::enables("elision") && parameters.size() <= 64 && windows_.size() <= RegisterFacts::kMaxWindows;
   walk(code_.function.body, [&](const Instr& instr) {
     for (size_t i = 0; details->has_windows && i < instr.args.size(); ++i) {
       if (instr.args[i] == nullptr || !instr.args[i]->is(Kind::Tile)) continue;
       const auto found = std::ranges::find(parameters, instr.args[i]);
-      if (found == parameters.end()) details->has_windows = false;
-      else if (instr.op->params[i].use == Use::Writes) details->written_tiles |= uint64_t{1} << (found - parameters.begin());
+      details->has_windows = found != parameters.end();
+      if (!details->has_windows) return;
+      const uint64_t bit = uint64_t{1} << (found - parameters.begin());
+      const Use use = instr.op->params[i].use;
+      if (use == Use::Writes) details->tiles.written |= bit;
+      if (use == Use::Reads || use == Use::Updates) details->tiles.read |= bit;
     }
   });
+}
+
+bool Body::may_stream_to(const Value* tile) const {
+  if (!details->has_windows) return false;
+  const std::vector<Value*>& parameters = code_.function.parameters;
+  return ((details->tiles.read >> (std::ranges::find(parameters, tile) - parameters.begin())) & 1) == 0;
 }
 
 // `around` are the enclosing constructs, and `makers` has those of each value that is written once.

@@ -26,6 +26,8 @@ class Body {
   // Points to its `UbWindow`, if the function has them.
   Operand window(const Value* tile) { return windows_.at(tile); }
 
+  bool may_stream_to(const Value* tile) const;
+
   Emitter e;
   Values values;
   Operand ub;

@@ -84,7 +84,7 @@ bool convert_lanes(Body& body, const Instr& instr) {
   const Mask mask =
       governing != nullptr ? body.values.mask(governing) : Mask::known(first_lanes(kRegisterBytes, 1));
   const bool masks_source = widens && placement.offset != 0;
-  Operand lanes = e.broadcast(body.values.data(instr.args[Convert::Source]).number(cast.from),
+  Operand lanes = e.broadcast(body.values.data(instr.args[Convert::Source]).any_number(cast.from),
                               lane_shape(cast.from).lanes);
   if (masks_source) lanes = e.select(mask.flags(placement.piece), lanes, constant(lanes.shape, 0));
   if (widens) {

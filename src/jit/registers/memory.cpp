@@ -14,20 +14,24 @@ constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
 
 Operand address_of(Body& body, const Instr& instr) {
   Emitter& e = body.e;
-  const Operand elements = e.binary("mul", body.values.scalar(instr.args[kElements]), i64(width(instr.args[kTile]->dtype())));
-  return e.binary("add", e.binary("add", body.tile_address(instr.args[kTile]), body.values.scalar(instr.args[kBytes])), elements);
+  const Operand elements =
+      e.binary("mul", body.values.scalar(instr.args[kElements]), i64(width(instr.args[kTile]->dtype())));
+  return e.binary(
+      "add", e.binary("add", body.tile_address(instr.args[kTile]), body.values.scalar(instr.args[kBytes])),
+      elements);
 }
 
 // `bytes` bytes from an instruction's address.
 class Footprint {
  public:
   Footprint(Body& body, const Instr& instr, const Operand& bytes, int64_t alignment)
-      : body_(body), e_(body.e), instr_(instr), address_(address_of(body, instr)) {
+      : body_(body), e_(body.e), instr_(instr), alignment_(alignment), address_(address_of(body, instr)) {
     offset_ = e_.binary("sub", address_, field(offsetof(UbWindow, address), 0));
     end_ = e_.binary("add", offset_, bytes);
     // One test for an offset that is negative, huge or misaligned.
     is_sane_ = e_.compare("eq", e_.binary("and", offset_, i64(~(kUbBytes - alignment))), i64(0));
-    memory_ = body.details->has_windows ? e_.load({Element::Pointer}, window(offsetof(UbWindow, memory)), 8) : body.ub;
+    memory_ = body.details->has_windows ? e_.load({Element::Pointer}, window(offsetof(UbWindow, memory)), 8)
+                                        : body.ub;
   }
 
   Operand is_readable() { return e_.binary("and", is_sane_, e_.compare("sle", end_, readable())); }
@@ -51,18 +55,33 @@ class Footprint {
     e_.place(done);
   }
 
-  // `store(pointer)` writes every byte.
-  template <class Store>
-  void overwrite(const Store& store) {
+  // Writes every byte, from what `make()` returns.
+  template <class Make>
+  void overwrite(const Make& make) {
     const Operand filled = readable();
     const Operand adjoins = e_.binary("and", is_sane_, e_.compare("sle", offset_, filled));
     const Label done = body_.call_back_unless(e_.binary("and", adjoins, is_writable()), instr_);
-    store(pointer());
-    if (body_.details->has_windows) e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
+    store_or_stream(make());
+    if (body_.details->has_windows)
+      e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
     e_.place(done);
   }
 
  private:
+  void store_or_stream(const Operand& value) {
+    const Operand target = pointer();
+    if (!value.is_vector() || alignment_ < kBlockBytes || !body_.may_stream_to(instr_.args[kTile]))
+      return e_.store(value, target);
+    const Label cached = e_.label();
+    const Label done = e_.label();
+    e_.jump_if(e_.compare("eq", field(offsetof(UbWindow, is_streamed), 0), i64(0)), cached);
+    e_.stream(value, target, kBlockBytes);
+    e_.jump(done);
+    e_.place(cached);
+    e_.store(value, target);
+    e_.place(done);
+  }
+
   Operand window(int64_t member) { return e_.offset(body_.window(instr_.args[kTile]), member); }
   Operand field(int64_t member, int64_t for_all_of_ub) {
     return body_.details->has_windows ? e_.load({Element::I64}, window(member), 8) : i64(for_all_of_ub);
@@ -73,6 +92,7 @@ class Footprint {
   Body& body_;
   Emitter& e_;
   const Instr& instr_;
+  int64_t alignment_;
   Operand address_;
   Operand offset_;
   Operand end_;
@@ -90,11 +110,17 @@ bool read(Body& body, const Instr& instr) {
   const auto load_units = [&] { return e.load({lanes.element, static_cast<int>(bytes / unit)}, pointer); };
   switch (pattern) {
     case LoadPattern::Whole:
-    case LoadPattern::Unaligned: body.values.set(instr.results[0], Data{e.load(lane_shape(instr.results[0]->dtype()), pointer)}); break;
-    case LoadPattern::Broadcast: body.values.set(instr.results[0], Data{e.load({lanes.element}, pointer)}); break;
+    case LoadPattern::Unaligned:
+      body.values.set(instr.results[0], Data{e.load(lane_shape(instr.results[0]->dtype()), pointer)});
+      break;
+    case LoadPattern::Broadcast:
+      body.values.set(instr.results[0], Data{e.load({lanes.element}, pointer)});
+      break;
     case LoadPattern::Unpack:
     case LoadPattern::Unpack4:
-      body.values.set(instr.results[0], Data{e.resize(load_units(), integer_element(8 * unit * kRegisterBytes / bytes), false)});
+      body.values.set(
+          instr.results[0],
+          Data{e.resize(load_units(), integer_element(8 * unit * kRegisterBytes / bytes), false)});
       break;
     default:
       const Operand units = load_units();
@@ -111,11 +137,13 @@ bool read(Body& body, const Instr& instr) {
 Operand stored_units(Body& body, const Instr& instr, StorePattern pattern, int64_t unit) {
   Emitter& e = body.e;
   const DType dtype = instr.args[kData]->dtype();
-  const Shape shape = pattern == StorePattern::Whole && unit == width(dtype) ? lane_shape(dtype) : integer_lanes(unit);
+  const Shape shape =
+      pattern == StorePattern::Whole && unit == width(dtype) ? lane_shape(dtype) : integer_lanes(unit);
   const Operand lanes = body.values.data(instr.args[kData]).as(shape);
   if (pattern == StorePattern::Whole) return lanes;
   if (pattern == StorePattern::First) return e.extract(lanes, i32(0));
-  if (pattern != StorePattern::Interleave) return e.resize(lanes, integer_element(8 * footprint(pattern, unit) / shape.lanes), false);
+  if (pattern != StorePattern::Interleave)
+    return e.resize(lanes, integer_element(8 * footprint(pattern, unit) / shape.lanes), false);
   return e.shuffle(lanes, body.values.data(instr.args[kSecondData]).as(shape), interleaving(shape.lanes));
 }
 
@@ -130,10 +158,11 @@ bool write(Body& body, const Instr& instr) {
   const int64_t unit = instr.args[kUnit]->integer;
   Footprint bytes(body, instr, i64(footprint(pattern, unit)), alignment(pattern, unit));
   if (instr.args[kMask] == nullptr || body.values.mask(instr.args[kMask]).is_full(unit)) {
-    bytes.overwrite([&](const Operand& pointer) { body.e.store(stored_units(body, instr, pattern, unit), pointer); });
+    bytes.overwrite([&] { return stored_units(body, instr, pattern, unit); });
   } else {
     bytes.update([&](const Operand& pointer) {
-      store_active(body.e, stored_units(body, instr, pattern, unit), pointer, body.values.mask(instr.args[kMask]).flags(unit));
+      store_active(body.e, stored_units(body, instr, pattern, unit), pointer,
+                   body.values.mask(instr.args[kMask]).flags(unit));
     });
   }
   return true;
@@ -149,7 +178,9 @@ bool read_mask(Body& body, const Instr& instr) {
 }
 
 Operand block_pitch(Body& body, const Instr& instr) {
-  return body.e.binary("mul", body.e.binary("and", body.values.scalar(instr.args[kAfterAddress]), i64(UINT16_MAX)), i64(kBlockBytes));
+  return body.e.binary("mul",
+                       body.e.binary("and", body.values.scalar(instr.args[kAfterAddress]), i64(UINT16_MAX)),
+                       i64(kBlockBytes));
 }
 
 Footprint all_blocks(Body& body, const Instr& instr, const Operand& pitch) {
@@ -166,7 +197,7 @@ bool read_blocks(Body& body, const Instr& instr) {
   for (int64_t block = 0; block < StridedBlocks::kCount; ++block, pointer = e.offset(pointer, pitch)) {
     blocks.push_back(e.load({Element::I32, kBlockBytes / 4}, pointer));
   }
-  body.values.set(instr.results[0], Data{concatenated(std::move(blocks))});
+  body.values.set(instr.results[0], Data{e.concatenate(std::move(blocks))});
   return true;
 }
 
@@ -189,7 +220,8 @@ bool write_blocks(Body& body, const Instr& instr) {
 // The first `bytes` bytes of a register, as a mask of its lanes.
 Operand leading_lanes(Body& body, const Value* bytes, int64_t width) {
   Emitter& e = body.e;
-  const Operand end = e.intrinsic("smin", {e.intrinsic("smax", {body.values.scalar(bytes), i64(0)}), i64(kRegisterBytes)});
+  const Operand end =
+      e.intrinsic("smin", {e.intrinsic("smax", {body.values.scalar(bytes), i64(0)}), i64(kRegisterBytes)});
   return Mask::leading(end, width).flags(width);
 }
 
@@ -200,9 +232,11 @@ bool write_leading(Body& body, const Instr& instr) {
   const auto lanes = [&] { return body.values.data(source).as(lane_shape(source->dtype())); };
   Footprint bytes(body, instr, i64(kRegisterBytes), size);
   if (count->is_constant() && count->integer == kRegisterBytes) {
-    bytes.overwrite([&](const Operand& pointer) { body.e.store(lanes(), pointer); });
+    bytes.overwrite(lanes);
   } else {
-    bytes.update([&](const Operand& pointer) { store_active(body.e, lanes(), pointer, leading_lanes(body, count, size)); });
+    bytes.update([&](const Operand& pointer) {
+      store_active(body.e, lanes(), pointer, leading_lanes(body, count, size));
+    });
   }
   return true;
 }
@@ -213,18 +247,22 @@ bool gather(Body& body, const Instr& instr) {
   if (layout.element > 4) return false;
   const Shape slots = integer_lanes(layout.slot);
   const Operand active = body.values.mask(instr.args[kIndexedMask]).flags(layout.slot);
-  const Operand indices = e.select(active, e.resize(body.values.data(instr.args[kIndices]).as(slots), Element::I32, false), i32(0));
+  const Operand indices = e.select(
+      active, e.resize(body.values.data(instr.args[kIndices]).as(slots), Element::I32, false), i32(0));
   const Shape one{Element::I32};
-  const Operand highest = e.resize(e.intrinsic("vector.reduce.umax", {indices.shape}, &one, {indices}), Element::I64, false);
+  const Operand highest =
+      e.resize(e.intrinsic("vector.reduce.umax", {indices.shape}, &one, {indices}), Element::I64, false);
   // Whole words, because CPUs gather nothing narrower.
-  Footprint table(body, instr, e.binary("add", e.binary("mul", highest, i64(layout.element)), i64(4)), kBlockBytes);
+  Footprint table(body, instr, e.binary("add", e.binary("mul", highest, i64(layout.element)), i64(4)),
+                  kBlockBytes);
 
   // Both paths leave the result in its cell.
   const Value* result = instr.results[0];
   const Label done = body.call_back_unless(table.is_readable(), instr);
   const Operand pointers = e.offset(table.pointer(), e.binary("mul", indices, i32(layout.element)));
   const Operand words = e.masked_load(pointers, constant(active.shape, 1), constant(indices.shape, 0));
-  const Operand elements = e.resize(e.resize(words, integer_element(8 * layout.element), false), slots.element, false);
+  const Operand elements =
+      e.resize(e.resize(words, integer_element(8 * layout.element), false), slots.element, false);
   e.store(e.select(active, elements, constant(slots, 0)), body.values.cell(result));
   e.place(done);
   body.values.read_cell(result);

@@ -24,7 +24,7 @@ Prefetches::Prefetches(Emitter& emitter, const Operand& facts)
 }
 
 void Prefetches::work(int64_t instructions) {
-  if (!Target::enables("prefetching")) return;
+  if (!Target::enables("prefetch")) return;
   const Operand work = e_.binary("add", e_.load(kWord, work_), i64(instructions * kWorkPerInstruction));
   e_.store(work, work_);
   const Label again = e_.label();
@@ -32,19 +32,27 @@ void Prefetches::work(int64_t instructions) {
   e_.branch(e_.compare("sge", work, e_.load(kWord, due_)), again, done);
 
   e_.place(again);
+  const Operand run = field(offsetof(Schedule, run));
+  const Operand chunk = e_.load(kAddress, run, 8);
+  for (int64_t line = 0; line < Schedule::kChunkBytes; line += Schedule::kLineBytes)
+    e_.prefetch(e_.offset(chunk, line), 2);
+  const Operand rest = e_.offset(chunk, Schedule::kChunkBytes);
+  e_.store(rest, run, 8);
+  e_.store(e_.binary("add", e_.load(kWord, due_), e_.load(kWord, field(offsetof(Schedule, interval)), 8)),
+           due_);
+  const Label fetched = e_.label();
+  e_.jump_if(e_.compare("ult", rest, e_.load(kAddress, e_.offset(run, offsetof(Schedule::Run, end)), 8)),
+             fetched, Emitter::Odds::Likely);
+
   const Operand entry = e_.load(kAddress, field(offsetof(Schedule, next)), 8);
-  const Operand chunk = e_.load(kAddress, entry, 8);
-  for (int64_t line = 0; line < Schedule::kChunkBytes; line += Schedule::kLineBytes) {
-    e_.intrinsic("prefetch", {kAddress}, nullptr, {e_.offset(chunk, line), i32(0), i32(Target::enables("xt") ? 2 : 3), i32(1)});
-  }
-  const Operand next = e_.offset(entry, sizeof(void*));
+  e_.store(e_.load({Element::I64, 2}, entry, 8), run, 8);
+  const Operand next = e_.offset(entry, sizeof(Schedule::Run));
   e_.store(next, field(offsetof(Schedule, next)), 8);
-  const Operand later =
-      e_.binary("add", e_.load(kWord, due_), e_.load(kWord, field(offsetof(Schedule, interval)), 8));
-  const Operand due = e_.select(e_.compare("eq", next, e_.load(kAddress, field(offsetof(Schedule, end)), 8)),
-                                i64(Schedule::kNever), later);
-  e_.store(due, due_);
-  e_.branch(e_.compare("sge", work, due), again, done);
+  const Operand is_last = e_.compare("eq", next, e_.load(kAddress, field(offsetof(Schedule, end)), 8));
+  e_.store(e_.select(is_last, i64(Schedule::kNever), e_.load(kWord, due_)), due_);
+
+  e_.place(fetched);
+  e_.branch(e_.compare("sge", work, e_.load(kWord, due_)), again, done);
   e_.place(done);
 }
 

@@ -31,7 +31,8 @@ Operand padded(Emitter& e, const Operand& lanes) {
 Data sum(Emitter& e, const Operand& lanes, DType dtype, DType result, int results) {
   if (!is_float(dtype)) {
     const Operand wide = e.resize(lanes, element_of(result), is_signed(dtype));
-    return {padded(e, pairwise(e, wide, results, [&](const Operand& a, const Operand& b) { return e.binary("add", a, b); }))};
+    return {padded(e, pairwise(e, wide, results,
+                               [&](const Operand& a, const Operand& b) { return e.binary("add", a, b); }))};
   }
   const Operand sums = pairwise(e, widened(lanes, dtype), results, [&](const Operand& a, const Operand& b) {
     return widened(narrowed(e.binary("fadd", a, b), dtype), dtype);
@@ -54,7 +55,8 @@ class Keys {
     const Operand number = e_.binary("xor", ordered(raw), flip_);
     if (!is_float(dtype_)) return number;
     const uint64_t infinity = dtype_ == DType::Fp32 ? 0x7F800000 : (dtype_ == DType::Bf16 ? 0x7F80 : 0x7C00);
-    return e_.select(e_.compare("sgt", e_.binary("and", raw, highest_), constant(one_, infinity)), highest_, number);
+    return e_.select(e_.compare("sgt", e_.binary("and", raw, highest_), constant(one_, infinity)), highest_,
+                     number);
   }
 
   Operand value(const Operand& key) {
@@ -65,7 +67,8 @@ class Keys {
  private:
   // Its own inverse.
   Operand ordered(const Operand& raw) {
-    if (is_float(dtype_)) return e_.select(e_.compare("slt", raw, constant(one_, 0)), e_.binary("xor", raw, highest_), raw);
+    if (is_float(dtype_))
+      return e_.select(e_.compare("slt", raw, constant(one_, 0)), e_.binary("xor", raw, highest_), raw);
     return is_signed(dtype_) ? raw : e_.binary("xor", raw, e_.invert(highest_));
   }
 
@@ -79,13 +82,16 @@ class Keys {
 Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order, bool per_block) {
   const Operand keys = order.of(lanes);
   if (per_block) {
-    return {padded(e, order.value(pairwise(e, keys, kBlocks, [&](const Operand& a, const Operand& b) { return e.intrinsic("smax", {a, b}); })))};
+    return {padded(e, order.value(pairwise(e, keys, kBlocks, [&](const Operand& a, const Operand& b) {
+      return e.intrinsic("smax", {a, b});
+    })))};
   }
   const Shape one{keys.element()};
   const Operand best = e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
   const Operand holds_it = e.binary("and", e.compare("eq", keys, best), active);
   const Operand nowhere = constant(one, ~uint64_t{0});
-  const Operand candidates = e.select(holds_it, constant_vector(one.element, sequence(keys.lanes())), nowhere);
+  const Operand candidates =
+      e.select(holds_it, constant_vector(one.element, sequence(keys.lanes())), nowhere);
   const Operand first = e.intrinsic("vector.reduce.umin", {keys.shape}, &one, {candidates});
   const Operand index = e.select(e.compare("eq", first, nowhere), constant(one, 0), first);
   return {e.insert(e.insert(constant(keys.shape, 0), order.value(best), i32(0)), index, i32(1))};
@@ -100,10 +106,12 @@ bool reduce(Body& body, const Instr& instr) {
   const Shape shape = lane_shape(dtype);
   const Value* mask = instr.args[Reduce::Mask];
   const Operand active = mask != nullptr ? body.values.mask(mask).flags(width(dtype)) : i1(true);
-  const Operand source = e.broadcast(body.values.data(instr.args[Reduce::Source]).number(dtype), shape.lanes);
+  const Operand source =
+      e.broadcast(body.values.data(instr.args[Reduce::Source]).any_number(dtype), shape.lanes);
   const Operand lanes = e.select(active, source, constant(shape, kernel.identity));
-  body.values.set(instr.results[0], reduction == Reduction::Sum ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
-                                                                : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block));
+  body.values.set(instr.results[0], reduction == Reduction::Sum
+                                        ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
+                                        : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block));
   return true;
 }
 

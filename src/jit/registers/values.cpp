@@ -29,7 +29,9 @@ Operand table(Element element, int64_t lanes, const Function& entry) {
 
 }  // namespace
 
-Shape integer_lanes(int64_t width) { return {integer_element(8 * width), static_cast<int>(kRegisterBytes / width)}; }
+Shape integer_lanes(int64_t width) {
+  return {integer_element(8 * width), static_cast<int>(kRegisterBytes / width)};
+}
 
 Shape lane_shape(DType dtype) {
   const Shape integers = integer_lanes(width(dtype));
@@ -40,15 +42,6 @@ std::vector<int64_t> interleaving(int n) {
   std::vector<int64_t> lanes = sequence(2 * n);
   for (int64_t& lane : lanes) lane = lane / 2 + lane % 2 * n;
   return lanes;
-}
-
-Operand concatenated(std::vector<Operand> parts) {
-  for (size_t count = parts.size() / 2; count > 0; count /= 2) {
-    for (size_t i = 0; i < count; ++i) {
-      parts[i] = Emitter::current().shuffle(parts[2 * i], parts[2 * i + 1], sequence(2 * parts[2 * i].lanes()));
-    }
-  }
-  return parts.front();
 }
 
 Operand Data::exact() const {
@@ -66,7 +59,8 @@ Operand Data::number(DType dtype) const {
   Emitter& e = Emitter::current();
   const Shape shape = lane_shape(dtype);
   const Operand lanes = loose == dtype ? bits : exact();
-  if (!lanes.is_vector() && jit::bits(lanes.element()) == jit::bits(shape.element)) return e.bitcast(lanes, {shape.element});
+  if (!lanes.is_vector() && jit::bits(lanes.element()) == jit::bits(shape.element))
+    return e.bitcast(lanes, {shape.element});
   return Data{lanes}.as(shape);
 }
 
@@ -88,15 +82,23 @@ Operand Mask::flags(int64_t width) const {
   switch (form_) {
     case Form::Known:
       if (is_full(width)) return constant({Element::I1, shape.lanes}, 1);
-      return table(Element::I1, lanes, [&](int64_t lane) { return mask_bit(reinterpret_cast<const Byte*>(bits_.data()), lane * width); });
+      return table(Element::I1, lanes, [&](int64_t lane) {
+        return mask_bit(reinterpret_cast<const Byte*>(bits_.data()), lane * width);
+      });
     case Form::Leading: {
       const Element wide_enough = width == 1 ? Element::I16 : shape.element;
-      const Operand starts = table(wide_enough, lanes, [&](int64_t lane) { return lane * width % width_ == 0 ? lane * width : kRegisterBytes; });
+      const Operand starts = table(wide_enough, lanes, [&](int64_t lane) {
+        return lane * width % width_ == 0 ? lane * width : kRegisterBytes;
+      });
       return e.compare("slt", starts, e.resize(operand_, wide_enough, false));
     }
     case Form::Flags:
       if (width == width_) return operand_;
-      return e.compare("ne", e.binary("and", e.bitcast(e.resize(operand_, integer_element(8 * width_), false), shape), constant(shape, 1)), constant(shape, 0));
+      return e.compare(
+          "ne",
+          e.binary("and", e.bitcast(e.resize(operand_, integer_element(8 * width_), false), shape),
+                   constant(shape, 1)),
+          constant(shape, 0));
     case Form::Bytes: break;
   }
   std::vector<int64_t> holders = sequence(shape.lanes);
@@ -107,7 +109,8 @@ Operand Mask::flags(int64_t width) const {
 
 Operand Mask::bytes() const {
   if (form_ == Form::Bytes) return operand_;
-  if (form_ == Form::Known) return table(Element::I8, kMaskBytes, [&](int64_t at) { return load<Byte>(bits_.data(), at); });
+  if (form_ == Form::Known)
+    return table(Element::I8, kMaskBytes, [&](int64_t at) { return load<Byte>(bits_.data(), at); });
   return Emitter::current().bitcast(flags(1), kMaskShape);
 }
 
@@ -120,7 +123,8 @@ Values::Values(Emitter& emitter, const Code& code) : e_(emitter), code_(code) {
   walk(code.function.body, [&](const Instr& instr) {
     for (const auto* values : {&instr.args, &instr.results}) {
       for (const Value* value : *values) {
-        if (is_tracked(value) && value->role == Role::Variable) set(value, from_stored(*value, constant(stored_shape(*value), 0)));
+        if (is_tracked(value) && value->role == Role::Variable)
+          set(value, from_stored(*value, constant(stored_shape(*value), 0)));
       }
     }
   });
@@ -129,7 +133,9 @@ Values::Values(Emitter& emitter, const Code& code) : e_(emitter), code_(code) {
   }
 }
 
-void Values::set(const Value* value, std::variant<Data, Mask> held) { known.insert_or_assign(value, Entry{std::move(held), true}); }
+void Values::set(const Value* value, std::variant<Data, Mask> held) {
+  known.insert_or_assign(value, Entry{std::move(held), true});
+}
 
 std::variant<Data, Mask> Values::fetch(const Value* value) {
   if (value->role == Role::Constant) return Data{constant(stored_shape(*value), encoded(*value))};
@@ -171,7 +177,8 @@ void Values::write_cell(const Value* value) {
 
 void Values::read_cell(const Value* value) {
   const Shape shape = stored_shape(*value);
-  const Operand stored = shape.element == Element::I1 ? e_.compare("ne", e_.load({Element::I8}, cell(value)), constant({Element::I8}, 0))
+  const Operand stored = shape.element == Element::I1 ? e_.compare("ne", e_.load({Element::I8}, cell(value)),
+                                                                   constant({Element::I8}, 0))
                                                       : e_.load(shape, cell(value));
   set(value, from_stored(*value, stored));
 }

@@ -19,8 +19,6 @@ Shape integer_lanes(int64_t width);
 
 // The lanes 0, n, 1, n + 1 and so on of two vectors of `n`.
 std::vector<int64_t> interleaving(int n);
-// Of a power of two of equal vectors.
-Operand concatenated(std::vector<Operand> parts);
 
 // A scalar or a data register.
 struct Data {
@@ -28,11 +26,18 @@ struct Data {
   // Set if each NaN of that dtype stands for the canonical one. Arithmetic need not care which it is.
   std::optional<DType> loose = std::nullopt;
 
+  // The same numbers for less work, with any bits for a NaN. Only if it is not loose.
+  std::optional<std::pair<DType, Operand>> relaxed = std::nullopt;
+
   Operand exact() const;
   // Of a register: all its lanes, with exact bits.
   Operand as(Shape shape) const;
   // For arithmetic in `dtype`: NaNs may be loose, and one lane may stand for all.
   Operand number(DType dtype) const;
+  // The same where the bits of a NaN cannot matter at all.
+  Operand any_number(DType dtype) const {
+    return relaxed && relaxed->first == dtype ? relaxed->second : number(dtype);
+  }
 };
 
 class Mask {

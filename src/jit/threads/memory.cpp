@@ -172,7 +172,7 @@ void Memory::prefetch(const Site& site, const Operand& address) {
     return;
   const Operand next = e_.offset(address, e_.binary("mul", warp_.base(*loop->args[2]), i64(bytes)));
   for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) {
-    e_.intrinsic("prefetch", {next.shape}, nullptr, {e_.offset(next, at), i32(0), i32(3), i32(1)});
+    e_.prefetch(e_.offset(next, at), 1);
   }
 }
 
@@ -193,7 +193,7 @@ void Memory::consecutive(const Site& site, const Operand& first) {
     const Label cached = e_.label();
     e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", address, Element::I64), *mask), i64(0)),
                cached);
-    e_.statement({"store ", value, ", ", address, ", align ", kCacheLine, ", !nontemporal !{i32 1}"});
+    e_.stream(value, address, kCacheLine);
     e_.jump(site.done);
     e_.place(cached);
   }

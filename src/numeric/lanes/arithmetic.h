@@ -18,6 +18,15 @@ PYPTO_INLINE V ordered_min(V a, V b) {
   return select(a == b, either_zero, select(a < b, a, b));
 }
 
+template <class V>
+PYPTO_INLINE V nan_or_max(V a, V b) {
+  return select((a != a) | (b != b), a + b, ordered_max(a, b));
+}
+template <class V>
+PYPTO_INLINE V nan_or_min(V a, V b) {
+  return select((a != a) | (b != b), a + b, ordered_min(a, b));
+}
+
 struct Add : Arithmetic {
   static constexpr std::string_view kName = "add";
   static constexpr DTypeSet kDTypes = kNumbers;
@@ -88,11 +97,8 @@ struct Maximum : Arithmetic {
   static constexpr DTypeSet kDTypes = kNumbers;
   template <class V>
   PYPTO_INLINE static V apply(V a, V b) {
-    if constexpr (FloatLanes<V>) {
-      return select((a != a) | (b != b), a + b, ordered_max(a, b));
-    } else {
-      return select(a > b, a, b);
-    }
+    if constexpr (FloatLanes<V>) return nan_or_max(a, b);
+    else return select(a > b, a, b);
   }
 };
 
@@ -101,11 +107,8 @@ struct Minimum : Arithmetic {
   static constexpr DTypeSet kDTypes = kNumbers;
   template <class V>
   PYPTO_INLINE static V apply(V a, V b) {
-    if constexpr (FloatLanes<V>) {
-      return select((a != a) | (b != b), a + b, ordered_min(a, b));
-    } else {
-      return select(a < b, a, b);
-    }
+    if constexpr (FloatLanes<V>) return nan_or_min(a, b);
+    else return select(a < b, a, b);
   }
 };
 

@@ -19,7 +19,9 @@ bool is_local_sync(const OpDef& op) {
 
 bool may_elide(const Core& core) {
   const Launch& launch = core.launch;
-  if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter || core.code.module.is_mixed()) return false;
+  if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter ||
+      core.code.module.is_mixed())
+    return false;
   bool has_compiled_call = false;
   for (const Step& step : core.code.steps) {
     // A `while` loop may be polling for another core.
@@ -41,7 +43,8 @@ struct Elision {
 // Running it early, and again in its turn, makes no difference.
 bool can_run_early(const Step& step) {
   const OpDef& op = *step.instr->op;
-  return step.instr->lanes != nullptr || op.name == "list" || op.name == "group.current" || op.name == "set_validshape";
+  return step.instr->lanes != nullptr || op.name == "list" || op.name == "group.current" ||
+         op.name == "set_validshape";
 }
 
 }  // namespace
@@ -67,25 +70,33 @@ bool elide_store(const Exec& store) {
   return mirror && store.core->mirrors->holds(*mirror);
 }
 
-void forward_outputs(const Exec& call, uint64_t candidates, Mirrors& mirrors) {
+void forward_outputs(const Exec& call, TileUses tiles, Mirrors& mirrors) {
   // With commands queued, the program has moved on or something else may come between.
-  if (candidates == 0 || call.core->has_queued_commands()) return;
+  if (tiles.written == 0 || call.core->has_queued_commands()) return;
   Exec ahead = call;
   bool has_passed_store = false;
-  for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command; ++ahead.step) {
+  for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command;
+       ++ahead.step) {
     const OpDef& op = ahead.op();
     if (op.has(Trait::OnlyObserved) || is_local_sync(op)) continue;
     if (op.name != "store.vec") {
       // A new valid shape must not reach the stores before it.
-      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) || (has_passed_store && op.name == "set_validshape")) return;
+      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) ||
+          (has_passed_store && op.name == "set_validshape"))
+        return;
       op.run(ahead);
       continue;
     }
     has_passed_store = true;
     const std::optional<Mirror> output = as_mirror(ahead, Use::Writes);
+    uint64_t candidates = tiles.written;
+    // Bytes that went past the caches would be slow to read back.
+    if (output && output->is_streamed)
+      candidates &= reinterpret_cast<uintptr_t>(output->gm) % kBlockBytes == 0 ? ~tiles.read : 0;
     bool is_forwarded = false;
     for (size_t arg = 0; output && !is_forwarded && arg < std::min<size_t>(call.step->arg_count, 64); ++arg) {
-      is_forwarded = ((candidates >> arg) & 1) != 0 && call.tile(arg).address == output->address && mirrors.fill_directly(*output);
+      is_forwarded = ((candidates >> arg) & 1) != 0 && call.tile(arg).address == output->address &&
+                     mirrors.fill_directly(*output);
     }
     if (!is_forwarded) return;
   }

@@ -20,8 +20,13 @@ bool elide_store(const Exec& store);
 // Null unless this core may leave copies out.
 Mirrors* mirrors_of(const Exec& x);
 
+// What a function does to its tiles. Bit i stands for argument i.
+struct TileUses {
+  uint64_t read = 0;
+  uint64_t written = 0;
+};
+
 // Has the call write straight to GM those of its tiles that the program is certain to store next.
-// Bit i of `candidates` stands for argument i.
-void forward_outputs(const Exec& call, uint64_t candidates, Mirrors& mirrors);
+void forward_outputs(const Exec& call, TileUses tiles, Mirrors& mirrors);
 
 }  // namespace pypto

@@ -66,20 +66,24 @@ void Prefetcher::advance(int64_t work) {
 }
 
 Prefetcher::Schedule Prefetcher::schedule(int64_t work) {
-  chunks_.clear();
+  runs_.clear();
+  int64_t chunks = 0;
   take_due(work, [&](uintptr_t first, int64_t lines) {
-    for (int64_t at = 0; at < lines * kLineBytes; at += Schedule::kChunkBytes) chunks_.push_back(first + at);
+    runs_.push_back({first, first + lines * kLineBytes});
+    chunks += ceil_div(lines * kLineBytes, Schedule::kChunkBytes);
   });
-  if (chunks_.empty()) return {};
-  return {0, 0, work / std::ssize(chunks_), chunks_.data(), chunks_.data() + chunks_.size()};
+  if (chunks == 0) return {};
+  // An entry that the code may load, and then does not use.
+  runs_.push_back({});
+  return {0, 0, work / chunks, runs_.front(), runs_.data() + 1, runs_.data() + runs_.size()};
 }
 
 void predict_next_transfer(const Exec& x, const Span& span, int rounds) {
   const Pointer& start = x.tensor(transfer::kTensor).start;
   const Argument& argument = x.core->launch.arguments[start.argument];
   if (argument.size < kLeastStorage || span.bytes * span.rows < kLeastTransfer) return;
-  Prefetcher::of(x).predict(x.instr(),
-                            reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span, rounds);
+  Prefetcher::of(x).predict(
+      x.instr(), reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span, rounds);
 }
 
 }  // namespace pypto

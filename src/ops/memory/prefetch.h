@@ -19,17 +19,24 @@ class Prefetcher {
   void advance(int64_t work);
 
   // Compiled loops prefetch for themselves. They add to `work`, and each time it reaches `due` they fetch
-  // the chunk at `*next++` and put `due` off by `interval`, or for ever at the `end`.
+  // the first chunk of `run` and put `due` off by `interval`. After `run` comes `*next++`, unless that is the
+  // `end`.
   struct Schedule {
     static constexpr int64_t kLineBytes = 64;
     static constexpr int64_t kChunkBytes = 4 * kLineBytes;
     static constexpr int64_t kNever = INT64_MAX;
 
+    struct Run {
+      uintptr_t first = 0;
+      uintptr_t end = 0;
+    };
+
     int64_t work = 0;
     int64_t due = kNever;
     int64_t interval = 0;
-    const uintptr_t* next = nullptr;
-    const uintptr_t* end = nullptr;
+    Run run;
+    const Run* next = nullptr;
+    const Run* end = nullptr;
   };
   // In place of `advance`, for code that expects to do this much work. Valid until the next call.
   Schedule schedule(int64_t work);
@@ -52,7 +59,7 @@ class Prefetcher {
   template <class Fetch>
   void take_due(int64_t work, const Fetch& fetch);
 
-  std::vector<uintptr_t> chunks_;
+  std::vector<Schedule::Run> runs_;
   std::array<Stream, 6> streams_;
   size_t count_ = 0;
   int64_t clock_ = 0;

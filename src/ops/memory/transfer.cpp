@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <mutex>
 
+#include "machine/caches.h"
 #include "machine/launch.h"
 #include "numeric/kernels.h"
 #include "numeric/streaming.h"
-#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -14,8 +14,6 @@ namespace {
 using namespace transfer;
 
 constexpr int64_t kAllocatorPadding = 512;
-// What a core can count on. Systems report a whole socket's, which on a server is mostly out of reach.
-constexpr int64_t kLastLevelCache = 32 * kKiB * kKiB;
 constexpr int64_t kLeastStreamedRun = 1024;
 constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
 
@@ -262,14 +260,8 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
 bool is_atomic(const Exec& x, AtomicType atomic) { return combiner(x, atomic) != nullptr; }
 
 bool is_streamed(const Exec& x, const Span& span) {
-  const std::vector<Argument>& arguments = x.core->launch.arguments;
   const int64_t run = span.pitch == span.bytes ? far_mul(span.bytes, span.rows) : span.bytes;
-  if (run < kLeastStreamedRun || arguments[x.tensor(kTensor).start.argument].size < kLastLevelCache / 4)
-    return false;
-  int64_t total = 0;
-  for (const Argument& argument : arguments) total += argument.size;
-  // In a mixed kernel the other side usually reads the bytes at once.
-  return total >= kLastLevelCache && !x.module().is_mixed() && is_switched_on("streaming");
+  return run >= kLeastStreamedRun && outgrows_caches(x, x.tensor(kTensor).start.argument);
 }
 
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {

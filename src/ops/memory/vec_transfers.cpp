@@ -1,6 +1,5 @@
 // Transfers between GM and UB.
 #include "machine/launch.h"
-#include "support/switches.h"
 #include "ops/memory/elision.h"
 #include "ops/memory/layout.h"
 #include "ops/memory/prefetch.h"
@@ -109,10 +108,10 @@ void run_store(Exec& x) {
   if (x.type(kTile).layout == TensorLayout::DN && x.type(kTile).cols() != 1) return store_from_columns(x);
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
-  // The next bytes are then written while the core computes, so fetching them comes too late.
-  if (elide_store(x)) return is_switched_on("xo") ? predict_next_transfer(x, gm, 2) : void();
-  copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
-  if (!is_streamed(x, gm)) predict_next_transfer(x, gm);
+  const bool is_elided = elide_store(x);
+  if (!is_elided) copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
+  // Without the copy the next bytes are written while the core computes, so those after them are fetched.
+  if (!is_streamed(x, gm)) predict_next_transfer(x, gm, is_elided ? 2 : 1);
 }
 
 constexpr OpDef kOps[] = {
@@ -146,13 +145,15 @@ std::optional<Mirror> as_mirror(const Exec& x, Use use_of_gm) {
   const Access in_gm = x.access(use_of_gm, kTensor, gm);
   const int64_t address = x.tile(kTile).address;
   const bool is_dense = gm.rows == 1 || (gm.pitch == gm.bytes && ub.pitch == ub.bytes);
-  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 || !x.fits(in_gm) ||
-      !x.fits(x.access(Use::Reads, kTile, ub))) {
+  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 ||
+      !x.fits(in_gm) || !x.fits(x.access(Use::Reads, kTile, ub))) {
     return std::nullopt;
   }
   const Argument& argument = x.core->launch.arguments[in_gm.owner];
-  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic)))) return std::nullopt;
-  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset};
+  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic))))
+    return std::nullopt;
+  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset,
+                use_of_gm == Use::Writes && is_streamed(x, gm)};
 }
 
 }  // namespace pypto

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jit/emitter.h"
+
+namespace pypto::jit {
+
+// The same floats, but LLVM must compute several of their CPU registers before it uses any. Left alone, it
+// takes one register through a whole polynomial before it starts the next, and the CPU waits at each step.
+Operand in_lockstep(const Operand& value);
+
+}  // namespace pypto::jit
