@@ -75,10 +75,10 @@ class PythonDebugger : public Debugger {
     Byte* cell = frame.cells + frame.statement->cells[kFirstValue + index];
     switch (type.kind) {
       case Kind::Scalar:
-        cell += frame.lanes > 1 ? (lane & (kWarpSize - 1)) * width(type.dtype) : 0;
+        cell += frame.code->lanes > 1 ? (lane & (kWarpSize - 1)) * width(type.dtype) : 0;
         return nb::make_tuple("scalar", to_python(widened(type.dtype, {}, {cell, cell + width(type.dtype)})));
-      case Kind::Register:
-      case Kind::Mask: return nb::make_tuple("register", to_python(register_elements(type, cell)));
+      case Kind::Register: return nb::make_tuple("register", to_python(register_elements(type, cell)));
+      case Kind::Mask: return nb::make_tuple("register", to_python(mask_elements(*frame.code, *value, cell)));
       case Kind::Record:
         return nb::make_tuple("record", nb::bytes(reinterpret_cast<RecordCell*>(cell)->get(), type.bytes));
       case Kind::Tile: return nb::make_tuple("tile", tile_view(*frame.core, type, reinterpret_cast<TileCell*>(cell)->get()));

@@ -42,7 +42,7 @@ std::vector<Frame> CoreState::backtrace() const {
       at = {program.code, queues[static_cast<size_t>(PipeType::V)].front().step, program.frame};
       statement = statement_at(*at.code, at.step, place);
     }
-    if (statement != nullptr) frames.push_back({core, place, statement, at.frame, at.code->lanes});
+    if (statement != nullptr) frames.push_back({core, place, statement, at.frame, at.code});
   }
   return frames;
 }

@@ -25,7 +25,7 @@ struct Frame {
   LocationId location;
   const Step* statement;  // its mark
   Byte* cells;
-  int lanes;
+  const Code* code;
 };
 
 // A command that was issued to a pipe.

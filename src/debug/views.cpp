@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "debug/statements.h"
 #include "machine/spaces.h"
 #include "numeric/cast.h"
 #include "numeric/masks.h"
@@ -38,6 +39,33 @@ int64_t element_offset(const Type& type, const Tile& tile, Oriented at) {
   tiles::Placement placement = tiles::Placement::of(type);
   if (is_packed && tiles::is_boxed(type.layout)) placement = placement.with_pitch(round_up(size.line, kBoxLines));
   return placement.offset(at.line, bits(type.dtype) == 4 ? at.position & ~1 : at.position);
+}
+
+std::optional<int64_t> steered_width(const Code& code, const Value& mask) {
+  for (const Step& step : code.steps) {
+    bool steers = false;
+    int64_t widest = 0;
+    const auto widen = [&](const Value* value) {
+      if (value != nullptr && value->is(Kind::Register)) widest = std::max<int64_t>(widest, width(value->dtype()));
+    };
+    if (step.instr == nullptr || is_statement(step)) continue;
+    for (const Value* arg : step.instr->args) {
+      steers |= arg == &mask;
+      widen(arg);
+    }
+    std::ranges::for_each(step.instr->results, widen);
+    if (steers && widest > 0) return widest;
+  }
+  return std::nullopt;
+}
+
+// The widest lanes, up to 32 bits, at which every set bit shows.
+int64_t sparsest_width(const Byte* mask) {
+  int64_t size = 4;
+  for (int64_t bit = 0; bit < kRegisterBytes; ++bit) {
+    while (mask_bit(mask, bit) && bit % size != 0) size /= 2;
+  }
+  return size;
 }
 
 }  // namespace
@@ -84,9 +112,11 @@ Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer) {
 }
 
 Elements register_elements(const Type& type, const Byte* cell) {
-  if (type.kind == Kind::Register)
-    return widened(type.dtype, {kRegisterBytes * 8 / bits(type.dtype)}, {cell, cell + kRegisterBytes});
-  const int64_t size = width(type.dtype);
+  return widened(type.dtype, {kRegisterBytes * 8 / bits(type.dtype)}, {cell, cell + kRegisterBytes});
+}
+
+Elements mask_elements(const Code& code, const Value& mask, const Byte* cell) {
+  const int64_t size = steered_width(code, mask).value_or(sparsest_width(cell));
   Elements lanes{DType::Bool, {kRegisterBytes / size}, {}};
   for (int64_t bit = 0; bit < kRegisterBytes; bit += size) lanes.bytes.push_back(mask_bit(cell, bit) ? 1 : 0);
   return lanes;

@@ -1,7 +1,7 @@
 // A stopped kernel's data in logical order. Nothing here goes through `Exec`, so no listener hears of it.
 #pragma once
 
-#include "machine/cells.h"
+#include "machine/code.h"
 
 namespace pypto::debug {
 
@@ -20,6 +20,8 @@ int64_t element_address(const Type& type, const Tile& tile, int64_t row, int64_t
 
 // The valid shape, whatever the layout.
 Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer);
-Elements register_elements(const Type& type, const Byte* cell);  // of a data or mask register
+Elements register_elements(const Type& type, const Byte* cell);
+// A mask has a bit for each byte. Its lanes are taken to be those of the first instruction that it steers.
+Elements mask_elements(const Code& code, const Value& mask, const Byte* cell);
 
 }  // namespace pypto::debug

@@ -54,7 +54,9 @@ class Recorder::CoreRecorder {
     ++(synchronises ? tallies_[site].syncs : tallies_[site].commands);
     ++tallies_[site].runs;
     for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
-      if (x.has(arg) && x.value(arg).is(Kind::Tile)) count_use(x.tile(arg));
+      const uint32_t* cells = x.step->cells;
+      const bool is_new = std::find(cells, cells + arg, cells[arg]) == cells + arg;
+      if (is_new && x.has(arg) && x.value(arg).is(Kind::Tile)) count_use(x.tile(arg));
     }
   }
 

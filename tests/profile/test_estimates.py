@@ -173,7 +173,7 @@ def test_l2_stays_warm_between_launches():
 
 def test_blocks_beyond_the_chip_run_in_waves():
     @pl.jit(mode="simt", max_threads=256)
-    def kernel(x: pl.Tensor[[pl.DYNAMIC], pl.DT_FP32]):
+    def kernel(x: pl.Tensor[[pl.STATIC], pl.DT_FP32]):
         x[pl.simt.block_idx().x * 256 + pl.simt.thread_idx().x] = 2.0
 
     x = ones(640 * 256)

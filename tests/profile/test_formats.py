@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import subprocess
 import sys
@@ -57,7 +58,7 @@ def test_the_trace_has_a_track_for_each_pipe_and_flows_between_them():
     assert [tracks[event["tid"]] for event in adds] == ["V"] * 16
     for track in tracks:
         slices = [event for event in events if event["ph"] == "X" and event["tid"] == track]
-        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-9 for a, b in zip(slices, slices[1:], strict=False))
+        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-9 for a, b in itertools.pairwise(slices))
     starts, ends = ({event["id"]: event for event in events if event["ph"] == phase} for phase in "sf")
     assert starts and starts.keys() == ends.keys()
     assert all(starts[flow]["ts"] <= ends[flow]["ts"] for flow in starts)

@@ -71,7 +71,7 @@ def in_threads(function, threads, x):
     """Profiles one launch of `function(x, tile)`, with a tile of [32, 64]."""
 
     @pl.jit
-    def launcher(x: Matrix):
+    def launcher(x: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32]):
         tile = pl.make_tile(tile_type(32, 64), addr=0)
         with pl.section_vector():
             function[threads](x, tile)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import linecache
 import os
 import sys
@@ -14,6 +15,13 @@ from pypto_pro._debug.scopes import is_marked
 
 class CommandError(Exception):
     """A command cannot be carried out; the debugger says why and goes on."""
+
+
+def short_path(file: str) -> str:
+    """Relative, if it lies under the working directory."""
+    with contextlib.suppress(OSError):
+        return file.removeprefix(os.getcwd() + os.sep)
+    return file
 
 
 @dataclass
@@ -29,8 +37,9 @@ class Breakpoint:
 
     def __str__(self) -> str:
         notes = [f"if {self.condition}"] * bool(self.condition) + ["temporary"] * self.is_temporary
-        notes += ["disabled"] * (not self.is_enabled) + [f"hit {self.hits} times"] * bool(self.hits)
-        return ", ".join([f"Breakpoint {self.number} at {self.file}:{self.line}", *notes])
+        notes += ["disabled"] * (not self.is_enabled) + [f"hit {self.hits} time{'s' * (self.hits > 1)}"] * bool(self.hits)
+        notes += [f"ignored {self.to_ignore} more time{'s' * (self.to_ignore > 1)}"] * bool(self.to_ignore)
+        return ", ".join([f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}", *notes])
 
 
 def _functions_in(file: str) -> list[ast.FunctionDef]:
@@ -55,9 +64,10 @@ def _files_named(name: str, known: Sequence[str]) -> Iterator[str]:
 def function_at(file: str, line: int) -> ast.FunctionDef:
     """The innermost one."""
     for function in reversed(_functions_in(file)):
-        if min(node.lineno for node in (function, *function.decorator_list)) <= line <= (function.end_lineno or 0):
+        first = min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
+        if first <= line <= (function.end_lineno or 0):
             return function
-    raise CommandError(f"line {line} of {file} is in no function, so no kernel runs it")
+    raise CommandError(f"line {line} of {short_path(file)} is in no function, so no kernel runs it")
 
 
 def statement_after(file: str, line: int) -> int:
@@ -95,4 +105,4 @@ def resolve(place: str, files: Sequence[str]) -> tuple[str, int]:
         for function in _functions_in(file):
             if function.name == target and _statements(function):
                 return file, min(node.lineno for node in _statements(function))
-    raise CommandError(f"`{target}` is neither a line number nor a function of {', '.join(files)}")
+    raise CommandError(f"`{target}` is neither a line number nor a function of {', '.join(map(short_path, files))}")

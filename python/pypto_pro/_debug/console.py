@@ -14,15 +14,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto_pro._debug import breakpoints, values
-from pypto_pro._debug.breakpoints import Breakpoint, CommandError
+from pypto_pro._debug.breakpoints import Breakpoint, CommandError, short_path
 from pypto_pro._debug.session import ANY_DEPTH, Session
 from pypto_pro._debug.target import Core, Target
 from pypto_pro._findings import Location, location_from_core
+from pypto_pro._rejections import suggestion
 
 _SHORT_FORMS = {
-    **{name[0]: name for name in ("args", "break", "continue", "down", "help", "list", "next", "quit")},
-    **{name[0]: name for name in ("return", "step", "up", "where")},
-    **{"bt": "where", "cl": "clear", "cont": "continue", "exit": "quit", "ll": "longlist", "locals": "args", "unt": "until"},
+    short: name
+    for name, shorts in {
+        "args": "a locals",
+        "break": "b",
+        "clear": "cl",
+        "continue": "c cont",
+        "down": "d",
+        "help": "h",
+        "list": "l",
+        "longlist": "ll",
+        "next": "n",
+        "quit": "q exit",
+        "return": "r",
+        "step": "s",
+        "until": "unt",
+        "up": "u",
+        "where": "w bt",
+    }.items()
+    for short in shorts.split()
 }
 
 
@@ -33,7 +50,19 @@ def _number(text: str, what: str) -> int:
 
 
 def _line(place: Location) -> str:
-    return f"{place}  {place.source.strip()}"
+    return f"{short_path(place.file)}:{place.line}  {place.source.strip()}"
+
+
+def _frame(place: Location) -> str:
+    return f"{short_path(place.file)}({place.line}){place.function}()"
+
+
+def _parses(text: str, mode: str) -> bool:
+    try:
+        ast.parse(text, mode=mode)
+    except (SyntaxError, ValueError):
+        return False
+    return True
 
 
 class Console(cmd.Cmd):
@@ -74,24 +103,42 @@ class Console(cmd.Cmd):
             return super().onecmd(line)
         except CommandError as error:
             self.say(f"*** {error}")
+        except NameError as error:
+            self.say(f"*** {error}; {suggestion(error.name or '', self.target.variables()) or '`args` lists the variables'}")
+        except SyntaxError as error:
+            self.say(f"*** SyntaxError: {error.msg}")
         except Exception as error:
             self.say(f"*** {type(error).__name__}: {error}")
         return False
 
     def default(self, line: str) -> None:
-        self.do_p(line.removeprefix("!"))
+        text = line.removeprefix("!").strip()
+        if _parses(text, "eval") and (not text.isidentifier() or self.target.knows(text)):
+            self.do_p(text)
+        elif "=" in text and _parses(text, "exec"):
+            raise CommandError("a kernel's values cannot be changed, and only expressions can be evaluated")
+        else:
+            word = next(iter(text.split()), line)
+            near = suggestion(word, {*self._commands(), *self.target.variables()} - {word})
+            raise CommandError(f"`{text or line}` is neither a command nor an expression; {near or 'type `help`'}")
+
+    @staticmethod
+    def _commands() -> list[str]:
+        return [name[3:] for name, method in vars(Console).items() if name.startswith("do_") and method.__doc__]
+
+    def completenames(self, text: str, *_: Any) -> list[str]:
+        return [name for name in (*self._commands(), *self.target.variables()) if name.startswith(text)]
 
     def completedefault(self, *words: Any) -> list[str]:
         return [name for name in self.target.variables() if name.startswith(words[0])]
 
     def do_help(self, arg: str) -> None:
         """h(elp) [COMMAND]: list the commands, or explain one."""
-        names = [_SHORT_FORMS.get(arg, arg)] if arg else [name[3:] for name in vars(Console) if name.startswith("do_")]
-        for name in names:
-            if not hasattr(self, f"do_{name}"):
+        for name in [_SHORT_FORMS.get(arg, arg)] if arg else self._commands():
+            if name not in self._commands():
                 raise CommandError(f"there is no command `{name}`")
-            if text := inspect.getdoc(getattr(self, f"do_{name}")):
-                self.say(text if arg else text.splitlines()[0])
+            text = inspect.cleandoc(getattr(self, f"do_{name}").__doc__)
+            self.say(text if arg else text.splitlines()[0])
 
     def _core(self) -> Core:
         if self.target.core is None:
@@ -106,7 +153,7 @@ class Console(cmd.Cmd):
     def _show_place(self) -> None:
         self._listed = 0
         if place := self.target.location:
-            self.say(f"> {place.file}({place.line}){place.function}()  [{self.target.describe_focus()}]", f"-> {place.source.strip()}")
+            self.say(f"> {_frame(place)}  [{self.target.describe_focus()}]", f"-> {place.source.strip()}")
 
     # Going on. A command that returns True leaves the prompt.
 
@@ -126,12 +173,11 @@ class Console(cmd.Cmd):
         return True
 
     def do_until(self, arg: str) -> bool:
-        """unt(il) [LINE]: run until this core reaches the line, by default the next one down."""
+        """unt(il) [LINE]: run until this core or thread reaches the line, by default the next one down."""
         here = self._place()
         file, line = breakpoints.resolve(arg or str(breakpoints.statement_after(here.file, here.line)), [here.file])
-        condition = f"_core == {self._core().number} and _side == {self._core().side!r}"
-        self._add(file, line, condition, is_temporary=True)
-        return self.do_end("")
+        self._session.run_until(self.target, file, line)
+        return True
 
     def do_continue(self, arg: str) -> bool:
         """c(ontinue): run until a breakpoint, a fault or Ctrl-C."""
@@ -152,11 +198,6 @@ class Console(cmd.Cmd):
 
     # Breakpoints.
 
-    def _add(self, file: str, line: int, condition: str, is_temporary: bool) -> Breakpoint:
-        number = next(self._numbers)
-        point = self._session.breakpoints[number] = Breakpoint(number, file, line, condition, is_temporary)
-        return point
-
     def _chosen(self, numbers: str) -> list[Breakpoint]:
         known = self._session.breakpoints
         wanted = [_number(word, "a breakpoint's number") for word in numbers.split() or [""]]
@@ -175,7 +216,10 @@ class Console(cmd.Cmd):
         place, condition, *_ = *re.split(r",| if ", arg, maxsplit=1), ""
         current = [self.target.location.file] if self.target.location else []
         file, line = breakpoints.resolve(place, list(dict.fromkeys(current + self._session.files)))
-        self.say(str(self._add(file, line, breakpoints.checked_condition(condition), is_temporary)))
+        condition = breakpoints.checked_condition(condition)
+        point = Breakpoint(next(self._numbers), file, line, condition, is_temporary)
+        self._session.breakpoints[point.number] = point
+        self.say(str(point))
 
     def do_tbreak(self, arg: str) -> None:
         """tbreak ...: as break, but it goes when it is hit."""
@@ -191,7 +235,9 @@ class Console(cmd.Cmd):
     def do_ignore(self, arg: str) -> None:
         """ignore NUMBER COUNT: pass a breakpoint so many times."""
         number, _, count = arg.partition(" ")
-        self._chosen(number)[0].to_ignore = _number(count.strip(), "a count")
+        (point,) = self._chosen(number)
+        point.to_ignore = _number(count.strip(), "a count")
+        self.say(str(point))
 
     def do_clear(self, arg: str) -> None:
         """cl(ear) [NUMBER...]: delete these breakpoints, or all."""
@@ -216,7 +262,7 @@ class Console(cmd.Cmd):
         self._place()
         for depth, (place, _) in reversed(list(enumerate(self.target.frames))):
             marker = ">" if depth == self.target.depth else " "
-            self.say(f"{marker} {place.file}({place.line}){place.function}()", f"-> {place.source.strip()}")
+            self.say(f"{marker} {_frame(place)}", f"-> {place.source.strip()}")
 
     def _move(self, levels: int) -> None:
         depth = min(max(self.target.depth + levels, 0), len(self.target.frames) - 1)
@@ -257,20 +303,24 @@ class Console(cmd.Cmd):
 
     def do_cores(self, arg: str) -> None:
         """cores: show where each core stands that has begun and whose block has not ended."""
+        current = self._core()
         for core in self.target.live_cores():
             frames = self.target.frames_of(core.id)
             state = "has ended" if core.is_finished else _line(frames[0][0]) if frames else "has not begun"
-            self.say(f"{'>' if core.id == self._core().id else ' '} {core}: {state}")
+            self.say(f"{'>' if core.id == current.id else ' '} {core}: {state}")
 
     def do_core(self, arg: str) -> None:
         """core [cube | vector] NUMBER: look at, and step, another of those cores."""
         *side, number = arg.split() or [str(self._core().number)]
+        if side not in ([], ["cube"], ["vector"]):
+            raise CommandError(f"expected `cube` or `vector`, not `{' '.join(side)}`")
         wanted = (side[0] if side else self._core().side), _number(number, "a core's number")
         found = [core for core in self.target.live_cores() if (core.side, core.number) == wanted]
         if not found:
             raise CommandError(f"{wanted[0]} core {number} is not running; stop in it with `break LINE, core == {number}`")
+        if not self.target.frames_of(found[0].id):
+            raise CommandError(f"{found[0]} has not begun; stop in it with `break LINE, side == {wanted[0]!r} and core == {number}`")
         self.target.look_at(found[0].id)
-        self._place()
         self._show_place()
 
     def _threads(self) -> list[int]:
@@ -288,8 +338,9 @@ class Console(cmd.Cmd):
 
     def do_pipes(self, arg: str) -> None:
         """pipes: show what each pipe of this block's cores is doing or waiting for."""
+        block = self._core().block
         for core in self.target.live_cores():
-            if core.block != self._core().block:
+            if core.block != block:
                 continue
             pipes = self.target.pipes(core.id)
             self.say(f"{core}:" if pipes else f"{core}: no command yet")
@@ -312,6 +363,10 @@ class Console(cmd.Cmd):
     def do_pp(self, arg: str) -> None:
         """pp EXPRESSION: as p, with no element left out."""
         self.say(values.full(self._evaluate(arg), sys.maxsize))
+
+    def do_whatis(self, arg: str) -> None:
+        """whatis EXPRESSION: print its type, and where a tile lies."""
+        self.say(values.kind_of(self._evaluate(arg)))
 
     def do_args(self, arg: str) -> None:
         """a(rgs), locals: show every variable of this frame."""

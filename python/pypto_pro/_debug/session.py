@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from pypto_pro import _core, _observers
 from pypto_pro._debug.breakpoints import Breakpoint
@@ -29,6 +29,7 @@ class Session(_observers.Observer):
         self._scopes = Scopes()
         self._steps_into_next_launch = True
         self._followed: tuple[int, int | None] | None = None
+        self._destination: Breakpoint | None = None
         self._running: Target | None = None
         self._process = os.getpid()
         self._one_at_a_time = threading.Lock()
@@ -65,7 +66,17 @@ class Session(_observers.Observer):
         self._running = None
 
     def _arm(self, target: Target) -> None:
-        target.break_at([(os.fsencode(point.file), point.line) for point in self.breakpoints.values() if point.is_enabled])
+        points = filter(None, (*self.breakpoints.values(), self._destination))
+        target.break_at([(os.fsencode(point.file), point.line) for point in points if point.is_enabled])
+
+    def run_until(self, target: Target, file: str, line: int) -> None:
+        """Until the core and thread in focus reach the line, or something else stops the launch."""
+        assert target.core is not None
+        condition = f"_core == {target.core.number} and _side == {target.core.side!r}"
+        if target.thread is not None:
+            condition += f" and _thread in (None, {target.thread})"
+        self._destination = Breakpoint(0, file, line, condition)
+        self.stops_at_end = True
 
     def step(self, target: Target, depth: int) -> None:
         """To the next statement of the core and thread in focus that has at most `depth` calls above it."""
@@ -75,10 +86,14 @@ class Session(_observers.Observer):
             target.step(target.core.id, -1 if target.thread is None else target.thread, depth)
 
     def _satisfies(self, target: Target, point: Breakpoint, news: list[str]) -> bool:
-        """Puts the focus on the first thread that meets the condition."""
+        """Whether it is here. Puts the focus on the first thread that meets its condition."""
+        place = target.location
+        if place is None or not point.is_enabled or (point.file, point.line) != (place.file, place.line):
+            return False
         if not point.condition or target.core is None:
             return True
-        for thread in target.core.threads or [None]:  # type: ignore[list-item]
+        threads: Sequence[int | None] = target.core.threads
+        for thread in threads or [None]:
             try:
                 if not target.evaluate(point.condition, thread):
                     continue
@@ -89,10 +104,8 @@ class Session(_observers.Observer):
         return False
 
     def _hits_breakpoint(self, target: Target, news: list[str]) -> bool:
-        place = target.location
         for point in list(self.breakpoints.values()):
-            is_here = place is not None and (point.file, point.line) == (place.file, place.line)
-            if not (is_here and point.is_enabled and self._satisfies(target, point, news)):
+            if not self._satisfies(target, point, news):
                 continue
             point.hits += 1
             if point.to_ignore > 0:
@@ -102,7 +115,7 @@ class Session(_observers.Observer):
             if point.is_temporary:
                 del self.breakpoints[point.number]
             return True
-        return False
+        return self._destination is not None and self._satisfies(target, self._destination, news)
 
     def _should_stop(self, target: Target, reason: str, fault: Finding | None, news: list[str]) -> bool:
         threads = target.core.threads if target.core else []
@@ -117,7 +130,7 @@ class Session(_observers.Observer):
             return self.stops_at_end
         is_stepping = target.is_at_goal()
         if is_stepping and target.core and self._followed in [(target.core.id, thread) for thread in threads]:
-            target.thread = self._followed[1]  # type: ignore[index]
+            target.thread = self._followed[1]
         return (reason == "breakpoint" and self._hits_breakpoint(target, news)) or is_stepping
 
     def _stopped(self, target: Target, reason: str, fault: Finding | None) -> None:
@@ -130,7 +143,7 @@ class Session(_observers.Observer):
             if not self._should_stop(target, reason, fault, news):
                 return
             target.run_on()
-            self._running = self._followed = None
+            self._running = self._followed = self._destination = None
             self._steps_into_next_launch = self.stops_at_end = False
             self.files = list(dict.fromkeys([*(place.file for place, _ in target.frames), *self.files]))
             sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -69,14 +70,15 @@ class Target(_core.Debugger):  # type: ignore[misc]
 
     def variables(self, thread: int | None = None) -> Mapping[str, Any]:
         if self.core is None or not self.frames:
-            return self._arguments()
+            return self._arguments
         lane = (self.thread or 0 if thread is None else thread) % WARP_SIZE
         return values.Variables(self, self._scopes[self.frames[self.depth][1]], self.core.id, self.depth, lane)
 
+    @functools.cached_property
     def _arguments(self) -> dict[str, Any]:
         return {name: values.from_core(self, found) for name, found in self.arguments().items()}
 
-    def evaluate(self, expression: str, thread: int | None = None) -> Any:
+    def _namespaces(self, thread: int | None) -> tuple[Mapping[str, Any], ...]:
         """The kernel's arguments can be named in any frame, and so can where the kernel stands."""
         where: dict[str, Any] = {}
         if self.core is not None:
@@ -84,7 +86,13 @@ class Target(_core.Debugger):  # type: ignore[misc]
             where["thread"] = self.thread if thread is None else thread
         where |= {f"_{name}": value for name, value in where.items()}
         outer = self._scopes[self.frames[self.depth][1]].outer_names if self.frames else {}
-        return values.evaluate(expression, self.variables(thread), where, self._arguments(), outer)
+        return self.variables(thread), where, self._arguments, outer
+
+    def knows(self, name: str) -> bool:
+        return any(name in namespace for namespace in self._namespaces(None))
+
+    def evaluate(self, expression: str, thread: int | None = None) -> Any:
+        return values.evaluate(expression, *self._namespaces(thread))
 
     def describe_focus(self) -> str:
         return str(self.core) + ("" if self.thread is None else f", thread {self.thread}")

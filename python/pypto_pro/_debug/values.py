@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,9 @@ class Memory(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         return self.elements(key)
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.asarray(self.elements(), dtype)
@@ -106,7 +110,7 @@ class Tensor(Memory):
         chosen = np.array(whole[key])
         if dtype.bits() > 4 and _numpy_dtype(dtype) is None:
             chosen = _decoded(dtype, chosen.shape, chosen.tobytes())
-        return chosen[()]  # type: ignore[no-any-return]
+        return chosen[()]
 
     def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
         if len(index) != len(self.shape) or not all(-size <= i < size for i, size in zip(index, self.shape, strict=True)):
@@ -203,14 +207,21 @@ class Variables(Mapping[str, Any]):
         return len(self.scope.names)
 
 
-def evaluate(expression: str, *namespaces: Mapping[str, Any]) -> Any:
-    """Earlier namespaces win. Only the names that the expression mentions are read."""
+@functools.lru_cache
+def _compiled(expression: str) -> tuple[CodeType, set[str]]:
     code = compile(expression.strip(), "<expression>", "eval")
-    mentioned, pending = set(), [code]
+    mentioned: set[str] = set()
+    pending = [code]
     while pending:
         inner = pending.pop()
         mentioned.update(inner.co_names)
-        pending += (constant for constant in inner.co_consts if isinstance(constant, type(code)))
+        pending += (constant for constant in inner.co_consts if isinstance(constant, CodeType))
+    return code, mentioned
+
+
+def evaluate(expression: str, *namespaces: Mapping[str, Any]) -> Any:
+    """Earlier namespaces win. Only the names that the expression mentions are read."""
+    code, mentioned = _compiled(expression)
     names = {"np": np, "__builtins__": builtins}
     for name in mentioned:
         if (namespace := next((namespace for namespace in namespaces if name in namespace), None)) is not None:
@@ -222,12 +233,23 @@ def evaluate(expression: str, *namespaces: Mapping[str, Any]) -> Any:
 def brief(value: Any) -> str:
     """On one line."""
     if isinstance(value, np.ndarray):
-        value = value.astype(int) if value.dtype == bool else value
+        if value.dtype == bool:
+            return f"{brief(value.astype(int))}, {value.sum()} of {value.size} set"
         return np.array2string(value, max_line_width=10**6, threshold=8, edgeitems=3).replace("\n", "")
+    if type(value) is tuple:
+        return f"({', '.join(map(brief, value))}{',' * (len(value) == 1)})"
     return str(value) if isinstance(value, np.generic) else repr(value)
 
 
-def full(value: Any, threshold: int = 1000) -> str:
+def kind_of(value: Any) -> str:
+    if isinstance(value, (Memory, Group, Unreadable)):
+        return repr(value)[1:-1]
+    if isinstance(value, np.ndarray):
+        return f"an array {list(value.shape)} of {value.dtype}"
+    return type(value).__name__
+
+
+def full(value: Any, threshold: int = 256) -> str:
     if isinstance(value, Memory):
         return f"{value.description}\n{full(value.elements(), threshold)}"
     if not isinstance(value, np.ndarray):

@@ -61,11 +61,11 @@ def _require_type(value: Any, expected: Any, what: str) -> None:
     origin, inner = typing.get_origin(expected) or expected, typing.get_args(expected)
     if not isinstance(value, (int, float) if origin is float else origin):
         raise ValueError(f"{what} is {value!r:.40}")
-    if origin in (list, dict):
-        for item in value.values() if origin is dict else value:
+    if isinstance(value, (list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
             _require_type(item, inner[-1], what)
     elif dataclasses.is_dataclass(origin):
-        for name, annotation in _annotations(origin).items():
+        for name, annotation in _annotations(expected).items():
             if name != "timeline":
                 _require_type(getattr(value, name), annotation, f"`{name}`")
 

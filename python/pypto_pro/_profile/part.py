@@ -14,6 +14,7 @@ DEFAULT = "950pr"
 _FOLDER = Path(__file__).with_name("parts")
 _VERSION = 1
 _SOURCES = ("published", "fitted", "guessed")
+_NOUNS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
 class PartError(ValueError):
@@ -34,8 +35,7 @@ def built_in() -> list[str]:
 
 def _expect(value: Any, kind: type, what: str) -> Any:
     if not isinstance(value, kind):
-        noun = {dict: "an object", list: "a list", str: "a string"}[kind]
-        raise ValueError(f"{what} must be {noun}, not {value!r:.40}")
+        raise ValueError(f"{what} must be {_NOUNS[kind]}, not {value!r:.40}")
     return value
 
 

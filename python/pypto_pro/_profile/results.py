@@ -167,9 +167,8 @@ class LaunchProfile:
             return {key: [kind(**record) for record in fields[key]]}
 
         spans = fields["timeline"]
-        return cls(
-            **fields
-            | records("lines", Line)
+        converted: dict[str, Any] = (
+            records("lines", Line)
             | records("pipes", Pipe)
             | records("cores", Core)
             | records("functions", Function)
@@ -184,6 +183,7 @@ class LaunchProfile:
                 else [Span(*span) for span in spans],
             }
         )
+        return cls(**fields | converted)
 
     @property
     def device_time_us(self) -> float:
