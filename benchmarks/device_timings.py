@@ -24,24 +24,19 @@ def tile_type(rows, cols, dtype=pl.DT_FP32, **fields):
     return pl.TileType(shape=[rows, cols], dtype=dtype, target_memory=pl.MemorySpace.Vec, **fields)
 
 
-COLUMN = tile_type(8, 1, layout=pl.DN)
-ROW = tile_type(1, 8)
-
-
-def row_kernel(compute, slots=2):
-    """Takes tiles of [8, 1024] in turn, with `slots` slots each for input, output and workspace."""
-    tile = tile_type(8, 1024)
-    ids = [list(range(group * slots, (group + 1) * slots)) for group in range(3)]
+def row_kernel(compute, rows=8, cols=1024):
+    """Takes tiles in turn, with two slots each for input, output and workspace."""
+    tile = tile_type(rows, cols)
 
     @pl.jit
     def kernel(x: Matrix, y: Matrix):
-        inputs = pl.make_tile_group(type=tile, addrs=0x00000, mutex_ids=ids[0])
-        outputs = pl.make_tile_group(type=tile, addrs=0x10000, mutex_ids=ids[1])
-        scratch = pl.make_tile_group(type=tile, addrs=0x20000, mutex_ids=ids[2])
-        column = pl.make_tile(COLUMN, addr=0x30000)
-        row = pl.make_tile(ROW, addr=0x30000)
+        inputs = pl.make_tile_group(type=tile, addrs=0x00000, mutex_ids=[0, 1])
+        outputs = pl.make_tile_group(type=tile, addrs=0x10000, mutex_ids=[2, 3])
+        scratch = pl.make_tile_group(type=tile, addrs=0x20000, mutex_ids=[4, 5])
+        column = pl.make_tile(tile_type(rows, 1, layout=pl.DN), addr=0x30000)
+        row = pl.make_tile(tile_type(1, rows), addr=0x30000)
         with pl.section_vector():
-            for first in pl.range(8 * pl.get_block_idx(), x.shape[0], 8 * pl.get_block_num()):
+            for first in pl.range(rows * pl.get_block_idx(), x.shape[0], rows * pl.get_block_num()):
                 source = inputs.next()
                 out = outputs.next()
                 pl.load(source, x, [first, 0])
@@ -79,7 +74,7 @@ def gelu(out, source, tmp, column, row):
 @pl.jit
 def row_sum(x: Matrix, y: Matrix):
     inputs = pl.make_tile_group(type=tile_type(8, 1024), addrs=0, mutex_ids=[0, 1])
-    sums = pl.make_tile_group(type=COLUMN, addrs=0x20000, mutex_ids=[2, 3])
+    sums = pl.make_tile_group(type=tile_type(8, 1, layout=pl.DN), addrs=0x20000, mutex_ids=[2, 3])
     tmp = pl.make_tile(tile_type(8, 1024), addr=0x10000)
     with pl.section_vector():
         for first in pl.range(8 * pl.get_block_idx(), x.shape[0], 8 * pl.get_block_num()):
@@ -214,6 +209,11 @@ def _timings():
     yield timing("GELU, 8192 x 1024", 22.5, "`tile_overlap_cycles`", row_kernel(gelu), 32, rows, rows)
     yield timing("Layer norm, 8192 x 512", 23.6, "", layer_norm, 32, half, half)
     yield timing("Row sum, 8192 x 1024", 14.2, "`GM to UB`", row_sum, 32, rows, (8192, 1))
+    for name, published, kernel, shape in (
+        ("Row norm, 104448 x 128", 42.8, row_kernel(rms_norm, 64, 128), (104448, 128)),
+        ("Row norm, 268 MB moved", 219.7, row_kernel(rms_norm), (32768, 1024)),
+    ):
+        yield timing(name, published, "", kernel, ALL_VECTOR_CORES, shape, shape)
     yield timing("Smallest kernel", 0.93, "`launch_cycles`", smallest, 1, (1, LANES), (1, LANES))
     for count, gb_per_s, fitted in (
         (4096, 5715, "`l2_gb_per_s`"),
@@ -232,7 +232,13 @@ def _timings():
         )
     for count, rebuilt, hoisted in ((512, 6.58, 1.50), (2046, 19.87, 3.85)):
         launch = ALL_VECTOR_CORES, (count, 4096), (count, 2048)
-        yield timing(f"Elementwise, {count} x 4096, mask rebuilt", rebuilt, "", gated_kernel(True), *launch)
+        yield timing(
+            f"Elementwise, {count} x 4096, mask rebuilt",
+            rebuilt,
+            "`update_mask`",
+            gated_kernel(True),
+            *launch,
+        )
         yield timing(
             f"Elementwise, {count} x 4096, mask hoisted",
             hoisted,

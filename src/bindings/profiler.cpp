@@ -63,9 +63,11 @@ nb::dict to_python(const Module& module, const Buffer& buffer) {
   fields["capacity"] = info(buffer.space).usable;
   fields["used"] = buffer.used;
   fields["slots"] = list_of(buffer.slots, [&](const Slot& slot) {
-    nb::dict tile = located(module, slot.tile->location);
-    tile["name"] =
-        slot.tile->addresses.size() > 1 ? cat({slot.tile->name, "[", slot.index, "]"}) : slot.tile->name;
+    // A helper that declares tiles says less about one than the line that calls it.
+    const LocationId caller = module.at(slot.tile->location).caller;
+    nb::dict tile = located(module, caller != LocationId::Unknown ? caller : slot.tile->location);
+    const std::string name = slot.tile->name.empty() ? "tile" : slot.tile->name;
+    tile["name"] = slot.tile->addresses.size() > 1 ? cat({name, "[", slot.index, "]"}) : name;
     tile["type"] = cat({slot.tile->type.shape, " ", slot.tile->type.dtype});
     tile["address"] = slot.address;
     tile["size"] = slot.bytes;

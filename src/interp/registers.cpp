@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "machine/counting_listener.h"
 #include "machine/launch.h"
 #include "machine/native.h"
 #include "ops/memory/elision.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/memory/streams.h"
 #include "ops/vf/saturation.h"
+#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -113,7 +115,9 @@ void run_register_function(Exec& call) {
   const Code& code = *call.step->callee;
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
   enter_body(call, x.frame);
-  void* entry = call.core->launch.native_entry(code);
+  if (auto* counting = CountingListener::of(x.listener); counting != nullptr && counting->knows(call))
+    x.listener = nullptr;
+  void* entry = x.listener == nullptr ? call.core->launch.native_entry(code) : nullptr;
   if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, code, entry);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
   if (x.checking()) vf::report_unflushed_stores(x);

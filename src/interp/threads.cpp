@@ -7,6 +7,7 @@
 #include "interp/native_threads.h"
 #include "interp/registers.h"
 #include "interp/warp.h"
+#include "machine/counting_listener.h"
 #include "machine/launch.h"
 #include "machine/schedule.h"
 #include "numeric/warps.h"
@@ -66,6 +67,8 @@ class ThreadBlock {
   std::vector<Byte*> free_frames_;
   std::optional<int64_t> grid_round_;  // of the grid barrier at which the block waits
   int64_t work_ = 0;
+  CountingListener* counting_ = nullptr;
+  bool tells_steps_ = false;
 };
 
 void ThreadBlock::start(Exec& call) {
@@ -76,6 +79,8 @@ void ThreadBlock::start(Exec& call) {
   frames_used_ = 0;
   free_frames_.clear();
   grid_round_.reset();
+  counting_ = CountingListener::of(call.listener);
+  tells_steps_ = needs_steps(call.listener);
 
   Exec x = body_exec(call, take_frame());
   enter_body(call, x.frame);
@@ -177,12 +182,13 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
   while (!warp.ready.empty()) {
     auto [pc, lanes] = warp.ready.take_lowest();
     x.active = lanes;
+    const uint32_t first = pc;
     // Straight on, until these lanes meet others or come to a control step that splits them or jumps.
     for (const uint32_t stop = std::min(warp.ready.lowest_pc(), end); pc < stop && lanes == x.active; ++pc) {
       const Step& step = steps[pc];
       x.step = &step;
       ++work_;
-      if (Watched && x.listener != nullptr) x.listener->began(x);
+      if (Watched && tells_steps_) x.listener->began(x);
       if (step.kind != StepKind::Op) {
         const uint32_t jumping = jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
@@ -197,8 +203,10 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
         step.run(x);
         if (Watched) wrote |= facts[pc].op == ThreadOp::Store;
       }
-      if (Watched && x.listener != nullptr) x.listener->ended(x);
+      if (Watched && tells_steps_) x.listener->ended(x);
     }
+    if (Watched && counting_ != nullptr && pc != first)
+      counting_->ran(x, first, lanes != 0 && lanes != x.active);
     if (lanes != 0 && pc != end) warp.ready.add({pc, lanes});
     if (warp.trips_left > 0) continue;
 

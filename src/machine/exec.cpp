@@ -37,6 +37,16 @@ int64_t stray_row(const Access& access, int64_t capacity) {
   };
   if (span.row_offsets == nullptr && inside(0) && (span.rows == 1 || inside(span.rows - 1))) return -1;
   if (span.row_offsets == nullptr && span.row_active == nullptr) return inside(0) ? span.rows - 1 : 0;
+  if (span.row_offsets != nullptr) {
+    // If the lowest and the highest are inside, so are all.
+    int64_t lowest = span.row_offsets[0];
+    int64_t highest = lowest;
+    for (const int64_t offset : std::span(span.row_offsets, span.rows)) {
+      lowest = std::min(lowest, offset);
+      highest = std::max(highest, offset);
+    }
+    if (extent_of_row(access, lowest).first >= 0 && extent_of_row(access, highest).end <= capacity) return -1;
+  }
   for (int64_t row = 0; row < span.rows; ++row) {
     if ((span.row_active == nullptr || span.row_active[row] != 0) && !inside(row)) return row;
   }

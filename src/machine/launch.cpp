@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "machine/counting_listener.h"
 #include "machine/deadlock.h"
 #include "machine/float_environment.h"
 #include "machine/schedule.h"
@@ -39,6 +40,10 @@ bool is_worth_compiling(const Code& code) {
 bool is_worth_looking_up(const Code& code) {
   return !code.native.looked_up.load(std::memory_order_relaxed) &&
          code.native.work.load(std::memory_order_relaxed) >= kWorkToLookUp;
+}
+
+bool may_run_unheard(Listener* listener, const Code& code) {
+  return listener == nullptr || (code.function.kind == FunctionKind::Registers && !needs_steps(listener));
 }
 
 }  // namespace
@@ -257,24 +262,25 @@ void Launch::poll() {
 
 void Launch::compile_wanted() {
   wants_compiling_ = false;
-  if (listener != nullptr || options.engine == Engine::Interpreter) return;
+  if (options.engine == Engine::Interpreter) return;
   for (const auto& code : executable.codes()) {
     if (code->function.kind == FunctionKind::Program || code->native.settled.load(std::memory_order_relaxed))
       continue;
+    if (!may_run_unheard(listener, *code)) continue;
     const bool at_any_cost = options.engine == Engine::Jit || is_worth_compiling(*code);
     if (at_any_cost || is_worth_looking_up(*code)) host_.compile(*code, !at_any_cost);
   }
 }
 
 void* Launch::native_entry(const Code& code) {
-  if (listener != nullptr || options.engine == Engine::Interpreter) return nullptr;
+  if (options.engine == Engine::Interpreter || !may_run_unheard(listener, code)) return nullptr;
   return code.native.entry.load(std::memory_order_acquire);
 }
 
 void Launch::interpreted(const Code& code, int64_t steps) {
   if (options.engine != Engine::Auto || code.native.settled.load(std::memory_order_relaxed)) return;
   code.native.work.fetch_add(steps, std::memory_order_relaxed);
-  if (listener == nullptr && (is_worth_compiling(code) || is_worth_looking_up(code))) {
+  if (may_run_unheard(listener, code) && (is_worth_compiling(code) || is_worth_looking_up(code))) {
     wants_compiling_ = true;
     poll();
   }

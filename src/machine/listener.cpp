@@ -2,14 +2,25 @@
 
 #include <algorithm>
 
+#include "machine/counting_listener.h"
+
 namespace pypto {
 namespace {
 
-class FanOut final : public Listener {
+class FanOut final : public CountingListener {
  public:
-  explicit FanOut(std::vector<Listener*> listeners) : listeners_(std::move(listeners)) {}
+  explicit FanOut(std::vector<Listener*> listeners) : listeners_(std::move(listeners)) {
+    for (Listener* listener : listeners_) {
+      if (CountingListener* counting = of(listener)) counting_.push_back(counting);
+    }
+  }
 
   bool checks() const override { return std::ranges::any_of(listeners_, &Listener::checks); }
+  bool needs_steps() const override { return true; }
+  bool knows(const Exec& /*call*/) override { return false; }
+  void ran(const Exec& x, uint32_t first, bool parted) override {
+    for (CountingListener* listener : counting_) listener->ran(x, first, parted);
+  }
   bool is_thread_safe() const override { return std::ranges::all_of(listeners_, &Listener::is_thread_safe); }
 
   void launch_began(Launch& launch) override { tell(&Listener::launch_began, launch); }
@@ -36,6 +47,7 @@ class FanOut final : public Listener {
   }
 
   std::vector<Listener*> listeners_;
+  std::vector<CountingListener*> counting_;
 };
 
 }  // namespace

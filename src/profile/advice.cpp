@@ -75,6 +75,15 @@ class Adviser {
     if (!is_repeated) advice_.push_back({std::string(code), cat(message), cat(help), location, share});
   }
 
+  // A pipelined loop has several copies of a call, which share their body.
+  Tally all_calls_like(SiteId call) const {
+    Tally sum;
+    for (SiteId id = 0; id < sites_.size(); ++id) {
+      if (sites_[id].step->callee == sites_[call].step->callee) sum.add(recording_.tallies[id]);
+    }
+    return sum;
+  }
+
   void examine_transfer(SiteId id) {
     const Tally& tally = recording_.tallies[id];
     const double burst = ratio(tally.moved_bytes, tally.bursts);
@@ -151,7 +160,7 @@ class Adviser {
   }
 
   void examine_register_call(SiteId call, const Tally& body) {
-    const Tally& tally = recording_.tallies[call];
+    const Tally tally = all_calls_like(call);
     const std::string& name = sites_[call].step->callee->function.name;
     const int64_t instructions = body.register_instructions / tally.runs;
     if (static_cast<double>(instructions) < part_.vf_window) {
@@ -194,7 +203,8 @@ class Adviser {
            " threads of each warp queue behind another here"},
           {"reduce within the warp first, or give threads separate bins and add those up at the end"});
     }
-    const bool is_in_loop = tally.runs > 2 * recording_.tallies[sites_[id].caller].runs;
+    if (timing.unit != Unit::Dispatch && timing.unit != Unit::Fence) return;
+    const bool is_in_loop = tally.runs > 2 * all_calls_like(sites_[id].caller).runs;
     if (!is_in_loop || sites_[id].code->lanes > 1) return;
     const double held = static_cast<double>(tally.runs) * timing.interval;
     if (timing.unit == Unit::Dispatch) {
@@ -202,7 +212,7 @@ class Adviser {
           {"a mask is rebuilt on every trip, which holds the loop up for ", about(timing.interval),
            " cycles"},
           {"run the full registers under one mask made before the loop, and the tail after it"});
-    } else if (timing.unit == Unit::Fence) {
+    } else {
       add("barrier-in-loop", location, share_of(id, 2 * held),
           {"this barrier empties the vector unit's pipeline on every trip"},
           {"keep the value in a register, or split the loop in two with one barrier between"});
@@ -231,6 +241,23 @@ class Adviser {
         {"fuse them into one vector function, which keeps the values in registers"});
   }
 
+  // Such a group leaves slots unused only because this launch gives it too few trips.
+  bool rotates_in_a_loop(const TileDeclaration& tile) const {
+    const auto declaration = &tile - sites_.executable.module().tiles.data();
+    for (SiteId id = 0; id < sites_.size(); ++id) {
+      const Instr* instr = sites_[id].step->instr;
+      if (instr == nullptr || instr->op->name != "group.next" || instr->args[0]->declaration != declaration)
+        continue;
+      const std::vector<Step>& steps = sites_[id].code->steps;
+      const auto pc = static_cast<uint32_t>(sites_[id].step - steps.data());
+      const auto comes_back = [&](const Step& later) {
+        return (later.kind == StepKind::ForNext || later.kind == StepKind::Repeat) && later.target <= pc;
+      };
+      if (std::any_of(steps.begin() + pc, steps.end(), comes_back)) return true;
+    }
+    return false;
+  }
+
   void examine_slots() {
     for (const Buffer& buffer : report_.buffers) {
       for (const Slot& slot : buffer.slots) {
@@ -243,11 +270,12 @@ class Adviser {
         if (uses_of([&](const Slot& other) { return other.address == slot.address; }) > 0) continue;
         const int64_t cores = report_.working_cores[static_cast<size_t>(slot.tile->side)];
         if (uses_of([&](const Slot& other) { return other.tile == slot.tile; }) <= 3 * cores) continue;
+        if (rotates_in_a_loop(*slot.tile)) continue;
         add("unused-slot", slot.tile->location,
             report_.bottleneck.name == "dependencies" ? 0.5 : kWorthMentioning,
             {"slot ", slot.index, " of `", slot.tile->name,
              "` is never used, so nothing overlaps through it"},
-            {"take `.next()` on each trip, where `.current()` always gives the same slot"});
+            {"call `.next()` inside the loop, so that each trip takes another slot"});
       }
     }
   }
@@ -269,7 +297,8 @@ class Adviser {
       const auto block = std::span(report_.replay.cores).subspan(first, per_block);
       total += std::ranges::max(block, {}, &CoreTimes::end).end - part_.launch_cycles;
     }
-    const double idle = 1 - ratio(total, running * static_cast<double>(std::min(recording_.blocks, chip_blocks)));
+    const double idle =
+        1 - ratio(total, running * static_cast<double>(std::min(recording_.blocks, chip_blocks)));
     if (idle < 0.15) return;
     add("imbalance", kernel, weight * idle,
         {"on average a block is done after ", percent(1 - idle), " of the time that the last one takes"},
@@ -310,11 +339,10 @@ Bottleneck find_bottleneck(const Recording& recording, const Report& report) {
   }
   const PipeLoad busiest = busiest_pipe(recording, report);
   const double load = ratio(busiest.times.busy, running);
-  const std::string pipe = cat({"pipe ", busiest.pipe, " of the ", busiest.side, " cores"});
-  if (load >= kSaturated)
-    return {to_string(busiest.pipe), cat({pipe, " is busy ", percent(load), " of the time"})};
-  return {"dependencies", cat({"the pipes wait for each other: the busiest, ", pipe, ", works ",
-                               percent(load), " of the time"})};
+  const std::string pipe = cat({"pipe ", busiest.pipe, " of the busiest ", busiest.side, " core works "});
+  const std::string share = cat({percent(load), " of the time after start-up"});
+  if (load >= kSaturated) return {to_string(busiest.pipe), pipe + share};
+  return {"dependencies", cat({"the pipes wait for each other: ", pipe, "most, and only ", share})};
 }
 
 std::vector<Advice> advise(const Recording& recording, const Report& report, int64_t chip_blocks) {

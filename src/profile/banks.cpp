@@ -21,28 +21,41 @@ int64_t most_in_one(std::span<const int64_t> units, int64_t places) {
 }  // namespace
 
 Addresses::Addresses(const Access& access) {
-  access.span.for_each_run([&](int64_t offset, int64_t) {
-    for (int64_t at = 0; at < access.span.bytes && count_ < int64_t{kMost}; at += kBlockBytes)
-      addresses_[count_++] = access.start + offset + at;
-  });
+  const Span& span = access.span;
+  size_t count = 0;
+  if (span.row_offsets != nullptr && span.row_active != nullptr && span.planes == 1 &&
+      span.bytes <= kBlockBytes && span.rows <= int64_t{kMost}) {
+    // Without a branch, which divergent lanes would mispredict.
+    const int64_t start = access.start + span.offset;
+    for (int64_t row = 0, rows = span.rows; row < rows; ++row) {
+      addresses_[count] = static_cast<int64_t>(static_cast<uint64_t>(start) + span.row_offsets[row]);
+      count += span.row_active[row] != 0 ? 1 : 0;
+    }
+  } else {
+    span.for_each_run([&](int64_t offset, int64_t) {
+      for (int64_t at = 0; at < span.bytes && count < kMost; at += kBlockBytes)
+        addresses_[count++] = access.start + offset + at;
+    });
+  }
+  count_ = static_cast<int64_t>(count);
 }
 
 std::span<const int64_t> Addresses::distinct(int shift) {
-  // A filter of one bit for each hash spares nearly every search, and ascending units need none.
-  std::array<uint64_t, 16> seen{};
-  size_t size = 0;
-  int64_t highest = -1;
-  int64_t previous = -1;
-  for (int64_t i = 0; i < count_; ++i) {
+  // An open-addressed set of positions in `units_`, counted from 1.
+  constexpr int kPlaceBits = 9;
+  std::array<uint16_t, 1 << kPlaceBits> places;
+  const size_t used = count_ <= kWarpSize ? places.size() / 2 : places.size();
+  std::fill_n(places.begin(), used, 0);
+  uint16_t size = 0;
+  for (int64_t i = 0, count = count_; i < count; ++i) {
     const int64_t unit = addresses_[i] >> shift;
-    if (unit == previous) continue;
-    previous = unit;
-    const uint64_t hash = (static_cast<uint64_t>(unit) * 0x9E3779B97F4A7C15) >> 54;
-    const bool suspect = unit <= highest && ((seen[hash / 64] >> (hash % 64)) & 1) != 0;
-    if (suspect && std::find(units_.begin(), units_.begin() + size, unit) != units_.begin() + size) continue;
-    seen[hash / 64] |= uint64_t{1} << (hash % 64);
-    highest = std::max(highest, unit);
-    units_[size++] = unit;
+    size_t place = ((static_cast<uint64_t>(unit) * 0x9E3779B97F4A7C15) >> (64 - kPlaceBits)) & (used - 1);
+    units_[size] = unit;
+    // An empty place compares with the unit itself, so that only a collision branches.
+    while (units_[places[place] == 0 ? size : places[place] - 1] != unit) place = (place + 1) & (used - 1);
+    const bool is_new = places[place] == 0;
+    size += is_new ? 1 : 0;
+    places[place] = is_new ? size : places[place];
   }
   return {units_.data(), size};
 }

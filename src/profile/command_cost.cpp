@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/memory/layout.h"
 #include "profile/banks.h"
 
 namespace pypto::profile {
@@ -35,6 +36,24 @@ std::optional<size_t> tile_in(const Exec& x, MemorySpace space) {
     if (x.has(arg) && x.value(arg).is(Kind::Tile) && x.type(arg).space == space) return arg;
   }
   return std::nullopt;
+}
+
+bool is_boxing(const Exec& x, size_t target) {
+  return x.op().name == "move.vec" && tiles::is_boxed(x.type(target).layout) &&
+         !tiles::is_boxed(x.type(1 - target).layout);
+}
+
+// Each row is stored with a stride of whole fractals, so its blocks meet in one group of banks unless
+// the tile is padded by a line.
+double boxing_cycles(const Exec& x, size_t target, const Timing& timing, const Part& part) {
+  const Type& type = x.type(target);
+  const int64_t rows = std::clamp<int64_t>(x.tile(target).rows, 0, type.rows());
+  const int64_t row_bytes =
+      packed_bytes(type.dtype, std::clamp<int64_t>(x.tile(target).cols, 0, type.cols()));
+  const int64_t vectors = rows * ceil_div(row_bytes, kRegisterBytes);
+  const int64_t conflicts = type.compact == 2 ? 0 : rows * ceil_div(row_bytes, kBlockBytes) - vectors;
+  return timing.per_vector * static_cast<double>(vectors) +
+         part.bank_conflict_cycles * static_cast<double>(conflicts);
 }
 
 // The Cube works on whole fractals of 16 rows and 32 bytes.
@@ -115,6 +134,8 @@ double CommandCost::tile_operation(const Exec& x, const Site& site, const Part& 
     earlier = &stream;
   }
 
+  if (const Stream* target = largest(true); target != nullptr && is_boxing(x, target->arg))
+    return setup + boxing_cycles(x, target->arg, timing, part);
   const auto rows = static_cast<double>(widest.rows);
   if (timing.per_row > 0) {
     const int64_t vectors = widest.rows * ceil_div(widest.bytes / widest.rows, kRegisterBytes);

@@ -33,11 +33,10 @@ struct Counters {
   PYPTO_COUNTERS(PYPTO_DECLARE_COUNTER)
 #undef PYPTO_DECLARE_COUNTER
 
-  Counters& operator+=(const Counters& other) {
-#define PYPTO_ADD_COUNTER(name, meaning) name += other.name;
+  void add(const Counters& other, int64_t times = 1) {
+#define PYPTO_ADD_COUNTER(name, meaning) name += other.name * times;
     PYPTO_COUNTERS(PYPTO_ADD_COUNTER)
 #undef PYPTO_ADD_COUNTER
-    return *this;
   }
 };
 
@@ -52,12 +51,12 @@ struct Tally : Counters {
   // Of a VF call or a matmul: the cycles that it would take with its ports always full.
   double port_cycles = 0;
 
-  void add(const Tally& other) {
+  void add(const Tally& other, int64_t times = 1) {
     if (other.runs == 0 && other.cycles == 0) return;
-    *this += other;
-    runs += other.runs;
-    cycles += other.cycles;
-    port_cycles += other.port_cycles;
+    Counters::add(other, times);
+    runs += other.runs * times;
+    cycles += other.cycles * static_cast<double>(times);
+    port_cycles += other.port_cycles * static_cast<double>(times);
     if (other.moved_bytes == 0) return;
     from = other.from;
     to = other.to;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <deque>
+#include <utility>
 
 #include "machine/launch.h"
 #include "profile/banks.h"
@@ -23,6 +24,16 @@ int64_t active_lanes(const Byte* mask, uint64_t lane_bits) {
   for (int word = 0; word < kMaskBytes / 8; ++word)
     count += std::popcount(load<uint64_t>(mask, word) & lane_bits);
   return count;
+}
+
+// Until then, `active_lanes` has counted down from 0 for the lanes that were off.
+void complete_register_counts(const Site& site, Tally& tally) {
+  if (site.code->function.kind != FunctionKind::Registers || !site.is_instruction()) return;
+  tally.register_instructions = tally.runs;
+  if (site.lane_bytes == 0) return;
+  tally.lanes = tally.runs * (kRegisterBytes / site.lane_bytes);
+  tally.active_lanes += tally.lanes;
+  tally.vector_flops = static_cast<int64_t>(static_cast<double>(tally.active_lanes) * site.flops);
 }
 
 }  // namespace
@@ -61,16 +72,25 @@ class Recorder::CoreRecorder {
   }
 
   void began(const Exec& x) {
-    if (x.caller != nullptr) return x.lanes > 1 ? threads_->count_step(x) : count_register_step(x);
+    if (x.lanes > 1) return;
+    if (x.caller != nullptr) return count_register_step(x);
     if (x.step->kind == StepKind::Command) return begin_command(x);
     const SiteId site = site_of(x);
     ++tallies_[site].runs;
     spend_scalar(site, sites_[site].timing->interval, true);
   }
 
-  void accessing(const Exec& x, const Access& access) {
+  void ran(const Exec& x, uint32_t first, bool parted) { threads_->count_steps(x, first, parted); }
+
+  bool knows(const Exec& call) {
+    recorder_.repeats_.make_key(site_of(call), call, key_);
+    repeated_cycles_ = key_.empty() ? std::nullopt : recorder_.repeats_.repeat(key_);
+    return repeated_cycles_.has_value();
+  }
+
+  void accessing(const Exec& x, const Access& access, const Byte* buffer) {
     if (x.caller != nullptr)
-      return x.lanes > 1 ? threads_->count_access(x, access) : count_register_access(x, access);
+      return x.lanes > 1 ? threads_->count_access(x, access, buffer) : count_register_access(x, access);
     if (x.step->kind != StepKind::Command) return;
     Pipe& on = pipe(x);
     on.cost.add(x, access, tallies_[on.current.site], on.footprints);
@@ -103,11 +123,7 @@ class Recorder::CoreRecorder {
   void add_to(Recording& recording) {
     flush_scalar();
     for (PipeLog& pipe : log_.pipes) pipe.close(recording.store);
-    for (SiteId site = 0; site < sites_.size(); ++site) {
-      if (tallies_[site].runs > 0 && sites_[site].code->function.kind == FunctionKind::Registers)
-        complete_register_counts(sites_[site], tallies_[site]);
-      recording.tallies[site].add(tallies_[site]);
-    }
+    for (SiteId site = 0; site < sites_.size(); ++site) recording.tallies[site].add(tallies_[site]);
     for (size_t slot = 0; slot < slot_uses_.size(); ++slot) recording.slot_uses[slot] += slot_uses_[slot];
   }
 
@@ -173,7 +189,9 @@ class Recorder::CoreRecorder {
       if (!threads_) threads_ = std::make_unique<ThreadModel>(sites_);
       threads_->begin(on.current.site);
     } else if (site.step->callee != nullptr) {
-      body_ = {site.step->callee->steps.data(), &sites_[site.body], &tallies_[site.body], 0};
+      body_steps_ = site.step->callee->steps.data();
+      body_sites_ = &sites_[site.body];
+      body_.steps.resize(site.step->callee->steps.size());
       if (!trace_) trace_ = std::make_unique_for_overwrite<TracedStep[]>(kTraceLength);
     }
   }
@@ -188,9 +206,8 @@ class Recorder::CoreRecorder {
       tallies_[id].cycles += work.cycles;
     } else {
       const double calling = body->lanes > 1 ? part_.simt_launch_cycles : part_.vf_call_cycles;
-      if (body->lanes == 1) schedule_trace();
       work.cycles = static_cast<float>(
-          calling + (body->lanes > 1 ? threads_->end(tallies_, on.footprints) : body_.cycles));
+          calling + (body->lanes > 1 ? threads_->end(tallies_, on.footprints) : end_register_call(id)));
       tallies_[id].cycles += calling;
     }
     for (const Footprint& footprint : on.footprints) log(x.pipe, footprint);
@@ -198,32 +215,34 @@ class Recorder::CoreRecorder {
     log(x.pipe, work);
   }
 
-  // Until the core ends, `active_lanes` counts down from 0 for the lanes that were off.
+  // Returns its cycles.
+  double end_register_call(SiteId call) {
+    if (repeated_cycles_) return *std::exchange(repeated_cycles_, std::nullopt);
+    schedule_trace();
+    if (!key_.empty() && recorder_.repeats_.has_room()) recorder_.repeats_.remember(key_, body_);
+    tallies_[call].port_cycles += std::exchange(body_.port_cycles, 0);
+    for (size_t pc = 0; pc < body_.steps.size(); ++pc) {
+      if (body_.steps[pc].runs > 0) tallies_[sites_[call].body + pc].add(std::exchange(body_.steps[pc], {}));
+    }
+    return std::exchange(body_.cycles, 0);
+  }
+
   void count_register_step(const Exec& x) {
-    const auto pc = static_cast<uint32_t>(x.step - body_.steps);
+    const auto pc = static_cast<uint32_t>(x.step - body_steps_);
     if (traced_ == kTraceLength) schedule_trace();
     trace_[traced_++] = pc;
-    ++body_.tallies[pc].runs;
-    const Site& site = body_.sites[pc];
+    ++body_.steps[pc].runs;
+    const Site& site = body_sites_[pc];
     if (site.mask_cell == 0 || site.lane_bytes == 0) return;
     const Byte* mask = x.frame + site.mask_cell;
     const uint64_t common =
         load<uint64_t>(mask, 0) & load<uint64_t>(mask, 1) & load<uint64_t>(mask, 2) & load<uint64_t>(mask, 3);
     if ((common & site.lane_bits) != site.lane_bits)
-      body_.tallies[pc].active_lanes += active_lanes(mask, site.lane_bits) - kRegisterBytes / site.lane_bytes;
-  }
-
-  static void complete_register_counts(const Site& site, Tally& tally) {
-    if (!site.is_instruction()) return;
-    tally.register_instructions = tally.runs;
-    if (site.lane_bytes == 0) return;
-    tally.lanes = tally.runs * (kRegisterBytes / site.lane_bytes);
-    tally.active_lanes += tally.lanes;
-    tally.vector_flops = static_cast<int64_t>(static_cast<double>(tally.active_lanes) * site.flops);
+      body_.steps[pc].active_lanes += active_lanes(mask, site.lane_bits) - kRegisterBytes / site.lane_bytes;
   }
 
   void count_register_access(const Exec& x, const Access& access) {
-    Tally& tally = body_.tallies[x.step - body_.steps];
+    Tally& tally = body_.steps[x.step - body_steps_];
     const Span& span = access.span;
     if (span.rows == 1 && span.planes == 1 && span.row_active == nullptr) {
       if (access.use != Use::Writes) tally.ub_read_bytes += span.bytes;
@@ -239,7 +258,7 @@ class Recorder::CoreRecorder {
 
   void schedule_trace() {
     const SiteId call = pipes_[static_cast<size_t>(PipeType::V)].current.site;
-    body_.cycles += recorder_.register_model_.cycles(call, {trace_.get(), traced_});
+    recorder_.register_model_.add_cycles(call, {trace_.get(), traced_}, body_);
     traced_ = 0;
   }
 
@@ -305,19 +324,18 @@ class Recorder::CoreRecorder {
   Channels own_channels_;
 
   // Of the VF call that is running.
-  struct {
-    const Step* steps;
-    const Site* sites;
-    Tally* tallies;
-    double cycles;
-  } body_{};
+  const Step* body_steps_ = nullptr;
+  const Site* body_sites_ = nullptr;
+  CallCounts body_;
+  Repeats::Key key_;
+  std::optional<double> repeated_cycles_;
   std::unique_ptr<TracedStep[]> trace_;
   size_t traced_ = 0;
   std::unique_ptr<ThreadModel> threads_;
 };
 
 Recorder::Recorder(const Sites& sites, int64_t log_memory)
-    : recording(sites, log_memory), register_model_(sites) {}
+    : recording(sites, log_memory), register_model_(sites), repeats_(sites) {}
 
 Recorder::~Recorder() = default;
 
@@ -334,7 +352,9 @@ void Recorder::launch_began(Launch& launch) {
 void Recorder::launch_ended(Launch& /*launch*/, bool completed) {
   recording.completed = completed;
   for (int64_t core = 0; core < std::ssize(cores_); ++core) close(core);
-  register_model_.add_to(recording.tallies);
+  repeats_.add_to(recording.tallies);
+  for (SiteId site = 0; site < recording.sites.size(); ++site)
+    complete_register_counts(recording.sites[site], recording.tallies[site]);
 }
 
 void Recorder::block_began(Block& block) {
@@ -362,9 +382,13 @@ void Recorder::ended(Exec& x) {
 }
 
 Byte* Recorder::accessing(Exec& x, const Access& access, Byte* buffer) {
-  cores_[x.core->id]->accessing(x, access);
+  cores_[x.core->id]->accessing(x, access, buffer);
   return buffer;
 }
+
+bool Recorder::knows(const Exec& call) { return cores_[call.core->id]->knows(call); }
+
+void Recorder::ran(const Exec& x, uint32_t first, bool parted) { cores_[x.core->id]->ran(x, first, parted); }
 
 void Recorder::synchronised(Exec& x, const SyncEvent& event) { cores_[x.core->id]->synchronised(x, event); }
 

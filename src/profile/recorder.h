@@ -1,7 +1,7 @@
 // Listens to one launch: counts for each site, and logs each pipe's commands with their costs.
 #pragma once
 
-#include "machine/listener.h"
+#include "machine/counting_listener.h"
 #include "profile/channels.h"
 #include "profile/register_model.h"
 
@@ -28,7 +28,7 @@ struct Recording {
   bool completed = false;
 };
 
-class Recorder final : public Listener {
+class Recorder final : public CountingListener {
  public:
   // Beyond `log_memory` bytes, the log goes to a temporary file.
   Recorder(const Sites& sites, int64_t log_memory);
@@ -44,6 +44,8 @@ class Recorder final : public Listener {
   void ended(Exec& x) override;
   Byte* accessing(Exec& x, const Access& access, Byte* buffer) override;
   void synchronised(Exec& x, const SyncEvent& event) override;
+  bool knows(const Exec& call) override;
+  void ran(const Exec& x, uint32_t first, bool parted) override;
 
   Recording recording;
 
@@ -54,6 +56,7 @@ class Recorder final : public Listener {
 
   std::vector<std::unique_ptr<CoreRecorder>> cores_;
   RegisterModel register_model_;
+  Repeats repeats_;
   std::mutex mutex_;  // for `recording`'s totals, and for the channels between cores
   Channels between_cores_;
 };

@@ -1,6 +1,8 @@
 #include "profile/register_model.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace pypto::profile {
 namespace {
@@ -62,6 +64,13 @@ class Ports {
   std::vector<int16_t> used_;
 };
 
+// What the runs of one step have asked of the vector unit, in cycles.
+struct Demand {
+  double held = 0;  // for which it kept all others back
+  double ports = 0;
+  double latency = 0;
+};
+
 class Pipeline {
  public:
   Pipeline(const Part& part, const Code& code)
@@ -72,25 +81,22 @@ class Pipeline {
         ready_(code.image.size() / kCellGrain + 1),
         window_(static_cast<size_t>(part.vf_window)) {}
 
-  // Returns the step's share of the time: for how long it holds the others back, or puts off the end.
-  int64_t add(const Site& site, int64_t conflicts) {
+  void add(const Site& site, int64_t conflicts, Demand& demand) {
     const Step& step = *site.step;
     int64_t ready = 0;
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
       if (carries(step.instr->args[arg]) && is_read(step, arg)) ready = std::max(ready, ready_at(step, arg));
     }
     const int64_t held_before = held_;
-    if (site.is_instruction()) ready = execute(site, ready, conflicts);
+    if (site.is_instruction()) ready = execute(site, ready, conflicts, demand);
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
       if (carries(step.instr->args[arg]) && is_written(step, arg)) ready_at(step, arg) = ready;
     }
     for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
-    const int64_t share = std::max(held_ - held_before, end_ - shared_);
-    shared_ += share;
-    return share;
+    demand.held += static_cast<double>(held_ - held_before);
   }
 
-  int64_t end() const { return shared_; }
+  int64_t end() const { return std::max(end_, held_); }
   int64_t port_cycles() const {
     return held_ + std::max({arithmetic_.busy_cycles(), single_.busy_cycles(), loads_.busy_cycles(),
                              stores_.busy_cycles()});
@@ -106,7 +112,7 @@ class Pipeline {
   int64_t& ready_at(const Step& step, size_t cell) { return ready_[step.cells[cell] / kCellGrain]; }
 
   // Returns when its result can be used.
-  int64_t execute(const Site& site, int64_t ready, int64_t conflicts) {
+  int64_t execute(const Site& site, int64_t ready, int64_t conflicts, Demand& demand) {
     const Timing& timing = *site.timing;
     const double factor = site.lane_bytes == 8 && timing.flops > 0 ? part_.vf_64_bit_factor : 1;
     const double lost = std::min(conflicts * part_.bank_conflict_cycles, kMostLostCycles);
@@ -132,8 +138,20 @@ class Pipeline {
       case Unit::Fence: start = dispatch_ = std::max(start, end_); [[fallthrough]];
       default: hold(interval);
     }
+    demand.ports += static_cast<double>(interval) / ports_for(timing.unit, conflicts);
+    demand.latency += timing.to_use;
     oldest = end_ = std::max(end_, start + extra + whole(timing.latency));
     return start + extra + whole(timing.to_use);
+  }
+
+  double ports_for(Unit unit, int64_t conflicts) const {
+    switch (unit) {
+      case Unit::Arithmetic: return part_.vf_arithmetic_ports;
+      case Unit::Load: return conflicts > 0 ? 1 : part_.vf_load_ports;
+      case Unit::Store: return part_.vf_store_ports;
+      case Unit::Single: return 1;
+      default: return std::numeric_limits<double>::infinity();
+    }
   }
 
   void hold(int64_t cycles) {
@@ -156,23 +174,40 @@ class Pipeline {
   int dispatched_ = 0;
   int64_t held_ = 0;
   int64_t end_ = 0;
-  int64_t shared_ = 0;
 };
+
+// A step bears the cycles for which it held the others back. The time that the ports need is shared by
+// the use of them, and what remains, which is waiting, by latency.
+std::vector<float> share_out(std::span<const Demand> demands, double cycles, double port_cycles) {
+  Demand all;
+  for (const Demand& demand : demands) all = {all.held + demand.held, all.ports + demand.ports, all.latency + demand.latency};
+  const double waiting = all.latency > 0 ? std::max(cycles - port_cycles, 0.0) : 0;
+  const double working = cycles - all.held - waiting;
+  std::vector<float> shares;
+  for (const Demand& demand : demands) {
+    const double share = demand.held + working * demand.ports / std::max(all.ports, 0.5) + waiting * demand.latency / std::max(all.latency, 1.0);
+    // Sixteenths add up exactly, in whatever order the cores end.
+    shares.push_back(static_cast<float>(std::round(16 * share) / 16));
+  }
+  return shares;
+}
 
 }  // namespace
 
 RegisterModel::Schedule RegisterModel::schedule(SiteId call, std::span<const TracedStep> trace) const {
   const Code& code = *sites_[call].step->callee;
   Pipeline pipeline(sites_.part, code);
-  std::vector<int32_t> shares(code.steps.size());
+  std::vector<Demand> demands(code.steps.size());
   for (const TracedStep step : trace) {
     const uint32_t pc = step & ((1U << kConflictShift) - 1);
-    shares[pc] += static_cast<int32_t>(pipeline.add(sites_[sites_[call].body + pc], step >> kConflictShift));
+    pipeline.add(sites_[sites_[call].body + pc], step >> kConflictShift, demands[pc]);
   }
-  return {call, pipeline.end(), pipeline.port_cycles(), std::move(shares)};
+  const auto cycles = static_cast<double>(pipeline.end());
+  const auto port_cycles = static_cast<double>(pipeline.port_cycles());
+  return {cycles, port_cycles, share_out(demands, cycles, port_cycles)};
 }
 
-double RegisterModel::cycles(SiteId call, std::span<const TracedStep> trace) {
+void RegisterModel::add_cycles(SiteId call, std::span<const TracedStep> trace, CallCounts& counts) {
   const uint64_t hash = hash_of(call, trace);
   std::unique_lock lock(mutex_);
   auto found = schedules_.find(hash);
@@ -180,30 +215,17 @@ double RegisterModel::cycles(SiteId call, std::span<const TracedStep> trace) {
     lock.unlock();
     Schedule made = schedule(call, trace);
     lock.lock();
+    if (remembered_ > kMostRememberedShares) {
+      schedules_.clear();
+      remembered_ = 0;
+    }
     remembered_ += made.shares.size() + sizeof(Schedule);
-    if (remembered_ > kMostRememberedShares) settle();
     found = schedules_.try_emplace(hash, std::move(made)).first;
   }
-  ++found->second.uses;
-  return static_cast<double>(found->second.cycles);
-}
-
-void RegisterModel::settle() {
-  for (const auto& [hash, made] : schedules_) {
-    tallies_[made.call].port_cycles += static_cast<double>(made.uses * made.port_cycles);
-    for (size_t pc = 0; pc < made.shares.size(); ++pc)
-      tallies_[sites_[made.call].body + pc].cycles += static_cast<double>(made.uses * made.shares[pc]);
-  }
-  schedules_.clear();
-  remembered_ = 0;
-}
-
-void RegisterModel::add_to(std::vector<Tally>& tallies) {
-  settle();
-  for (size_t site = 0; site < tallies.size(); ++site) {
-    tallies[site].cycles += tallies_[site].cycles;
-    tallies[site].port_cycles += tallies_[site].port_cycles;
-  }
+  const Schedule& known = found->second;
+  counts.cycles += known.cycles;
+  counts.port_cycles += known.port_cycles;
+  for (size_t pc = 0; pc < known.shares.size(); ++pc) counts.steps[pc].cycles += known.shares[pc];
 }
 
 }  // namespace pypto::profile

@@ -24,7 +24,7 @@ void gather_lines(const Recording& recording, Report& report) {
     const Tally& tally = recording.tallies[id];
     if (tally.runs == 0) continue;
     Line& line = report.lines[line_of[id] = number_of(id, sites.pipe(id))];
-    line.counters += tally;
+    line.counters.add(tally);
     line.cycles += tally.cycles + report.replay.sites[id].throttled;
     line.waiting += report.replay.sites[id].waiting;
     raise_to(line.live, sites[id].live);
@@ -43,6 +43,11 @@ void gather_bodies(const Recording& recording, Report& report) {
     if (tally.cube_macs > 0) matmul_cycles += tally.port_cycles;
     const Code* code = sites[id].step->callee;
     if (code == nullptr || tally.runs == 0) continue;
+    if (const auto known = std::ranges::find(report.bodies, &code->function, &Body::function);
+        known != report.bodies.end()) {
+      known->calls += tally.runs;
+      continue;
+    }
     Body& body =
         report.bodies.emplace_back(Body{&code->function, tally.runs, {}, sites.budget(code->function)});
     for (SiteId pc = 0; pc < code->steps.size(); ++pc) raise_to(body.live, sites[sites[id].body + pc].live);

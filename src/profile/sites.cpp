@@ -5,6 +5,8 @@
 
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
+#include "ops/vf/instructions.h"
+#include "ops/vf/memory/addresses.h"
 
 namespace pypto::profile {
 namespace {
@@ -31,6 +33,11 @@ void find_lanes(Site& site) {
     if (value->is(Kind::Mask) && is_arg && instr.op->params[i].use == Use::Steers)
       site.mask_cell = site.step->cells[i];
   }
+  // A packing store has the lanes that it narrows.
+  if (const size_t unit = vf::kAfterAddress + 1; instr.op->name == "vf.write")
+    site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(instr.args[unit]->integer));
+  // The mask of a selection switches no lane off.
+  if (instr.op->name == "vf.blend" && instr.args[vf::Blend::Off] != nullptr) site.mask_cell = 0;
   if (site.lane_bytes > 0) site.lane_bits = lane_bits(site.lane_bytes);
 }
 
@@ -113,6 +120,8 @@ void Sites::add(const Code& code) {
   for (size_t pc = 0; pc < body.size(); ++pc) {
     if (body[pc].is_instruction()) describe_instruction(body[pc], live[pc], budget(code.function));
   }
+  if (code.function.kind == FunctionKind::Registers)
+    deciding_arguments_[first] = find_deciding_arguments(body);
 }
 
 SiteId Sites::first(const Code& code) const { return firsts_.at(&code); }

@@ -36,6 +36,9 @@ struct Site {
   bool is_instruction() const { return timing->unit != Unit::None; }
 };
 
+// The positions of the arguments that decide the counts of a call of this VF function. Nothing if data does.
+std::optional<std::vector<size_t>> find_deciding_arguments(std::span<const Site> body);
+
 class Sites {
  public:
   Sites(const Executable& executable, const Part& part);
@@ -48,6 +51,9 @@ class Sites {
   Side side(SiteId id) const { return sites_[sites_[id].caller].code->function.side; }
   // The registers that a body may keep live without spilling.
   LiveRegisters budget(const Function& body) const;
+  const std::optional<std::vector<size_t>>& deciding_arguments(SiteId call) const {
+    return deciding_arguments_.at(sites_[call].body);
+  }
 
   // Numbers the slots of all tile declarations.
   size_t slot(size_t declaration, int64_t slot) const { return first_slots_[declaration] + slot; }
@@ -61,6 +67,7 @@ class Sites {
 
   std::vector<Site> sites_;
   std::map<const Code*, SiteId> firsts_;
+  std::map<SiteId, std::optional<std::vector<size_t>>> deciding_arguments_;  // by the body's first site
   std::vector<size_t> first_slots_{0};
 };
 

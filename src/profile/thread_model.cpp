@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "machine/spaces.h"
 #include "ops/simt/instructions.h"
@@ -20,22 +21,6 @@ size_t cache_lines(const Executable& executable) {
   return std::bit_floor<uint64_t>(std::clamp(left, 32 * kKiB, 128 * kKiB) / kCacheLineBytes);
 }
 
-// The active lanes that pass a test of a branch or a `for` loop.
-uint32_t passing_lanes(const Exec& x) {
-  if (x.step->kind == StepKind::Branch) return x.active & true_lanes(x.cell(0));
-  const bool is_first = x.step->kind == StepKind::ForBegin;
-  const int64_t* counters = x.integers(is_first ? 0 : 3);
-  const int64_t* stops = x.integers(1);
-  const int64_t* steps = x.integers(2);
-  uint32_t passing = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    int64_t next = counters[lane];
-    const bool wrapped = !is_first && __builtin_add_overflow(counters[lane], steps[lane], &next);
-    passing |= static_cast<uint32_t>(!wrapped && in_range(next, stops[lane], steps[lane])) << lane;
-  }
-  return x.active & passing;
-}
-
 }  // namespace
 
 ThreadModel::ThreadModel(const Sites& sites) : sites_(sites), cache_(cache_lines(sites.executable)) {}
@@ -45,22 +30,50 @@ void ThreadModel::begin(SiteId call) {
   first_ = sites_[call].body;
   steps_ = code.steps.data();
   tallies_.assign(code.steps.size(), {});
+  last_addresses_.resize(code.steps.size());
   missed_accesses_ = missed_lines_ = 0;
 }
 
-void ThreadModel::count_step(const Exec& x) {
-  Tally& tally = tallies_[x.step - steps_];
-  ++tally.runs;
-  tally.active_lanes += x.active == ~0U ? kWarpSize : std::popcount(x.active);
-  const StepKind kind = x.step->kind;
-  if (kind != StepKind::Branch && kind != StepKind::ForBegin && kind != StepKind::ForNext) return;
-  const uint32_t passing = passing_lanes(x);
-  ++tally.branches;
-  tally.divergent_branches += passing != 0 && passing != x.active ? 1 : 0;
+void ThreadModel::count_steps(const Exec& x, uint32_t first, bool parted) {
+  if (x.active != last_active_) last_active_count_ = std::popcount(last_active_ = x.active);
+  Tally* const last = &tallies_[x.step - steps_];
+  ++tallies_[first].runs;
+  tallies_[first].active_lanes += last_active_count_;
+  --last[1].runs;
+  last[1].active_lanes -= last_active_count_;
+  last->divergent_branches += parted ? 1 : 0;
 }
 
-void ThreadModel::count_access(const Exec& x, const Access& access) {
+// All lanes, on neighbouring elements.
+void ThreadModel::count_run(Tally& tally, const Access& access) {
+  const int64_t first = access.start + access.span.offset;
+  const int64_t bytes = kWarpSize * access.span.bytes;
+  count_traffic(tally, access, bytes);
+  if (access.space != MemorySpace::DDR) return;
+  std::array<int64_t, 3> lines{};
+  size_t count = 0;
+  for (int64_t line = first >> kCacheLineShift; line <= (first + bytes - 1) >> kCacheLineShift; ++line)
+    lines[count++] = line;
+  if (count_gm_lines(tally, access, std::span(lines).first(count))) ++missed_accesses_;
+}
+
+// A warp that runs a grid-stride loop on its own takes strides that the host's prefetchers do not follow.
+void ThreadModel::prefetch(size_t pc, const Byte* address) {
+  constexpr uintptr_t kTripsAhead = 4;
+  const auto here = reinterpret_cast<uintptr_t>(address);
+  const uintptr_t ahead = here + kTripsAhead * (here - std::exchange(last_addresses_[pc], here));
+  for (const uintptr_t offset : {0, 64, 127})
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + offset));  // NOLINT(performance-no-int-to-ptr)
+}
+
+void ThreadModel::count_access(const Exec& x, const Access& access, const Byte* buffer) {
   Tally& tally = tallies_[x.step - steps_];
+  const Span& span = access.span;
+  const bool is_one_run = span.rows == kWarpSize && span.pitch == span.bytes && span.row_offsets == nullptr &&
+                          span.row_active == nullptr;
+  if (is_one_run && access.space == MemorySpace::DDR)
+    prefetch(x.step - steps_, buffer + access.start + span.offset);
+  if (is_one_run) return count_run(tally, access);
   Addresses addresses(access);
   if (addresses.count() == 0) return;
   count_traffic(tally, access, addresses.count() * access.span.bytes);
@@ -114,9 +127,16 @@ double ThreadModel::end(std::span<Tally> tallies, std::vector<Footprint>& footpr
   double issue = 0;
   double memory = 0;
   double chains = static_cast<double>(missed_accesses_) * part.simt_miss_latency;
+  for (size_t pc = 1; pc < tallies_.size(); ++pc) {
+    tallies_[pc].runs += tallies_[pc - 1].runs;
+    tallies_[pc].active_lanes += tallies_[pc - 1].active_lanes;
+  }
   for (size_t pc = 0; pc < tallies_.size(); ++pc) {
     Tally& tally = tallies_[pc];
     const Site& site = sites_[first_ + pc];
+    const StepKind kind = site.step->kind;
+    if (kind == StepKind::Branch || kind == StepKind::ForBegin || kind == StepKind::ForNext)
+      tally.branches = tally.runs;
     if (site.is_instruction()) tally.warp_instructions = tally.runs;
     else tally.active_lanes = 0;
     tally.lanes = tally.warp_instructions * kWarpSize;

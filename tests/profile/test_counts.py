@@ -194,3 +194,87 @@ def test_a_fault_leaves_the_profile_up_to_it():
     assert not launch.completed
     assert launch.paths == {"GM>UB": 3 * 32768, "UB>GM": 2 * 32768}
     assert "up to its fault" in profile.summary()
+
+
+def called_often(function):
+    """Calls `function(out, source, count)` on each row of `x`, with the row's number modulo 4 as the count."""
+
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        sources = pl.make_tile_group(type=tile_type(1, 64), addrs=0, mutex_ids=[0, 1])
+        outs = pl.make_tile_group(type=tile_type(1, 64), addrs=0x1000, mutex_ids=[2, 3])
+        with pl.section_vector():
+            for row in pl.range(pl.get_block_idx(), x.shape[0], pl.get_block_num()):
+                source, out = sources.next(), outs.next()
+                pl.load(source, x, [row, 0])
+                function(out, source, row % 4)
+                pl.store(y, out, [row, 0])
+
+    return kernel
+
+
+def test_calls_that_repeat_are_counted_like_the_first(engine):
+    @pl.vector_function
+    def function(out, source, count):
+        value = vf.load_align(source, 0)
+        for _ in pl.range(count):
+            value = vf.adds(value, 1.0, vf.update_mask(64))
+        vf.store_align(out, value, vf.update_mask(10 * count))
+
+    x, y = np.random.default_rng(0).integers(0, 99, (2, 96, 64)).astype(np.float32)
+    kernel, counts = called_often(function), np.arange(96) % 4
+    launch = profiled(kernel, 3, x, y)
+    assert launch.counters(line=line_of(function, "vf.adds"))["vector_flops"] == 64 * counts.sum()
+    assert launch.counters(line=line_of(function, "store_align"))["ub_write_bytes"] == 4 * 10 * counts.sum()
+    np.testing.assert_array_equal(y[counts > 0, :10], (x + counts[:, None])[counts > 0, :10])
+    # The checker needs every step, so that nothing is taken for known.
+    with pypto_pro.checking():
+        heard = profiled(kernel, 3, x, y)
+    assert (heard.cycles, heard.counters()) == (launch.cycles, launch.counters())
+
+
+def test_counts_that_depend_on_data_follow_it(engine):
+    @pl.vector_function
+    def function(out, source, count):
+        every = vf.create_mask()
+        value = vf.load_align(source, 0)
+        positive = vf.gt(value, 0.0, every)
+        vf.store_align(out, vf.select(value, value, positive), every)
+        vf.store_align(out, vf.muls(value, 2.0, positive), every)
+
+    x, y = np.random.default_rng(0).standard_normal((2, 96, 64), np.float32)
+    launch = profiled(called_often(function), 3, x, y)
+    assert launch.counters(line=line_of(function, "vf.muls"))["vector_flops"] == (x > 0).sum()
+    selection = launch.counters(line=line_of(function, "vf.select"))
+    assert selection["active_lanes"] == selection["lanes"]
+
+
+def test_threads_count_the_same_beside_the_checker():
+    @threads
+    def function(x, tile):
+        t = pl.simt.linear_thread_idx()
+        for i in pl.range(t % 3):  # the loop
+            x[i, t] = 1.0
+
+    alone = in_threads(function, 48, ones(2, 48))
+    with pypto_pro.checking():
+        assert in_threads(function, 48, ones(2, 48)).counters() == alone.counters()
+    # Each of two warps parts on entering and after the first trip, and leaves as one after the second.
+    loop = alone.counters(line=line_of(function, "the loop"))
+    assert (loop["branches"], loop["divergent_branches"]) == (6, 4)
+    assert alone.counters()["gm_write_bytes"] == 4 * 48
+
+
+def test_live_registers_beyond_the_budget():
+    @pl.vector_function(mode="simt", max_threads=2048)
+    def function(x, tile):
+        t = pl.simt.linear_thread_idx()
+        a, b, c, d, e, f, g, h = t + 1, t + 2, t + 3, t + 4, t + 5, t + 6, t + 7, t + 8
+        for _ in pl.range(100):
+            x[0, t] = x[0, a % 64] + x[0, b % 64] + x[0, c % 64] + x[0, d % 64]
+            x[0, t] = x[0, e % 64] + x[0, f % 64] + x[0, g % 64] + x[0, h % 64]
+
+    launch = in_threads(function, 64, ones(1, 64))
+    (body,) = launch.functions
+    assert body.register_budget == 16 < body.live_registers
+    assert "register-spill" in advice_codes(launch)

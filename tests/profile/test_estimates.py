@@ -9,7 +9,7 @@ import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro._profile import profile as profile_module
 from pypto_pro.language import Vf as vf
-from support.profiling import Matrix, advice_codes, doubling, in_registers, ones, profiled, tile_type
+from support.profiling import Matrix, advice_codes, doubling, in_registers, line_of, ones, profiled, tile_type
 
 Pipe = pl.PipeType
 PUBLISHED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "device_timings.py"))
@@ -32,8 +32,26 @@ def test_two_slots_beat_one():
     assert advice_codes(two) == {"idle-cores"}
 
 
+def test_a_slot_that_lacks_only_more_trips_gets_no_advice():
+    @pl.jit
+    def kernel(x: Matrix):
+        tiles = pl.make_tile_group(type=tile_type(8, 1024), addrs=0, mutex_ids=[0, 1])
+        with pl.section_vector():
+            for row in pl.range(0, x.shape[0], 8):
+                tile = tiles.next()
+                pl.load(tile, x, [row, 0])
+                for _ in pl.range(10):
+                    pl.add(tile, tile, tile)
+
+    launch = profiled(kernel, 1, ones(8, 1024))
+    assert [slot.uses for slot in launch.buffers[0].slots] == [11, 0]
+    assert "unused-slot" not in advice_codes(launch)
+
+
 def test_a_hoisted_mask_beats_a_rebuilt_one():
-    rebuilt, hoisted = (TIMINGS[f"Elementwise, 512 x 4096, mask {how}"].run() for how in ("rebuilt", "hoisted"))
+    rebuilt, hoisted = (
+        TIMINGS[f"Elementwise, 512 x 4096, mask {how}"].run() for how in ("rebuilt", "hoisted")
+    )
     assert rebuilt.cycles > 1.5 * hoisted.cycles
     assert "mask-in-loop" in advice_codes(rebuilt) - advice_codes(hoisted)
 
@@ -70,6 +88,21 @@ def test_a_dependent_chain_cannot_dual_issue():
     assert "dependent-chain" in advice_codes(chained) - advice_codes(free)
 
 
+def test_the_slow_instruction_bears_the_cost_of_a_loop():
+    @pl.vector_function
+    def function(out, source):
+        mask = vf.create_mask(dtype=pl.DT_FP32)
+        for i in pl.range(128):
+            value = vf.load_align(source, 64 * i)
+            value = vf.exp(vf.exp(value, mask), mask)
+            vf.store_align(out + 64 * i, value, mask)
+
+    launch = in_registers(function)
+    assert max(launch.lines, key=lambda line: line.busy_cycles).line == line_of(function, "vf.exp")
+    shared = sum(line.busy_cycles for line in launch.lines if line.pipe == "V")
+    assert shared == pytest.approx(vector_cycles(launch), abs=1)
+
+
 def test_a_barrier_in_a_register_loop():
     @pl.vector_function
     def function(out, source):
@@ -98,7 +131,9 @@ def round_figures(tmp_path):
     return path
 
 
-@pytest.mark.parametrize(("ordering", "cycles"), [("none", 1000), ("flag", 2000), ("bar_all", 2000), ("mutex", 2000)])
+@pytest.mark.parametrize(
+    ("ordering", "cycles"), [("none", 1000), ("flag", 2000), ("bar_all", 2000), ("mutex", 2000)]
+)
 def test_pipes_overlap_unless_something_orders_them(ordering, cycles, round_figures):
     @pl.jit
     def kernel(x: Matrix):
@@ -134,7 +169,10 @@ def uneven(x: Matrix, meets: pl.DT_INT32):
 
 
 def test_sync_all_waits_for_the_slowest_core(round_figures):
-    assert [profiled(uneven, 4, ones(1, 1), meets, part=round_figures).cycles for meets in (0, 1)] == [3000, 6000]
+    assert [profiled(uneven, 4, ones(1, 1), meets, part=round_figures).cycles for meets in (0, 1)] == [
+        3000,
+        6000,
+    ]
 
 
 def test_the_cube_core_waits_for_both_vector_cores(round_figures):
@@ -151,7 +189,12 @@ def test_the_cube_core_waits_for_both_vector_cores(round_figures):
     launch = profiled(kernel, 1, ones(1, 1), part=round_figures)
     assert [core.end_cycles for core in launch.cores] == [2000, 1000, 2000]
     last_wait = [span for span in launch.timeline if span.kind == "wait"][-1]
-    assert (last_wait.core, last_wait.pipe, last_wait.awaited_core, last_wait.awaited_pipe) == (0, "MTE2", 2, "V")
+    assert (last_wait.core, last_wait.pipe, last_wait.awaited_core, last_wait.awaited_pipe) == (
+        0,
+        "MTE2",
+        2,
+        "V",
+    )
 
 
 def test_an_idle_core_shows():

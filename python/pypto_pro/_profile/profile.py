@@ -116,7 +116,9 @@ class Profiler(_observers.Observer):
 
     def _keep(self, launch: LaunchProfile) -> None:
         self.profile.launches.append(launch)
-        for file in {line.file for line in launch.lines} - self.profile.sources.keys():
+        slots = (slot for buffer in launch.buffers for slot in buffer.slots)
+        files = {line.file for line in launch.lines} | {slot.file for slot in slots}
+        for file in files - self.profile.sources.keys():
             self.profile.sources[file] = [line.rstrip("\r\n") for line in linecache.getlines(file)]
         # The latest launches keep their timelines: they are the warm ones.
         self._with_timelines.append(launch)

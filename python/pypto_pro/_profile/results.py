@@ -243,5 +243,6 @@ def remarks(counts: dict[str, int]) -> list[str]:
     if counts["divergent_branches"]:
         found.append(f"{counts['divergent_branches'] / counts['branches']:.0%} divergent")
     if counts["warp_gm_accesses"]:
-        found.append(f"{counts['warp_gm_lines'] / counts['warp_gm_accesses']:.3g} GM lines a warp")
+        lines = f"{counts['warp_gm_lines'] / counts['warp_gm_accesses']:.3g}"
+        found.append(f"{lines} GM line{'s' * (lines != '1')} a warp")
     return found

@@ -2,13 +2,19 @@
 
 const content = element("main");
 
+// Leaves so many whole rows between the table's heading and this one.
+function scrollToRow(row, above) {
+  const { rows } = row.closest("table");
+  row.closest(".scroll").scrollTo({ top: rows[Math.max(1, row.rowIndex - above)].offsetTop - rows[0].offsetHeight });
+}
+
 function showLaunch(launch) {
   let chosen = null;
   function choose(at) {
     chosen = timeline.chosen = chosen && sameLine(chosen, at) ? null : at;
     for (const row of content.querySelectorAll(".source tr")) {
       if (row.classList.toggle("chosen", Boolean(chosen && row.at && sameLine(row.at, chosen)))) {
-        row.closest(".scroll").scrollTo({ top: row.offsetTop - 120 });
+        scrollToRow(row, 5);
       }
     }
     timeline.draw();
@@ -25,7 +31,7 @@ function showLaunch(launch) {
   timeline.draw();
   const rows = [...content.querySelectorAll(".source tr")].filter((row) => row.at);
   const hottest = rows.reduce((best, row) => (row.busy > best.busy ? row : best), rows[0]);
-  hottest?.closest(".scroll").scrollTo({ top: hottest.offsetTop - 240 });
+  if (hottest) scrollToRow(hottest, 12);
 }
 
 function header() {

@@ -1,5 +1,6 @@
 // Each function makes one card. `choose` highlights a line of source everywhere.
 
+const ADVICE_IN_SIGHT = 3;
 const figure = (name) => profile.figures[name].value;
 const coreCount = (launch, side) => launch.cores.filter((core) => core.side === side).length;
 const sameLine = (a, b) => a.line === b.line && a.file === b.file;
@@ -47,13 +48,16 @@ function adviceCard(launch, choose) {
       element("div", { class: "faint" }, quoted(advice.help)),
     ),
   );
-  return card("advice", "Advice", element("div", { class: "advice-list" }, entries.length ? entries : faint("Nothing in the counts stands out.")));
+  const rest = entries.splice(ADVICE_IN_SIGHT);
+  const more = rest.length ? element("details", {}, element("summary", { class: "faint" }, `${rest.length} more`), rest) : null;
+  return card("advice", "Advice", entries.length ? entries : faint("Nothing in the counts stands out."), more);
 }
+
+const namedPlaces = (launch) => [...launch.lines, ...launch.advice, ...launch.buffers.flatMap((buffer) => buffer.slots)].filter((at) => at.line);
 
 // The lines that ran, with a little of what lies round them.
 function linesToShow(launch, file) {
-  const named = [...launch.lines, ...launch.advice, ...launch.buffers.flatMap((buffer) => buffer.slots)];
-  const numbers = [...new Set(named.filter((at) => at.file === file).map((at) => at.line))].sort((a, b) => a - b);
+  const numbers = [...new Set(namedPlaces(launch).filter((at) => at.file === file).map((at) => at.line))].sort((a, b) => a - b);
   const shown = new Set();
   numbers.forEach((number, position) => {
     const previous = numbers[position - 1] ?? -Infinity;
@@ -73,6 +77,7 @@ function sourceRow(launch, at, hottest, choose) {
     ...Object.entries(entry.counters).map(([name, count]) => `  ${name} ${count.toLocaleString("en")}`),
     ...(entry.live_registers ? [`  live registers ${entry.live_registers}`] : []),
   ]);
+  const remarks = positions.flatMap((position) => launch.remarks[position]).join(", ");
   const cell = (kind, content, style = {}) => element("td", { class: kind, style }, content);
   const figureCell = (value, kind, style) => cell(kind, value >= 0.0005 ? percent(value) : "", style);
   const row = element(
@@ -82,8 +87,7 @@ function sourceRow(launch, at, hottest, choose) {
     figureCell(share("waiting_cycles"), "number aside"),
     cell("", main && (main.pipe !== "S" || busy >= 0.0005) ? [swatch(main.pipe), main.pipe] : ""),
     cell("number aside", String(at.line)),
-    cell("text", sourceOf(at)),
-    cell("number aside", positions.flatMap((position) => launch.remarks[position]).join(", ")),
+    cell("text", element("div", {}, element("span", {}, sourceOf(at)), element("span", { class: "aside push" }, remarks))),
   );
   return Object.assign(row, { at, busy });
 }
@@ -91,15 +95,15 @@ function sourceRow(launch, at, hottest, choose) {
 function sourceCard(launch, choose) {
   const hottest = Math.max(1e-9, ...launch.lines.map((line) => line.busy_cycles / coreCount(launch, line.side) / launch.cycles));
   const rows = [];
-  for (const file of new Set(launch.lines.map((line) => line.file))) {
+  for (const file of new Set(namedPlaces(launch).map((at) => at.file))) {
     let previous = -1;
     for (const line of linesToShow(launch, file)) {
-      if (line !== previous + 1) rows.push(element("tr", { class: "gap" }, element("td", { colspan: 6 }, place({ file, line }))));
+      if (line !== previous + 1) rows.push(element("tr", { class: "gap" }, element("td", { colspan: 5 }, place({ file, line }))));
       rows.push(sourceRow(launch, { file, line }, hottest, choose));
       previous = line;
     }
   }
-  const headings = ["busy", "waits", "pipe", "", "", "counts"].map((heading) => element("th", { class: heading === "pipe" ? "" : "number" }, heading));
+  const headings = ["busy", "waits", "pipe", "", "counts"].map((heading) => element("th", { class: heading === "pipe" ? "" : "number" }, heading));
   return card(
     "source",
     ["Source", faint("shares of the launch's time on an average core; point at a line for all its counts")],
@@ -110,7 +114,10 @@ function sourceCard(launch, choose) {
 function buffersCard(launch, choose) {
   const colours = PIPES.slice(1);
   const bars = launch.buffers.map((buffer) => {
-    const declarations = [...new Set(buffer.slots.map(place))];
+    const nameOf = (slot) => slot.name.replace(/\[\d+\]$/, "");
+    const declaration = (slot) => `${nameOf(slot)} ${slot.type} ${place(slot)}`;
+    const declarations = [...new Set(buffer.slots.map(declaration))];
+    const colourOf = (slot) => colours[declarations.indexOf(declaration(slot)) % colours.length];
     const slots = buffer.slots.map((slot, position) => {
       // A tile that lies over earlier ones is drawn lower, so that those still show.
       const below = buffer.slots.slice(0, position).filter((other) => other.address + other.size > slot.address).length;
@@ -118,14 +125,19 @@ function buffersCard(launch, choose) {
         left: `${(100 * slot.address) / buffer.capacity}%`,
         width: `${(100 * slot.size) / buffer.capacity}%`,
         height: `${100 / (below + 1)}%`,
-        background: `var(--${colours[declarations.indexOf(place(slot)) % colours.length]})`,
+        background: `var(--${colourOf(slot)})`,
       };
       const title = `${slot.name} ${slot.type}\n${size(slot.size)} at 0x${slot.address.toString(16)}, ${slot.uses} uses`;
-      const fits = !below && slot.size / buffer.capacity > 0.018 * slot.name.length + 0.015;
-      return element("div", { class: slot.uses ? "slot" : "slot unused", style, title, onclick: () => choose(slot) }, fits ? slot.name : "");
+      return element("div", { class: slot.uses ? "slot" : "slot unused", style, title, onclick: () => choose(slot) });
+    });
+    const legend = declarations.map((text) => {
+      const own = buffer.slots.filter((slot) => declaration(slot) === text);
+      const name = nameOf(own[0]) === "tile" ? `line ${own[0].line}` : nameOf(own[0]);
+      const label = `${name}: ${own.length > 1 ? `${own.length} × ` : ""}${size(own[0].size)}`;
+      return element("span", { title: text, onclick: () => choose(own[0]) }, swatch(colourOf(own[0])), label);
     });
     const fullness = faint(`${size(buffer.used)} of ${size(buffer.capacity)}`);
-    return [element("div", { class: "row" }, buffer.name, element("span", { class: "push" }), fullness), element("div", { class: "track buffer" }, slots)];
+    return [element("div", { class: "row" }, buffer.name, element("span", { class: "push" }), fullness), element("div", { class: "track buffer" }, slots), element("div", { class: "row faint legend" }, legend)];
   });
   return card("buffers", ["Buffers", faint("pale slots are never used")], bars.length ? bars : faint("The kernel declares no tile."));
 }
@@ -136,7 +148,7 @@ function rooflineCard(launch) {
   const onCube = totals.cube_macs > 0;
   const operations = onCube ? 2 * totals.cube_macs : totals.vector_flops;
   const bytes = totals.gm_read_bytes + totals.gm_write_bytes;
-  if (!operations || !bytes) return card("roofline", "Roofline", faint("It needs both arithmetic and traffic to GM."));
+  if (!operations || !bytes) return card("roofline", "Roofline", faint("It needs both floating-point work and traffic to GM."));
   const perCycle = onCube ? 2 * launch.cube_macs_per_cycle : 64 * figure("vf_arithmetic_ports");
   const peak = (perCycle * coreCount(launch, onCube ? "cube" : "vector") * launch.clock_mhz) / 1e6;
   const [intensity, rate] = [operations / bytes, operations / launch.device_time_us / 1e6];

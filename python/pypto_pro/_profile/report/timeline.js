@@ -158,7 +158,7 @@ class Timeline {
     canvas.height = height * devicePixelRatio;
     const pen = (this.pen = canvas.getContext("2d"));
     const style = getComputedStyle(canvas);
-    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait", "page"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `11px ${style.fontFamily}`;
     pen.textBaseline = "middle";
@@ -167,6 +167,7 @@ class Timeline {
     pen.rect(GUTTER, 0, this.plotWidth, height);
     pen.clip();
     this.drawAxis(height);
+    this.drawStartUp(height);
     this.rows.forEach((row) => this.drawRow(row));
     this.drawEdges();
     this.range.textContent = `${duration((this.to - this.from) / this.launch.clock_mhz)} shown`;
@@ -200,6 +201,13 @@ class Timeline {
       this.pen.fillRect(x, 2, 1, height);
       this.write(`${Number((tick * step).toPrecision(10))} µs`, x + 4, 8, this.colours.faint);
     }
+  }
+
+  drawStartUp(height) {
+    const width = this.x(figure("launch_cycles")) - GUTTER;
+    this.pen.fillStyle = this.colours.page;
+    if (width > 0) this.pen.fillRect(GUTTER + 1, AXIS, width - 1, height);
+    if (width > 50) this.write("start-up", GUTTER + width / 2, AXIS + LANE / 2, this.colours.faint, "center");
   }
 
   visible(row) {
