@@ -36,6 +36,24 @@ def test_a_forked_child_can_launch(engine, monkeypatch):
     assert child.exitcode == 42
 
 
+def test_a_forked_child_can_use_large_tensors_on_the_device(tmp_path):
+    program = """
+        import multiprocessing, pypto_pro, torch
+
+        def work(device):
+            assert torch.ones(1 << 20, device=device).sum() == 1 << 20
+
+        torch.set_num_threads(2)
+        for device in ("cpu", "npu"):
+            work(device)
+            child = multiprocessing.get_context("fork").Process(target=work, args=("npu",), daemon=True)
+            child.start()
+            child.join(60)
+            assert child.exitcode == 0
+    """
+    python(write_program(tmp_path, program))
+
+
 @pl.jit
 def endless(started: Counts):
     with pl.section_vector():

@@ -220,3 +220,24 @@ def test_suggestions(tmp_path, body, hint):
 def test_limits_are_named(tmp_path, preamble, body, limit):
     with pytest.raises(F, match=f"limit of {limit}"):
         run_body(tmp_path, body, preamble)
+
+
+@pytest.mark.parametrize(
+    "statement", ["v = nothing() + 1", "v = nothing() == 0", "v = 1 if nothing() else 2"]
+)
+def test_a_missing_result_is_no_operand(tmp_path, statement):
+    with rejected(T, match="no result"):
+        run_body(tmp_path, f"{statement}  # refused", "def nothing():\n    pass")
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("out[0] = tile", "the value must be a scalar"),
+        ("v = ptr + x", "an index or offset"),
+        ("v = n + None", "the value cannot be None"),
+    ],
+)
+def test_syntax_is_refused_without_naming_internal_operations(tmp_path, statement, words):
+    with rejected(S, match=f"^{words}"):
+        run_body(tmp_path, f"{statement}  # refused")

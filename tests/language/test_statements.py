@@ -45,6 +45,7 @@ PROGRAMS = [
     "for i in pl.range(n):\n    if i == 0:\n        v = (1, n)\n    else:\n        v = (v[1], v[0] + i)\n    out[i] = v[1]",
     "for i in pl.range(2):\n    for j in pl.range(3):\n        if i + j == 0:\n            v = n\n        if j == 1:\n            v = i\n        out[3 * i + j] = v",
     "for i in pl.range(n):\n    if i == 0:\n        first = i\n        continue\n    out[i] = first + 1",
+    "out[0] = n > 9 if n < 2 else 7",
     "last = None\nfor i in pl.range(3):\n    last = i + 5\nout[0] = last",
     "v = (1, (2, n))\nfor i in pl.range(3):\n    v = (v[1][0], (v[1][1], v[0]))\nout[0] = v[0]; out[1] = v[1][1]",
     "v = 1.5\nv = n\nv = (v, v)\nout[0] = v[1]",

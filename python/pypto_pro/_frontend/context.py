@@ -93,8 +93,8 @@ class Context:
         self.node: Node = kernel.definition
         self.targets: tuple[ast.expr | None, list[Value | None]] = (None, [])
         """The call whose results are being assigned, and the registers that they are assigned to."""
-        self.register_names: dict[Value, dict[tuple[int, str], Frame]] = {}
-        """For each register, the names that have been bound to it, with their frames."""
+        self.bound_names: dict[Value, dict[tuple[int, str], Frame]] = {}
+        """For each value that is no scalar, the names that have been bound to it, with their frames."""
         self.expansions = 0
         self.helpers: dict[Any, Capture] = {}
         self.thread_signatures: dict[str, Any] = {}

@@ -211,7 +211,8 @@ def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) 
 
         def warn() -> None:
             context.builder.locate(location)
-            message = f"`{name}` keeps its first dtype, {dtype_of(joined)!r}, so a {lost[0]!r} assigned to it is converted"
+            subject = f"`{name}`" if name else "the helper's result"
+            message = f"{subject} keeps its first dtype, {dtype_of(joined)!r}, so a {lost[0]!r} assigned to it is converted"
             context.builder.remark(
                 True, "suspicious", message, "give it the same dtype on every path, as in `total = 0.0`"
             )
@@ -225,8 +226,10 @@ def _keeps_value_from_outside(context: Context, edges: Sequence[Edge], values: S
     present = [value for value in values if value is not NOTHING and value is not None]
     if len(present) in (0, len(values)) or not may_change(present[0]) or is_scalar(present[0]):
         return False
-    names = context.frame.names
-    return any(peek(names[name]) is present[0] for name in names.keys() - edges[0].values.keys())
+    return any(
+        frame is context.frame and name not in edges[0].values and peek(frame.names[name]) is present[0]
+        for (_, name), frame in context.bound_names.get(present[0], {}).items()
+    )
 
 
 def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHING) -> Any:

@@ -12,6 +12,7 @@ from pypto_pro._errors import InvalidOperation, NameNotFound
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.values import (
     NOTHING,
+    Kind,
     Unusable,
     Value,
     Watched,
@@ -63,11 +64,12 @@ def from_first_arm(context: Context, name: str) -> Any:
 def look_up(context: Context, name: str) -> Any:
     value = find(context, name)
     frame = context.frame
-    if value is NOTHING and (value := from_first_arm(context, name)) is not NOTHING:
+    if value is NOTHING and (earlier := from_first_arm(context, name)) is not NOTHING:
         # The same value would not do, if each trip computes it anew.
         frame.names[name].stand_ins.append(
-            context.builder.variable(value.type) if may_change(value) else value
+            context.builder.variable(earlier.type) if may_change(earlier) else earlier
         )
+        return usable(context, earlier, f"`{name}`")
     if value is NOTHING:
         hint = suggestion(name, {*frame.names, *frame.outer_names} - {name})
         if frame.caller is not None and name in frame.caller.names:
@@ -111,8 +113,8 @@ def bind(context: Context, name: str, value: Any) -> None:
         return
     if isinstance(value, Value):
         context.builder.set_name(value, name)
-    if is_register(value):
-        context.register_names.setdefault(value, {})[id(context.frame), name] = context.frame
+        if value.kind is not Kind.SCALAR:
+            context.bound_names.setdefault(value, {})[id(context.frame), name] = context.frame
     context.frame.names[name] = value
 
 

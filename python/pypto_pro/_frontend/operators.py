@@ -59,6 +59,11 @@ def _as_tuple(value: Any) -> Any:
     return tuple(map(_as_tuple, value)) if isinstance(value, (tuple, list)) else value
 
 
+def _require_results(context: Context, *operands: Any) -> None:
+    if any(operand is NOTHING for operand in operands):
+        context.reject(ParserTypeError, InvalidType, "a call here has no result to use")
+
+
 def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
     function, name = _BINARY[type(op)]
     grows = isinstance(op, (ast.Pow, ast.LShift)) and isinstance(left, int) and isinstance(right, int)
@@ -74,6 +79,7 @@ def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
 
 
 def binary(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
+    _require_results(context, left, right)
     if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)) and isinstance(op, ast.Add):
         return (*left, *right)
     if not is_run_time(left) and not is_run_time(right):
@@ -126,6 +132,7 @@ def evaluate_binary(context: Context, node: ast.BinOp) -> Any:
 
 def evaluate_unary(context: Context, node: ast.UnaryOp) -> Any:
     value = context.evaluate(node.operand)
+    _require_results(context, value)
     if isinstance(node.op, ast.Not):
         return negation(context, truth(context, value))
     if isinstance(node.op, ast.UAdd):
@@ -137,6 +144,7 @@ def evaluate_unary(context: Context, node: ast.UnaryOp) -> Any:
 
 def truth(context: Context, value: Any) -> Any:
     """A Python bool, or a run-time BOOL."""
+    _require_results(context, value)
     value = constant_of(value)
     if not is_run_time(value):
         return bool(value)
@@ -177,6 +185,7 @@ def evaluate_logic(context: Context, node: ast.BoolOp) -> Any:
 
 
 def _compare(context: Context, op: ast.cmpop, left: Any, right: Any) -> Any:
+    _require_results(context, left, right)
     function, name = _COMPARISONS[type(op)]
     if is_run_time(left) or is_run_time(right):
         return context.emit(name, left, right)
@@ -312,5 +321,8 @@ def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
             f"this chooses between {describe(first)} and {describe(second)}",
             "make both integers or both floats",
         )
+    if is_scalar(first) and is_scalar(second) and dtype_of(first) is dtype_of(True) is not dtype_of(second):
+        with context.inside(edges[0].mark):  # or the join would cut the integer down to a BOOL
+            edges[0].values[""] = context.emit("convert", first, dtype_of(0))
     joined = joins.join(context, edges, "")
     return names.usable(context, joined.read() if isinstance(joined, Watched) else joined, "this expression")

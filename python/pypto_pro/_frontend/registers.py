@@ -31,7 +31,7 @@ def _warn_of_alias(context: Context, alias: str, written: str, line: int) -> Non
 
 def _watch_aliases(context: Context, register: Value, written: str, line: int) -> None:
     """Reading another name of a register after it was overwritten is where the generations differ."""
-    for (_, alias), frame in context.register_names.get(register, {}).items():
+    for (_, alias), frame in context.bound_names.get(register, {}).items():
         bound = frame.names.get(alias)
         if peek(bound) is register and (frame is not context.frame or alias != written):
             warn = functools.partial(_warn_of_alias, context, alias, written, line)

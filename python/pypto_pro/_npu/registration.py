@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from pypto_pro.runtime._limits import device_index
 
 _activation_lock = threading.RLock()
 _is_active = False
+_first_process = os.getpid()
 
 
 def is_npu(device: object) -> bool:
@@ -35,6 +37,12 @@ def register() -> None:
         cpu_mapping.register()
 
 
+def _use_one_thread_if_forked() -> None:
+    """OpenMP's threads do not survive a fork, and a child's first large operator would wait for them."""
+    if os.getpid() != _first_process:
+        torch.set_num_threads(1)
+
+
 def activate() -> None:
     """Makes the device work. Torch asks for this before it puts the first tensor there."""
     global _is_active
@@ -46,6 +54,8 @@ def activate() -> None:
         backend.start_device()
         operators.register()
         special_cases.register()
+        os.register_at_fork(after_in_child=_use_one_thread_if_forked)
+        _use_one_thread_if_forked()
         _is_active = True
 
 
