@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "ir/control.h"
 #include "ops/simt/instructions.h"
 
@@ -115,7 +114,7 @@ class AssignmentTracer {
   }
 
   // Those without a name are made by operations, which may rely on a frame starting as zeros.
- static bool is_variable(const Value* value) {
+  static bool is_variable(const Value* value) {
     return value != nullptr && value->role == Role::Variable && !value->name.empty() &&
            (value->is(Kind::Scalar) || value->is(Kind::Register));
   }
@@ -132,20 +131,56 @@ class AssignmentTracer {
   std::vector<const Value*> stack_;
 };
 
+// Adds all that the values are computed from, whatever the order of the instructions.
+void add_sources(const Function& function, Values& values) {
+  for (size_t known = 0; known != values.size();) {
+    known = values.size();
+    walk(function.body, [&](const Instr& instr) {
+      bool feeds = false;
+      for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i)
+        feeds |= is_output(instr, i) && values.contains(operand_of(instr, i));
+      if (feeds) values.insert(instr.args.begin(), instr.args.end());
+    });
+  }
+}
+
+bool makes_any(const Instr& instr, const Values& values) {
+  return std::ranges::any_of(instr.results, [&](const Value* made) { return values.contains(made); });
+}
+
+bool is_barrier(const Instr& instr) {
+  return thread_op(instr) == ThreadOp::SyncThreads || thread_op(instr) == ThreadOp::GridSync;
+}
+
 void find_peeks(const Function& function, std::unordered_set<const Instr*>& peeks) {
-  std::vector<const Instr*> loads;
-  const auto add_loads = [&](const Instr& instr) {
-    if (thread_op(instr) == ThreadOp::Load) loads.push_back(&instr);
-  };
+  Values conditions;
   walk(function.body, [&](const Instr& instr) {
-    add_loads(instr);
-    if (instr.op == &kFor) walk(instr.regions[0], add_loads);
-    if (instr.op == &kLoop) walk(instr.regions[0], [&](const Instr& inner) { peeks.insert(&inner); });
+    if (instr.op == &kIf) conditions.insert(instr.args[0]);
+  });
+  add_sources(function, conditions);
+  std::vector<const Instr*> loads;  // since the last barrier
+  walk(function.body, [&](const Instr& instr) {
+    if (is_barrier(instr)) loads.clear();
+    if (thread_op(instr) == ThreadOp::Load) loads.push_back(&instr);
+    if (instr.op == &kFor || instr.op == &kLoop) {
+      bool has_barrier = false;
+      walk(instr.regions[0], [&](const Instr& inner) { has_barrier |= is_barrier(inner); });
+      walk(instr.regions[0], [&](const Instr& inner) {
+        if (has_barrier || thread_op(inner) != ThreadOp::Load) return;
+        loads.push_back(&inner);
+        if (instr.op == &kLoop && makes_any(inner, conditions)) peeks.insert(&inner);
+      });
+    }
     if (thread_op(instr) != ThreadOp::Atomic) return;
     for (const Instr* load : loads) {
       if (load->args[0] == instr.args[0]) peeks.insert(load);
     }
   });
+}
+
+bool touches_a_tile(const Instr& instr) {
+  return !instr.args.empty() && instr.args[0] != nullptr && instr.args[0]->is(Kind::Tile) &&
+         use_of(instr, 0) != Use::Ignores;
 }
 
 }  // namespace
@@ -156,6 +191,44 @@ std::unordered_set<const Instr*> peeking_loads(const Module& module) {
     if (function->kind == FunctionKind::Threads) find_peeks(*function, peeks);
   }
   return peeks;
+}
+
+bool is_predictable(const Function& function) {
+  bool has_hidden_state = false;
+  Values steering;
+  walk(function.body, [&](const Instr& instr) {
+    const OpDef& op = *instr.op;
+    const bool is_access = touches_a_tile(instr);
+    if (!is_access && (op.has(Trait::Pure) || op.name == "assign")) return;
+    has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::OnlyObserved);
+    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+      const Value* value = instr.args[arg];
+      if (value == nullptr) continue;
+      has_hidden_state |= value->is(Kind::State);
+      const bool is_data = is_access && !op.has(Trait::OnlyObserved) && use_of(instr, arg) == Use::Reads &&
+                           !value->is(Kind::Scalar);
+      if (!is_data) steering.insert(value);
+    }
+  });
+  add_sources(function, steering);
+  bool data_steers = false;
+  walk(function.body,
+       [&](const Instr& instr) { data_steers |= touches_a_tile(instr) && makes_any(instr, steering); });
+  return !has_hidden_state && !data_steers;
+}
+
+std::vector<bool> reshaped_tiles(const Module& module) {
+  std::vector<bool> reshaped(module.tiles.size());
+  for (const Function* function : module.functions()) {
+    walk(function->body, [&](const Instr& instr) {
+      if (instr.op->name != "set_validshape") return;
+      const int declaration = instr.args[0]->declaration;
+      for (int i = 0; i < std::ssize(reshaped); ++i)
+        reshaped[i] =
+            reshaped[i] || i == declaration || (declaration < 0 && module.tiles[i].side == function->side);
+    });
+  }
+  return reshaped;
 }
 
 std::vector<bool> written_arguments(const Module& module) {

@@ -27,7 +27,8 @@ inline const Value* operand_of(const Instr& instr, size_t index) {
 // Whether the instruction writes that operand, and it is followed.
 inline bool is_output(const Instr& instr, size_t index) {
   const Value* value = operand_of(instr, index);
-  return value != nullptr && is_followed(value->type.kind) && (index >= instr.args.size() || is_written(use_of(instr, index)));
+  return value != nullptr && is_followed(value->type.kind) &&
+         (index >= instr.args.size() || is_written(use_of(instr, index)));
 }
 
 // For each parameter of the kernel, whether any instruction may write through it.
@@ -37,8 +38,14 @@ std::vector<bool> written_arguments(const Module& module);
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
 
-// The plain loads of SIMT functions that may be meant to see an atomic's target change: those in a
-// `while` loop, and those that an atomic on the same container can follow, as in a loop round `atomic_cas`.
+// Whether the bytes that a VF function touches, and all that it may report, follow from its arguments.
+bool is_predictable(const Function& function);
+
+// For each tile declaration, whether a program may set its valid shape.
+std::vector<bool> reshaped_tiles(const Module& module);
+
+// The plain loads of SIMT functions that may be meant to see an atomic's target change: those that
+// steer a `while` loop, and those that an atomic on the same container can follow before any barrier.
 std::unordered_set<const Instr*> peeking_loads(const Module& module);
 
 // The scalar and register variables that some path may read before it has assigned them.

@@ -75,7 +75,7 @@ void check_tile(const Context& context, const Exec& x, const Access& access) {
               space.buffer, ", of which only ", space.usable, " belong to the kernel"},
              {"move the tile down, or make it smaller"});
   }
-  const Range own = tile_range(context.module, x.tile(access.arg));
+  const Range own = context.range_of(x.tile(access.arg));
   if (has_bounded_tiles(access.space) && !own.contains(touched)) report_leaving_tile(context, x, access, own);
 }
 
@@ -127,9 +127,29 @@ void check_tensor(const Context& context, const Exec& x, const Access& access) {
            {"check the index or offsets; for a tail, narrow the tile with pl.set_validshape first"});
 }
 
+// The device goes by the flat index, so `x[0, cols]` is the first element of the next row.
+void check_subscript(const Context& context, const Exec& x, const Access& access) {
+  constexpr size_t kFirstIndex = 3;
+  const Type& type = x.type(access.arg);
+  if ((&x.op() != context.ops.read_element && &x.op() != context.ops.write_element) ||
+      x.step->arg_count != kFirstIndex + type.rank())
+    return;
+  // The first axis can only be left by leaving the whole.
+  for (int64_t axis = 1; axis < type.rank(); ++axis) {
+    const int64_t index = x.integer(kFirstIndex + axis);
+    const int64_t extent = type.kind == Kind::Tensor ? x.tensor(access.arg).shape[axis] : type.shape[axis];
+    if (index >= 0 && index < extent) continue;
+    return x.report(Severity::Warning, "out-of-bounds",
+                    {"the index ", index, " is outside axis ", axis, " of ", x.name_of(access.arg),
+                     ", which has ", extent, ", and so names an element of another row"},
+                    {"check the index; for a flat one use pl.getval or pl.setval"});
+  }
+}
+
 }  // namespace
 
 void check_bounds(const Context& context, const Exec& x, const Access& access) {
+  if (x.pipe == PipeType::S) check_subscript(context, x, access);
   if (access.space == MemorySpace::DDR) check_tensor(context, x, access);
   else check_tile(context, x, access);
 }

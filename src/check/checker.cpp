@@ -1,5 +1,8 @@
 #include "check/checker.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "check/bounds.h"
 #include "check/lints.h"
 #include "check/mask_widths.h"
@@ -11,21 +14,24 @@
 namespace pypto::check {
 namespace {
 
-  // What is worked out from a function's text.
+// What is worked out from a function's text.
 struct CodePlan {
   explicit CodePlan(const Code& code) : unassigned(unassigned_reads(code.function)) {
     if (code.function.kind != FunctionKind::Registers) return;
     register_steps = plan_register_steps(code);
     mask_mismatches = find_mask_mismatches(code);
+    if (mask_mismatches.empty() && is_predictable(code.function)) rehearsals = std::make_unique<Rehearsals>();
   }
 
   std::vector<UnassignedRead> unassigned;
   std::vector<RegisterStep> register_steps;
   std::vector<MaskMismatch> mask_mismatches;
+  std::unique_ptr<Rehearsals> rehearsals;  // if one call can stand for another
 };
 
 struct LaunchWatch {
-  LaunchWatch(Launch& launch, Findings& findings, const Options& options) : context(launch, findings, options) {
+  LaunchWatch(Launch& launch, Findings& findings, const Options& options, bool listens_alone)
+      : context(launch, findings, options, listens_alone) {
     for (const auto& code : launch.executable.codes()) plans.emplace(code.get(), *code);
   }
 
@@ -35,27 +41,29 @@ struct LaunchWatch {
   Publications publications;
   StoredLines lines{context};
   Origins origins{context};
- std::unordered_map<const Code*, CodePlan> plans;
+  std::unordered_map<const Code*, CodePlan> plans;
 };
 
 struct BlockShared {
   Signals signals;
   BufferShadows shadows;
- BlockMarks marks;
+  BlockMarks marks;
 };
 
 // Hands one core's events to each check.
 class CoreWatch {
  public:
-  CoreWatch(LaunchWatch& launch, BlockShared& block, const Core& core)
+  CoreWatch(LaunchWatch& launch, BlockShared& block, Core& core)
       : launch_(launch),
+        attention_(Attention::of(core)),
         ops_(launch.context.ops),
         pipes_(core, block.signals, launch.signals),
         threads_(pipes_, launch.publications),
         races_(launch.context, block.shadows, pipes_, threads_, launch.lines),
         registers_(launch.context, races_),
-        undefined_(launch.context, launch.origins, block.marks, block.shadows, core, launch.plans.at(&core.code).unassigned),
- rules_(launch.context) {}
+        undefined_(launch.context, launch.origins, block.marks, block.shadows, core,
+                   launch.plans.at(&core.code).unassigned),
+        rules_(launch.context) {}
 
   void issued(const Exec& x) {
     pipes_.issued(x);
@@ -72,13 +80,14 @@ class CoreWatch {
 
   void ended(const Exec& x) {
     undefined_.ended(x);
- races_.step_ended();
+    races_.step_ended();
     registers_.step_ended();
     if (x.step->callee != nullptr) body_ended(x);
     else if (!x.op().has(Trait::Yields) && x.step->kind <= StepKind::Command) apply_ordering(x);
   }
 
   void accessing(const Exec& x, const Access& access, const Byte* buffer) {
+    if (access.space == MemorySpace::DDR) races_.release_gm();
     undefined_.accessing(x, access, buffer);
     if (x.lanes > 1) {
       if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
@@ -98,27 +107,60 @@ class CoreWatch {
     if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier();
   }
 
-  void finished(const Core& core) const { rules_.core_ended(core); }
+  void finished(const Core& core) {
+    races_.report_unexcused();
+    rules_.core_ended(core);
+  }
+  void interrupted() { races_.report_unexcused(); }
   void abandoned() { races_.abandon(); }
 
  private:
   void body_began(const Exec& call) {
-  if (runs_threads_) return;  // resumed after a pause
+    if (runs_threads_) return;  // resumed after a pause
     const CodePlan& plan = launch_.plans.at(call.step->callee);
-    undefined_.body_began(call, plan.unassigned);
+    if (skips(call, plan)) return;
+    undefined_.body_began(call, plan.unassigned, !plan.mask_mismatches.empty());
     runs_threads_ = call.step->callee->function.kind == FunctionKind::Threads;
     if (runs_threads_) return threads_.launch_began(call);
-    registers_.call_began(call, plan.register_steps);
+    registers_.call_began(call, plan.register_steps, rehearsing_ != nullptr ? &footprint_ : nullptr);
     if (!plan.mask_mismatches.empty()) mask_mismatches_ = plan.mask_mismatches.data();
   }
 
+  // Takes a rehearsal's word for the call, or else prepares to make it one.
+  bool skips(const Exec& call, const CodePlan& plan) {
+    const Context& context = launch_.context;
+    if (!plan.rehearsals || !context.listens_alone || context.options.notes || context.options.numerics)
+      return false;
+    Rehearsals::make_key(key_, call);
+    const Footprint* const known = plan.rehearsals->find(key_);
+    if (known == nullptr && plan.rehearsals->has_room()) {
+      rehearsing_ = plan.rehearsals.get();
+      footprint_ = {};
+      findings_before_ = context.findings.occurrences();
+    }
+    if (known == nullptr || !undefined_.has_defined_inputs(call, *known)) return false;
+    for (const Visit& visit : known->visits) races_.accessed(call, visit.stamp, visit.ranges);
+    undefined_.define_outputs(call, *known);
+    attention_.skips_call = true;
+    return true;
+  }
+
+  void registers_ended(const Exec& call) {
+    Rehearsals* const rehearsals = std::exchange(rehearsing_, nullptr);
+    // Races with other pipes are found afresh for every call, so they do not count here.
+    const bool is_clean = launch_.context.findings.occurrences() == findings_before_ &&
+                          !undefined_.met_garbage() && !registers_.compared_values();
+    registers_.call_ended(call);
+    if (rehearsals != nullptr && is_clean) rehearsals->add(key_, footprint_);
+  }
+
   void body_ended(const Exec& call) {
-    if (call.status != Exec::Status::Done) return;
+    if (call.status != Exec::Status::Done || std::exchange(attention_.skips_call, false)) return;
     undefined_.body_ended();
     mask_mismatches_ = nullptr;
-    if (!runs_threads_) return registers_.call_ended(call);
+    if (!runs_threads_) return registers_ended(call);
     runs_threads_ = false;
-    races_.threads_ended();
+
     threads_.launch_ended();
   }
 
@@ -131,15 +173,22 @@ class CoreWatch {
   }
 
   LaunchWatch& launch_;
+  Attention& attention_;
   const KnownOps ops_;
   PipeOrder pipes_;
   ThreadOrder threads_;
   Races races_;
   RegisterOrder registers_;
   Undefined undefined_;
- SyncRules rules_;
- const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
+  SyncRules rules_;
+  const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;
+
+  // Of the VF call in hand.
+  std::string key_;
+  Rehearsals* rehearsing_ = nullptr;
+  Footprint footprint_;
+  uint64_t findings_before_ = 0;
 };
 
 struct BlockWatch {
@@ -158,13 +207,16 @@ class LaunchChecker final : public Checker {
   bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
 
   void launch_began(Launch& launch) override {
-    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_);
+    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_, launch.listener == this);
     blocks_.resize(launch.options.blocks);
     cores_.resize(launch.options.blocks * launch.cores_per_block());
     lint(launch.executable.module(), findings_);
   }
 
   void launch_ended(Launch& /*launch*/, bool completed) override {
+    for (const auto& block : blocks_) {
+      if (block) std::ranges::for_each(block->cores, &CoreWatch::interrupted);
+    }
     watch_->lines.report_lost_stores();
     watch_->origins.report_outputs();
     if (completed) watch_->events.report_raised(findings_);

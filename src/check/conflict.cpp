@@ -154,17 +154,34 @@ std::vector<Party> with_reader(const Context& context, const Conflict& conflict,
 
 Party party_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
   std::string label = cat({participle(stamp.touch), " on ", stamp.moment().pipe()});
-  if (conflict.earlier.container != conflict.later.container || conflict.earlier.slot != conflict.later.slot)
+  if (conflict.earlier.container != conflict.later.container ||
+      (!conflict.in_gm && conflict.earlier.slot != conflict.later.slot))
     label += cat({" through ", name_of(context, conflict, stamp)});
   label += cat({", ", context.core_name(stamp.moment())});
   if (stamp.has(Stamp::kByThread)) label += cat({", thread ", stamp.thread_at(conflict.range.first)});
   return {stamp.instr->location, label};
 }
 
-void report_race(const Context& context, const Conflict& conflict) {
-  context.findings.add(key_of(conflict, Severity::Error), [&] {
-    return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict)}),
-                   cure_for(context, conflict), both_parties(context, conflict)};
+void report_race(const Context& context, const Conflict& conflict, uint64_t count) {
+  context.findings.add(
+      key_of(conflict, Severity::Error),
+      [&] {
+        return Wording{
+            cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict)}),
+            cure_for(context, conflict), both_parties(context, conflict)};
+      },
+      count);
+}
+
+void report_unfenced(const Context& context, const Conflict& conflict) {
+  FindingKey key = key_of(conflict, Severity::Note);
+  key.code = "missing-mem-bar";
+  context.findings.add(key, [&] {
+    return Wording{
+        cat({subject_of(context, conflict, conflict.later),
+             ", is stored by one vector function call and loaded by a later one, with no barrier between"}),
+        "calls are taken to run in order; to be strict, end the first with vf.mem_bar()",
+        both_parties(context, conflict)};
   });
 }
 

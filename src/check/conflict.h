@@ -14,7 +14,9 @@ struct Conflict {
 };
 
 // Nothing orders them.
-void report_race(const Context& context, const Conflict& conflict);
+void report_race(const Context& context, const Conflict& conflict, uint64_t count = 1);
+// A load in one VF call of what an earlier one stored, with no barrier between.
+void report_unfenced(const Context& context, const Conflict& conflict);
 // Nothing orders them, but both stored the same bytes.
 void report_duplicate(const Context& context, const Conflict& conflict);
 // `reader` gets bytes that two unordered transfers of one pipe wrote.

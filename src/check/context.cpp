@@ -1,6 +1,7 @@
 #include "check/context.h"
 
 #include "check/analysis.h"
+#include "check/footprint.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -19,6 +20,13 @@ bool uses_fences(const Module& module, const KnownOps& ops) {
   return found;
 }
 
+std::vector<int64_t> bytes_of_tiles(const Module& module) {
+  std::vector<int64_t> bytes;
+  for (const TileDeclaration& declared : module.tiles)
+    bytes.push_back(declared.addresses.empty() ? 0 : slot_range(declared, 0).size());
+  return bytes;
+}
+
 bool is_worth_threads(const Launch& launch) {
   int64_t bytes = 0;
   for (const Argument& argument : launch.arguments) bytes += argument.size;
@@ -27,13 +35,16 @@ bool is_worth_threads(const Launch& launch) {
 
 }  // namespace
 
-Context::Context(Launch& launch, Findings& findings, const Options& options)
+Context::Context(Launch& launch, Findings& findings, const Options& options, bool listens_alone)
     : launch(launch),
       module(launch.executable.module()),
       findings(findings),
       options(options),
+      listens_alone(listens_alone),
+      tile_bytes(bytes_of_tiles(module)),
+      reshaped(reshaped_tiles(module)),
       peeks(peeking_loads(module)),
- has_fences(uses_fences(module, ops)),
+      has_fences(uses_fences(module, ops)),
       // With fences the order of atomics decides what is ordered, so they must be heard in that order.
       is_parallel(!has_fences && is_worth_threads(launch)),
       gm(launch) {}

@@ -17,6 +17,8 @@ struct KnownOps {
   const OpDef* unlock = find_op("mutex.release");
   const OpDef* dcci = find_op("system.dcci");
   const OpDef* fill_index = find_op("fill_index");
+  const OpDef* read_element = find_op("element.read");
+  const OpDef* write_element = find_op("element.write");
   const OpDef* mem_bar = find_op("vf.mem_bar");
   const OpDef* fence = find_op("simt.threadfence");
   const OpDef* block_fence = find_op("simt.threadfence_block");
@@ -25,7 +27,13 @@ struct KnownOps {
 };
 
 struct Context {
-  Context(Launch& launch, Findings& findings, const Options& options);
+  Context(Launch& launch, Findings& findings, const Options& options, bool listens_alone);
+
+  // The bytes of the slot that the tile is, or is a slice of.
+  Range range_of(const Tile& tile) const {
+    const int64_t address = module.tiles[tile.declaration].addresses[tile.slot];
+    return {address, far_add(address, tile_bytes[tile.declaration])};
+  }
 
   const TileDeclaration& tile(const Stamp& stamp) const { return module.tiles[stamp.container]; }
   std::string core_name(const Moment& moment) const;  // "vector core 3"
@@ -34,9 +42,13 @@ struct Context {
   const Module& module;
   Findings& findings;
   const Options options;
+  const bool listens_alone;
   const KnownOps ops;
+  // For each declaration.
+  const std::vector<int64_t> tile_bytes;
+  const std::vector<bool> reshaped;              // see `reshaped_tiles`
   const std::unordered_set<const Instr*> peeks;  // see `peeking_loads`
- const bool has_fences;
+  const bool has_fences;
   const bool is_parallel;
   GlobalMemory gm;
 };

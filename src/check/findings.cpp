@@ -31,7 +31,8 @@ LocationId place(const Finding& finding, size_t party) {
 }  // namespace
 
 void Findings::add(const Finding& finding) {
-  add({finding.code, finding.severity, place(finding, 0), place(finding, 1), letters_of(finding.message)},
+  add(
+      {finding.code, finding.severity, place(finding, 0), place(finding, 1), letters_of(finding.message)},
       [&] { return Wording{finding.message, finding.help, finding.parties}; }, finding.count);
 }
 
@@ -41,8 +42,9 @@ Finding* Findings::find(const FindingKey& key) {
 }
 
 Finding& Findings::insert(const FindingKey& key, Wording wording) {
-  return findings_[fingerprint(key)] = {std::string(key.code), key.severity, std::move(wording.message),
-                                 std::move(wording.help), std::move(wording.parties), 0};
+  return findings_[fingerprint(key)] = {std::string(key.code),      key.severity,
+                                        std::move(wording.message), std::move(wording.help),
+                                        std::move(wording.parties), 0};
 }
 
 std::vector<Finding> Findings::sorted() const {

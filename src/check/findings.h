@@ -1,6 +1,7 @@
 // What one launch has found. Findings that differ only in core, iteration or address are counted.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -38,19 +39,23 @@ class Findings {
     if (!wants(key.severity)) return;
     const std::lock_guard lock(mutex_);
     Finding* finding = find(key);
- if (finding == nullptr) finding = &insert(key, describe());
- finding->count += count;
+    if (finding == nullptr) finding = &insert(key, describe());
+    finding->count += count;
+    ++occurrences_;
   }
   void add(const Finding& finding);
+
+  uint64_t occurrences() const { return occurrences_; }
 
   // The gravest first, then in the order of the source.
   std::vector<Finding> sorted() const;
 
  private:
   Finding* find(const FindingKey& key);
- Finding& insert(const FindingKey& key, Wording wording);
+  Finding& insert(const FindingKey& key, Wording wording);
 
   const bool wants_notes_;
+  std::atomic<uint64_t> occurrences_{0};
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Finding> findings_;
 };

@@ -38,9 +38,6 @@ Range hull_of(const Access& access);
 
 // The bytes of one slot of a declaration; for a slice, those of its parent.
 Range slot_range(const TileDeclaration& declared, int64_t slot);
-inline Range tile_range(const Module& module, const Tile& tile) {
-  return slot_range(module.tiles[tile.declaration], tile.slot);
-}
 
 // Vector loads and moves out of L1 fetch more than they are asked for, by design. What they find
 // beyond their tile is undefined data, not a race. Tiles in L0 bound nothing.

@@ -17,6 +17,7 @@ struct Storage {
   Shadow shadow;                          // none if the kernel never writes it
   std::atomic<bool> is_read{false};       // or updated
   std::atomic<bool> is_read_back{false};  // the kernel reads what it wrote, as from a workspace
+  std::atomic<bool> has_garbage{false};
 };
 
 class GlobalMemory {

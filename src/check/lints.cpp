@@ -1,7 +1,9 @@
 #include "check/lints.h"
 
-#include "ir/op.h"
+#include <algorithm>
 
+#include "check/analysis.h"
+#include "ir/control.h"
 
 namespace pypto::check {
 namespace {
@@ -28,13 +30,69 @@ void note_idle_slots(const Module& module, const Function& program, Findings& fi
   }
 }
 
+void note_portability(Findings& findings, LocationId location, Text what, const char* help) {
+  findings.add({"portability",
+                Severity::Note,
+                cat({"some toolchains fail to build ", cat(what)}),
+                help,
+                {{location, ""}}});
+}
+
+// The vendor's toolchain writes these names into C++ as they are.
+void note_clashing_names(const Function& function, Findings& findings) {
+  constexpr std::array<std::string_view, 9> kTypes{"half",   "double",   "char", "short", "long",
+                                                   "signed", "unsigned", "void", "auto"};
+  constexpr std::array<std::string_view, 24> kFunctions{
+      "fmod", "fma", "fabs", "fmax", "fmin", "exp", "exp2",  "log",  "log2",  "log10", "sqrt",  "rsqrt",
+      "pow",  "sin", "cos",  "tan",  "tanh", "erf", "floor", "ceil", "round", "rint",  "trunc", "remainder"};
+  for (const Value* parameter : function.parameters) {
+    if (std::ranges::count(kTypes, parameter->name) != 0)
+      note_portability(findings, function.location,
+                       {"a parameter named like the C++ type `", parameter->name, "`"}, "rename it");
+  }
+  if (function.kind == FunctionKind::Threads && std::ranges::count(kFunctions, function.name) != 0)
+    note_portability(findings, function.location,
+                     {"a SIMT function named like the C function `", function.name, "`"}, "rename it");
+}
+
+void note_carried_masks(const Instr& loop, Findings& findings) {
+  std::unordered_set<const Value*> read_first;
+  std::unordered_set<const Value*> written;
+  walk(loop.regions[0], [&](const Instr& instr) {
+    for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
+      const Value* mask = operand_of(instr, i);
+      if (mask == nullptr || !mask->is(Kind::Mask) || written.contains(mask)) continue;
+      if (!is_output(instr, i)) {
+        read_first.insert(mask);
+        continue;
+      }
+      written.insert(mask);
+      if (read_first.contains(mask))
+        note_portability(findings, instr.location, {"a mask that is carried round a loop"},
+                         "make it afresh in each trip");
+    }
+  });
+}
+
+void note_register_instructions(const Function& function, Findings& findings) {
+  walk(function.body, [&](const Instr& instr) {
+    if (instr.op == &kFor) note_carried_masks(instr, findings);
+    const std::string_view name = instr.op->name;
+    if ((name == "vf.gather.tile" || name.ends_with(".indexed")) && instr.args[0]->dtype() == DType::Int32)
+      note_portability(findings, instr.location, {"a gather or a scatter of DT_INT32 data"},
+                       "carry it in a DT_UINT32 tile");
+  });
+}
+
 }  // namespace
 
 void lint(const Module& module, Findings& findings) {
   for (const Finding& remark : module.remarks) findings.add(remark);
   if (!findings.wants(Severity::Note)) return;
   for (const Function* function : module.functions()) {
- if (function->kind == FunctionKind::Program) note_idle_slots(module, *function, findings);
+    note_clashing_names(*function, findings);
+    if (function->kind == FunctionKind::Registers) note_register_instructions(*function, findings);
+    if (function->kind == FunctionKind::Program) note_idle_slots(module, *function, findings);
   }
 }
 

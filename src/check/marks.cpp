@@ -5,7 +5,8 @@
 namespace pypto::check {
 
 bool is_zero(std::span<const Byte> bytes) {
-  return bytes.empty() || (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+  return bytes.empty() ||
+         (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 BufferMarks::BufferMarks(int64_t bytes) : states_(ceil_div(bytes, kChunk)) {}

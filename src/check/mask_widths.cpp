@@ -30,7 +30,9 @@ int64_t width_used_for(const Instr& instr) {
 
 size_t find_argument(const Instr& instr, Kind kind, Use use) {
   size_t arg = 0;
-  while (arg < instr.args.size() && (instr.args[arg] == nullptr || !instr.args[arg]->is(kind) || use_of(instr, arg) != use)) ++arg;
+  while (arg < instr.args.size() &&
+         (instr.args[arg] == nullptr || !instr.args[arg]->is(kind) || use_of(instr, arg) != use))
+    ++arg;
   return arg;
 }
 
@@ -59,7 +61,8 @@ std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
       const Value* mask = operand_of(instr, i);
       if (!is_output(instr, i) || !mask->is(Kind::Mask)) continue;
       const Instr*& maker = makers.try_emplace(mask, &instr).first->second;
-      if (maker != nullptr && (width_made_for(instr) == 0 || width_made_for(instr) != width_made_for(*maker))) maker = nullptr;
+      if (maker != nullptr && (width_made_for(instr) == 0 || width_made_for(instr) != width_made_for(*maker)))
+        maker = nullptr;
     }
   });
   std::vector<MaskMismatch> mismatches(code.steps.size());
@@ -71,16 +74,21 @@ std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
     if (mask == instr.args.size() || makers[instr.args[mask]] == nullptr) continue;
     const Instr* maker = makers[instr.args[mask]];
     const MaskMismatch mismatch{maker, mask, data, width_made_for(*maker), width_used_for(instr)};
-    const bool converts_well = instr.op->name == "vf.convert" && mismatch.made_for > mismatch.used_for && !misses_its_lanes(instr, mismatch.made_for);
-    if (mismatch.used_for == 0 || mismatch.used_for == mismatch.made_for) used_as_made.insert(instr.args[mask]);
+    const bool converts_well = instr.op->name == "vf.convert" && mismatch.made_for > mismatch.used_for &&
+                               !misses_its_lanes(instr, mismatch.made_for);
+    if (mismatch.used_for == 0 || mismatch.used_for == mismatch.made_for)
+      used_as_made.insert(instr.args[mask]);
     else if (data < instr.args.size() && !converts_well) mismatches[pc] = mismatch;
   }
   // A narrow mask that also governs narrow lanes is the usual way to cover their widened halves.
   for (size_t pc = 0; pc < mismatches.size(); ++pc) {
     MaskMismatch& mismatch = mismatches[pc];
-    if (mismatch.made_for < mismatch.used_for && used_as_made.contains(code.steps[pc].instr->args[mismatch.mask])) mismatch = {};
+    if (mismatch.made_for < mismatch.used_for &&
+        used_as_made.contains(code.steps[pc].instr->args[mismatch.mask]))
+      mismatch = {};
   }
-  if (std::ranges::none_of(mismatches, [](const MaskMismatch& one) { return one.maker != nullptr; })) return {};
+  if (std::ranges::none_of(mismatches, [](const MaskMismatch& one) { return one.maker != nullptr; }))
+    return {};
   return mismatches;
 }
 
@@ -91,10 +99,14 @@ void check_mask_width(const Context& context, const Exec& x, const MaskMismatch&
                : all_active(mask, mismatch.used_for) || is_zero({mask, kMaskBytes}))
     return;
   context.findings.add({"mask-width", Severity::Warning, x.instr().location, mismatch.maker->location}, [&] {
-    return Wording{cat({"a mask made for ", 8 * mismatch.made_for, "-bit lanes governs ", 8 * mismatch.used_for, "-bit lanes here, so ",
-                        is_wider ? "lanes in between that hold data are off" : "other lanes are active than it was made for"}),
-                   "make the mask with the dtype of the lanes that it governs (the default has 32 bits), or convert it with vf.pack or vf.unpack",
-                   {{x.instr().location, cat({"used here, ", x.who()})}, {mismatch.maker->location, "made here"}}};
+    return Wording{
+        cat({"a mask made for ", 8 * mismatch.made_for, "-bit lanes governs ", 8 * mismatch.used_for,
+             "-bit lanes here, so ",
+             is_wider ? "lanes in between that hold data are off"
+                      : "other lanes are active than it was made for"}),
+        "make the mask with the dtype of the lanes that it governs (the default has 32 bits), or convert it "
+        "with vf.pack or vf.unpack",
+        {{x.instr().location, cat({"used here, ", x.who()})}, {mismatch.maker->location, "made here"}}};
   });
 }
 

@@ -23,7 +23,7 @@ enum class Cause : uint8_t {
 struct Origin {
   Cause cause = Cause::None;
   const Instr* instr = nullptr;
-  std::string_view name;            // of the tile or variable
+  std::string_view name;             // of the tile or variable
   const Instr* reduction = nullptr;  // the first that mixed it with other data
 
   bool operator==(const Origin&) const = default;

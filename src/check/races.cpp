@@ -20,8 +20,8 @@ bool is_narrowed(const Exec& x, size_t arg) {
   return x.tile(arg).rows < x.type(arg).rows() || x.tile(arg).cols < x.type(arg).cols();
 }
 
-uint8_t flags_of_tile_write(const Exec& x, const Access& access) {
-  const Range whole = tile_range(x.module(), x.tile(access.arg));
+uint8_t flags_of_tile_write(const Context& context, const Exec& x, const Access& access) {
+  const Range whole = context.range_of(x.tile(access.arg));
   if (whole.first != access.start) return 0;
   if (x.pipe == PipeType::MTE2) {
     const auto is_tensor = [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); };
@@ -29,7 +29,7 @@ uint8_t flags_of_tile_write(const Exec& x, const Access& access) {
   }
   const Span& span = access.span;
   const bool fills = x.pipe == PipeType::FIX && span.bytes * span.rows * span.planes == whole.size();
-  return fills && !is_narrowed(x, access.arg) ? Stamp::kWholeTile : 0;
+  return fills && !context.reshaped[x.tile(access.arg).declaration] ? Stamp::kWholeTile : 0;
 }
 
 // Whether two lanes of a store hold the same value.
@@ -83,7 +83,8 @@ Stamp Races::stamp_of(const Exec& x, const Access& access) {
   } else {
     stamp.container = static_cast<uint16_t>(x.tile(access.arg).declaration);
     stamp.slot = static_cast<uint16_t>(x.tile(access.arg).slot);
-    if (x.caller == nullptr && stamp.touch == Touch::Write) stamp.flags = flags_of_tile_write(x, access);
+    if (x.caller == nullptr && stamp.touch == Touch::Write)
+      stamp.flags = flags_of_tile_write(context_, x, access);
   }
   if (x.lanes > 1) {
     stamp.flags = Stamp::kByThread;
@@ -98,11 +99,10 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   shadow_ = in_gm_ ? &view.storage->shadow : &buffers_.of(given.space, given.owner);
   if (shadow_->size() == 0) return;
   Access access = given;
- if (in_gm_ && access.use != Use::Writes) set_flag(view.storage->is_read);
+  if (in_gm_ && access.use != Use::Writes) set_flag(view.storage->is_read);
   now_ = stamp_of(x, access);
   if (x.lanes > 1 && !now_.writes() && !sightings_.drop_repeats(x, now_, access, buffer)) return;
   if (in_gm_ && context_.is_parallel) {
-    if (held_ != 0) settle();
     const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(access, view);
     context_.gm.lock(stripes);
     held_ = stripes;
@@ -111,8 +111,7 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   access_ = &access;
   memory_ = buffer - view.shift;
   const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
-  const Range bounds =
-      is_clipped ? tile_range(context_.module, x.tile(access.arg)) : Range{0, shadow_->size()};
+  const Range bounds = is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, shadow_->size()};
   for_each_range(access, [&](Range range, int64_t row) {
     range = {range.first + view.shift, range.end + view.shift};
     if (x.lanes > 1) now_.set_thread(x.warp * kWarpSize + static_cast<int>(row), range.first);
@@ -127,7 +126,11 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
 void Races::accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges) {
   x_ = &call;
   access_ = nullptr;
+  const Moment moment = pipes_.moment_of(call);
   now_ = stamp;
+  now_.time = moment.time;
+  now_.block = moment.block;
+  now_.agent = moment.agent;
   shadow_ = &buffers_.of(MemorySpace::Vec, call.core->subblock);
   in_gm_ = false;
   for (const Range range : ranges) visit(range);
@@ -157,7 +160,8 @@ void Races::read(Page& page, Range range) {
   const std::span<Layer> atomics = page.atomics;
   for (const Layer& layer : is_atomic ? readers : atomics) {
     layer.for_each(range, [&](const Stamp& earlier, Range part) {
-      if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr)) return;
+      if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr))
+        return;
       if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
     });
   }
@@ -243,12 +247,9 @@ void Races::note_race(const Stamp& earlier, Range range) {
   const bool among_threads = by_threads(earlier, now_);
   if (among_threads) range.end = std::min(range.end, range.first + (int64_t{1} << now_.size_log));
   const Conflict conflict{earlier, now_, range, in_gm_};
-  const bool may_be_excused =
-      among_threads && now_.touch == Touch::Read && !earlier.moment().shares_core(now_.moment());
-  std::vector<Conflict>& list = may_be_excused ? unconfirmed_ : races_;
   const auto known =
-      std::ranges::find_if(list, [&](const Conflict& other) { return same_lines(other, conflict); });
-  if (known == list.end()) list.push_back(conflict);
+      std::ranges::find_if(races_, [&](const Conflict& other) { return same_lines(other, conflict); });
+  if (known == races_.end()) races_.push_back(conflict);
   else if (known->earlier == earlier && known->later == now_ && !among_threads)
     known->range = known->range.hull(range);
 }
@@ -287,6 +288,9 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
   if (in_gm_) {
     if (writer.moment().pipe() == PipeType::S && !writer.moment().shares_agent(now_.moment()))
       lines_.check_visible({writer, now_, range, true});
+  } else if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0) {
+    if (writer.time != now_.time && writer.time >= fenced_before_)
+      report_unfenced(context_, {writer, now_, range});
   } else if (writer.has(Stamp::kClobbers)) {
     const Conflict& conflict = buffers_.clobbered[writer.instr];
     if (conflict.earlier.container == now_.container) report_clobbered(context_, conflict, now_);
@@ -295,16 +299,31 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
   } else if (writer.has(Stamp::kWholeTile) && access_ != nullptr && x_->caller == nullptr &&
              x_->pipe != PipeType::S && !writer.moment().shares_core(now_.moment()) &&
              is_narrowed(*x_, access_->arg)) {
-      const bool is_same_tile = slot_range(context_.tile(writer), writer.slot) == slot_range(context_.tile(now_), now_.slot);
-    if (is_same_tile && x_->value(access_->arg).source == nullptr) report_handoff(context_, {writer, now_, range});
+    const bool is_same_tile =
+        slot_range(context_.tile(writer), writer.slot) == slot_range(context_.tile(now_), now_.slot);
+    if (is_same_tile && x_->value(access_->arg).source == nullptr)
+      report_handoff(context_, {writer, now_, range});
   }
 }
 
 void Races::report_races() {
-  for (const Conflict& conflict : races_) report_race(context_, conflict);
+  for (const Conflict& conflict : races_) {
+    const bool may_be_excused = conflict.in_gm && conflict.later.touch == Touch::Read &&
+                                conflict.earlier.touch == Touch::Write &&
+                                !conflict.earlier.moment().shares_core(conflict.later.moment());
+    if (may_be_excused) suspect(conflict);
+    else report_race(context_, conflict);
+  }
   races_.clear();
   for (const Range range : lost_loads_) shadow_->flag_writers(range, Stamp::kClobbers);
   lost_loads_.clear();
+}
+
+void Races::suspect(const Conflict& conflict) {
+  const auto known = std::ranges::find_if(
+      suspects_, [&](const Suspect& other) { return same_lines(other.conflict, conflict); });
+  if (known == suspects_.end()) suspects_.push_back({conflict});
+  else ++known->count;
 }
 
 void Races::settle() {
@@ -327,8 +346,11 @@ void Races::judge(const Conflict& conflict, Shadow& shadow, bool is_equal) {
   if (is_equal) {
     if (is_reload) return;
     shadow.flag_writers(conflict.range, Stamp::kDuplicate);
-    std::erase_if(unconfirmed_, [&](const Conflict& read) {
-      return read.later.container == conflict.later.container && conflict.range.contains(read.range);
+    std::erase_if(suspects_, [&](const Suspect& read) {
+      return conflict.in_gm &&
+             context_.gm.view(read.conflict.later.container).storage ==
+                 context_.gm.view(conflict.later.container).storage &&
+             !(conflict.range & read.conflict.range).empty();
     });
     report_duplicate(context_, conflict);
   } else if (is_reload) {
@@ -340,15 +362,14 @@ void Races::judge(const Conflict& conflict, Shadow& shadow, bool is_equal) {
   }
 }
 
-void Races::threads_ended() {
-  for (const Conflict& conflict : unconfirmed_) report_race(context_, conflict);
-  unconfirmed_.clear();
+void Races::report_unexcused() {
+  for (const Suspect& read : suspects_) report_race(context_, read.conflict, read.count);
+  suspects_.clear();
 }
 
 void Races::abandon() {
   overwrites_.clear();
   settle();
-  threads_ended();
 }
 
 }  // namespace pypto::check

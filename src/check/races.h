@@ -35,7 +35,12 @@ class Races {
   void step_ended() {
     if (!overwrites_.empty() || held_ != 0) settle();
   }
-  void threads_ended();
+  // Before any access to GM, since stripes are not locked twice.
+  void release_gm() {
+    if (held_ != 0) settle();
+  }
+  void report_unexcused();
+  void fence_registers(const Exec& call) { fenced_before_ = pipes_.moment_of(call).time; }
   void flush_scalar_cache() { cache_.flush(); }
   void abandon();
 
@@ -47,6 +52,11 @@ class Races {
     const Byte* bytes;
     size_t old_bytes;  // where in `snapshots_`
   };
+  struct Suspect {
+    Conflict conflict;
+    uint64_t count = 1;
+  };
+
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
@@ -54,11 +64,12 @@ class Races {
   void check(const Layer& layer, Range range, bool only_own_core = false);
   bool is_ordered(const Stamp& earlier, Range& range) const;
   bool has_read_atomic(const Stamp& earlier, Range range) const;
- void note_race(const Stamp& earlier, Range range);
+  void note_race(const Stamp& earlier, Range range);
   void note_overwrite(const Stamp& earlier, Range range);
   void note_lost_load(const Page& page, const Stamp& earlier, Range range);
   void inspect_writer(const Stamp& writer, Range range);
   void report_races();
+  void suspect(const Conflict& conflict);
   void settle();
   void judge(const Conflict& conflict, Shadow& shadow, bool is_equal);
 
@@ -82,8 +93,9 @@ class Races {
   std::vector<Overwrite> overwrites_;
   std::vector<Byte> snapshots_;
   GlobalMemory::Stripes held_ = 0;
-  // Reads of what another block stored, which are excused if this block then stores the same.
-  std::vector<Conflict> unconfirmed_;
+  // Reads of what another core stored, which are excused if this core then stores the same.
+  std::vector<Suspect> suspects_;
+  uint32_t fenced_before_ = 0;     // the stores of earlier VF calls have been followed by a `vf.mem_bar`
   std::vector<bool> has_written_;  // for each argument
   Sightings sightings_;
 };

@@ -34,7 +34,7 @@ const Value* data_register(const Instr& instr) {
 
 }  // namespace
 
-// A call runs to its end on one thread, and turns only grow, so one ledger serves all calls of a thread.
+// Turns only grow, so a ledger needs no clearing between calls, and a thread keeps its own.
 struct RegisterOrder::Ledger {
   std::vector<Entry> loads = std::vector<Entry>(kBlocks);
   std::vector<Entry> stores = std::vector<Entry>(kBlocks);
@@ -56,15 +56,28 @@ std::vector<RegisterStep> plan_register_steps(const Code& code) {
   return plan;
 }
 
-void RegisterOrder::call_began(const Exec& call, std::span<const RegisterStep> plan) {
-  thread_local Ledger ledger;
-  if (ledger.turn > UINT32_MAX / 2) ledger = {};
-  ledger_ = &ledger;
+RegisterOrder::RegisterOrder(const Context& context, Races& races) : context_(context), races_(races) {}
+RegisterOrder::~RegisterOrder() = default;
+
+// Nested `checking()` blocks each need one.
+std::vector<std::unique_ptr<RegisterOrder::Ledger>>& RegisterOrder::spare_ledgers() {
+  thread_local std::vector<std::unique_ptr<Ledger>> spares;
+  return spares;
+}
+
+void RegisterOrder::call_began(const Exec& call, std::span<const RegisterStep> plan, Footprint* footprint) {
+  auto& spares = spare_ledgers();
+  if (spares.empty()) spares.push_back(std::make_unique<Ledger>());
+  ledger_ = std::move(spares.back());
+  spares.pop_back();
+  if (ledger_->turn > UINT32_MAX / 2) *ledger_ = {};
+  footprint_ = footprint;
+  compared_values_ = has_barrier_ = false;
   call_ = &call;
   steps_ = call.step->callee->steps.data();
   plan_ = plan;
   if (trails_.size() < plan.size()) trails_.resize(plan.size());
-  call_start_ = store_load_ = store_store_ = load_store_ = consumed_ = reported_turn_ = ledger.turn;
+  call_start_ = store_load_ = store_store_ = load_store_ = consumed_ = reported_turn_ = ledger_->turn;
 }
 
 void RegisterOrder::call_ended(const Exec& call) {
@@ -76,28 +89,43 @@ void RegisterOrder::call_ended(const Exec& call) {
   }
   for (const uint32_t step : walked_) trails_[step] = {};
   walked_.clear();
+  if (has_barrier_ && context_.options.notes) races_.fence_registers(call);
+  spare_ledgers().push_back(std::move(ledger_));
 }
 
 void RegisterOrder::hand_over(const Exec& call, uint32_t step) {
   const Trail& trail = trails_[step];
-  if (trail.is_dense) return races_.accessed(call, trail.stamp, {&trail.hull, 1});
+  Stamp stamp = trail.stamp;
+  if (context_.options.notes && stamp.writes() && trail.turn > store_load_) stamp.flags |= Stamp::kUnfenced;
   ranges_.clear();
+  if (trail.is_dense) ranges_.push_back(trail.hull);
+  else add_touched(ranges_, trail, step);
+  races_.accessed(call, stamp, ranges_);
+  if (footprint_ == nullptr) return;
+  footprint_->visits.push_back({stamp, ranges_});
+  add_touched(stamp.writes() ? footprint_->written : footprint_->read, trail, std::nullopt);
+}
+
+// The bytes in the trail's hull that the call has touched in the same way; with a step, only in the
+// blocks that it touched last.
+void RegisterOrder::add_touched(std::vector<Range>& ranges, const Trail& trail,
+                                std::optional<uint32_t> step) const {
   const std::vector<Entry>& entries = trail.stamp.writes() ? ledger_->stores : ledger_->loads;
   for_each_block(trail.hull, [&](int64_t block, uint32_t /*bytes*/) {
     const Entry& entry = entries[block];
-    if (entry.turn <= call_start_ || entry.step != step) return;
+    if (entry.turn <= call_start_ || (step && entry.step != *step)) return;
     for (uint64_t bytes = entry.touched; bytes != 0; bytes &= bytes + (bytes & -bytes)) {
       const int64_t first = block * kBlockBytes + std::countr_zero(bytes);
       const int64_t end = first + std::countr_one(bytes >> std::countr_zero(bytes));
-      if (!ranges_.empty() && ranges_.back().end == first) ranges_.back().end = end;
-      else ranges_.push_back({first, end});
+      if (!ranges.empty() && ranges.back().end == first) ranges.back().end = end;
+      else ranges.push_back({first, end});
     }
   });
-  races_.accessed(call, trail.stamp, ranges_);
 }
 
 void RegisterOrder::barrier(MemBarMode mode) {
   const auto orders = [&](MemBarMode pair) { return mode == pair || mode == MemBarMode::VV_ALL; };
+  has_barrier_ |= orders(MemBarMode::VST_VLD);
   if (orders(MemBarMode::VST_VLD)) store_load_ = ledger_->turn;
   if (orders(MemBarMode::VLD_VST)) load_store_ = ledger_->turn;
   if (!orders(MemBarMode::VST_VST)) return;
@@ -111,7 +139,8 @@ RegisterOrder::Trail& RegisterOrder::trail_of(const Exec& x, const Access& acces
   if (trail.stamp.empty()) walked_.push_back(step);
   else if (trail.stamp.container == tile.declaration && trail.stamp.slot == tile.slot) return trail;
   else hand_over(*call_, step);
-  trail = {races_.stamp_of(x, access), tile_range(context_.module, tile)};
+  trail = {races_.stamp_of(x, access), context_.range_of(tile)};
+  if (context_.options.notes && !trail.stamp.writes() && !has_barrier_) trail.stamp.flags |= Stamp::kUnfenced;
   const Span& span = access.span;
   const bool is_plain =
       span.row_offsets == nullptr && (access.use != Use::Reads || span.bytes == kRegisterBytes);
@@ -177,6 +206,7 @@ void RegisterOrder::store(uint32_t step, Range range, uint32_t loads_before, uin
 }
 
 void RegisterOrder::judge_restores() {
+  compared_values_ = true;
   for (const Restore& restore : restores_) {
     uint32_t changed = 0;
     for (int byte = 0; byte < kBlockBytes; ++byte)

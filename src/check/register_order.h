@@ -3,6 +3,7 @@
 #pragma once
 
 #include "check/races.h"
+#include "check/rehearsals.h"
 
 namespace pypto::check {
 
@@ -15,10 +16,14 @@ std::vector<RegisterStep> plan_register_steps(const Code& code);
 
 class RegisterOrder {
  public:
-  RegisterOrder(const Context& context, Races& races) : context_(context), races_(races) {}
+  RegisterOrder(const Context& context, Races& races);
+  ~RegisterOrder();
 
-  void call_began(const Exec& call, std::span<const RegisterStep> plan);
+  // The call's accesses are also added to `footprint`, unless that is null.
+  void call_began(const Exec& call, std::span<const RegisterStep> plan, Footprint* footprint);
   void call_ended(const Exec& call);
+  // Whether the latest call was judged by the values that it stored.
+  bool compared_values() const { return compared_values_; }
   void barrier(MemBarMode mode);
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
   void step_ended() {
@@ -34,6 +39,7 @@ class RegisterOrder {
     uint32_t touched = 0;    // the same since the call began
   };
   struct Ledger;
+  static std::vector<std::unique_ptr<Ledger>>& spare_ledgers();
   // What one step has touched in this call.
   struct Trail {
     Stamp stamp;
@@ -55,6 +61,7 @@ class RegisterOrder {
 
   Trail& trail_of(const Exec& x, const Access& access, uint32_t step);
   void hand_over(const Exec& call, uint32_t step);
+  void add_touched(std::vector<Range>& ranges, const Trail& trail, std::optional<uint32_t> step) const;
   void load(uint32_t step, Range range);
   void store(uint32_t step, Range range, uint32_t loads_before, uint32_t stores_before);
   void judge_restores();
@@ -66,7 +73,10 @@ class RegisterOrder {
   const Step* steps_ = nullptr;
   std::span<const RegisterStep> plan_;
   const Byte* memory_ = nullptr;
-  Ledger* ledger_ = nullptr;
+  std::unique_ptr<Ledger> ledger_;
+  Footprint* footprint_ = nullptr;
+  bool compared_values_ = false;
+  bool has_barrier_ = false;   // between stores and loads, in this call so far
   std::vector<Trail> trails_;  // for each step
   std::vector<uint32_t> walked_;
   std::vector<Restore> restores_;

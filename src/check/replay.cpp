@@ -19,7 +19,8 @@ void compare_floats(Byte* undefined, const Byte* a, const Byte* b, int64_t size)
   for (int64_t i = 0; i < size / int64_t{sizeof(Bits)}; ++i) {
     const auto left = load<Bits>(a, i);
     const auto right = load<Bits>(b, i);
-    if (left != right && static_cast<Bits>((left | right) << 1) != 0) store(undefined, i, static_cast<Bits>(~Bits{0}));
+    if (left != right && static_cast<Bits>((left | right) << 1) != 0)
+      store(undefined, i, static_cast<Bits>(~Bits{0}));
   }
 }
 
@@ -42,7 +43,8 @@ DType dtype_of_bits(const Value& value) {
 }
 
 bool is_phase(const Value* value) {
-  return value != nullptr && (value->enumeration == &definition(AccPhase{}) || value->enumeration == &definition(STPhase{}));
+  return value != nullptr &&
+         (value->enumeration == &definition(AccPhase{}) || value->enumeration == &definition(STPhase{}));
 }
 
 }  // namespace
@@ -96,7 +98,8 @@ void Replay::capture(const Exec& x) {
   for (size_t i = 0; i < count; ++i) {
     if (cells_[i] == 0) continue;
     const Type& type = operand_of(instr, i)->type;
-    if (type.kind == Kind::Scalar) std::memcpy(captured_.data() + cells_[i], x.cell(i), cell_bytes(type, x.lanes));
+    if (type.kind == Kind::Scalar)
+      std::memcpy(captured_.data() + cells_[i], x.cell(i), cell_bytes(type, x.lanes));
     else copy_cell(type, captured_.data() + cells_[i], x.cell(i));
   }
 }
@@ -105,10 +108,15 @@ void Replay::disturb(Byte* bytes, const Byte* bits, int64_t size, DType dtype, s
   if (trial == Trial::Unchanged) return;
   // Inverting would make a float NaN, which not even a factor of zero drops.
   const bool inverts = trial == Trial::Inverted || (trial == Trial::Low && !is_float(dtype));
-  const auto fill = static_cast<Byte>((kLargeByte - operand % 4) | (trial == Trial::Low ? kSignBit : 0));
+  auto fill = static_cast<Byte>((kLargeByte - operand % 4) | (trial == Trial::Low ? kSignBit : 0));
+  if (trial == Trial::NaN) fill = 0xFF;
+  if (trial == Trial::Harmless) fill = 1;
   const uint64_t pattern = fill * uint64_t{0x0101010101010101};
-  const auto mixed = [&](uint64_t word, uint64_t mask) { return word ^ ((inverts ? ~uint64_t{0} : word ^ pattern) & mask); };
-  for (int64_t i = 0; i < size / 8; ++i) store(bytes, i, mixed(load<uint64_t>(bytes, i), load<uint64_t>(bits, i)));
+  const auto mixed = [&](uint64_t word, uint64_t mask) {
+    return word ^ ((inverts ? ~uint64_t{0} : word ^ pattern) & mask);
+  };
+  for (int64_t i = 0; i < size / 8; ++i)
+    store(bytes, i, mixed(load<uint64_t>(bytes, i), load<uint64_t>(bits, i)));
   for (int64_t i = size & -8; i < size; ++i) bytes[i] = static_cast<Byte>(mixed(bytes[i], bits[i]));
 }
 
@@ -131,7 +139,8 @@ void Replay::prepare_memory(const Exec& x, std::span<const Touched> touched, Tri
   for (const Touched& one : touched) {
     const Scratch& scratch = scratch_of(one.access);
     for (const Range range : one.ranges) {
-      if (one.access.space == MemorySpace::DDR) std::memset(scratch.at(range.first), 0, range.size());
+      if (one.access.space == MemorySpace::DDR && one.access.use != Use::Reads)
+        std::memset(scratch.at(range.first), 0, range.size());
       else std::memcpy(scratch.at(range.first), one.buffer + range.first, range.size());
     }
   }
@@ -157,7 +166,8 @@ void Replay::for_each_output(const Exec& x, std::span<const Touched> touched, co
   for (const Touched& one : touched) {
     if (one.access.use == Use::Reads) continue;
     const Scratch& scratch = scratch_of(one.access);
-    for (const Range range : one.ranges) visit(scratch.at(range.first), range.size(), x.dtype(one.access.arg));
+    for (const Range range : one.ranges)
+      visit(scratch.at(range.first), range.size(), x.dtype(one.access.arg));
   }
 }
 
@@ -172,7 +182,7 @@ const Instr& Replay::without_phases(const Instr& instr) {
   return unphased_;
 }
 
-bool Replay::run(const Exec& x, std::span<const Touched> touched) {
+bool Replay::attempt(const Exec& x, std::span<const Touched> touched, Trial trial) {
   Range in_gm{kFarAway, -kFarAway};
   for (const Touched& one : touched) {
     if (one.access.space != MemorySpace::DDR) continue;
@@ -187,24 +197,32 @@ bool Replay::run(const Exec& x, std::span<const Touched> touched) {
   again.step = &step;
   again.frame = frame_.data();
   again.listener = this;
-  const auto attempt = [&](Trial trial) {
-    prepare_frame(x, trial);
-    prepare_memory(x, touched, trial);
-    try {
-      step.run(again);
-    } catch (const Fault&) {
-      return false;
-    }
-    return true;
-  };
+  audience_ = trial == Trial::Harmless ? x.listener : nullptr;
+  prepare_frame(x, trial);
+  prepare_memory(x, touched, trial);
+  try {
+    step.run(again);
+  } catch (const Fault&) {
+    return false;
+  }
+  return true;
+}
 
-  if (!attempt(Trial::Unchanged)) return false;
+void Replay::report_again(const Exec& x, std::span<const Touched> touched) {
+  attempt(x, touched, Trial::Harmless);
+}
+
+bool Replay::run(const Exec& x, std::span<const Touched> touched, bool may_be_nan) {
+  if (!attempt(x, touched, Trial::Unchanged)) return false;
   unchanged_.clear();
-  for_each_output(x, touched, [&](const Byte* bytes, int64_t size, DType) { unchanged_.insert(unchanged_.end(), bytes, bytes + size); });
+  for_each_output(x, touched, [&](const Byte* bytes, int64_t size, DType) {
+    unchanged_.insert(unchanged_.end(), bytes, bytes + size);
+  });
   undefined_.assign(unchanged_.size(), 0);
   const bool only_moves = x.op().flow == Flow::Rearrange || x.op().flow == Flow::Copy;
-  for (const Trial trial : {only_moves ? Trial::Inverted : Trial::High, Trial::Low}) {
-    if (!attempt(trial)) return false;
+  for (const Trial trial : {only_moves ? Trial::Inverted : Trial::High, Trial::Low, Trial::NaN}) {
+    if (trial == Trial::NaN && !may_be_nan) break;
+    if (!attempt(x, touched, trial)) return false;
     int64_t at = 0;
     for_each_output(x, touched, [&](const Byte* bytes, int64_t size, DType dtype) {
       compare(undefined_.data() + at, unchanged_.data() + at, bytes, size, only_moves ? DType::UInt8 : dtype);

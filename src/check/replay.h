@@ -30,14 +30,18 @@ class Replay final : private Listener {
   // Declares bits of a captured argument undefined.
   void add_garbage(size_t arg, const Byte* bits) { garbage_.push_back({arg, bits}); }
 
-  // After the instruction has run. False if the dependence cannot be told.
-  bool run(const Exec& x, std::span<const Touched> touched);
+  // After the instruction has run. False if the dependence cannot be told. With `may_be_nan`, a factor
+  // of zero does not drop the garbage.
+  bool run(const Exec& x, std::span<const Touched> touched, bool may_be_nan);
+
+  // Runs it with harmless values for the garbage, and passes on what it then reports.
+  void report_again(const Exec& x, std::span<const Touched> touched);
 
   // The undefined bits of the output operands, then of each range that was written, end to end.
   std::span<const Byte> undefined() const { return undefined_; }
 
  private:
-  enum class Trial : uint8_t { Unchanged, Inverted, High, Low };
+  enum class Trial : uint8_t { Unchanged, Inverted, High, Low, NaN, Harmless };
   struct Garbage {
     size_t arg;
     const Byte* bits;
@@ -55,6 +59,11 @@ class Replay final : private Listener {
   bool checks() const override { return true; }
   Byte* accessing(Exec& x, const Access& access, Byte* buffer) override;
 
+  void found(const Finding& finding) override {
+    if (audience_ != nullptr) audience_->found(finding);
+  }
+
+  bool attempt(const Exec& x, std::span<const Touched> touched, Trial trial);
   static void disturb(Byte* bytes, const Byte* bits, int64_t size, DType dtype, size_t operand, Trial trial);
   Scratch& scratch_of(const Access& access);
   const Instr& without_phases(const Instr& instr);
@@ -73,6 +82,7 @@ class Replay final : private Listener {
   std::array<Scratch, kSpaceCount + 1> scratch_;  // GM's is the last
   std::vector<Byte> unchanged_;
   std::vector<Byte> undefined_;
+  Listener* audience_ = nullptr;
   Instr unphased_;
   Value no_phase_;
 };

@@ -31,10 +31,11 @@ void Layer::assign(Range range, const Stamp& stamp) {
   std::fill_n(&cells_[(range.first & (kPageBytes - 1)) >> shift_], range.size() >> shift_, stamp);
 }
 
-void Shadow::flag_writers(Range range, Stamp::Flag flag) {
+void Shadow::flag_writers(Range range, Stamp::Flag flag, uint16_t slot) {
   for_each_page(range, [&](Page& page, Range in_page) {
     page.writer.for_each(in_page, [&](Stamp stamp, Range part) {
       stamp.flags |= flag;
+      if (slot != 0) stamp.slot = slot;
       page.writer.assign(part, stamp);
     });
   });

@@ -82,7 +82,8 @@ class Shadow {
     for_each_page(range, [&](Page& page, Range part) { page.writer.for_each(part, visit); });
   }
 
-  void flag_writers(Range range, Stamp::Flag flag);
+  // `slot` replaces theirs, unless it is 0.
+  void flag_writers(Range range, Stamp::Flag flag, uint16_t slot = 0);
 
  private:
   std::vector<Page> pages_;

@@ -5,7 +5,9 @@ namespace {
 
 constexpr size_t kSlots = 4096;
 
-size_t slot_of(const Byte* address, int size_log) { return (reinterpret_cast<uintptr_t>(address) >> size_log) % kSlots; }
+size_t slot_of(const Byte* address, int size_log) {
+  return (reinterpret_cast<uintptr_t>(address) >> size_log) % kSlots;
+}
 
 }  // namespace
 
@@ -13,8 +15,8 @@ bool Sightings::drop_repeats(const Exec& x, const Stamp& stamp, Access& access, 
   const Span& span = access.span;
   const bool is_atomic = stamp.touch == Touch::Atomic;
   // One stamp covers neighbouring elements, which is cheaper than looking each up.
- if (span.row_offsets == nullptr) return true;
- std::vector<Sighting>& table = is_atomic ? atomics_ : reads_;
+  if (span.row_offsets == nullptr) return true;
+  std::vector<Sighting>& table = is_atomic ? atomics_ : reads_;
   table.resize(kSlots);
   Sighting* const slots = table.data();
   const Byte* const start = buffer + access.start + span.offset;

@@ -36,10 +36,13 @@ struct Stamp {
   enum Flag : uint8_t {
     kByThread = 1U << 0,
     kLoad = 1U << 1,       // copied from GM into a tile that is no slice
-    kWholeTile = 1U << 2,  // at the tile's full valid shape
+    kWholeTile = 1U << 2,  // by a core that never sets the tile's valid shape
     kDuplicate = 1U << 3,  // stored what an unordered write had already stored
     kContested = 1U << 4,  // an unordered transfer on the same pipe stored something else
     kClobbers = 1U << 5,   // replaced what was loaded through another tile and never read
+    kUnfenced = 1U
+        << 6,  // no `vf.mem_bar` stands between this store and its call's end, or this load and its start
+    kGarbage = 1U << 7,  // undefined data in GM; `slot` is its mark
   };
 
   bool empty() const { return instr == nullptr; }

@@ -52,7 +52,7 @@ class ThreadOrder {
   // For an access that no barrier or pipe orders. Pass -1 for what is no thread.
   bool precedes(const Stamp& earlier, int earlier_thread, int thread) const;
   const Moment& phase() const { return phase_; }
- bool has_fine_order() const { return acquired_by_any_ != 0 || !synced_.empty(); }
+  bool has_fine_order() const { return acquired_by_any_ != 0 || !synced_.empty(); }
 
  private:
   struct Thread {

@@ -4,7 +4,9 @@
 
 #include "check/analysis.h"
 #include "check/races.h"
+#include "check/rehearsals.h"
 #include "check/replay.h"
+#include "machine/attention.h"
 #include "machine/spaces.h"
 
 namespace pypto::check {
@@ -12,11 +14,12 @@ namespace pypto::check {
 // The marks of a block's on-chip buffers.
 class BlockMarks {
  public:
-  BufferMarks& of(const Access& access) {
-    BufferMarks& marks = buffers_[buffer_index(access.space, access.owner)];
-    if (!marks.exists()) marks = BufferMarks(info(access.space).bytes);
+  BufferMarks& of(MemorySpace space, int64_t subblock) {
+    BufferMarks& marks = buffers_[buffer_index(space, subblock)];
+    if (!marks.exists()) marks = BufferMarks(info(space).bytes);
     return marks;
   }
+  BufferMarks& of(const Access& access) { return of(access.space, access.owner); }
 
  private:
   std::array<BufferMarks, kSpaceCount> buffers_;
@@ -25,11 +28,18 @@ class BlockMarks {
 // One core's part.
 class Undefined {
  public:
-  Undefined(const Context& context, Origins& origins, BlockMarks& buffers, BufferShadows& shadows, const Core& core,
+  Undefined(Context& context, Origins& origins, BlockMarks& buffers, BufferShadows& shadows, Core& core,
             std::span<const UnassignedRead> unassigned);
 
-  void body_began(const Exec& call, std::span<const UnassignedRead> unassigned);
+  // With `hears_all`, the body's steps are heard even while nothing is undefined.
+  void body_began(const Exec& call, std::span<const UnassignedRead> unassigned, bool hears_all);
   void body_ended();
+  // Whether the latest body has had garbage in hand.
+  bool met_garbage() const { return met_garbage_; }
+
+  // For a VF call that is not heard.
+  bool has_defined_inputs(const Exec& call, const Footprint& footprint);
+  void define_outputs(const Exec& call, const Footprint& footprint);
 
   void began(const Exec& x) {
     if (is_alert_) inspect_operands(x);
@@ -47,39 +57,49 @@ class Undefined {
   void inspect_operands(const Exec& x);
   void inspect_control(const Exec& x, FrameMarks& frame);
   void capture(const Exec& x);
+  void take_in(const Exec& x, Mark mark);
   void check_indices(const Exec& x, const Access& access);
   Touched& record(const Access& access, const Byte* buffer);
   void take_garbage(const Exec& x, Touched& touched, Range bounds);
+  void take_garbage_from_gm(const Exec& x, const Access& access, const Byte* buffer);
   Mark name_unwritten(const Exec& x, const Access& access);
 
   void mark_outputs(const Exec& x);
   void define_outputs(const Exec& x, FrameMarks& frame);
   void spread(const Exec& x, FrameMarks& frame, Mark mark);
   // Null `bits` are all defined.
-  static void set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value, const Byte* bits, Mark mark);
+  static void set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value, const Byte* bits,
+                       Mark mark);
   static void mark_bytes(BufferMarks& marks, Range range, const Byte* bits, Mark mark);
   bool leak(const Exec& x, const Access& access, Range range, const Byte* bits, Mark mark);
+  void mark_in_gm(const Access& access, Range range, const Byte* bits, Mark mark);
+  void mark_compared(const Exec& x, FrameMarks& frame, Mark mark);
   void mark_left_by_load(const Exec& x, const Touched& loaded);
   void mark_shuffled(const Exec& x, FrameMarks& frame);
   void mark_zeroed(const Exec& x, FrameMarks& frame);
   void mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited);
   std::span<Touched> touched() { return std::span(touched_).first(touched_count_); }
 
-  const Context& context_;
+  Context& context_;
+  Attention& attention_;
   Origins& origins_;
   BlockMarks& buffers_;
   BufferShadows& shadows_;
   const OpDef* const shuffle_;
 
   FrameMarks program_;
-  FrameMarks queued_;              // stands for the operands of a command that had to wait
+  FrameMarks queued_;               // stands for the operands of a command that had to wait
   std::vector<FrameMarks> bodies_;  // one for each warp
-  bool is_alert_ = false;          // some frame may have a mark, or an option looks at every step
+  bool is_alert_ = false;           // some frame may have a mark, or an option looks at every step
+
+  bool hears_all_ = false;
+  bool met_garbage_ = false;
 
   // The step in hand.
   std::vector<Touched> touched_;
   size_t touched_count_ = 0;
-  Mark worst_ = 0;  // of its inputs
+  Mark worst_ = 0;              // of its inputs
+  uint32_t garbage_lanes_ = 0;  // in which a number among its operands is garbage through and through
   bool is_captured_ = false;
   std::vector<Byte> bits_;
   Replay replay_;

@@ -17,7 +17,8 @@ bool can_replay(const Exec& x) {
 }
 
 const Value* tensor_of(const Instr& instr) {
-  const auto found = std::ranges::find_if(instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); });
+  const auto found = std::ranges::find_if(
+      instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); });
   return found != instr.args.end() ? *found : nullptr;
 }
 
@@ -55,20 +56,31 @@ void Undefined::mark_outputs(const Exec& x) {
   FrameMarks& frame = frame_of(x);
   const bool had_marks = frame.any();
   const Mark worst = std::exchange(worst_, 0);
+  attention_.takes_garbage = false;
+  if (std::exchange(attention_.has_doubts, false)) replay_.report_again(x, touched());
   if (x.status == Exec::Status::Done) {
-    if (worst != 0 && can_replay(x) && replay_.run(x, touched())) spread(x, frame, worst);
+    // Working kernels multiply tails by zero. Doing so to a tile that holds nothing else is a gamble.
+    const bool may_be_nan = origins_[worst].cause == Cause::Unwritten;
+    if (worst != 0 && can_replay(x) && replay_.run(x, touched(), may_be_nan)) spread(x, frame, worst);
     else define_outputs(x, frame);
-    if (x.pipe == PipeType::MTE2 && touched_count_ != 0) mark_left_by_load(x, touched_.front());
+    if (garbage_lanes_ != 0) mark_compared(x, frame, worst);
+    for (const Touched& one : x.pipe == PipeType::MTE2 ? touched() : std::span<Touched>{}) {
+      if (one.access.use != Use::Writes) continue;
+      mark_left_by_load(x, one);
+      break;
+    }
     if (&x.op() == shuffle_) mark_shuffled(x, frame);
     if (is_captured_ && context_.options.notes) mark_zeroed(x, frame);
     if (context_.options.numerics) mark_not_finite(x, frame, worst);
   }
   touched_count_ = 0;
+  garbage_lanes_ = 0;
   is_captured_ = false;
   if (frame.any() != had_marks) update_alert();
 }
 
-void Undefined::set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value, const Byte* bits, Mark mark) {
+void Undefined::set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value,
+                         const Byte* bits, Mark mark) {
   const int64_t size = value_bytes(value.type, x.lanes);
   if (x.lanes == 1 || x.active == ~0U || !value.is(Kind::Scalar))
     return bits != nullptr ? frame.set(cell, {bits, bits + size}, mark) : frame.define(cell);
@@ -79,19 +91,26 @@ void Undefined::set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const 
   if (kept != 0) std::memcpy(merged.data(), frame.bits(cell), size);
   const int64_t lane_bytes = size / kWarpSize;
   for_each_lane(x.active, [&](int lane) {
-    for (int64_t at = lane * lane_bytes; at < (lane + 1) * lane_bytes; ++at) merged[at] = bits != nullptr ? bits[at] : 0;
+    for (int64_t at = lane * lane_bytes; at < (lane + 1) * lane_bytes; ++at)
+      merged[at] = bits != nullptr ? bits[at] : 0;
   });
   frame.set(cell, std::span(merged).first(size), mark != 0 ? mark : kept);
 }
 
 void Undefined::define_outputs(const Exec& x, FrameMarks& frame) {
   if (frame.any())
-    for_each_output(x, [&](uint32_t cell, const Value& value) { set_cell(x, frame, cell, value, nullptr, 0); });
+    for_each_output(x,
+                    [&](uint32_t cell, const Value& value) { set_cell(x, frame, cell, value, nullptr, 0); });
   for (const Touched& one : touched()) {
     if (one.access.use == Use::Reads || one.access.space == MemorySpace::DDR) continue;
     BufferMarks& marks = buffers_.of(one.access);
     for (const Range range : one.ranges) marks.define(range);
   }
+}
+
+void Undefined::define_outputs(const Exec& call, const Footprint& footprint) {
+  BufferMarks& marks = buffers_.of(MemorySpace::Vec, call.core->subblock);
+  for (const Range range : footprint.written) marks.define(range);
 }
 
 void Undefined::spread(const Exec& x, FrameMarks& frame, Mark mark) {
@@ -111,6 +130,7 @@ void Undefined::spread(const Exec& x, FrameMarks& frame, Mark mark) {
     for (const Range range : one.ranges) {
       if (one.access.space != MemorySpace::DDR) mark_bytes(buffers_.of(one.access), range, bits, mark);
       else has_leaked = has_leaked || leak(x, one.access, range, bits, mark);
+      if (has_leaked) mark_in_gm(one.access, range, bits, mark);
       bits += range.size();
     }
   }
@@ -125,8 +145,37 @@ void Undefined::mark_bytes(BufferMarks& marks, Range range, const Byte* bits, Ma
 bool Undefined::leak(const Exec& x, const Access& access, Range range, const Byte* bits, Mark mark) {
   if (mark == 0 || is_zero({bits, bits + range.size()})) return false;
   const Range part = nonzero_part({bits, bits + range.size()});
-  origins_.stored_to_gm(x, mark, access.owner, {range.first + part.first, range.first + part.end}, access.is_atomic);
+  origins_.stored_to_gm(x, mark, access.owner, {range.first + part.first, range.first + part.end},
+                        access.is_atomic);
   return true;
+}
+
+// The step still holds its stripes of GM, unless it was an atomic.
+void Undefined::mark_in_gm(const Access& access, Range range, const Byte* bits, Mark mark) {
+  const GlobalMemory::View& view = context_.gm.view(access.owner);
+  if (access.use != Use::Writes || origins_[mark].cause <= Cause::NotFinite ||
+      view.storage->shadow.size() == 0)
+    return;
+  view.storage->has_garbage = true;
+  const Byte* const end = bits + range.size();
+  for (const Byte* first = bits; (first = std::find_if(first, end, std::identity{})) != end;) {
+    const Byte* const last = std::find(first, end, 0);
+    const int64_t address = range.first + view.shift + (first - bits);
+    view.storage->shadow.flag_writers({address, address + (last - first)}, Stamp::kGarbage, mark);
+    first = last;
+  }
+}
+
+// No trial would happen upon the one value that makes `garbage == 5` true.
+void Undefined::mark_compared(const Exec& x, FrameMarks& frame, Mark mark) {
+  const Instr& instr = x.instr();
+  if (instr.lanes == nullptr || !instr.results[0]->is(Kind::Scalar) || x.result_type().dtype != DType::Bool)
+    return;
+  const uint32_t cell = x.step->cells[instr.args.size()];
+  bits_.assign(x.lanes, 0);
+  if (frame.mark(cell) != 0) std::copy_n(frame.bits(cell), x.lanes, bits_.begin());
+  for_each_lane(garbage_lanes_, [&](int lane) { bits_[lane] = 1; });
+  frame.set(cell, bits_, mark);
 }
 
 // A narrowed load leaves the last one's data in the rest of the tile, and anything in the rest of each
@@ -141,13 +190,15 @@ void Undefined::mark_left_by_load(const Exec& x, const Touched& loaded) {
   BufferMarks& marks = buffers_.of(access);
   const Mark stale = origins_.mark({Cause::Stale, &x.instr(), context_.module.tiles[tile.declaration].name});
   if (type.pad == TilePad::null) {
-    for (const Range range : loaded.ranges) marks.undefine({range.end, round_up(range.end, kBlockBytes)}, stale);
+    for (const Range range : loaded.ranges)
+      marks.undefine({range.end, round_up(range.end, kBlockBytes)}, stale);
   }
   Shadow& shadow = shadows_.of(access.space, access.owner);
   Stamp latest;
-  shadow.for_each_writer({access.start, access.start + 1}, [&](const Stamp& writer, Range) { latest = writer; });
+  shadow.for_each_writer({access.start, access.start + 1},
+                         [&](const Stamp& writer, Range) { latest = writer; });
   if (!latest.has(Stamp::kLoad)) return;
-  const Range own = tile_range(context_.module, tile) & Range{0, shadow.size()};
+  const Range own = context_.range_of(tile) & Range{0, shadow.size()};
   shadow.for_each_writer(own, [&](const Stamp& writer, Range part) {
     if (writer.has(Stamp::kLoad) && writer.time != latest.time && writer.container == latest.container &&
         tensor_of(*writer.instr) == tensor)
@@ -164,15 +215,17 @@ void Undefined::mark_shuffled(const Exec& x, FrameMarks& frame) {
     const bool exists = ((x.active >> (load<uint32_t>(x.cell(1), lane) % kWarpSize)) & 1U) != 0;
     if (!exists) std::fill_n(&bits_[lane * size], size, 0xFF);
   });
-  if (!is_zero(bits_) && frame.mark(cell) == 0) frame.set(cell, bits_, origins_.mark({Cause::Shuffled, &x.instr()}));
+  if (!is_zero(bits_) && frame.mark(cell) == 0)
+    frame.set(cell, bits_, origins_.mark({Cause::Shuffled, &x.instr()}));
 }
 
 // `best = vf.max(best, x, tail)` looks like a merge, and is none.
 void Undefined::mark_zeroed(const Exec& x, FrameMarks& frame) {
   const Instr& instr = x.instr();
-  const auto mask = std::ranges::find_if(instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Mask); });
-  if (mask == instr.args.end() || instr.results.empty() || !instr.results[0]->is(Kind::Register) || x.op().flow != Flow::Lanewise ||
-      std::ranges::find(instr.args, instr.results[0]) == instr.args.end())
+  const auto mask = std::ranges::find_if(
+      instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Mask); });
+  if (mask == instr.args.end() || instr.results.empty() || !instr.results[0]->is(Kind::Register) ||
+      x.op().flow != Flow::Lanewise || std::ranges::find(instr.args, instr.results[0]) == instr.args.end())
     return;
   const Byte* const active = replay_.captured(mask - instr.args.begin());
   const Byte* const before = replay_.captured(instr.args.size());
@@ -180,7 +233,8 @@ void Undefined::mark_zeroed(const Exec& x, FrameMarks& frame) {
   bits_.assign(kRegisterBytes, 0);
   for (size_t at = 0; at < kRegisterBytes; at += size) {
     const bool is_active = ((active[at / 8] >> (at % 8)) & 1) != 0;
-    if (!is_active && !is_zero({before + at, size}) && is_zero({x.result() + at, size})) std::fill_n(&bits_[at], size, 0xFF);
+    if (!is_active && !is_zero({before + at, size}) && is_zero({x.result() + at, size}))
+      std::fill_n(&bits_[at], size, 0xFF);
   }
   const uint32_t cell = x.step->cells[instr.args.size()];
   if (!is_zero(bits_) && frame.mark(cell) == 0)
@@ -192,7 +246,8 @@ void Undefined::mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited
   if (origins_[inherited].cause > Cause::NotFinite) return;
   const auto mark = [&]() -> Mark {
     if (is_zero(bits_)) return 0;
-    return origins_[inherited].cause == Cause::NotFinite ? inherited : origins_.mark({Cause::NotFinite, &x.instr()});
+    return origins_[inherited].cause == Cause::NotFinite ? inherited
+                                                         : origins_.mark({Cause::NotFinite, &x.instr()});
   };
   for_each_output(x, [&](uint32_t cell, const Value& value) {
     if (!kFloats.contains(value.dtype()) || value.is(Kind::Mask) || value.is(Kind::State)) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "machine/attention.h"
 #include "ops/simt/polling.h"
 
 namespace pypto {
@@ -14,8 +15,9 @@ BodyFacts::BodyFacts(const Code& code) : shape(block_shape(code.function)) {
     const ThreadOp op = thread_op(*step.instr);
     if (op == ThreadOp::LinearThreadIdx) first_pc = static_cast<uint32_t>(steps.size());
     const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
-    steps.push_back(
-        {op, op == ThreadOp::SyncThreads || op == ThreadOp::GridSync, is_back_edge && may_poll(*step.instr)});
+    steps.push_back({op, op == ThreadOp::SyncThreads || op == ThreadOp::GridSync,
+                     is_back_edge && may_poll(*step.instr),
+                     only_computes(step) || step.instr->op->name == "assign"});
     for (const Value* arg : step.instr->args) {
       if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));
     }

@@ -19,6 +19,7 @@ struct BodyFacts {
     ThreadOp op;
     bool is_barrier;
     bool polls;  // the back-edge of a loop that may
+    bool only_computes;
   };
 
   BlockShape shape;

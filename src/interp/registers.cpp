@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "machine/attention.h"
 #include "machine/counting_listener.h"
 #include "machine/launch.h"
 #include "machine/native.h"
@@ -17,11 +18,13 @@ namespace {
 template <bool Observed>
 int64_t interpret(Exec& x, const Code& code) {
   const Step* const steps = code.steps.data();
+  const Attention* const attention = Observed ? &Attention::of(*x.core) : nullptr;
   int64_t work = 0;
   for (uint32_t pc = 0; steps[pc].kind != StepKind::End; ++work) {
     const Step& step = steps[pc];
     x.step = &step;
-    if constexpr (Observed) x.listener->began(x);
+    const bool is_heard = Observed && !(attention->skips_computing && only_computes(step));
+    if (is_heard) x.listener->began(x);
     if (step.kind == StepKind::Op) {
       if (Observed || !step.instr->op->has(Trait::OnlyObserved)) step.run(x);
       ++pc;
@@ -29,7 +32,7 @@ int64_t interpret(Exec& x, const Code& code) {
       pc = follow(step, x.frame, pc);
       x.core->tick();
     }
-    if constexpr (Observed) x.listener->ended(x);
+    if (is_heard) x.listener->ended(x);
   }
   return work;
 }
@@ -117,11 +120,12 @@ void run_register_function(Exec& call) {
   enter_body(call, x.frame);
   if (auto* counting = CountingListener::of(x.listener); counting != nullptr && counting->knows(call))
     x.listener = nullptr;
+  if (x.listener != nullptr && Attention::of(*x.core).skips_call) x.listener = nullptr;
   void* entry = x.listener == nullptr ? call.core->launch.native_entry(code) : nullptr;
   if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, code, entry);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
   if (x.checking()) vf::report_unflushed_stores(x);
-  call.core->launch.interpreted(code, work);
+  else call.core->launch.interpreted(code, work);
 }
 
 }  // namespace pypto

@@ -7,6 +7,7 @@
 #include "interp/native_threads.h"
 #include "interp/registers.h"
 #include "interp/warp.h"
+#include "machine/attention.h"
 #include "machine/counting_listener.h"
 #include "machine/launch.h"
 #include "machine/schedule.h"
@@ -178,6 +179,7 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
   const Step* const steps = code_->steps.data();
   const BodyFacts::StepFacts* const facts = facts_->steps.data();
   const auto end = static_cast<uint32_t>(facts_->steps.size());
+  const Attention* const attention = Watched && tells_steps_ ? &Attention::of(*x.core) : nullptr;
   bool wrote = !Watched;
   while (!warp.ready.empty()) {
     auto [pc, lanes] = warp.ready.take_lowest();
@@ -188,7 +190,10 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
       const Step& step = steps[pc];
       x.step = &step;
       ++work_;
-      if (Watched && tells_steps_) x.listener->began(x);
+      // A shuffle among some of the lanes may make garbage.
+      const bool is_heard = attention != nullptr && !(attention->skips_computing && facts[pc].only_computes &&
+                                                      (lanes == ~0U || facts[pc].op != ThreadOp::Shuffle));
+      if (is_heard) x.listener->began(x);
       if (step.kind != StepKind::Op) {
         const uint32_t jumping = jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
@@ -203,7 +208,7 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
         step.run(x);
         if (Watched) wrote |= facts[pc].op == ThreadOp::Store;
       }
-      if (Watched && tells_steps_) x.listener->ended(x);
+      if (is_heard) x.listener->ended(x);
     }
     if (Watched && counting_ != nullptr && pc != first)
       counting_->ran(x, first, lanes != 0 && lanes != x.active);

@@ -43,7 +43,8 @@ bool is_worth_looking_up(const Code& code) {
 }
 
 bool may_run_unheard(Listener* listener, const Code& code) {
-  return listener == nullptr || (code.function.kind == FunctionKind::Registers && !needs_steps(listener));
+  return listener == nullptr ||
+         (code.function.kind == FunctionKind::Registers && (!needs_steps(listener) || listener->checks()));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 
-
 #include "machine/listener.h"
 
 namespace pypto {
@@ -22,7 +21,7 @@ class Schedule {
   // Whether the core is to let others go first now. Some cores have long turns, and some short ones.
   bool interrupts(int64_t core);
 
- // Numbers 0..count-1, from some start and in some direction. Without a schedule, from 0 upwards.
+  // Numbers 0..count-1, from some start and in some direction. Without a schedule, from 0 upwards.
   class Order {
    public:
     Order(Schedule* schedule, int64_t count);
@@ -38,8 +37,8 @@ class Schedule {
   friend class ScheduleSetter;
 
   static uint64_t scramble(uint64_t value);
- // A number that stays the same for `subject` throughout the launch.
- uint64_t trait(uint64_t subject) const { return scramble(seed_ ^ scramble(subject)); }
+  // A number that stays the same for `subject` throughout the launch.
+  uint64_t trait(uint64_t subject) const { return scramble(seed_ ^ scramble(subject)); }
 
   bool is_set_ = false;
   uint64_t seed_ = 0;

@@ -3,11 +3,29 @@
 import numpy as np
 
 import pypto_pro.language as pl
-from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    FIX,
+    MTE2,
+    MTE3,
+    Acc,
+    Floats,
+    Halves,
+    S,
+    V,
+    finds,
+    operands,
+    random,
+    silent,
+    slots,
+    tile,
+    zeros,
+)
 
 
-@finds("core-race", match="tensor `work`.*by vector core 0 on MTE2.*by cube core 0 on FIX|by cube core 0.*by vector core 0")
+@finds(
+    "core-race",
+    match="tensor `work`.*by vector core 0 on MTE2.*by cube core 0 on FIX|by cube core 0.*by vector core 0",
+)
 def test_a_workspace_shared_without_an_event(cured):
     @pl.jit
     def kernel(a: Halves, work: Floats, out: Floats):
@@ -32,7 +50,9 @@ def test_a_workspace_shared_without_an_event(cured):
 def test_pipeline_ids_without_a_pipeline(cured):
     @pl.jit
     def kernel(a: Halves, out: Floats):
-        shared = pl.make_tile_group(type=pl.TileType([16, 32], pl.DT_FP32), addrs=0, mutex_ids=[0], fwd_ids=[1])
+        shared = pl.make_tile_group(
+            type=pl.TileType([16, 32], pl.DT_FP32), addrs=0, mutex_ids=[0], fwd_ids=[1]
+        )
         with pl.section_cube():
             left, right = operands(a, a)
             product = tile(0, 1, [32, 32], space=Acc)
@@ -69,6 +89,43 @@ def test_a_handoff_narrowed_only_by_the_consumer(cured):
                 pl.store(out, shared, [0, 0])  # here
 
     kernel(random(32, 32, dtype=np.float16), zeros(32, 16))
+
+
+@silent
+def test_a_handoff_whose_producer_sets_the_whole_shape():
+    @pl.jit
+    def kernel(a: Halves, out: Floats):
+        shared = pl.make_tile(pl.TileType([32, 32], pl.DT_FP32, valid_shape=[-1, -1]), addr=0)
+        with pl.section_cube():
+            left, right = operands(a, a)
+            product = tile(0, 1, [32, 32], space=Acc)
+            pl.matmul(product, left, right)
+            pl.set_validshape(shared, [32, 32])
+            pl.move(shared, product)
+            pl.system.set_cross_core(pipe=FIX, event_id=1)
+        with pl.section_vector():
+            pl.system.wait_cross_core(pipe=MTE3, event_id=1)
+            pl.set_validshape(shared, [11, 32])
+            if pl.get_subblock_idx() == 0:
+                pl.store(out, shared, [0, 0])
+
+    kernel(random(32, 32, dtype=np.float16), zeros(11, 32))
+
+
+@finds("core-race")
+def test_every_block_may_store_what_it_loaded_if_the_bytes_are_equal(cured):
+    @pl.jit
+    def kernel(x: Floats):
+        with pl.section_vector():
+            row = tile(0, 0)
+            pl.load(row, x, [0, 0])  # here
+            if cured:
+                pl.maximum(row, row, 1.5)
+            else:
+                pl.add(row, row, 1.5)
+            pl.store(x, row, [0, 0])  # here
+
+    kernel[None, 4](random(1, 64))
 
 
 @finds("core-race", match="sync_all")

@@ -4,7 +4,21 @@ import numpy as np
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    ROW,
+    Acc,
+    Floats,
+    Halves,
+    Integers,
+    Left,
+    Mat,
+    Right,
+    finds,
+    operands,
+    random,
+    tile,
+    zeros,
+)
 
 
 @finds("uninitialized", match="undefined data of `carry` reaches tensor `out`")
@@ -277,3 +291,81 @@ def test_a_row_that_no_core_writes(cured):
             pl.store(out, row, [pl.get_block_idx(), 0])  # here
 
     kernel[None, 3 if cured else 2](zeros(3, 64))
+
+
+@finds("uninitialized", "warning", match="reaches tensor `out`")
+def test_a_tail_that_passes_through_a_workspace(cured):
+    @pl.jit
+    def kernel(x: Floats, work: Floats, out: Floats):
+        with pl.section_vector():
+            row, again = tile(0, 0), tile(256, 1)
+            pl.load(row[:, :40], x, [0, 0])
+            pl.store(work, row, [0, 0])  # here
+            pl.system.bar_all()
+            pl.load(again, work, [0, 0])
+            pl.set_validshape(again, [1, 40 if cured else 41])
+            pl.store(out, again, [0, 0])  # here
+
+    kernel(random(1, 40), zeros(1, 64), zeros(1, 64))
+
+
+@finds("uninitialized")
+def test_a_tile_cleared_by_a_factor_of_zero(cured):
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            total = tile(0, 0)
+            if cured:
+                pl.expands(total, 0.0)
+            pl.mul(total, total, 0.0)  # here
+            pl.store(out, total, [0, 0])  # here
+
+    kernel(zeros(1, 64))
+
+
+@finds("uninitialized", match="used as a condition")
+def test_garbage_compared_with_one_value(cured):
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            keys = tile(0, 0, dtype=pl.DT_INT32)
+            keys[0, 0] = 1
+            key = keys[0, 0 if cured else 1]  # here
+            if key == 5:  # here
+                out[0, 0] = 1.0
+
+    kernel(zeros(1, 1))
+
+
+@finds("division-by-zero")
+def test_a_zero_divisor_counts_only_outside_the_garbage(cured):
+    @pl.jit
+    def kernel(x: Integers, out: Integers):
+        with pl.section_vector():
+            divisors, result = tile(0, 0, dtype=pl.DT_INT32), tile(256, 1, dtype=pl.DT_INT32)
+            pl.load(divisors[:, :24], x, [0, 0])
+            pl.div(result, divisors, divisors)  # here
+            pl.store(out, result[:, :24], [0, 0])
+
+    kernel(np.arange(24, dtype=np.int32)[None] + int(cured), zeros(1, 24, dtype=np.int32))
+
+
+@finds("out-of-bounds", "warning", match="index 8 is outside axis 1 of tensor `x`")
+def test_a_subscript_that_runs_into_the_next_row(cured):
+    @pl.jit
+    def kernel(x: Floats, column: pl.DT_INT32):
+        with pl.section_vector():
+            x[0, 0] = x[0, column]  # here
+
+    kernel(random(2, 8), 7 if cured else 8)
+
+
+@finds("out-of-bounds", match="this view has 768 bytes, but tensor `x` only 512")
+def test_a_view_larger_than_its_source(cured):
+    @pl.jit
+    def kernel(x: Floats):
+        with pl.section_vector():
+            view = pl.make_tensor(x, [2 if cured else 3, 64])  # here
+            pl.load(tile(0, 0), view, [0, 0])
+
+    kernel(random(1, 128))

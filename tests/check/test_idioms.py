@@ -4,7 +4,30 @@ import numpy as np
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    FIX,
+    MTE1,
+    MTE2,
+    MTE3,
+    ROW,
+    Acc,
+    Floats,
+    Halves,
+    Integers,
+    Left,
+    M,
+    Mat,
+    Right,
+    S,
+    V,
+    operands,
+    order,
+    random,
+    silent,
+    slots,
+    tile,
+    zeros,
+)
 
 
 @silent
@@ -202,8 +225,14 @@ def test_a_k_loop_on_two_slots_with_tails_on_every_axis():
     @pl.jit
     def kernel(a: Halves, b: Halves, out: Floats):
         with pl.section_cube():
-            a_l1, b_l1 = slots(0, [0, 1], [32, 32], pl.DT_FP16, Mat), slots(8192, [2, 3], [32, 32], pl.DT_FP16, Mat)
-            left, right = slots(0, [4, 5], [32, 32], pl.DT_FP16, Left), slots(0, [6, 7], [32, 32], pl.DT_FP16, Right)
+            a_l1, b_l1 = (
+                slots(0, [0, 1], [32, 32], pl.DT_FP16, Mat),
+                slots(8192, [2, 3], [32, 32], pl.DT_FP16, Mat),
+            )
+            left, right = (
+                slots(0, [4, 5], [32, 32], pl.DT_FP16, Left),
+                slots(0, [6, 7], [32, 32], pl.DT_FP16, Right),
+            )
             product = tile(0, 8, [32, 32], space=Acc)
             for k in pl.range(0, 150, 32):
                 depth = pl.min(32, 150 - k)
@@ -266,7 +295,9 @@ def test_two_vector_cores_insert_halves_of_one_tile_for_the_section_after_them()
             pl.store(out, product, [0, 0])
         with pl.section_vector():
             half = tile(0, 1, [16, 32], pl.DT_FP16)
-            strips = pl.make_tile_group(type=pl.TileType([16, 32], pl.DT_FP16, layout=pl.NZ), addrs=1024, mutex_ids=[2])
+            strips = pl.make_tile_group(
+                type=pl.TileType([16, 32], pl.DT_FP16, layout=pl.NZ), addrs=1024, mutex_ids=[2]
+            )
             pl.load(half, a, [16 * pl.get_subblock_idx(), 0])
             pl.move(strips.next(), half)
             pl.insert(shared, strips.current(), [16 * pl.get_subblock_idx(), 0])

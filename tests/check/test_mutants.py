@@ -8,10 +8,16 @@ import runpy
 import pytest
 
 import pypto_pro
+import pypto_pro.language as pl
 
 EXAMPLES = sorted((pathlib.Path(__file__).parents[2] / "examples").glob("*.py"))
 SYNCS = ("sync_", "_cross_core", "bar_", "mem_bar", "mutex_", "syncthreads", "threadfence")
 SEEDS = range(4)
+
+
+@pytest.fixture(autouse=True)
+def _examples_import_each_other(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES[0].parent)
 
 
 def is_sync(node):
@@ -21,7 +27,9 @@ def is_sync(node):
 
 
 def event_of(statement):
-    return next((ast.unparse(word.value) for word in statement.value.keywords if word.arg == "event_id"), None)
+    return next(
+        (ast.unparse(word.value) for word in statement.value.keywords if word.arg == "event_id"), None
+    )
 
 
 def without(source, removes):
@@ -47,7 +55,11 @@ def unlocking(mutex):
         if word.arg != "mutex_ids" or isinstance(word.value, ast.Constant):
             return [word]
         ids = ast.unparse(word.value)
-        return ast.parse(f"f(mutex_ids=None if ({ids})[0] == {mutex} else {ids}, depth=len({ids}))").body[0].value.keywords
+        return (
+            ast.parse(f"f(mutex_ids=None if ({ids})[0] == {mutex} else {ids}, depth=len({ids}))")
+            .body[0]
+            .value.keywords
+        )
 
     return replace
 
@@ -67,8 +79,16 @@ def mutants(source):
             yield f"{word.arg} of line {word.lineno}", with_keywords(source, dropping)
     if any(word.arg == "mutex_ids" for word in keywords):
         lists = [word.value for word in keywords if word.arg == "mutex_ids"]
-        lists += [node.args[-1] for node in nodes if isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Name)]
-        firsts = {ids.elts[0].value for ids in lists if isinstance(ids, ast.List) and ids.elts and isinstance(ids.elts[0], ast.Constant)}
+        lists += [
+            node.args[-1]
+            for node in nodes
+            if isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Name)
+        ]
+        firsts = {
+            ids.elts[0].value
+            for ids in lists
+            if isinstance(ids, ast.List) and ids.elts and isinstance(ids.elts[0], ast.Constant)
+        }
         for mutex in sorted(first for first in firsts if first in range(32)):
             yield f"mutex {mutex}", with_keywords(source, unlocking(mutex))
 
@@ -97,6 +117,9 @@ def test_every_mutant_that_can_go_wrong_is_reported(example, tmp_path):
         path = tmp_path / f"mutant_{number}.py"
         path.write_text(source)
         with pypto_pro.checking() as report:
-            is_right(path)
+            try:
+                is_right(path)
+            except pl.parser.ParserSyntaxError:
+                continue  # such as bwd_ids without fwd_ids
         if not report.errors:
             assert all(is_right(path, seed) for seed in SEEDS), f"without {name}: {report}"

@@ -4,10 +4,34 @@ import numpy as np
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    FIX,
+    MTE1,
+    MTE2,
+    MTE3,
+    ROW,
+    Acc,
+    Floats,
+    Halves,
+    Left,
+    M,
+    Mat,
+    Right,
+    V,
+    finds,
+    operands,
+    order,
+    random,
+    slots,
+    tile,
+    zeros,
+)
 
 
-@finds("pipe-race", match=r"`row`, elements \[0, 0\] to \[0, 63\], may be read on MTE3 before being written on V(?s:.*)only the tiles of a pl.make_tile_group")
+@finds(
+    "pipe-race",
+    match=r"`row`, elements \[0, 0\] to \[0, 63\], may be read on MTE3 before being written on V(?s:.*)only the tiles of a pl.make_tile_group",
+)
 def test_auto_mutex_leaves_a_bare_tile_alone(cured):
     @pl.jit
     def kernel(out: Floats):

@@ -2,9 +2,20 @@
 
 import numpy as np
 
+import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    ROW,
+    Floats,
+    Halves,
+    Integers,
+    finds,
+    random,
+    silent,
+    tile,
+    zeros,
+)
 
 Bar = pl.MemBarMode
 
@@ -240,7 +251,7 @@ def test_a_running_maximum_under_a_partial_mask(cured):
         tail = vf.update_mask(10)
         best = vf.load_align(src, 0)
         value = vf.load_align(src, 64)
-        if cured:
+        if cured:  # noqa: SIM108
             best = vf.select(vf.max(best, value, tail), best, tail)
         else:
             best = vf.max(best, value, tail)  # here
@@ -255,3 +266,34 @@ def test_a_running_maximum_under_a_partial_mask(cured):
             pl.store(out, dst, [0, 0])  # here
 
     kernel(random(2, 64), zeros(1, 64))
+
+
+@finds("missing-mem-bar", "note", match="loaded by a later one", notes=True)
+def test_a_barrier_between_calls_is_only_a_note(cured):
+    @pl.vector_function
+    def fill(row):
+        vf.store_align(row, vf.full(1.0), vf.create_mask())  # here
+        if cured:
+            vf.mem_bar()
+
+    @pl.vector_function
+    def copy(row, src):
+        value = vf.load_align(row, 0)  # here
+        vf.store_align(src, value, vf.create_mask())
+
+    def body(src, dst):
+        fill(dst)
+        copy(dst, src)
+
+    run(body)
+
+
+@silent
+def test_nested_blocks_do_not_confuse_each_other():
+    @pl.vector_function
+    def body(src, dst):
+        vf.store_align(dst, vf.load_align(src, 0), vf.create_mask())
+
+    with pypto_pro.checking() as inner:
+        run(body)
+    assert not inner.findings

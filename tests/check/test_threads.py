@@ -3,8 +3,18 @@
 import numpy as np
 
 import pypto_pro.language as pl
-from pypto_pro.language import Vf as vf
-from support.checking import FIX, M, MTE1, MTE2, MTE3, ROW, S, V, Acc, Floats, Halves, Integers, Left, Mat, Right, Vec, assert_silent, findings_of, finds, operands, order, random, silent, slots, tile, zeros
+from support.checking import (
+    MTE2,
+    ROW,
+    Floats,
+    Integers,
+    V,
+    finds,
+    order,
+    random,
+    silent,
+    zeros,
+)
 
 threads = pl.vector_function(mode="simt", max_threads=256)
 
@@ -21,7 +31,9 @@ def run(body, blocks=1, count=64):
     kernel[None, blocks](random(4, 256), zeros(4, 256), zeros(1, 16, dtype=np.int32))
 
 
-@finds("thread-race", match=r"tile `shared`, element \[0, \d+\].*by thread \d+.*by thread \d+(?s:.*)syncthreads")
+@finds(
+    "thread-race", match=r"tile `shared`, element \[0, \d+\].*by thread \d+.*by thread \d+(?s:.*)syncthreads"
+)
 def test_neighbours_in_one_warp(cured):
     @threads
     def body(shared, x, out, counter):
@@ -237,5 +249,68 @@ def test_a_peek_before_an_atomic_and_a_counter_reset_by_its_last_user():
         if pl.simt.atomic_add(counter[0, 0], 1) == 3 * 64 - 1:
             out[1, 0] = out[0, 0]
             counter[0, 0] = 0
+
+    run(body, blocks=3)
+
+
+@finds("thread-race", match="atomically updated")
+def test_bins_read_without_a_barrier_in_a_loop_over_rows(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i, row = pl.simt.thread_idx().x, 0
+        while row < 2:
+            shared[0, i] = 0.0
+            pl.simt.syncthreads()
+            pl.simt.atomic_add(shared[0, i % 7], x[row, i])  # here
+            if cured:
+                pl.simt.syncthreads()
+            out[row, i] = shared[0, i]  # here
+            pl.simt.syncthreads()
+            row += 1
+
+    run(body)
+
+
+@finds("uninitialized", match="inactive lane")
+def test_a_shuffle_inside_a_branch(cured):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        value = x[0, i]
+        if i < (32 if cured else 16):
+            value += pl.simt.warp_shfl_down(value, 16)  # here
+        if i == 0:
+            out[0, 0] = value  # here
+
+    run(body)
+
+
+@silent
+def test_a_sum_over_a_partial_warp_that_discards_the_missing_lanes():
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        value = x[0, i]
+        for step in pl.range(5):
+            distance = pl.simt.cast(16 >> step, pl.DT_UINT32)
+            other = pl.simt.warp_shfl_down(value, distance)
+            if i + distance < 20:
+                value += other
+        out[0, i] = value
+
+    run(body, count=20)
+
+
+@finds("thread-race")
+def test_a_lock_needs_a_fence_before_its_release(cured):
+    @threads
+    def body(shared, x, out, counter):
+        if pl.simt.lane_id() == 0:
+            while pl.simt.atomic_cas(counter[0, 0], 0, 1) != 0:
+                pass
+            out[0, 0] += 1.0  # here
+            if cured:
+                pl.simt.threadfence()
+            pl.simt.atomic_exch(counter[0, 0], 0)
 
     run(body, blocks=3)

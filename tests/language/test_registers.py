@@ -60,16 +60,16 @@ def test_two_results_need_two_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("statements", "warnings"),
+    ("statements", "severities"),
     [
-        ("r = x\nx = vf.adds(x, 1, on)", 1),
-        ("bump(x, on)\nr = vf.move(x)", 1),
-        ("r = x\nr = vf.adds(r, 1, on)", 0),
+        ("r = x\nx = vf.adds(x, 1, on)", ["warning"]),
+        ("bump(x, on)\nr = vf.move(x)", ["note"]),
+        ("r = x\nr = vf.adds(r, 1, on)", []),
     ],
 )
-def test_checking_warns_where_an_alias_shows_a_write(engine, tmp_path, statements, warnings):
-    with pypto_pro.checking() as report:
+def test_checking_warns_where_an_alias_shows_a_write(engine, tmp_path, statements, severities):
+    with pypto_pro.checking(notes=True) as report:
         assert run(tmp_path, statements) == (X + 1).tolist()
     assert [(found.code, found.severity) for found in report.findings] == [
-        ("portability", "warning")
-    ] * warnings
+        ("portability", severity) for severity in severities
+    ]

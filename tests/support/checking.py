@@ -9,8 +9,10 @@ import numpy as np
 import pypto_pro
 import pypto_pro.language as pl
 
-S, V, M, MTE1, MTE2, MTE3, FIX = (pl.PipeType[name] for name in "S V M MTE1 MTE2 MTE3 FIX".split())
-Vec, Mat, Left, Right, Acc = (pl.MemorySpace[name] for name in "Vec Mat Left Right Acc".split())
+S, V, M, MTE1, MTE2, MTE3, FIX = (
+    pl.PipeType[name] for name in ["S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"]
+)
+Vec, Mat, Left, Right, Acc = (pl.MemorySpace[name] for name in ["Vec", "Mat", "Left", "Right", "Acc"])
 Floats = pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32]
 Halves = pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP16]
 Integers = pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_INT32]

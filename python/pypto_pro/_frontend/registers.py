@@ -19,10 +19,10 @@ def _register_for(context: Context, name: str) -> Value | None:
     return earlier if is_register(earlier) else names.register_named(context, name)
 
 
-def _warn_of_alias(context: Context, alias: str, written: str, line: int) -> None:
+def _warn_of_alias(context: Context, alias: str, written: str, line: int, is_warning: bool) -> None:
     context.locate()
     context.builder.remark(
-        True,
+        is_warning,
         "portability",
         f"`{alias}` is the register that line {line} overwrites as `{written}`; the latest toolchain keeps its old value",
         "copy with vf.move where both values are needed, and otherwise use one name",
@@ -34,7 +34,8 @@ def _watch_aliases(context: Context, register: Value, written: str, line: int) -
     for (_, alias), frame in context.bound_names.get(register, {}).items():
         bound = frame.names.get(alias)
         if peek(bound) is register and (frame is not context.frame or alias != written):
-            warn = functools.partial(_warn_of_alias, context, alias, written, line)
+            # Writing a parameter is how a nested function gives a result, so that is only a note.
+            warn = functools.partial(_warn_of_alias, context, alias, written, line, frame is context.frame)
             frame.names[alias] = Watched(register, [bound] if isinstance(bound, Watched) else [], warn)
 
 

@@ -67,6 +67,22 @@ void bind_make_tensor(Call& call) {
   call.hoist_if_invariant();
 }
 
+// A view with strides may well span more than its source's shape: that is how a strided array is passed.
+void check_view_size(const Exec& x, int64_t elements) {
+  if (x.has(2) || !x.value(0).is(Kind::Tensor) || x.value(0).role != Role::Parameter ||
+      x.type(0).layout != TensorLayout::ND)
+    return;
+  int64_t available = 1;
+  for (int64_t axis = 0; axis < x.type(0).rank(); ++axis)
+    available = far_mul(available, x.tensor(0).shape[axis]);
+  const int64_t wanted = far_mul(elements, bits(x.result_type().dtype)) / 8;
+  const int64_t bytes = far_mul(available, width(x.dtype(0)));
+  if (wanted <= bytes || bytes == 0) return;
+  x.report(Severity::Error, "out-of-bounds",
+           {"this view has ", wanted, " bytes, but ", x.name_of(0), " only ", bytes},
+           {"give the view a shape that fits, or take the argument as a pl.Ptr"});
+}
+
 void run_make_tensor(Exec& x) {
   Tensor view{x.as<Pointer>(0)};
   int64_t dense = 1;
@@ -75,6 +91,7 @@ void run_make_tensor(Exec& x) {
     view.stride[axis] = x.has(2) ? x.integers(2)[axis] : dense;
     dense = far_mul(dense, view.shape[axis]);
   }
+  if (x.checking()) check_view_size(x, dense);
   x.result_as<Tensor>() = view;
 }
 

@@ -1,6 +1,7 @@
 // Python's operators on run-time scalars, and conversions.
 #include <cmath>
 
+#include "machine/attention.h"
 #include "ops/scalar/lanes.h"
 
 namespace pypto {
@@ -104,6 +105,7 @@ void check_operand(Exec& x, const Wrong& wrong, std::string_view code, const cha
   conversion_kernel(x.dtype(0), DType::Int64)(values.data(), x.cell(0), nullptr, nullptr, x.lanes);
   for (int lane = 0; lane < x.lanes; ++lane) {
     if (((x.active >> lane) & 1U) == 0 || !is_evaluated(x, 1, lane) || !wrong(values[lane])) continue;
+    if (may_be_garbage(x)) return;
     x.report(Severity::Error, code, {what, values[lane], " is undefined on the device"}, {outcome}, lane);
     return;
   }

@@ -1,6 +1,7 @@
 #include "ops/simt/elements.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "numeric/warps.h"
 
@@ -174,6 +175,18 @@ void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offse
   }
 }
 
+// An interpreted warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows.
+void prefetch_next_trip(const Exec& x, const Byte* run) {
+  constexpr size_t kSteps = 16;
+  thread_local std::array<uintptr_t, kSteps> latest{};
+  const auto address = reinterpret_cast<uintptr_t>(run);
+  const uintptr_t stride =
+      address - std::exchange(latest[reinterpret_cast<uintptr_t>(x.step) / sizeof(Step) % kSteps], address);
+  for (const uintptr_t line : {0, 64, 127})
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(address + 2 * stride + line));  // NOLINT(performance-no-int-to-ptr)
+}
+
 template <class T>
 void gather(Byte* values, const Elements& elements, uint32_t lanes) {
   if (elements.is_one_run) std::memcpy(values, elements.lowest, sizeof(T) * kWarpSize);
@@ -305,8 +318,9 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
   if (!x.fits(hull)) fault_if_stray(x, use, lanes);
   if (x.checking()) check_axes(x, use, lanes, range);
   const LaneAccess heard(x, use, lanes, range.is_one_run);
-  return {x.touch(heard.access) + (hull.span.offset - heard.access.span.offset), range.lowest, offsets,
-          range.is_one_run};
+  Byte* const lowest = x.touch(heard.access) + (hull.span.offset - heard.access.span.offset);
+  if (range.is_one_run && hull.space == MemorySpace::DDR) prefetch_next_trip(x, lowest);
+  return {lowest, range.lowest, offsets, range.is_one_run};
 }
 
 }  // namespace pypto

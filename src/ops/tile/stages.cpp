@@ -1,4 +1,5 @@
 #include "ops/tile/stages.h"
+#include "machine/attention.h"
 
 #include <cmath>
 
@@ -27,6 +28,7 @@ void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     if (!std::isfinite(load<float>(in, i)) || std::memcmp(&plain[i * size], &saturated[i * size], size) == 0)
       continue;
+    if (may_be_garbage(x)) return;
     return x.report(
         Severity::Warning, "suspicious",
         {"a finite value overflows ", cast.to, "; whether the device saturates it is not documented"},
@@ -39,6 +41,7 @@ void check_divisors(const Exec& x, const LaneKernel& kernel, const Byte* divisor
   constexpr uint64_t kZero = 0;
   for (int64_t i = 0; i < count; ++i) {
     if (std::memcmp(divisors + i * width(kernel.dtype), &kZero, width(kernel.dtype)) != 0) continue;
+    if (may_be_garbage(x)) return;
     return x.report(Severity::Error, "division-by-zero", {x.op(), " divides an integer by zero"},
                     {"narrow the valid shape of ", x.name_of(0), ", or replace the zeros first"});
   }

@@ -1,6 +1,7 @@
 // Element-wise arithmetic on registers.
 #include <numbers>
 
+#include "machine/attention.h"
 #include "numeric/masks.h"
 #include "ops/vf/lowering.h"
 
@@ -44,13 +45,14 @@ void bind_divide(Call& call) {
   apply(call, "div", std::move(operands));
 }
 
-// A warning only, because the lanes may be garbage that nothing uses.
+// A warning only, because the lanes may be padding that nothing uses.
 void check_divisor(Exec& x) {
   if (!x.checking()) return;
   const int64_t size = width(x.dtype(0));
   constexpr uint64_t kZero = 0;
   for (int64_t byte = 0; byte < kRegisterBytes; byte += size) {
     if (!mask_bit(x.cell(1), byte) || std::memcmp(x.cell(0) + byte, &kZero, size) != 0) continue;
+    if (may_be_garbage(x)) return;
     return x.report(Severity::Warning, "division-by-zero",
                     {"an integer division by 0, in lane ", byte / size, ", is undefined on the device"},
                     {"leave such lanes out of the mask; here they get all-one bits"});
@@ -195,7 +197,7 @@ constexpr OpDef kOps[] = {
              {kSrc, scalar("scalar"), kPreg, kResultType, kLayout}, {DType::Fp32}, {}, bind_muls_cast),
     {.name = "vf.check_divisor",
      .domain = Domain::Registers,
-     .params = {ignores("divisor", Takes::Register), ignores("preg", Takes::Mask)},
+     .params = {reg("divisor"), ignores("preg", Takes::Mask)},
      .traits = Trait::Internal | Trait::OnlyObserved,
      .run = check_divisor},
 };

@@ -1,0 +1,43 @@
+// Most vector functions touch bytes that depend only on their arguments. Once such a call has been
+// followed step by step and found clean, its footprint stands for every call with the same arguments,
+// which can then run as machine code.
+#pragma once
+
+#include <map>
+#include <shared_mutex>
+
+#include "check/stamp.h"
+#include "machine/exec.h"
+
+namespace pypto::check {
+
+// What one instruction of a call touched through one tile.
+struct Visit {
+  Stamp stamp;
+  std::vector<Range> ranges;
+};
+
+struct Footprint {
+  std::vector<Visit> visits;
+  std::vector<Range> read;
+  std::vector<Range> written;
+};
+
+// Of one function in one launch. Thread-safe.
+class Rehearsals {
+ public:
+  // The same for two calls only if their arguments are.
+  static void make_key(std::string& key, const Exec& call);
+
+  // Null if there was no such call. The footprint lasts as long as this object.
+  const Footprint* find(const std::string& key) const;
+  bool has_room() const;
+  void add(const std::string& key, const Footprint& footprint);
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, Footprint> footprints_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace pypto::check

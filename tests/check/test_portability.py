@@ -1,0 +1,69 @@
+"""Legal kernels that some toolchains fail to build. The notes of single operations are tested with those."""
+
+import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
+from support.checking import Floats, findings_of, finds, tile, zeros
+
+
+def run(body, dtype=pl.DT_FP32):
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            rows = tile(0, 0, [2, 64], dtype)
+            pl.expands(rows, 1)
+            body(rows, tile(512, 1, [1, 64], dtype))
+
+    kernel(zeros(1, 1))
+
+
+@finds("portability", "note", match="DT_INT32 data", notes=True)
+def test_a_gather_of_signed_integers(cured):
+    @pl.vector_function
+    def body(src, dst):
+        every = vf.create_mask()
+        vf.store_align(dst, vf.gather(src, vf.arange(0, dtype=pl.DT_UINT32), every), every)  # here
+
+    run(body, pl.DT_UINT32 if cured else pl.DT_INT32)
+
+
+@finds("portability", "note", match="carried round a loop", notes=True)
+def test_a_loop_carried_mask(cured):
+    @pl.vector_function
+    def body(src, dst):
+        every, alive = vf.create_mask(), vf.create_mask()
+        for i in pl.range(2):
+            alive = vf.gt(vf.load_align(src, 64 * i), 0.0, every if cured else alive)  # here
+        vf.store_align(dst, vf.full(1.0), alive)
+
+    run(body)
+
+
+@finds("portability", "note", match="function `fmod`", notes=True)
+def test_threads_named_like_a_c_function(cured):
+    @pl.vector_function(mode="simt", max_threads=32)
+    def fmod(out):
+        out[0, 0] = 1.0
+
+    @pl.vector_function(mode="simt", max_threads=32)
+    def renamed(out):
+        out[0, 0] = 1.0
+
+    body = renamed if cured else fmod
+
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            body[1](out)  # here
+
+    kernel(zeros(1, 1))
+
+
+def test_a_parameter_named_like_a_cpp_type():
+    @pl.jit
+    def kernel(half: Floats):
+        with pl.section_vector():
+            half[0, 0] = 1.0
+
+    (note,) = findings_of(kernel, zeros(1, 1), notes=True)
+    assert (note.code, note.severity) == ("portability", "note")
+    assert "type `half`" in note.message
