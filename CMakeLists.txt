@@ -31,7 +31,7 @@ target_include_directories(settings INTERFACE src)
 target_compile_options(settings INTERFACE -ffp-contract=off -fno-math-errno -fno-trapping-math
   -fno-strict-aliasing -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 if(PYPTO_SANITIZE)
-  target_compile_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE} -O1 -g1)
+  target_compile_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE} -Og -g1 -D_GLIBCXX_ASSERTIONS)
   target_link_options(settings INTERFACE -fsanitize=${PYPTO_SANITIZE})
 endif()
 

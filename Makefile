@@ -13,7 +13,7 @@ CPP := $(shell find src -name '*.cpp' -o -name '*.h')
 # Folders are listed so that adding or removing a file counts as a change.
 BUILD_INPUTS := $(CPP) $(shell find src -type d) CMakeLists.txt pyproject.toml
 
-.PHONY: help demo test lint format bench reference wheel-check clean
+.PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check clean
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -24,6 +24,15 @@ demo: .venv/.built  ## Run the example kernels against NumPy
 
 test: .venv/.built .venv/.with-test  ## Run the tests; ARGS goes to pytest
 	"$(BIN)/python" -m pytest -q -n $(JOBS) $(ARGS)
+
+fuzz: .venv/.built .venv/.with-test  ## Run the fuzzers from a random seed; ARGS goes to them
+	cd tests && "$(BIN)/python" -m fuzz $(ARGS)
+
+sanitize: .venv/.with-test  ## Run the tests under AddressSanitizer and UBSan; ARGS replaces "-m pytest"
+	"$(BIN)/python" tools/sanitize.py address $(ARGS)
+
+sanitize-threads: .venv/.with-test  ## Run the tests of threads and atomics under ThreadSanitizer
+	"$(BIN)/python" tools/sanitize.py thread $(ARGS)
 
 # clang-tidy gets a configuration with one instruction set, so that it reads each file once.
 lint: .venv/.with-test .venv/.with-lint  ## Run ruff, mypy, clang-format and clang-tidy

@@ -1,27 +1,39 @@
 // Compiled kernels and their launch.
 #include "machine/launch.h"
 
+#include <unistd.h>
+
 #include "bindings/bindings.h"
 #include "ir/constants.h"
 #include "jit/translate.h"
+#include "support/switches.h"
 
 namespace pypto {
 namespace {
 
+// At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which in our frames would
+// abort the process. So the thread stays here instead.
+template <class CallOfPython>
+auto unless_exiting(const CallOfPython& call) {
+  try {
+    return call();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 class PythonHost final : public Host {
  public:
   void poll() override {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil(*this);
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
   void compile(const Code& code, bool only_if_cached) override {
     code.native.looked_up = true;
     std::optional<jit::Translation> translation = jit::translate(code);
-    const nb::gil_scoped_acquire gil;
-    nb::object loaded = nb::none();
-    if (translation)
-      loaded = nb::module_::import_("pypto_pro._jit").attr("load")(translation->text, only_if_cached);
+    const Gil gil(*this);
+    nb::object loaded = translation ? load(translation->text, only_if_cached) : nb::none();
     // Another thread may have compiled it meanwhile.
     if ((translation && loaded.is_none() && only_if_cached) || code.native.settled.exchange(true) ||
         loaded.is_none())
@@ -32,6 +44,43 @@ class PythonHost final : public Host {
     code.native.owner = std::make_shared<nb::object>(std::move(loaded));
     code.native.entry.store(entry, std::memory_order_release);
   }
+
+  // The GIL is free meanwhile, except in the calls above.
+  void run(Launch& launch) {
+    thread_ = PyEval_SaveThread();
+    std::exception_ptr failure;
+    try {
+      launch.run();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    take_gil();
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  struct Gil {
+    explicit Gil(PythonHost& host) { host.take_gil(); }
+    Gil(const Gil&) = delete;
+    Gil& operator=(const Gil&) = delete;
+    ~Gil() { PyEval_SaveThread(); }
+  };
+
+  void take_gil() {
+    unless_exiting([&] { PyEval_RestoreThread(thread_); });
+  }
+
+  static nb::object load(const std::string& text, bool only_if_cached) {
+    const nb::object jit = nb::steal(unless_exiting([] { return PyImport_ImportModule("pypto_pro._jit"); }));
+    if (!jit.is_valid()) throw nb::python_error();
+    PyObject* loaded = unless_exiting([&] {
+      return PyObject_CallMethod(jit.ptr(), "load", "sO", text.c_str(), only_if_cached ? Py_True : Py_False);
+    });
+    if (loaded == nullptr) throw nb::python_error();
+    return nb::steal(loaded);
+  }
+
+  PyThreadState* thread_ = nullptr;
 };
 
 // An int is a scalar's bits, and bytes are a record. An array is (storage address, storage size,
@@ -70,13 +119,13 @@ nb::object launch(const Executable& executable, const nb::list& given, int64_t b
   const std::unique_ptr<Listener> several = listeners.size() > 1 ? fan_out(listeners) : nullptr;
   Listener* listener = listeners.size() == 1 ? listeners.front() : several.get();
 
+  read_switches();
   PythonHost host;
   Launch running(executable, std::move(arguments), {blocks, threads, static_cast<Engine>(engine), listener},
                  host);
   std::optional<Finding> fault;
   try {
-    const nb::gil_scoped_release released;
-    running.run();
+    host.run(running);
   } catch (const Fault& thrown) {
     fault = thrown.finding;
   }
@@ -97,6 +146,7 @@ nb::list uses_of(const Executable& executable) {
 }
 
 std::string llvm_text(const Executable& executable) {
+  read_switches();
   std::string text;
   for (const auto& code : executable.codes()) {
     if (code->function.kind == FunctionKind::Program) continue;

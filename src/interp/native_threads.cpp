@@ -76,6 +76,7 @@ bool run_native_threads(Exec& call, void* entry) {
     const auto add = bits(call.dtype(arg)) == 64 ? add_atomically<uint64_t> : add_atomically<uint32_t>;
     add(shared[arg].start, windows[arg].start, windows[arg].writable);
   }
+  call.core->poll();  // short loops do not, and many of them take long
   return true;
 }
 

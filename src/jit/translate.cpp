@@ -17,7 +17,6 @@ std::optional<Translation> translate(const Code& code) {
   // Without FMA and F16C, generated code would call library routines for each lane.
   if (active_isa() == Isa::baseline) return std::nullopt;
 #endif
-  read_switches();
   if (code.steps.size() > kMaxSteps) return std::nullopt;
   return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }
@@ -42,11 +41,15 @@ void CallBacks::run_step(const Instr& instr, const Operand& active, const Operan
   call(offsetof(NativeCall, run_step), cat({", ", i32(steps_.at(&instr)), ", ", active, ", ", warp}));
 }
 
-void CallBacks::tick() {
+Operand CallBacks::count_trip() {
   const Operand left = e_.binary("sub", e_.load({Element::I32}, ticks_), i32(1));
   e_.store(left, ticks_);
+  return left;
+}
+
+void CallBacks::tick() {
   const Label done = e_.label();
-  e_.jump_if(e_.compare("ne", left, i32(0)), done, Emitter::Odds::Likely);
+  e_.jump_if(e_.compare("sgt", count_trip(), i32(0)), done, Emitter::Odds::Likely);
   e_.store(i32(kTicksPerPoll), ticks_);
   call(offsetof(NativeCall, poll), "");
   e_.place(done);

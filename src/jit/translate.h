@@ -39,6 +39,8 @@ class CallBacks {
   void run_step(const Instr& instr, const Operand& active = i32(1), const Operand& warp = i32(0));
   // For a loop's back-edge: polls once in a few thousand times.
   void tick();
+  // For that of a short innermost loop: never polls, but brings the next poll nearer.
+  Operand count_trip();
   Operand facts();
 
   // Once, after all other code.

@@ -11,7 +11,6 @@
 #include "machine/float_environment.h"
 #include "machine/schedule.h"
 #include "machine/thread_pool.h"
-#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -235,7 +234,6 @@ Launch::Launch(const Executable& executable, std::vector<Argument> arguments, co
 Launch::~Launch() = default;
 
 void Launch::run() {
-  read_switches();
   compile_wanted();
   if (listener != nullptr) listener->launch_began(*this);
   try {

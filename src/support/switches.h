@@ -5,7 +5,7 @@
 
 namespace pypto {
 
-// Takes PYPTO_PRO_JIT_WITHOUT as it is now. Reading the environment is too slow for each command.
+// Takes PYPTO_PRO_JIT_WITHOUT from the environment. Only with the GIL, as Python may be changing that.
 void read_switches();
 
 // False if PYPTO_PRO_JIT_WITHOUT lists the optimisation, or says "all".

@@ -15,7 +15,7 @@ import time
 import traceback
 import warnings
 
-FUZZERS = ["kernels", "calls", "mutants"]
+FUZZERS = ["kernels", "staging", "calls", "mutants"]
 # Of processor time, for one seed. A kernel that is merely endless is interrupted long before.
 HANG_SECONDS = 30
 
@@ -55,8 +55,12 @@ def _outcomes(fuzzer, seeds, deadline):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
-    parser.add_argument("fuzzers", nargs="*", metavar="FUZZER", help=f"of {', '.join(FUZZERS)}; all by default")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="the first; random by default")
+    parser.add_argument(
+        "fuzzers", nargs="*", metavar="FUZZER", help=f"of {', '.join(FUZZERS)}; all by default"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=random.randrange(10**9), help="the first; random by default"
+    )
     parser.add_argument("--count", type=int, default=10**9, help="seeds for each fuzzer")
     parser.add_argument("--seconds", type=float, default=200, help="for each fuzzer")
     parser.add_argument("--show", action="store_true", help="print the program of the first seed, and stop")
@@ -73,7 +77,9 @@ def main():
             tally[verdict] += 1
             if verdict == "FAILED":
                 print(f"FAILED: {name} --seed {seed} --count 1: {details}", flush=True)
-        print(f"{name} from seed {options.seed}:", ", ".join(f"{n} {what}" for what, n in tally.most_common()))
+        print(
+            f"{name} from seed {options.seed}:", ", ".join(f"{n} {what}" for what, n in tally.most_common())
+        )
         failures += tally["FAILED"]
     return 1 if failures else 0
 

@@ -4,32 +4,17 @@ Scalar code, Tile operations, a register function and a SIMT function all work o
 tiles that overlap and have tails. Each block has its own part of GM, but for integer atomic sums.
 """
 
-import contextlib
-import os
 import random
-import re
-from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
-import pypto_pro
 from fuzz import threads
 from fuzz.threads import LIMITS, RESULTS, SMALL, SPAN, TABLE, indented
-from pypto_pro import _core
+from fuzz.ways import BLOCKS, compare
 from support import random_registers
-from support.simt import define
 from support.unified_buffer import BYTES, WIDTHS
 
-BLOCKS = 3
 ROWS = 4
-OPTIMISATIONS = sorted(
-    {
-        name
-        for path in (Path(__file__).parents[2] / "src").rglob("*.cpp")
-        for name in re.findall(r'(?:enables|is_switched_on)\("([\w-]+)"\)', path.read_text())
-    }
-)
 
 REALS, WHOLE = ["FP32", "FP16"], ["INT32", "INT16"]
 TILE_FORMS = {
@@ -95,7 +80,9 @@ class _Writer:
             size = ROWS * self.columns * WIDTHS[dtype]
             for i in range(3):
                 address = self.pick([i * size, i * size, 32 * self.rng.randrange(64)])
-                kind = f"pl.TileType(shape=[{ROWS}, {self.columns}], dtype=pl.DT_{dtype}, valid_shape=[-1, -1])"
+                kind = (
+                    f"pl.TileType(shape=[{ROWS}, {self.columns}], dtype=pl.DT_{dtype}, valid_shape=[-1, -1])"
+                )
                 yield f"{dtype.lower()}_{i} = pl.make_tile({kind}, addr={address})"
             kind = f"pl.TileType(shape=[16, 1], dtype=pl.DT_{dtype}, layout=pl.DN, valid_shape=[-1, -1])"
             yield f"{dtype.lower()}_column = pl.make_tile({kind}, addr={2 * BYTES - 64})"
@@ -115,10 +102,14 @@ class _Writer:
         form = self.pick([form for form, dtypes in TILE_FORMS.items() if dtype in dtypes])
         tiles = {name: self.tile(dtype) for name in "dab"}
         column = f"{dtype.lower()}_column"
-        return "pl." + form.format(**tiles, s=self.pick([3, "m & 7"]), column=column, single=self.tile("FP32"))
+        return "pl." + form.format(
+            **tiles, s=self.pick([3, "m & 7"]), column=column, single=self.tile("FP32")
+        )
 
     def scalar(self):
-        operand = self.pick(["n", "m", "core", f"wide[x & {TABLE - 1}]", "shared[0, x & 255]", self.pick(LIMITS)])
+        operand = self.pick(
+            ["n", "m", "core", f"wide[x & {TABLE - 1}]", "shared[0, x & 255]", self.pick(LIMITS)]
+        )
         symbol = self.pick(["+", "-", "*", "^", "// 3 +", "% 1000 -", ">> 7 |"])
         return self.pick([f"x = x {symbol} ({operand})"] * 3 + ["whole[0, x & 1023] = x & 127"])
 
@@ -176,50 +167,9 @@ def _arguments(seed, round_):
     }
 
 
-def _ways(seed):
-    """Settings to run with; the first is the reference. Each seed tries one optimisation, so seeds take turns."""
-    rng = random.Random(seed)
-    best, isas = _core.active_isa(), _core.usable_isas()
-    yield "interpreter", "", best, 1
-    yield "jit", "", best, 2
-    yield "jit", [*OPTIMISATIONS, "all"][seed % (len(OPTIMISATIONS) + 1)], rng.choice(isas), rng.choice([1, 3])
-    for isa in isas:
-        yield "interpreter", "", isa, 3
-
-
-@contextlib.contextmanager
-def _running(engine, without, isa, host_threads):
-    settings = {"ENGINE": engine, "JIT_WITHOUT": without, "THREADS": str(host_threads)}
-    before = _core.active_isa()
-    _core.use_isa(isa)
-    try:
-        with mock.patch.dict(os.environ, {f"PYPTO_PRO_{name}": value for name, value in settings.items()}):
-            yield
-    finally:
-        _core.use_isa(before)
-
-
-def _results(kernel, seed):
-    results = {}
-    for round_ in range(3):
-        arguments = _arguments(seed, round_)
-        try:
-            kernel[None, BLOCKS](**arguments)
-        except pypto_pro.KernelFault as fault:
-            # Which block gets there first, and what the others have written by then, is left open.
-            arguments = {"fault": fault.findings[0].code}
-        results |= {f"{name} of launch {round_}": np.asarray(value) for name, value in arguments.items()}
-    return results
+def _launches(seed):
+    return (_arguments(seed, round_) for round_ in range(3))
 
 
 def check(seed):
-    text, expected = source(seed), None
-    for way in _ways(seed):
-        with _running(*way):
-            actual = _results(define(text)["kernel"], seed)
-        expected = expected or actual
-        assert actual.keys() == expected.keys(), f"only one of the interpreter and {way} faults"
-        for name, array in actual.items():
-            same = array.tobytes() == expected[name].tobytes()
-            assert same, f"{way} differs in {name}, at {np.argwhere(array != expected[name])[:4].tolist()}"
-    return "faulted" if any(name.startswith("fault") for name in expected) else "ran"
+    return compare(seed, source(seed), _launches)

@@ -29,17 +29,11 @@ _INTERNAL = re.compile(
 )
 
 
-class _OutOfPatience(BaseException):
-    """Stands in for the user's Ctrl-C."""
-
-
-def _interrupt(*_):
-    raise _OutOfPatience
-
-
 @contextlib.contextmanager
 def _patience():
-    signal.signal(signal.SIGVTALRM, _interrupt)
+    """Ends with the user's Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGVTALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE_SECONDS)
     try:
         yield
@@ -49,7 +43,9 @@ def _patience():
 
 def is_accident(error):
     """Whether it comes from our own code, other than from a `raise` statement."""
-    ours = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(PACKAGE)]
+    ours = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(PACKAGE)
+    ]
     return bool(ours) and not ours[-1].line.startswith("raise")
 
 
@@ -65,7 +61,7 @@ def judge(rng, launch):
             watch(),
         ):
             launch()
-    except _OutOfPatience:
+    except KeyboardInterrupt:
         return "interrupted"
     except (Refusal, pypto_pro.KernelFault) as error:
         message = error.message if isinstance(error, Refusal) else error.findings[0].message

@@ -131,3 +131,17 @@ def test_threads_cannot_write_a_read_only_array(engine):
     x.flags.writeable = False
     with faults("read-only"):
         run_threads("x[t] = 1  # faults", x=x)
+
+
+def test_a_gathering_loop_reads_values_that_are_the_same_in_every_trip(engine):
+    links, out = np.random.default_rng(0).permutation(64), np.zeros(64, np.int64)
+    body = """
+        total = 0
+        for i in pl.range(t % 4):
+            total += links[links[links[(i + t % 32 + 2 * n) & 63]]]
+        out[t] = total
+    """
+    run_threads(body, 64, links=links, out=out, n=np.int64(5))
+    assert out.tolist() == [
+        sum(links[links[links[i + t % 32 + 10]]] for i in range(t % 4)) for t in range(64)
+    ]

@@ -1,8 +1,10 @@
 """Small kernels that show what a launch was given, and a way to run whole programs."""
 
+import multiprocessing
 import subprocess
 import sys
 import textwrap
+import warnings
 
 import numpy as np
 
@@ -77,3 +79,19 @@ def python(*arguments, cwd=None, status=0):
     done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True, timeout=300)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def in_forked_children(work, count=1):
+    """They run at once, and each must return."""
+    children = [multiprocessing.get_context("fork").Process(target=work, daemon=True) for _ in range(count)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        for child in children:
+            child.start()
+    try:
+        for child in children:
+            child.join(60)
+            assert child.exitcode == 0
+    finally:
+        for child in children:
+            child.kill()

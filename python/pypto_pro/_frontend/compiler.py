@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 import contextlib
 import sys
-import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pypto_pro import _core
+from pypto_pro import _core, _locking
 from pypto_pro._errors import InvalidType, InvalidVal
 from pypto_pro._frontend import access, calls, names, operators, records, simt, statements
 from pypto_pro._frontend.context import Context, Domain, Frame, Node
@@ -23,8 +22,6 @@ from pypto_pro._rejections import ParserSyntaxError, Refusal
 MAX_NESTING = 1000
 _PYTHON_FRAMES_PER_LEVEL = 6
 _MAX_ATTEMPTS = 64
-
-_lock = threading.RLock()
 
 # Called before each statement is compiled. The debugger marks statements here.
 statement_hooks: list[Callable[[Context, ast.stmt], None]] = []
@@ -207,7 +204,7 @@ def _room_to_recurse() -> Iterator[None]:
 def compile_variant(variant: Variant) -> _core.Executable:
     lessons: dict[Any, Any] = {}
     helpers: dict[Any, Capture] = {}
-    with _lock, _room_to_recurse():
+    with _locking.lock, _room_to_recurse():
         for _ in range(_MAX_ATTEMPTS):
             compiler = _Compiler(
                 _core.Builder(variant.name, variant.auto_mutex), variant.capture, variant.constants, lessons

@@ -15,6 +15,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from pypto_pro._errors import NotSupported
+from pypto_pro._locking import cached_property
 from pypto_pro._rejections import UnsupportedFeatureError, refusal
 
 
@@ -92,7 +93,7 @@ class Capture:
         """As `names`, but what Python itself would find comes first."""
         return ChainMap(_closure_of(self.function), self.function.__globals__, self._surroundings)
 
-    @functools.cached_property
+    @cached_property
     def definition(self) -> ast.FunctionDef:
         code = self.function.__code__
         with contextlib.suppress(SyntaxError, KeyError):

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import platform
-import threading
 from typing import TYPE_CHECKING
 
 from pypto_pro import _core
-from pypto_pro._jit import cache
+from pypto_pro._jit import cache, guard
 
 if TYPE_CHECKING:
     from pypto_pro._jit.llvm import LoadedCode
-
-_lock = threading.Lock()
-# So that a child never inherits LLVM in the middle of a compilation.
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 # Only `sroa` and `instcombine` matter for this code; the full -O2 pipeline gains nothing on them.
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")
@@ -33,7 +27,7 @@ def load(text: str, only_if_cached: bool) -> LoadedCode | None:
     image = cache.read(key)
     if image is None and only_if_cached:
         return None
-    with _lock:
+    with guard.undisturbed():
         from pypto_pro._jit import llvm  # loading LLVM takes longer than most small kernels run
 
         if image is None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import binding
 
 from pypto_pro import _core
+from pypto_pro._jit import guard
 
 binding.initialize_native_target()
 binding.initialize_native_asmprinter()
@@ -47,14 +49,19 @@ def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
         return bytes(machine.emit_object(module))
 
 
+def _free(engine: Any) -> None:
+    with guard.undisturbed():
+        engine.close()
+
+
 class LoadedCode:
     """Keeps an object's code in memory."""
 
     def __init__(self, image: bytes, cpu: str) -> None:
         # llvmlite's own memory manager keeps the constants within reach of the code.
-        self._engine = binding.create_mcjit_compiler(
-            binding.parse_assembly(""), _new_machine(cpu), use_lmm=True
-        )
-        self._engine.add_object_file(binding.ObjectFileRef.from_data(image))
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("body")
+        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(cpu), use_lmm=True)
+        engine.add_object_file(binding.ObjectFileRef.from_data(image))
+        engine.finalize_object()
+        self.address: int = engine.get_function_address("body")
+        # Not at exit, when a daemon thread may still be running the code.
+        weakref.finalize(self, _free, engine).atexit = False

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from pypto_pro import _locking
 from pypto_pro._npu import backend, device_module, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
 
@@ -21,8 +21,6 @@ _UNDECLARED_VIEWS = {
     *("as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "detach_"),
 }
 
-_generator_lock = threading.RLock()
-
 
 @functools.cache
 def _npu(index: int) -> torch.device:
@@ -32,7 +30,7 @@ def _npu(index: int) -> torch.device:
 def _with_device_generator(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     # Many random operators have no `generator` parameter, so the default one is given the device's state.
     host, device = torch.default_generator, device_module.default_generator
-    with _generator_lock:
+    with _locking.lock:
         saved = host.get_state()
         host.set_state(device.get_state())
         try:

@@ -18,6 +18,7 @@ from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
+from pypto_pro._locking import cached_property
 from pypto_pro._rejections import Refusal, suggestion
 from pypto_pro.runtime import _arrays, _launch, _limits, _signature, sanitizer_replay
 from pypto_pro.runtime._arguments import Parameter, TensorParameter
@@ -101,15 +102,15 @@ class Kernel:
                     f"the datatype variable {variable!r} must be an identifier that no parameter or tiling key field has"
                 )
 
-    @functools.cached_property
+    @cached_property
     def _parameters(self) -> list[Parameter]:
         return _signature.parameters_of(self._capture)
 
-    @functools.cached_property
+    @cached_property
     def _tensors(self) -> list[tuple[int, TensorParameter]]:
         return [(i, p) for i, p in enumerate(self._parameters) if isinstance(p, TensorParameter)]
 
-    @functools.cached_property
+    @cached_property
     def _others(self) -> list[tuple[int, Parameter]]:
         return [(i, p) for i, p in enumerate(self._parameters) if not isinstance(p, TensorParameter)]
 

@@ -296,6 +296,7 @@ void Body::emit_for(const Instr& loop) {
 
   // From a constant start there are at most 65535 trips.
   if (construct.has_loop || !start.is_constant()) call_backs_.tick();
+  else call_backs_.count_trip();
   const Operand next =
       step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
   e.store(next, variable);

@@ -16,6 +16,7 @@ namespace {
 
 // A branch this short costs less to run with no lane active than to test and mispredict.
 constexpr size_t kMaxUntestedInstructions = 8;
+constexpr int64_t kMaxUnpolledTrips = 65536;
 
 class ThreadTranslator {
  public:
@@ -191,14 +192,18 @@ class ThreadTranslator {
     emit(loop.regions[0]);
     if (loop.op == &kFor) count(loop, true);
     if (gives_way) turns_->give_way(loop, held_masks());
-    else if (!ends_soon(loop)) warp_.call_backs.tick();
+    else if (ends_soon(loop)) warp_.call_backs.count_trip();
+    else warp_.call_backs.tick();
     e_.jump(head);
     end();
   }
 
   bool ends_soon(const Instr& loop) const {
-    return loop.op == &kFor && analysis_.fact(*loop.results[0]).range.fits(DType::Int32) &&
-           std::ranges::none_of(loop.regions[0], [](const Instr* instr) { return is_loop(*instr); });
+    if (loop.op != &kFor) return false;
+    bool has_loop = false;
+    walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr); });
+    const Interval counter = analysis_.fact(*loop.results[0]).range;
+    return !has_loop && counter.high - counter.low <= kMaxUnpolledTrips;
   }
 
   // Sets the counter for the first or the next trip, and drops the lanes that make none.

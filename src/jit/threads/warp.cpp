@@ -125,7 +125,8 @@ std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
   const auto inside = [&](const Instr* instr) { return instr == &loop || outline.contains(loop, *instr); };
   for (const Value* value : outline.values()) {
     const Outline::Mentions& mentions = outline.mentions(*value);
-    const bool is_assigned = std::ranges::any_of(mentions.writes, inside);
+    // An invariant is computed before the loop, wherever it is written.
+    const bool is_assigned = !analysis.fact(*value).invariant && std::ranges::any_of(mentions.writes, inside);
     if (is_assigned ? value->role != Role::Variable || outline.is_local_to(*value, loop)
                     : std::ranges::none_of(mentions.reads, inside))
       continue;

@@ -172,6 +172,11 @@ Value* flat_index(Call& call, const Args& indices) {
 // The arguments are the container, then the value if `Stores`, then the indices.
 template <bool Stores>
 void bind_subscript(Call& call) {
+  if (Stores && (call[1] == nullptr || !call[1]->is(Kind::Scalar))) {
+    reject(
+        Older::Syntax, Newer::InvalidType,
+        {"the value of an element must be a scalar, not ", call[1] != nullptr ? describe(*call[1]) : "None"});
+  }
   if (call.builder.domain() == Domain::Threads)
     return call.forward(Stores ? "simt.element.set" : "simt.element.get", call.args);
   check_container(call);
@@ -286,7 +291,7 @@ constexpr OpDef kOps[] = {
      .bind = bind_subscript<false>},
     {.name = "element.set",
      .domain = Domain::Anywhere,
-     .params = {anything("container"), scalar("value"), anything("indices").variadic()},
+     .params = {anything("container"), anything("value").optional(), anything("indices").variadic()},
      .traits = Trait::Internal,
      .bind = bind_subscript<true>},
     // The indices that gave the offset, where there were any, are kept for the checker.
