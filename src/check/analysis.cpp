@@ -193,14 +193,16 @@ std::unordered_set<const Instr*> peeking_loads(const Module& module) {
   return peeks;
 }
 
-bool is_predictable(const Function& function) {
+std::optional<std::vector<size_t>> deciding_parameters(const Function& function) {
   bool has_hidden_state = false;
   Values steering;
   walk(function.body, [&](const Instr& instr) {
     const OpDef& op = *instr.op;
     const bool is_access = touches_a_tile(instr);
-    if (!is_access && (op.has(Trait::Pure) || op.name == "assign")) return;
-    has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::OnlyObserved);
+    // `vf.update_mask` judges its count.
+    if (!is_access && ((op.has(Trait::Pure) && op.name != "vf.update_mask") || op.name == "assign")) return;
+    has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::Pure) &&
+                        !op.has(Trait::OnlyObserved);
     for (size_t arg = 0; arg < instr.args.size(); ++arg) {
       const Value* value = instr.args[arg];
       if (value == nullptr) continue;
@@ -214,7 +216,13 @@ bool is_predictable(const Function& function) {
   bool data_steers = false;
   walk(function.body,
        [&](const Instr& instr) { data_steers |= touches_a_tile(instr) && makes_any(instr, steering); });
-  return !has_hidden_state && !data_steers;
+  if (has_hidden_state || data_steers) return std::nullopt;
+  std::vector<size_t> deciding;
+  for (size_t i = 0; i < function.parameters.size(); ++i) {
+    if (!function.parameters[i]->is(Kind::Scalar) || steering.contains(function.parameters[i]))
+      deciding.push_back(i);
+  }
+  return deciding;
 }
 
 std::vector<bool> reshaped_tiles(const Module& module) {

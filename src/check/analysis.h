@@ -38,8 +38,9 @@ std::vector<bool> written_arguments(const Module& module);
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
 
-// Whether the bytes that a VF function touches, and all that it may report, follow from its arguments.
-bool is_predictable(const Function& function);
+// The parameters of a VF function that decide which bytes it touches, and all that it may report. None if
+// loaded data or the core's state has a say too.
+std::optional<std::vector<size_t>> deciding_parameters(const Function& function);
 
 // For each tile declaration, whether a program may set its valid shape.
 std::vector<bool> reshaped_tiles(const Module& module);

@@ -20,7 +20,8 @@ struct CodePlan {
     if (code.function.kind != FunctionKind::Registers) return;
     register_steps = plan_register_steps(code);
     mask_mismatches = find_mask_mismatches(code);
-    if (mask_mismatches.empty() && is_predictable(code.function)) rehearsals = std::make_unique<Rehearsals>();
+    if (auto deciding = deciding_parameters(code.function); deciding && mask_mismatches.empty())
+      rehearsals = std::make_unique<Rehearsals>(std::move(*deciding));
   }
 
   std::vector<UnassignedRead> unassigned;
@@ -131,7 +132,7 @@ class CoreWatch {
     const Context& context = launch_.context;
     if (!plan.rehearsals || !context.listens_alone || context.options.notes || context.options.numerics)
       return false;
-    Rehearsals::make_key(key_, call);
+    plan.rehearsals->make_key(key_, call);
     const Footprint* const known = plan.rehearsals->find(key_);
     if (known == nullptr && plan.rehearsals->has_room()) {
       rehearsing_ = plan.rehearsals.get();

@@ -15,10 +15,10 @@ void append(std::string& key, const T& value) {
 
 }  // namespace
 
-void Rehearsals::make_key(std::string& key, const Exec& call) {
+void Rehearsals::make_key(std::string& key, const Exec& call) const {
   key.clear();
   append(key, *call.control);
-  for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
+  for (const size_t arg : deciding_) {
     const Type& type = call.type(arg);
     if (type.kind == Kind::Tile) {
       const Tile& tile = call.tile(arg);

@@ -26,8 +26,10 @@ struct Footprint {
 // Of one function in one launch. Thread-safe.
 class Rehearsals {
  public:
-  // The same for two calls only if their arguments are.
-  static void make_key(std::string& key, const Exec& call);
+  explicit Rehearsals(std::vector<size_t> deciding) : deciding_(std::move(deciding)) {}
+
+  // The same for two calls only if their deciding arguments are.
+  void make_key(std::string& key, const Exec& call) const;
 
   // Null if there was no such call. The footprint lasts as long as this object.
   const Footprint* find(const std::string& key) const;
@@ -35,6 +37,7 @@ class Rehearsals {
   void add(const std::string& key, const Footprint& footprint);
 
  private:
+  const std::vector<size_t> deciding_;
   mutable std::shared_mutex mutex_;
   std::map<std::string, Footprint> footprints_;
   size_t bytes_ = 0;

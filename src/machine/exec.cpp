@@ -21,20 +21,6 @@ Extent extent_of_row(const Access& access, int64_t row_offset) {
           far_add(far_add(start, std::max<int64_t>(last_plane, 0)), span.bytes)};
 }
 
-// False if in doubt. It needs no saturating arithmetic.
-bool is_plainly_inside(const Access& access, int64_t capacity) {
-  constexpr uint64_t kSmall = uint64_t{1} << 30;
-  const Span& span = access.span;
-  if (span.planes != 1 ||
-      static_cast<uint64_t>(access.start | span.offset | span.bytes | span.rows | span.pitch) >= kSmall)
-    return false;
-  auto furthest = static_cast<uint64_t>((span.rows - 1) * span.pitch);
-  for (int64_t row = 0; span.row_offsets != nullptr && row < span.rows; ++row)
-    furthest = std::max(furthest, static_cast<uint64_t>(span.row_offsets[row]));
-  return furthest < kSmall &&
-         access.start + span.offset + static_cast<int64_t>(furthest) + span.bytes <= capacity;
-}
-
 // The first touched row that leaves [0, capacity), or -1.
 int64_t stray_row(const Access& access, int64_t capacity) {
   const Span& span = access.span;
@@ -49,8 +35,6 @@ int64_t stray_row(const Access& access, int64_t capacity) {
     const Extent extent = extent_of_row(access, span.row_offset(row));
     return extent.first >= 0 && extent.end <= capacity;
   };
-  // Every command and every heard step of a body comes through here, nearly always with small numbers.
-  if (is_plainly_inside(access, capacity)) return -1;
   if (span.row_offsets == nullptr && inside(0) && (span.rows == 1 || inside(span.rows - 1))) return -1;
   if (span.row_offsets == nullptr && span.row_active == nullptr) return inside(0) ? span.rows - 1 : 0;
   if (span.row_offsets != nullptr) {

@@ -85,6 +85,22 @@ def test_an_index_that_only_the_last_call_loads(cured):
     kernel(where)
 
 
+@finds("out-of-bounds", "warning", match="a write leaves tile")
+def test_an_offset_that_only_the_last_call_gets(cured):
+    @pl.vector_function
+    def fill(dst, value, row):
+        vf.store_align(dst, vf.full(value, dtype=pl.DT_FP32), vf.create_mask(), 64 * row)  # here
+
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            dst = tile(0, 0)
+            for i in pl.range(LAST + 1):
+                fill(dst, i * 0.5, 0 if cured else i // LAST)
+
+    kernel(zeros(1, 1))
+
+
 @finds("missing-mem-bar", match="VST_VST")
 def test_two_stores_that_differ_only_in_the_last_call(cured):
     @pl.vector_function
