@@ -13,7 +13,9 @@ struct BufferWriters {
   std::array<std::array<Writers, 2>, kSpaceCount> of;
 };
 
-std::deque<Command>& queue_of(CoreState& state, PipeType pipe) { return state.queues[static_cast<size_t>(pipe)]; }
+std::deque<Command>& queue_of(CoreState& state, PipeType pipe) {
+  return state.queues[static_cast<size_t>(pipe)];
+}
 
 // The core has just drawn them.
 std::vector<std::pair<int, int64_t>> tickets_of(const Exec& x) {
@@ -36,7 +38,8 @@ std::vector<Frame> CoreState::backtrace() const {
   Position at = innermost();
   if (at.step == nullptr) return frames;
   const Module& module = at.code->module;
-  for (LocationId place = at.step->instr->location; place != LocationId::Unknown; place = module.at(place).caller) {
+  for (LocationId place = at.step->instr->location; place != LocationId::Unknown;
+       place = module.at(place).caller) {
     const Step* statement = statement_at(*at.code, at.step, place);
     if (statement == nullptr && at.code == body.code) {
       at = {program.code, queues[static_cast<size_t>(PipeType::V)].front().step, program.frame};
@@ -102,7 +105,8 @@ void Debugger::began(Exec& x) {
     Command& command = queue_of(state, x.pipe).front();
     command.is_running = true;
     command.wait_reason.clear();
-    if (x.wait_reason == nullptr) x.wait_reason = &command.wait_reason;
+    // Threads that are asked why they poll take it for a deadlock.
+    if (x.wait_reason == nullptr && x.step->callee == nullptr) x.wait_reason = &command.wait_reason;
   } else {
     state.program.step = x.step;
   }
@@ -119,7 +123,7 @@ void Debugger::ended(Exec& x) {
   if (x.step->callee != nullptr) state.body = {};
   if (x.status != Exec::Status::Done) {
     // A deadlock's report asks for the reason itself.
-    if (x.wait_reason != nullptr) queue.front().wait_reason = *x.wait_reason;
+    queue.front().wait_reason = x.wait_reason != nullptr ? *x.wait_reason : "other threads or cores";
     return;
   }
   x.wait_reason = nullptr;
@@ -128,14 +132,19 @@ void Debugger::ended(Exec& x) {
 }
 
 Writers& Debugger::buffer_writers(const Core& core, MemorySpace space, int64_t subblock) {
-  return core.block.attachments.get<BufferWriters>().of[static_cast<size_t>(space)][space == MemorySpace::Vec ? subblock : 0];
+  return core.block.attachments.get<BufferWriters>()
+      .of[static_cast<size_t>(space)][space == MemorySpace::Vec ? subblock : 0];
 }
 
 Byte* Debugger::accessing(Exec& x, const Access& access, Byte* buffer) {
   if (access.use == Use::Reads) return buffer;
   CoreState& state = state_of(x);
   const bool is_command = x.caller != nullptr || x.step->kind == StepKind::Command;
-  Write write{x.instr().location, x.core->side, x.core->index, x.pipe, x.lanes > 1 ? x.warp : -1,
+  Write write{x.instr().location,
+              x.core->side,
+              x.core->index,
+              x.pipe,
+              x.lanes > 1 ? x.warp : -1,
               is_command ? queue_of(state, x.pipe).front().trips : trips_at(state.program)};
   if (x.caller != nullptr) std::ranges::move(trips_at(state.body), std::back_inserter(write.trips));
   Writers& writers = access.space == MemorySpace::DDR ? gm_writers_[launch_->arguments[access.owner].storage]
@@ -180,7 +189,8 @@ bool Debugger::is_at_goal() const {
   if (&followed->second != current_) return false;
   const Position& at = current_->innermost();
   const int lane = goal_->thread - at.warp * kWarpSize;
-  if (goal_->thread >= 0 && at.warp >= 0 && (lane < 0 || lane >= kWarpSize || ((at.active >> lane) & 1U) == 0))
+  if (goal_->thread >= 0 && at.warp >= 0 &&
+      (lane < 0 || lane >= kWarpSize || ((at.active >> lane) & 1U) == 0))
     return false;
   return call_depth(at.code->module, at.step->instr->location) <= goal_->depth;
 }

@@ -352,16 +352,15 @@ std::shared_ptr<const void> new_thread_plan() { return std::make_shared<const Th
 
 void run_threads(Exec& call) {
   thread_local std::unique_ptr<ThreadBlock> spare;
-  std::unique_ptr<ThreadBlock>& suspended = call.core->attachments.get<Suspended>().block;
-  std::unique_ptr<ThreadBlock> block = std::move(suspended);
+  // The core owns it while it runs, so that the debugger can still read its frames after a fault.
+  std::unique_ptr<ThreadBlock>& block = call.core->attachments.get<Suspended>().block;
   if (!block) {
     void* entry = call.core->launch.native_entry(*call.step->callee);
     if (entry != nullptr && run_native_threads(call, entry)) return;
     block = spare ? std::move(spare) : std::make_unique<ThreadBlock>();
     block->start(call);
   }
-  const bool finished = block->resume(call);
-  (finished ? spare : suspended) = std::move(block);
+  if (block->resume(call)) spare = std::move(block);
 }
 
 }  // namespace pypto

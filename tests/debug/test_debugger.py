@@ -93,7 +93,9 @@ def test_who_wrote_an_element():
 def test_threads():
     with debugging(THREADS) as ask:
         ask.read()
-        assert "[vector core 1, thread 35]" in ask(f"tbreak {line(THREADS, 'if t % 2')}, block == 1 and thread == 35", "c")
+        assert "[vector core 1, thread 35]" in ask(
+            f"tbreak {line(THREADS, 'if t % 2')}, block == 1 and thread == 35", "c"
+        )
         assert ask("p t, i, value") == "(35, 99, 1099)"
         assert ask("lanes value").splitlines() == [f"thread {t}: {1064 + t}" for t in range(32, 64)]
         # A step passes over the branch that only other threads take.
@@ -110,7 +112,14 @@ def test_threads():
 def test_tiles_in_fractal_layouts_are_shown_in_logical_order():
     with debugging("-c", f"until {line(CUBE, 'pl.store')}", CUBE) as ask:
         ask.read()
-        for tile, expected in [("a", "A"), ("a_l1", "A"), ("b_l1", "B"), ("left", "A"), ("right", "B"), ("acc", "A @ B")]:
+        for tile, expected in [
+            ("a", "A"),
+            ("a_l1", "A"),
+            ("b_l1", "B"),
+            ("left", "A"),
+            ("right", "B"),
+            ("acc", "A @ B"),
+        ]:
             assert ask(f"p np.array_equal({tile}, {expected})") == "True", tile
         assert "cube core 0, pipe M\n" in ask("who acc[17, 40]")
 
@@ -130,6 +139,30 @@ def test_a_deadlock_shows_what_each_pipe_waits_for():
         pipes = {row.split()[0]: row for row in ask("pipes").splitlines()}
         assert "idle after" in pipes["MTE2"] and "pl.load" in pipes["MTE2"]
         assert "waits for" in pipes["V"] and "1 more behind it" in pipes["V"] and "sync_dst" in pipes["V"]
+
+
+def test_a_core_that_polls_for_another_can_be_looked_at_and_goes_on():
+    with debugging("-c", f"break {line(TROUBLES, 'x[0, 0] = 1.0')}", "-c", "c", TROUBLES, "relay") as ask:
+        assert "[vector core 1]" in ask.read()
+        assert [row.split(":")[0] for row in ask("cores").splitlines()] == [
+            "  vector core 0",
+            "> vector core 1",
+        ]
+        assert statement(ask("core 0")) == "poll[32](x)"
+        assert "waits for other threads or cores" in ask("pipes")
+        assert ask("c") == ""
+        assert ask.status() == 0
+
+
+def test_a_mixed_kernel_goes_from_its_cube_core_to_its_vector_cores():
+    script = Path(__file__).parents[2] / "examples" / "matmul_silu.py"
+    with debugging(script) as ask:
+        assert "[cube core 0]" in ask.read()
+        assert "[vector core 0]" in ask(f"until {line(script, 'results = ')}")
+        assert "FIX  waits for cross-core event" in ask("pipes")
+        assert "has not begun" in ask("core vector 1")
+        assert "wait_cross_core" in statement(ask("core cube 0"))
+        assert ask("c") == "silu(x @ w) agrees with NumPy"
 
 
 def test_ctrl_c_stops_an_endless_kernel():

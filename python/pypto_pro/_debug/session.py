@@ -62,7 +62,9 @@ class Session(_observers.Observer):
             target.step_anywhere()
         return target
 
-    def finished(self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+    def finished(
+        self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None
+    ) -> None:
         self._running = None
 
     def _arm(self, target: Target) -> None:
@@ -72,7 +74,9 @@ class Session(_observers.Observer):
     def run_until(self, target: Target, file: str, line: int) -> None:
         """Until the core and thread in focus reach the line, or something else stops the launch."""
         assert target.core is not None
-        condition = f"_core == {target.core.number} and _side == {target.core.side!r}"
+        core = target.core
+        # The line may be in the other section of a mixed kernel.
+        condition = f"(_core == {core.number} if _side == {core.side!r} else _block == {core.block})"
         if target.thread is not None:
             condition += f" and _thread in (None, {target.thread})"
         self._destination = Breakpoint(0, file, line, condition)
@@ -98,7 +102,9 @@ class Session(_observers.Observer):
                 if not target.evaluate(point.condition, thread):
                     continue
             except Exception as error:
-                news.append(f"*** the condition of breakpoint {point.number} failed: {type(error).__name__}: {error}")
+                news.append(
+                    f"*** the condition of breakpoint {point.number} failed: {type(error).__name__}: {error}"
+                )
             target.thread = thread
             return True
         return False

@@ -51,7 +51,7 @@ def _table(*columns: str) -> Table:
     table = Table(box=None, header_style="dim", pad_edge=False)
     for column in columns:
         justify = "right" if column.startswith(">") else "left"
-        table.add_column(column.lstrip(">"), justify=justify, no_wrap=column != "source")  # type: ignore[arg-type]
+        table.add_column(column.lstrip(">"), justify=justify, no_wrap=column not in ("source", "counts"))  # type: ignore[arg-type]
     return table
 
 
@@ -67,22 +67,24 @@ def _pipes(launch: LaunchProfile) -> Table:
 
 
 def _lines(profile: Profile, launch: LaunchProfile) -> Table:
-    table = _table(">busy", "pipe", "line", "source", "counts")
+    table = _table(">busy", "pipe", ">line", "source", "counts")
     cores = {side: sum(core.side == side for core in launch.cores) for side in ("vector", "cube")}
 
     def share(line: Line) -> float:
         return line.busy_cycles / (cores[line.side] * launch.cycles)
 
-    for line in sorted(launch.lines, key=share, reverse=True)[:_LINES]:
-        if share(line) < 0.005:
-            break
+    lines = [line for line in sorted(launch.lines, key=share, reverse=True)[:_LINES] if share(line) >= 0.005]
+    if len({line.file for line in lines}) > 1:
+        places = [_place(line.file, line.line) for line in lines]
+    else:
+        places = [str(line.line) for line in lines]
+    for line, place in zip(lines, places, strict=True):
         source = _text(profile.source(line.file, line.line).strip())
         source.no_wrap, source.overflow = True, "ellipsis"
-        place, pipe = (
-            _text(_place(line.file, line.line), "dim"),
-            _text(line.pipe, _COLOURS.get(line.pipe, "")),
+        pipe = _text(line.pipe, _COLOURS.get(line.pipe, ""))
+        table.add_row(
+            f"{share(line):.0%}", pipe, _text(place, "dim"), source, ", ".join(remarks(total([line])))
         )
-        table.add_row(f"{share(line):.0%}", pipe, place, source, ", ".join(remarks(total([line]))))
     return table
 
 

@@ -39,4 +39,19 @@ def endless(x: Rows):
             trips += 1
 
 
-globals()[sys.argv[1]](np.zeros((4, 64), np.float32))
+@pl.vector_function(mode="simt", max_threads=32)
+def poll(x):
+    while pl.simt.atomic_add(x[0, 0], 0.0) == 0:
+        pass
+
+
+@pl.jit
+def relay(x: Rows):
+    with pl.section_vector():
+        if pl.get_block_idx() == 0:
+            poll[32](x)
+        else:
+            x[0, 0] = 1.0
+
+
+globals()[sys.argv[1]][None, 2](np.zeros((4, 64), np.float32))
