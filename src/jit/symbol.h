@@ -5,7 +5,7 @@
 #include <concepts>
 
 #include "jit/emitter.h"
-#include "jit/lockstep.h"
+#include "jit/steering.h"
 
 namespace pypto::jit {
 

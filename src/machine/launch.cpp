@@ -11,6 +11,7 @@
 #include "machine/float_environment.h"
 #include "machine/schedule.h"
 #include "machine/thread_pool.h"
+#include "machine/unstarted.h"
 
 namespace pypto {
 namespace {
@@ -50,15 +51,16 @@ bool may_run_unheard(Listener* listener, const Code& code) {
 
 class Launch::Scheduler {
  public:
-  explicit Scheduler(Launch& launch) : launch_(launch), unfinished_(launch.options.blocks) {}
+  explicit Scheduler(Launch& launch)
+      : launch_(launch), unstarted_(launch.options.blocks), unfinished_(launch.options.blocks) {}
 
   void run() {
     schedule_ = Schedule::of(launch_);
     start_order_ = {schedule_, launch_.options.blocks};
     const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
-    const int64_t threads = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
+    threads_ = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
     run_on_threads(
-        static_cast<int>(threads), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
+        static_cast<int>(threads_), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -103,14 +105,14 @@ class Launch::Scheduler {
   bool take_turn() {
     std::unique_lock lock(mutex_);
     if (unfinished_ == 0 || failed()) return false;
-    const bool starts = started_ < launch_.options.blocks && std::ssize(ready_) < kMaxSpinningBlocks;
+    const bool starts = !unstarted_.empty() && std::ssize(ready_) < kMaxSpinningBlocks;
     if (!starts && ready_.empty()) {
       if (running_ == 0) break_standstill();
       else idle(lock);
       return true;
     }
     Task task;
-    const int64_t index = starts ? start_order_[started_++] : -1;
+    const int64_t index = starts ? start_order_[take_unstarted()] : -1;
     if (!starts) {
       const auto next = ready_.begin() + Schedule::Order(schedule_, std::ssize(ready_))[0];
       task = std::move(*next);
@@ -134,6 +136,12 @@ class Launch::Scheduler {
     }
     announce();
     return true;
+  }
+
+  int64_t take_unstarted() {
+    const bool some_wait = !ready_.empty() || !parked_.empty();
+    return some_wait ? unstarted_.take_lowest()
+                     : unstarted_.take_for(pool_thread_number() % threads_, threads_);
   }
 
   static std::optional<uint64_t> progress_of(const Task& task) {
@@ -205,6 +213,7 @@ class Launch::Scheduler {
   Launch& launch_;
   const std::thread::id host_thread_ = std::this_thread::get_id();
   Clock::time_point next_host_poll_;
+  int64_t threads_ = 1;
   Schedule* schedule_ = nullptr;
   Schedule::Order start_order_{nullptr, 0};
 
@@ -213,7 +222,7 @@ class Launch::Scheduler {
   std::atomic<uint64_t> changes_{0};
   std::vector<Task> ready_;
   std::vector<Task> parked_;
-  int64_t started_ = 0;
+  Unstarted unstarted_;
   int64_t running_ = 0;
   int64_t unfinished_;
   uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for

@@ -13,6 +13,8 @@
 namespace pypto {
 namespace {
 
+thread_local int own_number = 0;
+
 struct Job {
   void (*work)(void*);
   void* context;
@@ -60,7 +62,7 @@ class ThreadPool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
+      for (; workers_ < wanted; ++workers_) std::thread(&ThreadPool::serve, this, workers_ + 1).detach();
     } catch (const std::system_error&) {
       workers_ = wanted;  // the system allows no more; make do
     }
@@ -72,7 +74,8 @@ class ThreadPool {
     has_open_ = !open_.empty();
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(int number) {
+    own_number = number;
     for (;;) {
       spin_until([&] { return has_open_.load(std::memory_order_relaxed); });
       std::unique_lock lock(mutex_);
@@ -97,6 +100,8 @@ class ThreadPool {
 };
 
 }  // namespace
+
+int pool_thread_number() { return own_number; }
 
 void run_on_threads(int threads, void (*work)(void*), void* context) {
   if (threads <= 1) {

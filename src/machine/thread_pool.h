@@ -10,6 +10,9 @@ namespace pypto {
 // Safe from several threads at once, and after `fork`.
 void run_on_threads(int threads, void (*work)(void*), void* context);
 
+// From 1 on the threads of the pool, and 0 on any other.
+int pool_thread_number();
+
 // Polls for about as long as it takes to wake a sleeping thread. Returns whether `done` came true.
 template <class Condition>
 bool spin_until(const Condition& done) {

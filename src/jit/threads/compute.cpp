@@ -131,9 +131,8 @@ void emit_computation(Warp& warp, const Instr& instr) {
       return warp.set(*instr.results[0], e.cast("bitcast", warp.get_exact(*instr.args[0]),
                                                 element_of(instr.results[0]->dtype())));
     case ThreadOp::Ballot:
-      return warp.set(
-          *instr.results[0],
-          e.binary("and", warp.mask(), e.bitmask(e.broadcast(warp.get(*instr.args[0]), kWarpSize))));
+      return warp.set(*instr.results[0],
+                      e.binary("and", warp.mask(), warp.bits_of(warp.get(*instr.args[0]))));
     case ThreadOp::Shuffle: return emit_shuffle(warp, instr);
     case ThreadOp::Reduce: return emit_reduce(warp, instr);
     case ThreadOp::GroupSync:

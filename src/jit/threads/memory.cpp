@@ -16,6 +16,7 @@ enum : uint8_t { kContainer, kOffset, kValue };
 
 constexpr int64_t kMaxPrivateElements = 16384;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kTripsAhead = 24;
 
 bool is_sum(const Instr& instr) {
   if (thread_op(instr) != ThreadOp::Atomic) return false;
@@ -147,6 +148,7 @@ void Memory::uniform(const Site& site) {
   const Operand offset = warp_.base(*site.instr.args[kOffset]);
   e_.jump_if(e_.compare("uge", offset, site.count), site.stray, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
+    if (warp_.is_serial()) prefetch_indirect(site);
     const Operand stored =
         e_.load({stored_element(site.element)}, warp_.lane_address(site.start, site.element, offset));
     return warp_.set(*site.instr.results[0], from_stored(e_, stored, site.element));
@@ -174,6 +176,27 @@ void Memory::prefetch(const Site& site, const Operand& address) {
   for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) {
     e_.prefetch(e_.offset(next, at), 1);
   }
+}
+
+// For `table[index[k]]` in a loop over k: fetches what a later trip, or the next lane, is likely to read.
+void Memory::prefetch_indirect(const Site& site) {
+  const Instr* index = site.instr.args[kOffset]->producer;
+  while (index != nullptr && index->lanes != nullptr && index->lanes->name.starts_with("to_"))
+    index = index->args[0]->producer;
+  const Instr* loop = warp_.outline.parent(site.instr);
+  if (index == nullptr || thread_op(*index) != ThreadOp::Load || loop->op != &kFor ||
+      warp_.outline.parent(*index) != loop || !is_integer(index->results[0]->dtype()) ||
+      slope(*index->args[kOffset], *loop->results[0]) != 1 ||
+      !site.instr.args[kContainer]->is(Kind::Tensor) || !Target::enables("prefetch"))
+    return;
+  const Container& indices = containers_.at(index->args[kContainer]);
+  const Element element = element_of(index->results[0]->dtype());
+  const Operand ahead = e_.binary("add", warp_.base(*index->args[kOffset]), i64(kTripsAhead));
+  const Label done = e_.label();
+  e_.jump_if(e_.compare("uge", ahead, indices.readable), done, Odds::Unlikely);
+  const Operand later = e_.load({element}, warp_.lane_address(indices.start, element, ahead));
+  e_.prefetch(warp_.lane_address(site.start, site.element, e_.resize(later, Element::I64, false)), 1);
+  e_.place(done);
 }
 
 void Memory::consecutive(const Site& site, const Operand& first) {
@@ -234,7 +257,7 @@ void Memory::scattered(const Site& site) {
   const Element width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
   const Operand offsets = e_.broadcast(warp_.get(offset, width), kWarpSize);
   const auto any_active = [&](const Operand& flags) {
-    return e_.compare("ne", e_.binary("and", e_.bitmask(flags), warp_.mask()), i32(0));
+    return e_.compare("ne", e_.binary("and", warp_.bits_of(flags), warp_.mask()), i32(0));
   };
 
   if (warp_.form(offset) == Form::Varying && !warp_.analysis.fact(offset).from_memory &&
@@ -254,7 +277,16 @@ void Memory::scattered(const Site& site) {
   const Operand limit = width == Element::I32
                             ? e_.resize(e_.intrinsic("umin", {site.count, i64(INT32_MAX)}), width, false)
                             : site.count;
+  // Testing only the highest of each few lanes is cheaper, and nearly always enough.
+  Operand highest = offsets;
+  for (int lanes = kWarpSize / 2; lanes >= Target().vector_bytes() / 4; lanes /= 2) {
+    highest = e_.intrinsic(
+        "umax", {e_.shuffle(highest, sequence(lanes)), e_.shuffle(highest, sequence(lanes, lanes))});
+  }
+  const Label inside = e_.label();
+  e_.jump_if(e_.invert(e_.any(e_.compare("uge", highest, limit))), inside, Odds::Likely);
   e_.jump_if(any_active(e_.compare("uge", offsets, limit)), site.stray, Odds::Unlikely);
+  e_.place(inside);
   if (site.op == ThreadOp::Load) return warp_.set(*site.instr.results[0], gather(site, offsets));
 
   const Operand values = warp_.get_exact(*site.instr.args[kValue]);

@@ -35,6 +35,7 @@ class Memory {
   void scattered(const Site& site);
   Operand gather(const Site& site, const Operand& offsets);
   void write_lane(const Site& site, const Operand& offset, const Operand& value, const Operand* old);
+  void prefetch_indirect(const Site& site);
   void prefetch(const Site& site, const Operand& address);
 
   Warp& warp_;

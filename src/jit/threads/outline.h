@@ -25,6 +25,9 @@ class Outline {
 
   const Instr* parent(const Instr& instr) const { return places_.at(&instr).parent; }
   bool contains(const Instr& construct, const Instr& instr) const;
+  bool are_adjacent(const Instr& first, const Instr& second) const {
+    return parent(first) == parent(second) && places_.at(&first).end + 1 == places_.at(&second).begin;
+  }
   bool contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const;
   bool is_local_to(const Value& value, const Instr& construct) const;
   // Whether an exit in it goes to a construct around it.

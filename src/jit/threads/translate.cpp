@@ -9,6 +9,7 @@
 #include "jit/threads/compute.h"
 #include "jit/threads/schedule.h"
 #include "jit/threads/turns.h"
+#include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
@@ -93,7 +94,6 @@ class ThreadTranslator {
   }
   Warp::Slot new_mask() { return {e_.variable({Element::I32}), {Element::I32}}; }
   Operand load(const Warp::Slot& slot) { return e_.load(slot.shape, slot.address); }
-  Operand bits_of(const Operand& flags) { return e_.bitmask(e_.broadcast(flags, kWarpSize)); }
 
   void begin(const Instr& construct) {
     const bool diverges = !warp_.is_serial() && analysis_.diverges(construct);
@@ -154,9 +154,10 @@ class ThreadTranslator {
     const Operand condition = warp_.get(*branch.args[0]);
     begin(branch);
     if (open_.back().diverges) {
+      const Operand taken = lanes_where(*branch.args[0], branch);
       other_branches_.push_back(new_mask());
-      e_.store(e_.binary("and", warp_.mask(), e_.invert(bits_of(condition))), other_branches_.back().address);
-      emit_masked(branch.regions[0], e_.binary("and", warp_.mask(), bits_of(condition)));
+      e_.store(e_.binary("and", warp_.mask(), e_.invert(taken)), other_branches_.back().address);
+      emit_masked(branch.regions[0], e_.binary("and", warp_.mask(), taken));
       const Operand others = load(other_branches_.back());
       other_branches_.pop_back();
       emit_masked(branch.regions[1], others);
@@ -170,6 +171,20 @@ class ThreadTranslator {
       emit(branch.regions[1]);
     }
     end();
+  }
+
+  // A guard such as `i < n` needs no vectors.
+  Operand lanes_where(const Value& condition, const Instr& branch) {
+    const Instr* test = condition.producer;
+    if (test != nullptr && test->lanes != nullptr && is_signed(test->lanes->dtype) &&
+        is_integer(test->lanes->dtype) && (test->lanes->name == "lt" || test->lanes->name == "ge") &&
+        warp_.outline.are_adjacent(*test, branch) &&
+        warp_.counts_lanes(*test->args[0], analysis_.range_at(*test, 0)) &&
+        warp_.form(*test->args[1]) == Form::Uniform) {
+      const Operand below = warp_.lanes_below(warp_.base(*test->args[0]), warp_.base(*test->args[1]));
+      return test->lanes->name == "lt" ? below : e_.invert(below);
+    }
+    return warp_.bits_of(warp_.get(condition));
   }
 
   void emit_masked(const Region& region, const Operand& lanes) {
@@ -206,6 +221,22 @@ class ThreadTranslator {
     return !has_loop && counter.high - counter.low <= kMaxUnpolledTrips;
   }
 
+  bool is_grid_stride(const Instr& loop) const {
+    return analysis_.range_at(loop, 2).low >= 0 &&
+           warp_.counts_lanes(*loop.results[0], analysis_.range_at(loop, 0)) &&
+           warp_.form(*loop.args[1]) == Form::Uniform && warp_.form(*loop.args[2]) == Form::Uniform;
+  }
+
+  // Of such a loop, from scalars alone.
+  Operand lanes_with_trip(const Instr& loop, bool is_next) {
+    const Operand stop = warp_.base(*loop.args[1]);
+    const Operand step = warp_.base(*loop.args[2]);
+    if (is_next)
+      return warp_.lanes_below(warp_.base(*loop.results[0]), e_.intrinsic("ssub.sat", {stop, step}));
+    return e_.select(e_.compare("sgt", step, i64(0)), warp_.lanes_below(warp_.base(*loop.args[0]), stop),
+                     i32(0));
+  }
+
   // Sets the counter for the first or the next trip, and drops the lanes that make none.
   void count(const Instr& loop, bool is_next) {
     const Value& counter = *loop.results[0];
@@ -226,6 +257,7 @@ class ThreadTranslator {
       return reached.fits(DType::Int64) ? within : e_.binary("and", within, e_.compare(order, old, now));
     };
     const Operand trip = e_.binary("or", is_before("slt", step.high > 0), is_before("sgt", step.low < 0));
+    const Operand lanes = is_grid_stride(loop) ? lanes_with_trip(loop, is_next) : warp_.bits_of(trip);
     if (warp_.form(counter) == Form::Varying) warp_.set(counter, now);
     else
       warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2]))
@@ -233,8 +265,8 @@ class ThreadTranslator {
 
     const Open& open = open_.back();
     if (!open.diverges) return e_.jump_if(e_.invert(trip), open.end);
-    arrive(open, e_.binary("and", warp_.mask(), e_.invert(bits_of(trip))));
-    warp_.set_mask(e_.binary("and", warp_.mask(), bits_of(trip)));
+    arrive(open, e_.binary("and", warp_.mask(), e_.invert(lanes)));
+    warp_.set_mask(e_.binary("and", warp_.mask(), lanes));
     leave_if_empty();
   }
 

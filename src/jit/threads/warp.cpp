@@ -5,6 +5,7 @@
 
 #include "ir/constants.h"
 #include "jit/lanes.h"
+#include "jit/steering.h"
 
 namespace pypto::jit {
 
@@ -73,6 +74,29 @@ Operand Warp::mask() { return is_full ? i32(-1) : e.load(mask_slot.shape, mask_s
 
 Operand Warp::lowest_lane(const Operand& bits) {
   return e.intrinsic("cttz", {bits.shape}, &bits.shape, {bits, i1(true)});
+}
+
+Operand Warp::bits_of(const Operand& flags) {
+  if (!flags.is_vector()) return e.resize(flags, Element::I32, true);
+  if (Target().isa != Isa::avx2) return e.bitmask(flags);
+  // LLVM would pack the four registers into one first, with three slow permutations.
+  Operand bits = i32(0);
+  for (int first = 0; first < kWarpSize; first += 8) {
+    const Operand part = e.resize(e.bitmask(e.shuffle(flags, sequence(8, first))), Element::I32, false);
+    bits = e.binary("or", bits, e.binary("shl", opaque(part), i32(first)));
+  }
+  return bits;
+}
+
+bool Warp::counts_lanes(const Value& value, const Interval& range) const {
+  return form(value) == Form::Affine && analysis.fact(value).stride == 1 &&
+         range.within({-kFarAway, kFarAway});
+}
+
+Operand Warp::lanes_below(const Operand& base, const Operand& limit) {
+  const Operand room = e.intrinsic("smax", {e.intrinsic("ssub.sat", {limit, base}), i64(0)});
+  const Operand others = e.binary("shl", i64(-1), e.intrinsic("smin", {room, i64(kWarpSize)}));
+  return e.invert(e.resize(others, Element::I32, false));
 }
 
 void Warp::call_back(const Instr& instr) {

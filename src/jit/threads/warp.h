@@ -40,6 +40,12 @@ class Warp {
   void set_mask(const Operand& bits) { e.store(bits, mask_slot.address); }
   Operand index() { return e.load({Element::I32}, index_slot); }
   Operand lowest_lane(const Operand& bits);
+  // From BOOLs, or one BOOL for all, to an i32 like the mask.
+  Operand bits_of(const Operand& flags);
+  // Whether the value counts up by 1 from lane to lane, far from wrapping.
+  bool counts_lanes(const Value& value, const Interval& range) const;
+  // The bits of the lanes in which such a value, with this base, is less than the INT64 `limit`.
+  Operand lanes_below(const Operand& base, const Operand& limit);
 
   // Runs the instruction through its precompiled `run`, and takes its results.
   void call_back(const Instr& instr);

@@ -1,4 +1,4 @@
-#include "jit/lockstep.h"
+#include "jit/steering.h"
 
 #include <algorithm>
 
@@ -10,7 +10,9 @@ namespace {
 // As many as there are cycles in a multiply-add.
 constexpr int kMostTied = 4;
 
-// An empty statement of assembly that claims to change them all.
+constexpr std::string_view kHarmless = " nounwind willreturn memory(none)";
+
+// The statement claims to change them all.
 void tie(Emitter& e, std::span<Operand> registers) {
   std::vector<std::string> constraints(registers.size(), "=v");
   std::vector<std::string> args;
@@ -20,8 +22,8 @@ void tie(Emitter& e, std::span<Operand> registers) {
   }
   const Shape shape = registers.front().shape;
   const std::string type = cat({"{", join(std::vector(registers.size(), to_string(shape))), "}"});
-  const Operand all = e.emit({}, {"call ", type, R"( asm "", ")", join(constraints, ","), "\"(", join(args),
-                                  ") nounwind willreturn memory(none)"});
+  const Operand all =
+      e.emit({}, {"call ", type, R"( asm "", ")", join(constraints, ","), "\"(", join(args), ")", kHarmless});
   for (size_t i = 0; i < registers.size(); ++i)
     registers[i] = e.emit(shape, {"extractvalue ", type, " ", all.text, ", ", i});
 }
@@ -39,6 +41,11 @@ Operand in_lockstep(const Operand& value) {
   for (int first = 0; first < count; first += kMostTied)
     tie(e, std::span(registers).subspan(first, std::min(count, kMostTied)));
   return e.concatenate(std::move(registers));
+}
+
+Operand opaque(const Operand& scalar) {
+  return Emitter::current().emit(scalar.shape,
+                                 {"call ", scalar.shape, R"( asm "", "=r,0"()", scalar, ")", kHarmless});
 }
 
 }  // namespace pypto::jit
