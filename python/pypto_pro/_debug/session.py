@@ -132,7 +132,7 @@ class Session(_observers.Observer):
                 target.thread = int(named[1])
             return True
         if reason == "end":
-            news.append(f"The launch of {target.name} has ended. Its arguments can still be looked at.")
+            news.append(f"The launch of {target.name} has ended. Its tensors can still be looked at.")
             return self.stops_at_end
         is_stepping = target.is_at_goal()
         if is_stepping and target.core and self._followed in [(target.core.id, thread) for thread in threads]:

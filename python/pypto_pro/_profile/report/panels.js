@@ -77,7 +77,7 @@ function sourceRow(launch, at, hottest, choose) {
     ...Object.entries(entry.counters).map(([name, count]) => `  ${name} ${count.toLocaleString("en")}`),
     ...(entry.live_registers ? [`  live registers ${entry.live_registers}`] : []),
   ]);
-  const remarks = positions.flatMap((position) => launch.remarks[position]).join(", ");
+  const remarks = [...new Set(positions.flatMap((position) => launch.remarks[position]))].join(", ");
   const cell = (kind, content, style = {}) => element("td", { class: kind, style }, content);
   const figureCell = (value, kind, style) => cell(kind, value >= 0.0005 ? percent(value) : "", style);
   const row = element(
