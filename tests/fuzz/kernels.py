@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzz import threads
 from fuzz.threads import LIMITS, RESULTS, SMALL, SPAN, TABLE, indented
-from fuzz.ways import BLOCKS, compare
+from fuzz.ways import BLOCKS, compare, in_large_storage
 from support import random_registers
 from support.unified_buffer import BYTES, WIDTHS
 
@@ -168,7 +168,9 @@ def _arguments(seed, round_):
 
 
 def _launches(seed):
-    return (_arguments(seed, round_) for round_ in range(3))
+    yield from (_arguments(seed, round_) for round_ in range(3))
+    arguments = _arguments(seed, 0)
+    yield arguments | {name: in_large_storage(arguments[name]) for name in ("memory", "walked", "kept")}
 
 
 def check(seed):

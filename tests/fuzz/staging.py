@@ -9,7 +9,7 @@ import random
 import numpy as np
 
 from fuzz.threads import indented
-from fuzz.ways import BLOCKS, compare
+from fuzz.ways import BLOCKS, compare, in_large_storage
 
 WIDTH = 512
 TILE_ROWS = 2
@@ -95,6 +95,7 @@ class _Writer:
         # Most departures from the plain form force the copy to be made after all, so some seeds have few.
         self.oddness = self.pick([0.05, 0.15, 0.4])
         self.tiles = [f"t{i}" for i in range(TILE_COUNT)]
+        self.last_place = None
 
     def usually(self, plain, *others):
         return self.pick(others) if self.rng.random() < self.oddness else plain
@@ -119,15 +120,21 @@ class _Writer:
         return FUNCTION.format(name=name) + "\n".join(indented(lines)) + "\n"
 
     def place(self):
-        row = self.pick(["0", "2", "i", "(k & 3)"])
-        return f"[first + {row}, {self.usually(0, 0, 8, 3, WIDTH // 2)}]"
+        """A tensor and offsets, often those of the transfer before."""
+        if self.last_place is None or self.rng.random() < 0.7:
+            row = self.pick(["0", "2", "i", "(k & 3)"])
+            self.last_place = self.pick(TENSORS), f"[first + {row}, {self.usually(0, 0, 8, 3, WIDTH // 2)}]"
+        return self.last_place
 
     def load(self, tile):
-        return f"pl.load({tile}, {self.pick(TENSORS)}, {self.place()})"
+        tensor, offsets = self.place()
+        return f"pl.load({tile}, {tensor}, {offsets})"
 
     def store(self, tile):
-        atomic = self.usually("", "", ", atomic=pl.AtomicType.AtomicAdd")
-        return f"pl.store({self.pick(TENSORS)}, {tile}, {self.place()}{atomic})"
+        tensor, offsets = self.place()
+        return (
+            f"pl.store({tensor}, {tile}, {offsets}{self.usually('', '', ', atomic=pl.AtomicType.AtomicAdd')})"
+        )
 
     def shape(self, tile):
         shapes = [
@@ -159,7 +166,9 @@ class _Writer:
         steps = [f"{tile} = group.next()" for tile in self.pick([[], [], [a], [c]])]
         steps += [*map(self.shape, tiles), *map(self.load, self.pick([[a, b], [a, b], [a], [b, c, a], []]))]
         steps += [f"{self.pick(['f', 'g'])}({', '.join(given)}, {count})"]
-        steps += map(self.store, self.pick([[c], [c], [c, d], [d, c], [c, c], [a, c], []]))
+        steps += map(self.store, self.pick([[c], [c], [c, d], [d, c], [c, c], [a, c], [b, c], []]))
+        if self.rng.random() < 0.15:
+            steps += [f"pl.set_validshape({c}, [{TILE_ROWS}, {WIDTH}])", self.store(c)]
         lines = []
         for step in steps:
             lines += self.usually([step], [step, self.interruption()], [step, self.interruption()], [step])
@@ -192,10 +201,12 @@ def source(seed):
 def _launches(seed):
     rng = np.random.default_rng(seed)
     size = BLOCKS * OWNED_ROWS * WIDTH
-    for _ in range(12):
+    for launch in range(12):
         storages = [
             rng.integers(-(2**31), 2**31, size + max(SHIFTS), np.int32) for _ in range(rng.integers(1, 4))
         ]
+        if launch % 4 == 1:
+            storages = list(map(in_large_storage, storages))
         views = [
             storages[i % len(storages)][rng.choice(SHIFTS) :][:size].reshape(-1, WIDTH) for i in range(3)
         ]

@@ -14,6 +14,7 @@ from pypto_pro import _core
 from support.simt import define
 
 BLOCKS = 3
+LARGE_BYTES = 2**26
 OPTIMISATIONS = sorted(
     {
         name
@@ -21,6 +22,14 @@ OPTIMISATIONS = sorted(
         for name in re.findall(r'(?:enables|is_switched_on)\("([\w-]+)"\)', path.read_text())
     }
 )
+
+
+def in_large_storage(array):
+    """An aligned copy, in a storage so large that stores to it go past the caches."""
+    storage = np.zeros(LARGE_BYTES, np.uint8)
+    copy = storage[-storage.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def _ways(seed):
