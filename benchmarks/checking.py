@@ -43,8 +43,12 @@ def _extra_mib(run: Callable[[], None]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.checking", description=__doc__)
-    parser.add_argument("filters", nargs="*", help="run the workloads whose group or name contains one of these")
-    parser.add_argument("--size", nargs="+", default=["usual"], choices=harness.SIZES, help="`usual large` shows the growth")
+    parser.add_argument(
+        "filters", nargs="*", help="run the workloads whose group or name contains one of these"
+    )
+    parser.add_argument(
+        "--size", nargs="+", default=["usual"], choices=harness.SIZES, help="`usual large` shows the growth"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
 

@@ -38,6 +38,25 @@ void note_portability(Findings& findings, LocationId location, Text what, const 
                 {{location, ""}}});
 }
 
+// Whether order really rests on such a lock is not worked out.
+void note_gaps_in_locking(const Module& module, const Function& program, Findings& findings) {
+  const auto has_ids = [](const Value* tile) { return tile->type.mutex_count > 0; };
+  walk(program.body, [&](const Instr& instr) {
+    const std::string_view name = instr.op->name;
+    const char* gap = nullptr;
+    if (name == "expands" && instr.pipe == PipeType::MTE2 && has_ids(instr.args[0]))
+      gap = "lock a fill of a Mat tile on V, not on MTE2";
+    else if (name.starts_with("move.") && has_ids(instr.args[0]) != has_ids(instr.args[1]))
+      gap = "lock nothing for a move unless both tiles have mutex ids";
+    if (gap == nullptr || !module.auto_mutex) return;
+    findings.add({"portability",
+                  Severity::Note,
+                  cat({"older toolchains ", gap}),
+                  "for those, order this call with flags",
+                  {{instr.location, ""}}});
+  });
+}
+
 // The vendor's toolchain writes these names into C++ as they are.
 void note_clashing_names(const Function& function, Findings& findings) {
   constexpr std::array<std::string_view, 9> kTypes{"half",   "double",   "char", "short", "long",
@@ -92,7 +111,9 @@ void lint(const Module& module, Findings& findings) {
   for (const Function* function : module.functions()) {
     note_clashing_names(*function, findings);
     if (function->kind == FunctionKind::Registers) note_register_instructions(*function, findings);
-    if (function->kind == FunctionKind::Program) note_idle_slots(module, *function, findings);
+    if (function->kind != FunctionKind::Program) continue;
+    note_idle_slots(module, *function, findings);
+    note_gaps_in_locking(module, *function, findings);
   }
 }
 

@@ -27,7 +27,9 @@ def test_the_wrong_example_has_the_finding_and_the_cured_one_has_none(code, tmp_
         "notes": code in ("portability", "unused-slot"),
         "numerics": code in ("not-finite", "unwritten-output"),
     }
-    assert code in {finding.code for finding in findings_of(explained.wrong, tmp_path / "wrong.py", **options)}
+    assert code in {
+        finding.code for finding in findings_of(explained.wrong, tmp_path / "wrong.py", **options)
+    }
     assert list(map(str, findings_of(explained.cured, tmp_path / "cured.py", **options))) == []
 
 
@@ -51,7 +53,9 @@ def test_explain_alone_lists_the_codes(capsys):
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == list(CODES)
 
 
-@pytest.mark.parametrize(("typed", "nearest"), [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, thread-race")])
+@pytest.mark.parametrize(
+    ("typed", "nearest"), [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, thread-race")]
+)
 def test_an_unknown_code_gets_the_nearest_ones(typed, nearest, capsys):
     assert main(["explain", typed]) == 2
     assert f"the nearest are {nearest}" in capsys.readouterr().err

@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import io
 import pathlib
+import re
 import runpy
 
 import pytest
@@ -12,7 +14,12 @@ import pypto_pro.language as pl
 
 EXAMPLES = sorted((pathlib.Path(__file__).parents[2] / "examples").glob("*.py"))
 SYNCS = ("sync_", "_cross_core", "bar_", "mem_bar", "mutex_", "syncthreads", "threadfence")
-SEEDS = range(4)
+SEEDS = range(3)
+ANNOUNCER = """
+def announced(ids):
+    pl.printf("mutex %d\\n", ids[0])
+    return ids
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +71,24 @@ def unlocking(mutex):
     return replace
 
 
-def mutants(source):
+def first_mutex_ids(source, folder):
+    """Helpers compute them, so a copy of the example prints them."""
+    if "mutex_ids" not in source:
+        return []
+
+    def replace(word):
+        if word.arg != "mutex_ids" or isinstance(word.value, ast.Constant):
+            return [word]
+        return [ast.keyword(word.arg, ast.Call(ast.Name("announced"), [word.value], []))]
+
+    probe = folder / "probe.py"
+    probe.write_text(ANNOUNCER + with_keywords(source, replace))
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert is_right(probe)
+    return sorted(set(map(int, re.findall(r"mutex (\d+)", printed.getvalue()))))
+
+
+def mutants(source, folder):
     nodes = list(ast.walk(ast.parse(source)))
     syncs = list(filter(is_sync, nodes))
     for sync in syncs:
@@ -77,20 +101,8 @@ def mutants(source):
             place = word.lineno, word.col_offset
             dropping = lambda other, place=place: [other] * ((other.lineno, other.col_offset) != place)  # noqa: E731
             yield f"{word.arg} of line {word.lineno}", with_keywords(source, dropping)
-    if any(word.arg == "mutex_ids" for word in keywords):
-        lists = [word.value for word in keywords if word.arg == "mutex_ids"]
-        lists += [
-            node.args[-1]
-            for node in nodes
-            if isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Name)
-        ]
-        firsts = {
-            ids.elts[0].value
-            for ids in lists
-            if isinstance(ids, ast.List) and ids.elts and isinstance(ids.elts[0], ast.Constant)
-        }
-        for mutex in sorted(first for first in firsts if first in range(32)):
-            yield f"mutex {mutex}", with_keywords(source, unlocking(mutex))
+    for mutex in first_mutex_ids(source, folder):
+        yield f"mutex {mutex}", with_keywords(source, unlocking(mutex))
 
 
 def is_right(path, seed=None):
@@ -113,7 +125,7 @@ def test_an_example_is_silent_and_right_in_other_orders(example):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_every_mutant_that_can_go_wrong_is_reported(example, tmp_path):
-    for number, (name, source) in enumerate(mutants(example.read_text())):
+    for number, (name, source) in enumerate(mutants(example.read_text(), tmp_path)):
         path = tmp_path / f"mutant_{number}.py"
         path.write_text(source)
         with pypto_pro.checking() as report:

@@ -2,7 +2,7 @@
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import Floats, findings_of, finds, tile, zeros
+from support.checking import ROW, Floats, Mat, findings_of, finds, tile, zeros
 
 
 def run(body, dtype=pl.DT_FP32):
@@ -67,3 +67,24 @@ def test_a_parameter_named_like_a_cpp_type():
     (note,) = findings_of(kernel, zeros(1, 1), notes=True)
     assert (note.code, note.severity) == ("portability", "note")
     assert "type `half`" in note.message
+
+
+@finds("portability", "note", match="lock nothing for a move", notes=True)
+def test_a_move_from_a_group_to_a_bare_tile(cured):
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            target = tile(256, 1) if cured else pl.make_tile(ROW, addr=256)
+            pl.move(target, tile(0, 0))  # here
+
+    kernel(zeros(1, 1))
+
+
+@finds("portability", "note", match="on V, not on MTE2", notes=True)
+def test_a_fill_of_l1_under_auto_mutex(cured):
+    @pl.jit(auto_mutex=not cured)
+    def kernel(out: Floats):
+        with pl.section_cube():
+            pl.expands(tile(0, 0, [32, 32], pl.DT_FP16, Mat), 0.0)  # here
+
+    kernel(zeros(1, 1))

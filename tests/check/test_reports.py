@@ -79,7 +79,9 @@ def test_the_sanitizer_warns_of_races_unless_a_block_collects_them():
     sanitized = pl.jit(sanitizer=True)(copy_rows)
     with pytest.warns(RuntimeWarning, match="pipe-race"):
         sanitized(random(1, 64), zeros(1, 64), 1)
-    assert [finding.code for finding in findings_of(sanitized, random(1, 64), zeros(1, 64), 1)] == ["pipe-race"]
+    assert [finding.code for finding in findings_of(sanitized, random(1, 64), zeros(1, 64), 1)] == [
+        "pipe-race"
+    ]
 
 
 @pytest.mark.parametrize("offset", [8, 4000])
@@ -97,7 +99,9 @@ def test_the_sanitizer_raises_for_stray_accesses(offset):
 def test_a_long_launch_shows_a_bar(monkeypatch):
     monkeypatch.setattr(terminal, "_SECONDS_BEFORE_PROGRESS", 0)
     screen = io.StringIO()
-    report = terminal.ReportWithProgress(Console(file=screen, force_terminal=True), notes=False, numerics=False)
+    report = terminal.ReportWithProgress(
+        Console(file=screen, force_terminal=True), notes=False, numerics=False
+    )
     with _observers.observing(report):
         racy[None, 4](random(4, 64), zeros(4, 64), 50_000)
     assert "checking copy_rows" in screen.getvalue()
@@ -110,8 +114,10 @@ def check(folder, script, *options, name="kernel.py"):
 
 
 RACE = explanation("pipe-race")
-LOAD, STORE = (1 + [call in line for line in RACE.wrong.splitlines()].index(True) for call in ("pl.load", "pl.store"))
-ODD_NAME = "[bold red]{0}\x1b[2J \"<b>.py"
+LOAD, STORE = (
+    1 + [call in line for line in RACE.wrong.splitlines()].index(True) for call in ("pl.load", "pl.store")
+)
+ODD_NAME = '[bold red]{0}\x1b[2J "<b>.py'
 
 
 @pytest.mark.parametrize(
@@ -138,7 +144,9 @@ def test_the_terminal_shows_both_lines_as_plain_text(tmp_path):
 
 
 def test_json_has_standard_output_to_itself(tmp_path):
-    document = json.loads(check(tmp_path, RACE.wrong + "print('done')", "--format", "json", name=ODD_NAME).stdout)
+    document = json.loads(
+        check(tmp_path, RACE.wrong + "print('done')", "--format", "json", name=ODD_NAME).stdout
+    )
     (finding,) = document["findings"]
     assert (document["version"], finding["code"], finding["severity"]) == (1, "pipe-race", "error")
     assert [(place["file"], place["line"]) for place in finding["locations"]] == [
@@ -147,7 +155,12 @@ def test_json_has_standard_output_to_itself(tmp_path):
 
 
 def test_sarif(tmp_path):
-    assert check(tmp_path, RACE.wrong, "--format", "sarif", "-o", "out.sarif", "--schedule", "5", name=ODD_NAME).returncode == 3
+    assert (
+        check(
+            tmp_path, RACE.wrong, "--format", "sarif", "-o", "out.sarif", "--schedule", "5", name=ODD_NAME
+        ).returncode
+        == 3
+    )
     document = json.loads((tmp_path / "out.sarif").read_text())
     (result,) = document["runs"][0]["results"]
     places = [place["physicalLocation"] for place in result["locations"] + result["relatedLocations"]]
