@@ -44,7 +44,7 @@ std::string actor_of(const Context& context, const Conflict& conflict, const Sta
     case Between::Cores: return cat({"by ", context.core_name(stamp.moment()), " on ", pipe});
     case Between::Threads: break;
   }
-  const std::string thread = cat({"by thread ", stamp.thread_at(conflict.range.first)});
+  std::string thread = cat({"by thread ", stamp.thread_at(conflict.range.first)});
   if (conflict.earlier.moment().shares_core(conflict.later.moment())) return thread;
   return cat({thread, " of ", context.core_name(stamp.moment())});
 }
