@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kMostRememberedShares = size_t{1} << 20;
 
-int64_t whole(double cycles) { return static_cast<int64_t>(cycles + 0.5); }
+int64_t whole(double cycles) { return std::llround(cycles); }
 
 uint64_t hash_of(SiteId call, std::span<const TracedStep> trace) {
   const auto mix = [](uint64_t hash, uint64_t word) {
@@ -180,12 +180,14 @@ class Pipeline {
 // the use of them, and what remains, which is waiting, by latency.
 std::vector<float> share_out(std::span<const Demand> demands, double cycles, double port_cycles) {
   Demand all;
-  for (const Demand& demand : demands) all = {all.held + demand.held, all.ports + demand.ports, all.latency + demand.latency};
+  for (const Demand& demand : demands)
+    all = {all.held + demand.held, all.ports + demand.ports, all.latency + demand.latency};
   const double waiting = all.latency > 0 ? std::max(cycles - port_cycles, 0.0) : 0;
   const double working = cycles - all.held - waiting;
   std::vector<float> shares;
   for (const Demand& demand : demands) {
-    const double share = demand.held + working * demand.ports / std::max(all.ports, 0.5) + waiting * demand.latency / std::max(all.latency, 1.0);
+    const double share = demand.held + working * demand.ports / std::max(all.ports, 0.5) +
+                         waiting * demand.latency / std::max(all.latency, 1.0);
     // Sixteenths add up exactly, in whatever order the cores end.
     shares.push_back(static_cast<float>(std::round(16 * share) / 16));
   }

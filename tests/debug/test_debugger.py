@@ -168,14 +168,12 @@ def test_a_mixed_kernel_goes_from_its_cube_core_to_its_vector_cores():
 def test_ctrl_c_stops_an_endless_kernel():
     with debugging(TROUBLES, "endless") as ask:
         ask.read()
-        ask.press("\x03")
-        assert "KeyboardInterrupt" in ask.read()
+        assert "KeyboardInterrupt" in ask.interrupt()
         # The condition tells when the kernel is under way.
         ask(f"b {line(TROUBLES, 'trips += 1')}, trips == 5 and print('under', 'way')")
         ask.press("c\n")
         ask.read("under way\r\n")
-        ask.press("\x03")
-        assert "endless()" in ask.read()
+        assert "endless()" in ask.interrupt()
         assert ask("p trips >= 5") == "True"
         ask.press("\x04")
         ask.read()

@@ -20,6 +20,14 @@ class Terminal:
     def press(self, keys):
         os.write(self._keyboard, keys.encode())
 
+    def interrupt(self):
+        """Python's readline overlooks a Ctrl-C that comes just as it has shown the prompt."""
+        for _ in range(10):
+            self.press("\x03")
+            if select.select([self._keyboard], [], [], 3)[0]:
+                break
+        return self.read()
+
     def read(self, until=PROMPT):
         """What is shown up to that text, or until the process ends."""
         shown, deadline = b"", time.monotonic() + _PATIENCE
