@@ -29,7 +29,7 @@ class PythonHost final : public Host {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
-  void compile(const Code& code, bool only_if_cached) override {
+  void compile(const Compilable& code, bool only_if_cached) override {
     code.native.looked_up = true;
     std::optional<jit::Translation> translation = jit::translate(code);
     const Gil gil(*this);

@@ -237,6 +237,18 @@ void Emitter::stream(const Operand& value, const Operand& pointer, int alignment
   statement({"store ", value, ", ", pointer, ", align ", alignment, ", !nontemporal !{i32 1}"});
 }
 
+void Emitter::store_or_stream(const Operand& value, const Operand& pointer, const Operand& streams,
+                              int alignment) {
+  const Label cached = label();
+  const Label done = label();
+  jump_if(invert(streams), cached);
+  stream(value, pointer, alignment);
+  jump(done);
+  place(cached);
+  store(value, pointer);
+  place(done);
+}
+
 void Emitter::prefetch(const Operand& pointer, int cache_level) {
   intrinsic("prefetch", {pointer.shape}, nullptr, {pointer, i32(0), i32(4 - cache_level), i32(1)});
 }

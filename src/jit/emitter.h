@@ -101,6 +101,7 @@ class Emitter {
   void store(const Operand& value, const Operand& pointer, int alignment = 1);
   // Past the caches. Other threads are sure to see it only after a fence.
   void stream(const Operand& value, const Operand& pointer, int alignment);
+  void store_or_stream(const Operand& value, const Operand& pointer, const Operand& streams, int alignment);
   void prefetch(const Operand& pointer, int cache_level);
   // A vector of pointers gathers or scatters.
   Operand masked_load(const Operand& pointer, const Operand& mask, const Operand& otherwise);

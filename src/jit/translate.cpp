@@ -1,6 +1,7 @@
 #include "jit/translate.h"
 
 #include "machine/native.h"
+#include "ops/tile/chain.h"
 #include "support/switches.h"
 
 namespace pypto::jit {
@@ -12,11 +13,13 @@ constexpr size_t kMaxSteps = 20000;
 
 }  // namespace
 
-std::optional<Translation> translate(const Code& code) {
+std::optional<Translation> translate(const Compilable& compilable) {
 #if defined(__x86_64__)
   // Without FMA and F16C, generated code would call library routines for each lane.
   if (active_isa() == Isa::baseline) return std::nullopt;
 #endif
+  if (const auto* chain = dynamic_cast<const tiles::Chain*>(&compilable)) return translate_chain(*chain);
+  const auto& code = static_cast<const Code&>(compilable);
   if (code.steps.size() > kMaxSteps) return std::nullopt;
   return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }

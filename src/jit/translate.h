@@ -1,4 +1,5 @@
-// A VF or SIMT body as LLVM IR. Python hands the text to llvmlite, and caches the result by it.
+// A VF or SIMT body, or a chain of Tile operations, as LLVM IR. Python hands the text to llvmlite, and caches
+// the result by it.
 #pragma once
 
 #include <optional>
@@ -8,6 +9,10 @@
 #include "machine/code.h"
 #include "numeric/isa.h"
 
+namespace pypto::tiles {
+struct Chain;
+}
+
 namespace pypto::jit {
 
 struct Translation {
@@ -16,11 +21,12 @@ struct Translation {
 };
 
 // Nothing if the body, or this CPU, is left to the interpreter.
-std::optional<Translation> translate(const Code& code);
+std::optional<Translation> translate(const Compilable& compilable);
 
-// For each kind of body.
+// For each kind.
 std::optional<Translation> translate_registers(const Code& code);
 std::optional<Translation> translate_threads(const Code& code);
+std::optional<Translation> translate_chain(const tiles::Chain& chain);
 
 struct Target {
   Isa isa = active_isa();

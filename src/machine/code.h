@@ -34,7 +34,7 @@ struct Step {
   const Code* callee = nullptr;
 };
 
-// A body's machine code, once the JIT has made it; see `Launch::native_entry`.
+// Machine code, once the JIT has made it; see `Launch::native_entry`.
 struct Native {
   std::atomic<void*> entry{nullptr};
   std::atomic<int64_t> work{0};        // steps interpreted so far
@@ -45,9 +45,18 @@ struct Native {
   std::shared_ptr<void> owner;          // of the code's memory
 };
 
-struct Code {
+// Something that the JIT can make machine code of.
+struct Compilable {
+  virtual ~Compilable() = default;
+  virtual int64_t length() const = 0;  // in instructions
+
+  mutable Native native;
+};
+
+struct Code final : Compilable {
   Code(const Module& module, const Function& function);
 
+  int64_t length() const override { return std::ssize(steps); }
   uint32_t cell(const Value& value) const { return offsets_[value.id - first_id_]; }
 
   const Module& module;
@@ -55,7 +64,6 @@ struct Code {
   int lanes;  // of each scalar's cell
   std::vector<Step> steps;
   AlignedBytes image;  // a new frame: constants and declared tiles are set, the rest is zero
-  mutable Native native;
 
  private:
   friend class Flattener;
@@ -76,6 +84,8 @@ class Executable {
   const std::vector<std::unique_ptr<Code>>& codes() const { return codes_; }
   // The end of the highest tile in the space.
   int64_t declared_bytes(MemorySpace space) const { return declared_bytes_[static_cast<size_t>(space)]; }
+
+  mutable std::atomic<bool> has_machine_code{false};  // for any part
 
  private:
   std::shared_ptr<Module> module_;

@@ -31,20 +31,21 @@ constexpr size_t kMaxPrintedBytesPerCore = size_t{64} << 20;
 // Unwinds a thread whose launch has failed elsewhere.
 struct Cancelled {};
 
-bool is_worth_compiling(const Code& code) {
-  const auto steps = static_cast<int64_t>(code.steps.size());
+bool is_worth_compiling(const Compilable& code) {
   return code.native.work.load(std::memory_order_relaxed) >=
-         kLeastWorkToCompile + steps * kWorkPerStepToCompile;
+         kLeastWorkToCompile + code.length() * kWorkPerStepToCompile;
 }
 
-bool is_worth_looking_up(const Code& code) {
+bool is_worth_looking_up(const Compilable& code) {
   return !code.native.looked_up.load(std::memory_order_relaxed) &&
          code.native.work.load(std::memory_order_relaxed) >= kWorkToLookUp;
 }
 
-bool may_run_unheard(Listener* listener, const Code& code) {
-  return listener == nullptr ||
-         (code.function.kind == FunctionKind::Registers && (!needs_steps(listener) || listener->checks()));
+bool may_run_unheard(Listener* listener, const Compilable& compilable) {
+  if (listener == nullptr) return true;
+  const auto* code = dynamic_cast<const Code*>(&compilable);
+  return code != nullptr &&
+         (code->function.kind == FunctionKind::Registers && (!needs_steps(listener) || listener->checks()));
 }
 
 }  // namespace
@@ -243,7 +244,9 @@ Launch::Launch(const Executable& executable, std::vector<Argument> arguments, co
 Launch::~Launch() = default;
 
 void Launch::run() {
-  compile_wanted();
+  for (const auto& code : executable.codes()) {
+    if (code->function.kind != FunctionKind::Program) compile_if_due(*code);
+  }
   if (listener != nullptr) listener->launch_began(*this);
   try {
     scheduler_->run();
@@ -268,30 +271,39 @@ void Launch::poll() {
   if (scheduler_->host_is_due()) host_.poll();
 }
 
-void Launch::compile_wanted() {
-  wants_compiling_ = false;
-  if (options.engine == Engine::Interpreter) return;
-  for (const auto& code : executable.codes()) {
-    if (code->function.kind == FunctionKind::Program || code->native.settled.load(std::memory_order_relaxed))
-      continue;
-    if (!may_run_unheard(listener, *code)) continue;
-    const bool at_any_cost = options.engine == Engine::Jit || is_worth_compiling(*code);
-    if (at_any_cost || is_worth_looking_up(*code)) host_.compile(*code, !at_any_cost);
-  }
+void Launch::compile_if_due(const Compilable& code) {
+  if (!may_run_unheard(listener, code) || options.engine == Engine::Interpreter ||
+      code.native.settled.load(std::memory_order_relaxed))
+    return;
+  const bool at_any_cost = options.engine == Engine::Jit || is_worth_compiling(code);
+  if (at_any_cost || is_worth_looking_up(code)) host_.compile(code, !at_any_cost);
+  if (native_entry(code) != nullptr) executable.has_machine_code = true;
 }
 
-void* Launch::native_entry(const Code& code) {
+void Launch::compile_wanted() {
+  std::unique_lock lock(wanted_mutex_);
+  wants_compiling_ = false;
+  const std::vector<const Compilable*> wanted = std::exchange(wanted_, {});
+  lock.unlock();
+  for (const Compilable* code : wanted) compile_if_due(*code);
+}
+
+void* Launch::native_entry(const Compilable& code) {
   if (options.engine == Engine::Interpreter || !may_run_unheard(listener, code)) return nullptr;
   return code.native.entry.load(std::memory_order_acquire);
 }
 
-void Launch::interpreted(const Code& code, int64_t steps) {
-  if (options.engine != Engine::Auto || code.native.settled.load(std::memory_order_relaxed)) return;
+void Launch::interpreted(const Compilable& code, int64_t steps) {
+  if (options.engine == Engine::Interpreter || code.native.settled.load(std::memory_order_relaxed)) return;
   code.native.work.fetch_add(steps, std::memory_order_relaxed);
-  if (may_run_unheard(listener, code) && (is_worth_compiling(code) || is_worth_looking_up(code))) {
+  const bool is_due = options.engine == Engine::Jit || is_worth_compiling(code) || is_worth_looking_up(code);
+  if (!is_due || !may_run_unheard(listener, code)) return;
+  {
+    const std::lock_guard lock(wanted_mutex_);
+    if (std::ranges::count(wanted_, &code) == 0) wanted_.push_back(&code);
     wants_compiling_ = true;
-    poll();
   }
+  poll();
 }
 
 void Launch::print(const Core& core, std::string_view text) {

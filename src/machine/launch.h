@@ -23,8 +23,8 @@ class Host {
   virtual ~Host() = default;
   // Throws if the user pressed Ctrl-C.
   virtual void poll() = 0;
-  // Sets `code.native`, if the body can be compiled.
-  virtual void compile(const Code& code, bool only_if_cached) = 0;
+  // Sets `code.native`, if it can be compiled.
+  virtual void compile(const Compilable& code, bool only_if_cached) = 0;
 };
 
 enum class Engine : uint8_t { Auto, Interpreter, Jit };
@@ -59,10 +59,10 @@ class Launch {
   // Throws if the launch is to stop.
   void poll();
 
-  // The body's machine code, or null if it is to be interpreted this time. Interpreters report their
-  // work, and a body that has had enough is compiled.
-  void* native_entry(const Code& code);
-  void interpreted(const Code& code, int64_t steps);
+  // Its machine code, or null if it is to be interpreted this time. Interpreters report their
+  // work, and what has had enough is compiled.
+  void* native_entry(const Compilable& code);
+  void interpreted(const Compilable& code, int64_t steps);
 
   void print(const Core& core, std::string_view text);
   std::string output() const;  // what was printed, core by core
@@ -77,10 +77,13 @@ class Launch {
  private:
   class Scheduler;
 
+  void compile_if_due(const Compilable& code);
   void compile_wanted();
 
   Host& host_;
   std::unique_ptr<Scheduler> scheduler_;
+  std::mutex wanted_mutex_;
+  std::vector<const Compilable*> wanted_;
   std::atomic<bool> wants_compiling_{false};
   std::vector<std::string> printed_;
 };

@@ -40,12 +40,23 @@ void Mirrors::settle_all() {
   std::ranges::fill(windows_, whole(ub_));
 }
 
+const Byte* Mirrors::source_of(int64_t first, int64_t end) {
+  for (const Mirror& mirror : mirrors_) {
+    if (mirror.address <= first && end <= mirror.address + mirror.bytes)
+      return mirror.gm + (first - mirror.address);
+  }
+  settle_between(first, end);
+  return ub_ + first;
+}
+
+void Mirrors::before_overwriting(int64_t first, int64_t end) {
+  std::erase_if(mirrors_,
+                [&](const Mirror& old) { return old.address >= first && old.address + old.bytes <= end; });
+  settle_between(first, end);
+}
+
 void Mirrors::add(const Mirror& mirror) {
-  const int64_t end = mirror.address + mirror.bytes;
-  std::erase_if(mirrors_, [&](const Mirror& old) {
-    return old.address >= mirror.address && old.address + old.bytes <= end;
-  });
-  settle_between(mirror.address, end);
+  before_overwriting(mirror.address, mirror.address + mirror.bytes);
   mirrors_.push_back(mirror);
 }
 

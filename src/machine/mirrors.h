@@ -1,6 +1,6 @@
 // Ranges of a core's UB whose copy from or to GM was left out, so that their true bytes lie in GM.
 //
-// Only compiled vector functions work on those in place, through windows. Any other access comes
+// Only machine code works on those in place. Any other access comes
 // through `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell.
 #pragma once
 
@@ -52,8 +52,13 @@ class Mirrors {
     }
   }
 
-  // A call of compiled code. First `fill_directly` may name ranges that it will probably write from
-  // start to end, and that are then to be stored; it returns whether the range was accepted.
+  // Where the true bytes of a range of UB can be read.
+  const Byte* source_of(int64_t first, int64_t end);
+  // Before every byte of a range of UB is written.
+  void before_overwriting(int64_t first, int64_t end);
+
+  // A call of a compiled vector function. First `fill_directly` may name ranges that it will probably write
+  // from start to end, and that are then to be stored; it returns whether the range was accepted.
   bool fill_directly(const Mirror& output);
   // A tile that it writes otherwise gets its bytes now, which is cheaper than straying.
   void prepare_for_writing(int64_t address);

@@ -11,6 +11,8 @@ namespace {
 
 // Longer loop bodies are not worth compiling twice.
 constexpr size_t kMaxDoubledInstructions = 400;
+// In the unit of Tile operations, which count elements.
+constexpr int64_t kWorkPerInstruction = 16;
 
 std::map<std::string_view, Inliner>& inliners() {
   static std::map<std::string_view, Inliner> table;
@@ -40,7 +42,10 @@ Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> e
 }
 
 Body::Body(const Code& code)
-    : values(e, code), code_(code), call_backs_(e, code), prefetcher_(e, call_backs_.facts()) {
+    : values(e, code),
+      code_(code),
+      call_backs_(e, code),
+      prefetcher_(e, e.offset(call_backs_.facts(), offsetof(RegisterFacts, prefetches))) {
   ub = e.load({Element::Pointer}, e.offset(call_backs_.facts(), offsetof(RegisterFacts, ub)), 8);
   take_tiles();
   std::map<const Value*, std::vector<const Instr*>> makers;
@@ -285,7 +290,7 @@ void Body::emit_for(const Instr& loop) {
   e.place(head);
   const Operand counter = e.load({Element::I64}, variable);
   values.set(loop.results[0], Data{counter});
-  if (!construct.has_loop) prefetcher_.work(std::ssize(region));
+  if (!construct.has_loop) prefetcher_.work(std::ssize(region) * kWorkPerInstruction);
   if (!construct.has_loop && region.size() <= kMaxDoubledInstructions &&
       std::ranges::any_of(region, has_run_time_count) && Target::enables("full-masks")) {
     emit_with_full_masks(loop);

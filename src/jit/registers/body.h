@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interp/registers.h"
-#include "jit/registers/prefetcher.h"
+#include "jit/prefetches.h"
 #include "jit/registers/values.h"
 #include "jit/translate.h"
 

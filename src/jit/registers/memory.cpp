@@ -72,14 +72,8 @@ class Footprint {
     const Operand target = pointer();
     if (!value.is_vector() || alignment_ < kBlockBytes || !body_.may_stream_to(instr_.args[kTile]))
       return e_.store(value, target);
-    const Label cached = e_.label();
-    const Label done = e_.label();
-    e_.jump_if(e_.compare("eq", field(offsetof(UbWindow, is_streamed), 0), i64(0)), cached);
-    e_.stream(value, target, kBlockBytes);
-    e_.jump(done);
-    e_.place(cached);
-    e_.store(value, target);
-    e_.place(done);
+    e_.store_or_stream(value, target, e_.compare("ne", field(offsetof(UbWindow, is_streamed), 0), i64(0)),
+                       kBlockBytes);
   }
 
   Operand window(int64_t member) { return e_.offset(body_.window(instr_.args[kTile]), member); }

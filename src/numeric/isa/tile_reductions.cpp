@@ -25,6 +25,22 @@ PYPTO_INLINE Floats pair_sums(Floats a, Floats b) {
   return alternate_lanes<0>(a, b) + alternate_lanes<1>(a, b);
 }
 
+// As `pair_sums`, but within each four lanes, where CPUs shuffle fastest.
+PYPTO_INLINE Floats near_pair_sums(Floats a, Floats b) {
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    constexpr auto kEven = [](size_t i) { return i / 4 * 4 + i % 2 * 2 + i / 2 % 2 * kFloatLanes; };
+    return __builtin_shufflevector(a, b, kEven(I)...) + __builtin_shufflevector(a, b, (kEven(I) + 1)...);
+  }(std::make_index_sequence<kFloatLanes>{});
+}
+
+// Two levels of the tree: the sum of each four lanes, in order.
+PYPTO_INLINE Floats quad_sums(Floats a, Floats b, Floats c, Floats d) {
+  const Floats sums = near_pair_sums(near_pair_sums(a, b), near_pair_sums(c, d));
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return __builtin_shufflevector(sums, sums, (I % (kFloatLanes / 4) * 4 + I / (kFloatLanes / 4))...);
+  }(std::make_index_sequence<kFloatLanes>{});
+}
+
 // A tree takes `count` elements of one register to kNodes partial sums.
 struct Fp32Tree {
   static constexpr int64_t kLeaves = 64;
@@ -36,14 +52,15 @@ struct Fp32Tree {
       std::fill_n(keep.begin(), kLeaves, ~0U);
       return keep;
     }();
-    const auto leaves = [&](int64_t i) {
-      if (count == kLeaves) return load<Floats>(in, i);
-      return __builtin_bit_cast(Floats, load<Words>(in, i) & load<Words>(&kKeep[kLeaves - count], i));
+    const auto fold = [&](const auto& leaves) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kLeaves / kFloatLanes; i += 4)
+        store(nodes, i / 4, quad_sums(leaves(i), leaves(i + 1), leaves(i + 2), leaves(i + 3)));
     };
-    for (int64_t i = 0; i < kLeaves / kFloatLanes; i += 4) {
-      store(nodes, i / 4,
-            pair_sums(pair_sums(leaves(i), leaves(i + 1)), pair_sums(leaves(i + 2), leaves(i + 3))));
-    }
+    if (count == kLeaves) return fold([&](int64_t i) { return load<Floats>(in, i); });
+    fold([&](int64_t i) {
+      return __builtin_bit_cast(Floats, load<Words>(in, i) & load<Words>(&kKeep[kLeaves - count], i));
+    });
   }
   template <class Bits, class V>
   PYPTO_INLINE static V round(V sum) {

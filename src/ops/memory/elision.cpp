@@ -22,17 +22,15 @@ bool may_elide(const Core& core) {
   if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter ||
       core.code.module.is_mixed())
     return false;
-  bool has_compiled_call = false;
+  if (!launch.executable.has_machine_code.load(std::memory_order_relaxed)) return false;
   for (const Step& step : core.code.steps) {
     // A `while` loop may be polling for another core.
     if (step.kind == StepKind::Repeat) return false;
     if (step.kind == StepKind::End) break;
     if (step.instr->op->has(Trait::Synchronises) && !is_local_sync(*step.instr->op)) return false;
-    if (step.callee == nullptr) continue;
-    if (step.callee->function.kind == FunctionKind::Threads) return false;
-    has_compiled_call |= step.callee->native.entry.load(std::memory_order_relaxed) != nullptr;
+    if (step.callee != nullptr && step.callee->function.kind == FunctionKind::Threads) return false;
   }
-  return has_compiled_call && is_switched_on("elision");
+  return is_switched_on("elision");
 }
 
 struct Elision {
@@ -45,6 +43,32 @@ bool can_run_early(const Step& step) {
   const OpDef& op = *step.instr->op;
   return step.instr->lanes != nullptr || op.name == "list" || op.name == "group.current" ||
          op.name == "set_validshape";
+}
+
+// Visits the stores that are certain to come next, for as long as `visit` returns true.
+template <class Visit>
+void for_each_next_store(const Exec& command, const Visit& visit) {
+  // With commands queued, the program has moved on or something else may come between.
+  if (command.core->has_queued_commands()) return;
+  Exec ahead = command;
+  bool has_passed_store = false;
+  for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command;
+       ++ahead.step) {
+    const OpDef& op = ahead.op();
+    if (op.has(Trait::OnlyObserved) || is_local_sync(op)) continue;
+    if (op.name != "store.vec") {
+      // A new valid shape must not reach the stores before it.
+      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) ||
+          (has_passed_store && op.name == "set_validshape"))
+        return;
+      op.run(ahead);
+      continue;
+    }
+    has_passed_store = true;
+    const std::optional<Mirror> output = as_mirror(ahead, Use::Writes);
+    const bool can_stream = output && reinterpret_cast<uintptr_t>(output->gm) % kBlockBytes == 0;
+    if (!output || (output->is_streamed && !can_stream) || !visit(*output)) return;
+  }
 }
 
 }  // namespace
@@ -70,36 +94,27 @@ bool elide_store(const Exec& store) {
   return mirror && store.core->mirrors->holds(*mirror);
 }
 
+std::optional<Mirror> next_store(const Exec& command) {
+  std::optional<Mirror> first;
+  for_each_next_store(command, [&](const Mirror& output) {
+    first = output;
+    return false;
+  });
+  return first;
+}
+
 void forward_outputs(const Exec& call, TileUses tiles, Mirrors& mirrors) {
-  // With commands queued, the program has moved on or something else may come between.
-  if (tiles.written == 0 || call.core->has_queued_commands()) return;
-  Exec ahead = call;
-  bool has_passed_store = false;
-  for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command;
-       ++ahead.step) {
-    const OpDef& op = ahead.op();
-    if (op.has(Trait::OnlyObserved) || is_local_sync(op)) continue;
-    if (op.name != "store.vec") {
-      // A new valid shape must not reach the stores before it.
-      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) ||
-          (has_passed_store && op.name == "set_validshape"))
-        return;
-      op.run(ahead);
-      continue;
-    }
-    has_passed_store = true;
-    const std::optional<Mirror> output = as_mirror(ahead, Use::Writes);
-    uint64_t candidates = tiles.written;
+  if (tiles.written == 0) return;
+  for_each_next_store(call, [&](const Mirror& output) {
     // Bytes that went past the caches would be slow to read back.
-    if (output && output->is_streamed)
-      candidates &= reinterpret_cast<uintptr_t>(output->gm) % kBlockBytes == 0 ? ~tiles.read : 0;
-    bool is_forwarded = false;
-    for (size_t arg = 0; output && !is_forwarded && arg < std::min<size_t>(call.step->arg_count, 64); ++arg) {
-      is_forwarded = ((candidates >> arg) & 1) != 0 && call.tile(arg).address == output->address &&
-                     mirrors.fill_directly(*output);
+    const uint64_t candidates = output.is_streamed ? tiles.written & ~tiles.read : tiles.written;
+    for (size_t arg = 0; arg < std::min<size_t>(call.step->arg_count, 64); ++arg) {
+      if (((candidates >> arg) & 1) != 0 && call.tile(arg).address == output.address &&
+          mirrors.fill_directly(output))
+        return true;
     }
-    if (!is_forwarded) return;
-  }
+    return false;
+  });
 }
 
 }  // namespace pypto

@@ -1,4 +1,4 @@
-// Leaves out the copies between GM and UB where a compiled vector function can work on GM itself.
+// Leaves out the copies between GM and UB where machine code can work on GM itself.
 // See machine/mirrors.h for why that is safe within a core. Between cores it is safe because it is only
 // done in kernels whose cores never wait for each other: there, any conflict is a race already.
 #pragma once
@@ -19,6 +19,9 @@ bool elide_store(const Exec& store);
 
 // Null unless this core may leave copies out.
 Mirrors* mirrors_of(const Exec& x);
+
+// The store that is certain to follow the command, if it can be left out.
+std::optional<Mirror> next_store(const Exec& command);
 
 // What a function does to its tiles. Bit i stands for argument i.
 struct TileUses {

@@ -6,6 +6,7 @@
 #include "ir/constants.h"
 #include "machine/core.h"
 #include "ops/memory/prefetch.h"
+#include "ops/tile/chain.h"
 #include "ops/tile/dtypes.h"
 #include "ops/tile/stages.h"
 
@@ -258,13 +259,18 @@ Spread row_spread(const Type& tile) {
 }
 
 void run_formula(Exec& x) {
-  const Extent extent = governing_shape(x);
-  if (far_mul(extent.rows, extent.cols) < kLeastToFuse || extent.empty()) return run_formula_over(x, extent);
   uint64_t& next_serial = x.core->attachments.get<WorkDone>().next_serial;
   if (x.serial < next_serial) return;
+  const Extent extent = governing_shape(x);
+  if (far_mul(extent.rows, extent.cols) < kLeastToFuse || extent.empty()) return run_formula_over(x, extent);
+  const bool runs_ahead = may_run_ahead(x);
+  if (const size_t done = runs_ahead ? run_chain(x, extent) : 0) {
+    next_serial = x.serial + done;
+    return;
+  }
   Sweeps sweeps;
   sweeps.add(x, extent);
-  if (may_run_ahead(x)) {
+  if (runs_ahead) {
     Exec next = x;
     for (++next.step; next.step->run == run_formula; ++next.step) {
       if (governing_shape(next) != extent || !sweeps.add(next, extent)) break;

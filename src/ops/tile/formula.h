@@ -2,6 +2,8 @@
 // Argument 0 receives the last stage's result.
 #pragma once
 
+#include <mutex>
+
 #include "numeric/cast.h"
 #include "numeric/kernels.h"
 #include "ops/tile/operands.h"
@@ -17,6 +19,8 @@ enum class Spread : uint8_t {
   RowBlock,     // (i, j modulo a block)
   ColumnValue,  // (0, j)
 };
+
+struct Chain;
 
 struct Formula {
   // An input, by its position, or the result of the stage before.
@@ -50,6 +54,13 @@ struct Formula {
   size_t governing = 0;  // the argument whose valid shape is computed
   // The two inputs exchange roles if only the second has the result's valid shape.
   bool may_swap = false;
+
+  // The chain that starts here, from when it is first wanted.
+  struct Chained {
+    std::once_flag is_made;
+    std::shared_ptr<const Chain> chain;
+  };
+  std::shared_ptr<Chained> chained = std::make_shared<Chained>();
 };
 
 // The spread of a tile that holds something for each row.

@@ -6,16 +6,6 @@
 namespace pypto::tiles {
 namespace {
 
-Cast under_control(Cast cast, const ControlState& control) {
-  if (kFloat8s.contains(cast.to)) {
-    cast.overflow = cast_overflow(control, cast.from, cast.to, true);
-  } else if (cast.from == DType::Fp32 && kHalves.contains(cast.to) &&
-             saturates(control, SaturationFlagMode::FLOAT)) {
-    cast.overflow = Overflow::Saturate;
-  }
-  return cast;
-}
-
 // Whether the device saturates these is not documented.
 void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
   if (cast.from != DType::Fp32 || !is_float(cast.to) || cast.to == DType::Fp32) return;
@@ -48,6 +38,16 @@ void check_divisors(const Exec& x, const LaneKernel& kernel, const Byte* divisor
 }
 
 }  // namespace
+
+Cast under_control(Cast cast, const ControlState& control) {
+  if (kFloat8s.contains(cast.to)) {
+    cast.overflow = cast_overflow(control, cast.from, cast.to, true);
+  } else if (cast.from == DType::Fp32 && kHalves.contains(cast.to) &&
+             saturates(control, SaturationFlagMode::FLOAT)) {
+    cast.overflow = Overflow::Saturate;
+  }
+  return cast;
+}
 
 ControlledStage::ControlledStage(const Exec& x, const Formula::Stage& stage)
     : checked_(x.checking() ? &x : nullptr) {

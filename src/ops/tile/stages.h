@@ -6,6 +6,8 @@
 
 namespace pypto::tiles {
 
+Cast under_control(Cast cast, const ControlState& control);
+
 class ControlledStage {
  public:
   ControlledStage() = default;

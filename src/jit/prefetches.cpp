@@ -1,31 +1,26 @@
-#include "jit/registers/prefetcher.h"
+#include "jit/prefetches.h"
 
-#include "interp/registers.h"
 #include "jit/translate.h"
+#include "ops/memory/prefetch.h"
 
-namespace pypto::jit::registers {
+namespace pypto::jit {
 namespace {
 
 using Schedule = Prefetcher::Schedule;
-// In the unit of Tile operations, which count elements.
-constexpr int64_t kWorkPerInstruction = 16;
 constexpr Shape kWord{Element::I64};
 constexpr Shape kAddress{Element::Pointer};
 
 }  // namespace
 
-Prefetches::Prefetches(Emitter& emitter, const Operand& facts)
-    : e_(emitter),
-      schedule_(e_.offset(facts, offsetof(RegisterFacts, prefetches))),
-      work_(e_.variable(kWord)),
-      due_(e_.variable(kWord)) {
+Prefetches::Prefetches(Emitter& emitter, const Operand& schedule)
+    : e_(emitter), schedule_(schedule), work_(e_.variable(kWord)), due_(e_.variable(kWord)) {
   e_.store(e_.load(kWord, field(offsetof(Schedule, work)), 8), work_);
   e_.store(e_.load(kWord, field(offsetof(Schedule, due)), 8), due_);
 }
 
-void Prefetches::work(int64_t instructions) {
+void Prefetches::work(int64_t amount) {
   if (!Target::enables("prefetch")) return;
-  const Operand work = e_.binary("add", e_.load(kWord, work_), i64(instructions * kWorkPerInstruction));
+  const Operand work = e_.binary("add", e_.load(kWord, work_), i64(amount));
   e_.store(work, work_);
   const Label again = e_.label();
   const Label done = e_.label();
@@ -58,4 +53,4 @@ void Prefetches::work(int64_t instructions) {
 
 void Prefetches::finish() { e_.store(e_.load(kWord, work_), field(offsetof(Schedule, work)), 8); }
 
-}  // namespace pypto::jit::registers
+}  // namespace pypto::jit

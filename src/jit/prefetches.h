@@ -4,15 +4,14 @@
 
 #include "jit/emitter.h"
 
-namespace pypto::jit::registers {
+namespace pypto::jit {
 
 class Prefetches {
  public:
-  // `facts` points to `RegisterFacts`.
-  Prefetches(Emitter& emitter, const Operand& facts);
+  Prefetches(Emitter& emitter, const Operand& schedule);
 
-  // For each trip of a loop of that many instructions.
-  void work(int64_t instructions);
+  // For each trip of a loop that does this much.
+  void work(int64_t amount);
   void finish();
 
  private:
@@ -24,4 +23,4 @@ class Prefetches {
   Operand due_;
 };
 
-}  // namespace pypto::jit::registers
+}  // namespace pypto::jit
