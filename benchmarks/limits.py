@@ -38,14 +38,14 @@ def _multiply_add(lanes, trips):
             for i in range(row.size):
                 x = row[i]
                 for _ in range(12):
-                    x = x * np.float32(0.5) + np.float32(1)
+                    x = x * x + np.float32(0.125)
                 row[i] = x
 
 
 @functools.cache
 def peak_flops() -> float:
     """The better of a loop of nothing but fused multiply-adds and a large FP32 `mm`."""
-    lanes, trips = np.ones((numba.get_num_threads(), 2048), np.float32), 2000
+    lanes, trips = np.zeros((numba.get_num_threads(), 2048), np.float32), 2000
     square, out = torch.ones(1536, 1536), torch.empty(1536, 1536)
     times = race(
         {"fma": lambda: _multiply_add(lanes, trips), "mm": lambda: torch.mm(square, square, out=out)},

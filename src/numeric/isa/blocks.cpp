@@ -1,5 +1,9 @@
 #include "numeric/blocks.h"
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 #include "numeric/isa/interleave.h"
 
 namespace pypto {
@@ -48,6 +52,32 @@ void transpose(Byte* out, const Byte* in) {
   using V = Packed<T, sizeof(T) == 1 && kNativeBytes == 64 ? 32 : kNativeBytes>;
   transpose_vectors<Rows, Rows * Cols / kLanesOf<V>, V>(out, sizeof(V), in, sizeof(V));
 }
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// Shuffles between the halves of a register are slow here, so the loads put each row in the right half.
+template <>
+void transpose<uint16_t, 16, 16>(Byte* out, const Byte* in) {
+  for (int64_t half = 0; half < 2; ++half) {
+    __m256i rows[8];
+    __m256i next[8];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < 8; ++i)
+      rows[i] = _mm256_set_m128i(load<__m128i>(in, 2 * (i + 8) + half), load<__m128i>(in, 2 * i + half));
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; ++round) {
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        next[2 * i] = _mm256_unpacklo_epi16(rows[i], rows[i + 4]);
+        next[2 * i + 1] = _mm256_unpackhi_epi16(rows[i], rows[i + 4]);
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) rows[i] = next[i];
+    }
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < 8; ++i) store(out, 8 * half + i, rows[i]);
+  }
+}
+#endif
 
 // Two rows of nibbles are a row of bytes for the even columns, and one for the odd.
 template <int Rows>
