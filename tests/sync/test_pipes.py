@@ -206,3 +206,19 @@ def mutex_id_too_high(x):
 def test_refused(body, message):
     with rejected(ParserSyntaxError, ValueError, match=message):
         on_vector(body)
+
+
+@pytest.mark.parametrize("wild", [33, -31, 2**40 + 1])
+def test_a_run_time_mutex_id_is_taken_modulo_32(engine, wild):
+    @pl.jit
+    def kernel(x: Rows, mutex: pl.DT_INT64):
+        with pl.section_vector():
+            pl.system.mutex_lock(pipe=Pipe.S, mutex_id=mutex)
+            pl.system.mutex_unlock(pipe=Pipe.S, mutex_id=mutex)
+            pl.system.mutex_lock(pipe=Pipe.S, mutex_id=1)
+            x[0, 0] = 7
+            pl.system.mutex_unlock(pipe=Pipe.S, mutex_id=1)
+
+    x = numbered()
+    kernel(x, wild)
+    assert x[0, 0] == 7

@@ -95,7 +95,9 @@ void bind_mutex(Call& call) {
   bind_id(call, 1, kMutexCount);
   // Tickets follow the program's order, not the pipes', so they are drawn apart from the command.
   Value* ticket = call.builder.call(Locks ? "mutex.open" : "mutex.close", {call[1]});
-  call.forward(Locks ? "mutex.acquire" : "mutex.release", {call[0], call[1], ticket});
+  Value* id =
+      call.builder.call("scalar.and", {call[1], call.builder.integer(kMutexCount - 1)});  // as `checked_id`
+  call.forward(Locks ? "mutex.acquire" : "mutex.release", {call[0], id, ticket});
 }
 
 void run_open(Exec& x) {
