@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 
 US = "pypto-pro"
 SIZES = ("small", "usual", "large")
@@ -86,6 +87,19 @@ def workloads() -> list[Workload]:
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
     return _workloads
+
+
+def compiled_peer(
+    formula: Callable[..., torch.Tensor], out: torch.Tensor, *operands: object
+) -> Callable[[], object]:
+    """`torch.compile` fuses the copy into the formula, so it too writes `out` directly."""
+
+    def write(out: torch.Tensor, *operands: object) -> None:
+        out.copy_(formula(*operands))
+
+    torch.compiler.reset()
+    compiled = torch.compile(write, dynamic=False)
+    return lambda: compiled(out, *operands)
 
 
 def _turn(run: Callable[[], object], seconds: float) -> float:

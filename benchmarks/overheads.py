@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import pypto_pro.language as pl
-from benchmarks import harness
+from benchmarks import harness, row_peers
 from benchmarks.workloads import registers, simt
 
 Row = tuple[str, str, str]
@@ -39,13 +39,17 @@ def _numba_softmax(x, out):
 
 def first_result() -> Row:
     """Both have already compiled another kernel, and our disk cache is empty."""
-    x, out = np.ones((2, 64, registers.COLUMNS), np.float32)
+    x, out = np.ones((2, 64, row_peers.COLUMNS), np.float32)
     simt.saxpy_kernel(1.0, x[0], x[0], out[0])
     simt.saxpy_numba(1.0, x[0], x[0], out[0])
     kernel = registers.row_kernel(registers.vector_functions(pl.DT_FP32)["softmax"], pl.DT_FP32)
     ours = _once(lambda: kernel[None, 8](x, x[:1], x[:1], out))
     theirs = _once(lambda: numba.njit(_numba_softmax)(x, out))
-    return "First result of a 64 x 1024 register softmax", f"{ours * 1e3:.3g} ms; Numba {theirs * 1e3:.3g} ms", f"{theirs / ours:.0f}x sooner"
+    return (
+        "First result of a 64 x 1024 register softmax",
+        f"{ours * 1e3:.3g} ms; Numba {theirs * 1e3:.3g} ms",
+        f"{theirs / ours:.0f}x sooner",
+    )
 
 
 @pl.vector_function(mode="simt", max_threads=1024)
@@ -63,13 +67,19 @@ def _add(a: simt.Floats, b: simt.Floats, out: simt.Floats):
 
 def launch_cost() -> Row:
     a, b, out = torch.ones(3, 64)
-    times = harness.race({"ours": lambda: _add[None, 1](a, b, out), "torch": lambda: torch.add(a, b, out=out)})
+    times = harness.race(
+        {"ours": lambda: _add[None, 1](a, b, out), "torch": lambda: torch.add(a, b, out=out)}
+    )
     measured = f"{times['ours'] * 1e6:.3g} us; `torch.add` {times['torch'] * 1e6:.3g} us"
     return "Launch of 1,024 threads on 64 elements", measured, f"{times['ours'] / times['torch']:.1f} calls"
 
 
 def _status_bytes(field: str) -> int:
-    return next(int(line.split()[1]) * 1024 for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    return next(
+        int(line.split()[1]) * 1024
+        for line in Path("/proc/self/status").read_text().splitlines()
+        if line.startswith(field)
+    )
 
 
 def _peak_growth(run: Callable[[], object]) -> int:
@@ -87,7 +97,8 @@ def _long_kernel(folder: Path, statements: int) -> Any:
     path = folder / f"long_{statements}.py"
     path.write_text(
         "import pypto_pro.language as pl\n@pl.jit\ndef kernel(n: pl.DT_INT64):\n    total = n\n"
-        "    tile = pl.make_tile(pl.TileType([1, 8], pl.DT_FP32), addr=0)\n    with pl.section_vector():\n        " + "\n        ".join(groups)
+        "    tile = pl.make_tile(pl.TileType([1, 8], pl.DT_FP32), addr=0)\n    with pl.section_vector():\n        "
+        + "\n        ".join(groups)
     )
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
@@ -116,7 +127,11 @@ def memory() -> Row:
         case = _case("SiLU", size)
         case.verify(harness.US)
         grown.append(_peak_growth(case.ours) / 2**20)
-    return "Memory beyond the arguments: SiLU, usual and ten times that", f"{grown[0]:.1f} MiB and {grown[1]:.1f} MiB", ""
+    return (
+        "Memory beyond the arguments: SiLU, usual and ten times that",
+        f"{grown[0]:.1f} MiB and {grown[1]:.1f} MiB",
+        "",
+    )
 
 
 def two_threads(name: str) -> Row:
@@ -127,14 +142,25 @@ def two_threads(name: str) -> Row:
         case.ours()
 
     times = harness.race({"one": lambda: on(1), "two": lambda: on(2)})
-    return f"One host thread and two: {name}", f"{times['one'] * 1e3:.3g} ms and {times['two'] * 1e3:.3g} ms", f"{times['one'] / times['two']:.2f}x"
+    return (
+        f"One host thread and two: {name}",
+        f"{times['one'] * 1e3:.3g} ms and {times['two'] * 1e3:.3g} ms",
+        f"{times['one'] / times['two']:.2f}x",
+    )
 
 
 def main() -> None:
     print("| What | Measured | Ratio |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PYPTO_PRO_CACHE_DIR"] = folder
-        for row in (first_result(), launch_cost(), *compilation(Path(folder)), memory(), two_threads("Mandelbrot"), two_threads("matmul")):
+        for row in (
+            first_result(),
+            launch_cost(),
+            *compilation(Path(folder)),
+            memory(),
+            two_threads("Mandelbrot"),
+            two_threads("matmul"),
+        ):
             print(f"| {' | '.join(row)} |")
 
 

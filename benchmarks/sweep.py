@@ -49,7 +49,7 @@ OWN_FORMS = {
     **{f"pl.expand_{name}": ["{}(out, a, column)", "{}(out, a, b, dim=1)"] for name in ["add", "sub", "mul", "div", "max", "min", "expdif"]},
     **{f"pl.{name}": ["{}(halves, a, b, pl.DT_FP16)"] for name in ["add_relu_cast", "sub_relu_cast", "mul_cast"]},
     "pl.cast": ["{}(singles, a)", "{}(halves, a)", "{}(words, a)", "{}(brains, a)", "{}(eights, a)"],
-    **{f"pl.{name}": ["{}(mask, a, b)"] for name in "eq ne lt le gt ge".split()},
+    **{f"pl.{name}": ["{}(mask, a, b)"] for name in ["eq", "ne", "lt", "le", "gt", "ge"]},
     "pl.quant": ["{}(bytes_, a, scales)"],
     "pl.dequant": ["{}(singles, a, scales, scales)"],
     "pl.select": ["{}(out, mask, a, b, b)"],

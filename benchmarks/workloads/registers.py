@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
-import ml_dtypes
-import numba
-import numpy as np
 import torch
-import torch.nn.functional as F
 
 import pypto_pro.language as pl
 from benchmarks.harness import Case, workload
+from benchmarks.row_peers import COLUMNS, EPSILON, FORMULAS, row_case
 from pypto_pro.language import Vf as vf
 
 CORES = 32
-COLUMNS = 1024
 TILE_ROWS = 8
 LANES = 64
-EPSILON = 1e-5
-ROWS = {"small": 256, "usual": 8192, "large": 81920}
 DTYPES = {torch.float32: pl.DT_FP32, torch.float16: pl.DT_FP16, torch.bfloat16: pl.DT_BF16}
-TOLERANCES = {torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
 
 
 def row_kernel(function, dtype):
@@ -32,7 +24,9 @@ def row_kernel(function, dtype):
 
     @pl.jit(auto_mutex=True)
     def kernel(x: matrix, weight: matrix, bias: matrix, y: matrix):
-        block = pl.TileType(shape=[TILE_ROWS, COLUMNS], dtype=dtype, target_memory=pl.MemorySpace.Vec, valid_shape=[-1, -1])
+        block = pl.TileType(
+            shape=[TILE_ROWS, COLUMNS], dtype=dtype, target_memory=pl.MemorySpace.Vec, valid_shape=[-1, -1]
+        )
         line = pl.TileType(shape=[1, COLUMNS], dtype=dtype, target_memory=pl.MemorySpace.Vec)
         floats = pl.TileType(shape=[1, COLUMNS], dtype=pl.DT_FP32, target_memory=pl.MemorySpace.Vec)
         inputs = pl.make_tile_group(type=block, addrs=0, mutex_ids=[0, 1])
@@ -64,7 +58,7 @@ def vector_functions(dtype):
             value = vf.load_align(tile, offset)
         else:
             halves = vf.load_align(tile, offset, dist=pl.LoadDist.UNPK_B16)
-            value = vf.astype(halves, mask, dtype=pl.DT_FP32)
+            value = vf.astype(halves, mask, dtype=pl.DT_FP32)  # noqa: F841
 
     @pl.vector_function
     def put(tile, offset, value, mask):
@@ -152,7 +146,13 @@ def vector_functions(dtype):
                 value = vf.mul_dst_add(vf.load_align(weight, i * LANES), vf.load_align(bias, i * LANES), mask)
                 vf.store_align(y, value, mask, [row, i * LANES])
 
-    return {"softmax": softmax, "RMS norm": rms_norm, "layer norm": layer_norm, "SiLU": silu, "10-operation chain": chain}
+    return {
+        "softmax": softmax,
+        "RMS norm": rms_norm,
+        "layer norm": layer_norm,
+        "SiLU": silu,
+        "10-operation chain": chain,
+    }
 
 
 @pl.vector_function
@@ -177,116 +177,9 @@ def chain(x, y, weight, bias, scratch, rows, columns):
             vf.store_align(y, vf.muls(vf.relu(c, mask), 0.5, mask), mask, [row, i * LANES])
 
 
-_numba = numba.njit(parallel=True, fastmath=True)
-
-
-@_numba
-def softmax_numba(x, weight, bias, y):
-    for row in numba.prange(x.shape[0]):
-        peak, total = x[row, 0], np.float32(0)
-        for i in range(x.shape[1]):
-            peak = max(peak, x[row, i])
-        for i in range(x.shape[1]):
-            y[row, i] = np.exp(x[row, i] - peak)
-            total += y[row, i]
-        for i in range(x.shape[1]):
-            y[row, i] /= total
-
-
-@_numba
-def rms_norm_numba(x, weight, bias, y):
-    for row in numba.prange(x.shape[0]):
-        total = np.float32(0)
-        for i in range(x.shape[1]):
-            total += x[row, i] * x[row, i]
-        scale = np.float32(1 / np.sqrt(total / x.shape[1] + EPSILON))
-        for i in range(x.shape[1]):
-            y[row, i] = x[row, i] * scale * weight[i]
-
-
-@_numba
-def layer_norm_numba(x, weight, bias, y):
-    for row in numba.prange(x.shape[0]):
-        total, squares = np.float32(0), np.float32(0)
-        for i in range(x.shape[1]):
-            total += x[row, i]
-        mean = total / np.float32(x.shape[1])
-        for i in range(x.shape[1]):
-            squares += (x[row, i] - mean) * (x[row, i] - mean)
-        scale = np.float32(1 / np.sqrt(squares / x.shape[1] + EPSILON))
-        for i in range(x.shape[1]):
-            y[row, i] = (x[row, i] - mean) * scale * weight[i] + bias[i]
-
-
-@_numba
-def silu_numba(x, weight, bias, y):
-    for row in numba.prange(x.shape[0]):
-        for i in range(x.shape[1]):
-            y[row, i] = x[row, i] / (np.float32(1) + np.exp(-x[row, i]))
-
-
-@_numba
-def chain_numba(x, weight, bias, y):
-    for row in numba.prange(x.shape[0]):
-        for i in range(x.shape[1]):
-            a = x[row, i] * np.float32(1.5) + np.float32(0.25)
-            c = min(abs(a * a - x[row, i]), np.float32(6)) * x[row, i] + a
-            y[row, i] = max(c, np.float32(0)) * np.float32(0.5)
-
-
-def chain_torch(x, weight, bias):
-    a = x * 1.5 + 0.25
-    return torch.relu((a * a - x).abs().clamp(max=6.0) * x + a) * 0.5
-
-
-FORMULAS = {
-    "softmax": (lambda x, weight, bias: torch.softmax(x, 1), softmax_numba),
-    "RMS norm": (lambda x, weight, bias: F.rms_norm(x, (COLUMNS,), weight, EPSILON), rms_norm_numba),
-    "SiLU": (lambda x, weight, bias: F.silu(x), silu_numba),
-    "layer norm": (lambda x, weight, bias: F.layer_norm(x, (COLUMNS,), weight, bias, EPSILON), layer_norm_numba),
-    "10-operation chain": (chain_torch, chain_numba),
-}
-# The others have no form that writes a given tensor.
-IN_PLACE = {
-    "softmax": lambda x, y: torch.softmax(x, 1, out=y),
-    "SiLU": lambda x, y: torch.ops.aten.silu.out(x, out=y),
-}
-
-
-def _compiled(formula, x, weight, bias, y) -> Callable[[], object]:
-    def write(x, weight, bias, y):
-        y.copy_(formula(x, weight, bias))
-
-    torch.compiler.reset()
-    compiled = torch.compile(write, dynamic=False)
-    return lambda: compiled(x, weight, bias, y)
-
-
 def _case(name: str, dtype: torch.dtype, size: str) -> Case:
-    generator = torch.Generator().manual_seed(0)
-    x, weight, bias = (torch.randn(rows, COLUMNS, generator=generator).to(dtype) for rows in (ROWS[size], 1, 1))
-    y = torch.empty_like(x)
-    formula, jitted = FORMULAS[name]
-    operands = (x, weight[0], bias[0])
     kernel = row_kernel(vector_functions(DTYPES[dtype])[name], DTYPES[dtype])
-    peers = {
-        "torch": (lambda: IN_PLACE[name](x, y)) if name in IN_PLACE else lambda: formula(*operands),
-        "torch.compile": _compiled(formula, *operands, y),
-    }
-    if dtype is torch.float32:
-        arrays = [tensor.numpy() for tensor in (*operands, y)]
-        peers["Numba"] = lambda: jitted(*arrays)
-    output = y.view(torch.int16).numpy().view(ml_dtypes.bfloat16) if dtype is torch.bfloat16 else y.numpy()
-    return Case(
-        f"{ROWS[size]} x {COLUMNS}",
-        lambda: kernel[None, CORES](x, weight, bias, y),
-        peers,
-        output,
-        formula(*(tensor.float() for tensor in operands)).numpy(),
-        rtol=TOLERANCES[dtype],
-        atol=1e-7 if name == "softmax" else 1e-5,
-        bytes_moved=2 * x.nbytes,
-    )
+    return row_case(name, dtype, size, lambda x, weight, bias, y: kernel[None, CORES](x, weight, bias, y))
 
 
 for _name in FORMULAS:

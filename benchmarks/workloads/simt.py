@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import pypto_pro.language as pl
-from benchmarks.harness import Case, workload
+from benchmarks.harness import Case, compiled_peer, workload
 from benchmarks.opencl import pocl_peer
 
 CORES = 32
@@ -68,6 +68,7 @@ def saxpy(size: str) -> Case:
         size_t i = get_global_id(0); out[i] = a * x[i] + y[i]; }"""
     peers = {
         "torch": lambda: torch.add(ty, tx, alpha=1.5, out=tout),
+        "torch.compile": compiled_peer(lambda x, y: 1.5 * x + y, tout, tx, ty),
         "Numba": lambda: saxpy_numba(a, x, y, out),
         **pocl_peer(source, n, None, a, x, y, out),
     }
@@ -108,6 +109,7 @@ def gather(size: str) -> Case:
         size_t i = get_global_id(0); out[i] = table[index[i]]; }"""
     peers = {
         "torch": lambda: torch.index_select(tensors[0], 0, tensors[1], out=tensors[2]),
+        "torch.compile": compiled_peer(lambda table, index: table[index], tensors[2], *tensors[:2]),
         "Numba": lambda: gather_numba(table, index, out),
         **pocl_peer(source, n, None, table, index, out),
     }

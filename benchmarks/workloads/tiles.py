@@ -6,11 +6,11 @@ import torch
 
 import pypto_pro.language as pl
 from benchmarks.harness import Case, workload
+from benchmarks.row_peers import COLUMNS, row_case
 
 CORES = 32
-BAND, COLUMNS = 8, 1024
+BAND = 8
 BAND_BYTES = BAND * COLUMNS * 4
-ROWS = {"small": 256, "usual": 8192, "large": 81920}
 
 Matrix = pl.Tensor[[pl.DYNAMIC, COLUMNS], pl.DT_FP32]
 
@@ -51,26 +51,13 @@ def softmax_kernel(x: Matrix, out: Matrix):
             pl.store_tile(out, result, [band, 0])
 
 
-def _case(size: str, kernel, fused) -> Case:
-    x = torch.randn(ROWS[size], COLUMNS, generator=torch.Generator().manual_seed(0))
-    out = torch.empty_like(x)
-    expected = fused(x.double(), torch.empty_like(x, dtype=torch.float64)).float().numpy()
-    source, target = x.numpy(), out.numpy()
-    return Case(
-        f"{ROWS[size]} x {COLUMNS} FP32",
-        lambda: kernel[None, CORES](source, target),
-        {"torch": lambda: fused(x, out)},
-        target,
-        expected,
-        bytes_moved=2 * x.nbytes,
-    )
-
-
-@workload("tile-silu", group="Tile", target=1.0)
+@workload("SiLU", group="Tile", target=1.0)
 def silu(size: str) -> Case:
-    return _case(size, silu_kernel, lambda x, out: torch.ops.aten.silu.out(x, out=out))
+    return row_case("SiLU", torch.float32, size, lambda x, weight, bias, y: silu_kernel[None, CORES](x, y))
 
 
-@workload("tile-softmax", group="Tile", target=1.0)
+@workload("softmax", group="Tile", target=1.0)
 def softmax(size: str) -> Case:
-    return _case(size, softmax_kernel, lambda x, out: torch.ops.aten._softmax.out(x, 1, False, out=out))
+    return row_case(
+        "softmax", torch.float32, size, lambda x, weight, bias, y: softmax_kernel[None, CORES](x, y)
+    )

@@ -80,9 +80,17 @@ def test_two_registers(size):
 @pytest.mark.parametrize("mask_kind", ["random", "full", "tail"])
 @pytest.mark.parametrize(
     ("member", "name", "size", "kept"),
-    [("NORM", "INT64", 8, 8), ("NORM", "FP32", 4, 4), ("NORM_B8", "FP32", 1, 1), ("NORM_B16", "INT8", 2, 2)]
-    + [("PACK", "INT8", 2, 1), ("PACK", "FP32", 4, 2), ("PACK_B32", "FP16", 4, 2), ("PACK_B64", "FP32", 8, 4)]
-    + [("PACK4", "INT8", 4, 1)],
+    [
+        ("NORM", "INT64", 8, 8),
+        ("NORM", "FP32", 4, 4),
+        ("NORM_B8", "FP32", 1, 1),
+        ("NORM_B16", "INT8", 2, 2),
+        ("PACK", "INT8", 2, 1),
+        ("PACK", "FP32", 4, 2),
+        ("PACK_B32", "FP16", 4, 2),
+        ("PACK_B64", "FP32", 8, 4),
+        ("PACK4", "INT8", 4, 1),
+    ],
 )
 def test_masked_stores_leave_gaps(member, name, size, kept, mask_kind):
     dist = pl.StoreDist[member]

@@ -70,7 +70,7 @@ def test_mask_loads_and_stores():
 
 @pl.vector_function
 def load_mask(mask, src, offset):
-    mask = vf.load_align(src, offset)
+    mask = vf.load_align(src, offset)  # noqa: F841
 
 
 def test_operations_on_masks():

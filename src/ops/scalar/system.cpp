@@ -1,5 +1,4 @@
-// Where a core stands in its launch, and calls of VF functions.
-#include "interp/registers.h"
+// Where a core stands in its launch.
 #include "machine/launch.h"
 #include "ops/prelude.h"
 
@@ -14,18 +13,6 @@ constexpr OpDef position(std::string_view name, std::string_view summary, void (
           .run = run};
 }
 
-void bind_register_call(Call& call) {
-  call.instr.callee = call.builder.last_body();
-  call.args.clear();
-  for (const Value* parameter : call.instr.callee->parameters) {
-    if (parameter->is(Kind::Tile) && parameter->type.space != MemorySpace::Vec) {
-      reject(Older::Syntax, Newer::InvalidType, {"a vector function cannot take ", describe(*parameter)},
-             {"registers are loaded from and stored to Vec tiles only"});
-    }
-    call.args.push_back(parameter->source);
-  }
-}
-
 constexpr OpDef kOps[] = {
     position("get_block_idx",
              "This core's number. The Vector cores of block `b` of a mixed kernel are `2*b` and `2*b + 1`.",
@@ -38,14 +25,6 @@ constexpr OpDef kOps[] = {
              [](Exec& x) {
                x.result_as<int64_t>() = x.core->side == Side::Vector && x.module().is_mixed() ? 2 : 1;
              }),
-    // Calls the body that was built last, with the values that its parameters came from.
-    {.name = "call",
-     .domain = Domain::Vector,
-     .pipe = PipeType::V,
-     .params = {ignores("arguments", Takes::Anything).variadic()},
-     .traits = Trait::Internal,
-     .bind = bind_register_call,
-     .run = run_register_function},
 };
 
 const OpFamily kFamily{"scalar", "System variables", kOps};

@@ -3,7 +3,6 @@
 
 #include <bit>
 
-#include "interp/threads.h"
 #include "ops/simt/lowering.h"
 
 namespace pypto {
@@ -82,17 +81,6 @@ void bind_begin_grid(Call& call) {
   scope.cores = call[3];
 }
 
-void bind_start(Call& call) {
-  if (!call.builder.in_section) {
-    reject(Older::Syntax, Newer::InvalidOperation, {"threads can only be started in a Vector section"},
-           {"put the launch inside `with pl.section_vector():`"});
-  }
-  call.instr.callee = call.builder.last_body();
-  call.instr.plan = new_thread_plan();
-  call.args.clear();
-  for (const Value* parameter : call.instr.callee->parameters) call.args.push_back(parameter->source);
-}
-
 void bind_linear_index(Call& call) {
   const auto& scope = call.builder.state<ThreadScope>();
   if (scope.thread != nullptr) return call.yield({scope.thread});
@@ -155,14 +143,6 @@ constexpr OpDef kOps[] = {
     thread_record("simt.begin", "", {anything("extents").variadic()}, Trait::Internal, bind_begin),
     thread_record("simt.begin_grid", "", {scalar("x"), scalar("y"), scalar("z"), scalar("cores")},
                   Trait::Internal, bind_begin_grid),
-    // Starts the body that was built last, with the values that its parameters came from.
-    {.name = "simt.start",
-     .domain = Domain::Vector,
-     .pipe = PipeType::V,
-     .params = {ignores("arguments", Takes::Anything).variadic()},
-     .traits = Trait::Internal,
-     .bind = bind_start,
-     .run = run_threads},
 
     thread_record("simt.thread_idx", "The thread's position in its block: `.x`, `.y` and `.z`, each UINT32.",
                   {}, kValue, bind_thread_idx),
