@@ -28,24 +28,40 @@ void tie(Emitter& e, std::span<Operand> registers) {
     registers[i] = e.emit(shape, {"extractvalue ", type, " ", all.text, ", ", i});
 }
 
+int lanes_in_register(const Operand& value) { return 8 * Target().vector_bytes() / bits(value.element()); }
+
+std::vector<Operand> split(Emitter& e, const Operand& value) {
+  const int lanes = lanes_in_register(value);
+  std::vector<Operand> registers;
+  for (int first = 0; first < value.lanes(); first += lanes)
+    registers.push_back(e.shuffle(value, sequence(lanes, first)));
+  return registers;
+}
+
 }  // namespace
 
 Operand in_lockstep(const Operand& value) {
-  const Target target;
-  const int lanes = 8 * target.vector_bytes() / bits(value.element());
-  const int count = value.lanes() / lanes;
-  if (count < 2 || target.isa == Isa::baseline || !Target::enables("lockstep")) return value;
+  const int count = value.lanes() / lanes_in_register(value);
+  if (count < 2 || Target().isa == Isa::baseline || !Target::enables("lockstep")) return value;
   Emitter& e = Emitter::current();
-  std::vector<Operand> registers;
-  for (int i = 0; i < count; ++i) registers.push_back(e.shuffle(value, sequence(lanes, i * lanes)));
+  std::vector<Operand> registers = split(e, value);
   for (int first = 0; first < count; first += kMostTied)
     tie(e, std::span(registers).subspan(first, std::min(count, kMostTied)));
   return e.concatenate(std::move(registers));
 }
 
-Operand opaque(const Operand& scalar) {
-  return Emitter::current().emit(scalar.shape,
-                                 {"call ", scalar.shape, R"( asm "", "=r,0"()", scalar, ")", kHarmless});
+std::vector<Operand> flags_as_words(const Operand& flags) {
+  Emitter& e = Emitter::current();
+  std::vector<Operand> registers = split(e, e.resize(flags, Element::I32, true));
+  for (Operand& each : registers)
+    each = e.emit(each.shape, {"call ", each.shape, R"( asm "", "=v,0"()", each, ")", kHarmless});
+  return registers;
+}
+
+Operand unpacked_flags(const Operand& flags) {
+  if (!flags.is_vector() || Target().isa != Isa::avx2) return flags;
+  Emitter& e = Emitter::current();
+  return e.compare("slt", e.concatenate(flags_as_words(flags)), i32(0));
 }
 
 }  // namespace pypto::jit

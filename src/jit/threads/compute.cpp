@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/lanes.h"
+#include "jit/steering.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
@@ -60,6 +61,7 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   for (const Value* arg : operands)
     values.push_back(is_float(dtype) && !ignores_payloads ? warp.get_exact(*arg)
                                                           : warp.get(*arg, element_of(dtype)));
+  if (dtype == DType::Bool) std::ranges::transform(values, values.begin(), unpacked_flags);
   warp.set(result, apply_lanes(kernel.name, dtype, values));
 }
 

@@ -67,7 +67,14 @@ void Warp::set(const Value& value, Operand operand) {
 void Warp::set_active_lanes(const Value& value, const Operand& operand) {
   const Slot& target = slot(value);
   const Operand old = e.load(target.shape, target.address);
+  const Label done = e.label();
+  if (Target().isa == Isa::avx2) {
+    // Spreading the mask over the lanes is slow, and in a loop each trip would wait for it.
+    set(value, operand);
+    e.jump_if(e.compare("eq", mask(), i32(-1)), done);
+  }
   set(value, e.select(mask_lanes(), e.resize(operand, target.shape.element, true), old));
+  e.place(done);
 }
 
 Operand Warp::mask() { return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address); }
@@ -79,11 +86,11 @@ Operand Warp::lowest_lane(const Operand& bits) {
 Operand Warp::bits_of(const Operand& flags) {
   if (!flags.is_vector()) return e.resize(flags, Element::I32, true);
   if (Target().isa != Isa::avx2) return e.bitmask(flags);
-  // LLVM would pack the four registers into one first, with three slow permutations.
   Operand bits = i32(0);
-  for (int first = 0; first < kWarpSize; first += 8) {
-    const Operand part = e.resize(e.bitmask(e.shuffle(flags, sequence(8, first))), Element::I32, false);
-    bits = e.binary("or", bits, e.binary("shl", opaque(part), i32(first)));
+  int first = 0;
+  for (const Operand& words : flags_as_words(flags)) {
+    const Operand part = e.resize(e.bitmask(e.compare("slt", words, i32(0))), Element::I32, false);
+    bits = e.binary("or", bits, e.binary("shl", part, i32(std::exchange(first, first + words.lanes()))));
   }
   return bits;
 }
