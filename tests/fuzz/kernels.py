@@ -15,6 +15,7 @@ from support import random_registers
 from support.unified_buffer import BYTES, WIDTHS
 
 ROWS = 4
+UB_BYTES = 4 * BYTES
 
 REALS, WHOLE = ["FP32", "FP16"], ["INT32", "INT16"]
 TILE_FORMS = {
@@ -33,13 +34,16 @@ TILE_FORMS = {
     "row_sum({column}, {a}, {b})": REALS,
     "row_max({column}, {a}, {b})": REALS,
     "row_expand_sub({d}, {a}, {column})": REALS,
+    "row_expand_mul({d}, {a}, {column})": REALS,
+    "col_expand_sub({d}, {a}, {line})": REALS,
+    "cast({single}, {a})": ["FP16", "INT32"],
     "cast({d}, {single})": ["FP16", "INT32"],
 }
 
 KERNEL = """
 @pl.jit
 def kernel(
-    memory: pl.Tensor[[{BLOCKS}, {ub}], pl.DT_UINT8],
+    memory: pl.Tensor[[{BLOCKS}, {UB_BYTES}], pl.DT_UINT8],
     wide: pl.Tensor[[{TABLE}], pl.DT_INT64],
     narrow: pl.Tensor[[{TABLE}], pl.DT_INT32],
     reals: pl.Tensor[[{TABLE}], pl.DT_FP32],
@@ -49,7 +53,7 @@ def kernel(
     n: pl.DT_INT64,
     m: pl.DT_INT32,
 ):
-    whole = pl.make_tile(pl.TileType(shape=[1, {ub}], dtype=pl.DT_UINT8), addr=0)
+    whole = pl.make_tile(pl.TileType(shape=[1, {UB_BYTES}], dtype=pl.DT_UINT8), addr=0)
     src = pl.make_tile(pl.TileType(shape=[4, {row}], dtype=pl.DT_UINT8), addr=0)
     out = pl.make_tile(pl.TileType(shape=[4, {row}], dtype=pl.DT_UINT8), addr={BYTES})
     shared = pl.make_tile(pl.TileType(shape=[1, 256], dtype=pl.DT_INT32), addr={shared})
@@ -70,29 +74,31 @@ class _Writer:
         self.rng = random.Random(seed)
         self.pick = self.rng.choice
         self.threads = self.pick([1, 20, 32, 45, 64, 64, 96, 100, 128, 256])
-        self.columns = self.pick([16, 48, 64])
+        self.columns = self.pick([16, 48, 64, 64])
         self.dtypes = ["FP32", self.pick(["FP16", *WHOLE])]
-        self.calls = self.pick([["threads"], ["threads"], ["threads"], ["body"], ["threads", "body"]])
+        self.calls = self.pick([["threads"]] * 3 + [["body"], ["threads", "body"], []])
         self.seed = seed
 
     def declarations(self):
-        for dtype in self.dtypes:
+        for dtype, base in zip(self.dtypes, [0, self.pick([0, 3072, 3072])], strict=True):
             size = ROWS * self.columns * WIDTHS[dtype]
             for i in range(3):
-                address = self.pick([i * size, i * size, 32 * self.rng.randrange(64)])
+                address = self.pick([base + i * size] * 4 + [32 * self.rng.randrange(64)])
                 kind = (
                     f"pl.TileType(shape=[{ROWS}, {self.columns}], dtype=pl.DT_{dtype}, valid_shape=[-1, -1])"
                 )
                 yield f"{dtype.lower()}_{i} = pl.make_tile({kind}, addr={address})"
+            kind = f"pl.TileType(shape=[1, {self.columns}], dtype=pl.DT_{dtype})"
+            yield f"{dtype.lower()}_line = pl.make_tile({kind}, addr={UB_BYTES - 512})"
             kind = f"pl.TileType(shape=[16, 1], dtype=pl.DT_{dtype}, layout=pl.DN, valid_shape=[-1, -1])"
-            yield f"{dtype.lower()}_column = pl.make_tile({kind}, addr={2 * BYTES - 64})"
+            yield f"{dtype.lower()}_column = pl.make_tile({kind}, addr={UB_BYTES - 64})"
 
     def tile(self, dtype):
         return f"{dtype.lower()}_{self.rng.randrange(3)}"
 
     def tails(self):
         rows = self.pick([ROWS, f"1 + (x & {ROWS - 1})"])
-        columns = self.pick([self.columns, f"1 + x % {self.columns}"])
+        columns = self.pick([self.columns, self.columns, min(self.columns, 32), f"1 + x % {self.columns}"])
         lines = [f"pl.set_validshape({dtype.lower()}_column, [{rows}, 1])" for dtype in self.dtypes]
         tiles = [f"{dtype.lower()}_{i}" for dtype in self.dtypes for i in range(3)]
         return lines + [f"pl.set_validshape({tile}, [{rows}, {columns}])" for tile in tiles]
@@ -101,10 +107,8 @@ class _Writer:
         dtype = self.pick(self.dtypes)
         form = self.pick([form for form, dtypes in TILE_FORMS.items() if dtype in dtypes])
         tiles = {name: self.tile(dtype) for name in "dab"}
-        column = f"{dtype.lower()}_column"
-        return "pl." + form.format(
-            **tiles, s=self.pick([3, "m & 7"]), column=column, single=self.tile("FP32")
-        )
+        tiles |= {name: f"{dtype.lower()}_{name}" for name in ("column", "line")}
+        return "pl." + form.format(**tiles, s=self.pick([3, "m & 7"]), single=self.tile("FP32"))
 
     def scalar(self):
         operand = self.pick(
@@ -117,13 +121,20 @@ class _Writer:
         lines = []
         for _ in range(self.rng.randint(1, 3)):
             head = self.pick(["if x & 1 == 0:", f"for i{depth} in pl.range(m & 3):"])
-            choices = [self.tails(), [self.scalar()], [self.tile_operation() for _ in range(3)]]
+            choices = [
+                self.tails(),
+                [self.scalar()],
+                [self.tile_operation() for _ in range(self.rng.randint(1, 6))],
+            ]
             lines += self.pick(choices + ([[head, *indented(self.statements(depth - 1))]] if depth else []))
             lines.append("pl.system.bar_all()")
         return lines
 
     def program(self):
-        text, body = "", self.tails() + self.statements(1)
+        text, body = (
+            "",
+            self.tails() + [line for _ in range(1 if self.calls else 6) for line in self.statements(1)],
+        )
         for name in self.calls:
             if name == "threads":
                 text += threads.Writer(self.rng, self.threads).function()
@@ -135,7 +146,6 @@ class _Writer:
         return text + KERNEL.format_map(
             globals()
             | {
-                "ub": 2 * BYTES,
                 "row": BYTES // 4,
                 "shared": 1024 * self.rng.randrange(4),
                 "kept": len(RESULTS) + 1,
@@ -153,7 +163,7 @@ def source(seed):
 def _arguments(seed, round_):
     rng = np.random.default_rng([seed, round_])
     numbers = np.array(SMALL * 3 + LIMITS, np.int64)
-    noise = [random_registers.awkward_bytes([seed, round_, part]) for part in range(2 * BLOCKS + 1)]
+    noise = [random_registers.awkward_bytes([seed, round_, part]) for part in range(4 * BLOCKS + 1)]
     return {
         "memory": np.concatenate(noise[1:]).reshape(BLOCKS, -1),
         "wide": rng.choice(numbers, TABLE),

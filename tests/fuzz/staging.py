@@ -1,4 +1,4 @@
-"""Random kernels that load, call register functions and store, so that the copies through UB may be left out.
+"""Random kernels that load, compute and store, so that the copies through UB may be left out.
 
 Their tensors alias each other, their tiles overlap, are reused and have tails, and other code comes between.
 Elements are integers that each operation mixes, so that a stale or misplaced one never goes unnoticed.
@@ -96,6 +96,7 @@ class _Writer:
         self.oddness = self.pick([0.05, 0.15, 0.4])
         self.tiles = [f"t{i}" for i in range(TILE_COUNT)]
         self.last_place = None
+        self.has_chains = self.pick([False, True])
 
     def usually(self, plain, *others):
         return self.pick(others) if self.rng.random() < self.oddness else plain
@@ -158,6 +159,15 @@ class _Writer:
             ]
         )
 
+    def chain(self, a, b, c, d):
+        """Tile operations that end in `c`."""
+        lines, latest = [], a
+        for target in [*self.rng.choices([a, c, d, d], k=self.rng.randrange(4)), c]:
+            other = self.pick([a, b, b, self.usually(b, c, d), 3, "n"])
+            lines.append(f"pl.{self.pick(['add', 'sub', 'mul'])}({target}, {latest}, {other})")
+            latest = self.usually(target, a, b)
+        return lines
+
     def round(self):
         tiles = [self.usually(tile, *self.tiles) for tile in self.rng.sample(self.tiles, 4)]
         a, b, c, d = tiles
@@ -165,7 +175,8 @@ class _Writer:
         count = self.usually("rows * columns", TILE_ROWS * WIDTH, WIDTH, "columns - 64", "(k & 1023)")
         steps = [f"{tile} = group.next()" for tile in self.pick([[], [], [a], [c]])]
         steps += [*map(self.shape, tiles), *map(self.load, self.pick([[a, b], [a, b], [a], [b, c, a], []]))]
-        steps += [f"{self.pick(['f', 'g'])}({', '.join(given)}, {count})"]
+        call = f"{self.pick(['f', 'g'])}({', '.join(given)}, {count})"
+        steps += self.pick([[call], self.chain(a, b, c, d)]) if self.has_chains else [call]
         steps += map(self.store, self.pick([[c], [c], [c, d], [d, c], [c, c], [a, c], [b, c], []]))
         if self.rng.random() < 0.15:
             steps += [f"pl.set_validshape({c}, [{TILE_ROWS}, {WIDTH}])", self.store(c)]

@@ -57,8 +57,12 @@ class Writer:
         return f"({self.rng.choice(LIMITS if self.rng.random() < self.wildness else SMALL)})"
 
     def uniform(self):
+        return self.pick(self.number, self.named_uniform, self.named_uniform)
+
+    def named_uniform(self):
+        """Never a constant, which might outgrow 64 bits."""
         leaf = self.pick("u0", "u1", "n", "m", "block", "t // 32", "t >> 6", f"wide[m & {TABLE - 1}]")
-        return self.pick(self.number, f"({leaf})", f"(({leaf}) {self.rng.choice('+-*&')} {self.number()})")
+        return self.pick(f"({leaf})", f"(({leaf}) {self.rng.choice('+-*&')} {self.number()})")
 
     def affine(self):
         leaf = self.pick("t", "t", "a0", "a1", "a2", "(t % 32)", "(t & 63)", *self.locals)
@@ -67,7 +71,9 @@ class Writer:
             lambda: f"({leaf} {self.rng.choice('+-')} {self.uniform()})",
             lambda: f"({self.uniform()} - {leaf})",
             lambda: f"({leaf} * {self.number()} + {self.uniform()})",
-            lambda: f"(({leaf} + {self.uniform()} * 32) {self.pick('% 32', '% 64', '// 32', '& 31', '>> 5')})",
+            lambda: (
+                f"(({leaf} + {self.named_uniform()} * 32) {self.pick('% 32', '% 64', '// 32', '& 31', '>> 5')})"
+            ),
             lambda: cast(leaf, self.pick("INT32", "UINT32", "UINT64", "INT64")),
         )
 
@@ -261,6 +267,8 @@ class Writer:
             # A name that nothing reads afterwards is treated differently.
             if name == "trace" or self.rng.random() < 0.6:
                 bits = f"simt.bitcast({cast(name, 'FP32')}, pl.DT_INT32)" if name in REALS else name
-                lines.append(f"kept[block, {row}, t] = {'1 if flag else 0' if name == 'flag' else cast(bits)}")
+                lines.append(
+                    f"kept[block, {row}, t] = {'1 if flag else 0' if name == 'flag' else cast(bits)}"
+                )
         head = ['@pl.vector_function(mode="simt", max_threads=256)', f"def threads({PARAMETERS}):"]
         return "\n".join([HELPERS, *head, *indented(lines), ""])
