@@ -4,6 +4,7 @@
 // Blocks may wait for lower ones, so it never strays far from the lowest.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -16,13 +17,16 @@ class Unstarted {
   bool empty() const { return lowest_ == count_; }
   int64_t take_lowest() { return take(0); }
 
-  // Thread `thread` of `threads` prefers every `threads`-th block.
+  // Each thread prefers a run of neighbours, whose data are neighbours too. It helps the others from the end.
   int64_t take_for(int64_t thread, int64_t threads) {
-    for (int64_t ahead = (thread + threads - lowest_ % threads) % threads;
-         ahead < kReach && lowest_ + ahead < count_; ahead += threads) {
-      if (((taken_ >> ahead) & 1) == 0) return take(ahead);
+    const int64_t run = (std::min(count_, kReach) + threads - 1) / threads;
+    int64_t last = 0;
+    for (int64_t ahead = 0; ahead < kReach && lowest_ + ahead < count_; ++ahead) {
+      if (((taken_ >> ahead) & 1) != 0) continue;
+      if ((lowest_ + ahead) / run % threads == thread) return take(ahead);
+      last = ahead;
     }
-    return take_lowest();
+    return take(count_ <= kReach ? last : 0);
   }
 
  private:
