@@ -133,7 +133,7 @@ Operand stored_units(Body& body, const Instr& instr, StorePattern pattern, int64
   const DType dtype = instr.args[kData]->dtype();
   const Shape shape =
       pattern == StorePattern::Whole && unit == width(dtype) ? lane_shape(dtype) : integer_lanes(unit);
-  const Operand lanes = body.values.data(instr.args[kData]).as(shape);
+  Operand lanes = body.values.data(instr.args[kData]).as(shape);
   if (pattern == StorePattern::Whole) return lanes;
   if (pattern == StorePattern::First) return e.extract(lanes, i32(0));
   if (pattern != StorePattern::Interleave)

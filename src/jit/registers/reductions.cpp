@@ -52,7 +52,7 @@ class Keys {
 
   Operand of(const Operand& lanes) {
     const Operand raw = e_.cast("bitcast", lanes, one_.element);
-    const Operand number = e_.binary("xor", ordered(raw), flip_);
+    Operand number = e_.binary("xor", ordered(raw), flip_);
     if (!is_float(dtype_)) return number;
     const uint64_t infinity = dtype_ == DType::Fp32 ? 0x7F800000 : (dtype_ == DType::Bf16 ? 0x7F80 : 0x7C00);
     return e_.select(e_.compare("sgt", e_.binary("and", raw, highest_), constant(one_, infinity)), highest_,

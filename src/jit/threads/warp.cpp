@@ -43,7 +43,7 @@ Operand Warp::get(const Value& value, Element element) {
   const bool is_narrowed = bits(value.dtype()) == 64;
   const Operand held = value.is_constant() ? constant({element_of(value.dtype())}, encoded(value))
                                            : e.load(slot(value).shape, slot(value).address);
-  const Operand resized = e.resize(held, element, is_signed(value.dtype()) || is_narrowed);
+  Operand resized = e.resize(held, element, is_signed(value.dtype()) || is_narrowed);
   if (form(value) != Form::Affine) return resized;
   return e.binary("add", resized,
                   constant_vector(element, sequence(kWarpSize, 0, analysis.fact(value).stride)));

@@ -52,7 +52,7 @@ struct IntegerRange {
   [[gnu::always_inline]] constexpr IntegerRange(DType dtype, Overflow overflow)
       : highest(~uint64_t{0} >> (64 - bits(dtype) + (is_signed(dtype) ? 1 : 0))),
         lowest(is_signed(dtype) ? -static_cast<int64_t>(highest) - 1 : 0),
-        too_high(overflow == Overflow::Plain ? kInfinity : 2.0F * static_cast<float>(highest / 2 + 1)),
+        too_high(overflow == Overflow::Plain ? kInfinity : 2.0F * static_cast<float>((highest >> 1) + 1)),
         too_low(overflow == Overflow::Plain ? -kInfinity : static_cast<float>(lowest)) {}
 
   uint64_t highest;

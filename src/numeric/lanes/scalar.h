@@ -22,7 +22,7 @@ struct FloorDivide : Exact {
     const V divisor = safe_divisor(b);
     V quotient = a / divisor;
     if constexpr (SignedLanes<V>) {
-      const V remainder = a - quotient * divisor;
+      V remainder = a - quotient * divisor;
       quotient = select((remainder != 0) & ((remainder ^ b) < 0), quotient - 1, quotient);
       quotient = select(b == -1, -a, quotient);
     }
