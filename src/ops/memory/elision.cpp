@@ -14,7 +14,7 @@ bool is_local_sync(const OpDef& op) {
   static const OpFamily* const kPipes = *std::ranges::find_if(op_families(), [](const OpFamily* family) {
     return std::ranges::count(family->ops, "system.sync_src", &OpDef::spelling) > 0;
   });
-  return std::ranges::any_of(kPipes->ops, [&](const OpDef& member) { return &member == &op; });
+  return !std::less()(&op, &kPipes->ops.front()) && !std::less()(&kPipes->ops.back(), &op);
 }
 
 bool may_elide(const Core& core) {
@@ -40,9 +40,8 @@ struct Elision {
 
 // Running it early, and again in its turn, makes no difference.
 bool can_run_early(const Step& step) {
-  const OpDef& op = *step.instr->op;
-  return step.instr->lanes != nullptr || op.name == "list" || op.name == "group.current" ||
-         op.name == "set_validshape";
+  static const std::array kHarmless{find_op("list"), find_op("group.current"), find_op("set_validshape")};
+  return step.instr->lanes != nullptr || std::ranges::count(kHarmless, step.instr->op) > 0;
 }
 
 // Visits the stores that are certain to come next, for as long as `visit` returns true.
@@ -65,7 +64,7 @@ void for_each_next_store(const Exec& command, const Visit& visit) {
       continue;
     }
     has_passed_store = true;
-    const std::optional<Mirror> output = as_mirror(ahead, Use::Writes);
+    const std::optional<Mirror> output = stored_mirror(ahead);
     const bool can_stream = output && reinterpret_cast<uintptr_t>(output->gm) % kBlockBytes == 0;
     if (!output || (output->is_streamed && !can_stream) || !visit(*output)) return;
   }
@@ -79,19 +78,6 @@ Mirrors* mirrors_of(const Exec& x) {
     x.core->mirrors = &elision.mirrors.emplace(x.core->block.buffer(MemorySpace::Vec, x.core->subblock));
   }
   return x.core->mirrors;
-}
-
-bool elide_load(Exec& load) {
-  Mirrors* mirrors = mirrors_of(load);
-  const std::optional<Mirror> mirror = mirrors != nullptr ? as_mirror(load, Use::Reads) : std::nullopt;
-  if (mirror) mirrors->add(*mirror);
-  return mirror.has_value();
-}
-
-bool elide_store(const Exec& store) {
-  if (store.core->mirrors == nullptr) return false;
-  const std::optional<Mirror> mirror = as_mirror(store, Use::Writes);
-  return mirror && store.core->mirrors->holds(*mirror);
 }
 
 std::optional<Mirror> next_store(const Exec& command) {

@@ -10,12 +10,8 @@
 
 namespace pypto {
 
-// Of a "load.vec" or a "store.vec": the bytes, if it is one plain copy that cannot fault.
-std::optional<Mirror> as_mirror(const Exec& transfer, Use use_of_gm);
-
-// These return true if the transfer has nothing left to do.
-bool elide_load(Exec& load);
-bool elide_store(const Exec& store);
+// Of a "store.vec": the bytes, if it is one plain copy that cannot fault.
+std::optional<Mirror> stored_mirror(const Exec& store);
 
 // Null unless this core may leave copies out.
 Mirrors* mirrors_of(const Exec& x);

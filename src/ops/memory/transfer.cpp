@@ -226,10 +226,12 @@ bool is_column_form(const Type& tile, const Value& order) {
 Span gm_span(const Exec& x, int64_t runs, int64_t length, bool column_form) {
   const Tensor& tensor = x.tensor(kTensor);
   const DType dtype = x.dtype(kTensor);
-  int64_t first = 0;
-  for (int64_t axis = 0; axis < x.type(kTensor).rank(); ++axis) {
-    first = far_add(first, far_mul(x.integers(kOffsets)[axis], tensor.stride[axis]));
-  }
+  // Wide enough for any offsets.
+  __extension__ __int128 index = 0;
+  const int64_t* offsets = x.integers(kOffsets);
+  for (int64_t axis = x.type(kTensor).rank(); axis-- > 0;)
+    index += decltype(index){clamp_far(offsets[axis])} * clamp_far(tensor.stride[axis]);
+  const auto first = static_cast<int64_t>(std::clamp<decltype(index)>(index, -kFarAway, kFarAway));
   const size_t outer = column_form ? 1 : 0;
   const int64_t step = tensor.has_steps ? tensor.steps[outer] : tensor.stride[x.integers(kOrder)[outer]];
   const auto bytes = [&](int64_t count) {

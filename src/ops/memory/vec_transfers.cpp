@@ -81,12 +81,35 @@ void pad_last_blocks(Exec& x, const Span& loaded) {
                        reinterpret_cast<const Byte*>(&padding), width(type.dtype), 0);
 }
 
+// The bytes, if the transfer is one plain copy that cannot fault.
+std::optional<Mirror> as_mirror(const Exec& x, const Geometry& geometry, Use use_of_gm) {
+  // Below this, a copy costs less than keeping track of it.
+  constexpr int64_t kLeastBytes = 1024;
+  if (x.type(kTile).layout != TensorLayout::ND) return std::nullopt;
+  const auto& [gm, ub] = geometry;
+  const Access in_gm = x.access(use_of_gm, kTensor, gm);
+  const int64_t address = x.tile(kTile).address;
+  const bool is_dense = gm.rows == 1 || (gm.pitch == gm.bytes && ub.pitch == ub.bytes);
+  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 ||
+      !x.fits(in_gm) || !x.fits(x.access(Use::Reads, kTile, ub))) {
+    return std::nullopt;
+  }
+  const Argument& argument = x.core->launch.arguments[in_gm.owner];
+  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic))))
+    return std::nullopt;
+  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset,
+                use_of_gm == Use::Writes && is_streamed(x, gm)};
+}
+
 void run_load(Exec& x) {
   const auto [gm, ub] = geometry(x);
   if (gm.empty())
     return x.report(Severity::Note, "portability",
                     {"some toolchains refuse a load with an empty valid shape"});
-  if (!elide_load(x)) copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
+  Mirrors* mirrors = mirrors_of(x);
+  if (const auto mirror = mirrors != nullptr ? as_mirror(x, {gm, ub}, Use::Reads) : std::nullopt)
+    mirrors->add(*mirror);
+  else copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
   pad_last_blocks(x, ub);
   predict_next_transfer(x, gm);
 }
@@ -108,10 +131,12 @@ void run_store(Exec& x) {
   if (x.type(kTile).layout == TensorLayout::DN && x.type(kTile).cols() != 1) return store_from_columns(x);
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
-  const bool is_elided = elide_store(x);
+  const Mirrors* mirrors = x.core->mirrors;
+  const auto mirror = mirrors != nullptr ? as_mirror(x, {gm, ub}, Use::Writes) : std::nullopt;
+  const bool is_elided = mirror && mirrors->holds(*mirror);
   if (!is_elided) copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
   // Without the copy the next bytes are written while the core computes, so those after them are fetched.
-  if (!is_streamed(x, gm)) predict_next_transfer(x, gm, is_elided ? 2 : 1);
+  if (!(mirror ? mirror->is_streamed : is_streamed(x, gm))) predict_next_transfer(x, gm, is_elided ? 2 : 1);
 }
 
 constexpr OpDef kOps[] = {
@@ -137,23 +162,8 @@ const OpFamily kFamily{"memory", "Transfers", kOps};
 
 }  // namespace
 
-std::optional<Mirror> as_mirror(const Exec& x, Use use_of_gm) {
-  // Below this, a copy costs less than keeping track of it.
-  constexpr int64_t kLeastBytes = 1024;
-  if (x.type(kTile).layout != TensorLayout::ND) return std::nullopt;
-  const auto [gm, ub] = geometry(x);
-  const Access in_gm = x.access(use_of_gm, kTensor, gm);
-  const int64_t address = x.tile(kTile).address;
-  const bool is_dense = gm.rows == 1 || (gm.pitch == gm.bytes && ub.pitch == ub.bytes);
-  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 ||
-      !x.fits(in_gm) || !x.fits(x.access(Use::Reads, kTile, ub))) {
-    return std::nullopt;
-  }
-  const Argument& argument = x.core->launch.arguments[in_gm.owner];
-  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic))))
-    return std::nullopt;
-  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset,
-                use_of_gm == Use::Writes && is_streamed(x, gm)};
+std::optional<Mirror> stored_mirror(const Exec& store) {
+  return as_mirror(store, geometry(store), Use::Writes);
 }
 
 }  // namespace pypto
