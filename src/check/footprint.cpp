@@ -35,6 +35,11 @@ Range slot_range(const TileDeclaration& declared, int64_t slot) {
   // A 4-bit element counts as a byte, as it does when slots are laid out.
   int64_t bytes = width(declared.type.dtype);
   for (const int64_t extent : declared.type.shape) bytes = far_mul(bytes, extent);
+  // With compact=2 each strip has a spare row, whether or not the shape counts it.
+  const Type& type = declared.type;
+  if (type.compact == 2 && type.space == MemorySpace::Vec && type.layout == TensorLayout::NZ &&
+      type.rows() % 16 == 0)
+    bytes = far_add(bytes, far_mul(type.cols(), width(type.dtype)));
   const int64_t address = declared.addresses[static_cast<size_t>(slot)];
   return {address, far_add(address, bytes)};
 }

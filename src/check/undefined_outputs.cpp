@@ -191,7 +191,7 @@ void Undefined::mark_left_by_load(const Exec& x, const Touched& loaded) {
   const Mark stale = origins_.mark({Cause::Stale, &x.instr(), context_.module.tiles[tile.declaration].name});
   if (type.pad == TilePad::null) {
     for (const Range range : loaded.ranges)
-      marks.undefine({range.end, round_up(range.end, kBlockBytes)}, stale);
+      marks.undefine({range.end, range.first + round_up(range.size(), kBlockBytes)}, stale);
   }
   Shadow& shadow = shadows_.of(access.space, access.owner);
   Stamp latest;

@@ -174,3 +174,17 @@ def test_a_store_to_an_nz_tensor(to, scale):
     expected[1, :, 64 : 64 + N] = product if scale is None else np.clip(np.rint(product), -128, 127)
     kernel(a, b, out)
     np.testing.assert_array_equal(from_strips(out, 256 // to.bits()), expected)
+
+
+def test_the_control_word_makes_a_store_atomic():
+    @pl.jit
+    def kernel(a: matrix(pl.DT_FP16), b: matrix(pl.DT_FP16), out: matrix(pl.DT_FP32)):
+        with pl.section_cube():
+            acc = multiplied(a, b, 16, 16, 16, pl.DT_FP16)
+            pl.set_ctrl_spr(6, 10, 0b00001)
+            pl.store(out, acc, [0, 0])
+
+    a, b, product = random_product(16, 16, 16)
+    out = np.ones((16, 16), np.float32)
+    kernel(a, b, out)
+    np.testing.assert_array_equal(out, product + 1)

@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+import pypto_pro
 import pypto_pro.language as pl
-from support.cube import FP4S, Space, matrix, random_operand, stored, tile
+from support.cube import FP4S, Space, matrix, operands, random_operand, stored, tile
 
 FP8S = (pl.DT_FP8E4M3FN, pl.DT_FP8E5M2)
 E8M0 = pl.DT_FP8E8M0
@@ -99,3 +100,39 @@ def test_exponents_are_added_before_they_are_applied():
     a_codes, b_codes = np.array([[0, 0], [254, 254], [255, 127]]), np.array([[254, 254], [0, 0]])
     out = scaled_matmul(FP8S[:1] * 2, False)(np.full((3, 64), one), np.full((64, 2), one), a_codes, b_codes)
     np.testing.assert_array_equal(out, [[64, 0], [np.inf, 64], [np.nan, np.nan]])
+
+
+def test_scales_made_in_ub_are_inserted_as_plain_bytes(engine):
+    @pl.jit
+    def kernel(a: matrix(FP8S[0]), b: matrix(FP8S[0]), boxes: matrix(E8M0), out: matrix(pl.DT_FP32)):
+        sa_l1 = tile(Space.Mat, [32, 4], E8M0, 0x40000, 8, pl.ZZ)
+        sb_l1 = tile(Space.Mat, [4, 32], E8M0, 0x41000, 9, pl.NN)
+        with pl.section_vector():
+            half = pl.get_subblock_idx()
+            row = tile(Space.Vec, [1, 64], E8M0, 0, 0)
+            pl.load(row, boxes, [0, 64 * half])
+            pl.insert(sa_l1, row, [16 * half, 0])
+            pl.load(row, boxes, [1, 64 * half])
+            pl.insert(sb_l1, row, [2 * half, 0])
+            pl.system.set_cross_core(pipe=pl.PipeType.MTE3, event_id=0)
+        with pl.section_cube():
+            left, right = operands(a, b, 32, 128, 32, FP8S[0])
+            scale_a = tile(Space.ScaleLeft, [32, 4], E8M0, 0, 5)
+            scale_b = tile(Space.ScaleRight, [4, 32], E8M0, 0, 6)
+            acc = tile(Space.Acc, [32, 32], pl.DT_FP32, 0, 4)
+            pl.system.wait_cross_core(pipe=pl.PipeType.MTE1, event_id=0)
+            pl.move(scale_a, sa_l1)
+            pl.move(scale_b, sb_l1)
+            pl.matmul_mx(acc, left, right, scale_a, scale_b)
+            pl.store(out, acc, [0, 0])
+
+    rng = np.random.default_rng(0)
+    (a, a_values), (b, b_values) = (random_operand(rng, shape, FP8S[0]) for shape in [(32, 128), (128, 32)])
+    codes = rng.integers(126, 129, (2, 32, 4), np.uint8)
+    boxes = codes.reshape(2, 2, 16, 2, 2).swapaxes(2, 3).reshape(2, 128)
+    a_scales, b_scales = np.repeat(2.0 ** (codes - 127.0), 32, axis=2)
+    out = np.zeros((32, 32), np.float32)
+    with pypto_pro.checking() as report:
+        kernel[None, 1](a, b, boxes, out)
+    assert report.findings == []
+    np.testing.assert_array_equal(out, (a_values * a_scales) @ (b_values * b_scales.T))

@@ -233,7 +233,7 @@ def test_a_missing_result_is_no_operand(tmp_path, statement):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("out[0] = tile", "the value must be a scalar"),
+        ("out[0] = tile", "the value of an element must be a scalar"),
         ("v = ptr + x", "an index or offset"),
         ("v = n + None", "the value cannot be None"),
     ],

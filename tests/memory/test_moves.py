@@ -122,6 +122,11 @@ HALVES = """
     pl.set_validshape(rows, [16, 32]); pl.set_validshape(boxes, [16, 32])
     pl.load(rows, x, [first, 0]); pl.move(boxes, rows); pl.insert(mat, boxes, [first, 0])
 """
+SPARE_ROW = """
+    rows, boxes = tile([32, 32], Space.Vec), tile([33, 32], Space.Vec, 4096, layout=pl.NZ, compact=2)
+    pl.set_validshape(boxes, [32, 32])
+    pl.load(rows, x, [0, 0]); pl.move(boxes, rows); pl.insert(mat, boxes, [0, 0])
+"""
 EXTRACT = """
     rows, boxes = tile([48, 40], Space.Vec), tile([48, 40], Space.Vec, 8192, layout=pl.NZ)
     pl.load(rows[16:, 8:], x, [0, 0]); pl.move(boxes, rows); pl.move(mat, boxes, [16, 8])
@@ -137,6 +142,7 @@ CORNER = (np.arange(32) < 19)[:, None]
         ("ZN", WHOLE, "", lambda x: x.T),
         ("NZ", HALVES, "", lambda x: x),
         ("ZN", HALVES, "", lambda x: x.T),
+        ("NZ", SPARE_ROW, "", lambda x: x),
         ("NZ", EXTRACT, "", lambda x: x),
         (
             "NZ",
@@ -168,6 +174,7 @@ CORNER = (np.arange(32) < 19)[:, None]
         "transposing copy",
         "insert",
         "transposing insert",
+        "spare row",
         "extract",
         "raw copy",
         "raw insert",
@@ -217,6 +224,7 @@ def bench():
     bench.tiles("boxed other", [32, 32], options=NZ)
     bench.tile("padded", [32, 32], options="pad=pl.TilePad.zero")
     bench.tile("longs", [32, 32], "INT64", options="pad=pl.TilePad.zero")
+    bench.tile("spaced", [32, 32], options=f"{NZ}, compact=2")
     return bench
 
 
@@ -263,6 +271,7 @@ def test_rejections(bench, call, older, newer, match):
             {("warning", "suspicious")},
         ),
         ("pl.move(boxed, a); pl.insert(other, boxed, [0, 0])", set()),
+        ("pl.move(spaced, a); pl.insert(other, spaced, [0, 0])", set()),
     ],
 )
 def test_findings(bench, lines, findings):

@@ -125,14 +125,20 @@ def test_gives_the_results_of_the_serial_loop(engine, config, tasks, inner, bloc
     check_two_products(two_products(config), tasks, inner, blocks)
 
 
-def test_two_groups_take_turns_at_one_address(engine):
-    check_two_products(two_products(PipelineConfig(2), 0, (10, 11, 12)), 12, 3, 1)
+ONE_ADDRESS = (0, (10, 11, 12))
 
 
-@pytest.mark.parametrize("layout", [(), (0, (10, 11, 12))])
-def test_the_inserted_events_leave_no_race(layout):
+@pytest.mark.parametrize("preload", [0, 2, 3, 4])
+def test_two_groups_take_turns_at_one_address(engine, preload):
+    kernel = two_products(PipelineConfig(preload), *ONE_ADDRESS)
+    for tasks, inner in [(3, 0), (3, 1), (12, 3)]:
+        check_two_products(kernel, tasks, inner, 1)
+
+
+@pytest.mark.parametrize(("preload", "layout"), [(2, ()), (2, ONE_ADDRESS), (3, ONE_ADDRESS)])
+def test_the_inserted_events_leave_no_race(preload, layout):
     with pypto_pro.checking() as report:
-        check_two_products(two_products(PipelineConfig(2), *layout), 12, 3, 2)
+        check_two_products(two_products(PipelineConfig(preload), *layout), 24, 3, 2)
     assert [finding for finding in report.findings if finding.severity != "note"] == []
 
 
@@ -201,7 +207,7 @@ def test_each_loop_has_its_own_preload(engine):
 
 def test_too_few_slots_for_the_skew_is_a_deadlock():
     with pytest.raises(pypto_pro.KernelFault, match="deadlock"):
-        check_two_products(two_products(PipelineConfig(4), 0, (10, 11, 12)), 12, 3, 1)
+        check_two_products(two_products(PipelineConfig(6), *ONE_ADDRESS), 12, 3, 1)
 
 
 @pl.pipeline.stage

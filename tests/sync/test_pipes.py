@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro.language.parser.diagnostics import ParserSyntaxError
 from support import faults, rejected
@@ -55,6 +56,20 @@ def test_a_wait_issued_before_its_set_holds_only_its_pipe():
         pl.system.sync_src(set_pipe=Pipe.MTE2, wait_pipe=Pipe.MTE3, event_id=0)
 
     np.testing.assert_array_equal(on_vector(body), numbered()[[3, 1, 2, 3]])
+
+
+def test_a_flag_from_a_pipe_to_itself_orders_that_pipe():
+    def body(x):
+        tile = row_tile()
+        pl.load(tile, x, [1, 0])
+        order(Pipe.MTE2, Pipe.MTE2, 0)
+        pl.load(tile, x, [3, 0])
+        order(Pipe.MTE2, Pipe.MTE3, 0)
+        pl.store(x, tile, [0, 0])
+
+    with pypto_pro.checking(notes=True) as report:
+        np.testing.assert_array_equal(on_vector(body), numbered()[[3, 1, 2, 3]])
+    assert {(finding.severity, finding.code) for finding in report.findings} == {("note", "portability")}
 
 
 def test_a_queued_command_keeps_the_arguments_of_its_issue():
@@ -172,10 +187,6 @@ def flag_id_of_a_cross_core_event(x):
     pl.system.sync_src(set_pipe=Pipe.V, wait_pipe=Pipe.MTE3, event_id=8)  # refused
 
 
-def one_pipe_twice(x):
-    pl.system.sync_src(set_pipe=Pipe.V, wait_pipe=Pipe.V, event_id=0)  # refused
-
-
 def all_pipes(x):
     pl.system.mutex_lock(pipe=Pipe.ALL, mutex_id=0)  # refused
 
@@ -196,7 +207,6 @@ def mutex_id_too_high(x):
     ("body", "message"),
     [
         (flag_id_of_a_cross_core_event, "0..7"),
-        (one_pipe_twice, "two different pipes"),
         (all_pipes, "one pipe"),
         (pipe_of_the_cube, "no pipe M"),
         (barrier_of_the_cube, "cube core"),

@@ -14,13 +14,13 @@ constexpr int64_t kMaxCols = 4095;
 
 void bind_store(Call& call) {
   bind_scale(call, kArgs);
-  const bool is_atomic = call.option<AtomicType>(kAtomic) == AtomicType::AtomicAdd;
+  const bool adds = call.option<AtomicType>(kAtomic) == AtomicType::AtomicAdd;
   if (call.has(kScale) && call[kScale]->is(Kind::Tile)) {
     if (call.has(kRelu) || call.option<STPhase>(kPhase) != STPhase::Unspecified) {
       reject(Older::Syntax, Newer::InvalidArgument,
              {call, " takes neither 'relu_pre_mode' nor 'phase' when 'scale' is a Scaling tile"});
     }
-    if (is_atomic) {
+    if (adds) {
       call.builder.remark(Severity::Warning, "portability",
                           {"older toolchains ignore 'atomic' when 'scale' is a Scaling tile, and overwrite"});
     }
@@ -39,7 +39,7 @@ void bind_store(Call& call) {
            {"an Acc tile is stored with at most ", kMaxRows, " rows and ", kMaxCols, " columns, not ",
             acc.shape});
   }
-  if (is_atomic) call.require_dtype(call.dtype(kTensor), kNumbers);
+  if (adds) call.require_dtype(call.dtype(kTensor), kNumbers);
   unlock_if_phased(call, kTile, kPhase);
 }
 
@@ -47,7 +47,7 @@ void store_region(Exec& x, const AccRegion& region, bool as_strips) {
   const Converted values(x, kArgs, region);
   const Span span = as_strips ? nz_span(x) : gm_span(x, region.rows, region.cols, false);
   const auto atomic = x.option<AtomicType>(kAtomic);
-  const bool is_direct = atomic == AtomicType::AtomicNone && x.fits(x.access(Use::Writes, kTensor, span));
+  const bool is_direct = !is_atomic(x, atomic) && x.fits(x.access(Use::Writes, kTensor, span));
   Byte* out = is_direct ? x.write(kTensor, span) : staging(Stage::Second, span.rows * span.bytes);
   const int64_t pitch = is_direct ? span.pitch : span.bytes;
   if (as_strips) values.to_strips(out, {kBlockBytes, pitch});

@@ -69,6 +69,12 @@ bool means_insert(const Call& call) {
   return target.space == Mat && (source.space == Acc || are_transposed(target.layout, source.layout));
 }
 
+// The extra row that keeps the strips of an NZ tile in different banks.
+bool adds_spare_row(const Type& target, const Type& source) {
+  return target.space == Vec && source.layout == TensorLayout::ND && target.layout == TensorLayout::NZ &&
+         target.shape == std::vector{source.rows() + 1, source.cols()};
+}
+
 void check_shapes(Call& call) {
   const Type& target = call.type(kTarget);
   const Type& source = call.type(kSource);
@@ -81,6 +87,10 @@ void check_shapes(Call& call) {
     reject(Older::Syntax, Newer::InvalidShape,
            {call, " cannot take ", describe(target), " out of ", describe(source)},
            {"with an offset, one of the two must fit inside the other"});
+  }
+  if (adds_spare_row(target, source)) {
+    return call.note_portability({"some toolchains need equal shapes in ", call, ", even for a spare row"},
+                                 {"declare the source with that row too"});
   }
   const bool is_reverse = reversed(target.shape) == source.shape;
   if (is_reverse && source.space != Mat) return;

@@ -24,8 +24,10 @@ struct WrittenPitches {
 void check_pair(Call& call, DTypeSet dtypes) {
   call.require_same_dtype(kTarget, kSource);
   call.require_dtype(call.dtype(kSource), dtypes);
-  require_strips(call, kTarget);
   require_strips(call, kSource);
+  // Rows reach L1 as plain bytes, whatever its layout. That is how MX scales made in UB get there.
+  if (call.type(kTarget).space != MemorySpace::Mat || call.type(kSource).layout != ND)
+    require_strips(call, kTarget);
 }
 
 [[noreturn]] void reject_layouts(Call& call, Text hint) {
@@ -190,19 +192,24 @@ void insert_strips(Exec& x) {
             strips(0, lines, count, pitch));
 }
 
+// L1 is written without boxes, so one long row may stand for several of the destination's.
+void insert_rows_into_l1(Exec& x, Extent extent) {
+  const Type& target = x.type(kTarget);
+  const Corner to{kTarget, {target.dtype, false, row_pitch(target), 0, 0}, offset_of(x, 0), offset_of(x, 1)};
+  if (extent.rows > 1) check_inside(x, kTarget, {to.row, to.col, extent}, {target.rows(), target.cols()});
+  if ((extent.cols | to.col) % block_elements(target.dtype) != 0 && x.checking())
+    x.report(Severity::Error, "misaligned", {"rows inserted into L1 must be whole 32-byte blocks"});
+  copy_patch(x, to, {kSource, Placement::of(x.type(kSource))}, extent);
+}
+
 void run_insert(Exec& x) {
   const Extent extent = valid_shape(x, kSource);
   if (extent.empty()) return;
   if (is_boxed(x.type(kSource).layout)) return insert_strips(x);
-  // Even L1 is then written without boxes.
   const Type& target = x.type(kTarget);
-  const Placement rows{target.dtype, false, row_pitch(target), 0, 0};
-  const Corner to{kTarget, target.space == MemorySpace::Mat ? rows : Placement::of(target), offset_of(x, 0),
-                  offset_of(x, 1)};
+  if (target.space == MemorySpace::Mat) return insert_rows_into_l1(x, extent);
+  const Corner to{kTarget, Placement::of(target), offset_of(x, 0), offset_of(x, 1)};
   check_inside(x, kTarget, {to.row, to.col, extent}, {target.rows(), target.cols()});
-  if (target.space == MemorySpace::Mat && (extent.cols | to.col) % block_elements(target.dtype) != 0 &&
-      x.checking())
-    x.report(Severity::Error, "misaligned", {"rows inserted into L1 must be whole 32-byte blocks"});
   copy_patch(x, to, {kSource, Placement::of(x.type(kSource))}, extent);
 }
 

@@ -32,13 +32,14 @@ constexpr std::array<uint32_t, kPipeCount> kCubeWaiters{set_of({MTE2, MTE3}),
 void bind_flag(Call& call) {
   const auto from = call.option<PipeType>(0);
   const auto to = call.option<PipeType>(1);
-  if (from == to)
-    reject(Older::Syntax, Newer::InvalidArgument, {call, " needs two different pipes, not ", from, " twice"},
-           {"one pipe is ordered by a barrier, such as pl.system.bar_mte2()"});
   require_pipe(call, from);
   require_pipe(call, to);
   const bool on_cube = call.builder.function().side == Side::Cube;
-  if (on_cube && from != V && to != V && (kCubeWaiters[static_cast<size_t>(from)] & set_of({to})) == 0) {
+  if (from == to) {
+    call.note_portability({"newer toolchains need two different pipes in ", call, ", not ", from, " twice"},
+                          {"one pipe is ordered by a barrier, such as pl.system.bar_mte2()"});
+  } else if (on_cube && from != V && to != V &&
+             (kCubeWaiters[static_cast<size_t>(from)] & set_of({to})) == 0) {
     call.note_portability({"newer toolchains have no flag from ", from, " to ", to, " on a Cube core"});
   }
   bind_id(call, 2, kFlagIds);

@@ -157,20 +157,27 @@ Handshake after(const Touch& earlier, const Touch& later, std::vector<int64_t> i
   return {{earlier.stage, earlier.last}, {later.stage, later.first}, std::move(ids), lead};
 }
 
-// Two groups at one address take turns in each slot.
+// Two groups at one address take turns in each slot, in the order in which the skew has them written.
 void order_reuse(const Shared& first, const Shared& second, FreeIds& ids, Plan& plan) {
   const TileDeclaration& group = *second.group;
-  if (!has_same_slots(*first.group, group) || first.group->mutexes != group.mutexes) {
+  const int64_t depth = std::ssize(group.addresses);
+  if (std::ssize(first.group->addresses) != depth || first.group->mutexes != group.mutexes) {
     refuse(group.location, {"the groups `", first.group->name, "` and `", group.name,
-                            "` share an address, so their slots and mutex_ids must agree"});
+                            "` share an address, so their depth and mutex_ids must agree"});
   }
   if (first.consumer.stage > second.producer.stage) {
     refuse(group.location, {"`", group.name, "` is written before `", first.group->name,
                             "`, at the same address, has been read"});
   }
+  const auto skew = [&](const Touch& early, const Touch& late) {
+    return plan.stages[late.stage].delay - plan.stages[early.stage].delay;
+  };
+  // The first group may have come round to a task's slot again before the second gets there.
+  const int64_t lag =
+      std::min(skew(first.producer, second.producer), skew(first.consumer, second.consumer)) / depth * depth;
   plan.handshakes.push_back(after(first.consumer, second.producer, ids.take(group), 0));
-  plan.handshakes.push_back(
-      after(second.consumer, first.producer, ids.take(group), std::ssize(group.addresses)));
+  plan.handshakes.back().lag = lag;
+  plan.handshakes.push_back(after(second.consumer, first.producer, ids.take(group), lag + depth));
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ struct Handshake {
   Endpoint to;
   std::vector<int64_t> ids;  // task t uses ids[t % size]
   int64_t lead = 0;          // how many tasks `to` may be ahead
+  int64_t lag = 0;           // or how many more tasks `from` does before it sets
 };
 
 struct Plan {

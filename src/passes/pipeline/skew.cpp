@@ -12,6 +12,9 @@
 namespace pypto::pipeline {
 namespace {
 
+constexpr std::string_view kSet = "system.set_cross_core";
+constexpr std::string_view kWait = "system.wait_cross_core";
+
 // The region that holds the instruction.
 Region* region_of(Region& region, const Instr* wanted) {
   for (Instr* instr : region) {
@@ -44,7 +47,6 @@ class Rewriter {
     for (const Stage& stage : plan_.stages) stage_blocks_.insert(stage.block);
     note_task_values(*first->outermost);
     Region steps;
-    int64_t longest_delay = 0;
     for (size_t k = 0; k < plan_.stages.size(); ++k) {
       const Stage& stage = plan_.stages[k];
       if (stage.side != program_.side) continue;
@@ -52,12 +54,12 @@ class Rewriter {
       Region& body = stage.block->regions[0];
       body.erase(body.begin());
       synchronise(k, body);
-      if (stage.delay > 0) delay(stage, steps);
-      longest_delay = std::max(longest_delay, stage.delay);
+      if (stage.delay > 0) delay(body, stage.delay, steps);
+      add_lagging_sets(k, body, steps);
     }
     location_ = first->loop->location;
-    if (longest_delay > 0) {
-      Instr* drain = make(kFor, {builder_.integer(0), builder_.integer(longest_delay), builder_.integer(1)},
+    if (longest_delay_ > 0) {
+      Instr* drain = make(kFor, {builder_.integer(0), builder_.integer(longest_delay_), builder_.integer(1)},
                           Type::scalar(DType::Int64));
       drain->regions = {steps};
       epilogue_.insert(epilogue_.begin(), drain);
@@ -105,14 +107,13 @@ class Rewriter {
   }
 
   void synchronise(size_t stage, Region& body) {
-    constexpr std::string_view kSet = "system.set_cross_core";
-    constexpr std::string_view kWait = "system.wait_cross_core";
     Region waits;
     for (const Handshake& handshake : plan_.handshakes) {
       const bool sets = handshake.from.stage == stage;
       if (!sets && handshake.to.stage != stage) continue;
       const PipeType pipe = (sets ? handshake.from : handshake.to).pipe;
-      add_event(sets ? body : waits, sets ? kSet : kWait, pipe, handshake.ids);
+      if (!sets || handshake.lag == 0)
+        add_event(sets ? body : waits, sets ? kSet : kWait, pipe, handshake.ids);
       // The lead is granted before the loop, and taken back after it.
       for (int64_t slot = 0; slot < handshake.lead; ++slot) {
         Value* id = builder_.integer(handshake.ids[slot % handshake.ids.size()]);
@@ -120,6 +121,17 @@ class Rewriter {
       }
     }
     body.insert(body.begin(), waits.begin(), waits.end());
+  }
+
+  // Each is a stage of its own, so that the last tasks get their sets although none follows them.
+  void add_lagging_sets(size_t stage, Region& body, Region& drain_steps) {
+    for (const Handshake& handshake : plan_.handshakes) {
+      if (handshake.from.stage != stage || handshake.lag == 0) continue;
+      Region set;
+      add_event(set, kSet, handshake.from.pipe, handshake.ids);
+      delay(set, plan_.stages[stage].delay + handshake.lag, drain_steps);
+      body.insert(body.end(), set.begin(), set.end());
+    }
   }
 
   // What the loop's own statements change from task to task.
@@ -134,13 +146,13 @@ class Rewriter {
     }
   }
 
-  void delay(const Stage& stage, Region& drain_steps) {
-    Region& body = stage.block->regions[0];
+  void delay(Region& body, int64_t tasks, Region& drain_steps) {
+    longest_delay_ = std::max(longest_delay_, tasks);
     Region enter;
     Region shift;
     const auto chain = [&](const Type& type, const std::string& name, Value* initial) {
       Args links;
-      for (int64_t age = 0; age <= stage.delay; ++age) links.push_back(variable(type, name, initial));
+      for (int64_t age = 0; age <= tasks; ++age) links.push_back(variable(type, name, initial));
       for (size_t age = links.size() - 1; age > 0; --age) shift.push_back(keep(links[age], links[age - 1]));
       return links;
     };
@@ -187,6 +199,7 @@ class Rewriter {
   LocationId location_{};
   std::unordered_set<const Instr*> stage_blocks_;
   std::unordered_set<const Value*> task_values_;
+  int64_t longest_delay_ = 0;
   Region prologue_;
   Region epilogue_;
 };
