@@ -47,7 +47,7 @@ def environment_with_the_build(folder: Path) -> Path:
     venv.create(folder / "venv", clear=True, symlinks=True)
     (site,) = folder.glob("venv/lib/*/site-packages")
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    shutil.copytree(ROOT / "python/pypto_pro", site / "pypto_pro", ignore=shutil.ignore_patterns("*.so"))
+    shutil.copytree(ROOT / "python", site, ignore=shutil.ignore_patterns("*.so"), dirs_exist_ok=True)
     shutil.copy(next(folder.glob("_core.*.so")), site / "pypto_pro")
     return folder / "venv/bin/python"
 

@@ -115,6 +115,11 @@ std::vector<Value*> Call::finish() {
   return made->results;
 }
 
-std::string to_string(const Call& call) { return to_string(call.written()); }
+std::string to_string(const Call& call) {
+  const OpDef& op = call.written();
+  // Syntax such as `x[i]` calls these, so the user has never seen their names.
+  const bool is_syntax = op.has(Trait::Internal) && op.spelling().find('.') != std::string_view::npos;
+  return is_syntax ? "this expression" : to_string(op);
+}
 
 }  // namespace pypto
