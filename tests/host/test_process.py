@@ -118,7 +118,7 @@ def test_the_process_exits_cleanly_while_a_daemon_thread_launches(launches, engi
         def work():
             {launches}
 
-        started = np.zeros(3, np.int64)
+        started = np.zeros(10, np.int64)
         threading.Thread(target=work, daemon=True).start()
         while not started[0]:
             time.sleep(0.01)
@@ -158,14 +158,14 @@ def nested_registers(tile, n):
 @pl.vector_function(mode="simt", max_threads=64)
 def counting(out, n):
     for i in pl.range(n):
-        out[2] = i
+        out[2 + simt.block_idx().x] = i
 
 @pl.vector_function(mode="simt", max_threads=64)
 def counting_in_32_bits(out, n):
     total = simt.cast(simt.thread_idx().x, pl.DT_FP32)
     for i in pl.range(n & 0x7FFFFFFF):
         total = simt.exp(-total)
-    out[2] = simt.cast(total, pl.DT_INT64)
+    out[2 + simt.block_idx().x] = simt.cast(total, pl.DT_INT64)
 
 @pl.vector_function(mode="simt", max_threads=64)
 def meeting(out, n):
@@ -175,24 +175,24 @@ def meeting(out, n):
 @pl.vector_function(mode="simt", max_threads=64)
 def striding(out, n):
     for i in pl.range(simt.thread_idx().x, n, 64):
-        out[2] = i
+        out[2 + simt.block_idx().x] = i
 
 @pl.vector_function(mode="simt", max_threads=64)
 def gathering(out, n):
     total = n
     for i in pl.range(n - simt.thread_idx().x * simt.thread_idx().x):
         total += out[out[i & 1] & 1]
-    out[2] = total
+    out[2 + simt.block_idx().x] = total
 
 @pl.vector_function(mode="simt", max_threads=64)
 def diverging(out, n):
     state = simt.thread_idx().x & n
     while state != n:
         state = state * 5 & 63
-    out[2] = state
+    out[2 + simt.block_idx().x] = state
 
 @pl.jit
-def kernel(started: pl.Tensor[[3], pl.DT_INT64], n: pl.DT_INT64):
+def kernel(started: pl.Tensor[[10], pl.DT_INT64], n: pl.DT_INT64):
     tile = pl.make_tile(pl.TileType(shape=[1, 128], dtype=pl.DT_FP32), addr=0)
     with pl.section_vector():
         started[0] = 1
@@ -211,7 +211,7 @@ def ctrl_c():
 @pytest.mark.parametrize("blocks", [1, 8])
 @pytest.mark.parametrize("code", ENDLESS)
 def test_ctrl_c_stops_an_endless_kernel(code, blocks, engine, ctrl_c):
-    kernel, started = define(ENDLESS_SOURCE.format(ENDLESS[code]))["kernel"], np.zeros(3, np.int64)
+    kernel, started = define(ENDLESS_SOURCE.format(ENDLESS[code]))["kernel"], np.zeros(10, np.int64)
 
     def interrupt():
         while not started[0]:
