@@ -204,7 +204,16 @@ class Launch::Scheduler {
       release_parked(true);
       return;
     }
-    failed_ = true;
+    try {
+      report_deadlock(blocks);
+    } catch (...) {
+      // Not sooner: finding the reasons runs the waiting commands once more, and their polls would cancel it.
+      failed_ = true;
+      throw;
+    }
+  }
+
+  [[noreturn]] void report_deadlock(std::vector<Block*>& blocks) {
     std::ranges::sort(blocks, {}, &Block::index);
     const Finding deadlock = describe_deadlock(blocks);
     if (launch_.listener != nullptr) launch_.listener->faulted(*blocks.front(), deadlock);

@@ -209,3 +209,16 @@ def test_a_long_search_is_no_deadlock(engine):
     out = np.zeros(64, I32)
     run_threads(body, 64, links=(np.arange(1, 3001, dtype=I32) % 3000), out=out)
     assert (out == 2999).all()
+
+
+@pytest.mark.parametrize("trips", range(0, 256, 32))
+def test_a_deadlock_is_reported_whenever_the_next_check_for_cancellation_falls(engine, trips):
+    body = """
+        for i in pl.range(trips):
+            lock[1] = i
+        while simt.atomic_cas(lock[0], 0, 1) != 0:  # faults
+            pass
+        simt.atomic_exch(lock[0], 0)
+    """
+    with faults("deadlock", match="poll"):
+        run_threads(body, lock=np.zeros(2, I32), trips=np.int64(trips))
