@@ -21,21 +21,11 @@ std::map<std::string_view, Inliner>& inliners() {
 
 bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
 
+}  // namespace
+
 std::span<Value* const> written_by(const Instr& instr) {
   return instr.op->name == "assign" ? std::span(instr.args).first(1) : std::span(instr.results);
 }
-
-void note_written(ValueSet& written, const Instr& instr) {
-  for (const Value* value : written_by(instr)) {
-    if (is_tracked(value)) written.insert(value);
-  }
-}
-
-bool has_run_time_count(const Instr* instr) {
-  return instr->op->name == "vf.update_mask" && !instr->args[0]->is_constant();
-}
-
-}  // namespace
 
 Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> entries) {
   inliners().insert(entries.begin(), entries.end());
@@ -173,9 +163,12 @@ void Body::emit(const Instr& instr) {
     values.save(constructs_.at(instr.target).escaping);
     return e.jump(constructs_.at(instr.target).end);
   }
+  if (!emit_inline(instr)) call_back(instr);
+}
+
+bool Body::emit_inline(const Instr& instr) {
   const auto found = inliners().find(instr.op->run == run_scalar_lanes ? kScalarLanes : instr.op->spelling());
-  if (found != inliners().end() && Target::enables("inlining") && found->second(*this, instr)) return;
-  call_back(instr);
+  return found != inliners().end() && Target::enables("inlining") && found->second(*this, instr);
 }
 
 void Body::emit_construct(const Instr& instr) {
@@ -207,47 +200,6 @@ void Body::emit_region(const Instr& construct, size_t index) {
   for (const Instr* instr : construct.regions[index]) emit(*instr);
   values.save(constructs_.at(&construct).escaping);
   values.known = before;
-}
-
-// The body of a loop twice: once for masks that turn out full, which cost nothing, and once for the
-// tail. The first falls over into the second at the first mask that is not full.
-void Body::emit_with_full_masks(const Instr& loop) {
-  const Region& region = loop.regions[0];
-  const ValueSet& escaping = constructs_.at(&loop).escaping;
-  const auto first = std::ranges::find_if(region, has_run_time_count);
-  std::for_each(region.begin(), first, [&](const Instr* instr) { emit(*instr); });
-  const Values::Known at_fork = values.known;
-  const Label done = e.label();
-  std::map<const Instr*, Label> tails;
-
-  for (const bool is_tail : {false, true}) {
-    values.known = at_fork;
-    ValueSet differing;
-    for (Instr* instr : std::span(first, region.end())) {
-      if (!has_run_time_count(instr)) {
-        emit(*instr);
-      } else if (is_tail) {
-        values.save(differing);
-        values.known = at_fork;
-        values.forget(differing);
-        e.place(tails.at(instr));
-        emit(*instr);
-      } else {
-        const Label full = e.label();
-        e.jump_if(fills_mask(*this, *instr), full, Emitter::Odds::Likely);
-        const Values::Known before = values.known;
-        values.save(differing);
-        e.jump(tails[instr] = e.label());
-        values.known = before;
-        e.place(full);
-        values.set(instr->results[0], filled_mask(*instr));
-      }
-      walk({instr}, [&](const Instr& inner) { note_written(differing, inner); });
-    }
-    values.save(escaping);
-    e.jump(done);
-  }
-  e.place(done);
 }
 
 // The registers whose NaNs can stay loose from one trip to the next.
@@ -288,24 +240,39 @@ void Body::emit_for(const Instr& loop) {
   e.store(start, variable);
   e.branch(in_range(start), head, construct.end);
   e.place(head);
-  const Operand counter = e.load({Element::I64}, variable);
-  values.set(loop.results[0], Data{counter});
-  if (!construct.has_loop) prefetcher_.work(std::ssize(region) * kWorkPerInstruction);
-  if (!construct.has_loop && region.size() <= kMaxDoubledInstructions &&
-      std::ranges::any_of(region, has_run_time_count) && Target::enables("full-masks")) {
-    emit_with_full_masks(loop);
-  } else {
+  const auto begin_trip = [&] {
+    values.known = before;
+    const Operand counter = e.load({Element::I64}, variable);
+    values.set(loop.results[0], Data{counter});
+    return counter;
+  };
+  const auto finish_trip = [&](const Operand& counter) {
     emit_region(loop, 0);
-  }
-  values.known = before;
+    // From a constant start there are at most 65535 trips.
+    if (construct.has_loop || !start.is_constant()) call_backs_.tick();
+    else call_backs_.count_trip();
+    const Operand next =
+        step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
+    e.store(next, variable);
+    e.branch(in_range(next), head, construct.end);
+  };
 
-  // From a constant start there are at most 65535 trips.
-  if (construct.has_loop || !start.is_constant()) call_backs_.tick();
-  else call_backs_.count_trip();
-  const Operand next =
-      step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
-  e.store(next, variable);
-  e.branch(in_range(next), head, construct.end);
+  if (!construct.has_loop) prefetcher_.work(std::ssize(region) * kWorkPerInstruction);
+  if (!construct.has_loop && region.size() <= kMaxDoubledInstructions && Target::enables("usual-trips")) {
+    const Operand counter = begin_trip();
+    trip.probe(*this, region);
+    if (trip.condition()) {
+      const Label usual = e.label();
+      const Label unusual = e.label();
+      e.branch(*trip.condition(), usual, unusual, Emitter::Odds::Likely);
+      e.place(usual);
+      finish_trip(counter);
+      e.place(unusual);
+    }
+    trip = {};
+  }
+  finish_trip(begin_trip());
+  values.known = before;
   e.place(construct.end);
 
   for (const Value* value : loose) {

@@ -3,6 +3,7 @@
 
 #include "interp/registers.h"
 #include "jit/prefetches.h"
+#include "jit/registers/usual_trip.h"
 #include "jit/registers/values.h"
 #include "jit/translate.h"
 
@@ -13,6 +14,8 @@ class Body {
   explicit Body(const Code& code);
   Translation translate();
 
+  // False, having changed no value, if it must be called back.
+  bool emit_inline(const Instr& instr);
   // Runs the instruction through its precompiled `run`.
   void call_back(const Instr& instr);
   // Unless `fine` holds, runs a load for the sake of its checks: it faults, or leaves its bytes in UB.
@@ -31,6 +34,7 @@ class Body {
   Emitter e;
   Values values;
   Operand ub;
+  UsualTrip trip;  // empty outside one
   std::shared_ptr<NativeRegisterFunction> details = std::make_shared<NativeRegisterFunction>();
 
  private:
@@ -48,7 +52,6 @@ class Body {
   void emit(const Instr& instr);
   void emit_construct(const Instr& instr);
   void emit_region(const Instr& construct, size_t index);
-  void emit_with_full_masks(const Instr& loop);
   void emit_for(const Instr& loop);
   ValueSet loose_accumulators(const Instr& loop);
 
@@ -71,11 +74,12 @@ struct Inliners {
   Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> inliners);
 };
 
+std::span<Value* const> written_by(const Instr& instr);
+
 // Whether every NaN that the instruction leaves in its result is canonical, given that of its target.
 bool leaves_canonical_nans(const Instr& instr);
 
-// For `vf.update_mask`: whether its count turns every lane on, and the mask that it then makes.
+// For `vf.update_mask`: whether its count turns every lane on.
 Operand fills_mask(Body& body, const Instr& update);
-Mask filled_mask(const Instr& update);
 
 }  // namespace pypto::jit::registers

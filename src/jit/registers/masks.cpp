@@ -17,11 +17,15 @@ bool create(Body& body, const Instr& instr) {
 
 bool update(Body& body, const Instr& instr) {
   const int64_t size = lane_width(instr);
-  if (instr.args[0]->is_constant()) {
-    body.values.set(instr.results[0], Mask::known(first_lanes(static_cast<uint32_t>(instr.args[0]->integer), size)));
+  if (body.trip.full_masks.contains(&instr)) {
+    body.values.set(instr.results[0], Mask::known(first_lanes(kRegisterBytes, size)));
+  } else if (instr.args[0]->is_constant()) {
+    body.values.set(instr.results[0],
+                    Mask::known(first_lanes(static_cast<uint32_t>(instr.args[0]->integer), size)));
   } else {
     const Operand end = body.e.binary("mul", lane_count(body, instr), i64(size));
-    body.values.set(instr.results[0], Mask::leading(body.e.intrinsic("umin", {end, i64(kRegisterBytes)}), size));
+    body.values.set(instr.results[0],
+                    Mask::leading(body.e.intrinsic("umin", {end, i64(kRegisterBytes)}), size));
   }
   return true;
 }
@@ -36,17 +40,26 @@ bool bitwise(Body& body, const Instr& instr) {
   }
   std::vector<Operand> operands;
   for (const Mask& mask : masks) operands.push_back(granule > 1 ? mask.flags(granule) : mask.bytes());
-  const Operand result = Combine(body.e, operands.front(), operands[operands.size() > 2 ? 1 : 0], operands.back());
+  const Operand result =
+      Combine(body.e, operands.front(), operands[operands.size() > 2 ? 1 : 0], operands.back());
   body.values.set(instr.results[0], granule > 1 ? Mask::of_flags(result) : Mask::of_bytes(result));
   return true;
 }
 
 using In = const Operand&;
-Operand both(Emitter& e, In a, In b, In governing) { return e.binary("and", e.binary("and", a, b), governing); }
-Operand either(Emitter& e, In a, In b, In governing) { return e.binary("and", e.binary("or", a, b), governing); }
-Operand just_one(Emitter& e, In a, In b, In governing) { return e.binary("and", e.binary("xor", a, b), governing); }
+Operand both(Emitter& e, In a, In b, In governing) {
+  return e.binary("and", e.binary("and", a, b), governing);
+}
+Operand either(Emitter& e, In a, In b, In governing) {
+  return e.binary("and", e.binary("or", a, b), governing);
+}
+Operand just_one(Emitter& e, In a, In b, In governing) {
+  return e.binary("and", e.binary("xor", a, b), governing);
+}
 Operand opposite(Emitter& e, In a, In /*b*/, In governing) { return e.binary("and", e.invert(a), governing); }
-Operand chosen(Emitter& e, In a, In b, In governing) { return e.binary("xor", just_one(e, a, b, governing), b); }
+Operand chosen(Emitter& e, In a, In b, In governing) {
+  return e.binary("xor", just_one(e, a, b, governing), b);
+}
 
 const Inliners kInliners{
     {"vf.create_mask", create},          {"vf.update_mask", update},
@@ -60,7 +73,5 @@ const Inliners kInliners{
 Operand fills_mask(Body& body, const Instr& update) {
   return body.e.compare("uge", lane_count(body, update), i64(kRegisterBytes / lane_width(update)));
 }
-
-Mask filled_mask(const Instr& update) { return Mask::known(first_lanes(kRegisterBytes, lane_width(update))); }
 
 }  // namespace pypto::jit::registers

@@ -1,5 +1,5 @@
-// Loads and stores. Each tests its whole footprint against its tile's window, on the scalar ports that a
-// vector loop leaves idle. Whatever fails goes to the precompiled step, which knows the finer rules.
+// Loads and stores. Each tests its whole footprint against its tile's window, unless the test of a usual
+// trip has. Whatever fails goes to the precompiled step, which knows the finer rules.
 #include "jit/registers/body.h"
 #include "machine/spaces.h"
 #include "ops/vf/memory/indexed.h"
@@ -39,6 +39,7 @@ class Footprint {
 
   Operand pointer_for_reading() {
     const Operand fine = is_readable();
+    if (const UsualTrip::Access* access = settled(fine)) return access->pointer;
     const Operand chosen = e_.variable({Element::Pointer});
     e_.store(pointer(), chosen);
     const Label done = body_.rehearse_unless(fine, instr_);
@@ -50,7 +51,10 @@ class Footprint {
   // `store(pointer)` may read the bytes, and leave some as they are.
   template <class Store>
   void update(const Store& store) {
-    const Label done = body_.call_back_unless(e_.binary("and", is_readable(), is_writable()), instr_);
+    const Operand fine = e_.binary("and", is_readable(), is_writable());
+    if (const UsualTrip::Access* access = settled(fine))
+      return body_.trip.is_probing() ? void() : store(access->pointer);
+    const Label done = body_.call_back_unless(fine, instr_);
     store(pointer());
     e_.place(done);
   }
@@ -60,16 +64,37 @@ class Footprint {
   void overwrite(const Make& make) {
     const Operand filled = readable();
     const Operand adjoins = e_.binary("and", is_sane_, e_.compare("sle", offset_, filled));
-    const Label done = body_.call_back_unless(e_.binary("and", adjoins, is_writable()), instr_);
-    store_or_stream(make());
-    if (body_.details->has_windows)
-      e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
+    const Operand fine = e_.binary("and", adjoins, is_writable());
+    const UsualTrip::Access own{pointer(), e_.intrinsic("smax", {filled, end_})};
+    const auto write = [&](const UsualTrip::Access& access) {
+      store_or_stream(make(), access.pointer);
+      if (body_.details->has_windows && access.filled)
+        e_.store(*access.filled, window(offsetof(UbWindow, readable)), 8);
+    };
+    if (UsualTrip::Access* access = settled(fine)) {
+      if (!body_.trip.is_probing()) return write(*access);
+      *access = own;
+      body_.trip.filled[instr_.args[kTile]] = *own.filled;
+      return;
+    }
+    const Label done = body_.call_back_unless(fine, instr_);
+    write(own);
     e_.place(done);
   }
 
  private:
-  void store_or_stream(const Operand& value) {
-    const Operand target = pointer();
+  // Null unless the test at the top of a usual trip sees to it that the access is `fine`.
+  UsualTrip::Access* settled(const Operand& fine) {
+    UsualTrip& trip = body_.trip;
+    if (trip.is_probing()) {
+      trip.require(fine);
+      trip.accesses[&instr_] = {pointer()};
+    }
+    const auto found = trip.accesses.find(&instr_);
+    return found != trip.accesses.end() ? &found->second : nullptr;
+  }
+
+  void store_or_stream(const Operand& value, const Operand& target) {
     if (!value.is_vector() || alignment_ < kBlockBytes || !body_.may_stream_to(instr_.args[kTile]))
       return e_.store(value, target);
     e_.store_or_stream(value, target, e_.compare("ne", field(offsetof(UbWindow, is_streamed), 0), i64(0)),
@@ -80,7 +105,12 @@ class Footprint {
   Operand field(int64_t member, int64_t for_all_of_ub) {
     return body_.details->has_windows ? e_.load({Element::I64}, window(member), 8) : i64(for_all_of_ub);
   }
-  Operand readable() { return field(offsetof(UbWindow, readable), kUbBytes); }
+  Operand readable() {
+    const auto found = body_.trip.filled.find(instr_.args[kTile]);
+    return body_.trip.is_probing() && found != body_.trip.filled.end()
+               ? found->second
+               : field(offsetof(UbWindow, readable), kUbBytes);
+  }
   Operand is_writable() { return e_.compare("sle", end_, field(offsetof(UbWindow, writable), kUbBytes)); }
 
   Body& body_;
