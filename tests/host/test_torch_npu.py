@@ -1,5 +1,6 @@
 """`torch.npu`, `torch_npu` and `pypto`."""
 
+import gc
 import importlib
 import inspect
 
@@ -44,6 +45,31 @@ def test_selecting_a_device(device):
     assert npu.current_device() == 0
     with pytest.raises(ValueError, match="npu"):
         npu.set_device("cpu")
+
+
+def test_memory_statistics_follow_live_tensors():
+    gc.collect()
+    npu.reset_peak_memory_stats()
+    before = npu.memory_allocated()
+    tensor = torch.zeros(1000, device="npu")
+    view = tensor[1:].add_(1)
+    del tensor
+    assert npu.memory_allocated() == before + 4096
+    del view
+    assert (npu.memory_allocated(), npu.max_memory_allocated()) == (before, before + 4096)
+
+
+def test_staging_through_pinned_memory():
+    staged = torch.ones(3, pin_memory=True).to("npu", non_blocking=True)
+    staged.record_stream(npu.current_stream())
+    assert torch.empty(3, pin_memory=True).copy_(staged).tolist() == [1, 1, 1]
+
+
+def test_unsigned_tensors_change_in_place():
+    tensor = torch.arange(4, dtype=torch.uint32, device="npu")
+    tensor -= 1
+    tensor[tensor == 1] = 7
+    assert tensor.tolist() == [2**32 - 1, 0, 7, 2]
 
 
 def test_streams_and_events():

@@ -200,6 +200,34 @@ def test_each_side_sees_only_its_own_sections():
     assert launch(kernel, 3) == [10, 2, 2]
 
 
+def test_a_section_that_returns_does_not_hide_the_other_side():
+    @pl.jit
+    def kernel(out: Out):
+        with pl.section_vector():
+            out[pl.get_subblock_idx()] = 1
+            return
+        with pl.section_cube():
+            out[2] = 2
+
+    assert launch(kernel, 3) == [1, 1, 2]
+
+
+def test_threads_index_a_tuple_of_containers(engine):
+    @pl.vector_function(mode="simt", max_threads=4)
+    def deal(even, odd):
+        thread = pl.simt.linear_thread_idx()
+        (even, odd)[thread % 2][thread // 2] = thread + 10
+
+    @pl.jit
+    def kernel(even: pl.Tensor[[2], pl.DT_INT64], odd: pl.Tensor[[2], pl.DT_INT64]):
+        with pl.section_vector():
+            deal[4](even, odd)
+
+    out = np.zeros((2, 2), np.int64)
+    kernel(*out)
+    assert out.tolist() == [[10, 12], [11, 13]]
+
+
 def test_code_outside_sections_may_belong_to_the_only_side():
     @pl.jit
     def kernel(out: Out):

@@ -54,6 +54,47 @@ def test_a_mask_that_the_first_trip_assigns(engine, tmp_path):
     assert run(tmp_path, loop) == [1, 2] + [0] * 62
 
 
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        ("m = on\nif n > 1:\n    m = vf.update_mask(1)\nr = vf.adds(x, 1, m)", (X + 1) * (X < 1)),
+        (
+            "m = on\nfor i in pl.range(n):\n    r = vf.adds(x, 1, m)\n    m = vf.update_mask(i)",
+            (X + 1) * (X < 2),
+        ),
+        (
+            "s = x\nfor i in pl.range(n):\n    t = vf.adds(s, 1, on)\n    s = t\nr = vf.add(s, x, on)",
+            2 * X + 4,
+        ),
+        (
+            "y = vf.neg(x, on)\nfor i in pl.range(n - 1):\n    t = x\n    x = y\n    y = t\nr = vf.sub(x, y, on)",
+            -2 * X,
+        ),
+        (
+            "r = None\nfor i in pl.range(n):\n    if i == 0:\n        r = vf.move(x)\n    else:\n        r = vf.add(r, x, on)",
+            4 * X,
+        ),
+        (
+            "for i in pl.range(n):\n    y = vf.adds(x, i, on)\n    if i > 0:\n        r = vf.add(prev, y, on)\n    prev = y",
+            2 * X + 5,
+        ),
+        (
+            "for i in pl.range(n):\n    y = vf.adds(x, i, on)\n    if i == 0:\n        r = y\n    else:\n        r = vf.add(r, y, on)",
+            4 * X + 6,
+        ),
+        ("r = (x, vf.neg(x, on))[n - 3]", -X),
+        ("x = vf.astype(x, on, dtype=pl.DT_FP32)\nx = vf.load_align(row, 0)\nr = vf.adds(x, 1, on)", X + 1),
+        ("_ = vf.bit_cast(x, dtype=pl.DT_UINT8)\n_, r = vf.de_interleave(x, x)", np.tile(X[1::2], 2)),
+        (
+            "for i in pl.range(2):\n    a = vf.create_addr_reg(1)\n    if n > 1:\n        a = vf.create_addr_reg(9)\n    r = vf.load_align(row, a, dist=pl.LoadDist.BRC)",
+            np.full(64, 9),
+        ),
+    ],
+)
+def test_rebinding_a_name_leaves_other_names_alone(engine, tmp_path, statements, expected):
+    assert run(tmp_path, statements) == expected.tolist()
+
+
 def test_two_results_need_two_names(tmp_path):
     with rejected(ParserSyntaxError, match="both results"):
         run(tmp_path, "r, r = vf.mull(x, x, on)  # refused")

@@ -76,10 +76,10 @@ CASES = {
     (T, ValueError): [
         "a, b = n", "a, b = 1, 2, 3", "s = pl.struct('S', v=1); s.w = 1", "v = real.shape[2]", "v = real[0, 0, 0]", "v = one(n, n)",
         "v = tile if n else n", "v = pl.DT_FP16 if n else pl.DT_FP32", "v = tile if n else group[0]", "out[0] = 2**64",
-        "v = 2**2**40", "v = pl.const(300, pl.DT_INT8)", "v = pl.const(1e9, pl.DT_FP16)", "for i in pl.range(0, 3, 0): pass",
+        "v = 2**2**40", "for i in pl.range(0, 3, 0): pass",
         "v = 1\nif n: v = tile\nout[0] = v", "v = 1\nfor i in pl.range(n):\n    out[0] = v  # refused\n    v = tile",
     ],
-    (U, newer.NameNotFound): ["v = missing", "print(1)"],
+    (U, newer.NameNotFound): ["v = missing", "print(1)", "for i in pl.range(n): v = v + 1", "for i in pl.range(n):\n    if i: out[0] = v + missing  # refused\n    v = i"],
     (OP, newer.InvalidArgument): ["v = pl.min(n)", "v = max(n, 1, 2)", "v = pl.max(n, b=1)"],
 }  # fmt: skip
 

@@ -45,6 +45,12 @@ PROGRAMS = [
     "for i in pl.range(n):\n    if i == 0:\n        v = (1, n)\n    else:\n        v = (v[1], v[0] + i)\n    out[i] = v[1]",
     "for i in pl.range(2):\n    for j in pl.range(3):\n        if i + j == 0:\n            v = n\n        if j == 1:\n            v = i\n        out[3 * i + j] = v",
     "for i in pl.range(n):\n    if i == 0:\n        first = i\n        continue\n    out[i] = first + 1",
+    "prev = None\nfor i in pl.range(n):\n    if i > 0:\n        out[i] = prev + 1\n    prev = i * i",
+    "for i in pl.range(n):\n    for j in pl.range(i):\n        out[i] += prev[1]\n    prev = (0, i + 3)",
+    "v = None\nfor i in pl.range(n):\n    v = v * 2 if i else 3\nout[0] = v",
+    "v = None\nfor i in pl.range(n):\n    if i == 0:\n        v = 3\n        continue\n    v += i\nout[0] = v",
+    "s = pl.struct('S', marks=[n, 2])\nt = pl.struct('T', marks=s.marks)\nout[0] = t.marks[0] * t.marks[1]",
+    "for i in pl.range(n):\n    if i == 1:\n        v = i\n    if i == 2:\n        v = i * 7\nout[0] = v",
     "out[0] = n > 9 if n < 2 else 7",
     "last = None\nfor i in pl.range(3):\n    last = i + 5\nout[0] = last",
     "v = (1, (2, n))\nfor i in pl.range(3):\n    v = (v[1][0], (v[1][1], v[0]))\nout[0] = v[0]; out[1] = v[1][1]",
@@ -129,6 +135,20 @@ def test_random_programs(tmp_path, seed):
             "kept = None\nfor i in pl.range(2):\n    t = group.next()\n    t[0, 0] = i + 7\n    if i == 0:\n        kept = t\nout[0] = kept[0, 0]",
             7,
         ),
+        (
+            "prev = None\nfor i in pl.range(n):\n    t = group.next()\n    t[0, 0] = i\n    if i > 0:\n        out[0] = out[0] * 10 + prev[0, 0] + 1\n    prev = t",
+            1234,
+        ),
+        (
+            "for i in pl.range(2):\n    t = group.next()\n    t[0, 0] = i + 7\n    if i == 1:\n        continue\n    kept = t\nout[0] = kept[0, 0]",
+            7,
+        ),
+        (
+            "for i in pl.range(2):\n    t = group.next()\n    t[0, 0] = i + 7\n    if i == 0:\n        kept = (t, 1)\nout[0] = kept[0][0, 0]",
+            7,
+        ),
+        ("out[0] = pl.const(0xFFFFFFFF, pl.DT_INT32) + pl.const(-1, pl.DT_UINT8)", 254),
+        ("s = pl.struct('S', shape=[n, 3])\nout[0] = pl.make_tensor(ptr, s.shape).shape[0]", 5),
         ("if n > 9:\n    v = n\nout[0] = v + 1", 1),
         ("for i in pl.range(n / 2.5):\n    out[0] += 1", 2),
         (

@@ -194,14 +194,25 @@ def _pick(
     if plan.type.kind is Kind.SCALAR:
         dtype = joins.joined_dtype([dtype_of(item) for item in choices])
         choices = [context.emit("convert", item, dtype) for item in choices]
-    elif context.domain is Domain.THREADS:
-        context.unsupported("threads can only choose among scalars by a run-time index")
+    elif context.domain is not Domain.KERNEL:
+        return _pick_by_branches(context, plan, choices, index)
     elif plan.type.kind is Kind.TENSOR:
         widened = context.builder.variable(plan.type)
         context.emit("assign", widened, context.emit("pick", index, None, *choices))
         return widened
     picked = context.emit("pick", index, None, *choices)
     return Record(picked, plan.layout) if plan.layout else picked
+
+
+def _pick_by_branches(context: Context, plan: joins.Slot, choices: list[Any], index: Value) -> Any:
+    """As an `if` for each choice would, which is how the bodies of vector functions choose."""
+    checked = context.emit("pick", index, None, *range(len(choices)))
+    chosen = joins.build(context, plan, choices)
+    joins.fill(context, plan, chosen, choices[0])
+    for number, choice in enumerate(choices[1:], 1):
+        with context.inside(context.builder.add_if(context.emit("scalar.eq", checked, number))):
+            joins.fill(context, plan, chosen, choice)
+    return chosen
 
 
 def _tile_table(context: Context, whole: Sequence[Any], tiles: list[Value], path: tuple[int, ...]) -> Value:

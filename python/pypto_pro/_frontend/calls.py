@@ -14,7 +14,18 @@ from pypto_pro._errors import InvalidArgument, InvalidOperation, NotSupported
 from pypto_pro._frontend import access, helpers, records, simt, stages
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.lowering import TileType, lift
-from pypto_pro._frontend.values import NOTHING, Items, Kind, describe, has_kind, is_number, is_run_time, plain
+from pypto_pro._frontend.values import (
+    NOTHING,
+    ArrayField,
+    Items,
+    Kind,
+    TilePointer,
+    describe,
+    has_kind,
+    is_number,
+    is_run_time,
+    plain,
+)
 from pypto_pro._functions import RegisterFunction, ThreadFunction
 from pypto_pro._operations import Operation
 from pypto_pro._rejections import InvalidOperationError, ParserSyntaxError
@@ -52,17 +63,23 @@ def _is_literal(node: ast.expr) -> bool:
     return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
 
 
+def _operand(context: Context, value: Any) -> _core.Value | None:
+    return context.lower(records.unpack(context, value) if isinstance(value, ArrayField) else value)
+
+
 def _apply(context: Context, node: ast.Call, op: _core.Op, args: list[Any], keywords: dict[str, Any]) -> Any:
     """Calls a record of the operation table. The last of `args` are the last that the node has."""
-    positional = [context.lower(value) for value in args]
-    named = [context.lower(value) for value in keywords.values()]
+    positional = [_operand(context, value) for value in args]
+    named = [_operand(context, value) for value in keywords.values()]
     written = [*node.args, *(keyword.value for keyword in node.keywords)]
     for source, value, lowered in zip(
         written[::-1], [*args, *keywords.values()][::-1], [*positional, *named][::-1], strict=False
     ):
         if lowered is not None and is_number(value) and _is_literal(source):
             lowered.is_literal = True
-    call, targets = context.targets
+    call, targets, targets_of_load = context.targets
+    if any(isinstance(value, TilePointer) or has_kind(value, Kind.TILE) for value in args):
+        targets = targets_of_load
     context.locate()
     results = [
         lift(value)

@@ -171,6 +171,12 @@ class _Compiler(Context):
         held = builder.end_program()
         return self.from_core(held) if held else None
 
+    def _sections_on_cube_side(self, variant: Variant) -> set[str]:
+        trial = _Compiler(_core.Builder(variant.name, variant.auto_mutex), self.kernel, self.constants, {})
+        with contextlib.suppress(Refusal):
+            trial.program(variant, "cube")
+        return trial.sections
+
     def programs(self, variant: Variant) -> None:
         # Code outside sections may only make sense on the Cube side, which is fine in a kernel
         # that turns out to have no Vector side.
@@ -180,6 +186,8 @@ class _Compiler(Context):
             if "vector" in self.sections or "cube" not in self.sections:
                 raise
             failure, is_parsed = error, False
+        if self.sections == {"vector"} and self.left_section_early:
+            self.sections |= self._sections_on_cube_side(variant)
         held = self.program(variant, "cube") if self.sections != {"vector"} else None
         if self.sections == {"cube"}:
             self.builder.drop_vector_program()

@@ -8,14 +8,14 @@ import enum
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from pypto_pro import _core
 from pypto_pro._errors import NotSupported
 from pypto_pro._findings import Location, location_from_core
 from pypto_pro._frontend.lowering import lift, lower
 from pypto_pro._frontend.source import Capture
-from pypto_pro._frontend.values import Value
+from pypto_pro._frontend.values import Value, Watched
 from pypto_pro._rejections import (
     ParserSyntaxError,
     Refusal,
@@ -50,6 +50,24 @@ class Loop:
 
 
 @dataclass
+class Guess:
+    """What an open loop does not know yet: the types of the names that enter it unbound, or as None."""
+
+    untyped: list[Watched]
+    refusal: Refusal | None = None
+    """The first that reading one of them may have caused."""
+
+
+class Targets(NamedTuple):
+    """The call whose results are being assigned, and the registers that they are assigned to."""
+
+    call: ast.expr | None
+    registers: list[Value | None]
+    of_load: list[Value | None]
+    """The same if it is a load, which takes its target's dtype unless that name has had several."""
+
+
+@dataclass
 class Frame:
     """One expansion of a function."""
 
@@ -63,8 +81,11 @@ class Frame:
     block: _core.Construct | None = None
     names: dict[str, Any] = field(default_factory=dict)
     loops: list[Loop] = field(default_factory=list)
+    guesses: list[Guess] = field(default_factory=list)
     # For each run-time branch or loop that is open, what the names that it assigns were before it.
     enclosing: list[dict[str, Any]] = field(default_factory=list)
+    retyped: set[str] = field(default_factory=set)
+    """Names that have gone from a register of one dtype to one of another."""
     returns: list[Edge] = field(default_factory=list)
     may_return_value: bool = True
     locations: dict[Node, int] = field(default_factory=dict)
@@ -86,13 +107,14 @@ class Context:
         self.section_orders: dict[Any, int] = {}
         """Ranks the sections of both sides as they stand in the expanded text."""
         self.section_order = 0
+        self.left_section_early = False
+        """Whether a section ends in `return`, `break` or `continue`, which hides later text from this side."""
         self.is_pipelined = False
         self.domain = Domain.KERNEL
         self.reachable = True
         self.frame = Frame(kernel, {}, None, 0, ())
         self.node: Node = kernel.definition
-        self.targets: tuple[ast.expr | None, list[Value | None]] = (None, [])
-        """The call whose results are being assigned, and the registers that they are assigned to."""
+        self.targets = Targets(None, [], [])
         self.bound_names: dict[Value, dict[tuple[int, str], Frame]] = {}
         """For each value that is no scalar, the names that have been bound to it, with their frames."""
         self.expansions = 0
@@ -152,6 +174,22 @@ class Context:
         self.locate()
         builder = self.builder
         return lift(builder.emit(op, [lower(builder, arg) for arg in args]))
+
+    @contextlib.contextmanager
+    def path(self) -> Iterator[None]:
+        """For code that only some trips of a loop may run, and that may read what an earlier trip left.
+
+        If it is refused while such a name has no type, it counts as a dead end. The other paths then
+        give the type to the next attempt.
+        """
+        try:
+            yield
+        except Refusal as error:
+            guess = next((g for g in self.frame.guesses if any(head.was_read for head in g.untyped)), None)
+            if guess is None:
+                raise
+            guess.refusal = guess.refusal or error
+            self.reachable = False
 
     def mark(self) -> _core.Construct:
         """A place to add instructions to later."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._dtypes import DTYPES, DataType
+from pypto_pro._frontend import names
 from pypto_pro._frontend.context import Context, Edge
 from pypto_pro._frontend.values import (
     NOTHING,
@@ -36,6 +37,7 @@ from pypto_pro._frontend.values import (
 from pypto_pro._record_layout import RecordLayout
 
 _CHOOSABLE = (Kind.TILE, Kind.TENSOR, Kind.POINTER, Kind.REGISTER, Kind.MASK, Kind.STATE)
+_ADDRESS_REGISTER = "AddrReg"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Slot:
 
     type: _core.Type
     layout: RecordLayout | None = None
+    is_address: bool = False
+    """For an address register, whose one field the variable is."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ def plan_for(values: Sequence[Any], before: Any = NOTHING, *, share: bool = True
     """
     values = [value for value in values if value is not NOTHING]
     values = [value for value in values if value is not None] or values
-    if not values:
+    if not values or values[0] is None:
         return None
     first = values[0]
     if unusable := next((value for value in values if isinstance(value, Unusable)), None):
@@ -132,6 +136,8 @@ def plan_for(values: Sequence[Any], before: Any = NOTHING, *, share: bool = True
             return Parts(plans, getattr(first, "names", ()), is_pointer)
     elif all(isinstance(value, Record) and value.layout.fields == first.layout.fields for value in values):
         return Slot(first.value.type, first.layout)
+    elif all(has_kind(value, Kind.CONFIG) and value.type.tag == _ADDRESS_REGISTER for value in values):
+        return Slot(first.elements[0].type, is_address=True)
     elif (
         all(has_kind(value, *_CHOOSABLE) for value in values) and (common := _common_type(values)) is not None
     ):
@@ -152,12 +158,17 @@ def _assemble(plan: Parts, parts: Sequence[Any]) -> Any:
     return TilePointer(*parts) if plan.is_pointer else Items.of(parts, plan.names)
 
 
+def _held_in(context: Context, slot: Slot, variable: Value) -> Any:
+    if slot.is_address:
+        return context.builder.config(_ADDRESS_REGISTER, [variable])
+    return Record(variable, slot.layout) if slot.layout else variable
+
+
 def build(context: Context, plan: Plan, values: Sequence[Any]) -> Any:
     """The joined value, made of new variables and of the parts that the paths share."""
     present = [value for value in values if value is not NOTHING and value is not None]
     if isinstance(plan, Slot):
-        variable = context.builder.variable(plan.type)
-        return Record(variable, plan.layout) if plan.layout else variable
+        return _held_in(context, plan, context.builder.variable(plan.type))
     if isinstance(plan, Parts):
         rows = [_parts_of(value, plan.is_pointer) for value in present]
         return _assemble(
@@ -172,7 +183,9 @@ def fill(context: Context, plan: Plan, joined: Any, value: Any) -> None:
     """Assigns one path's value to the variables of the joined one."""
     if value is NOTHING or value is None or value is joined:
         return
-    if isinstance(plan, Slot):
+    if isinstance(plan, Slot) and plan.is_address:
+        context.emit("assign", joined.elements[0], value.elements[0])
+    elif isinstance(plan, Slot):
         context.emit("assign", joined, value)
     elif isinstance(plan, Parts):
         for part, variable, item in zip(
@@ -221,21 +234,28 @@ def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) 
     return watched if watched.sources or watched.on_read else joined
 
 
+def _changing_parts(value: Any) -> set[Value]:
+    if isinstance(value, (tuple, list)):
+        return {part for item in value for part in _changing_parts(item)}
+    return {value} if is_register(value) or (may_change(value) and not is_scalar(value)) else set()
+
+
 def _keeps_value_from_outside(context: Context, edges: Sequence[Edge], values: Sequence[Any]) -> bool:
     """As `if found: kept = tile` does in a loop, whose next trip gives `tile` another slot."""
-    present = [value for value in values if value is not NOTHING and value is not None]
-    if len(present) in (0, len(values)) or not may_change(present[0]) or is_scalar(present[0]):
-        return False
-    return any(
-        frame is context.frame and name not in edges[0].values and peek(frame.names[name]) is present[0]
-        for (_, name), frame in context.bound_names.get(present[0], {}).items()
+    unbinding = [edge for edge, value in zip(edges, values, strict=True) if value is NOTHING or value is None]
+    parts = _changing_parts(values) if unbinding else set()
+    return bool(parts) and any(
+        parts & _changing_parts(list(map(peek, {**context.frame.names, **edge.values}.values())))
+        for edge in unbinding
     )
 
 
 def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHING) -> Any:
     bindings = [edge.values[name] for edge in edges]
     values = [peek(bound) for bound in bindings]
-    plan = plan_for(values, peek(before), share=not _keeps_value_from_outside(context, edges, values))
+    plan = plan_for(values, peek(before))
+    if _keeps_value_from_outside(context, edges, values):
+        plan = _in_variables(values) or plan
     joined = build(context, plan, values)
     _fill_edges(context, plan, joined, edges, name)
     for bound in filter(is_left_by_earlier_trip, bindings):
@@ -264,14 +284,27 @@ def _leaves(plan: Plan) -> list[Plan]:
     return [leaf for part in plan.plans for leaf in _leaves(part)] if isinstance(plan, Parts) else [plan]
 
 
+def _in_variables(values: Sequence[Any]) -> Plan:
+    """The plan that gives every part a variable, if all can have one."""
+    plan = plan_for(values, share=False)
+    return plan if all(isinstance(part, Slot) for part in _leaves(plan)) else None
+
+
+def _are_unlike(values: Sequence[Any]) -> bool:
+    return any(isinstance(part, Slot) for part in _leaves(plan_for(values, values[0])))
+
+
 def _snapshot(context: Context, plan: Plan, variables: Any) -> Any:
     if isinstance(plan, Parts):
         parts = _parts_of(variables, plan.is_pointer)
         return _assemble(plan, [_snapshot(context, *pair) for pair in zip(plan.plans, parts, strict=True)])
     if not isinstance(plan, Slot):
         return variables
-    copy = context.emit("copy", variables)
-    return Record(copy, plan.layout) if plan.layout else copy
+    if not plan.is_address and not is_register(variables):
+        return _held_in(context, plan, context.emit("copy", variables))
+    copy = build(context, plan, [])  # a variable, since operations write it in place
+    fill(context, plan, copy, variables)
+    return copy
 
 
 class Carried:
@@ -293,8 +326,7 @@ class Carried:
             self._plan = _first_guess(value)
         self._variables = build(context, self._plan, [value])
         _fill_edges(context, self._plan, self._variables, [entry], name)
-        if value is NOTHING and is_register(self._variables):
-            self._plan = None  # a register is its own variable
+        self._enters_shared = names.has_other_names(context, name, value)
         self._head = Watched(NOTHING)
 
     def _admits(self, value: Any) -> bool:
@@ -316,17 +348,26 @@ class Carried:
             self._head.first_arm, self._head.stand_ins = entering.first_arm, entering.stand_ins
         return self._head
 
-    def after(self, edges: Sequence[Edge]) -> Any:
-        """Closes the loop over the edges that end a trip, and gives the binding after it."""
+    def after(self, edges: Sequence[Edge], was_refused: bool) -> Any:
+        """Closes the loop over the edges that end a trip, and gives the binding after it.
+
+        `was_refused` says that a path was dropped, perhaps because it read this name too early.
+        """
         context, name, head = self._context, self._name, self._head
         bindings = [edge.values[name] for edge in edges]
         if head.value is NOTHING:
-            if head.was_read and head.stand_ins:
-                self._carry_if_unlike([*head.stand_ins, *map(peek, bindings)])
+            # A path that does not bind it must see what the last trip left.
+            values = [*head.stand_ins, *map(peek, bindings)]
+            is_carried = (was_refused and head.was_read) or (head.stand_ins and _are_unlike(values))
+            if is_carried and (needed := _in_variables(values)):
+                self._learn_once_read(needed)
         elif not isinstance(head.value, Unusable):
             found = plan_for([head.value, *map(peek, bindings)], head.value, share=head.value is not None)
             needed = _widened(self._plan, found)
-            if is_register(head.value) and isinstance(needed, Slot):
+            if is_register(head.value) and self._plan is None and isinstance(needed, Slot):
+                # A register is its own variable, unless another name would see it change.
+                if self._enters_shared or names.has_other_names(context, name, head.value):
+                    self._learn(needed)
                 _fill_edges(context, needed, head.value, edges, name)
                 return head
             if needed == self._plan:
@@ -342,17 +383,14 @@ class Carried:
                 if head.was_read and isinstance(after, Watched):
                     after.read()
                 return after
-            head.on_read = functools.partial(self._learn, needed)
-            if head.was_read:
-                head.on_read()
+            self._learn_once_read(needed)
         return join(context, [self._entry, *edges], name, self._entry.values[name])
 
-    def _carry_if_unlike(self, values: Sequence[Any]) -> None:
-        """For a name that enters unbound: a path that does not bind it must see what the last trip left."""
-        if any(isinstance(part, Slot) for part in _leaves(plan_for(values, values[0]))):
-            needed = plan_for(values, share=False)
-            if all(isinstance(part, Slot) for part in _leaves(needed)):
-                self._learn(needed)
+    def _learn_once_read(self, plan: Plan) -> None:
+        """The read may also come after the loop, through a path that did not bind the name."""
+        self._head.on_read = functools.partial(self._learn, plan)
+        if self._head.was_read:
+            self._learn(plan)
 
     def _learn(self, plan: Plan) -> None:
         self._context.lessons[self._key] = plan

@@ -66,9 +66,8 @@ def look_up(context: Context, name: str) -> Any:
     frame = context.frame
     if value is NOTHING and (earlier := from_first_arm(context, name)) is not NOTHING:
         # The same value would not do, if each trip computes it anew.
-        frame.names[name].stand_ins.append(
-            context.builder.variable(earlier.type) if may_change(earlier) else earlier
-        )
+        changes = may_change(earlier) or has_other_names(context, name, earlier)
+        frame.names[name].stand_ins.append(context.builder.variable(earlier.type) if changes else earlier)
         return usable(context, earlier, f"`{name}`")
     if value is NOTHING:
         hint = suggestion(name, {*frame.names, *frame.outer_names} - {name})
@@ -99,12 +98,27 @@ def register_named(context: Context, name: str) -> Value | None:
     return value if is_register(value) else None
 
 
+def has_other_names(context: Context, name: str, value: Any) -> bool:
+    """Whether the value is a register that this function or its callers also know by another name."""
+    frame = context.frame if is_register(value) else None
+    while frame is not None:
+        for alias, bound in frame.names.items():
+            if peek(bound) is value and (frame is not context.frame or alias != name):
+                return True
+        frame = frame.caller
+    return False
+
+
 def receives_copy(context: Context, name: str, value: Any) -> bool:
-    """A register from outside the enclosing branch or loop keeps its name, and is assigned a copy."""
+    """A register from outside the enclosing branch or loop keeps its name, and is assigned a copy.
+
+    Not if another name would see that, as `full` would in `m = full` followed by `if last: m = tail`.
+    """
     current = register_named(context, name)
     if current is None or current is value or not is_register(value) or not context.frame.enclosing:
         return False
-    return peek(context.frame.enclosing[-1].get(name)) is current and bool(current.type.can_hold(value.type))
+    is_from_outside = peek(context.frame.enclosing[-1].get(name)) is current
+    return is_from_outside and current.type == value.type and not has_other_names(context, name, current)
 
 
 def bind(context: Context, name: str, value: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -308,12 +309,14 @@ def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
         context.note_portability("a run-time conditional expression in a vector function")
     context.locate()
     branch = context.builder.add_if(test)
-    edges = []
+    edges: list[Edge] = []
     for region, side in enumerate((node.body, node.orelse)):
-        with context.inside(branch, region):
+        is_last_hope = region == 1 and not edges
+        with context.inside(branch, region), contextlib.nullcontext() if is_last_hope else context.path():
             value = context.evaluate(side)
             edges.append(Edge(context.mark(), {"": value}))
-    first, second = (edge.values[""] for edge in edges)
+    context.reachable = True
+    first, second = edges[0].values[""], edges[-1].values[""]
     if is_scalar(first) and is_scalar(second) and dtype_of(first).is_float() != dtype_of(second).is_float():
         context.reject(
             ParserTypeError,

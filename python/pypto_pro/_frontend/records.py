@@ -78,7 +78,15 @@ def _layout(context: Context, form: str, args: list[Any], fields: dict[str, Any]
     return RecordLayout.of(args[0], declared)
 
 
+def _initial_values(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: unpack(context, value) if isinstance(value, ArrayField) else value
+        for name, value in fields.items()
+    }
+
+
 def make_struct(context: Context, args: list[Any], fields: dict[str, Any]) -> Record:
+    fields = _initial_values(context, fields)
     layout = _layout(context, "struct", args, fields)
     record = Record(context.emit("record.new", layout.size), layout)
     for name, initial in fields.items():
@@ -94,6 +102,7 @@ def make_struct_array(context: Context, args: list[Any], fields: dict[str, Any])
             InvalidVal,
             "pl.struct_array starts with its length, a compile-time integer of at least 1",
         )
+    fields = _initial_values(context, fields)
     layout = _layout(context, "struct_array", args[1:], fields)
     if length * layout.size > _MAX_BYTES:
         context.unsupported(f"this struct array is larger than the limit of {_MAX_BYTES} bytes")

@@ -9,12 +9,14 @@ from typing import Any
 
 from pypto_pro._errors import InvalidOperation
 from pypto_pro._frontend import names
-from pypto_pro._frontend.context import Context
-from pypto_pro._frontend.values import Value, Watched, is_register, peek
+from pypto_pro._frontend.context import Context, Targets
+from pypto_pro._frontend.values import Kind, Value, Watched, has_kind, is_register, peek
 from pypto_pro._rejections import ParserSyntaxError
 
 
 def _register_for(context: Context, name: str) -> Value | None:
+    if name == "_":
+        return None
     earlier = names.from_first_arm(context, name)
     return earlier if is_register(earlier) else names.register_named(context, name)
 
@@ -50,9 +52,15 @@ def evaluate_into(context: Context, call: ast.expr, targets: Sequence[ast.expr])
         )
     registers = [_register_for(context, name) for name in target_names]
     registers = [None if register in registers[:i] else register for i, register in enumerate(registers)]
-    context.targets = (call, registers)
+    retyped = context.frame.retyped
+    loaded = [
+        None if name in retyped else register for name, register in zip(target_names, registers, strict=True)
+    ]
+    context.targets = Targets(call, registers, loaded)
     result = context.evaluate(call)
     for name, register in zip(target_names, registers, strict=True):
         if register is not None and register in (result if isinstance(result, tuple) else [result]):
             _watch_aliases(context, register, name, call.lineno)
+        elif has_kind(register, Kind.REGISTER) and not has_kind(result, Kind.MASK):
+            retyped.add(name)
     return result

@@ -10,7 +10,7 @@ from typing import Any
 from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import access, joins, names, operators, records, registers
-from pypto_pro._frontend.context import Context, Domain, Edge, Loop
+from pypto_pro._frontend.context import Context, Domain, Edge, Guess, Loop
 from pypto_pro._frontend.values import NOTHING, ArrayField, describe, plain
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
@@ -74,8 +74,9 @@ def _unpack(context: Context, targets: Sequence[ast.expr], source: ast.expr) -> 
         context.emit("copy", value) if copy else plain(value)
         for copy, value in zip(copies, values, strict=True)
     ]
-    for name, value in zip(target_names, values, strict=True):
-        names.bind(context, name, value)
+    # Copies come last, when it is known which registers have gained a name.
+    for index in sorted(range(len(values)), key=copies.__getitem__):
+        names.bind(context, target_names[index], values[index])
 
 
 def assign(context: Context, node: ast.Assign) -> None:
@@ -124,11 +125,12 @@ def _bindings(context: Context, assigned: Sequence[str]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _enclosed(context: Context, before: dict[str, Any]) -> Iterator[None]:
-    frame = context.frame
-    frame.enclosing.append(before)
-    yield
-    frame.enclosing.pop()
+def _pushed(stack: list[Any], item: Any) -> Iterator[None]:
+    stack.append(item)
+    try:
+        yield
+    finally:
+        stack.pop()
 
 
 def branch(context: Context, node: ast.If) -> None:
@@ -144,7 +146,7 @@ def branch(context: Context, node: ast.If) -> None:
     for region, statements in enumerate((node.body, node.orelse)):
         context.frame.names.update(before)
         context.reachable = True
-        with context.inside(construct, region), _enclosed(context, before):
+        with context.inside(construct, region), _pushed(context.frame.enclosing, before), context.path():
             context.execute(statements)
             if context.reachable:
                 edges.append(Edge(context.mark(), _bindings(context, assigned)))
@@ -177,18 +179,26 @@ def _loop(
     carried = {name: joins.Carried(context, name, entry) for name in assigned}
     context.locate()
     construct = open_loop()
-    with context.inside(construct), _enclosed(context, entry.values):
-        frame.names.update({name: variable.at_top() for name, variable in carried.items()})
+    with context.inside(construct), _pushed(frame.enclosing, entry.values):
+        heads = {name: variable.at_top() for name, variable in carried.items()}
+        frame.names.update(heads)
+        guess = Guess([head for head in heads.values() if head.value is None or head.value is NOTHING])
         start_trip(construct)
         loop = Loop(assigned, construct, context.mark())
-        frame.loops.append(loop)
-        with context.inside(loop.body):
+        with (
+            _pushed(frame.loops, loop),
+            _pushed(frame.guesses, guess),
+            context.inside(loop.body),
+            context.path(),
+        ):
             context.execute(node.body)
             if context.reachable:
                 loop.edges.append(Edge(context.mark(), _bindings(context, assigned)))
-        frame.loops.pop()
     context.reachable = True
-    frame.names.update({name: variable.after(loop.edges) for name, variable in carried.items()})
+    was_refused = guess.refusal is not None
+    frame.names.update({name: variable.after(loop.edges, was_refused) for name, variable in carried.items()})
+    if guess.refusal is not None and not context.must_retry:
+        raise guess.refusal
 
 
 def for_loop(context: Context, node: ast.For) -> None:
@@ -281,3 +291,4 @@ def section(context: Context, node: ast.With) -> None:
             context.execute(node.body)
         finally:
             builder.in_section = outer
+        context.left_section_early |= not context.reachable

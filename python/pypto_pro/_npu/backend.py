@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch.utils import backend_registration
 
+from pypto_pro._npu.memory import Allocation
 from pypto_pro.runtime import _dlpack
 
 _C: Any = torch._C
@@ -134,6 +135,8 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
     """The same bytes on `device`. The result cannot be resized, so no other label of them is left dangling."""
     relabelled = _C._construct_storage_from_data_pointer(storage.data_ptr(), device, storage.nbytes())
     relabelled.owner = storage
+    if device != CPU and not hasattr(storage, "owner"):
+        relabelled.allocation = Allocation(storage.nbytes())
     return relabelled  # type: ignore[no-any-return]
 
 

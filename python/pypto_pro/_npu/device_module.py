@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from types import SimpleNamespace
 
 import torch
 
+from pypto_pro._npu import memory
 from pypto_pro.runtime import _limits
 from pypto_pro.runtime._limits import CoreLimit, device_index
 from pypto_pro.runtime._limits import Stream as Stream
@@ -27,6 +29,15 @@ npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit
 config = SimpleNamespace(allow_internal_format=False)
 matmul = SimpleNamespace(allow_hf32=False)
 conv = SimpleNamespace(allow_hf32=False)
+
+amp = SimpleNamespace(autocast=functools.partial(torch.autocast, "npu"))
+
+# Nothing is cached, so what is reserved is what is allocated.
+memory_allocated = memory_reserved = memory.memory_allocated
+max_memory_allocated = max_memory_reserved = memory.max_memory_allocated
+reset_peak_memory_stats = reset_max_memory_allocated = memory.reset_peak_memory_stats
+memory_stats = memory.memory_stats
+mem_get_info = memory.mem_get_info
 
 # One generator serves all indices. Drawing from it leaves the CPU's sequence alone.
 default_generator = torch._C.Generator().manual_seed(torch.initial_seed())
@@ -118,8 +129,7 @@ class DeviceProperties:
 
 def get_device_properties(device: object = None) -> DeviceProperties:
     platform = get_platform_info()
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return DeviceProperties(_NAME, platform.cube_core_num, platform.vector_core_num, memory)
+    return DeviceProperties(_NAME, platform.cube_core_num, platform.vector_core_num, memory.total_memory())
 
 
 def synchronize(device: object = None) -> None:
@@ -132,6 +142,10 @@ def empty_cache() -> None:
 
 def set_compile_mode(jit_compile: bool = False) -> None:
     """Does nothing, since torch's CPU operators are compiled already."""
+
+
+def set_option(option: dict[str, str]) -> None:
+    """Does nothing, since the options are those of the vendor's operator compiler."""
 
 
 def set_stream(stream: Stream) -> None:

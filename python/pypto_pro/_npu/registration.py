@@ -12,7 +12,9 @@ from typing import Any
 import torch
 
 from pypto_pro._npu import backend, device_module
-from pypto_pro.runtime._limits import device_index
+from pypto_pro.runtime._limits import Stream, device_index
+
+_PINNING_FACTORIES = "empty zeros ones full rand randn randint arange tensor empty_like zeros_like"
 
 _activation_lock = threading.RLock()
 _is_active = False
@@ -54,6 +56,8 @@ def activate() -> None:
         backend.start_device()
         operators.register()
         special_cases.register()
+        _accept_our_streams()
+        accept_pinned_factories()
         os.register_at_fork(after_in_child=_use_one_thread_if_forked)
         _use_one_thread_if_forked()
         _is_active = True
@@ -87,6 +91,35 @@ def _accept_npu_generators() -> None:
     torch.Generator = Generator  # type: ignore[misc]
 
 
+def _accept_our_streams() -> None:
+    record_stream = torch.Tensor.record_stream
+    torch.Tensor.record_stream = lambda self, stream: (  # type: ignore[method-assign,assignment]
+        None if isinstance(stream, Stream) else record_stream(self, stream)
+    )
+
+
+def _wrap(owner: Any, name: str, around: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    # `with torch.device(...)` and TorchScript know torch's functions by identity, and list them once.
+    importlib.import_module("torch.utils._device")._device_constructors()
+    scripting = importlib.import_module("torch.jit._builtins")
+    function = getattr(owner, name)
+    wrapper = functools.wraps(function)(around(function))
+    if builtin := scripting._find_builtin(function):
+        scripting._register_builtin(wrapper, builtin)
+    setattr(owner, name, wrapper)
+
+
+@functools.cache
+def accept_pinned_factories() -> None:
+    """Torch would ask the device for pinned memory, which Python cannot supply and host memory does not need."""
+
+    def unpinned(factory: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, pin_memory=False, **kwargs: factory(*args, **kwargs)
+
+    for name in _PINNING_FACTORIES.split():
+        _wrap(torch, name, unpinned)
+
+
 @functools.cache
 def follow_selected_device() -> None:
     """Makes a bare `"npu"` mean the selected device in the calls where torch would take index 0."""
@@ -98,16 +131,13 @@ def follow_selected_device() -> None:
         return torch.device("npu", device_module.current_device()) if is_bare else value
 
     def following(function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             return function(*map(with_index, args), **{name: with_index(kwargs[name]) for name in kwargs})
 
         return call
 
-    # `with torch.device(...)` knows the factories by identity, and lists them once.
-    importlib.import_module("torch.utils._device")._device_constructors()
     for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
-        setattr(owner, name, following(getattr(owner, name)))
+        _wrap(owner, name, following)
     new_tensor: Any = torch.Tensor.new_tensor
     torch.Tensor.new_tensor = lambda self, *args, **kwargs: new_tensor(  # type: ignore[method-assign]
         self, *args, **{"device": self.device, **kwargs}

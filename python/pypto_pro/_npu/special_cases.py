@@ -54,4 +54,3 @@ def register() -> None:
     for name, cell in (("_thnn_fused_lstm_cell", _lstm_cell), ("_thnn_fused_gru_cell", _gru_cell)):
         backend.implement(name, cell)
         backend.implement(name, cell, f"Autograd{key}")
-    backend.implement("record_stream", lambda tensor, stream: None)

@@ -68,8 +68,16 @@ def with_device_dtypes(operator: Any, name: str, run: Callable[..., Any]) -> Cal
                 raise
             return result
 
+    def in_place_on_unsigned(target: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return run(target, *args, **kwargs)
+        except NotImplementedError:
+            if getattr(target, "dtype", None) not in _UNSIGNED:
+                raise
+            return target.copy_(_in_wider_dtype(run, _UNSIGNED, (target, *args), kwargs))
+
     if operator._schema.is_mutable:
-        return run
+        return in_place_on_unsigned if operator._schema.arguments[0].is_write else run
     if name in _PRODUCTS:
         return product
     is_elementwise = torch.Tag.pointwise in operator.tags or name in (

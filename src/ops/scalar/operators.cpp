@@ -92,7 +92,10 @@ void bind_const(Call& call) {
   const bool fits = is_float(dtype)
                         ? !std::isfinite(exact(value)) || std::isfinite(static_cast<float>(typed->real))
                         : dtype == DType::Bool || exact(*typed) == exact(*whole);
-  if (!fits) reject(Older::Type, Newer::OutOfRange, {describe(value), " is outside the range of ", dtype});
+  if (!fits) {
+    call.note_portability({describe(value), " is outside the range of ", dtype},
+                          {"here it is converted as by pl.astype; the newer toolchain refuses it"});
+  }
   call.yield({typed});
 }
 

@@ -8,6 +8,7 @@ import sys
 import torch  # noqa: F401  (first, because importing it imports the modules below)
 
 from pypto_pro._npu import device_module as npu
+from pypto_pro._npu import registration
 from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param
 from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast
 
@@ -24,6 +25,7 @@ __all__ = [
 __version__ = "0+pypto.pro.cpu"
 
 sys.modules[f"{__name__}.npu"] = npu
+registration.accept_pinned_factories()
 
 
 def __getattr__(name: str) -> object:
