@@ -6,6 +6,7 @@
 
 #include "jit/emitter.h"
 #include "jit/steering.h"
+#include "numeric/lanes/arithmetic.h"
 
 namespace pypto::jit {
 
@@ -73,12 +74,12 @@ struct Symbol {
   friend Symbol fma(const Symbol& a, const Symbol& b, const Symbol& c) {
     return Symbol(in_lockstep(Emitter::current().intrinsic("fma", {a.operand, b.operand, c.operand})));
   }
-  // LLVM needs one instruction for these where an operand is a constant.
+  // LLVM needs one instruction for these where an operand is a constant, and many otherwise.
   friend Symbol nan_or_max(const Symbol& a, const Symbol& b) {
-    return Symbol(Emitter::current().intrinsic("maximum", {a.operand, b.operand}));
+    return b.operand.is_constant() ? a.call("maximum", b) : lanes::nan_or_max<Symbol>(a, b);
   }
   friend Symbol nan_or_min(const Symbol& a, const Symbol& b) {
-    return Symbol(Emitter::current().intrinsic("minimum", {a.operand, b.operand}));
+    return b.operand.is_constant() ? a.call("minimum", b) : lanes::nan_or_min<Symbol>(a, b);
   }
   friend Symbol sqrt(const Symbol& a) { return a.call("sqrt"); }
   friend Symbol fabs(const Symbol& a) { return a.call("fabs"); }
@@ -90,7 +91,10 @@ struct Symbol {
   Operand operand;
 
  private:
-  Symbol call(std::string_view name) const { return Symbol(Emitter::current().intrinsic(name, {operand})); }
+  template <class... Others>
+  Symbol call(std::string_view name, const Others&... others) const {
+    return Symbol(Emitter::current().intrinsic(name, {operand, others.operand...}));
+  }
 
   static uint64_t bits_of(T value) {
     if constexpr (std::same_as<T, float>) return std::bit_cast<uint32_t>(value);

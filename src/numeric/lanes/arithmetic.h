@@ -18,13 +18,17 @@ PYPTO_INLINE V ordered_min(V a, V b) {
   return select(a == b, either_zero, select(a < b, a, b));
 }
 
+// The same, but NaN if either is. A CPU's own instruction gives its second operand for a NaN or a tie, so
+// it is tried both ways round. The two answers differ only for a NaN, or in the sign of a zero.
 template <class V>
 PYPTO_INLINE V nan_or_max(V a, V b) {
-  return select((a != a) | (b != b), a + b, ordered_max(a, b));
+  const auto one = bits_as<uint32_t>(select(a > b, a, b));
+  const auto other = bits_as<uint32_t>(select(b > a, b, a));
+  return bits_as<float>(one | other) - bits_as<float>(one ^ other);
 }
 template <class V>
 PYPTO_INLINE V nan_or_min(V a, V b) {
-  return select((a != a) | (b != b), a + b, ordered_min(a, b));
+  return bits_as<float>(bits_as<uint32_t>(select(a < b, a, b)) | bits_as<uint32_t>(select(b < a, b, a)));
 }
 
 struct Add : Arithmetic {
