@@ -148,10 +148,6 @@ bool makes_any(const Instr& instr, const Values& values) {
   return std::ranges::any_of(instr.results, [&](const Value* made) { return values.contains(made); });
 }
 
-bool is_barrier(const Instr& instr) {
-  return thread_op(instr) == ThreadOp::SyncThreads || thread_op(instr) == ThreadOp::GridSync;
-}
-
 void find_peeks(const Function& function, std::unordered_set<const Instr*>& peeks) {
   Values conditions;
   walk(function.body, [&](const Instr& instr) {
@@ -160,11 +156,11 @@ void find_peeks(const Function& function, std::unordered_set<const Instr*>& peek
   add_sources(function, conditions);
   std::vector<const Instr*> loads;  // since the last barrier
   walk(function.body, [&](const Instr& instr) {
-    if (is_barrier(instr)) loads.clear();
+    if (is_barrier(thread_op(instr))) loads.clear();
     if (thread_op(instr) == ThreadOp::Load) loads.push_back(&instr);
     if (instr.op == &kFor || instr.op == &kLoop) {
       bool has_barrier = false;
-      walk(instr.regions[0], [&](const Instr& inner) { has_barrier |= is_barrier(inner); });
+      walk(instr.regions[0], [&](const Instr& inner) { has_barrier |= is_barrier(thread_op(inner)); });
       walk(instr.regions[0], [&](const Instr& inner) {
         if (has_barrier || thread_op(inner) != ThreadOp::Load) return;
         loads.push_back(&inner);

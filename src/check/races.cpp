@@ -55,12 +55,6 @@ bool by_threads(const Stamp& a, const Stamp& b) { return (a.flags & b.flags & St
 
 }  // namespace
 
-Shadow& BufferShadows::of(MemorySpace space, int64_t subblock) {
-  Shadow& shadow = shadows_[buffer_index(space, subblock)];
-  if (shadow.size() == 0) shadow = Shadow(info(space).bytes);
-  return shadow;
-}
-
 Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads,
              StoredLines& lines)
     : context_(context),
@@ -71,13 +65,14 @@ Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadO
       cache_(context, pipes, lines),
       has_written_(context.launch.arguments.size()) {}
 
-Stamp Races::stamp_of(const Exec& x, const Access& access) {
+// In place, since copying a stamp whose fields were just written stalls the CPU.
+void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
   const Moment moment = pipes_.moment_of(x);
-  Stamp stamp{.instr = &x.instr(),
-              .time = moment.time,
-              .block = moment.block,
-              .agent = moment.agent,
-              .touch = touch_of(access)};
+  stamp = {.instr = &x.instr(),
+           .time = moment.time,
+           .block = moment.block,
+           .agent = moment.agent,
+           .touch = touch_of(access)};
   if (access.space == MemorySpace::DDR) {
     stamp.container = static_cast<uint16_t>(access.owner);
   } else {
@@ -90,7 +85,6 @@ Stamp Races::stamp_of(const Exec& x, const Access& access) {
     stamp.flags = Stamp::kByThread;
     stamp.size_log = static_cast<uint8_t>(std::countr_zero(static_cast<uint64_t>(access.span.bytes)));
   }
-  return stamp;
 }
 
 void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
@@ -98,17 +92,17 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   const GlobalMemory::View view = in_gm_ ? context_.gm.view(given.owner) : GlobalMemory::View{};
   shadow_ = in_gm_ ? &view.storage->shadow : &buffers_.of(given.space, given.owner);
   if (shadow_->size() == 0) return;
-  Access access = given;
-  if (in_gm_ && access.use != Use::Writes) set_flag(view.storage->is_read);
-  now_ = stamp_of(x, access);
-  if (x.lanes > 1 && !now_.writes() && !sightings_.drop_repeats(x, now_, access, buffer)) return;
+  if (in_gm_ && given.use != Use::Writes) set_flag(view.storage->is_read);
+  fill_in(now_, x, given);
+  access_ = x.lanes > 1 && !now_.writes() ? sightings_.without_repeats(x, now_, given, buffer) : &given;
+  if (access_ == nullptr) return;
+  const Access& access = *access_;
   if (in_gm_ && context_.is_parallel) {
     const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(access, view);
     context_.gm.lock(stripes);
     held_ = stripes;
   }
   x_ = &x;
-  access_ = &access;
   memory_ = buffer - view.shift;
   const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
   const Range bounds = is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, shadow_->size()};
@@ -196,19 +190,22 @@ void Races::write(Page& page, Range range) {
     for (Layer& layer : layers) {
       if (layer.empty()) continue;
       // If this write changes nothing it disturbs no other core's read; if it does, it is reported anyway.
-      check(layer, range, overwrites && layers.data() == page.readers.data());
-      layer.assign(range, {});
+      if (check(layer, range, overwrites && layers.data() == page.readers.data())) layer.assign(range, {});
     }
   }
   // The device fills that tile with scalar stores, which precede whatever follows.
   page.writer.assign(range, now_.instr->op == context_.ops.fill_index ? Stamp{} : now_);
 }
 
-void Races::check(const Layer& layer, Range range, bool only_own_core) {
+// Returns whether the layer has any stamp there.
+bool Races::check(const Layer& layer, Range range, bool only_own_core) {
+  bool has_any = false;
   layer.for_each(range, [&](const Stamp& earlier, Range part) {
+    has_any = true;
     if (only_own_core && (!earlier.moment().shares_core(now_.moment()) || by_threads(earlier, now_))) return;
     if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
   });
+  return has_any;
 }
 
 // Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.

@@ -5,13 +5,18 @@
 #include "check/scalar_cache.h"
 #include "check/sightings.h"
 #include "check/thread_order.h"
+#include "machine/spaces.h"
 
 namespace pypto::check {
 
 // The shadows of a block's on-chip buffers.
 class BufferShadows {
  public:
-  Shadow& of(MemorySpace space, int64_t subblock);
+  Shadow& of(MemorySpace space, int64_t subblock) {
+    Shadow& shadow = shadows_[buffer_index(space, subblock)];
+    if (shadow.size() == 0) shadow = Shadow(info(space).bytes);
+    return shadow;
+  }
 
   // For an instruction whose stamps are flagged, the write that it last met.
   std::unordered_map<const Instr*, Conflict> contested;
@@ -26,7 +31,11 @@ class Races {
  public:
   Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads, StoredLines& lines);
 
-  Stamp stamp_of(const Exec& x, const Access& access);
+  Stamp stamp_of(const Exec& x, const Access& access) {
+    Stamp stamp;
+    fill_in(stamp, x, access);
+    return stamp;
+  }
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
   // For a VF call, whose accesses to UB are gathered and heard after they happened.
   void accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges);
@@ -57,11 +66,12 @@ class Races {
     uint64_t count = 1;
   };
 
+  void fill_in(Stamp& stamp, const Exec& x, const Access& access);
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
   void remember(std::span<Layer> layers, Range range);
-  void check(const Layer& layer, Range range, bool only_own_core = false);
+  bool check(const Layer& layer, Range range, bool only_own_core);
   bool is_ordered(const Stamp& earlier, Range& range) const;
   bool has_read_atomic(const Stamp& earlier, Range range) const;
   void note_race(const Stamp& earlier, Range range);

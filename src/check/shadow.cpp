@@ -6,29 +6,51 @@
 
 namespace pypto::check {
 
-void Layer::refine(int shift) {
+// Leaves no stamps, in granules of this size.
+void Layer::reset(int shift) {
   const int64_t count = kPageBytes >> shift;
-  std::unique_ptr<Stamp[]> outgrown;
-  const Stamp* coarse = cells_.get();
+  const int64_t words = (count + 63) / 64;
   if (count > capacity_) {
-    outgrown = std::exchange(cells_, std::make_unique<Stamp[]>(count));
+    words_ = std::make_unique_for_overwrite<uint64_t[]>(words + count * sizeof(Stamp) / sizeof(uint64_t));
     capacity_ = static_cast<uint16_t>(count);
   }
-  if (!empty()) {
-    // Backwards, since the two may be the same cells.
-    for (int64_t cell = count; cell-- > 0;) cells_[cell] = coarse[cell >> (shift_ - shift)];
-  } else if (coarse == cells_.get()) {
-    std::fill_n(cells_.get(), count, kNone);
+  for (int64_t word = 0; word < words; ++word) {
+    starts()[word] = 1;
+    cells()[64 * word] = kNone;
   }
   shift_ = static_cast<uint8_t>(shift);
 }
 
+void Layer::refine(int shift) {
+  if (empty()) return reset(shift);
+  thread_local std::vector<std::pair<Range, Stamp>> runs;
+  runs.clear();
+  for_each({0, kPageBytes}, [](const Stamp& stamp, Range range) { runs.emplace_back(range, stamp); });
+  reset(shift);
+  for (const auto& [range, stamp] : runs) fill(range, stamp);
+}
+
+void Layer::fill(Range range, const Stamp& stamp) {
+  const uint64_t first = (range.first & (kPageBytes - 1)) >> shift_;
+  const uint64_t end = first + (range.size() >> shift_);
+  Stamp* const stamps = cells();
+  if (end % 64 != 0 && (range.end & (kPageBytes - 1)) != 0 && ((starts()[end / 64] >> (end % 64)) & 1) == 0) {
+    stamps[end] = stamps[start_of(end)];
+    starts()[end / 64] |= uint64_t{1} << (end % 64);
+  }
+  for (uint64_t cell = first; cell < end; cell = (cell | 63) + 1) {
+    const uint64_t covered = ~uint64_t{0} >> (63 - (std::min(end - 1, cell | 63) - cell)) << (cell % 64);
+    starts()[cell / 64] = (starts()[cell / 64] & ~covered) | uint64_t{1} << (cell % 64);
+    stamps[cell] = stamp;
+  }
+}
+
 void Layer::assign(Range range, const Stamp& stamp) {
-  if (range.size() == kPageBytes) clear();
+  if (range.size() == kPageBytes) shift_ = kUnused;
   if (empty() && stamp.empty()) return;
   const int shift = std::countr_zero(static_cast<uint64_t>(range.first | range.end | kPageBytes));
   if (shift < shift_) refine(shift);
-  std::fill_n(&cells_[(range.first & (kPageBytes - 1)) >> shift_], range.size() >> shift_, stamp);
+  fill(range, stamp);
 }
 
 void Shadow::flag_writers(Range range, Stamp::Flag flag, uint16_t slot) {

@@ -1,6 +1,8 @@
 // Shadow memory: for each byte of a buffer or storage, the latest accesses.
 #pragma once
 
+#include <bit>
+
 #include "check/stamp.h"
 
 namespace pypto::check {
@@ -8,26 +10,27 @@ namespace pypto::check {
 constexpr int kPageShift = 12;
 constexpr int64_t kPageBytes = int64_t{1} << kPageShift;
 
-// One stamp for each byte of a page. It keeps one for each granule, which is the largest power of
-// two that every edge so far has been a multiple of: a tile costs a few, a scatter one for each element.
+// One stamp for each byte of a page. It has a cell for each granule, which is the largest power of two that
+// every edge so far has been a multiple of: a tile costs a few, a scatter one for each element. Only a cell
+// that starts a run holds a stamp, so the length of a range costs next to nothing.
 //
 // Ranges are addresses in the whole buffer, and lie within one page.
 class Layer {
  public:
   bool empty() const { return shift_ == kUnused; }
-  void clear() { shift_ = kUnused; }
   void assign(Range range, const Stamp& stamp);
 
   // The stamp at `range.first`. Shortens the range to the bytes that have that stamp.
-  const Stamp& leading(Range& range) const {
+  [[gnu::always_inline]] const Stamp& leading(Range& range) const {
     if (empty()) return kNone;
     const int64_t page = range.first & -kPageBytes;
-    const Stamp* const first = &cells_[(range.first - page) >> shift_];
-    const Stamp* const last = &cells_[(range.end - 1 - page) >> shift_];
-    const Stamp* cell = first;
-    while (cell != last && cell[1] == *first) ++cell;
-    if (cell != last) range.end = page + ((cell + 1 - cells_.get()) << shift_);
-    return *first;
+    const uint64_t first = (range.first - page) >> shift_;
+    const uint64_t last = (range.end - 1 - page) >> shift_;
+    const Stamp& stamp = cells()[start_of(first)];
+    uint64_t next = start_after(first);
+    while (next <= last && cells()[next] == stamp) next = start_after(next);
+    if (next <= last) range.end = page + static_cast<int64_t>(next << shift_);
+    return stamp;
   }
 
   // Calls `visit(stamp, part)` for each part of the range that has a stamp.
@@ -45,10 +48,23 @@ class Layer {
   static constexpr uint8_t kUnused = 0xFF;
   static constexpr Stamp kNone{};
 
-  void refine(int shift);
+  // A bit for each cell says whether a run starts there. One does at the first cell of each word.
+  uint64_t* starts() const { return words_.get(); }
+  Stamp* cells() const { return reinterpret_cast<Stamp*>(words_.get() + (capacity_ + 63) / 64); }
+  uint64_t start_of(uint64_t cell) const {
+    return cell - std::countl_zero(starts()[cell / 64] << (63 - cell % 64));
+  }
+  uint64_t start_after(uint64_t cell) const {
+    const uint64_t later = starts()[cell / 64] >> (cell % 64) >> 1;
+    return later != 0 ? cell + 1 + std::countr_zero(later) : (cell | 63) + 1;
+  }
 
-  std::unique_ptr<Stamp[]> cells_;
-  uint16_t capacity_ = 0;
+  void reset(int shift);
+  void refine(int shift);
+  void fill(Range range, const Stamp& stamp);
+
+  std::unique_ptr<uint64_t[]> words_;
+  uint16_t capacity_ = 0;  // in cells
   uint8_t shift_ = kUnused;
 };
 

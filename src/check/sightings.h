@@ -18,14 +18,15 @@ class Sightings {
     bool by_several = false;
   };
 
-  // Takes the lanes that add nothing out of a warp's access. False if none is left.
-  bool drop_repeats(const Exec& x, const Stamp& stamp, Access& access, const Byte* buffer);
+  // The access without the lanes that add nothing, until the next call. Null if none is left.
+  const Access* without_repeats(const Exec& x, const Stamp& stamp, const Access& access, const Byte* buffer);
   // Null if there was none, or it is forgotten.
   const Sighting* latest_atomic(const Byte* address, int size_log) const;
 
  private:
   std::vector<Sighting> reads_;
   std::vector<Sighting> atomics_;
+  Access fresh_;
   std::array<Byte, kWarpSize> fresh_lanes_{};
 };
 

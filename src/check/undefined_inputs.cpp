@@ -206,14 +206,15 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
   // An index that leaves its tile is a finding of its own.
   const bool is_bounded = has_bounded_tiles(access.space) && access.span.row_offsets == nullptr &&
                           access.use == Use::Reads && x.lanes == 1 && x.pipe != PipeType::S;
-  const Range own = context_.range_of(x.tile(access.arg));
+  const Range bounds =
+      is_bounded ? context_.range_of(x.tile(access.arg)) : Range{0, info(access.space).bytes};
   bool is_defined = true;
   for_each_range(access, [&](Range range, int64_t /*row*/) {
-    is_defined = is_defined && (!is_bounded || own.contains(range)) && marks.is_defined(range);
+    is_defined = is_defined && bounds.contains(range) && marks.is_defined(range);
   });
   if (is_defined && is_plain) return;
   Touched& touched = record(access, buffer);
-  if (!is_defined) take_garbage(x, touched, is_bounded ? own : Range{0, info(access.space).bytes});
+  if (!is_defined) take_garbage(x, touched, bounds);
 }
 
 void Undefined::take_garbage(const Exec& x, Touched& touched, Range bounds) {

@@ -6,18 +6,26 @@
 #include "ops/simt/polling.h"
 
 namespace pypto {
+namespace {
 
-BodyFacts::BodyFacts(const Code& code) : shape(block_shape(code.function)) {
+uint32_t place_of_thread_index(const Code& code) {
+  uint32_t pc = 0;
+  while (thread_op(*code.steps[pc].instr) != ThreadOp::LinearThreadIdx) ++pc;
+  return pc;
+}
+
+}  // namespace
+
+BodyFacts::BodyFacts(const Code& code)
+    : shape(block_shape(code.function)), first_pc(place_of_thread_index(code)), shortcuts(code, first_pc) {
   const auto cell_of = [&](const Value* value) {
     return CellRange{code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, kWarpSize))};
   };
   for (const Step& step : std::span(code.steps).first(code.steps.size() - 1)) {
     const ThreadOp op = thread_op(*step.instr);
-    if (op == ThreadOp::LinearThreadIdx) first_pc = static_cast<uint32_t>(steps.size());
     const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
-    steps.push_back({op, op == ThreadOp::SyncThreads || op == ThreadOp::GridSync,
-                     is_back_edge && may_poll(*step.instr),
-                     only_computes(step) || step.instr->op->name == "assign"});
+    steps.push_back({op, is_back_edge && may_poll(*step.instr),
+                     !only_computes(step) && step.instr->op->name != "assign" && !is_barrier(op)});
     for (const Value* arg : step.instr->args) {
       if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));
     }

@@ -1,6 +1,7 @@
 // What the warp interpreter works out once for a SIMT function.
 #pragma once
 
+#include "interp/shortcuts.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto {
@@ -17,14 +18,14 @@ struct BodyFacts {
 
   struct StepFacts {
     ThreadOp op;
-    bool is_barrier;
-    bool polls;  // the back-edge of a loop that may
-    bool only_computes;
+    bool polls;          // the back-edge of a loop that may
+    bool needs_hearing;  // even by a listener that skips computing
   };
 
   BlockShape shape;
   std::vector<StepFacts> steps;
-  uint32_t first_pc = 0;  // the steps before it give the same in every warp
+  uint32_t first_pc;  // the steps before it give the same in every warp
+  Shortcuts shortcuts;
   std::vector<CellRange> variables;
   std::vector<CellRange> steering;
 };

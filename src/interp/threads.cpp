@@ -30,6 +30,27 @@ struct GridBarrier {
   int64_t arrivals = 0;
 };
 
+// Of the lanes at a control step, those that go to its target.
+uint32_t jumping_lanes(const Step& step, Byte* frame, uint32_t lanes) {
+  if (step.kind == StepKind::Branch) return lanes & ~true_lanes(frame + step.cells[0]);
+  const auto operand = [&](size_t index) { return reinterpret_cast<int64_t*>(frame + step.cells[index]); };
+  const bool next = step.kind == StepKind::ForNext;
+  const uint32_t trips =
+      warp_kernels().count(operand(3), operand(next ? 3 : 0), operand(1), operand(2), next, lanes);
+  return next ? trips : lanes & ~trips;
+}
+
+// The same where lane 0 decides for all, as it does for every jump.
+[[gnu::always_inline]] inline uint32_t jumping_together(const Step& step, Byte* frame, uint32_t pc,
+                                                        uint32_t lanes) {
+  const bool jumps = follow(step, frame, pc) != pc + 1;
+  if (step.kind == StepKind::ForBegin || step.kind == StepKind::ForNext) {
+    Byte* const counter = frame + step.cells[3];
+    warp_kernels().spread.back()(counter, counter, nullptr, nullptr, kWarpSize);
+  }
+  return jumps ? lanes : 0;
+}
+
 // One block of threads, from its start to its end. Its memory is kept for the next.
 class ThreadBlock {
  public:
@@ -47,7 +68,9 @@ class ThreadBlock {
   Turn give_turn(Exec& x, int index);
   template <bool Watched>
   Turn interpret(Exec& x, Warp& warp);
-  uint32_t jumping_lanes(const Step& step, Byte* frame, uint32_t lanes) const;
+  void begin_shortcuts(Exec& x, Warp& warp) const;
+  void count(uint32_t first, uint32_t end, uint32_t lanes);
+  void report_counts(const Exec& call);
   bool is_unchanged(Warp& warp) const;
   Byte* take_frame();
 
@@ -55,7 +78,6 @@ class ThreadBlock {
   bool pass_grid_barrier(Exec& call, const Exec& x);
   void check_arrivals(const Exec& x) const;
   void wait_for_other_cores(Exec& call) const;
-  std::span<Warp> warps() { return std::span(warps_).first(facts_->shape.warps()); }
   Party party_at(const Exec& x, size_t warp, LaneGroup group, Text doing) const;
 
   const Code* code_ = nullptr;
@@ -68,8 +90,10 @@ class ThreadBlock {
   std::vector<Byte*> free_frames_;
   std::optional<int64_t> grid_round_;  // of the grid barrier at which the block waits
   int64_t work_ = 0;
+  uint32_t first_pc_ = 0;
   CountingListener* counting_ = nullptr;
-  bool tells_steps_ = false;
+  std::vector<StepCount> counts_;         // `runs` and `active_lanes` as the difference from the step before
+  const Attention* attention_ = nullptr;  // if the listener hears steps
 };
 
 void ThreadBlock::start(Exec& call) {
@@ -81,24 +105,27 @@ void ThreadBlock::start(Exec& call) {
   free_frames_.clear();
   grid_round_.reset();
   counting_ = CountingListener::of(call.listener);
-  tells_steps_ = needs_steps(call.listener);
+  if (counting_ != nullptr) counts_.assign(code_->steps.size(), {});
+  attention_ = needs_steps(call.listener) ? &Attention::of(*call.core) : nullptr;
 
   Exec x = body_exec(call, take_frame());
   enter_body(call, x.frame);
   x.active = ~0U;
   // Listeners hear every step of every warp.
-  const uint32_t first_pc = call.listener == nullptr ? facts_->first_pc : 0;
-  for (const Step& step : std::span(code_->steps).first(first_pc)) {
+  first_pc_ = call.listener == nullptr ? facts_->first_pc : 0;
+  for (const Step& step : std::span(code_->steps).first(first_pc_)) {
     x.step = &step;
     step.run(x);
   }
-  if (std::ssize(warps_) < facts_->shape.warps()) warps_.resize(facts_->shape.warps());
+  warps_.resize(facts_->shape.warps());
   int64_t threads = facts_->shape.threads();
-  for (Warp& warp : warps()) {
+  for (Warp& warp : warps_) {
     warp.ready.clear();
     warp.arrived.clear();
-    warp.ready.add({first_pc, threads >= kWarpSize ? ~0U : (1U << threads) - 1});
+    warp.lanes = threads >= kWarpSize ? ~0U : (1U << threads) - 1;
+    warp.ready.add({first_pc_, warp.lanes});
     warp.frame = nullptr;
+    warp.is_prepared = warp.took_shortcuts = false;
     warp.trips_left = kTripsPerTurn;
     warp.last_state.clear();
     threads -= kWarpSize;
@@ -121,13 +148,15 @@ Byte* ThreadBlock::take_frame() {
 
 bool ThreadBlock::resume(Exec& call) {
   Exec x = body_exec(call, nullptr);
+  Schedule* const schedule = Schedule::of(call.core->launch);
+  const int64_t count = std::ssize(warps_);
   bool finished = false;
   for (int turns = 0, rounds = 0; !finished; ++rounds) {
     bool changed = false;
     bool polling = false;
     bool at_barrier = false;
-    const Schedule::Order order(Schedule::of(call.core->launch), facts_->shape.warps());
-    for (int64_t place = 0; place < facts_->shape.warps(); ++place) {
+    const Schedule::Order order(schedule, count);
+    for (int64_t place = 0; place < count; ++place) {
       const auto index = static_cast<int>(order[place]);
       if (!warps_[index].ready.empty()) {
         const Turn turn = give_turn(x, index);
@@ -147,6 +176,7 @@ bool ThreadBlock::resume(Exec& call) {
       break;
     }
   }
+  if (finished && counting_ != nullptr) report_counts(call);
   call.core->launch.interpreted(*code_, std::exchange(work_, 0));
   return finished;
 }
@@ -162,15 +192,28 @@ ThreadBlock::Turn ThreadBlock::give_turn(Exec& x, int index) {
   return turn;
 }
 
-// Of the lanes at a control step, those that go to its target.
-uint32_t ThreadBlock::jumping_lanes(const Step& step, Byte* frame, uint32_t lanes) const {
-  if (step.kind == StepKind::Branch) return lanes & ~true_lanes(frame + step.cells[0]);
-  if (step.kind == StepKind::Jump || step.kind == StepKind::Repeat) return lanes;
-  const auto operand = [&](size_t index) { return reinterpret_cast<int64_t*>(frame + step.cells[index]); };
-  const bool next = step.kind == StepKind::ForNext;
-  const uint32_t trips =
-      warp_kernels().count(operand(3), operand(next ? 3 : 0), operand(1), operand(2), next, lanes);
-  return next ? trips : lanes & ~trips;
+void ThreadBlock::begin_shortcuts(Exec& x, Warp& warp) const {
+  warp.took_shortcuts = true;
+  if (!std::exchange(warp.is_prepared, true)) facts_->shortcuts.prepare(x, first_pc_);
+}
+
+// The lanes have run the steps from `first` up to `end`.
+[[gnu::always_inline]] inline void ThreadBlock::count(uint32_t first, uint32_t end, uint32_t lanes) {
+  work_ += end - first;
+  if (counting_ == nullptr) return;
+  const int active = lanes == ~0U ? kWarpSize : std::popcount(lanes);
+  ++counts_[first].runs;
+  counts_[first].active_lanes += active;
+  --counts_[end].runs;
+  counts_[end].active_lanes -= active;
+}
+
+void ThreadBlock::report_counts(const Exec& call) {
+  for (size_t pc = 1; pc < counts_.size(); ++pc) {
+    counts_[pc].runs += counts_[pc - 1].runs;
+    counts_[pc].active_lanes += counts_[pc - 1].active_lanes;
+  }
+  counting_->ran(call, counts_);
 }
 
 // `Watched` tells the listener, if there is one, and notices what happens to memory.
@@ -178,29 +221,43 @@ template <bool Watched>
 ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
   const Step* const steps = code_->steps.data();
   const BodyFacts::StepFacts* const facts = facts_->steps.data();
+  const Shortcuts& shortcuts = facts_->shortcuts;
   const auto end = static_cast<uint32_t>(facts_->steps.size());
-  const Attention* const attention = Watched && tells_steps_ ? &Attention::of(*x.core) : nullptr;
+  const Attention* const attention = Watched ? attention_ : nullptr;
   bool wrote = !Watched;
   while (!warp.ready.empty()) {
     auto [pc, lanes] = warp.ready.take_lowest();
     x.active = lanes;
-    const uint32_t first = pc;
+    uint32_t first = pc;
+    const auto jumped = [&](uint32_t from, uint32_t to) {
+      count(std::exchange(first, to), from + 1, x.active);
+      if (to <= from) x.core->tick();
+    };
     // Straight on, until these lanes meet others or come to a control step that splits them or jumps.
     for (const uint32_t stop = std::min(warp.ready.lowest_pc(), end); pc < stop && lanes == x.active; ++pc) {
+      const bool hears_all = attention != nullptr && !attention->skips_computing;
+      if (!hears_all) {
+        if (!warp.took_shortcuts) begin_shortcuts(x, warp);
+        pc = shortcuts.take(x.frame, lanes, pc, stop, jumped);
+        if (pc == stop) break;
+      } else if (std::exchange(warp.took_shortcuts, false)) {
+        shortcuts.spread(x.frame);
+      }
+
       const Step& step = steps[pc];
       x.step = &step;
-      ++work_;
       // A shuffle among some of the lanes may make garbage.
-      const bool is_heard = attention != nullptr && !(attention->skips_computing && facts[pc].only_computes &&
-                                                      (lanes == ~0U || facts[pc].op != ThreadOp::Shuffle));
+      const bool is_heard = attention != nullptr && (hears_all || facts[pc].needs_hearing ||
+                                                     (lanes != ~0U && facts[pc].op == ThreadOp::Shuffle));
       if (is_heard) x.listener->began(x);
       if (step.kind != StepKind::Op) {
-        const uint32_t jumping = jumping_lanes(step, x.frame, lanes);
+        const uint32_t jumping = shortcuts.is_uniform(pc) ? jumping_together(step, x.frame, pc, lanes)
+                                                          : jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
         lanes &= ~jumping;
         if (step.target <= pc) x.core->tick();
         if (facts[pc].polls && jumping != 0) --warp.trips_left;
-      } else if (facts[pc].is_barrier) {
+      } else if (is_barrier(facts[pc].op)) {
         warp.arrived.add({pc, std::exchange(lanes, 0)});
       } else if (Watched && facts[pc].op == ThreadOp::Atomic) {
         wrote |= apply_atomic(x);
@@ -210,8 +267,8 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
       }
       if (is_heard) x.listener->ended(x);
     }
-    if (Watched && counting_ != nullptr && pc != first)
-      counting_->ran(x, first, lanes != 0 && lanes != x.active);
+    count(first, pc, x.active);
+    if (counting_ != nullptr && lanes != 0 && lanes != x.active) ++counts_[pc - 1].partings;
     if (lanes != 0 && pc != end) warp.ready.add({pc, lanes});
     if (warp.trips_left > 0) continue;
 
@@ -242,7 +299,7 @@ Party ThreadBlock::party_at(const Exec& x, size_t warp, LaneGroup group, Text do
 
 // Every thread that has not returned is at a barrier.
 bool ThreadBlock::pass_barrier(Exec& call, Exec& x) {
-  const Warp& first = *std::ranges::find_if_not(warps(), &Warp::finished);
+  const Warp& first = *std::ranges::find_if_not(warps_, &Warp::finished);
   const LaneGroup group = first.arrived.all().back();
   x.step = &code_->steps[group.pc];
   x.frame = first.frame;
@@ -253,8 +310,8 @@ bool ThreadBlock::pass_barrier(Exec& call, Exec& x) {
     x.signal({SyncEvent::Action::Barrier});
   }
   if (facts_->steps[group.pc].op == ThreadOp::GridSync && !pass_grid_barrier(call, x)) return false;
-  for (Warp& warp : warps()) {
-    for (const LaneGroup waiting : warp.arrived.all()) warp.ready.add({waiting.pc + 1, waiting.lanes});
+  for (Warp& warp : warps_) {
+    for (const LaneGroup& waiting : warp.arrived.all()) warp.ready.add({waiting.pc + 1, waiting.lanes});
     warp.arrived.clear();
   }
   return true;
@@ -293,6 +350,10 @@ bool ThreadBlock::pass_grid_barrier(Exec& call, const Exec& x) {
 
 void ThreadBlock::check_arrivals(const Exec& x) const {
   const auto pc = static_cast<uint32_t>(x.step - code_->steps.data());
+  const auto is_whole_here = [&](const Warp& warp) {
+    return warp.arrived.all().size() == 1 && warp.arrived.all()[0] == LaneGroup{pc, warp.lanes};
+  };
+  if (std::ranges::all_of(warps_, is_whole_here)) return;
   std::vector<Party> parties{party_at(x, x.warp, {pc, x.active}, {"waits here"})};
   int64_t here = 0;
   int64_t returned = facts_->shape.threads();
@@ -304,7 +365,6 @@ void ThreadBlock::check_arrivals(const Exec& x) const {
         parties.push_back(party_at(x, warp, group, {"waits at this one instead"}));
     }
   }
-  if (here == facts_->shape.threads()) return;
   const int64_t elsewhere = facts_->shape.threads() - here - returned;
   std::vector<std::string> others;
   if (returned > 0) others.push_back(cat({returned, " have returned"}));

@@ -33,6 +33,12 @@ class LaneGroups {
   LaneGroup take_lowest() { return groups_[--size_]; }
 
   void add(LaneGroup group) {
+    if (empty()) groups_[size_++] = group;
+    else insert(group);
+  }
+
+ private:
+  void insert(LaneGroup group) {
     size_t place = size_;
     while (place > 0 && groups_[place - 1].pc < group.pc) --place;
     if (place > 0 && groups_[place - 1].pc == group.pc) {
@@ -43,7 +49,6 @@ class LaneGroups {
     groups_[place] = group;
   }
 
- private:
   size_t size_ = 0;
   std::array<LaneGroup, kWarpSize> groups_{};  // highest first
 };
@@ -53,8 +58,11 @@ struct Warp {
 
   LaneGroups ready;
   LaneGroups arrived;  // at a barrier
+  uint32_t lanes = 0;  // that have a thread
   Byte* frame = nullptr;
-  int trips_left = 0;  // in its turn, of loops that may poll
+  bool is_prepared = false;     // for shortcuts
+  bool took_shortcuts = false;  // since its values were last spread
+  int trips_left = 0;           // in its turn, of loops that may poll
   // Once it has used up a turn: its steering values and its lanes, as they were then.
   std::vector<Byte> last_state;
 };

@@ -5,6 +5,13 @@
 
 namespace pypto {
 
+// How often the warps of a block ran one step.
+struct StepCount {
+  int64_t runs = 0;
+  int64_t active_lanes = 0;
+  int64_t partings = 0;  // runs that sent some of the lanes elsewhere
+};
+
 class CountingListener : public Listener {
  public:
   // Null if the listener is of another kind, or there is none.
@@ -16,9 +23,8 @@ class CountingListener : public Listener {
   // Whether it already knows what this VF call will do. The body then runs unheard, and may be compiled.
   virtual bool knows(const Exec& call) = 0;
 
-  // In place of `began` and `ended` in a SIMT function: the active lanes have run the steps from `first`
-  // to `x.step`. If they `parted`, that one sent some of them elsewhere.
-  virtual void ran(const Exec& x, uint32_t first, bool parted) = 0;
+  // In place of `began` and `ended` in a SIMT function, once its threads have all returned.
+  virtual void ran(const Exec& call, std::span<const StepCount> steps) = 0;
 };
 
 inline bool needs_steps(Listener* listener) {

@@ -18,8 +18,8 @@ class FanOut final : public CountingListener {
   bool checks() const override { return std::ranges::any_of(listeners_, &Listener::checks); }
   bool needs_steps() const override { return true; }
   bool knows(const Exec& /*call*/) override { return false; }
-  void ran(const Exec& x, uint32_t first, bool parted) override {
-    for (CountingListener* listener : counting_) listener->ran(x, first, parted);
+  void ran(const Exec& call, std::span<const StepCount> steps) override {
+    for (CountingListener* listener : counting_) listener->ran(call, steps);
   }
   bool is_thread_safe() const override { return std::ranges::all_of(listeners_, &Listener::is_thread_safe); }
 

@@ -1,7 +1,7 @@
 // What the warp interpreter does to all 32 lanes at once. Bit i of `lanes` selects lane i.
 #pragma once
 
-#include "numeric/isa.h"
+#include "numeric/kernels.h"
 #include "support/bytes.h"
 
 namespace pypto {
@@ -9,17 +9,24 @@ namespace pypto {
 struct OffsetRange {
   int64_t lowest;
   int64_t highest;
-  bool is_one_run;  // all lanes are selected, and each offset is one more than the last
+  bool is_one_run;  // the first lanes alone are selected, and each offset is one more than the last
 };
 
 struct WarpKernels {
   OffsetRange (*survey)(const int64_t* offsets, uint32_t lanes);
+  // Each lane's distance from `lowest`, for elements of `width` bytes, and whether it is selected. The others
+  // get 0.
+  void (*list_rows)(int64_t* distances, Byte* selected, const int64_t* offsets, int64_t lowest, int64_t width,
+                    uint32_t lanes);
   // Moves each counter to `from`, plus its step if `advance`, where that is a trip of its loop.
   // Returns those lanes.
   uint32_t (*count)(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
                     bool advance, uint32_t lanes);
   // Copies the selected lanes, of `width` bytes.
   void (*assign)(Byte* to, const Byte* from, int64_t width, uint32_t lanes);
+  // By the logarithm of the width: all lanes to all lanes, and lane 0 to all lanes.
+  std::array<LaneLoop, 4> copy;
+  std::array<LaneLoop, 4> spread;
 };
 
 inline const WarpKernels& warp_kernels() { return PerIsa<WarpKernels>::active(); }

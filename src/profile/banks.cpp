@@ -41,21 +41,22 @@ Addresses::Addresses(const Access& access) {
 }
 
 std::span<const int64_t> Addresses::distinct(int shift) {
-  // An open-addressed set of positions in `units_`, counted from 1.
-  constexpr int kPlaceBits = 9;
-  std::array<uint16_t, 1 << kPlaceBits> places;
-  const size_t used = count_ <= kWarpSize ? places.size() / 2 : places.size();
-  std::fill_n(places.begin(), used, 0);
-  uint16_t size = 0;
-  for (int64_t i = 0, count = count_; i < count; ++i) {
-    const int64_t unit = addresses_[i] >> shift;
-    size_t place = ((static_cast<uint64_t>(unit) * 0x9E3779B97F4A7C15) >> (64 - kPlaceBits)) & (used - 1);
+  // Each place gets the first address that hashes to it. Others are never read, so nothing is cleared.
+  constexpr int kPlaceBits = 13;
+  std::array<uint8_t, 1 << kPlaceBits> firsts;
+  const int64_t count = count_;
+  const auto unit_at = [&](int64_t i) { return addresses_[i] >> shift; };
+  const auto place_of = [](int64_t unit) {
+    return (static_cast<uint64_t>(unit) * 0x9E3779B97F4A7C15) >> (64 - kPlaceBits);
+  };
+  for (int64_t i = count; i-- > 0;) firsts[place_of(unit_at(i))] = static_cast<uint8_t>(i);
+  size_t size = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t unit = unit_at(i);
+    int64_t first = firsts[place_of(unit)];
+    while (unit_at(first) != unit) ++first;  // only after a collision
     units_[size] = unit;
-    // An empty place compares with the unit itself, so that only a collision branches.
-    while (units_[places[place] == 0 ? size : places[place] - 1] != unit) place = (place + 1) & (used - 1);
-    const bool is_new = places[place] == 0;
-    size += is_new ? 1 : 0;
-    places[place] = is_new ? size : places[place];
+    size += first == i ? 1 : 0;
   }
   return {units_.data(), size};
 }

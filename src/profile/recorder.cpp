@@ -80,7 +80,7 @@ class Recorder::CoreRecorder {
     spend_scalar(site, sites_[site].timing->interval, true);
   }
 
-  void ran(const Exec& x, uint32_t first, bool parted) { threads_->count_steps(x, first, parted); }
+  void ran(std::span<const StepCount> steps) { threads_->count_steps(steps); }
 
   bool knows(const Exec& call) {
     recorder_.repeats_.make_key(site_of(call), call, key_);
@@ -88,9 +88,9 @@ class Recorder::CoreRecorder {
     return repeated_cycles_.has_value();
   }
 
-  void accessing(const Exec& x, const Access& access, const Byte* buffer) {
+  void accessing(const Exec& x, const Access& access) {
     if (x.caller != nullptr)
-      return x.lanes > 1 ? threads_->count_access(x, access, buffer) : count_register_access(x, access);
+      return x.lanes > 1 ? threads_->count_access(x, access) : count_register_access(x, access);
     if (x.step->kind != StepKind::Command) return;
     Pipe& on = pipe(x);
     on.cost.add(x, access, tallies_[on.current.site], on.footprints);
@@ -382,13 +382,13 @@ void Recorder::ended(Exec& x) {
 }
 
 Byte* Recorder::accessing(Exec& x, const Access& access, Byte* buffer) {
-  cores_[x.core->id]->accessing(x, access, buffer);
+  cores_[x.core->id]->accessing(x, access);
   return buffer;
 }
 
 bool Recorder::knows(const Exec& call) { return cores_[call.core->id]->knows(call); }
 
-void Recorder::ran(const Exec& x, uint32_t first, bool parted) { cores_[x.core->id]->ran(x, first, parted); }
+void Recorder::ran(const Exec& call, std::span<const StepCount> steps) { cores_[call.core->id]->ran(steps); }
 
 void Recorder::synchronised(Exec& x, const SyncEvent& event) { cores_[x.core->id]->synchronised(x, event); }
 

@@ -45,7 +45,7 @@ class Recorder final : public CountingListener {
   Byte* accessing(Exec& x, const Access& access, Byte* buffer) override;
   void synchronised(Exec& x, const SyncEvent& event) override;
   bool knows(const Exec& call) override;
-  void ran(const Exec& x, uint32_t first, bool parted) override;
+  void ran(const Exec& call, std::span<const StepCount> steps) override;
 
   Recording recording;
 

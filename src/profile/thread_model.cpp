@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "machine/spaces.h"
 #include "ops/simt/instructions.h"
@@ -30,24 +29,21 @@ void ThreadModel::begin(SiteId call) {
   first_ = sites_[call].body;
   steps_ = code.steps.data();
   tallies_.assign(code.steps.size(), {});
-  last_addresses_.resize(code.steps.size());
   missed_accesses_ = missed_lines_ = 0;
 }
 
-void ThreadModel::count_steps(const Exec& x, uint32_t first, bool parted) {
-  if (x.active != last_active_) last_active_count_ = std::popcount(last_active_ = x.active);
-  Tally* const last = &tallies_[x.step - steps_];
-  ++tallies_[first].runs;
-  tallies_[first].active_lanes += last_active_count_;
-  --last[1].runs;
-  last[1].active_lanes -= last_active_count_;
-  last->divergent_branches += parted ? 1 : 0;
+void ThreadModel::count_steps(std::span<const StepCount> steps) {
+  for (size_t pc = 0; pc < steps.size(); ++pc) {
+    tallies_[pc].runs = steps[pc].runs;
+    tallies_[pc].active_lanes = steps[pc].active_lanes;
+    tallies_[pc].divergent_branches = steps[pc].partings;
+  }
 }
 
-// All lanes, on neighbouring elements.
+// Neighbouring elements, which never meet in a bank.
 void ThreadModel::count_run(Tally& tally, const Access& access) {
   const int64_t first = access.start + access.span.offset;
-  const int64_t bytes = kWarpSize * access.span.bytes;
+  const int64_t bytes = access.span.rows * access.span.bytes;
   count_traffic(tally, access, bytes);
   if (access.space != MemorySpace::DDR) return;
   std::array<int64_t, 3> lines{};
@@ -57,23 +53,9 @@ void ThreadModel::count_run(Tally& tally, const Access& access) {
   if (count_gm_lines(tally, access, std::span(lines).first(count))) ++missed_accesses_;
 }
 
-// A warp that runs a grid-stride loop on its own takes strides that the host's prefetchers do not follow.
-void ThreadModel::prefetch(size_t pc, const Byte* address) {
-  constexpr uintptr_t kTripsAhead = 4;
-  const auto here = reinterpret_cast<uintptr_t>(address);
-  const uintptr_t ahead = here + kTripsAhead * (here - std::exchange(last_addresses_[pc], here));
-  for (const uintptr_t offset : {0, 64, 127})
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + offset));  // NOLINT(performance-no-int-to-ptr)
-}
-
-void ThreadModel::count_access(const Exec& x, const Access& access, const Byte* buffer) {
+void ThreadModel::count_access(const Exec& x, const Access& access) {
   Tally& tally = tallies_[x.step - steps_];
-  const Span& span = access.span;
-  const bool is_one_run = span.rows == kWarpSize && span.pitch == span.bytes && span.row_offsets == nullptr &&
-                          span.row_active == nullptr;
-  if (is_one_run && access.space == MemorySpace::DDR)
-    prefetch(x.step - steps_, buffer + access.start + span.offset);
-  if (is_one_run) return count_run(tally, access);
+  if (access.span.row_offsets == nullptr) return count_run(tally, access);
   Addresses addresses(access);
   if (addresses.count() == 0) return;
   count_traffic(tally, access, addresses.count() * access.span.bytes);
@@ -127,10 +109,6 @@ double ThreadModel::end(std::span<Tally> tallies, std::vector<Footprint>& footpr
   double issue = 0;
   double memory = 0;
   double chains = static_cast<double>(missed_accesses_) * part.simt_miss_latency;
-  for (size_t pc = 1; pc < tallies_.size(); ++pc) {
-    tallies_[pc].runs += tallies_[pc - 1].runs;
-    tallies_[pc].active_lanes += tallies_[pc - 1].active_lanes;
-  }
   for (size_t pc = 0; pc < tallies_.size(); ++pc) {
     Tally& tally = tallies_[pc];
     const Site& site = sites_[first_ + pc];

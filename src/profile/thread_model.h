@@ -2,7 +2,7 @@
 // warp schedulers, its memory unit, its cache misses, and the chain of latencies of one warp.
 #pragma once
 
-#include "machine/exec.h"
+#include "machine/counting_listener.h"
 #include "profile/command_log.h"
 #include "profile/counters.h"
 
@@ -13,8 +13,8 @@ class ThreadModel {
   explicit ThreadModel(const Sites& sites);
 
   void begin(SiteId call);
-  void count_steps(const Exec& x, uint32_t first, bool parted);
-  void count_access(const Exec& x, const Access& access, const Byte* buffer);
+  void count_steps(std::span<const StepCount> steps);
+  void count_access(const Exec& x, const Access& access);
   // Adds to the tallies of all sites, and gives the GM that went through L2. Returns the cycles.
   double end(std::span<Tally> tallies, std::vector<Footprint>& footprints);
 
@@ -26,7 +26,6 @@ class ThreadModel {
     int64_t traffic = 0;
   };
 
-  void prefetch(size_t pc, const Byte* address);
   void count_run(Tally& tally, const Access& access);
   bool count_gm_lines(Tally& tally, const Access& access, std::span<const int64_t> lines);
   static void list(Lines& lines, Footprint shape, std::vector<Footprint>& footprints);
@@ -34,11 +33,7 @@ class ThreadModel {
   const Sites& sites_;
   SiteId first_ = 0;
   const Step* steps_ = nullptr;
-  // Until the launch ends, `runs` and `active_lanes` hold the difference from the step before.
   std::vector<Tally> tallies_;
-  std::vector<uintptr_t> last_addresses_;  // of each step
-  uint32_t last_active_ = 0;
-  int last_active_count_ = 0;
   std::vector<uint64_t> cache_;  // direct-mapped: the line that each place holds
   std::vector<std::array<Lines, 2>> arguments_;
   int64_t missed_accesses_ = 0;

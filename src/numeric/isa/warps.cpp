@@ -1,5 +1,7 @@
 #include "numeric/warps.h"
 
+#include "numeric/isa/lane_loops.h"
+
 namespace pypto {
 namespace {
 
@@ -10,10 +12,18 @@ namespace {
 
 OffsetRange survey(const int64_t* offsets, uint32_t lanes) {
   const int64_t first = offsets[__builtin_ctz(lanes)];
+  if (lanes == 1) return {first, first, true};
   if (lanes == ~0U && first < kFarAway) {
     int64_t differences = 0;
     for (int64_t lane = 0; lane < kWarpSize; ++lane) differences |= offsets[lane] ^ (first + lane);
     if (differences == 0) return {first, first + kWarpSize - 1, true};
+  }
+  if (lanes != ~0U && (lanes & (lanes + 1)) == 0 && first < kFarAway) {
+    const int64_t count = __builtin_ctz(~lanes);
+    int64_t differences = 0;
+    for (int64_t lane = 0; lane < kWarpSize; ++lane)
+      differences |= (offsets[lane] ^ (first + lane)) & -static_cast<int64_t>(lane < count);
+    if (differences == 0) return {first, first + count - 1, true};
   }
   int64_t lowest = first;
   int64_t highest = first;
@@ -23,6 +33,16 @@ OffsetRange survey(const int64_t* offsets, uint32_t lanes) {
     highest = offset > highest ? offset : highest;
   }
   return {lowest, highest, false};
+}
+
+void list_rows(int64_t* __restrict distances, Byte* __restrict selected, const int64_t* offsets,
+               int64_t lowest, int64_t width, uint32_t lanes) {
+  const int shift = __builtin_ctzll(width);
+  for (uint64_t lane = 0; lane < kWarpSize; ++lane) {
+    const uint64_t distance = static_cast<uint64_t>(offsets[lane]) - static_cast<uint64_t>(lowest);
+    distances[lane] = static_cast<int64_t>(distance << shift) & all_ones_if_selected(lanes, lane);
+  }
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) selected[lane] = (lanes >> lane) & 1U;
 }
 
 uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
@@ -62,7 +82,24 @@ void assign(Byte* to, const Byte* from, int64_t width, uint32_t lanes) {
   else blend<uint8_t>(to, from, lanes);
 }
 
-constexpr WarpKernels kKernels{survey, count, assign};
+template <class T>
+void copy(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t /*count*/) {
+  PYPTO_INDEPENDENT_ITERATIONS
+  for (int lane = 0; lane < kWarpSize; ++lane) store(out, lane, load<T>(in, lane));
+}
+
+template <class T>
+void spread(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t /*count*/) {
+  const T value = load<T>(in);
+  for (int lane = 0; lane < kWarpSize; ++lane) store(out, lane, value);
+}
+
+constexpr WarpKernels kKernels{survey,
+                               list_rows,
+                               count,
+                               assign,
+                               {copy<uint8_t>, copy<uint16_t>, copy<uint32_t>, copy<uint64_t>},
+                               {spread<uint8_t>, spread<uint16_t>, spread<uint32_t>, spread<uint64_t>}};
 const bool kProvided = PerIsa<WarpKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

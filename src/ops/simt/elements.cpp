@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "machine/listener.h"
 #include "numeric/warps.h"
 
 namespace pypto {
@@ -73,38 +74,6 @@ void bind_set(Call& call) {
   lower_element_access(call, "simt.store", container, {call[1]}, {call.args.begin() + 2, call.args.end()});
 }
 
-// A warp's access, as listeners hear it.
-class LaneAccess {
- public:
-  // The active lanes are in bounds.
-  LaneAccess(const Exec& x, Use use, uint32_t lanes, bool is_one_run) {
-    const int64_t size = width(x.dtype(0));
-    const int64_t* const elements = x.integers(1);
-    Span span{.bytes = size, .rows = kWarpSize};
-    if (is_one_run) {
-      span.offset = elements[0] * size;
-      span.pitch = size;
-    } else {
-      for (int lane = 0; lane < kWarpSize; ++lane) {
-        active_[lane] = (lanes >> lane) & 1U;
-        offsets_[lane] = (active_[lane] != 0 ? elements[lane] : 0) * size;
-      }
-      span.row_offsets = offsets_.data();
-      span.row_active = active_.data();
-    }
-    access = x.access(use, 0, span);
-    access.is_atomic = use == Use::Updates;
-  }
-  LaneAccess(const LaneAccess&) = delete;
-  LaneAccess& operator=(const LaneAccess&) = delete;
-
-  Access access;
-
- private:
-  std::array<int64_t, kWarpSize> offsets_;
-  std::array<Byte, kWarpSize> active_;
-};
-
 Access range_access(const Exec& x, Use use, int64_t lowest, int64_t highest) {
   const int64_t size = width(x.dtype(0));
   const int64_t first = far_mul(lowest, size);
@@ -153,25 +122,43 @@ void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
           {kGuardTheIndex}, lane);
 }
 
+[[gnu::cold]] void report_outside(const Exec& x, Use use, uint32_t lanes, std::span<const int64_t> shape,
+                                  int64_t axis) {
+  fault_if_stray(x, use, lanes);
+  const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
+  int lane = 0;
+  while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
+  x.report(
+      Severity::Error, "out-of-bounds",
+      {describe_access(x, use, lane),
+       std::ranges::equal(shape, x.type(0).shape) ? ", outside its shape " : ", outside its valid shape ",
+       shape},
+      {kGuardTheIndex}, lane);
+}
+
+// The lowest and the highest index along an axis.
+OffsetRange survey_axis(const Exec& x, int64_t axis, uint32_t lanes) {
+  const Value& index = x.value(x.step->arg_count - x.type(0).rank() + axis);
+  if (index.is_constant()) return {index.integer, index.integer};
+  return warp_kernels().survey(indices_along(x, axis).data(), lanes);
+}
+
 // The device checks no index: one past a row's end lands in the next row.
 void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
-  const std::span<const int64_t> declared = x.type(0).shape;
   const bool is_tile = x.value(0).is(Kind::Tile);
   const std::array<int64_t, 2> valid =
       is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
-  const std::span<const int64_t> shape = is_tile ? valid : declared;
-  if (shape.size() == 1 && offsets.lowest >= 0 && offsets.highest < shape[0]) return;
+  const std::span<const int64_t> shape = is_tile ? std::span<const int64_t>(valid) : x.type(0).shape;
+  bool is_first_row = true;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
-    const OffsetRange range = warp_kernels().survey(indices.data(), lanes);
-    if (range.lowest >= 0 && range.highest < shape[axis]) continue;
-    int lane = 0;
-    while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
-    return x.report(
-        Severity::Error, "out-of-bounds",
-        {describe_access(x, use, lane),
-         std::ranges::equal(shape, declared) ? ", outside its shape " : ", outside its valid shape ", shape},
-        {kGuardTheIndex}, lane);
+    const auto is_inside = [&](const OffsetRange& range) {
+      return range.lowest >= 0 && range.highest < shape[axis];
+    };
+    // There, the last index is the offset.
+    if (is_first_row && axis + 1 == std::ssize(shape) && is_inside(offsets)) return;
+    const OffsetRange range = survey_axis(x, axis, lanes);
+    is_first_row &= range.highest == 0;
+    if (!is_inside(range)) return report_outside(x, use, lanes, shape, axis);
   }
 }
 
@@ -187,29 +174,50 @@ void prefetch_next_trip(const Exec& x, const Byte* run) {
         reinterpret_cast<const void*>(address + 2 * stride + line));  // NOLINT(performance-no-int-to-ptr)
 }
 
+// `access` comes as the hull of the elements: if the lowest and the highest are inside, so are all. But
+// listeners hear each lane.
+Byte* touch_scattered(Exec& x, Access& access, uint32_t lanes, int64_t lowest) {
+  if (x.listener == nullptr) return x.touch(access);
+  Exec quiet = x;
+  quiet.listener = nullptr;
+  const int64_t distance = far_add(access.start, access.span.offset);
+  Byte* const buffer = quiet.touch(access) - distance;
+  const int64_t size = width(x.dtype(0));
+  alignas(64) std::array<int64_t, kWarpSize> offsets;
+  std::array<Byte, kWarpSize> active;
+  warp_kernels().list_rows(offsets.data(), active.data(), x.integers(1), lowest, size, lanes);
+  access.span.bytes = size;
+  access.span.rows = kWarpSize;
+  access.span.row_offsets = offsets.data();
+  access.span.row_active = active.data();
+  return x.listener->accessing(x, access, buffer) + distance;
+}
+
 template <class T>
 void gather(Byte* values, const Elements& elements, uint32_t lanes) {
-  if (elements.is_one_run) std::memcpy(values, elements.lowest, sizeof(T) * kWarpSize);
-  else for_each_lane(lanes, [=](int lane) { store(values, lane, load<T>(elements.of<T>(lane))); });
+  for_each_lane(lanes, [=](int lane) { store(values, lane, load<T>(elements.of<T>(lane))); });
 }
 
 template <class T>
 void scatter(Byte* values, const Elements& elements, uint32_t lanes) {
-  if (elements.is_one_run) std::memcpy(elements.lowest, values, sizeof(T) * kWarpSize);
-  else for_each_lane(lanes, [=](int lane) { store(elements.of<T>(lane), 0, load<T>(values, lane)); });
+  for_each_lane(lanes, [=](int lane) { store(elements.of<T>(lane), 0, load<T>(values, lane)); });
 }
 
 // By the logarithm of the width.
 constexpr std::array kGathers{gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>};
 constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint32_t>, scatter<uint64_t>};
 
-void load_lanes(Exec& x, uint32_t lanes) {
-  if (lanes != 0)
-    kGathers[__builtin_ctzll(width(x.dtype(0)))](x.result(), touch_elements(x, Use::Reads, lanes), lanes);
+[[gnu::always_inline]] inline void load_lanes(Exec& x, uint32_t lanes) {
+  if (lanes == 0) return;
+  const int64_t size = width(x.dtype(0));
+  Byte* const values = x.result();
+  const Elements elements = touch_elements(x, Use::Reads, lanes);
+  if (elements.run != 0) std::memcpy(values, elements.lowest, size * elements.run);
+  else kGathers[__builtin_ctzll(size)](values, elements, lanes);
 }
 
 // Lanes that Python would not have evaluated: they neither fault nor are heard of.
-void load_discarded(const Exec& x, uint32_t lanes) {
+[[gnu::noinline]] void load_discarded(const Exec& x, uint32_t lanes) {
   const uint32_t stray = stray_lanes(x, lanes);
   const int64_t size = width(x.dtype(0));
   for_each_lane(stray, [&](int lane) { std::memset(x.result() + lane * size, 0, size); });
@@ -228,8 +236,10 @@ void run_load(Exec& x) {
 
 void run_store(Exec& x) {
   if (x.active == 0) return;
-  kScatters[__builtin_ctzll(width(x.dtype(0)))](x.cell(2), touch_elements(x, Use::Writes, x.active),
-                                                x.active);
+  const int64_t size = width(x.dtype(0));
+  const Elements elements = touch_elements(x, Use::Writes, x.active);
+  if (elements.run != 0) std::memcpy(elements.lowest, x.cell(2), size * elements.run);
+  else kScatters[__builtin_ctzll(size)](x.cell(2), elements, x.active);
 }
 
 constexpr Takes kContainer = Takes::Tile | Takes::Tensor;
@@ -305,22 +315,28 @@ void lower_for_each_choice(Call& call, Value* container, const std::function<Val
 Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
   const int64_t* offsets = x.integers(1);
   const OffsetRange range = warp_kernels().survey(offsets, lanes);
-  // If the lowest and the highest are inside, so are all.
-  const Access hull = range_access(x, use, range.lowest, range.highest);
-  if (x.listener == nullptr) {
-    try {
-      return {x.touch(hull), range.lowest, offsets, range.is_one_run};
-    } catch (const Fault&) {
-      fault_if_stray(x, use, lanes);  // which can name the thread
-      throw;
-    }
-  }
-  if (!x.fits(hull)) fault_if_stray(x, use, lanes);
   if (x.checking()) check_axes(x, use, lanes, range);
-  const LaneAccess heard(x, use, lanes, range.is_one_run);
-  Byte* const lowest = x.touch(heard.access) + (hull.span.offset - heard.access.span.offset);
-  if (range.is_one_run && hull.space == MemorySpace::DDR) prefetch_next_trip(x, lowest);
-  return {lowest, range.lowest, offsets, range.is_one_run};
+  const int64_t size = width(x.dtype(0));
+  const int64_t run = range.is_one_run ? range.highest - range.lowest + 1 : 0;
+  static constexpr Span kNothing;
+  Access access = x.access(use, 0, kNothing);
+  access.is_atomic = use == Use::Updates;
+  Span& span = access.span;
+  span.offset = far_mul(range.lowest, size);
+  try {
+    if (run != 0) {
+      span.bytes = span.pitch = size;
+      span.rows = run;
+      Byte* const first = x.touch(access);
+      if (x.listener != nullptr && access.space == MemorySpace::DDR) prefetch_next_trip(x, first);
+      return {first, range.lowest, offsets, run};
+    }
+    span.bytes = far_mul(range.highest, size) - span.offset + size;
+    return {touch_scattered(x, access, lanes, range.lowest), range.lowest, offsets, 0};
+  } catch (const Fault&) {
+    fault_if_stray(x, use, lanes);  // which can name the thread
+    throw;
+  }
 }
 
 }  // namespace pypto

@@ -20,7 +20,7 @@ struct Elements {
   Byte* lowest;  // the one with the lowest offset
   int64_t lowest_offset;
   const int64_t* offsets;
-  bool is_one_run;  // all 32 lanes, in order
+  int64_t run;  // how many there are, if they are those of the first lanes and follow each other; else 0
 
   template <class T>
   Byte* of(int lane) const {

@@ -38,8 +38,9 @@
 // lanes, so they must not be moved.
 //
 // Listeners hear `began` and `ended` for every step of every warp, with `warp`, `active` and `caller`
-// set; fences and `simt.group_sync` are no more than such steps. A warp's access is one Span of 32
-// rows, with a pitch if they follow each other and else with `row_offsets` and `row_active`; an atomic is `Use::Updates` with `is_atomic`. A barrier's
+// set; fences and `simt.group_sync` are no more than such steps. A warp's access is one Span with a
+// row for each lane: with a pitch if the first lanes alone are active and follow each other, and else with
+// `row_offsets` and `row_active`. An atomic is `Use::Updates` with `is_atomic`. A barrier's
 // step is each warp's arrival. Its release is one `synchronised` event for the block, of
 // `Action::Barrier`, whose Exec has 32 `lanes` and stands at that step. Around a `simt.grid_sync` the
 // command itself also releases and acquires, in `Family::SyncAll`.
@@ -90,6 +91,7 @@ enum class ThreadOp : uint8_t {
   Fence,
 };
 ThreadOp thread_op(const Instr& instr);
+constexpr bool is_barrier(ThreadOp op) { return op == ThreadOp::SyncThreads || op == ThreadOp::GridSync; }
 
 // Whether the loop may be waiting for another thread: leaving it depends on memory that it reads.
 // An engine that runs such a loop must give other warps and blocks their turns.

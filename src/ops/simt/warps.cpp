@@ -71,6 +71,11 @@ void shuffle_lanes(Exec& x) {
   const int32_t* const sources = &x.as<int32_t>(1);
   T* const results = &x.result_as<T>();
   const uint32_t active = x.active;
+  if (active == ~0U) {
+#pragma GCC unroll 32
+    for (int lane = 0; lane < kWarpSize; ++lane) results[lane] = values[sources[lane] & (kWarpSize - 1)];
+    return;
+  }
   for (int lane = 0; lane < kWarpSize; ++lane) {
     const int source = sources[lane] & (kWarpSize - 1);
     results[lane] = values[((active >> source) & 1U) != 0 ? source : lane];

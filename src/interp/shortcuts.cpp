@@ -1,0 +1,182 @@
+#include "interp/shortcuts.h"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_set>
+
+#include "numeric/warps.h"
+#include "ops/scalar/lanes.h"
+#include "ops/simt/instructions.h"
+
+namespace pypto {
+namespace {
+
+using Values = std::unordered_set<const Value*>;
+
+bool is_scalar_op(const Step& step, std::string_view name) {
+  return step.instr->op->name == name && step.instr->args[0]->is(Kind::Scalar);
+}
+bool is_assign(const Step& step) { return is_scalar_op(step, "assign"); }
+bool is_for(const Step& step) { return step.kind == StepKind::ForBegin || step.kind == StepKind::ForNext; }
+
+// It computes all lanes, each from the same lane of its operands, and cannot fail.
+bool is_lanewise(const Step& step) { return step.run == run_scalar_lanes || is_scalar_op(step, "copy"); }
+
+std::span<Value* const> inputs_of(const Step& step) {
+  if (step.kind == StepKind::Jump || step.kind == StepKind::Repeat) return {};
+  return std::span(step.instr->args).subspan(is_assign(step) ? 1 : 0);
+}
+
+std::span<Value* const> outputs_of(const Step& step) {
+  return is_assign(step) ? std::span(step.instr->args).first(1) : std::span(step.instr->results);
+}
+
+// The steps that a warp need run only once: those that stand before the end of the last loop, and depend on
+// nothing but the thread and the parameters.
+std::vector<bool> find_invariants(std::span<const Step> steps, uint32_t first_pc) {
+  size_t end = first_pc;
+  for (size_t pc = 0; pc < steps.size(); ++pc) {
+    if (steps[pc].kind == StepKind::ForNext || steps[pc].kind == StepKind::Repeat) end = pc;
+  }
+  std::vector<bool> invariants(steps.size());
+  Values fixed;
+  const auto is_fixed = [&](const Value* value) {
+    return value == nullptr || value->role == Role::Constant || value->role == Role::Parameter ||
+           fixed.contains(value);
+  };
+  for (size_t pc = 0; pc < end; ++pc) {
+    const Step& step = steps[pc];
+    invariants[pc] = pc <= first_pc || (is_lanewise(step) && std::ranges::all_of(inputs_of(step), is_fixed));
+    if (invariants[pc]) fixed.insert(step.instr->results.begin(), step.instr->results.end());
+  }
+  return invariants;
+}
+
+// Which values are the same in all lanes, and which steps all threads of a warp take together.
+class Uniformity {
+ public:
+  Uniformity(std::span<const Step> steps, uint32_t first_pc) : steps_(steps), apart_(steps.size()) {
+    for (size_t known = ~size_t{0}; known != varying_.size() + steps_apart_;) {
+      known = varying_.size() + steps_apart_;
+      for (size_t pc = first_pc; pc < steps.size(); ++pc) visit(pc);
+    }
+  }
+
+  bool is_together(size_t pc) const { return !apart_[pc]; }
+
+  // Whether lane 0 can stand for all.
+  bool holds_at(size_t pc) const {
+    const Step& step = steps_[pc];
+    const auto varies = [&](const Value* value) { return varying_.contains(value); };
+    if (std::ranges::any_of(inputs_of(step), varies) || std::ranges::any_of(outputs_of(step), varies))
+      return false;
+    // These two write only the active lanes.
+    if (is_assign(step) || is_for(step)) return is_together(pc);
+    return step.kind != StepKind::Op || is_lanewise(step);
+  }
+
+ private:
+  void visit(size_t pc) {
+    const Step& step = steps_[pc];
+    const bool is_uniform = holds_at(pc);
+    if (!is_uniform) varying_.insert(outputs_of(step).begin(), outputs_of(step).end());
+    if (step.kind != StepKind::Op && (!is_uniform || apart_[pc]))
+      part(std::min<size_t>(pc + 1, step.target), std::max<size_t>(pc + 1, step.target));
+    // The others do not wait for the lanes that a barrier holds.
+    if (is_barrier(thread_op(*step.instr)) && apart_[pc]) part(pc, steps_.size());
+  }
+
+  void part(size_t first, size_t end) {
+    for (size_t pc = first; pc < end; ++pc) {
+      steps_apart_ += apart_[pc] ? 0 : 1;
+      apart_[pc] = true;
+    }
+  }
+
+  std::span<const Step> steps_;
+  Values varying_;
+  std::vector<bool> apart_;
+  size_t steps_apart_ = 0;
+};
+
+template <class T>
+void copy_first_lane(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t /*count*/) {
+  store(out, 0, load<T>(in));
+}
+
+// By the logarithm of the width.
+constexpr std::array kFirstLaneCopies{copy_first_lane<uint8_t>, copy_first_lane<uint16_t>,
+                                      copy_first_lane<uint32_t>, copy_first_lane<uint64_t>};
+
+}  // namespace
+
+Shortcuts::Shortcuts(const Code& code, uint32_t first_pc) : steps_(code.steps.data()) {
+  const std::span<const Step> steps = std::span(code.steps).first(code.steps.size() - 1);
+  const std::vector<bool> invariants = find_invariants(steps, first_pc);
+  const Uniformity uniformity(steps, first_pc);
+  Values read_by_lanes;
+  for (size_t pc = 0; pc < steps.size(); ++pc) {
+    if (!uniformity.holds_at(pc))
+      read_by_lanes.insert(inputs_of(steps[pc]).begin(), inputs_of(steps[pc]).end());
+  }
+  const auto is_call = [&](size_t pc) {
+    return is_lanewise(steps[pc]) || (is_assign(steps[pc]) && uniformity.is_together(pc));
+  };
+  std::vector<size_t> first_calls;
+  for (size_t pc = 0; pc < steps.size(); ++pc) {
+    const Step& step = steps[pc];
+    first_calls.push_back(calls_.size());
+    is_uniform_.push_back(uniformity.holds_at(pc) ? 1 : 0);
+    if (invariants[pc]) invariants_.push_back(&step);
+    else if (is_call(pc))
+      add_calls(step, uniformity.holds_at(pc), read_by_lanes.contains(outputs_of(step)[0]));
+  }
+  const Call* const end = calls_.data() + calls_.size();
+  legs_.assign(steps.size() + 1, {end, end, static_cast<uint32_t>(steps.size())});
+  for (auto pc = static_cast<uint32_t>(steps.size()); pc-- > 0;) {
+    const Call* const first = calls_.data() + first_calls[pc];
+    const Step& step = steps[pc];
+    if (invariants[pc] || is_call(pc)) legs_[pc] = legs_[pc + 1];
+    else
+      legs_[pc] = {first,      first, pc, exit_at(pc), step.kind == StepKind::Branch ? step.cells[0] : 0,
+                   step.target};
+    legs_[pc].first_call = first;
+  }
+}
+
+Shortcuts::Exit Shortcuts::exit_at(uint32_t pc) const {
+  const Step& step = steps_[pc];
+  if (step.kind == StepKind::Branch) return is_uniform(pc) ? Exit::UniformBranch : Exit::Branch;
+  const bool jumps = step.kind == StepKind::Jump || (step.kind == StepKind::Repeat && !may_poll(*step.instr));
+  return jumps ? Exit::Jump : Exit::Interpret;
+}
+
+void Shortcuts::add_calls(const Step& step, bool is_uniform, bool is_read_by_lanes) {
+  const uint32_t out = step.cells[is_assign(step) ? 0 : step.arg_count];
+  const uint32_t* const in = step.cells + (is_assign(step) ? 1 : 0);
+  const int size_log = std::countr_zero(static_cast<uint64_t>(width(outputs_of(step)[0]->dtype())));
+  const LaneLoop spread = warp_kernels().spread[size_log];
+  if (is_uniform && !is_read_by_lanes) spreads_.push_back({spread, out, {out}});
+  if (step.run == run_scalar_lanes) {
+    const LaneKernel& kernel = *step.instr->lanes;
+    const int last = kernel.arity - 1;
+    calls_.push_back({is_uniform ? kernel.single : kernel.loop,
+                      out,
+                      {in[0], in[std::min(last, 1)], in[last]},
+                      is_uniform ? 1 : kWarpSize});
+    if (is_uniform && is_read_by_lanes) calls_.push_back({spread, out, {out}});
+  } else if (is_uniform) {
+    calls_.push_back({is_read_by_lanes ? spread : kFirstLaneCopies[size_log], out, {in[0]}});
+  } else {
+    calls_.push_back({warp_kernels().copy[size_log], out, {in[0]}});
+  }
+}
+
+void Shortcuts::prepare(Exec& x, uint32_t pc) const {
+  for (const Step* step : invariants_) {
+    x.step = step;
+    if (step >= steps_ + pc) step->run(x);
+  }
+}
+
+}  // namespace pypto
