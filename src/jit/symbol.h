@@ -81,7 +81,8 @@ struct Symbol {
   friend Symbol nan_or_min(const Symbol& a, const Symbol& b) {
     return b.operand.is_constant() ? a.call("minimum", b) : lanes::nan_or_min<Symbol>(a, b);
   }
-  friend Symbol sqrt(const Symbol& a) { return a.call("sqrt"); }
+  // Without the fence LLVM takes the NaN that `canonical_nan` selects for the root's own, and keeps that.
+  friend Symbol sqrt(const Symbol& a) { return a.call("sqrt").call("arithmetic.fence"); }
   friend Symbol fabs(const Symbol& a) { return a.call("fabs"); }
   friend Symbol floor(const Symbol& a) { return a.call("floor"); }
   friend Symbol ceil(const Symbol& a) { return a.call("ceil"); }

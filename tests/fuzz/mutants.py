@@ -16,20 +16,67 @@ import pypto_pro
 from fuzz.calls import NONSENSE, NUMBERS, OPS, WILD
 from fuzz.verdict import is_accident, judge
 from pypto_pro.runtime._kernel import Kernel
+from pypto_pro.runtime._thread_kernel import ThreadKernel
 from support.simt import define
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = ["cube", "language", "memory", "simt", "sync", "tile", "vf"]
 SNIPPETS = [
-    *("return", "return 1", "break", "continue", "pass", "del X", "assert X", "X", "X = X", "X += X", "X, X = X"),
+    *(
+        "return",
+        "return 1",
+        "break",
+        "continue",
+        "pass",
+        "del X",
+        "assert X",
+        "X",
+        "X = X",
+        "X += X",
+        "X, X = X",
+    ),
     *("X[X] = X", "X.field = X", "X: int = X", "raise X", "global G", "import os", "def inner(): return X"),
     *("if X: BODY", "while X: BODY", "for X in X: BODY", "for X in pl.range(X): BODY", "with X: BODY"),
     *("with pl.section_cube(): BODY", "with pl.section_vector(): BODY", "if X:\n BODY\nelse:\n X = X"),
 ]
 WRAPPERS = [
-    *("E[X]", "X[E]", "E[X:X]", "E[X, X]", "E[X:, :X]", "E.shape", "E.next()", "E.dtype", "E(X)", "[E, X]", "[*E]"),
-    *("E + X", "E * X", "E // X", "E % X", "E / X", "E << X", "E ** X", "-E", "~E", "not E", "E < X", "E in X"),
-    *("E and X", "E if X else X", "X if E else X", "len(E)", "int(E)", "min(E, X)", "f'{E}'", "[E for _ in X]"),
+    *(
+        "E[X]",
+        "X[E]",
+        "E[X:X]",
+        "E[X, X]",
+        "E[X:, :X]",
+        "E.shape",
+        "E.next()",
+        "E.dtype",
+        "E(X)",
+        "[E, X]",
+        "[*E]",
+    ),
+    *(
+        "E + X",
+        "E * X",
+        "E // X",
+        "E % X",
+        "E / X",
+        "E << X",
+        "E ** X",
+        "-E",
+        "~E",
+        "not E",
+        "E < X",
+        "E in X",
+    ),
+    *(
+        "E and X",
+        "E if X else X",
+        "X if E else X",
+        "len(E)",
+        "int(E)",
+        "min(E, X)",
+        "f'{E}'",
+        "[E for _ in X]",
+    ),
 ]
 
 
@@ -44,7 +91,9 @@ def _functions_reached(tree, entry):
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     reached = [functions[entry]]
     for function in reached:
-        names = sorted({node.id for node in ast.walk(function) if isinstance(node, ast.Name)} & functions.keys())
+        names = sorted(
+            {node.id for node in ast.walk(function) if isinstance(node, ast.Name)} & functions.keys()
+        )
         reached += [functions[name] for name in names if functions[name] not in reached]
     inner = [node for function in reached for node in ast.walk(function) if isinstance(node, ast.FunctionDef)]
     return [node for node in inner if node.name != entry and _is_kernel_code(node)]
@@ -81,7 +130,9 @@ class _Mutator:
     def filled(self, template, **parts):
         """Each X becomes a name or a value."""
         pieces = template.split("X")
-        text = "".join(piece + self.rng.choice([self.name, self.value])() for piece in pieces[:-1]) + pieces[-1]
+        text = (
+            "".join(piece + self.rng.choice([self.name, self.value])() for piece in pieces[:-1]) + pieces[-1]
+        )
         tree = ast.parse(text)
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and node.id in parts:
@@ -102,13 +153,17 @@ class _Mutator:
         return owner.body, self.rng.randrange(len(owner.body))
 
     def replace_expression(self):
-        old = self.rng.choice([node for node in self.nodes(ast.expr) if ast.unparse(node) not in ("pl", "vf")])
+        old = self.rng.choice(
+            [node for node in self.nodes(ast.expr) if ast.unparse(node) not in ("pl", "vf")]
+        )
         new = self.filled(self.rng.choice(["X", self.rng.choice(WRAPPERS)]), E=copy.deepcopy(old)).value
         self.replace(self.function, old, new)
 
     def replace_number(self):
         numbers = [node for node in self.nodes((ast.Constant, ast.Name)) if not ast.unparse(node).islower()]
-        self.replace(self.function, self.rng.choice(numbers), self.filled(str(self.rng.choice(NUMBERS + WILD))).value)
+        self.replace(
+            self.function, self.rng.choice(numbers), self.filled(str(self.rng.choice(NUMBERS + WILD))).value
+        )
 
     def change_call(self):
         call = self.rng.choice(self.nodes(ast.Call))
@@ -187,14 +242,22 @@ def _capture(kernel, stream, blocks, *rest, **keywords):
     raise _Launched(functools.partial(_LAUNCH, kernel, stream, min(blocks, 4), *rest, **keywords))
 
 
-_LAUNCH = Kernel._launch
+def _capture_grid(*arguments, **keywords):
+    raise _Launched(functools.partial(_START, *arguments, **keywords))
+
+
+_LAUNCH, _START = Kernel._launch, ThreadKernel._start
 
 
 def check(seed):
     rng = random.Random(seed)
     text, entry = _mutant(seed)
     try:
-        with mock.patch.object(Kernel, "_launch", _capture), contextlib.redirect_stdout(io.StringIO()):
+        with (
+            mock.patch.object(Kernel, "_launch", _capture),
+            mock.patch.object(ThreadKernel, "_start", _capture_grid),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
             function = define(text)[entry]
             function(**_arguments_of(function, rng))
     except _Launched as launched:

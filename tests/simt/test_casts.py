@@ -145,3 +145,9 @@ def test_a_store_converts_as_c_does(engine):
         [True, False, True, True],
         [0, 0, 1, 1],
     ]
+
+
+def test_the_root_of_a_negative_number_stays_the_canonical_nan_through_casts(engine):
+    narrowed = "simt.cast(simt.cast(simt.sqrt(x), pl.DT_FP16), pl.DT_FP32)"
+    (result,) = elementwise({narrowed: F32}, x=np.full(32, -1, F32))
+    assert (result.view(np.uint32) == 0x7FFFE000).all()
