@@ -360,7 +360,7 @@ def test_a_subscript_that_runs_into_the_next_row(cured):
     kernel(random(2, 8), 7 if cured else 8)
 
 
-@finds("out-of-bounds", match="this view has 768 bytes, but tensor `x` only 512")
+@finds("out-of-bounds", "warning", match="this view has 768 bytes, but tensor `x` only 512")
 def test_a_view_larger_than_its_source(cured):
     @pl.jit
     def kernel(x: Floats):

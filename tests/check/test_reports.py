@@ -96,6 +96,16 @@ def test_the_sanitizer_raises_for_stray_accesses(offset):
         kernel(random(1, 64), offset)
 
 
+def test_the_sanitizer_raises_for_a_view_larger_than_its_source():
+    @pl.jit(sanitizer=True)
+    def kernel(x: Floats):
+        with pl.section_vector():
+            pl.load(tile(0, 0), pl.make_tensor(x, [2, 64]), [0, 0])
+
+    with pytest.raises(SanitizerReplayError, match=r"GM_OUT_OF_BOUNDS: .*this view"):
+        kernel(random(1, 64))
+
+
 def test_a_long_launch_shows_a_bar(monkeypatch):
     monkeypatch.setattr(terminal, "_SECONDS_BEFORE_PROGRESS", 0)
     screen = io.StringIO()

@@ -123,6 +123,12 @@ def _slice(context: Context, container: Value, indices: Sequence[Any]) -> Any:
     )
 
 
+def _slot(context: Context, group: Value, index: Any) -> Any:
+    if context.builder.guard is not None and is_run_time(constant_of(index)):
+        index = context.emit("index.check", index, None, group.type.count)  # 0 where Python would not come
+    return context.emit("group.index", group, index)
+
+
 def subscript(context: Context, container: Any, index: Any) -> Any:
     if has_kind(container, Kind.TILE, Kind.TENSOR):
         indices = indices_of(index)
@@ -132,7 +138,7 @@ def subscript(context: Context, container: Any, index: Any) -> Any:
     if isinstance(index, slice) and is_run_time(container) and not isinstance(container, (tuple, list)):
         context.unsupported(f"{describe(container)} cannot be sliced")
     if has_kind(container, Kind.GROUP):
-        return context.emit("group.index", container, index)
+        return _slot(context, container, index)
     if isinstance(container, (RecordArray, ArrayField)):
         return records.element(context, container, index)
     if isinstance(container, (tuple, list)):
@@ -190,7 +196,7 @@ def _pick(
             "all elements must be scalars of one dtype, tiles of one type, or structs",
         )
     if plan.type.kind is Kind.TILE and context.domain is Domain.KERNEL:
-        return context.emit("group.index", _tile_table(context, whole, choices, path), index)
+        return _slot(context, _tile_table(context, whole, choices, path), index)
     if plan.type.kind is Kind.SCALAR:
         dtype = joins.joined_dtype([dtype_of(item) for item in choices])
         choices = [context.emit("convert", item, dtype) for item in choices]

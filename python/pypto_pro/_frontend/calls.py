@@ -16,7 +16,6 @@ from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.lowering import TileType, lift
 from pypto_pro._frontend.values import (
     NOTHING,
-    ArrayField,
     Items,
     Kind,
     TilePointer,
@@ -64,7 +63,7 @@ def _is_literal(node: ast.expr) -> bool:
 
 
 def _operand(context: Context, value: Any) -> _core.Value | None:
-    return context.lower(records.unpack(context, value) if isinstance(value, ArrayField) else value)
+    return context.lower(records.as_list(context, value))
 
 
 def _apply(context: Context, node: ast.Call, op: _core.Op, args: list[Any], keywords: dict[str, Any]) -> Any:

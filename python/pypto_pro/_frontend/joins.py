@@ -237,6 +237,8 @@ def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) 
 def _changing_parts(value: Any) -> set[Value]:
     if isinstance(value, (tuple, list)):
         return {part for item in value for part in _changing_parts(item)}
+    if isinstance(value, Record):
+        return {value.value}
     return {value} if is_register(value) or (may_change(value) and not is_scalar(value)) else set()
 
 

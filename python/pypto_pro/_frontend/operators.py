@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, OutOfRange
-from pypto_pro._frontend import joins, names
+from pypto_pro._frontend import joins, names, records
 from pypto_pro._frontend.context import Context, Domain, Edge
 from pypto_pro._frontend.values import (
     NOTHING,
@@ -212,7 +212,7 @@ def _in_range(context: Context, value: Any, call: ast.Call) -> Any:
 def _contains(context: Context, value: Any, container: ast.expr) -> Any:
     if isinstance(container, ast.Call) and calls(context, container, "range"):
         return _in_range(context, value, container)
-    items = context.evaluate(container)
+    items = records.as_list(context, context.evaluate(container))
     if not is_run_time(value) and not is_run_time(items):
         return _as_tuple(value) in _as_tuple(items)
     if not isinstance(items, (tuple, list)):

@@ -78,15 +78,8 @@ def _layout(context: Context, form: str, args: list[Any], fields: dict[str, Any]
     return RecordLayout.of(args[0], declared)
 
 
-def _initial_values(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: unpack(context, value) if isinstance(value, ArrayField) else value
-        for name, value in fields.items()
-    }
-
-
 def make_struct(context: Context, args: list[Any], fields: dict[str, Any]) -> Record:
-    fields = _initial_values(context, fields)
+    fields = {name: as_list(context, value) for name, value in fields.items()}
     layout = _layout(context, "struct", args, fields)
     record = Record(context.emit("record.new", layout.size), layout)
     for name, initial in fields.items():
@@ -102,7 +95,7 @@ def make_struct_array(context: Context, args: list[Any], fields: dict[str, Any])
             InvalidVal,
             "pl.struct_array starts with its length, a compile-time integer of at least 1",
         )
-    fields = _initial_values(context, fields)
+    fields = {name: as_list(context, value) for name, value in fields.items()}
     layout = _layout(context, "struct_array", args[1:], fields)
     if length * layout.size > _MAX_BYTES:
         context.unsupported(f"this struct array is larger than the limit of {_MAX_BYTES} bytes")
@@ -134,8 +127,11 @@ def read_field(context: Context, record: Record, name: str) -> Any:
     return context.emit("record.get", record, field.offset, field.dtype)
 
 
-def unpack(context: Context, array: ArrayField) -> list[Any]:
-    return [element(context, array, index) for index in range(array.field.length or 0)]
+def as_list(context: Context, value: Any) -> Any:
+    """The elements of an array field; anything else as it is."""
+    if not isinstance(value, ArrayField):
+        return value
+    return [element(context, value, index) for index in range(value.field.length or 0)]
 
 
 def write_field(context: Context, record: Record, name: str, value: Any) -> None:
@@ -143,7 +139,7 @@ def write_field(context: Context, record: Record, name: str, value: Any) -> None
     if field.length is None:
         context.emit("record.set", record, field.offset, field.dtype, value)
         return
-    items = unpack(context, value) if isinstance(value, ArrayField) else value
+    items = as_list(context, value)
     if not isinstance(items, (tuple, list)) or len(items) != field.length:
         context.reject(
             ParserSyntaxError,

@@ -11,7 +11,7 @@ from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import access, joins, names, operators, records, registers
 from pypto_pro._frontend.context import Context, Domain, Edge, Guess, Loop
-from pypto_pro._frontend.values import NOTHING, ArrayField, describe, plain
+from pypto_pro._frontend.values import NOTHING, describe, plain
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
 
@@ -61,9 +61,7 @@ def _unpack(context: Context, targets: Sequence[ast.expr], source: ast.expr) -> 
             "only plain names can be unpacked into",
             "unpack one level at a time, without *",
         )
-    values = _result(context, source, targets)
-    if isinstance(values, ArrayField):
-        values = records.unpack(context, values)
+    values = records.as_list(context, _result(context, source, targets))
     if not isinstance(values, (tuple, list)) or len(values) != len(targets):
         context.reject(
             ParserTypeError, InvalidVal, f"{describe(values)} cannot be unpacked into {len(targets)} names"

@@ -16,7 +16,7 @@ __all__ = ["SanitizerReplayError"]
 
 def _kind(finding: Finding) -> str | None:
     """The name that the vendor's sanitizer has for the error, if it looks for it."""
-    if finding.severity != "error":
+    if finding.severity != "error" and not finding.message.startswith("this view has"):
         return None
     if finding.code == "out-of-bounds":
         return "GM_OUT_OF_BOUNDS" if "tensor `" in finding.message else "TILE_OUT_OF_BOUNDS"

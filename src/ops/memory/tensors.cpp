@@ -78,7 +78,8 @@ void check_view_size(const Exec& x, int64_t elements) {
   const int64_t wanted = far_mul(elements, bits(x.result_type().dtype)) / 8;
   const int64_t bytes = far_mul(available, width(x.dtype(0)));
   if (wanted <= bytes || bytes == 0) return;
-  x.report(Severity::Error, "out-of-bounds",
+  // Only a warning, because the kernel works if its accesses stay inside.
+  x.report(Severity::Warning, "out-of-bounds",
            {"this view has ", wanted, " bytes, but ", x.name_of(0), " only ", bytes},
            {"give the view a shape that fits, or take the argument as a pl.Ptr"});
 }
