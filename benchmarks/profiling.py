@@ -33,7 +33,10 @@ def main(words: list[str]) -> None:
             run()
         limit = 30 if profile.launches[0].counters()["warp_instructions"] else 10
         plain, profiled = race({"plain": run, "profiled": _profiled(run)}, rounds=3).values()
-        print(f"| {workload.name} | {plain * 1e3:.2f} | {profiled * 1e3:.2f} | {profiled / plain:.1f} | {limit} |", flush=True)
+        print(
+            f"| {workload.name} | {plain * 1e3:.2f} | {profiled * 1e3:.2f} | {profiled / plain:.1f} | {limit} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

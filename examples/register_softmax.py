@@ -44,7 +44,12 @@ def softmax_rows(x, y, rows, columns):
 
 @pl.jit(auto_mutex=True)
 def softmax(x: Matrix, y: Matrix):
-    block = pl.TileType(shape=[TILE_ROWS, TILE_COLUMNS], dtype=pl.DT_FP32, target_memory=pl.MemorySpace.Vec, valid_shape=[-1, -1])
+    block = pl.TileType(
+        shape=[TILE_ROWS, TILE_COLUMNS],
+        dtype=pl.DT_FP32,
+        target_memory=pl.MemorySpace.Vec,
+        valid_shape=[-1, -1],
+    )
     inputs = pl.make_tile_group(type=block, addrs=0x00000, mutex_ids=[0, 1])
     outputs = pl.make_tile_group(type=block, addrs=0x10000, mutex_ids=[2, 3])
     with pl.section_vector():

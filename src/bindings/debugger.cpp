@@ -37,8 +37,8 @@ class PythonDebugger : public Debugger {
     nb::list list;
     for (const auto& [id, state] : cores()) {
       const Core& core = *state.core;
-      list.append(nb::make_tuple(id, to_string(core.side), core.index, core.block.index, state.innermost().warp,
-                                 state.innermost().active, core.finished()));
+      list.append(nb::make_tuple(id, to_string(core.side), core.index, core.block.index,
+                                 state.innermost().warp, state.innermost().active, core.finished()));
     }
     return list;
   }
@@ -59,7 +59,8 @@ class PythonDebugger : public Debugger {
       const auto pipe = static_cast<PipeType>(i);
       const std::deque<Command>& queue = state.queues[i];
       if (!queue.empty())
-        list.append(nb::make_tuple(to_string(pipe), state.activity(pipe), queue.size(), located(queue.front().location)));
+        list.append(nb::make_tuple(to_string(pipe), state.activity(pipe), queue.size(),
+                                   located(queue.front().location)));
       else if (state.last_done[i] != LocationId::Unknown)
         list.append(nb::make_tuple(to_string(pipe), nb::none(), 0, located(state.last_done[i])));
     }
@@ -81,7 +82,8 @@ class PythonDebugger : public Debugger {
       case Kind::Mask: return nb::make_tuple("register", to_python(mask_elements(*frame.code, *value, cell)));
       case Kind::Record:
         return nb::make_tuple("record", nb::bytes(reinterpret_cast<RecordCell*>(cell)->get(), type.bytes));
-      case Kind::Tile: return nb::make_tuple("tile", tile_view(*frame.core, type, reinterpret_cast<TileCell*>(cell)->get()));
+      case Kind::Tile:
+        return nb::make_tuple("tile", tile_view(*frame.core, type, reinterpret_cast<TileCell*>(cell)->get()));
       case Kind::Group: return group_view(*frame.core, type, *reinterpret_cast<GroupCell*>(cell));
       case Kind::Pointer: return pointer_view(type, *reinterpret_cast<Pointer*>(cell));
       case Kind::Tensor: {
@@ -96,7 +98,8 @@ class PythonDebugger : public Debugger {
   // The launch's tensors and pointers, by name, which outlast its cores.
   nb::dict arguments() const {
     const Executable& executable = launch().executable;
-    const Code* program = executable.program(executable.program(Side::Vector) != nullptr ? Side::Vector : Side::Cube);
+    const Code* program =
+        executable.program(executable.program(Side::Vector) != nullptr ? Side::Vector : Side::Cube);
     nb::dict named;
     for (size_t i = 0; i < program->function.parameters.size(); ++i) {
       const Value& parameter = *program->function.parameters[i];
@@ -132,14 +135,17 @@ class PythonDebugger : public Debugger {
     return writer_to_python(buffer_writers(core, view.type.space, core.subblock).find(address));
   }
 
-  nb::object gm_writer(int64_t argument, int64_t byte) { return writer_to_python(gm_writers(argument).find(byte)); }
+  nb::object gm_writer(int64_t argument, int64_t byte) {
+    return writer_to_python(gm_writers(argument).find(byte));
+  }
 
  private:
   void stopped(Stop reason, const Finding* fault) override {
     constexpr const char* kReasons[] = {"breakpoint", "step", "fault", "end"};
     const nb::gil_scoped_acquire gil;
-    nb::find(*this).attr("stopped")(kReasons[static_cast<size_t>(reason)],
-                             fault != nullptr ? nb::object(finding_to_python(module(), *fault)) : nb::none());
+    nb::find(*this).attr("stopped")(
+        kReasons[static_cast<size_t>(reason)],
+        fault != nullptr ? nb::object(finding_to_python(module(), *fault)) : nb::none());
   }
 
   const Module& module() const { return launch().executable.module(); }
@@ -157,7 +163,8 @@ class PythonDebugger : public Debugger {
 
   nb::tuple group_view(const Core& core, const Type& type, GroupCell& group) const {
     nb::list slots;
-    for (int64_t slot = 0; slot < type.count; ++slot) slots.append(tile_view(core, type, group.slots()[slot]));
+    for (int64_t slot = 0; slot < type.count; ++slot)
+      slots.append(tile_view(core, type, group.slots()[slot]));
     return nb::make_tuple("group", slots, group.cursor());
   }
 
@@ -166,13 +173,15 @@ class PythonDebugger : public Debugger {
     const Argument& argument = launch().arguments[start.argument];
     static char nothing = 0;
     char* storage = argument.storage != nullptr ? reinterpret_cast<char*>(argument.storage) : &nothing;
-    return nb::make_tuple("tensor", start.argument, nb::steal(PyMemoryView_FromMemory(storage, argument.size, PyBUF_READ)),
+    return nb::make_tuple("tensor", start.argument,
+                          nb::steal(PyMemoryView_FromMemory(storage, argument.size, PyBUF_READ)),
                           start.offset, static_cast<int>(type.dtype), shape, strides);
   }
 
   // As the elements from there to the end of the storage.
   nb::tuple pointer_view(const Type& type, Pointer start) const {
-    const int64_t bytes = std::clamp<int64_t>(launch().arguments[start.argument].size - start.offset, 0, kFarAway / 8);
+    const int64_t bytes =
+        std::clamp<int64_t>(launch().arguments[start.argument].size - start.offset, 0, kFarAway / 8);
     return tensor_view(type, start, {bytes * 8 / bits(type.dtype)}, {1});
   }
 
@@ -183,8 +192,9 @@ class PythonDebugger : public Debugger {
     nb::list trips;
     for (const Trip& trip : write.trips)
       trips.append(nb::make_tuple(trip.counter->name, trip.values[trip.values.size() > 1 ? writer.lane : 0]));
-    return nb::make_tuple(located(write.location), cat({write.side, " core ", write.core}), to_string(write.pipe),
-                          write.warp < 0 ? -1 : write.warp * kWarpSize + writer.lane, trips);
+    return nb::make_tuple(located(write.location), cat({write.side, " core ", write.core}),
+                          to_string(write.pipe), write.warp < 0 ? -1 : write.warp * kWarpSize + writer.lane,
+                          trips);
   }
 };
 

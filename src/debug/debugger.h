@@ -67,7 +67,8 @@ class Debugger : public Listener {
 
   void set_breakpoints(std::set<std::pair<std::string, int>> places);
   // Stops at the next statement of this core, and of this thread unless that is -1, with at most `depth`
-  // calls above it. Once the thread has returned any statement of its core will do, and once the core has, any.
+  // calls above it. Once the thread has returned any statement of its core will do, and once the core has,
+  // any.
   void step(int64_t core, int thread, int depth) { goal_ = {core, thread, depth}; }
   void step_anywhere() { goal_ = Goal{}; }
   void run_on() { goal_.reset(); }

@@ -23,12 +23,17 @@ struct Oriented {
   int64_t position;
 };
 
-int64_t valid_rows(const Type& type, const Tile& tile) { return std::clamp<int64_t>(tile.rows, 0, type.rows()); }
-int64_t valid_cols(const Type& type, const Tile& tile) { return std::clamp<int64_t>(tile.cols, 0, type.cols()); }
+int64_t valid_rows(const Type& type, const Tile& tile) {
+  return std::clamp<int64_t>(tile.rows, 0, type.rows());
+}
+int64_t valid_cols(const Type& type, const Tile& tile) {
+  return std::clamp<int64_t>(tile.cols, 0, type.cols());
+}
 
 int64_t element_offset(const Type& type, const Tile& tile, Oriented at) {
   // Only L0's tiles are packed to their valid shape.
-  const bool is_packed = type.compact == 1 && type.space != MemorySpace::Vec && type.space != MemorySpace::Mat;
+  const bool is_packed =
+      type.compact == 1 && type.space != MemorySpace::Vec && type.space != MemorySpace::Mat;
   const Oriented size = is_packed ? Oriented(type, valid_rows(type, tile), valid_cols(type, tile))
                                   : Oriented(type, type.rows(), type.cols());
   if (type.layout == TensorLayout::ZZ || type.layout == TensorLayout::NN) {
@@ -37,7 +42,8 @@ int64_t element_offset(const Type& type, const Tile& tile, Oriented at) {
     return block * kBlockBytes + at.line % kBoxLines * 2 + at.position % 2;
   }
   tiles::Placement placement = tiles::Placement::of(type);
-  if (is_packed && tiles::is_boxed(type.layout)) placement = placement.with_pitch(round_up(size.line, kBoxLines));
+  if (is_packed && tiles::is_boxed(type.layout))
+    placement = placement.with_pitch(round_up(size.line, kBoxLines));
   return placement.offset(at.line, bits(type.dtype) == 4 ? at.position & ~1 : at.position);
 }
 
@@ -46,7 +52,8 @@ std::optional<int64_t> steered_width(const Code& code, const Value& mask) {
     bool steers = false;
     int64_t widest = 0;
     const auto widen = [&](const Value* value) {
-      if (value != nullptr && value->is(Kind::Register)) widest = std::max<int64_t>(widest, width(value->dtype()));
+      if (value != nullptr && value->is(Kind::Register))
+        widest = std::max<int64_t>(widest, width(value->dtype()));
     };
     if (step.instr == nullptr || is_statement(step)) continue;
     for (const Value* arg : step.instr->args) {
@@ -89,7 +96,8 @@ int64_t element_address(const Type& type, const Tile& tile, int64_t row, int64_t
     throw std::out_of_range(cat({"[", row, ", ", col, "] is outside the tile's shape ", type.shape}));
   const int64_t address = far_add(tile.address, element_offset(type, tile, {type, row, col}));
   if (address < 0 || address + width(type.dtype) > info(type.space).bytes)
-    throw std::out_of_range(cat({"element [", row, ", ", col, "] of the tile lies outside ", info(type.space).buffer}));
+    throw std::out_of_range(
+        cat({"element [", row, ", ", col, "] of the tile lies outside ", info(type.space).buffer}));
   return address;
 }
 
@@ -97,7 +105,8 @@ Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer) {
   const int64_t rows = valid_rows(type, tile);
   const int64_t cols = valid_cols(type, tile);
   const int64_t size = width(type.dtype);
-  if (far_mul(rows, cols) > 2 * info(type.space).bytes) throw std::out_of_range("the tile is larger than its buffer");
+  if (far_mul(rows, cols) > 2 * info(type.space).bytes)
+    throw std::out_of_range("the tile is larger than its buffer");
   std::vector<Byte> bytes(packed_bytes(type.dtype, rows * cols));
   for (int64_t i = 0; i < rows * cols; ++i) {
     const Byte* element = buffer + element_address(type, tile, i / cols, i % cols);

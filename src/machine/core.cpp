@@ -73,14 +73,16 @@ struct Core::Pipes {
       best = &queues[pipe];
       best_rank = rank;
     }
-    if (best != nullptr && schedule != nullptr && may_overtake(*best) && schedule->pick(2) == 0) std::swap((*best)[0], (*best)[1]);
+    if (best != nullptr && schedule != nullptr && may_overtake(*best) && schedule->pick(2) == 0)
+      std::swap((*best)[0], (*best)[1]);
     return best;
   }
 
   static bool may_overtake(const std::deque<Command>& queue) {
     const auto is_plain_transfer = [](const Command& command) {
       const bool transfers = command.x.pipe == PipeType::MTE2 || command.x.pipe == PipeType::MTE3;
-      return transfers && command.captured && command.mutexes == 0 && !command.x.op().has(Trait::Synchronises);
+      return transfers && command.captured && command.mutexes == 0 &&
+             !command.x.op().has(Trait::Synchronises);
     };
     return queue.size() > 1 && is_plain_transfer(queue[0]) && is_plain_transfer(queue[1]);
   }
@@ -184,7 +186,8 @@ Core::Outcome Core::interpret() {
       if (stalled_) return standing();
       // The two Vector cores of a block often update the same GM bytes in step with each other.
       if (takes_turns && touched_gm) return Outcome::Yielded;
-      if (Observed && pipes_ && pipes_->schedule != nullptr && pipes_->schedule->interrupts(id)) return Outcome::Spun;
+      if (Observed && pipes_ && pipes_->schedule != nullptr && pipes_->schedule->interrupts(id))
+        return Outcome::Spun;
       continue;
     }
     if constexpr (Observed) x.listener->began(x);

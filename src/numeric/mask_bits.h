@@ -23,7 +23,8 @@ inline MaskBits first_lanes(int64_t count, int64_t width) {
 
 inline int64_t active_count(const Byte* mask, int64_t width) {
   int64_t count = 0;
-  for (int64_t word = 0; word < 4; ++word) count += std::popcount(load<uint64_t>(mask, word) & lane_bits(width));
+  for (int64_t word = 0; word < 4; ++word)
+    count += std::popcount(load<uint64_t>(mask, word) & lane_bits(width));
   return count;
 }
 
@@ -33,7 +34,8 @@ constexpr uint64_t alternate_groups(int64_t group) { return ~uint64_t{0} / ((uin
 // Follows each group of bits by as many zeros.
 constexpr uint64_t space_groups(uint32_t bits, int64_t group) {
   uint64_t spaced = bits;
-  for (int64_t shift = 16; shift >= group; shift /= 2) spaced = (spaced | spaced << shift) & alternate_groups(shift);
+  for (int64_t shift = 16; shift >= group; shift /= 2)
+    spaced = (spaced | spaced << shift) & alternate_groups(shift);
   return spaced;
 }
 
@@ -56,7 +58,8 @@ inline MaskBits repeat_bits(const void* in, int64_t copies) {
   MaskBits mask{};
   std::memcpy(mask.data(), in, kMaskBytes / copies);
   for (; copies > 1; copies /= 2) {
-    for (int64_t word = 3; word >= 0; --word) mask[word] = space_groups(load<uint32_t>(mask.data(), word), 1) * 3;
+    for (int64_t word = 3; word >= 0; --word)
+      mask[word] = space_groups(load<uint32_t>(mask.data(), word), 1) * 3;
   }
   return mask;
 }

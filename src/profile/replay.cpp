@@ -24,7 +24,8 @@ class Replayer {
         next_log_(cores) {
     result_.cores.resize(cores);
     result_.sites.resize(recording.sites.size());
-    for (size_t core = 0; core < cores; ++core) start(static_cast<int16_t>(core), recording.cores[core], part_.launch_cycles);
+    for (size_t core = 0; core < cores; ++core)
+      start(static_cast<int16_t>(core), recording.cores[core], part_.launch_cycles);
   }
 
   Replay run() {
@@ -46,8 +47,8 @@ class Replayer {
  private:
   struct Pipe {
     double origin = 0;  // when its block began
-    double clock = 0;  // when it can start its next entry
-    double end = 0;    // when all that it has started will have ended
+    double clock = 0;   // when it can start its next entry
+    double end = 0;     // when all that it has started will have ended
     int64_t done = 0;
     std::vector<double> ends;
     std::vector<std::pair<int64_t, Pipe*>> sleepers;  // and the count that each needs

@@ -23,7 +23,8 @@ Timeline::Timeline(std::span<const CoreLog> logs, size_t cores, int64_t cores_pe
     int64_t wanted = logs.size() > cores ? most_spans : 0;
     for (const PipeLog& pipe : logs[core].pipes) wanted += pipe.count();
     const int64_t share = left / (std::ssize(room_) - core);
-    room_[core] = std::min(wanted, core < cores_per_block ? std::max(share, most_spans / 3 / cores_per_block) : share);
+    room_[core] =
+        std::min(wanted, core < cores_per_block ? std::max(share, most_spans / 3 / cores_per_block) : share);
     left -= room_[core];
   }
 }

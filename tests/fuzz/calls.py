@@ -17,11 +17,37 @@ ENUMS = dict(_core.enums())
 NUMBERS = [0, 1, 2, 3, 4, 8, 16, 32, 64]
 WILD = [-1, -32, 33, 255, 4096, 65535, 65536, 2**31 - 1, -(2**31), 2**32, 2**40, 2**62, 2**63 - 1, -(2**63)]
 NONSENSE = [
-    *("None", "()", "[]", "[[1], 2]", "(None, 1)", "[1] * 9", "'text'", "''", "...", "True", "pl", "pl.add", "{}"),
-    *("1.5", "1e400", "-0.0", str(2**64), str(-(2**70)), "pl.DT_FP4", "pl.DT_BOOL", "pl.PipeType.V", "[n, 1.5]"),
+    *(
+        "None",
+        "()",
+        "[]",
+        "[[1], 2]",
+        "(None, 1)",
+        "[1] * 9",
+        "'text'",
+        "''",
+        "...",
+        "True",
+        "pl",
+        "pl.add",
+        "{}",
+    ),
+    *(
+        "1.5",
+        "1e400",
+        "-0.0",
+        str(2**64),
+        str(-(2**70)),
+        "pl.DT_FP4",
+        "pl.DT_BOOL",
+        "pl.PipeType.V",
+        "[n, 1.5]",
+    ),
 ]
 # In the order of the bits of `Param.kinds`.
-KINDS = "tile group tensor pointer record register mask state config scalar integer integers flag dtype enum text"
+KINDS = (
+    "tile group tensor pointer record register mask state config scalar integer integers flag dtype enum text"
+)
 
 KERNEL = """
 @pl.jit
@@ -35,11 +61,20 @@ class _Writer:
         self.rng = random.Random(seed)
         self.pick = self.rng.choice
         self.op = OPS[seed % len(OPS)]
-        self.domain = self.pick(self.op.domains if self.chance(0.95) else ["vector", "cube", "registers", "threads"])
+        self.domain = self.pick(
+            self.op.domains if self.chance(0.95) else ["vector", "cube", "registers", "threads"]
+        )
         self.dtype = self.pick([repr(DTYPES[code]) for code in self.op.dtypes] or ["DT_FP32", "DT_FP16"])
         self.shape = self.pick([[16, 64], [32, 32], [64, 64], [1, 256]])
         self.spaces = self.pick(
-            [["Acc", "Left", "Right"], ["Acc", "Acc", "Left", "Right"], ["Mat"], ["Left", "Mat"], ["Acc"], ["Mat", "Acc"]]
+            [
+                ["Acc", "Left", "Right"],
+                ["Acc", "Acc", "Left", "Right"],
+                ["Mat"],
+                ["Left", "Mat"],
+                ["Acc"],
+                ["Mat", "Acc"],
+            ]
         )
         self.outside = []  # lines of the kernel
         self.passed = ["n", "m", "x"]
@@ -55,7 +90,9 @@ class _Writer:
         return name
 
     def some_dtype(self):
-        other = self.pick(["DT_FP32", "DT_FP16", "DT_INT32", "DT_UINT32", "DT_UINT8", repr(self.pick(DTYPES))])
+        other = self.pick(
+            ["DT_FP32", "DT_FP16", "DT_INT32", "DT_UINT32", "DT_UINT8", repr(self.pick(DTYPES))]
+        )
         return "pl." + (self.dtype if self.chance(0.8) else other).rpartition(".")[2]
 
     def tile_type(self):
@@ -96,7 +133,10 @@ class _Writer:
         return f"vf.update_mask({self.pick(['64', 'n'])}, dtype={self.some_dtype()})"
 
     def state(self):
-        made = [f"vf.create_addr_reg({self.integer()}, dtype={self.some_dtype()})", "vf.unalign_reg_for_store()"]
+        made = [
+            f"vf.create_addr_reg({self.integer()}, dtype={self.some_dtype()})",
+            "vf.unalign_reg_for_store()",
+        ]
         return self.pick([*made, "vf.load_unalign_init()"])
 
     def scalar(self):
@@ -128,7 +168,9 @@ class _Writer:
             return self.pick(NONSENSE)
         if self.chance(0.04):
             return self.of_kind(self.pick(KINDS.split()))
-        usual = {"registers": ["tile", "tile", "state"], "threads": ["scalar"] * 3}.get(self.domain, ["tile", "tensor"])
+        usual = {"registers": ["tile", "tile", "state"], "threads": ["scalar"] * 3}.get(
+            self.domain, ["tile", "tensor"]
+        )
         return self.of_kind(self.pick(kinds or [*usual, "integer", "integers", "scalar"]), param.enum)
 
     def call(self):
@@ -153,12 +195,18 @@ class _Writer:
         call = self.call()
         lines = [call]
         if self.op.yields:
-            lines = [f"result{', second' * self.chance(0.1)} = {call}", *[self.use_of_result()] * self.chance(0.8)]
+            lines = [
+                f"result{', second' * self.chance(0.1)} = {call}",
+                *[self.use_of_result()] * self.chance(0.8),
+            ]
         lines, function = self.inside + lines, []
         if self.domain in ("registers", "threads"):
             used = ", ".join(name for name in self.passed if name in " ".join(lines)) or "n"
             is_simt = self.domain == "threads"
-            function = ["@pl.vector_function" + '(mode="simt", max_threads=64)' * is_simt, f"def function({used}):"]
+            function = [
+                "@pl.vector_function" + '(mode="simt", max_threads=64)' * is_simt,
+                f"def function({used}):",
+            ]
             function += indented(lines)
             lines = [f"function{'[40]' * is_simt}({used})"]
         kernel = KERNEL.format(side="cube" if self.domain == "cube" else "vector").splitlines()
@@ -174,7 +222,12 @@ def check(seed):
     verdict = "refused"
     for numbers in (NUMBERS, NUMBERS + WILD, WILD, WILD):
         memory = np.random.default_rng(seed).integers(0, 256, 2**15, np.uint8)
-        arguments = (memory, rng.choice(numbers), rng.choice(numbers), rng.choice([1.5, np.nan, -np.inf, 1e30]))
+        arguments = (
+            memory,
+            rng.choice(numbers),
+            rng.choice(numbers),
+            rng.choice([1.5, np.nan, -np.inf, 1e30]),
+        )
         verdict = judge(rng, lambda arguments=arguments: kernel[None, 2](*arguments))
         if verdict == "refused":
             break

@@ -19,7 +19,9 @@ def generated():
 
 
 def test_generated_files_are_up_to_date(generated):
-    on_disk = {path.relative_to(ROOT): path.read_text("utf-8") for path in [STUB, *ROOT.glob("docs/reference/*")]}
+    on_disk = {
+        path.relative_to(ROOT): path.read_text("utf-8") for path in [STUB, *ROOT.glob("docs/reference/*")]
+    }
     stale = [str(path) for path in {*generated, *on_disk} if generated.get(path) != on_disk.get(path)]
     assert not stale, "run `make reference`"
 

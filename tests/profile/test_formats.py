@@ -22,7 +22,9 @@ def profile_of(kernel):
 
 
 def command(*words):
-    return subprocess.run([sys.executable, "-m", "pypto_pro", *map(str, words)], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-m", "pypto_pro", *map(str, words)], capture_output=True, text=True
+    )
 
 
 def test_json_is_versioned_and_reads_back(tmp_path):
@@ -54,7 +56,9 @@ def test_a_spoilt_profile_is_refused(spoil, message, tmp_path):
 def test_the_trace_has_a_track_for_each_pipe_and_flows_between_them():
     events = json.loads(formats.to_trace(profile_of(doubling())))["traceEvents"]
     tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
-    adds = [event for event in events if event["name"] == "pl.add(out, source, source)" and event["cat"] == "work"]
+    adds = [
+        event for event in events if event["name"] == "pl.add(out, source, source)" and event["cat"] == "work"
+    ]
     assert [tracks[event["tid"]] for event in adds] == ["V"] * 16
     for track in tracks:
         slices = [event for event in events if event["ph"] == "X" and event["tid"] == track]
@@ -94,7 +98,10 @@ def test_the_oldest_timelines_make_room(monkeypatch):
         ('{"extends": "950pr", "figures": {"clock_mhz": 0}}', "`clock_mhz` must lie between 1"),
         ('{"extends": "950pr", "figures": {"clock_mhz": NaN}}', "`clock_mhz` must lie between"),
         ('{"extends": "950pr", "figures": {"clock_mhz": "fast"}}', "must be a number"),
-        ('{"extends": "950pr", "figures": {"l2_mib": {"value": 1, "source": "me"}}}', "published, fitted, guessed"),
+        (
+            '{"extends": "950pr", "figures": {"l2_mib": {"value": 1, "source": "me"}}}',
+            "published, fitted, guessed",
+        ),
         ('{"extends": "950pr", "tables": {"tile": {"add": {"set_up": 1}}}}', "did you mean `setup`"),
         ('{"extends": "950pr", "tables": {"tile": {"new": {"setup": 1}}}}', "`matches` of `new`"),
         ('{"extends": "950pr", "tables": {"path": {"other": {"bytes_per_cycle": 0}}}}', "at least 1"),
@@ -102,7 +109,10 @@ def test_the_oldest_timelines_make_room(monkeypatch):
 )
 def test_a_bad_part_file_is_explained(text, message, tmp_path):
     (tmp_path / "part.json").write_text(text)
-    with pytest.raises(ValueError, match=f"part.json: .*{message}"), pypto_pro.profiling(tmp_path / "part.json"):
+    with (
+        pytest.raises(ValueError, match=f"part.json: .*{message}"),
+        pypto_pro.profiling(tmp_path / "part.json"),
+    ):
         pass
 
 
@@ -115,7 +125,9 @@ def test_the_command_writes_each_format(tmp_path):
     assert "+0%" in command("compare", paths["json"], paths["json"]).stdout
 
 
-@pytest.mark.parametrize("option", ["--part=missing.json", "--html=/no/such/folder/x", f"--baseline={EXAMPLE}"])
+@pytest.mark.parametrize(
+    "option", ["--part=missing.json", "--html=/no/such/folder/x", f"--baseline={EXAMPLE}"]
+)
 def test_wrong_usage_is_found_before_the_script_runs(option):
     done = command("profile", option, EXAMPLE)
     assert (done.returncode, done.stdout) == (2, "")
@@ -139,7 +151,9 @@ def test_torch_npu_profiler_follows_its_schedule(tmp_path):
             running.step()
     (details,), (trace,) = tmp_path.rglob("kernel_details.csv"), tmp_path.rglob("trace_view.json")
     rows = list(csv.DictReader(details.read_text().splitlines()))
-    assert [(row["Step Id"], row["Name"], row["Type"]) for row in rows] == [(step, "double", "double") for step in "34"]
+    assert [(row["Step Id"], row["Name"], row["Type"]) for row in rows] == [
+        (step, "double", "double") for step in "34"
+    ]
     assert float(rows[0]["Duration(us)"]) > 0
     assert sum(event["name"] == "double" for event in json.loads(trace.read_text())) == 2
 

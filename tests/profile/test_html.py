@@ -55,7 +55,9 @@ def test_the_timeline_zooms_and_leads_to_the_source(browser, profile):
     browser.mouse(x, y, "Moved", "Pressed", "Released", button="left", clickCount=1)
     assert str(line_of(doubling(), "pl.load")) in text_of(browser, ".source .chosen")
     browser.evaluate("document.querySelector('#zoom-in').click()")
-    assert float(text_of(browser, "#range").split()[0]) == pytest.approx(float(whole.split()[0]) / 2, rel=0.01)
+    assert float(text_of(browser, "#range").split()[0]) == pytest.approx(
+        float(whole.split()[0]) / 2, rel=0.01
+    )
     browser.evaluate("document.querySelector('#zoom-fit').click()")
     assert text_of(browser, "#range") == whole
     assert_quiet(browser)

@@ -22,7 +22,9 @@ class Browser:
         self._session = self.call("Target.attachToTarget", **page, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1400, height=1000, deviceScaleFactor=1, mobile=False)
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=1400, height=1000, deviceScaleFactor=1, mobile=False
+        )
 
     def _receive(self):
         text = b"".join(iter(lambda: self._process.stdout.read(1) or b"\0", b"\0"))
@@ -68,7 +70,11 @@ def browser():
         if identity:
             os.chown(folder, NOBODY, NOBODY)
         flags = ["--headless", "--disable-gpu", "--remote-debugging-pipe", f"--user-data-dir={folder}/data"]
-        flags += ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        flags += [
+            "--disable-background-networking",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+        ]
         with subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM, *flags],
             stdin=subprocess.PIPE,

@@ -60,7 +60,12 @@ CASTS = [
     *[("FP16", to, True) for to in ("INT8", "UINT8", "INT32")],
     *[(source, "FP32", False) for source in ("FP16", "BF16", "INT16")],
     *[("BF16", "FP16", True), ("INT32", "FP32", True), ("INT16", "FP16", True), ("UINT8", "FP16", False)],
-    *[("INT32", "UINT8", False), ("UINT32", "INT16", False), ("INT8", "INT32", False), ("INT16", "UINT32", False)],
+    *[
+        ("INT32", "UINT8", False),
+        ("UINT32", "INT16", False),
+        ("INT8", "INT32", False),
+        ("INT16", "UINT32", False),
+    ],
 ]
 LOADS = ["BRC", "BRC_B8", "US", "DS", "UNPK", "UNPK4", "BLK", "E2B"]
 STORES = ["NORM", "NORM", "NORM_B8", "PACK", "PACK4", "FIRST_ELEMENT"]
@@ -109,7 +114,9 @@ class _Writer:
         ratio = max(WIDTHS[source], WIDTHS[to]) // min(WIDTHS[source], WIDTHS[to])
         options = f"layout=pl.CastLayout.{self.pick(['ZERO', 'ONE', 'TWO', 'THREE'][:ratio])}"
         if rounds:
-            options += f", round_mode=pl.VFRoundMode.CAST_{self.pick(['RINT', 'ROUND', 'FLOOR', 'CEIL', 'TRUNC'])}"
+            options += (
+                f", round_mode=pl.VFRoundMode.CAST_{self.pick(['RINT', 'ROUND', 'FLOOR', 'CEIL', 'TRUNC'])}"
+            )
         return f"{self.register(to)} = vf.astype({self.register(source)}, {{m}}, dtype=pl.DT_{to}, {options})"
 
     def statement(self):
@@ -133,7 +140,9 @@ class _Writer:
             "vf.store_align({pointer}, {q})",
             "vf.store({pointer} + 4, {a}, n % 9)",
         ]
-        self.line((computed if self.random.random() < 0.55 else self.pick(others)).format(**self.fields(name)))
+        self.line(
+            (computed if self.random.random() < 0.55 else self.pick(others)).format(**self.fields(name))
+        )
 
     def block(self, depth, length):
         for _ in range(length):
@@ -157,7 +166,9 @@ class _Writer:
         self.depth = 0
         self.line("every = vf.create_mask(dtype=pl.DT_UINT8)")
         for mask in MASKS:
-            self.line(f"{mask} = vf.create_mask(pl.MaskPattern.{self.pick(['ALL', 'M3', 'H'])}, pl.DT_{self.pick(self.dtypes)})")
+            self.line(
+                f"{mask} = vf.create_mask(pl.MaskPattern.{self.pick(['ALL', 'M3', 'H'])}, pl.DT_{self.pick(self.dtypes)})"
+            )
         for i, (register, name) in enumerate(registers):
             loaded = f"vf.load_align(src, {256 * i}, dtype=pl.DT_{name})"
             self.line(f"{register} = {self.pick([loaded, loaded, f'vf.full(1, dtype=pl.DT_{name})'])}")
@@ -165,7 +176,15 @@ class _Writer:
         self.depth = 0
         for i, (register, _) in enumerate(registers):
             self.line(f"vf.store_align(out, {register}, every, {BYTES - 256 * (i + 1)})")
-        return "\n".join(["import pypto_pro.language as pl", "@pl.vector_function", "def body(src, out, n):", *self.lines, ""])
+        return "\n".join(
+            [
+                "import pypto_pro.language as pl",
+                "@pl.vector_function",
+                "def body(src, out, n):",
+                *self.lines,
+                "",
+            ]
+        )
 
 
 def program(seed):

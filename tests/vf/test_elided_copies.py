@@ -19,7 +19,11 @@ def launch(step, in_place=False, rows=X):
 
     @pl.jit
     def kernel(x: Rows, y: Rows):
-        a, b, c = pl.make_tile(LINE, addr=0), pl.make_tile(LINE, addr=4 * WIDTH), pl.make_tile(LINE, addr=8 * WIDTH)
+        a, b, c = (
+            pl.make_tile(LINE, addr=0),
+            pl.make_tile(LINE, addr=4 * WIDTH),
+            pl.make_tile(LINE, addr=8 * WIDTH),
+        )
         with pl.section_vector():
             for row in pl.range(x.shape[0]):
                 step(x, y, row, a, b, c)

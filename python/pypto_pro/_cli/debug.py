@@ -25,7 +25,13 @@ def add_parser(subparsers: Any) -> None:
         description="Runs SCRIPT and stops at the first statement of its first kernel. Type `help` there.",
     )
     parser.add_argument(
-        "-c", "--command", dest="commands", metavar="COMMAND", action="append", default=[], help="run it as if typed; may be repeated"
+        "-c",
+        "--command",
+        dest="commands",
+        metavar="COMMAND",
+        action="append",
+        default=[],
+        help="run it as if typed; may be repeated",
     )
     add_schedule_option(parser)
     add_script_arguments(parser)

@@ -37,7 +37,9 @@ class Breakpoint:
 
     def __str__(self) -> str:
         notes = [f"if {self.condition}"] * bool(self.condition) + ["temporary"] * self.is_temporary
-        notes += ["disabled"] * (not self.is_enabled) + [f"hit {self.hits} time{'s' * (self.hits > 1)}"] * bool(self.hits)
+        notes += ["disabled"] * (not self.is_enabled) + [
+            f"hit {self.hits} time{'s' * (self.hits > 1)}"
+        ] * bool(self.hits)
         notes += [f"ignored {self.to_ignore} more time{'s' * (self.to_ignore > 1)}"] * bool(self.to_ignore)
         return ", ".join([f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}", *notes])
 
@@ -105,4 +107,6 @@ def resolve(place: str, files: Sequence[str]) -> tuple[str, int]:
         for function in _functions_in(file):
             if function.name == target and _statements(function):
                 return file, min(node.lineno for node in _statements(function))
-    raise CommandError(f"`{target}` is neither a line number nor a function of {', '.join(map(short_path, files))}")
+    raise CommandError(
+        f"`{target}` is neither a line number nor a function of {', '.join(map(short_path, files))}"
+    )

@@ -79,7 +79,10 @@ class Console(cmd.Cmd):
 
     def say(self, *lines: str) -> None:
         for line in lines:
-            print("".join(letter if letter.isprintable() or letter in "\n\t" else "?" for letter in line), file=self.stdout)
+            print(
+                "".join(letter if letter.isprintable() or letter in "\n\t" else "?" for letter in line),
+                file=self.stdout,
+            )
 
     def interact(self, target: Target, news: list[str]) -> None:
         self.target = target
@@ -104,7 +107,9 @@ class Console(cmd.Cmd):
         except CommandError as error:
             self.say(f"*** {error}")
         except NameError as error:
-            self.say(f"*** {error}; {suggestion(error.name or '', self.target.variables()) or '`args` lists the variables'}")
+            self.say(
+                f"*** {error}; {suggestion(error.name or '', self.target.variables()) or '`args` lists the variables'}"
+            )
         except SyntaxError as error:
             self.say(f"*** SyntaxError: {error.msg}")
         except Exception as error:
@@ -120,11 +125,15 @@ class Console(cmd.Cmd):
         else:
             word = next(iter(text.split()), line)
             near = suggestion(word, {*self._commands(), *self.target.variables()} - {word})
-            raise CommandError(f"`{text or line}` is neither a command nor an expression; {near or 'type `help`'}")
+            raise CommandError(
+                f"`{text or line}` is neither a command nor an expression; {near or 'type `help`'}"
+            )
 
     @staticmethod
     def _commands() -> list[str]:
-        return [name[3:] for name, method in vars(Console).items() if name.startswith("do_") and method.__doc__]
+        return [
+            name[3:] for name, method in vars(Console).items() if name.startswith("do_") and method.__doc__
+        ]
 
     def completenames(self, text: str, *_: Any) -> list[str]:
         return [name for name in (*self._commands(), *self.target.variables()) if name.startswith(text)]
@@ -175,7 +184,9 @@ class Console(cmd.Cmd):
     def do_until(self, arg: str) -> bool:
         """unt(il) [LINE]: run until this core or thread reaches the line, by default the next one down."""
         here = self._place()
-        file, line = breakpoints.resolve(arg or str(breakpoints.statement_after(here.file, here.line)), [here.file])
+        file, line = breakpoints.resolve(
+            arg or str(breakpoints.statement_after(here.file, here.line)), [here.file]
+        )
         self._session.run_until(self.target, file, line)
         return True
 
@@ -211,7 +222,11 @@ class Console(cmd.Cmd):
         The condition may use the kernel's variables and `core`, `side`, `block` and `thread`.
         """
         if not arg:
-            self.say(*map(str, self._session.breakpoints.values()) if self._session.breakpoints else ["No breakpoints."])
+            self.say(
+                *map(str, self._session.breakpoints.values())
+                if self._session.breakpoints
+                else ["No breakpoints."]
+            )
             return
         place, condition, *_ = *re.split(r",| if ", arg, maxsplit=1), ""
         current = [self.target.location.file] if self.target.location else []
@@ -284,15 +299,23 @@ class Console(cmd.Cmd):
         marked = {point.line for point in self._session.breakpoints.values() if point.file == here.file}
         lines = linecache.getlines(here.file)
         for number, text in list(enumerate(lines, 1))[max(first, 1) - 1 : last]:
-            self.say(f"{number:4} {'B' if number in marked else ' '}{'->' if number == here.line else '  '} {text.rstrip()}")
+            self.say(
+                f"{number:4} {'B' if number in marked else ' '}{'->' if number == here.line else '  '} {text.rstrip()}"
+            )
         self._listed = last
         if last > len(lines):
             self.say("[EOF]")
 
     def do_list(self, arg: str) -> None:
         """l(ist) [FIRST [, LAST]]: show the source round here, or go on from the last listing."""
-        bounds = [_number(word.strip(), "a line number") for word in arg.split(",")] if arg not in ("", ".") else []
-        first = self._listed + 1 if self._listed and not arg else max((bounds or [self._place().line])[0] - 5, 1)
+        bounds = (
+            [_number(word.strip(), "a line number") for word in arg.split(",")]
+            if arg not in ("", ".")
+            else []
+        )
+        first = (
+            self._listed + 1 if self._listed and not arg else max((bounds or [self._place().line])[0] - 5, 1)
+        )
         self._list(*bounds[:2] if len(bounds) > 1 else (first, first + 10))
 
     def do_longlist(self, arg: str) -> None:
@@ -317,9 +340,13 @@ class Console(cmd.Cmd):
         wanted = (side[0] if side else self._core().side), _number(number, "a core's number")
         found = [core for core in self.target.live_cores() if (core.side, core.number) == wanted]
         if not found:
-            raise CommandError(f"{wanted[0]} core {number} is not running; stop in it with `break LINE, core == {number}`")
+            raise CommandError(
+                f"{wanted[0]} core {number} is not running; stop in it with `break LINE, core == {number}`"
+            )
         if not self.target.frames_of(found[0].id):
-            raise CommandError(f"{found[0]} has not begun; stop in it with `break LINE, side == {wanted[0]!r} and core == {number}`")
+            raise CommandError(
+                f"{found[0]} has not begun; stop in it with `break LINE, side == {wanted[0]!r} and core == {number}`"
+            )
         self.target.look_at(found[0].id)
         self._show_place()
 
@@ -332,7 +359,9 @@ class Console(cmd.Cmd):
         """thread NUMBER: look at, and step, another thread of those that are running together."""
         threads = self._threads()
         if arg and _number(arg, "a thread's number") not in threads:
-            raise CommandError(f"thread {arg} is not at this statement; stop in it with `break LINE, thread == {arg}`")
+            raise CommandError(
+                f"thread {arg} is not at this statement; stop in it with `break LINE, thread == {arg}`"
+            )
         self.target.thread = int(arg) if arg else self.target.thread
         self._show_place()
 
@@ -374,7 +403,12 @@ class Console(cmd.Cmd):
 
     def do_lanes(self, arg: str) -> None:
         """lanes EXPRESSION: print it for each thread that is running together with this one."""
-        self.say(*(f"thread {thread}: {values.brief(self.target.evaluate(arg, thread))}" for thread in self._threads()))
+        self.say(
+            *(
+                f"thread {thread}: {values.brief(self.target.evaluate(arg, thread))}"
+                for thread in self._threads()
+            )
+        )
 
     def _display(self, expression: str) -> None:
         try:
@@ -407,6 +441,10 @@ class Console(cmd.Cmd):
             return
         frames, core, pipe, thread, trips = found
         place = location_from_core(frames)
-        who = [core, f"thread {thread}" if thread >= 0 else f"pipe {pipe}", *(f"{name} = {value}" for name, value in trips)]
+        who = [
+            core,
+            f"thread {thread}" if thread >= 0 else f"pipe {pipe}",
+            *(f"{name} = {value}" for name, value in trips),
+        ]
         self.say(f"{arg} was last written by {', '.join(who)}", f"  {_line(place)}")
         self.say(*(f"  called from {_line(caller)}" for caller in place.callers))

@@ -35,7 +35,9 @@ class Core(NamedTuple):
 
 
 class Target(_core.Debugger):  # type: ignore[misc]
-    def __init__(self, name: str, scopes: Scopes, on_stop: Callable[[Target, str, Finding | None], None]) -> None:
+    def __init__(
+        self, name: str, scopes: Scopes, on_stop: Callable[[Target, str, Finding | None], None]
+    ) -> None:
         super().__init__()
         self.name = name
         self._scopes = scopes
@@ -72,7 +74,9 @@ class Target(_core.Debugger):  # type: ignore[misc]
         if self.core is None or not self.frames:
             return self._arguments
         lane = (self.thread or 0 if thread is None else thread) % WARP_SIZE
-        return values.Variables(self, self._scopes[self.frames[self.depth][1]], self.core.id, self.depth, lane)
+        return values.Variables(
+            self, self._scopes[self.frames[self.depth][1]], self.core.id, self.depth, lane
+        )
 
     @functools.cached_property
     def _arguments(self) -> dict[str, Any]:

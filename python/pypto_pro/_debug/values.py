@@ -24,7 +24,11 @@ Array = NDArray[Any]
 
 
 def _numpy_dtype(dtype: DataType) -> np.dtype[Any] | None:
-    return None if is_storage_only(dtype) or dtype.name == "BF16" else np.dtype(dtype.name.lower().replace("fp", "float"))
+    return (
+        None
+        if is_storage_only(dtype) or dtype.name == "BF16"
+        else np.dtype(dtype.name.lower().replace("fp", "float"))
+    )
 
 
 def _array(dtype: int, shape: Sequence[int], elements: bytes) -> Array:
@@ -113,9 +117,13 @@ class Tensor(Memory):
         return chosen[()]
 
     def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
-        if len(index) != len(self.shape) or not all(-size <= i < size for i, size in zip(index, self.shape, strict=True)):
+        if len(index) != len(self.shape) or not all(
+            -size <= i < size for i, size in zip(index, self.shape, strict=True)
+        ):
             raise IndexError(f"{list(index)} is no element of {self.description}")
-        flat = sum(i % size * stride for i, size, stride in zip(index, self.shape, self._strides, strict=True))
+        flat = sum(
+            i % size * stride for i, size, stride in zip(index, self.shape, self._strides, strict=True)
+        )
         byte = self._offset + flat * self._dtype.bits() // 8
         return self._debugger.gm_writer(self._argument, byte)  # type: ignore[no-any-return]
 
@@ -132,7 +140,9 @@ class Group(list[Tile]):
         return self[(self.cursor - 1) % len(self)]
 
     def __repr__(self) -> str:
-        return f"<a group of {len(self)}, now at slot {self.cursor % len(self)}: {self.current().description}>"
+        return (
+            f"<a group of {len(self)}, now at slot {self.cursor % len(self)}: {self.current().description}>"
+        )
 
 
 def _field(field: Field, record: bytes) -> Any:
@@ -224,7 +234,9 @@ def evaluate(expression: str, *namespaces: Mapping[str, Any]) -> Any:
     code, mentioned = _compiled(expression)
     names = {"np": np, "__builtins__": builtins}
     for name in mentioned:
-        if (namespace := next((namespace for namespace in namespaces if name in namespace), None)) is not None:
+        if (
+            namespace := next((namespace for namespace in namespaces if name in namespace), None)
+        ) is not None:
             names[name] = namespace[name]
     with np.errstate(all="ignore"):
         return eval(code, names)
@@ -254,4 +266,6 @@ def full(value: Any, threshold: int = 256) -> str:
         return f"{value.description}\n{full(value.elements(), threshold)}"
     if not isinstance(value, np.ndarray):
         return brief(value)
-    return np.array2string(value.astype(int) if value.dtype == bool else value, max_line_width=110, threshold=threshold)
+    return np.array2string(
+        value.astype(int) if value.dtype == bool else value, max_line_width=110, threshold=threshold
+    )

@@ -21,7 +21,6 @@ NULL: Memory = (0, 0, 0, True, (0,) * 8)
 Inspection = tuple[Memory, str, bool]
 
 
-
 def float32_bits(value: float) -> int:
     try:
         packed = struct.pack("<f", value)
@@ -100,7 +99,10 @@ def inspector_for(kind: type) -> Callable[[Any, list[Any]], Inspection | None]:
     It gives None for what is no dense array in host memory. Its second argument is a list of things to keep
     alive during the launch, which goes to `finish` afterwards.
     """
-    for module, name, inspector in (("torch", "Tensor", _inspect_torch), ("numpy", "ndarray", _inspect_numpy)):
+    for module, name, inspector in (
+        ("torch", "Tensor", _inspect_torch),
+        ("numpy", "ndarray", _inspect_numpy),
+    ):
         if issubclass(kind, getattr(sys.modules.get(module), name, ())):
             return inspector
     return _inspect_dlpack

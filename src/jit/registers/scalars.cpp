@@ -16,7 +16,8 @@ bool scalar_lanes(Body& body, const Instr& instr) {
   std::vector<Operand> operands;
   for (int i = 0; i < instr.lanes->arity; ++i) operands.push_back(body.values.scalar(instr.args[i]));
   const Operand result = lanes->emit(instr.lanes->dtype, operands);
-  body.values.set(instr.results[0], Data{lanes->makes_canonical_nans ? canonical(result, instr.lanes->result) : result});
+  body.values.set(instr.results[0],
+                  Data{lanes->makes_canonical_nans ? canonical(result, instr.lanes->result) : result});
   return true;
 }
 

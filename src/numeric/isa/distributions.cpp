@@ -11,7 +11,8 @@ void resize_lanes(Byte* __restrict out, const Byte* __restrict in) {
 
 // `Wide` has twice the bytes of `T`.
 template <class T, class Wide>
-void load_units(LoadPattern pattern, Byte* __restrict first, Byte* __restrict second, const Byte* __restrict memory) {
+void load_units(LoadPattern pattern, Byte* __restrict first, Byte* __restrict second,
+                const Byte* __restrict memory) {
   constexpr int64_t kLanes = kRegisterBytes / sizeof(T);
   constexpr int64_t kPerBlock = kBlockBytes / sizeof(T);
   switch (pattern) {
@@ -25,7 +26,8 @@ void load_units(LoadPattern pattern, Byte* __restrict first, Byte* __restrict se
       }
       break;
     case LoadPattern::Deinterleave:
-      for (int64_t i = 0; i < kLanes; ++i) store(second, i, static_cast<T>(load<Wide>(memory, i) >> (8 * sizeof(T))));
+      for (int64_t i = 0; i < kLanes; ++i)
+        store(second, i, static_cast<T>(load<Wide>(memory, i) >> (8 * sizeof(T))));
       [[fallthrough]];
     case LoadPattern::Downsample:
       for (int64_t i = 0; i < kLanes; ++i) store(first, i, static_cast<T>(load<Wide>(memory, i)));
@@ -33,7 +35,8 @@ void load_units(LoadPattern pattern, Byte* __restrict first, Byte* __restrict se
     case LoadPattern::Unpack: resize_lanes<Wide, T>(first, memory); break;
     case LoadPattern::Unpack4: resize_lanes<uint32_t, uint8_t>(first, memory); break;
     case LoadPattern::Block:
-      for (int64_t at = 0; at < kRegisterBytes; at += kBlockBytes) std::memcpy(first + at, memory, kBlockBytes);
+      for (int64_t at = 0; at < kRegisterBytes; at += kBlockBytes)
+        std::memcpy(first + at, memory, kBlockBytes);
       break;
     case LoadPattern::UnitPerBlock:
       for (int64_t block = 0; block < kLanes / kPerBlock; ++block) {

@@ -38,7 +38,8 @@ void blend(Byte* out, const Byte* on, const Byte* off, const Byte* mask, int64_t
 void pack(Byte* mask, const Byte* flags, int64_t width) {
 #if defined(__AVX2__)
   if (width == 1) {
-    for (int64_t i = 0; i < 8; ++i) store(mask, i, _mm256_movemask_epi8(_mm256_slli_epi16(load<__m256i>(flags, i), 7)));
+    for (int64_t i = 0; i < 8; ++i)
+      store(mask, i, _mm256_movemask_epi8(_mm256_slli_epi16(load<__m256i>(flags, i), 7)));
     return;
   }
 #endif

@@ -21,7 +21,8 @@ void stream_line(Byte* to, const Byte* from) {
 #endif
 }
 
-void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes) {
+void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows,
+               int64_t bytes) {
   for (int64_t row = 0; row < rows; ++row, to += to_pitch, from += from_pitch) {
     const auto head = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes);
     int64_t done = head < bytes ? head : bytes;

@@ -97,7 +97,7 @@ void transpose_as(const TileView out, const TileView in) {
   for (int64_t col = 0; col < cols; col += kSize) {
     for (int64_t row = 0; row < rows; row += kSize) {
       transpose_vectors<kSize, kSize, V>(out.data + col * out.pitch + row * kWidth, out.pitch,
-                          in.data + row * in.pitch + col * kWidth, in.pitch);
+                                         in.data + row * in.pitch + col * kWidth, in.pitch);
     }
   }
   for (int64_t row = cols < in.cols ? 0 : rows; row < in.rows; ++row) {

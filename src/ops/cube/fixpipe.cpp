@@ -42,7 +42,8 @@ const Byte* read_region(Exec& x, size_t arg, const AccRegion& region) {
   whole.count = region.cols / kBoxLines;
   const Byte* full = touch_strips(x, Use::Reads, arg, whole);
   const Span span = whole.span();
-  const Byte* tail = x.read(arg, {span.offset + span.rows * span.pitch, region.cols % kBoxLines * width(x.dtype(arg)), region.rows, kAccLineBytes});
+  const Byte* tail = x.read(arg, {span.offset + span.rows * span.pitch,
+                                  region.cols % kBoxLines * width(x.dtype(arg)), region.rows, kAccLineBytes});
   check_pitch(x, arg, region.strips());
   return whole.count > 0 ? full : tail;
 }

@@ -52,7 +52,7 @@ struct BlockEvents {
 
 struct GridEvents {
   Meeting events[2][kEventIds];  // by side
-  Meeting barriers[2][3];  // by SyncAllMode and SyncCoreType
+  Meeting barriers[2][3];        // by SyncAllMode and SyncCoreType
 };
 
 enum : uint8_t { kPipe, kEvent, kMode };
@@ -252,7 +252,7 @@ Seat seat_at_barrier(Exec& x) {
           core.side == Side::Cube ? core.index : cubes + core.index,
           x.integer(2) > 0 ? x.integer(2) : cubes + vectors,
           {{}, Family::SyncAll, 2 * static_cast<uint64_t>(type) + static_cast<uint64_t>(mode)},
- mode == SyncAllMode::HARD};
+          mode == SyncAllMode::HARD};
 }
 
 // A HARD barrier is built from cross-core events, and would take the kernel's own sets for its own.

@@ -9,7 +9,11 @@ Space = pl.MemorySpace
 
 
 @pl.jit
-def kernel(a: pl.Tensor[[32, 64], pl.DT_BF16], b: pl.Tensor[[64, 48], pl.DT_BF16], out: pl.Tensor[[32, 48], pl.DT_FP32]):
+def kernel(
+    a: pl.Tensor[[32, 64], pl.DT_BF16],
+    b: pl.Tensor[[64, 48], pl.DT_BF16],
+    out: pl.Tensor[[32, 48], pl.DT_FP32],
+):
     with pl.section_cube():
         a_l1 = pl.make_tile(pl.TileType([32, 64], pl.DT_BF16, Space.Mat), addr=0)
         b_l1 = pl.make_tile(pl.TileType([64, 48], pl.DT_BF16, Space.Mat), addr=0x2000)

@@ -11,13 +11,16 @@ namespace {
 
 constexpr std::string_view kAddressRegister = "AddrReg";
 
-bool is_the_constant(const Value* value, int64_t number) { return value->is_constant() && value->integer == number; }
+bool is_the_constant(const Value* value, int64_t number) {
+  return value->is_constant() && value->integer == number;
+}
 
 // Whether the value is the same throughout a call.
 bool is_fixed(const Value* value, int depth = 0) {
   if (value == nullptr || value->role == Role::Constant || value->role == Role::Parameter) return true;
   return depth < 16 && value->role == Role::Result && value->producer->op->has(Trait::Pure) &&
-         std::ranges::all_of(value->producer->args, [&](const Value* arg) { return is_fixed(arg, depth + 1); });
+         std::ranges::all_of(
+             value->producer->args, [&](const Value* arg) { return is_fixed(arg, depth + 1); });
 }
 
 // For fixed values.
@@ -74,7 +77,8 @@ void bind_address_register(Call& call) {
   const Args given(call.args.begin() + 1, call.args.end());
   const std::vector<Instr*> loops = builder.enclosing_loops();
   if (given.empty() || given.size() > 8 || (given.size() > 4 && given.size() % 2 != 0)) {
-    refuse({call, " takes 1 to 4 strides, or as many pairs of an index and a stride, not ", given.size(), " arguments"});
+    refuse({call, " takes 1 to 4 strides, or as many pairs of an index and a stride, not ", given.size(),
+            " arguments"});
   }
   const bool paired = is_given_in_pairs(given, loops);
   const size_t levels = paired ? given.size() / 2 : given.size();
@@ -90,9 +94,10 @@ void bind_address_register(Call& call) {
     if (!is_the_constant(loop.args[0], 0)) trips = builder.call("scalar.sub", {trips, loop.args[0]});
     if (!is_the_constant(loop.args[2], 1)) trips = builder.call("scalar.floor_div", {trips, loop.args[2]});
     if (paired && given[2 * level] != trips) {
-      builder.remark(Severity::Warning, "suspicious",
-                     {call, " ignores its indices: it counts the trips of the innermost loops, from 0"},
-                     {"loop over pl.range(count), and put the start and the step into the pointer and the stride"});
+      builder.remark(
+          Severity::Warning, "suspicious",
+          {call, " ignores its indices: it counts the trips of the innermost loops, from 0"},
+          {"loop over pl.range(count), and put the start and the step into the pointer and the stride"});
     }
     Value* stride = given[paired ? 2 * level + 1 : level];
     bytes = sum(builder, bytes, product(builder, trips, scaled(builder, stride, unit)));
@@ -138,7 +143,8 @@ TilePointer::TilePointer(Call& call) : call_(call), tile_(call[0]), offset_(call
     tile_ = tile_->elements[0];
   }
   if (!tile_->is(Kind::Tile) || tile_->type.space != MemorySpace::Vec) {
-    reject(Older::Syntax, Newer::InvalidType, {call, " needs a Vec tile or `tile + offset`, not ", describe(*tile_)});
+    reject(Older::Syntax, Newer::InvalidType,
+           {call, " needs a Vec tile or `tile + offset`, not ", describe(*tile_)});
   }
 }
 
@@ -146,10 +152,11 @@ Address TilePointer::plain() {
   auto& address = call_.builder.state<Displacements>().plain[tile_];
   if (address.moved == nullptr) address.moved = new_displacement(call_.builder);
   if (++address.uses > address.moves && address.moves > 0) {
-    call_.builder.remark(Severity::Warning, "suspicious",
-                         {"a two-register load with post_update=True moves this tile's address for the rest of the "
-                          "call, and so for its other accesses too"},
-                         {"give that load a running offset in place of post_update"});
+    call_.builder.remark(
+        Severity::Warning, "suspicious",
+        {"a two-register load with post_update=True moves this tile's address for the rest of the "
+         "call, and so for its other accesses too"},
+        {"give that load a running offset in place of post_update"});
   }
   return {tile_, offset_, address.moved};
 }
@@ -160,11 +167,14 @@ Value* TilePointer::linear(Value* offset) {
     return value != nullptr && value->is(Kind::Scalar) && !is_float(value->dtype());
   };
   if (is_index(offset)) return builder.convert(offset, DType::Int64);
-  if (!offset->is(Kind::Tuple) || offset->elements.size() != 2 || !std::ranges::all_of(offset->elements, is_index)) {
+  if (!offset->is(Kind::Tuple) || offset->elements.size() != 2 ||
+      !std::ranges::all_of(offset->elements, is_index)) {
     refuse({"the offset of ", call_, " cannot be ", describe(*offset)}, {"give an integer or [row, col]"});
   }
-  if (call_[0] != tile_) call_.note_portability({"a [row, col] offset on `tile + k`"}, {"add row * cols + col to k"});
-  return sum(builder, scaled(builder, linear(offset->elements[0]), tile_->type.cols()), linear(offset->elements[1]));
+  if (call_[0] != tile_)
+    call_.note_portability({"a [row, col] offset on `tile + k`"}, {"add row * cols + col to k"});
+  return sum(builder, scaled(builder, linear(offset->elements[0]), tile_->type.cols()),
+             linear(offset->elements[1]));
 }
 
 Address TilePointer::plus(Value* offset, int64_t unit) {
@@ -193,8 +203,9 @@ Address TilePointer::at_cursor(Value* count, int64_t unit) {
   Builder& builder = call_.builder;
   Value* step = count != nullptr ? scaled(builder, linear(count), unit) : builder.integer(0);
   if (!is_fixed(offset_)) {
-    call_.note_portability({"a cursor on `tile + k` where k changes inside the vector function"},
-                           {"pass k as the offset of a plain access, or advance the cursor of `tile` itself"});
+    call_.note_portability(
+        {"a cursor on `tile + k` where k changes inside the vector function"},
+        {"pass k as the offset of a plain access, or advance the cursor of `tile` itself"});
     return {tile_, offset_, builder.call("vf.cursor.advance", {tile_, offset_, step})};
   }
   auto& cursors = builder.state<Displacements>().cursors;
@@ -239,7 +250,8 @@ void refuse(Text message, Text hint) { reject(Older::Build, Newer::InvalidArgume
 void fault_misaligned(const Exec& x, int64_t address, int64_t alignment) {
   x.fault("misaligned",
           {"this access through ", x.name_of(kTile), " needs a multiple of ", alignment,
-           " bytes as its address, but is at byte ", address, " of UB (", address - x.tile(kTile).address, " into the tile)"},
+           " bytes as its address, but is at byte ", address, " of UB (", address - x.tile(kTile).address,
+           " into the tile)"},
           {"pad each row to a multiple of 32 bytes, or use an unaligned access such as vf.load or vf.store"});
 }
 

@@ -8,11 +8,13 @@ namespace pypto::vf {
 namespace {
 
 void require_index(Call& call, const Value& index, int64_t element, DTypeSet allowed) {
-  const auto as_unsigned = static_cast<DType>(static_cast<int>(index.dtype()) + static_cast<int>(DType::UInt8) - static_cast<int>(DType::Int8));
+  const auto as_unsigned = static_cast<DType>(static_cast<int>(index.dtype()) +
+                                              static_cast<int>(DType::UInt8) - static_cast<int>(DType::Int8));
   if (kSignedInts.contains(index.dtype()) && allowed.contains(as_unsigned)) {
     call.note_portability({"signed indices in ", call}, {"use vf.bit_cast to make them ", as_unsigned});
   } else if (!allowed.contains(index.dtype())) {
-    refuse({call, " of ", element, "-byte elements cannot take indices of ", index.dtype()}, {"it takes ", allowed});
+    refuse({call, " of ", element, "-byte elements cannot take indices of ", index.dtype()},
+           {"it takes ", allowed});
   }
 }
 
@@ -25,11 +27,15 @@ void bind_gather(Call& call) {
   Builder& builder = call.builder;
   TilePointer pointer(call);
   const auto mode = call.option<DataCopyMode>(3);
-  if (mode == DataCopyMode::DATA_BLOCK_COPY) refuse({call, " cannot take DataCopyMode.", mode}, {"blocks are gathered with DATA_BLOCK_LOAD"});
-  if (!call.has(2)) refuse({call, " from a tile needs a mask"}, {"pass vf.create_mask() to gather every lane"});
+  if (mode == DataCopyMode::DATA_BLOCK_COPY)
+    refuse({call, " cannot take DataCopyMode.", mode}, {"blocks are gathered with DATA_BLOCK_LOAD"});
+  if (!call.has(2))
+    refuse({call, " from a tile needs a mask"}, {"pass vf.create_mask() to gather every lane"});
   const int64_t element = mode == DataCopyMode::NORM ? width(pointer.dtype()) : kBlockBytes;
-  require_index(call, *call[1], element, index_dtypes(element) | (element == 2 ? DTypeSet{DType::UInt32} : DTypeSet{}));
-  if (call.dtype(1) == DType::UInt64) call.note_portability({"the newer toolchain has no 64-bit indices in ", call});
+  require_index(call, *call[1], element,
+                index_dtypes(element) | (element == 2 ? DTypeSet{DType::UInt32} : DTypeSet{}));
+  if (call.dtype(1) == DType::UInt64)
+    call.note_portability({"the newer toolchain has no 64-bit indices in ", call});
   Args args = pointer.plain().with({call[1], call[2], builder.integer(element)});
   builder.call("vf.check.gather", args);
   args.push_back(builder.dtype(loaded_dtype(call, call[4], pointer.dtype())));
@@ -39,7 +45,8 @@ void bind_gather(Call& call) {
 void bind_scatter(Call& call) {
   const int64_t element = width(call.dtype(1));
   require_index(call, *call[2], element, index_dtypes(element));
-  const Args args = TilePointer(call).plain().with({call[2], call[3], call.builder.integer(element), call[1]});
+  const Args args =
+      TilePointer(call).plain().with({call[2], call[3], call.builder.integer(element), call[1]});
   call.builder.call("vf.check.scatter", args);
   call.builder.call("vf.write.indexed", args);
 }
@@ -55,16 +62,24 @@ void with_size(int64_t bytes, const Visit& visit) {
 
 // The lanes of one instruction, and where they point.
 struct Lanes : IndexedLayout {
-  explicit Lanes(const Exec& x) : IndexedLayout(x.integer(kElementBytes), x.dtype(kIndices)), start(byte_offset(x)) {
+  explicit Lanes(const Exec& x)
+      : IndexedLayout(x.integer(kElementBytes), x.dtype(kIndices)), start(byte_offset(x)) {
     mask_kernels().unpack(active, x.cell(kIndexedMask), mask_step);
     with_size(index, [&]<class T>(T) {
       for (int64_t lane = 0; lane < lanes; ++lane) {
-        offsets[lane] = static_cast<int64_t>(std::min<uint64_t>(load<T>(x.cell(kIndices), lane), UINT32_MAX)) * scale;
+        offsets[lane] =
+            static_cast<int64_t>(std::min<uint64_t>(load<T>(x.cell(kIndices), lane), UINT32_MAX)) * scale;
       }
     });
   }
 
-  Span span() const { return {.offset = clamp_far(start), .bytes = element, .rows = lanes, .row_offsets = offsets, .row_active = active}; }
+  Span span() const {
+    return {.offset = clamp_far(start),
+            .bytes = element,
+            .rows = lanes,
+            .row_offsets = offsets,
+            .row_active = active};
+  }
 
   template <class Visit>
   void for_each_active(const Visit& visit) const {
@@ -85,11 +100,14 @@ void run_gather(Exec& x) {
   Byte* out = x.result();
   std::memset(out, 0, kRegisterBytes);
   const auto gather = [&](auto size) {
-    lanes.for_each_active([&](int64_t lane) { std::memcpy(out + lane * lanes.slot, memory + lanes.offsets[lane], sizeof(size)); });
+    lanes.for_each_active([&](int64_t lane) {
+      std::memcpy(out + lane * lanes.slot, memory + lanes.offsets[lane], sizeof(size));
+    });
   };
   if (lanes.element != kBlockBytes) return with_size(lanes.element, gather);
   lanes.for_each_active([&](int64_t lane) {
-    if (lanes.offsets[lane] % kBlockBytes != 0) fault_misaligned(x, ub_address(x) + lanes.offsets[lane], kBlockBytes);
+    if (lanes.offsets[lane] % kBlockBytes != 0)
+      fault_misaligned(x, ub_address(x) + lanes.offsets[lane], kBlockBytes);
   });
   gather(std::array<Byte, kBlockBytes>{});
 }
@@ -100,7 +118,9 @@ void run_scatter(Exec& x) {
   Byte* memory = x.write(kTile, lanes.span());
   const Byte* in = x.cell(kPayload);
   with_size(lanes.element, [&](auto size) {
-    lanes.for_each_active([&](int64_t lane) { std::memcpy(memory + lanes.offsets[lane], in + lane * lanes.slot, sizeof(size)); });
+    lanes.for_each_active([&](int64_t lane) {
+      std::memcpy(memory + lanes.offsets[lane], in + lane * lanes.slot, sizeof(size));
+    });
   });
 }
 
@@ -115,7 +135,8 @@ void check_gather(Exec& x) {
     const int64_t offset = ub_address(x) + lanes.offsets[lane] - first;
     if (lanes.active[lane] == 0 || (offset >= 0 && offset + lanes.element <= size)) continue;
     return x.report(Severity::Error, "out-of-bounds",
-                    {"lane ", lane, " gathers index ", lanes.offsets[lane] / lanes.scale, ", which is outside the ", size, " bytes of ", x.name_of(kTile)},
+                    {"lane ", lane, " gathers index ", lanes.offsets[lane] / lanes.scale,
+                     ", which is outside the ", size, " bytes of ", x.name_of(kTile)},
                     {"indices do not wrap round: mask the lane off, or clamp its index"});
   }
 }
@@ -132,8 +153,8 @@ void check_scatter(Exec& x) {
   });
   if (clash == targets.end()) return;
   x.report(Severity::Warning, "undefined-operation",
-           {"lanes ", clash[0].second, " and ", clash[1].second, " scatter different values to index ", clash->first / lanes.scale,
-            "; the device keeps any one of them"},
+           {"lanes ", clash[0].second, " and ", clash[1].second, " scatter different values to index ",
+            clash->first / lanes.scale, "; the device keeps any one of them"},
            {"make the active indices distinct; here the highest lane wins"});
 }
 
@@ -145,7 +166,8 @@ constexpr Param kSeenMask = ignores("preg", Takes::Mask);
 
 constexpr OpDef kOps[] = {
     {.name = "vf.scatter",
-     .summary = "Stores each active lane at its own unsigned index, in elements from an aligned pointer. Of an 8-bit "
+     .summary = "Stores each active lane at its own unsigned index, in elements from an aligned pointer. Of "
+                "an 8-bit "
                 "register only the even lanes are stored.",
      .domain = Domain::Registers,
      .params = {kTargetTile, reg("src"), kIndexParam, kMaskParam},
@@ -153,15 +175,23 @@ constexpr OpDef kOps[] = {
      .traits = Trait::IgnoresUnknownKeywords,
      .bind = bind_scatter},
     lowered("vf.gather.tile",
-            {kSourceTile, kIndexParam, kMaskParam.optional(), option("data_copy_mode", DataCopyMode::NORM), dtype().optional()},
+            {kSourceTile, kIndexParam, kMaskParam.optional(), option("data_copy_mode", DataCopyMode::NORM),
+             dtype().optional()},
             Flow::Opaque, nullptr, bind_gather),
-    lowered("vf.read.indexed", {reads("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, dtype()},
-            Flow::Rearrange, run_gather, [](Call& call) { call.register_result(Kind::Register, call.dtype(kPayload)); }),
-    lowered("vf.write.indexed", {writes("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, reg("src")},
+    lowered("vf.read.indexed",
+            {reads("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, dtype()},
+            Flow::Rearrange, run_gather,
+            [](Call& call) { call.register_result(Kind::Register, call.dtype(kPayload)); }),
+    lowered("vf.write.indexed",
+            {writes("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, reg("src")},
             Flow::Rearrange, run_scatter),
-    observer("vf.check.gather", {ignores("tile"), kElementsParam, kBytesParam, kSeenIndices, kSeenMask, kSizeParam}, check_gather),
+    observer("vf.check.gather",
+             {ignores("tile"), kElementsParam, kBytesParam, kSeenIndices, kSeenMask, kSizeParam},
+             check_gather),
     observer("vf.check.scatter",
-             {ignores("tile"), kElementsParam, kBytesParam, kSeenIndices, kSeenMask, kSizeParam, ignores("src", Takes::Register)}, check_scatter),
+             {ignores("tile"), kElementsParam, kBytesParam, kSeenIndices, kSeenMask, kSizeParam,
+              ignores("src", Takes::Register)},
+             check_scatter),
 };
 
 const OpFamily kFamily{"vf", "Scatter", kOps};

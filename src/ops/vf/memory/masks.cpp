@@ -34,7 +34,8 @@ void bind_create(Call& call) {
   const int64_t size = declare_lane_mask(call);
   MaskBits mask{};
   for (int64_t bit = 0; bit < kRegisterBytes; bit += size) {
-    if (in_pattern(call.option<MaskPattern>(0), bit / size, kRegisterBytes / size)) mask[bit / 64] |= uint64_t{1} << (bit % 64);
+    if (in_pattern(call.option<MaskPattern>(0), bit / size, kRegisterBytes / size))
+      mask[bit / 64] |= uint64_t{1} << (bit % 64);
   }
   call.plan(mask);
 }
@@ -60,7 +61,8 @@ void run_from_control(Exec& x) {
 void bind_from_register(Call& call) {
   const int64_t parts = bits(call.dtype(0));
   if (call.constant(1) < 0 || call.constant(1) >= parts) {
-    refuse({"the offset of ", call, " must be in 0..", parts - 1, " for ", call.dtype(0), ", not ", call.constant(1)});
+    refuse({"the offset of ", call, " must be in 0..", parts - 1, " for ", call.dtype(0), ", not ",
+            call.constant(1)});
   }
   fresh_mask(call, call.has(2) ? call.dtype(2) : call.dtype(0));
 }
@@ -77,7 +79,8 @@ void run_bitwise(Exec& x) {
   const size_t last = x.step->arg_count - 1;
   for (size_t word = 0; word < 4; ++word) {
     const uint64_t governing = x.has(last) ? x.as<MaskBits>(last)[word] : ~uint64_t{0};
-    x.result_as<MaskBits>()[word] = Combine(x.as<MaskBits>(0)[word], x.as<MaskBits>(last - 1)[word], governing);
+    x.result_as<MaskBits>()[word] =
+        Combine(x.as<MaskBits>(0)[word], x.as<MaskBits>(last - 1)[word], governing);
   }
 }
 
@@ -104,7 +107,8 @@ void run_unpack(Exec& x) {
 
 void bind_interleaving(Call& call) {
   if (!call.has(2)) call[2] = call.builder.dtype(call.dtype(0));
-  if (width(call.dtype(2)) == 8) refuse({call, " cannot move a mask's lanes of ", call.dtype(2)}, {"give a dtype of 8, 16 or 32 bits"});
+  if (width(call.dtype(2)) == 8)
+    refuse({call, " cannot move a mask's lanes of ", call.dtype(2)}, {"give a dtype of 8, 16 or 32 bits"});
   call.register_result(Kind::Mask, call.dtype(2));
   call.register_result(Kind::Mask, call.dtype(2));
 }
@@ -114,8 +118,8 @@ void run_interleave(Exec& x) {
   const MaskBits a = x.as<MaskBits>(0);
   const MaskBits b = x.as<MaskBits>(1);
   for (int word = 0; word < 8; ++word) {
-    x.result_as<MaskBits>(word / 4)[word % 4] =
-        space_groups(load<uint32_t>(&a, word), group) | space_groups(load<uint32_t>(&b, word), group) << group;
+    x.result_as<MaskBits>(word / 4)[word % 4] = space_groups(load<uint32_t>(&a, word), group) |
+                                                space_groups(load<uint32_t>(&b, word), group) << group;
   }
 }
 
@@ -165,7 +169,8 @@ constexpr OpDef kOps[] = {
      .bind = [](Call& call) { fresh_mask(call, call.has(1) ? call.dtype(1) : DType::UInt16); },
      .run = run_from_control},
     {.name = "vf.mask_gen_with_reg_tensor",
-     .summary = "A new mask from the bits of a register, one for each lane, starting at bit `offset * lanes`.",
+     .summary =
+         "A new mask from the bits of a register, one for each lane, starting at bit `offset * lanes`.",
      .domain = Domain::Registers,
      .params = {reg("src").typed(), integer("offset").constant().defaults(0), dtype().keyword().optional()},
      .dtypes = kInt16s | kInt32s | kFloats,
@@ -181,8 +186,10 @@ constexpr OpDef kOps[] = {
     form("vf.mask.move", {kFirst, kGoverning.optional()}, Flow::Rearrange, run_bitwise<both>),
     form("vf.mask.pack", {kFirst, kPart}, Flow::Rearrange, run_pack),
     form("vf.mask.unpack", {kFirst, kPart}, Flow::Rearrange, run_unpack),
-    form("vf.mask.interleave", {kFirst, kSecond, dtype().optional()}, Flow::Rearrange, run_interleave, bind_interleaving),
-    form("vf.mask.de_interleave", {kFirst, kSecond, dtype().optional()}, Flow::Rearrange, run_deinterleave, bind_interleaving),
+    form("vf.mask.interleave", {kFirst, kSecond, dtype().optional()}, Flow::Rearrange, run_interleave,
+         bind_interleaving),
+    form("vf.mask.de_interleave", {kFirst, kSecond, dtype().optional()}, Flow::Rearrange, run_deinterleave,
+         bind_interleaving),
 };
 
 const OpFamily kFamily{"vf", "Masks", kOps};

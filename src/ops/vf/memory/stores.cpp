@@ -5,7 +5,17 @@
 namespace pypto::vf {
 namespace {
 
-enum Arg : uint8_t { kSource = 1, kPreg, kOffset, kDist, kCopyMode, kBlockStride, kRepeatStride, kPostUpdate, kOperands };
+enum Arg : uint8_t {
+  kSource = 1,
+  kPreg,
+  kOffset,
+  kDist,
+  kCopyMode,
+  kBlockStride,
+  kRepeatStride,
+  kPostUpdate,
+  kOperands
+};
 
 struct Distribution {
   StorePattern pattern;
@@ -19,8 +29,10 @@ Distribution distribution(StoreDist dist, int64_t lane) {
   };
   const int64_t at_most_32_bits = std::min<int64_t>(lane, 4);
   if (dist <= StoreDist::NORM_B32) return {StorePattern::Whole, family(StoreDist::NORM, lane, 1)};
-  if (dist <= StoreDist::FIRST_ELEMENT_B32) return {StorePattern::First, family(StoreDist::FIRST_ELEMENT, at_most_32_bits, 1)};
-  if (dist <= StoreDist::PACK_B64) return {StorePattern::Pack, family(StoreDist::PACK, std::max<int64_t>(lane, 2), 2)};
+  if (dist <= StoreDist::FIRST_ELEMENT_B32)
+    return {StorePattern::First, family(StoreDist::FIRST_ELEMENT, at_most_32_bits, 1)};
+  if (dist <= StoreDist::PACK_B64)
+    return {StorePattern::Pack, family(StoreDist::PACK, std::max<int64_t>(lane, 2), 2)};
   if (dist <= StoreDist::PACK4_B32) return {StorePattern::Pack4, 4};
   return {StorePattern::Interleave, family(StoreDist::INTLV, at_most_32_bits, 1)};
 }
@@ -38,12 +50,14 @@ class Store {
     if (call_[kSource]->is(Kind::Mask)) return lower_mask();
     Value* second = take_if(Kind::Register);
     Value* preg = call_.has(kPreg) ? call_[kPreg] : take_if(Kind::Mask);
-    if (preg == nullptr) refuse({call_, " needs a mask after the register"}, {"pass vf.create_mask() to store every lane"});
+    if (preg == nullptr)
+      refuse({call_, " needs a mask after the register"}, {"pass vf.create_mask() to store every lane"});
     if (second != nullptr) return lower_pair(second, preg);
     if (is_block_mode(call_[kCopyMode])) return lower_blocks(preg);
     const Distribution how = distribution(dist_, width(call_.dtype(kSource)));
     if (how.pattern == StorePattern::Interleave) {
-      refuse({"StoreDist.", dist_, " stores two registers"}, {"write vf.store_align(tile, even, odd, preg, dist=...)"});
+      refuse({"StoreDist.", dist_, " stores two registers"},
+             {"write vf.store_align(tile, even, odd, preg, dist=...)"});
     }
     Value* offset = take_offset();
     if (is_address_register(offset) && dist_ != StoreDist::NORM) {
@@ -59,10 +73,13 @@ class Store {
     rest_.erase(rest_.begin());
     return first;
   }
-  Value* take_if(Kind kind) { return !rest_.empty() && rest_.front() != nullptr && rest_.front()->is(kind) ? take() : nullptr; }
+  Value* take_if(Kind kind) {
+    return !rest_.empty() && rest_.front() != nullptr && rest_.front()->is(kind) ? take() : nullptr;
+  }
 
   void require_no_more() const {
-    if (!rest_.empty()) refuse({call_, " has ", rest_.size(), " more positional arguments than this form of it takes"});
+    if (!rest_.empty())
+      refuse({call_, " has ", rest_.size(), " more positional arguments than this form of it takes"});
   }
 
   Value* take_offset() {
@@ -72,24 +89,29 @@ class Store {
   }
 
   bool post_update() const { return is_set(call_[kPostUpdate]); }
-  bool has_block_options() const { return is_block_mode(call_[kCopyMode]) || call_.has(kBlockStride) || call_.has(kRepeatStride); }
+  bool has_block_options() const {
+    return is_block_mode(call_[kCopyMode]) || call_.has(kBlockStride) || call_.has(kRepeatStride);
+  }
 
   Address address(Value* offset, int64_t unit) {
     if (!post_update()) return pointer_.plus(offset, unit);
-    if (is_address_register(offset)) refuse({call_, " cannot post-update with an address register, which follows its loops"});
+    if (is_address_register(offset))
+      refuse({call_, " cannot post-update with an address register, which follows its loops"});
     return pointer_.at_cursor(offset, unit);
   }
 
   void emit(const Address& address, Distribution how, Value* preg, Value* second) {
     Builder& builder = call_.builder;
     const bool is_masked = how.pattern != StorePattern::First && how.pattern != StorePattern::Interleave;
-    builder.call("vf.write", address.with({builder.integer(static_cast<int64_t>(how.pattern)), builder.integer(how.unit),
-                                           call_[kSource], is_masked ? preg : nullptr, second}));
+    builder.call("vf.write",
+                 address.with({builder.integer(static_cast<int64_t>(how.pattern)), builder.integer(how.unit),
+                               call_[kSource], is_masked ? preg : nullptr, second}));
   }
 
   void lower_pair(Value* second, Value* preg) {
     const Distribution how = distribution(dist_, width(call_.dtype(kSource)));
-    if (how.pattern != StorePattern::Interleave) refuse({"a store of two registers needs dist=pl.StoreDist.INTLV, or one of its sizes"});
+    if (how.pattern != StorePattern::Interleave)
+      refuse({"a store of two registers needs dist=pl.StoreDist.INTLV, or one of its sizes"});
     if (take_offset() != nullptr || call_.has(kPostUpdate) || has_block_options()) {
       refuse({"a store of two registers takes no offset, post_update or block option"}, {"write `tile + k`"});
     }
@@ -98,7 +120,8 @@ class Store {
 
   Value* take_stride(size_t keyword) {
     if (Value* given = take(); given != nullptr) {
-      if (!given->is_integer()) refuse({"a stride of ", call_, " must be an integer, not ", describe(*given)});
+      if (!given->is_integer())
+        refuse({"a stride of ", call_, " must be an integer, not ", describe(*given)});
       return call_.builder.convert(given, DType::Int64);
     }
     return call_.has(keyword) ? call_[keyword] : call_.builder.integer(0);
@@ -120,11 +143,13 @@ class Store {
     if (offset != nullptr && !post_update() && !is_address_register(offset)) {
       const Value* ignored = pointer_.linear(std::exchange(offset, nullptr));
       if (!ignored->is_constant() || ignored->integer != 0) {
-        call_.builder.remark(Severity::Warning, "suspicious", {"the device ignores the offset of a mask store without post_update"},
+        call_.builder.remark(Severity::Warning, "suspicious",
+                             {"the device ignores the offset of a mask store without post_update"},
                              {"write `tile + k`"});
       }
     }
-    call_.builder.call("vf.write.mask", address(offset, 1).with({call_.builder.member(dist_), call_[kSource]}));
+    call_.builder.call("vf.write.mask",
+                       address(offset, 1).with({call_.builder.member(dist_), call_[kSource]}));
   }
 
   Call& call_;
@@ -154,7 +179,8 @@ void write_active_lanes(Exec& x, StorePattern pattern, int64_t unit, int64_t off
   if (pattern == StorePattern::Whole && x.fits(x.access(Use::Writes, kTile, {offset, kRegisterBytes}))) {
     return mask_kernels().blend(memory, data, memory, mask, unit);
   }
-  span.for_each_run([&](int64_t, int64_t lane) { std::memcpy(memory + lane * size, data + lane * size, size); });
+  span.for_each_run(
+      [&](int64_t, int64_t lane) { std::memcpy(memory + lane * size, data + lane * size, size); });
 }
 
 void run_write(Exec& x) {
@@ -162,7 +188,8 @@ void run_write(Exec& x) {
   const int64_t unit = x.integer(kUnit);
   const int64_t offset = aligned_offset(x, alignment(pattern, unit));
   if (x.has(kMask) && !all_active(x.cell(kMask), unit)) return write_active_lanes(x, pattern, unit, offset);
-  distribution_kernels().store(pattern, unit, x.write(kTile, {offset, footprint(pattern, unit)}), x.cell(kData), x.cell(kSecondData));
+  distribution_kernels().store(pattern, unit, x.write(kTile, {offset, footprint(pattern, unit)}),
+                               x.cell(kData), x.cell(kSecondData));
 }
 
 void run_write_mask(Exec& x) {
@@ -183,24 +210,30 @@ void run_write_blocks(Exec& x) {
 
 constexpr OpDef kOps[] = {
     {.name = "vf.store_align",
-     .summary = "Stores at an aligned UB address, packed as `dist` says. After the tile come `src, preg[, offset]`; "
-                "`even, odd, preg` to interleave; `src, preg[, block_stride[, repeat_stride]]` in block mode; or a "
-                "mask alone. With `post_update` the offset is the step of the pointer's cursor.",
+     .summary =
+         "Stores at an aligned UB address, packed as `dist` says. After the tile come `src, preg[, offset]`; "
+         "`even, odd, preg` to interleave; `src, preg[, block_stride[, repeat_stride]]` in block mode; or a "
+         "mask alone. With `post_update` the offset is the step of the pointer's cursor.",
      .domain = Domain::Registers,
-     .params = {kTargetTile, reads("src", Takes::Register | Takes::Mask), mask("preg mask").keyword().optional(),
-                anything("offset").keyword().optional(), option<StoreDist>("dist").keyword().optional(),
+     .params = {kTargetTile, reads("src", Takes::Register | Takes::Mask),
+                mask("preg mask").keyword().optional(), anything("offset").keyword().optional(),
+                option<StoreDist>("dist").keyword().optional(),
                 option<DataCopyMode>("data_copy_mode").keyword().optional(),
                 integer("block_stride").keyword().constant().optional(),
-                integer("repeat_stride").keyword().constant().optional(), flag("post_update").keyword().optional(),
-                anything("args").variadic()},
+                integer("repeat_stride").keyword().constant().optional(),
+                flag("post_update").keyword().optional(), anything("args").variadic()},
      .dtypes = kTransferTypes,
      .bind = [](Call& call) { Store(call).lower(); }},
     lowered("vf.write",
-            {writes("tile"), kElementsParam, kBytesParam, integer("pattern"), integer("unit"), reg("src"), mask("preg").optional(), reg("odd").optional()},
+            {writes("tile"), kElementsParam, kBytesParam, integer("pattern"), integer("unit"), reg("src"),
+             mask("preg").optional(), reg("odd").optional()},
             Flow::Rearrange, run_write),
-    lowered("vf.write.mask", {writes("tile"), kElementsParam, kBytesParam, option<StoreDist>("dist"), reads("src", Takes::Mask)},
-            Flow::Rearrange, run_write_mask),
-    lowered("vf.write.blocks", {writes("tile"), kElementsParam, kBytesParam, integer("stride"), mask("preg"), reg("src")},
+    lowered(
+        "vf.write.mask",
+        {writes("tile"), kElementsParam, kBytesParam, option<StoreDist>("dist"), reads("src", Takes::Mask)},
+        Flow::Rearrange, run_write_mask),
+    lowered("vf.write.blocks",
+            {writes("tile"), kElementsParam, kBytesParam, integer("stride"), mask("preg"), reg("src")},
             Flow::Rearrange, run_write_blocks),
 };
 

@@ -27,9 +27,10 @@ void report_lost_bytes(Exec x, const Stream* only) {
   std::erase_if(x.core->attachments.get<OpenStreams>().all, [&](const auto& entry) {
     if (only != nullptr && entry.first != only) return false;
     x.step = entry.second;
-    x.report(Severity::Error, "undefined-operation",
-             {"the last ", entry.first->held, " bytes of this unaligned store never reach ", x.name_of(kTile)},
-             {"end the stream with vf.store_unalign_post"});
+    x.report(
+        Severity::Error, "undefined-operation",
+        {"the last ", entry.first->held, " bytes of this unaligned store never reach ", x.name_of(kTile)},
+        {"end the stream with vf.store_unalign_post"});
     return true;
   });
 }
@@ -55,23 +56,29 @@ void run_follow(Exec& x) {
   const int64_t address = ub_address(x);
   if (next != address + 1 && address % kBlockBytes != 0) {
     x.report(Severity::Error, "undefined-operation",
-             {"the first ", -address & (kBlockBytes - 1), " bytes of this load come from a state register that was not primed for this address"},
+             {"the first ", -address & (kBlockBytes - 1),
+              " bytes of this load come from a state register that was not primed for this address"},
              {"call vf.load_unalign_pre with the same address first, or use vf.load"});
   }
   const int64_t step = x.integer(kStream + 1);
   next = step >= 0 && step <= kRegisterBytes ? address + step + 1 : 0;
 }
 
-int64_t stored_bytes(const Exec& x, size_t arg) { return std::clamp<int64_t>(x.integer(arg), 0, kRegisterBytes); }
+int64_t stored_bytes(const Exec& x, size_t arg) {
+  return std::clamp<int64_t>(x.integer(arg), 0, kRegisterBytes);
+}
 
 void run_check_count(Exec& x) {
   if (x.integer(0) >= 0 && x.integer(0) <= x.integer(1)) return;
-  x.report(Severity::Error, "undefined-operation", {"a store of ", x.integer(0), " elements from a register of ", x.integer(1)},
+  x.report(Severity::Error, "undefined-operation",
+           {"a store of ", x.integer(0), " elements from a register of ", x.integer(1)},
            {"keep the count in 0..", x.integer(1), "; here it is clamped"});
 }
 
 // Of the `held + added` bytes that end at `end`, those after the last block boundary.
-int64_t still_held(int64_t end, int64_t held, int64_t added) { return std::min(end & (kBlockBytes - 1), held + added); }
+int64_t still_held(int64_t end, int64_t held, int64_t added) {
+  return std::min(end & (kBlockBytes - 1), held + added);
+}
 
 // Its result is the number of bytes that were held before.
 void run_extend(Exec& x) {
@@ -79,9 +86,11 @@ void run_extend(Exec& x) {
   aligned_offset(x, x.integer(kStream + 2));
   const int64_t address = ub_address(x);
   if (stream.held > 0 && stream.end != address) {
-    x.report(Severity::Error, "undefined-operation",
-             {"this store starts at byte ", address, " of UB, but its state register holds bytes that end at ", stream.end},
-             {"give each stream a state register of its own, or call vf.store_unalign_post before moving on"});
+    x.report(
+        Severity::Error, "undefined-operation",
+        {"this store starts at byte ", address, " of UB, but its state register holds bytes that end at ",
+         stream.end},
+        {"give each stream a state register of its own, or call vf.store_unalign_post before moving on"});
   }
   const int64_t added = stored_bytes(x, kStream + 1);
   x.result_as<int64_t>() = stream.held;
@@ -113,7 +122,9 @@ void run_close(Exec& x) {
   auto& stream = x.as<Stream>(kStream);
   if (stream.held > 0 && x.has(kStream + 1) && stream.end != far_add(ub_address(x), x.integer(kStream + 1))) {
     x.report(Severity::Warning, "suspicious",
-             {"the stream ends at byte ", stream.end, " of UB, which is not the address given here; the device may put its last ", stream.held, " bytes elsewhere"},
+             {"the stream ends at byte ", stream.end,
+              " of UB, which is not the address given here; the device may put its last ", stream.held,
+              " bytes elsewhere"},
              {"pass the pointer that was stored through, and a stride of 0"});
   }
   x.result_as<int64_t>(0) = stream.end - stream.held - x.tile(kTile).address;
@@ -145,11 +156,13 @@ SqueezeCounter& counter(const Exec& x) { return x.core->attachments.get<SqueezeC
 void run_take_squeezed(Exec& x) {
   SqueezeCounter& ar = counter(x);
   if (!ar.recorded) {
-    x.fault("deadlock", {"this store waits for a vf.squeeze to record a length, and none has since the last one"},
+    x.fault("deadlock",
+            {"this store waits for a vf.squeeze to record a length, and none has since the last one"},
             {"precede each squeeze store by vf.squeeze(..., gather_mode=pl.SqueezeMode.STORE_REG)"});
   }
   if (!std::exchange(ar.was_cleared, true)) {
-    x.report(Severity::Warning, "uninitialized", {"this store appends at the AR counter, which this launch has not cleared"},
+    x.report(Severity::Warning, "uninitialized",
+             {"this store appends at the AR counter, which this launch has not cleared"},
              {"call vf.clear_spr() first"});
   }
   x.result_as<int64_t>(0) = ar.stored;
@@ -177,7 +190,8 @@ constexpr OpDef state_register(std::string_view name, std::string_view summary) 
 constexpr Param kBookkeeping = ignores("stream", Takes::State);
 
 constexpr OpDef kOps[] = {
-    state_register("vf.load_unalign_init", "A state register for `vf.load_unalign_pre` and `vf.load_unalign`."),
+    state_register("vf.load_unalign_init",
+                   "A state register for `vf.load_unalign_pre` and `vf.load_unalign`."),
     state_register("vf.unalign_reg_for_store", "An empty state register for one stream of unaligned stores."),
     {.name = "vf.clear_spr",
      .summary = "Sets AR, the count of bytes that squeeze stores have appended, to 0.",
@@ -193,20 +207,25 @@ constexpr OpDef kOps[] = {
             [](Exec& x) { counter(x).recorded = active_count(x.cell(0), x.integer(1)) * x.integer(1); }),
     lowered("vf.squeeze.take", {}, Flow::Opaque, run_take_squeezed, bind_two_integers),
     observer("vf.stream.prime", {reads("tile"), kElementsParam, kBytesParam, kBookkeeping}, run_prime),
-    observer("vf.stream.follow", {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("step")}, run_follow),
+    observer("vf.stream.follow",
+             {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("step")}, run_follow),
     observer("vf.check.count", {integer("count"), integer("lanes")}, run_check_count),
-    lowered("vf.stream.extend", {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("added"), integer("alignment")},
-            Flow::Opaque, run_extend, bind_one_integer),
-    lowered("vf.stream.close", {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("beyond").optional()},
+    lowered(
+        "vf.stream.extend",
+        {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("added"), integer("alignment")},
+        Flow::Opaque, run_extend, bind_one_integer),
+    lowered("vf.stream.close",
+            {ignores("tile"), kElementsParam, kBytesParam, kBookkeeping, integer("beyond").optional()},
             Flow::Opaque, run_close, bind_two_integers),
     lowered("vf.write.stream",
-            {writes("tile"), kElementsParam, kBytesParam, updates("stream", Takes::State), integer("added"), integer("held"),
-             reads("src", Takes::Register | Takes::Mask)},
+            {writes("tile"), kElementsParam, kBytesParam, updates("stream", Takes::State), integer("added"),
+             integer("held"), reads("src", Takes::Register | Takes::Mask)},
             Flow::Rearrange, run_put),
-    lowered("vf.write.held", {writes("tile"), kElementsParam, kBytesParam, reads("stream", Takes::State), integer("held")},
+    lowered("vf.write.held",
+            {writes("tile"), kElementsParam, kBytesParam, reads("stream", Takes::State), integer("held")},
             Flow::Rearrange, run_flush),
-    lowered("vf.write.leading", {writes("tile"), kElementsParam, kBytesParam, reg("src"), integer("size")}, Flow::Rearrange,
-            run_write_leading),
+    lowered("vf.write.leading", {writes("tile"), kElementsParam, kBytesParam, reg("src"), integer("size")},
+            Flow::Rearrange, run_write_leading),
 };
 
 const OpFamily kFamily{"vf", "State of unaligned access", kOps};

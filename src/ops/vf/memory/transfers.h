@@ -18,7 +18,9 @@ class StridedBlocks {
   static constexpr int64_t kCount = kRegisterBytes / kBlockBytes;
 
   StridedBlocks(const Exec& x, size_t stride_arg, size_t mask_arg);
-  Span span() const { return {.offset = offset_, .bytes = kBlockBytes, .rows = kCount, .pitch = pitch_, .row_active = active_}; }
+  Span span() const {
+    return {.offset = offset_, .bytes = kBlockBytes, .rows = kCount, .pitch = pitch_, .row_active = active_};
+  }
 
  private:
   int64_t offset_;
