@@ -65,16 +65,11 @@ PipeOrder::Pipe& PipeOrder::caught_up(const Exec& x) {
   return pipe;
 }
 
-Moment PipeOrder::now(size_t agent, uint32_t time) const {
-  return {time, block_, static_cast<uint8_t>(first_agent_ + agent)};
-}
-
-Moment PipeOrder::moment_of(const Exec& x) {
+void PipeOrder::catch_up_in_time(const Exec& x) {
   Pipe& pipe = caught_up(x);
-  if (x.pipe != PipeType::S && pipe.timed_serial == x.serial)
-    return now(static_cast<size_t>(x.pipe), pipe.time);
+  if (x.pipe != PipeType::S && pipe.timed_serial == x.serial) return;
   pipe.timed_serial = x.serial;
-  return tick(x.pipe);
+  tick(x.pipe);
 }
 
 Moment PipeOrder::tick(PipeType pipe) {

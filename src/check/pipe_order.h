@@ -43,7 +43,11 @@ class PipeOrder {
   void synchronised(const Exec& x, const SyncEvent& event);
 
   // The moment of the running command's accesses.
-  Moment moment_of(const Exec& x);
+  Moment moment_of(const Exec& x) {
+    const Pipe& pipe = pipes_[static_cast<size_t>(x.pipe)];
+    if (!pipe.issues.empty() || x.pipe == PipeType::S || pipe.timed_serial != x.serial) catch_up_in_time(x);
+    return now(static_cast<size_t>(x.pipe), pipe.time);
+  }
   // Starts a new moment inside a command.
   Moment tick(PipeType pipe);
   // Of the scalar cache. Only an explicit signal from S waits for one to end.
@@ -69,7 +73,10 @@ class PipeOrder {
   };
 
   Pipe& caught_up(const Exec& x);
-  Moment now(size_t agent, uint32_t time) const;
+  void catch_up_in_time(const Exec& x);
+  Moment now(size_t agent, uint32_t time) const {
+    return {time, block_, static_cast<uint8_t>(first_agent_ + agent)};
+  }
   void end_all(Clock& clock, PipeType pipe) const;
 
   Signals& block_signals_;

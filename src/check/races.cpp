@@ -109,7 +109,9 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   for_each_range(access, [&](Range range, int64_t row) {
     range = {range.first + view.shift, range.end + view.shift};
     if (x.lanes > 1) now_.set_thread(x.warp * kWarpSize + static_cast<int>(row), range.first);
-    visit(range & bounds);
+    if (!bounds.contains(range)) [[unlikely]]
+      range = range & bounds;
+    visit(range);
   });
   if (in_gm_ && x.pipe == PipeType::S) cache_.accessing(x, access, now_, buffer);
   if (in_gm_ && now_.touch == Touch::Write) has_written_[access.owner] = true;

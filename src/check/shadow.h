@@ -33,12 +33,13 @@ class Layer {
     return stamp;
   }
 
-  // Calls `visit(stamp, part)` for each part of the range that has a stamp.
+  // Calls `visit(stamp, part)` for each part of the range that has a stamp. It must copy the stamp before it
+  // assigns.
   template <class Visit>
   void for_each(Range range, const Visit& visit) const {
     while (!empty() && !range.empty()) {
       Range part = range;
-      const Stamp stamp = leading(part);
+      const Stamp& stamp = leading(part);
       if (!stamp.empty()) visit(stamp, part);
       range.first = part.end;
     }
@@ -50,9 +51,12 @@ class Layer {
 
   // A bit for each cell says whether a run starts there. One does at the first cell of each word.
   uint64_t* starts() const { return words_.get(); }
-  Stamp* cells() const { return reinterpret_cast<Stamp*>(words_.get() + (capacity_ + 63) / 64); }
+  Stamp* cells() const { return reinterpret_cast<Stamp*>(words_.get() + (capacity_ + 63U) / 64); }
   uint64_t start_of(uint64_t cell) const {
-    return cell - std::countl_zero(starts()[cell / 64] << (63 - cell % 64));
+    const uint64_t earlier = starts()[cell / 64] << (63 - cell % 64);
+    if (earlier >> 63 != 0) [[likely]]
+      return cell;
+    return cell - std::countl_zero(earlier);
   }
   uint64_t start_after(uint64_t cell) const {
     const uint64_t later = starts()[cell / 64] >> (cell % 64) >> 1;

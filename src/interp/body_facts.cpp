@@ -24,7 +24,8 @@ BodyFacts::BodyFacts(const Code& code)
   for (const Step& step : std::span(code.steps).first(code.steps.size() - 1)) {
     const ThreadOp op = thread_op(*step.instr);
     const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
-    steps.push_back({op, is_back_edge && may_poll(*step.instr),
+    steps.push_back({op, op == ThreadOp::Load || op == ThreadOp::Store ? sites++ : 0,
+                     is_back_edge && may_poll(*step.instr),
                      !only_computes(step) && step.instr->op->name != "assign" && !is_barrier(op)});
     for (const Value* arg : step.instr->args) {
       if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));

@@ -12,6 +12,7 @@
 #include "machine/launch.h"
 #include "machine/schedule.h"
 #include "numeric/warps.h"
+#include "ops/simt/element_site.h"
 
 namespace pypto {
 namespace {
@@ -83,6 +84,7 @@ class ThreadBlock {
   const Code* code_ = nullptr;
   const BodyFacts* facts_ = nullptr;
   std::vector<Warp> warps_;
+  std::vector<ElementSite> sites_;
   // The first frame is the one that the others start as. A warp holds one only until it finishes, so
   // without barriers or polling all warps use the same.
   std::vector<AlignedBytes> frames_;
@@ -104,6 +106,7 @@ void ThreadBlock::start(Exec& call) {
   frames_used_ = 0;
   free_frames_.clear();
   grid_round_.reset();
+  sites_.assign(facts_->sites, {});
   counting_ = CountingListener::of(call.listener);
   if (counting_ != nullptr) counts_.assign(code_->steps.size(), {});
   attention_ = needs_steps(call.listener) ? &Attention::of(*call.core) : nullptr;
@@ -249,8 +252,11 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
       // A shuffle among some of the lanes may make garbage.
       const bool is_heard = attention != nullptr && (hears_all || facts[pc].needs_hearing ||
                                                      (lanes != ~0U && facts[pc].op == ThreadOp::Shuffle));
-      if (is_heard) x.listener->began(x);
-      if (step.kind != StepKind::Op) {
+      if (hears_all) x.listener->began(x);
+      if (facts[pc].op == ThreadOp::Load || facts[pc].op == ThreadOp::Store) {
+        sites_[facts[pc].site].run(x);
+        if (Watched) wrote |= facts[pc].op == ThreadOp::Store;
+      } else if (step.kind != StepKind::Op) {
         const uint32_t jumping = shortcuts.is_uniform(pc) ? jumping_together(step, x.frame, pc, lanes)
                                                           : jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
@@ -263,7 +269,6 @@ ThreadBlock::Turn ThreadBlock::interpret(Exec& x, Warp& warp) {
         wrote |= apply_atomic(x);
       } else {
         step.run(x);
-        if (Watched) wrote |= facts[pc].op == ThreadOp::Store;
       }
       if (is_heard) x.listener->ended(x);
     }

@@ -10,7 +10,8 @@ struct Attention {
 
   // The VF call that has just begun may run unheard, and so as machine code.
   bool skips_call = false;
-  // In a body, the steps that only compute or jump need no `began` and `ended`.
+  // In a body, the steps that only compute or jump need no `began` and `ended`. In a SIMT function, nor does
+  // the arrival at a barrier, and no step needs `began`.
   bool skips_computing = false;
 
   // The running step has garbage among its inputs, so their values may mislead.

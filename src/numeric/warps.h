@@ -13,13 +13,14 @@ struct OffsetRange {
 };
 
 struct WarpKernels {
+  bool (*is_one_run)(const int64_t* offsets, uint32_t lanes);
   OffsetRange (*survey)(const int64_t* offsets, uint32_t lanes);
   // Each lane's distance from `lowest`, for elements of `width` bytes, and whether it is selected. The others
   // get 0.
   void (*list_rows)(int64_t* distances, Byte* selected, const int64_t* offsets, int64_t lowest, int64_t width,
                     uint32_t lanes);
-  // Moves each counter to `from`, plus its step if `advance`, where that is a trip of its loop.
-  // Returns those lanes.
+  // Moves each counter to `from`, or with `advance` on from itself by its step, where that is a trip of its
+  // loop. Returns those lanes.
   uint32_t (*count)(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
                     bool advance, uint32_t lanes);
   // Copies the selected lanes, of `width` bytes.

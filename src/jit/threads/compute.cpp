@@ -61,7 +61,9 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   for (const Value* arg : operands)
     values.push_back(is_float(dtype) && !ignores_payloads ? warp.get_exact(*arg)
                                                           : warp.get(*arg, element_of(dtype)));
-  if (dtype == DType::Bool) std::ranges::transform(values, values.begin(), unpacked_flags);
+  // Not for a conversion: that would hide from LLVM that a shuffle's sources are constants.
+  if (dtype == DType::Bool && kernel.result == DType::Bool)
+    std::ranges::transform(values, values.begin(), unpacked_flags);
   warp.set(result, apply_lanes(kernel.name, dtype, values));
 }
 

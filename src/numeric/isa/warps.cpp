@@ -10,21 +10,24 @@ namespace {
   return -static_cast<int64_t>((lanes >> lane) & 1U);
 }
 
+bool is_one_run(const int64_t* offsets, uint32_t lanes) {
+  const int64_t first = offsets[0];
+  if (lanes == 1) return true;
+  if ((lanes & (lanes + 1)) != 0 || first >= kFarAway || offsets[1] != first + 1) return false;
+  int64_t differences = 0;
+  if (lanes == ~0U) {
+    for (int64_t lane = 0; lane < kWarpSize; ++lane) differences |= offsets[lane] ^ (first + lane);
+  } else {
+    for (uint64_t lane = 0; lane < kWarpSize; ++lane)
+      differences |=
+          (offsets[lane] ^ (first + static_cast<int64_t>(lane))) & all_ones_if_selected(lanes, lane);
+  }
+  return differences == 0;
+}
+
 OffsetRange survey(const int64_t* offsets, uint32_t lanes) {
   const int64_t first = offsets[__builtin_ctz(lanes)];
-  if (lanes == 1) return {first, first, true};
-  if (lanes == ~0U && first < kFarAway) {
-    int64_t differences = 0;
-    for (int64_t lane = 0; lane < kWarpSize; ++lane) differences |= offsets[lane] ^ (first + lane);
-    if (differences == 0) return {first, first + kWarpSize - 1, true};
-  }
-  if (lanes != ~0U && (lanes & (lanes + 1)) == 0 && first < kFarAway) {
-    const int64_t count = __builtin_ctz(~lanes);
-    int64_t differences = 0;
-    for (int64_t lane = 0; lane < kWarpSize; ++lane)
-      differences |= (offsets[lane] ^ (first + lane)) & -static_cast<int64_t>(lane < count);
-    if (differences == 0) return {first, first + count - 1, true};
-  }
+  if (is_one_run(offsets, lanes)) return {first, offsets[kWarpSize - 1 - __builtin_clz(lanes)], true};
   int64_t lowest = first;
   int64_t highest = first;
   for (uint64_t lane = 0; lane < kWarpSize; ++lane) {
@@ -45,8 +48,25 @@ void list_rows(int64_t* __restrict distances, Byte* __restrict selected, const i
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) selected[lane] = (lanes >> lane) & 1U;
 }
 
+// The usual trip: all lanes go up, far from wrapping, and none reaches its stop.
+bool all_advance(int64_t* __restrict counters, const int64_t* stops, const int64_t* steps) {
+  const auto sum = [&](int lane) {
+    return static_cast<uint64_t>(counters[lane]) + static_cast<uint64_t>(steps[lane]);
+  };
+  uint64_t signs = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const auto stop = static_cast<uint64_t>(stops[lane]);
+    signs |= counters[lane] | steps[lane] | (static_cast<uint64_t>(steps[lane]) - 1) | stop | sum(lane) |
+             ~(sum(lane) - stop);
+  }
+  if (signs >> 63 != 0) return false;
+  for (int lane = 0; lane < kWarpSize; ++lane) counters[lane] = static_cast<int64_t>(sum(lane));
+  return true;
+}
+
 uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
                bool advance, uint32_t lanes) {
+  if (advance && lanes == ~0U && all_advance(counters, stops, steps)) return lanes;
   int64_t moved[kWarpSize];
   uint64_t trips = 0;
   const int64_t advancing = advance ? -1 : 0;
@@ -94,7 +114,8 @@ void spread(void* out, const void* in, const void* /*b*/, const void* /*c*/, int
   for (int lane = 0; lane < kWarpSize; ++lane) store(out, lane, value);
 }
 
-constexpr WarpKernels kKernels{survey,
+constexpr WarpKernels kKernels{is_one_run,
+                               survey,
                                list_rows,
                                count,
                                assign,

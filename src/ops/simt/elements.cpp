@@ -1,10 +1,8 @@
 #include "ops/simt/elements.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "machine/listener.h"
-#include "numeric/warps.h"
 
 namespace pypto {
 namespace {
@@ -143,37 +141,6 @@ OffsetRange survey_axis(const Exec& x, int64_t axis, uint32_t lanes) {
   return warp_kernels().survey(indices_along(x, axis).data(), lanes);
 }
 
-// The device checks no index: one past a row's end lands in the next row.
-void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
-  const bool is_tile = x.value(0).is(Kind::Tile);
-  const std::array<int64_t, 2> valid =
-      is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
-  const std::span<const int64_t> shape = is_tile ? std::span<const int64_t>(valid) : x.type(0).shape;
-  bool is_first_row = true;
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto is_inside = [&](const OffsetRange& range) {
-      return range.lowest >= 0 && range.highest < shape[axis];
-    };
-    // There, the last index is the offset.
-    if (is_first_row && axis + 1 == std::ssize(shape) && is_inside(offsets)) return;
-    const OffsetRange range = survey_axis(x, axis, lanes);
-    is_first_row &= range.highest == 0;
-    if (!is_inside(range)) return report_outside(x, use, lanes, shape, axis);
-  }
-}
-
-// An interpreted warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows.
-void prefetch_next_trip(const Exec& x, const Byte* run) {
-  constexpr size_t kSteps = 16;
-  thread_local std::array<uintptr_t, kSteps> latest{};
-  const auto address = reinterpret_cast<uintptr_t>(run);
-  const uintptr_t stride =
-      address - std::exchange(latest[reinterpret_cast<uintptr_t>(x.step) / sizeof(Step) % kSteps], address);
-  for (const uintptr_t line : {0, 64, 127})
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(address + 2 * stride + line));  // NOLINT(performance-no-int-to-ptr)
-}
-
 // `access` comes as the hull of the elements: if the lowest and the highest are inside, so are all. But
 // listeners hear each lane.
 Byte* touch_scattered(Exec& x, Access& access, uint32_t lanes, int64_t lowest) {
@@ -207,7 +174,7 @@ void scatter(Byte* values, const Elements& elements, uint32_t lanes) {
 constexpr std::array kGathers{gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>};
 constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint32_t>, scatter<uint64_t>};
 
-[[gnu::always_inline]] inline void load_lanes(Exec& x, uint32_t lanes) {
+void load_lanes(Exec& x, uint32_t lanes) {
   if (lanes == 0) return;
   const int64_t size = width(x.dtype(0));
   Byte* const values = x.result();
@@ -217,7 +184,7 @@ constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint
 }
 
 // Lanes that Python would not have evaluated: they neither fault nor are heard of.
-[[gnu::noinline]] void load_discarded(const Exec& x, uint32_t lanes) {
+void load_discarded(const Exec& x, uint32_t lanes) {
   const uint32_t stray = stray_lanes(x, lanes);
   const int64_t size = width(x.dtype(0));
   for_each_lane(stray, [&](int lane) { std::memset(x.result() + lane * size, 0, size); });
@@ -312,14 +279,31 @@ void lower_for_each_choice(Call& call, Value* container, const std::function<Val
   yield(joined != nullptr ? builder.call("copy", {joined}) : nullptr);
 }
 
+void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
+  const bool is_tile = x.value(0).is(Kind::Tile);
+  const std::array<int64_t, 2> valid =
+      is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
+  const std::span<const int64_t> shape = is_tile ? std::span<const int64_t>(valid) : x.type(0).shape;
+  bool is_first_row = true;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto is_inside = [&](const OffsetRange& range) {
+      return range.lowest >= 0 && range.highest < shape[axis];
+    };
+    // There, the last index is the offset.
+    if (is_first_row && axis + 1 == std::ssize(shape) && is_inside(offsets)) return;
+    const OffsetRange range = survey_axis(x, axis, lanes);
+    is_first_row &= range.highest == 0;
+    if (!is_inside(range)) return report_outside(x, use, lanes, shape, axis);
+  }
+}
+
 Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
   const int64_t* offsets = x.integers(1);
   const OffsetRange range = warp_kernels().survey(offsets, lanes);
   if (x.checking()) check_axes(x, use, lanes, range);
   const int64_t size = width(x.dtype(0));
   const int64_t run = range.is_one_run ? range.highest - range.lowest + 1 : 0;
-  static constexpr Span kNothing;
-  Access access = x.access(use, 0, kNothing);
+  Access access = x.access(use, 0, {});
   access.is_atomic = use == Use::Updates;
   Span& span = access.span;
   span.offset = far_mul(range.lowest, size);
@@ -327,9 +311,7 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
     if (run != 0) {
       span.bytes = span.pitch = size;
       span.rows = run;
-      Byte* const first = x.touch(access);
-      if (x.listener != nullptr && access.space == MemorySpace::DDR) prefetch_next_trip(x, first);
-      return {first, range.lowest, offsets, run};
+      return {x.touch(access), range.lowest, offsets, run};
     }
     span.bytes = far_mul(range.highest, size) - span.offset + size;
     return {touch_scattered(x, access, lanes, range.lowest), range.lowest, offsets, 0};

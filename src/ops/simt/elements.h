@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "numeric/warps.h"
 #include "ops/simt/lowering.h"
 
 namespace pypto {
@@ -27,6 +28,9 @@ struct Elements {
     return lowest + (offsets[lane] - lowest_offset) * int64_t{sizeof(T)};
   }
 };
+
+// Reports an index outside its axis. The device checks none: one past a row's end lands in the next row.
+void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets);
 
 // `lanes` must not be empty. An atomic is `Use::Updates`.
 Elements touch_elements(Exec& x, Use use, uint32_t lanes);

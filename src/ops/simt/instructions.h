@@ -100,6 +100,7 @@ bool may_poll(const Instr& loop);
 // The lanes whose BOOL is true.
 inline uint32_t true_lanes(const Byte* flags) {
   uint32_t lanes = 0;
+#pragma GCC unroll 4
   for (int word = 0; word < kWarpSize / 8; ++word)
     lanes |= static_cast<uint32_t>((load<uint64_t>(flags, word) * 0x0102040810204080) >> 56) << (8 * word);
   return lanes;

@@ -1,0 +1,76 @@
+#include "ops/simt/element_site.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "machine/launch.h"
+#include "ops/simt/elements.h"
+
+namespace pypto {
+namespace {
+
+enum : uint8_t { kContainer, kOffset, kValueOrGuard };
+
+// How many elements are reached with the offset as the last index, if the others are all 0.
+int64_t first_row(const Exec& x) {
+  const int64_t rank = x.type(kContainer).rank();
+  for (int64_t arg = x.step->arg_count - rank; arg + 1 < x.step->arg_count; ++arg) {
+    if (!x.value(arg).is_constant() || x.value(arg).integer != 0) return 0;
+  }
+  if (!x.value(kContainer).is(Kind::Tile)) return x.type(kContainer).shape.back();
+  return x.tile(kContainer).rows > 0 ? x.tile(kContainer).cols : 0;
+}
+
+}  // namespace
+
+void ElementSite::open(Exec& x) {
+  const bool loads = thread_op(x.instr()) == ThreadOp::Load;
+  const int64_t size = width(x.dtype(kContainer));
+  access_ = x.access(loads ? Use::Reads : Use::Writes, kContainer, {.bytes = size, .pitch = size});
+  has_guard_ = loads && x.has(kValueOrGuard);
+  values_ = x.step->cells[loads ? x.step->arg_count : size_t{kValueOrGuard}];
+  unchecked_ = x.checking() ? first_row(x) : kFarAway;
+  const bool in_gm = access_.space == MemorySpace::DDR;
+  const Argument* const argument = in_gm ? &x.core->launch.arguments[access_.owner] : nullptr;
+  buffer_ = in_gm ? argument->storage : x.core->block.buffer(access_.space, access_.owner);
+  const bool is_plain = loads ? x.dtype(kContainer) != DType::Bool : !in_gm || argument->writable;
+  if (is_plain && access_.start >= 0) count_ = (x.capacity(access_) - access_.start) / size;
+}
+
+// A warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows.
+void ElementSite::prefetch_next_trip(const Byte* elements) {
+  const auto address = reinterpret_cast<uintptr_t>(elements);
+  const uintptr_t ahead = address + 2 * (address - std::exchange(latest_, address));
+  const auto fetch = [](uintptr_t line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+  };
+  fetch(ahead);
+  fetch(ahead + 64);
+  fetch(ahead + 127);
+}
+
+void ElementSite::run(Exec& x) {
+  if (buffer_ == nullptr) open(x);
+  const uint32_t lanes = x.active;
+  const int64_t first = x.integer(kOffset);
+  const int64_t count = lanes == ~0U ? kWarpSize : __builtin_ctz(~lanes);
+  if (first < 0 || first > count_ - count || x.core->mirrors != nullptr ||
+      (has_guard_ && (lanes & ~true_lanes(x.cell(kValueOrGuard))) != 0) ||
+      !warp_kernels().is_one_run(x.integers(kOffset), lanes))
+    return x.step->run(x);
+
+  if (first + count > unchecked_) check_axes(x, access_.use, lanes, {first, first + count - 1, true});
+  const int64_t size = access_.span.bytes;
+  access_.span.offset = first * size;
+  access_.span.rows = count;
+  Byte* const elements = buffer_ + access_.start + first * size;
+  if (access_.space == MemorySpace::DDR) {
+    x.core->touched_gm = true;
+    prefetch_next_trip(elements);
+  }
+  if (x.listener != nullptr) x.listener->accessing(x, access_, buffer_);
+  if (access_.use == Use::Reads) std::memcpy(x.frame + values_, elements, count * size);
+  else std::memcpy(elements, x.frame + values_, count * size);
+}
+
+}  // namespace pypto
