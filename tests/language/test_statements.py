@@ -149,6 +149,10 @@ def test_random_programs(tmp_path, seed):
             7,
         ),
         ("out[0] = 1 + (n < 2 and group[n][0, 0] > (tile, tile)[n][0, 0])", 1),
+        (
+            "for i in pl.range(2):\n    t = group.next()\n    t[0, 0] = i + 7\n    if i == 1:\n        t = tile\n        continue\n    kept = t\nout[0] = kept[0, 0]",
+            7,
+        ),
         ("out[0] = pl.const(0xFFFFFFFF, pl.DT_INT32) + pl.const(-1, pl.DT_UINT8)", 254),
         ("s = pl.struct('S', shape=[n, 3])\nout[0] = pl.make_tensor(ptr, s.shape).shape[0]", 5),
         ("if n > 9:\n    v = n\nout[0] = v + 1", 1),

@@ -242,13 +242,17 @@ def _changing_parts(value: Any) -> set[Value]:
     return {value} if is_register(value) or (may_change(value) and not is_scalar(value)) else set()
 
 
-def _keeps_value_from_outside(context: Context, edges: Sequence[Edge], values: Sequence[Any]) -> bool:
-    """As `if found: kept = tile` does in a loop, whose next trip gives `tile` another slot."""
-    unbinding = [edge for edge, value in zip(edges, values, strict=True) if value is NOTHING or value is None]
-    parts = _changing_parts(values) if unbinding else set()
+def _is_held_by_others(context: Context, name: str, values: Sequence[Any], edges: Sequence[Edge]) -> bool:
+    """Whether another name on one of the edges has a changing part of the values.
+
+    `if found: kept = tile` must then copy, because the next trip of a loop gives `tile` another slot.
+    """
+    parts = _changing_parts(values) if edges else set()
     return bool(parts) and any(
-        parts & _changing_parts(list(map(peek, {**context.frame.names, **edge.values}.values())))
-        for edge in unbinding
+        parts & _changing_parts(peek(bound))
+        for edge in edges
+        for other, bound in {**context.frame.names, **edge.values}.items()
+        if other != name
     )
 
 
@@ -256,7 +260,8 @@ def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHI
     bindings = [edge.values[name] for edge in edges]
     values = [peek(bound) for bound in bindings]
     plan = plan_for(values, peek(before))
-    if _keeps_value_from_outside(context, edges, values):
+    unbinding = [edge for edge, value in zip(edges, values, strict=True) if value is NOTHING or value is None]
+    if _is_held_by_others(context, name, values, unbinding):
         plan = _in_variables(values) or plan
     joined = build(context, plan, values)
     _fill_edges(context, plan, joined, edges, name)
@@ -361,6 +366,8 @@ class Carried:
             # A path that does not bind it must see what the last trip left.
             values = [*head.stand_ins, *map(peek, bindings)]
             is_carried = (was_refused and head.was_read) or (head.stand_ins and _are_unlike(values))
+            if any(peek(bound) is NOTHING for bound in bindings):
+                is_carried = is_carried or _is_held_by_others(context, name, values, edges)
             if is_carried and (needed := _in_variables(values)):
                 self._learn_once_read(needed)
         elif not isinstance(head.value, Unusable):

@@ -104,6 +104,8 @@ def _wrap(owner: Any, name: str, around: Callable[[Callable[..., Any]], Callable
     scripting = importlib.import_module("torch.jit._builtins")
     function = getattr(owner, name)
     wrapper = functools.wraps(function)(around(function))
+    if owner is torch:
+        wrapper.__qualname__ = name  # where pickle looks for it
     if builtin := scripting._find_builtin(function):
         scripting._register_builtin(wrapper, builtin)
     setattr(owner, name, wrapper)
