@@ -33,7 +33,7 @@ def test_a_failure_reads_as_under_python(program, tmp_path):
 
 def test_tracebacks_have_none_of_our_frames(tmp_path):
     errors = command("run", write_program(tmp_path, KERNEL_SOURCE, "fill(np.zeros(1), 1)"), status=1).stderr
-    assert errors.count('File "') == 1 and "TypeError: `out`" in errors
+    assert errors.count('File "') == 1 and "InvalidType: `out`" in errors
 
 
 def test_a_script_for_the_chip_and_its_children(tmp_path):

@@ -1,5 +1,6 @@
 """Launches among threads, forks, signals and notebooks."""
 
+import gc
 import os
 import signal
 import sys
@@ -250,7 +251,9 @@ def launch_with_ctrl_c(kernel, moment):
 def test_ctrl_c_at_any_point_of_a_first_launch_leaves_the_kernel_usable(ctrl_c, no_cache, monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
     launch_squares()
-    events, interrupted = launch_with_ctrl_c(pl.jit(squares.__wrapped__), None), 0
+    gc.collect()  # or the finalisers of other tests would be counted
+    events = min(launch_with_ctrl_c(pl.jit(squares.__wrapped__), None) for _ in range(3))
+    interrupted = 0
     moments = range(1, events, events // 50)
     for moment in moments:
         kernel = pl.jit(squares.__wrapped__)

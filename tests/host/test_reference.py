@@ -37,7 +37,7 @@ def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
 
     def typed(text):
-        project = jedi.Project(tmp_path, added_sys_path=[ROOT / "python"])
+        project = jedi.Project(tmp_path, sys_path=[ROOT / "python"])
         source = f"import pypto_pro.language as pl\n{text}"
         return jedi.Script(source, project=project, environment=jedi.InterpreterEnvironment())
 
