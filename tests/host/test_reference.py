@@ -2,6 +2,7 @@
 
 import ast
 import runpy
+import sys
 from pathlib import Path
 
 import jedi
@@ -35,6 +36,10 @@ def test_the_stub_is_valid_python_with_documented_functions():
 
 def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
+    # Jedi cannot read through the finder of an editable install, which a user's install does not have.
+    monkeypatch.setattr(
+        sys, "meta_path", [finder for finder in sys.meta_path if "editable" not in finder.__module__]
+    )
 
     def typed(text):
         project = jedi.Project(tmp_path, sys_path=[ROOT / "python"])
