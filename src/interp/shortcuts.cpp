@@ -17,6 +17,7 @@ bool is_scalar_op(const Step& step, std::string_view name) {
   return step.instr->op->name == name && step.instr->args[0]->is(Kind::Scalar);
 }
 bool is_assign(const Step& step) { return is_scalar_op(step, "assign"); }
+bool is_shuffle(const Step& step) { return thread_op(*step.instr) == ThreadOp::Shuffle; }
 bool is_for(const Step& step) { return step.kind == StepKind::ForBegin || step.kind == StepKind::ForNext; }
 
 // It computes all lanes, each from the same lane of its operands, and cannot fail.
@@ -119,7 +120,9 @@ Shortcuts::Shortcuts(const Code& code, uint32_t first_pc) : steps_(code.steps.da
     if (!uniformity.holds_at(pc))
       read_by_lanes.insert(inputs_of(steps[pc]).begin(), inputs_of(steps[pc]).end());
   }
+  const bool are_warps_full = block_shape(code.function).threads() % kWarpSize == 0;
   const auto is_call = [&](size_t pc) {
+    if (is_shuffle(steps[pc])) return are_warps_full && uniformity.is_together(pc);
     return is_lanewise(steps[pc]) || (is_assign(steps[pc]) && uniformity.is_together(pc));
   };
   std::vector<size_t> first_calls;
@@ -165,6 +168,8 @@ void Shortcuts::add_calls(const Step& step, bool is_uniform, bool is_read_by_lan
                       {in[0], in[std::min(last, 1)], in[last]},
                       is_uniform ? 1 : kWarpSize});
     if (is_uniform && is_read_by_lanes) calls_.push_back({spread, out, {out}});
+  } else if (is_shuffle(step)) {
+    calls_.push_back({warp_kernels().shuffle[size_log], out, {in[0], in[1]}});
   } else if (is_uniform) {
     calls_.push_back({is_read_by_lanes ? spread : kFirstLaneCopies[size_log], out, {in[0]}});
   } else {

@@ -28,6 +28,8 @@ struct WarpKernels {
   // By the logarithm of the width: all lanes to all lanes, and lane 0 to all lanes.
   std::array<LaneLoop, 4> copy;
   std::array<LaneLoop, 4> spread;
+  // Likewise: each lane takes from `a` the lane that its INT32 in `b` names, modulo 32.
+  std::array<LaneLoop, 4> shuffle;
 };
 
 inline const WarpKernels& warp_kernels() { return PerIsa<WarpKernels>::active(); }

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import pypto_pro
 import pypto_pro.language as pl
 from support.checking import (
     MTE2,
@@ -15,6 +16,7 @@ from support.checking import (
     silent,
     zeros,
 )
+from support.simt import I64, run_threads
 
 threads = pl.vector_function(mode="simt", max_threads=256)
 
@@ -314,3 +316,26 @@ def test_a_lock_needs_a_fence_before_its_release(cured):
             pl.simt.atomic_exch(counter[0, 0], 0)
 
     run(body, blocks=3)
+
+
+def test_garbage_in_hand_changes_no_value(engine):
+    """A warp keeps what its lanes agree on in one lane, until garbage makes the checker follow every step."""
+    body = """
+        total = simt.cast(t, pl.DT_INT64)
+        step = 1
+        for trip in pl.range(4):
+            step = step * 3 + trip + 1
+            half = step // 2
+            spare = never_written[0, t] if trip == 1 else 0
+            if half % 2 == 0:
+                total += 100
+            simt.syncthreads()
+            never_written[1, t] = spare
+        out[t] = total
+    """
+    out = np.zeros(45, np.int64)
+    with pypto_pro.checking() as report:
+        run_threads(body, 45, tiles={"never_written": ((2, 64), I64)}, out=out)
+    assert not report.findings
+    even_halves = sum(step // 2 % 2 == 0 for step in (4, 14, 45, 139))
+    assert out.tolist() == [t + 100 * even_halves for t in range(45)]

@@ -1,5 +1,9 @@
 #include "numeric/warps.h"
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 #include "numeric/isa/lane_loops.h"
 
 namespace pypto {
@@ -114,13 +118,34 @@ void spread(void* out, const void* in, const void* /*b*/, const void* /*c*/, int
   for (int lane = 0; lane < kWarpSize; ++lane) store(out, lane, value);
 }
 
+template <class T>
+void shuffle(void* out, const void* in, const void* sources, const void* /*c*/, int64_t /*count*/) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) {
+    for (int quarter = 0; quarter < 4; ++quarter) {
+      const auto source = load<__m256i>(sources, quarter);
+      const auto from = [&](int other) { return _mm256_permutevar8x32_ps(load<__m256>(in, other), source); };
+      const __m256 is_odd = _mm256_castsi256_ps(_mm256_slli_epi32(source, 28));
+      const __m256 is_upper = _mm256_castsi256_ps(_mm256_slli_epi32(source, 27));
+      store(out, quarter,
+            _mm256_blendv_ps(_mm256_blendv_ps(from(0), from(1), is_odd),
+                             _mm256_blendv_ps(from(2), from(3), is_odd), is_upper));
+    }
+    return;
+  }
+#endif
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    store(out, lane, load<T>(in, load<int32_t>(sources, lane) & (kWarpSize - 1)));
+}
+
 constexpr WarpKernels kKernels{is_one_run,
                                survey,
                                list_rows,
                                count,
                                assign,
                                {copy<uint8_t>, copy<uint16_t>, copy<uint32_t>, copy<uint64_t>},
-                               {spread<uint8_t>, spread<uint16_t>, spread<uint32_t>, spread<uint64_t>}};
+                               {spread<uint8_t>, spread<uint16_t>, spread<uint32_t>, spread<uint64_t>},
+                               {shuffle<uint8_t>, shuffle<uint16_t>, shuffle<uint32_t>, shuffle<uint64_t>}};
 const bool kProvided = PerIsa<WarpKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

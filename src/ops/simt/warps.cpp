@@ -2,6 +2,7 @@
 #include <bit>
 #include <utility>
 
+#include "numeric/warps.h"
 #include "ops/simt/lowering.h"
 
 namespace pypto {
@@ -71,11 +72,6 @@ void shuffle_lanes(Exec& x) {
   const int32_t* const sources = &x.as<int32_t>(1);
   T* const results = &x.result_as<T>();
   const uint32_t active = x.active;
-  if (active == ~0U) {
-#pragma GCC unroll 32
-    for (int lane = 0; lane < kWarpSize; ++lane) results[lane] = values[sources[lane] & (kWarpSize - 1)];
-    return;
-  }
   for (int lane = 0; lane < kWarpSize; ++lane) {
     const int source = sources[lane] & (kWarpSize - 1);
     results[lane] = values[((active >> source) & 1U) != 0 ? source : lane];
@@ -83,9 +79,11 @@ void shuffle_lanes(Exec& x) {
 }
 
 void run_shuffle(Exec& x) {
-  constexpr std::array kByWidth{shuffle_lanes<uint8_t>, shuffle_lanes<uint16_t>, shuffle_lanes<uint32_t>,
-                                shuffle_lanes<uint64_t>};
-  kByWidth[__builtin_ctzll(width(x.dtype(0)))](x);
+  static constexpr std::array kByWidth{shuffle_lanes<uint8_t>, shuffle_lanes<uint16_t>,
+                                       shuffle_lanes<uint32_t>, shuffle_lanes<uint64_t>};
+  const int size_log = __builtin_ctzll(width(x.dtype(0)));
+  if (x.active != ~0U) return kByWidth[size_log](x);
+  warp_kernels().shuffle[size_log](x.result(), x.cell(0), x.cell(1), nullptr, kWarpSize);
 }
 
 template <class T>
