@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import importlib.util
 import os
 import tempfile
@@ -47,7 +49,7 @@ def first_result() -> Row:
     theirs = _once(lambda: numba.njit(_numba_softmax)(x, out))
     return (
         "First result of a 64 x 1024 register softmax",
-        f"{ours * 1e3:.3g} ms; Numba {theirs * 1e3:.3g} ms",
+        f"{ours * 1e3:.3g} ms; Numba {theirs * 1e3:.0f} ms",
         f"{theirs / ours:.0f}x sooner",
     )
 
@@ -83,6 +85,8 @@ def _status_bytes(field: str) -> int:
 
 
 def _peak_growth(run: Callable[[], object]) -> int:
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or freed memory would hide the growth
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status_bytes("VmRSS")
     run()

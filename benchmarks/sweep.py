@@ -17,7 +17,7 @@ import ml_dtypes
 import numpy as np
 
 import pypto_pro.language as pl
-from pypto_pro import _core
+from pypto_pro import KernelFault, _core
 from pypto_pro._errors import PyptoProError
 from pypto_pro.language import Vf
 
@@ -65,7 +65,20 @@ OWN_FORMS = {
     "pl.fill_index": ["{}(flat_out, 0)"],
     "pl.move": ["{}(out, a)", "{}(boxed, a)"],
     "pl.fillpad": ["{}(out, a)"],
-    "vf.astype": [f"r = {{}}(p, m, dtype=pl.DT_{name})" for name in ["FP32", "FP16", "BF16", "INT32"]],
+    **{f"vf.{name}": ["k, r = {}(p, q, m, m)"] for name in ["addc", "subc"]},
+    "vf.pack": ["k = {}(p, dtype=pl.DT_UINT16)"],
+    "vf.unpack": ["k = {}(p, dtype=pl.DT_INT32)"],
+    "vf.mull": ["r, s = {}(p, q, m)"],
+    "vf.arange": ["r = {}(3, dtype=DTYPE)"],
+    "vf.axpy_acc": ["r = {}(q, p, 3, m)"],
+    "vf.muls_cast": ["k = {}(p, 3, m, dtype=pl.DT_FP16)"],
+    "vf.unsqueeze": ["r = {}(m, dtype=DTYPE)"],
+    "vf.gather": ["r = {}(a, vf.bit_cast(q, dtype=INDEX), m)", "r = {}(p, vf.bit_cast(q, dtype=INDEX))"],
+    "vf.scatter": ["{}(out, p, vf.bit_cast(q, dtype=INDEX), m)"],
+    "vf.histograms": ["k = vf.full(0, dtype=pl.DT_UINT16); k = {}(vf.bit_cast(p, dtype=pl.DT_UINT8), m)"],
+    "vf.load": ["r = {}(a + 1)"],
+    "vf.store": ["{}(out + 1, p)"],
+    "vf.astype": [f"k = {{}}(p, m, dtype=pl.DT_{name})" for name in ["FP32", "FP16", "BF16", "INT32"]],
 }  # fmt: skip
 
 SOURCE = """
@@ -111,11 +124,9 @@ class Probe:
         dtype, width = getattr(pl, f"DT_{self.dtype}"), WIDTHS[self.dtype]
         is_comparison = self.call.split("(")[0].endswith((".eq", ".ne", ".lt", ".le", ".gt", ".ge"))
         source = SOURCE.format(
-            register_line=self.call.replace("r = ", "k = ")
-            if is_comparison or "astype" in self.call
-            else self.call,
+            register_line=self.call.replace("r = ", "k = ") if is_comparison else self.call,
             register_store="vf.store_align(out + i * LANES, {})".format(
-                "p, k" if is_comparison else "k, m" if "astype" in self.call else "r, m"
+                "p, k" if is_comparison else "k, m" if self.call.startswith("k = ") else "r, m"
             ),
             line="registers(out, a, b)" if in_registers else self.call,
         )
@@ -128,6 +139,7 @@ class Probe:
             "C": COLUMNS,
             "DTYPE": dtype,
             "WIDTH": width,
+            "INDEX": pl.DT_UINT32 if width == 4 else pl.DT_UINT16,
             "LANES": 256 // width,
         }
         exec(compile(source, filename, "exec"), scope)
@@ -138,7 +150,7 @@ class Probe:
         )
         try:
             scope["kernel"][None, 1](data, order, 1)
-        except PyptoProError:
+        except (PyptoProError, KernelFault):  # floats make wild indices
             return None
         return lambda repeats: scope["kernel"][None, 1](data, order, repeats)
 

@@ -145,3 +145,23 @@ def test_a_gathering_loop_reads_values_that_are_the_same_in_every_trip(engine):
     assert out.tolist() == [
         sum(links[links[links[i + t % 32 + 10]]] for i in range(t % 4)) for t in range(64)
     ]
+
+
+@pytest.mark.parametrize(("first", "last", "index"), [(0, 200, 7), (-1, 200, 7), (0, 201, 7), (0, 200, 50)])
+def test_a_gathering_loop_checks_every_trip(engine, first, last, index):
+    rng = np.random.default_rng(0)
+    starts = np.array([first, *range(5, 160, 5), last], I32)
+    columns, x, out = rng.integers(0, 50, 200).astype(I32), np.arange(50, dtype=I32), np.zeros(32, I32)
+    columns[17] = index
+    body = """
+        total = 0
+        for k in pl.range(starts[t], starts[t + 1]):
+            total += x[columns[k]]  # faults
+        out[t] = total
+    """
+    if (first, last, index) != (0, 200, 7):
+        with faults("out-of-bounds"):
+            run_threads(body, 32, starts=starts, columns=columns, x=x, out=out)
+        return
+    run_threads(body, 32, starts=starts, columns=columns, x=x, out=out)
+    np.testing.assert_array_equal(out, np.add.reduceat(x[columns], starts[:-1]))

@@ -101,6 +101,17 @@ bool Memory::is_only_output(const Value& parameter) const {
   return !is_observable;
 }
 
+std::optional<Operand> Memory::counter_stays_inside(const Instr& loop) {
+  std::optional<Operand> inside;
+  walk(loop.regions[0], [&](const Instr& instr) {
+    if (thread_op(instr) != ThreadOp::Load || instr.args[kOffset] != loop.results[0]) return;
+    if (!inside) inside = e_.compare("sge", warp_.base(*loop.args[0]), i64(0));
+    const Operand room = e_.binary("sub", containers_.at(instr.args[kContainer]).readable, i64(kTripsAhead));
+    inside = e_.binary("and", *inside, e_.compare("sle", warp_.base(*loop.args[1]), room));
+  });
+  return inside;
+}
+
 bool Memory::always_calls_back(const Instr& instr) const {
   return thread_op(instr) == ThreadOp::Atomic &&
          !(is_sum(instr) && containers_.at(instr.args[kContainer]).is_private);
@@ -146,7 +157,8 @@ void Memory::write_lane(const Site& site, const Operand& offset, const Operand& 
 
 void Memory::uniform(const Site& site) {
   const Operand offset = warp_.base(*site.instr.args[kOffset]);
-  e_.jump_if(e_.compare("uge", offset, site.count), site.stray, Odds::Unlikely);
+  if (site.op != ThreadOp::Load || site.instr.args[kOffset] != trusted_counter)
+    e_.jump_if(e_.compare("uge", offset, site.count), site.stray, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
     if (warp_.is_serial()) prefetch_indirect(site);
     const Operand stored =
@@ -193,7 +205,8 @@ void Memory::prefetch_indirect(const Site& site) {
   const Element element = element_of(index->results[0]->dtype());
   const Operand ahead = e_.binary("add", warp_.base(*index->args[kOffset]), i64(kTripsAhead));
   const Label done = e_.label();
-  e_.jump_if(e_.compare("uge", ahead, indices.readable), done, Odds::Unlikely);
+  if (index->args[kOffset] != trusted_counter)
+    e_.jump_if(e_.compare("uge", ahead, indices.readable), done, Odds::Unlikely);
   const Operand later = e_.load({element}, warp_.lane_address(indices.start, element, ahead));
   e_.prefetch(warp_.lane_address(site.start, site.element, e_.resize(later, Element::I64, false)), 1);
   e_.place(done);
@@ -295,9 +308,11 @@ void Memory::scattered(const Site& site) {
   const bool wants_old =
       site.op == ThreadOp::Atomic && !warp_.outline.mentions(*site.instr.results[0]).reads.empty();
   const Operand olds = wants_old ? e_.variable({site.element, kWarpSize}) : Operand{};
-  const auto write = [&](const Operand& lane) {
-    const Operand at = e_.emit(
-        {width}, {"load volatile ", Shape{width}, ", ", warp_.lane_address(spilled_offsets, width, lane)});
+  const auto reload = [&](Element element, const Operand& lane) {
+    return e_.emit({element}, {"load volatile ", Shape{element}, ", ",
+                               warp_.lane_address(spilled_offsets, width, lane)});
+  };
+  const auto write = [&](const Operand& lane, const Operand& at) {
     const Operand value = values.is_vector()
                               ? from_stored(e_,
                                             e_.load({stored_element(site.element)},
@@ -312,11 +327,16 @@ void Memory::scattered(const Site& site) {
     // Histograms spend all their time here.
     const Label partial = e_.label();
     e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
-    for (int lane = 0; lane < kWarpSize; ++lane) write(i32(lane));
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      // One load for two offsets leaves more room for the sums' own loads and stores.
+      const Operand word = reload(Element::I64, i32(lane));
+      write(i32(lane), e_.resize(word, width, false));
+      if (width == Element::I32) write(i32(++lane), e_.binary("lshr", word, i64(32)));
+    }
     e_.jump(written);
     e_.place(partial);
   }
-  warp_.for_each_lane(write);
+  warp_.for_each_lane([&](const Operand& lane) { write(lane, reload(width, lane)); });
   e_.place(written);
   if (wants_old) warp_.set(*site.instr.results[0], e_.load({site.element, kWarpSize}, olds));
 }

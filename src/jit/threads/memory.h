@@ -16,6 +16,11 @@ class Memory {
   void emit(const Instr& instr);
   // Whether `emit` would leave it to a call-back every time.
   bool always_calls_back(const Instr& instr) const;
+  // For a serial loop that counts up by 1: whether each load that its counter indexes stays inside. Nothing
+  // if there are none. Code that is emitted while `trusted_counter` is set relies on it.
+  std::optional<Operand> counter_stays_inside(const Instr& loop);
+  const Value* trusted_counter = nullptr;
+
   const std::vector<size_t>& private_sums() const { return private_sums_; }
 
  private:

@@ -199,7 +199,7 @@ class ThreadTranslator {
   void emit_loop(const Instr& loop) {
     const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
     if (!gives_way && runs_serially(warp_, memory_, loop))
-      return warp_.serially(loop, [&] { emit_loop(loop); });
+      return warp_.serially(loop, [&] { emit_serial_loop(loop); });
     begin(loop);
     if (loop.op == &kFor) count(loop, false);
     const Label head = e_.label();
@@ -213,8 +213,28 @@ class ThreadTranslator {
     end();
   }
 
+  // Twice, if one test before it can stand for the range checks and the polling of every trip.
+  void emit_serial_loop(const Instr& loop) {
+    const bool counts_up = loop.op == &kFor && loop.args[2]->is_constant() && loop.args[2]->integer == 1;
+    const Label done = e_.label();
+    if (const std::optional<Operand> inside = counts_up ? memory_.counter_stays_inside(loop) : std::nullopt) {
+      const Operand trips = e_.binary("sub", warp_.base(*loop.args[1]), warp_.base(*loop.args[0]));
+      const Label checked = e_.label();
+      e_.jump_if(e_.invert(e_.binary("and", *inside, e_.compare("sle", trips, i64(kMaxUnpolledTrips)))),
+                 checked, Emitter::Odds::Unlikely);
+      memory_.trusted_counter = loop.results[0];
+      emit_loop(loop);
+      memory_.trusted_counter = nullptr;
+      e_.jump(done);
+      e_.place(checked);
+    }
+    emit_loop(loop);
+    e_.place(done);
+  }
+
   bool ends_soon(const Instr& loop) const {
     if (loop.op != &kFor) return false;
+    if (loop.results[0] == memory_.trusted_counter) return true;
     bool has_loop = false;
     walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr); });
     const Interval counter = analysis_.fact(*loop.results[0]).range;
