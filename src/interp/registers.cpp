@@ -75,7 +75,18 @@ void note_fills(const NativeRegisterFunction& details, bool succeeded) {
     details.failed_fills.store(succeeded ? 0 : failures + 1, std::memory_order_relaxed);
 }
 
+void start_frame(const Exec& call, Byte* frame, size_t bytes, size_t first_arg) {
+  const Code& code = *call.step->callee;
+  std::memcpy(frame, code.image.data(), bytes);
+  for (size_t i = 0; i < code.function.parameters.size(); ++i) {
+    const Value& parameter = *code.function.parameters[i];
+    copy_cell(parameter.type, frame + code.cell(parameter), call.cell(first_arg + i), code.lanes);
+  }
+}
+
 void run_natively(Exec& x, const Code& code, void* entry) {
+  // Machine code fills a register's cell before a call-back reads it.
+  start_frame(*x.caller, x.frame, code.bytes_before_registers, 0);
   const NativeRegisterFunction& details = details_of(code);
   const int64_t expected = details.last_work.load(std::memory_order_relaxed);
   RegisterFacts facts;
@@ -106,23 +117,18 @@ Exec body_exec(const Exec& call, Byte* frame) {
 }
 
 void enter_body(const Exec& call, Byte* frame, size_t first_arg) {
-  const Code& code = *call.step->callee;
-  std::memcpy(frame, code.image.data(), code.image.size());
-  for (size_t i = 0; i < code.function.parameters.size(); ++i) {
-    const Value& parameter = *code.function.parameters[i];
-    copy_cell(parameter.type, frame + code.cell(parameter), call.cell(first_arg + i), code.lanes);
-  }
+  start_frame(call, frame, call.step->callee->image.size(), first_arg);
 }
 
 void run_register_function(Exec& call) {
   const Code& code = *call.step->callee;
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
-  enter_body(call, x.frame);
   if (auto* counting = CountingListener::of(x.listener); counting != nullptr && counting->knows(call))
     x.listener = nullptr;
   if (x.listener != nullptr && Attention::of(*x.core).skips_call) x.listener = nullptr;
   void* entry = x.listener == nullptr ? call.core->launch.native_entry(code) : nullptr;
   if (entry != nullptr && suits_native_code(*x.control, code)) return run_natively(x, code, entry);
+  enter_body(call, x.frame);
   const int64_t work = x.listener != nullptr ? interpret<true>(x, code) : interpret<false>(x, code);
   if (x.checking()) vf::report_unflushed_stores(x);
   else call.core->launch.interpreted(code, work);

@@ -40,12 +40,15 @@ class Flattener {
     int64_t size = kRegisterBytes;  // offset 0 is what omitted arguments read: zeros
     code_.first_id_ = values_.empty() ? 0 : values_.front()->id;
     code_.offsets_.resize(values_.empty() ? 0 : values_.back()->id - code_.first_id_ + 1);
+    std::ranges::stable_partition(values_, [](const Value* value) { return !value->is(Kind::Register); });
+    code_.bytes_before_registers = size;
     for (const Value* value : values_) {
       ensure(value->owner == nullptr || value->owner == &code_.function, {"a value escaped its function"});
       const int64_t bytes = cell_bytes(value->type, code_.lanes);
       if (bytes % 64 == 0) size = round_up(size, 64);
       code_.offsets_[value->id - code_.first_id_] = static_cast<uint32_t>(size);
       size += bytes;
+      if (!value->is(Kind::Register)) code_.bytes_before_registers = size;
     }
     code_.image = AlignedBytes(round_up(size, 64));
     for (const Value* value : values_) initialise(*value, code_.image.data() + code_.cell(*value));

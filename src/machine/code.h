@@ -63,7 +63,8 @@ struct Code final : Compilable {
   const Function& function;
   int lanes;  // of each scalar's cell
   std::vector<Step> steps;
-  AlignedBytes image;  // a new frame: constants and declared tiles are set, the rest is zero
+  AlignedBytes image;                 // a new frame: constants and declared tiles are set, the rest is zero
+  size_t bytes_before_registers = 0;  // their cells come last
 
  private:
   friend class Flattener;

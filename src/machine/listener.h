@@ -1,5 +1,5 @@
 // What the checker, the profiler and the debugger hear of a launch. Listeners never change a result.
-// With one attached, bodies run in the interpreter.
+// With one attached, bodies are interpreted, except VF calls that it can do without hearing.
 #pragma once
 
 #include "machine/exec.h"
