@@ -23,7 +23,7 @@ def _arguments() -> argparse.Namespace:
         "--limits", action="store_true", help="also measure copy bandwidth and the peak FMA rate"
     )
     parser.add_argument(
-        "--json", type=Path, help="also write the results here, for `python -m benchmarks.plot`"
+        "--json", type=Path, help="also write the results here, for `benchmarks.plot` and `benchmarks.table`"
     )
     return parser.parse_args()
 
@@ -73,7 +73,17 @@ def main() -> None:
                 f"| {title} | {case.shape} | {ours * 1e3:.3g} | {peers} | {ratio:.2f} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
                 flush=True,
             )
-            results.append({"workload": title, "size": size, "ours": ours, "peers": times, "limit": limit})
+            results.append(
+                {
+                    "workload": title,
+                    "size": size,
+                    "shape": case.shape,
+                    "target": workload.target,
+                    "ours": ours,
+                    "peers": times,
+                    "limit": limit,
+                }
+            )
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
 
