@@ -16,6 +16,7 @@ enum : uint8_t { kContainer, kOffset, kValue };
 
 constexpr int64_t kMaxPrivateElements = 16384;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCachedTableBytes = 512 * kKiB;
 constexpr int64_t kTripsAhead = 24;
 
 bool is_sum(const Instr& instr) {
@@ -160,7 +161,10 @@ void Memory::uniform(const Site& site) {
   if (site.op != ThreadOp::Load || site.instr.args[kOffset] != trusted_counter)
     e_.jump_if(e_.compare("uge", offset, site.count), site.stray, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
-    if (warp_.is_serial()) prefetch_indirect(site);
+    const Instr* index = warp_.is_serial() ? index_load(site) : nullptr;
+    const Instr* loop = warp_.outline.parent(site.instr);
+    if (index != nullptr && loop->op == &kFor && slope(*index->args[kOffset], *loop->results[0]) == 1)
+      prefetch_through(site, *index, kTripsAhead, 1);
     const Operand stored =
         e_.load({stored_element(site.element)}, warp_.lane_address(site.start, site.element, offset));
     return warp_.set(*site.instr.results[0], from_stored(e_, stored, site.element));
@@ -190,25 +194,36 @@ void Memory::prefetch(const Site& site, const Operand& address) {
   }
 }
 
-// For `table[index[k]]` in a loop over k: fetches what a later trip, or the next lane, is likely to read.
-void Memory::prefetch_indirect(const Site& site) {
+// For `table[index[k]]`, the load of `index[k]`. Otherwise null.
+const Instr* Memory::index_load(const Site& site) const {
   const Instr* index = site.instr.args[kOffset]->producer;
   while (index != nullptr && index->lanes != nullptr && index->lanes->name.starts_with("to_"))
     index = index->args[0]->producer;
-  const Instr* loop = warp_.outline.parent(site.instr);
-  if (index == nullptr || thread_op(*index) != ThreadOp::Load || loop->op != &kFor ||
-      warp_.outline.parent(*index) != loop || !is_integer(index->results[0]->dtype()) ||
-      slope(*index->args[kOffset], *loop->results[0]) != 1 ||
-      !site.instr.args[kContainer]->is(Kind::Tensor) || !Target::enables("prefetch"))
-    return;
-  const Container& indices = containers_.at(index->args[kContainer]);
-  const Element element = element_of(index->results[0]->dtype());
-  const Operand ahead = e_.binary("add", warp_.base(*index->args[kOffset]), i64(kTripsAhead));
+  const bool is_load =
+      index != nullptr && thread_op(*index) == ThreadOp::Load && is_integer(index->results[0]->dtype());
+  const bool is_near = is_load && warp_.outline.parent(*index) == warp_.outline.parent(site.instr);
+  return is_near && site.instr.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch") ? index
+                                                                                                 : nullptr;
+}
+
+// Fetches `table[index[k + ahead + i]]` for each i below `count`. Unlike a load, that holds up nothing.
+void Memory::prefetch_through(const Site& site, const Instr& index, int64_t ahead, int count) {
+  const Container& indices = containers_.at(index.args[kContainer]);
+  const Element element = element_of(index.results[0]->dtype());
+  const Operand first = e_.binary("add", warp_.base(*index.args[kOffset]), i64(ahead));
   const Label done = e_.label();
-  if (index->args[kOffset] != trusted_counter)
-    e_.jump_if(e_.compare("uge", ahead, indices.readable), done, Odds::Unlikely);
-  const Operand later = e_.load({element}, warp_.lane_address(indices.start, element, ahead));
-  e_.prefetch(warp_.lane_address(site.start, site.element, e_.resize(later, Element::I64, false)), 1);
+  if (index.args[kOffset] != trusted_counter) {
+    e_.jump_if(
+        e_.compare("ult", site.count, i64(kCachedTableBytes / width(site.instr.args[kContainer]->dtype()))),
+        done);
+    e_.jump_if(e_.compare("uge", first, e_.intrinsic("usub.sat", {indices.readable, i64(count - 1)})), done,
+               Odds::Unlikely);
+  }
+  const Operand start = warp_.lane_address(indices.start, element, first);
+  for (int i = 0; i < count; ++i) {
+    const Operand later = e_.load({element}, warp_.lane_address(start, element, i32(i)));
+    e_.prefetch(warp_.lane_address(site.start, site.element, e_.resize(later, Element::I64, false)), 2);
+  }
   e_.place(done);
 }
 
@@ -251,6 +266,10 @@ void Memory::consecutive(const Site& site, const Operand& first) {
 Operand Memory::gather(const Site& site, const Operand& offsets) {
   const Operand spilled = warp_.spill(
       warp_.is_full ? offsets : e_.select(warp_.mask_lanes(), offsets, constant(offsets.shape, 0)));
+  // The next warp's elements.
+  const Instr* index = index_load(site);
+  if (index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1)
+    prefetch_through(site, *index, kWarpSize, kWarpSize);
   const Element stored = stored_element(site.element);
   Operand loaded{{stored, kWarpSize}, "poison"};
   for (int lane = 0; lane < kWarpSize; ++lane) {

@@ -40,7 +40,8 @@ class Memory {
   void scattered(const Site& site);
   Operand gather(const Site& site, const Operand& offsets);
   void write_lane(const Site& site, const Operand& offset, const Operand& value, const Operand* old);
-  void prefetch_indirect(const Site& site);
+  const Instr* index_load(const Site& site) const;
+  void prefetch_through(const Site& site, const Instr& index, int64_t ahead, int count);
   void prefetch(const Site& site, const Operand& address);
 
   Warp& warp_;
