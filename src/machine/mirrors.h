@@ -1,7 +1,7 @@
 // Ranges of a core's UB whose copy from or to GM was left out, so that their true bytes lie in GM.
 //
-// Only machine code works on those in place. Any other access comes
-// through `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell.
+// Only machine code and row reductions work on those in place. Any other access comes through
+// `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell.
 #pragma once
 
 #include <vector>

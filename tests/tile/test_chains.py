@@ -72,6 +72,33 @@ def test_a_chain_between_a_load_and_a_store(engine, rows, in_place):
         assert torch.equal(again, values + 1)
 
 
+def test_row_reductions_between_a_load_and_a_chain(engine):
+    matrix = pl.Tensor[[pl.DYNAMIC, 512], pl.DT_FP32]
+
+    @pl.jit(auto_mutex=True)
+    def kernel(x: matrix, y: matrix):
+        bands = pl.make_tile_group(
+            type=pl.TileType(shape=[8, 512], dtype=pl.DT_FP32), addrs=0, mutex_ids=[0, 1, 2]
+        )
+        column = pl.TileType(shape=[8, 1], dtype=pl.DT_FP32)
+        peaks, sums = pl.make_tile(column, addr=49152), pl.make_tile(column, addr=49184)
+        with pl.section_vector():
+            for i in pl.range(x.shape[0] // 8):
+                source, result, scratch = bands.next(), bands.next(), bands.next()
+                pl.load_tile(source, x, [i, 0])
+                pl.maximum(peaks, source, scratch, dim=0)
+                pl.sum(sums, source, scratch)
+                pl.expand_sub(result, source, peaks)
+                pl.expand_add(result, result, sums)
+                pl.store_tile(y, result, [i, 0])
+
+    x = np.random.default_rng(0).integers(-99, 99, (24, 512)).astype(np.float32)
+    for _ in range(2):
+        y = np.zeros_like(x)
+        kernel(x, y)
+        np.testing.assert_array_equal(y, x - x.max(1, keepdims=True) + x.sum(1, keepdims=True))
+
+
 FLOAT_STEPS = [
     *(f"pl.{name}({{0}}, {{1}})" for name in ["abs", "neg", "exp", "log", "sqrt", "rsqrt", "recip", "relu"]),
     *(f"pl.{name}({{0}}, {{1}}, {{2}})" for name in ["add", "sub", "mul", "div", "maximum", "minimum"]),

@@ -21,15 +21,20 @@ PYPTO_INLINE V round_sum_to_fp16(V sum) {
   return __builtin_bit_cast(V, (rounded & 0x7FFFFFFFU) - 0x47800000U < 0x38000000U ? infinite : rounded);
 }
 
-PYPTO_INLINE Floats pair_sums(Floats a, Floats b) {
-  return alternate_lanes<0>(a, b) + alternate_lanes<1>(a, b);
-}
-
-// As `pair_sums`, but within each four lanes, where CPUs shuffle fastest.
+// In each four lanes, where CPUs shuffle fastest: the sums of the two pairs of `a`, then of those of `b`.
 PYPTO_INLINE Floats near_pair_sums(Floats a, Floats b) {
   return [&]<size_t... I>(std::index_sequence<I...>) {
     constexpr auto kEven = [](size_t i) { return i / 4 * 4 + i % 2 * 2 + i / 2 % 2 * kFloatLanes; };
     return __builtin_shufflevector(a, b, kEven(I)...) + __builtin_shufflevector(a, b, (kEven(I) + 1)...);
+  }(std::make_index_sequence<kFloatLanes>{});
+}
+
+// One level of the tree: the sum of each two lanes, in order.
+PYPTO_INLINE Floats pair_sums(Floats a, Floats b) {
+  const Floats sums = near_pair_sums(a, b);
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    constexpr size_t kHalf = kFloatLanes / 2;
+    return __builtin_shufflevector(sums, sums, (I % kHalf / 2 * 4 + I / kHalf * 2 + I % 2)...);
   }(std::make_index_sequence<kFloatLanes>{});
 }
 

@@ -1,6 +1,8 @@
 // Reductions of a tile's rows or columns.
 #include <algorithm>
 
+#include "machine/core.h"
+#include "machine/mirrors.h"
 #include "ops/memory/prefetch.h"
 #include "ops/tile/dtypes.h"
 #include "ops/tile/operands.h"
@@ -82,11 +84,29 @@ void reduce_columns(const Exec& x, const TileView& out, const TileView& in) {
   }
 }
 
+// Whole registers are all that the row kernels read, so they can do that in GM if the load was left out.
+std::optional<TileView> mirrored_source(Exec& x, Extent extent) {
+  const DType dtype = x.dtype(kSource);
+  const int64_t pitch = row_pitch(x.type(kSource));
+  const Span span{0, far_mul(extent.cols, width(dtype)), extent.rows, pitch};
+  if (x.core->mirrors == nullptr || span.bytes % kRegisterBytes != 0 ||
+      !x.fits(x.access(Use::Reads, kSource, span)))
+    return std::nullopt;
+  const int64_t first = x.tile(kSource).address;
+  const int64_t end = first + (span.rows - 1) * pitch + span.bytes;
+  const int64_t out = x.tile(kOut).address;
+  if (out < end && first < far_add(out, far_mul(extent.rows, row_pitch(x.type(kOut))))) return std::nullopt;
+  return TileView{const_cast<Byte*>(x.core->mirrors->source_of(first, end)), dtype, extent.rows, extent.cols,
+                  pitch};
+}
+
 void run_reduction(Exec& x) {
   const Extent extent = valid_shape(x, kSource);
   if (extent.empty()) return;
   const bool by_row = x.op().flow == Flow::RowReduce;
-  TileView in = rows_of(x, Use::Reads, kSource, extent);
+  const std::optional<TileView> mirrored =
+      by_row && x.op().variant != kProduct ? mirrored_source(x, extent) : std::nullopt;
+  TileView in = mirrored ? *mirrored : rows_of(x, Use::Reads, kSource, extent);
   const TileView out =
       by_row && x.type(kOut).layout != TensorLayout::ND
           ? column_of(x, Use::Writes, kOut, extent.rows)
