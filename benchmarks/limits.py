@@ -25,7 +25,7 @@ def copy_seconds(bytes_moved: int) -> float:
     pair = torch.from_numpy(out), torch.from_numpy(source)
     return min(
         race(
-            {"numba": lambda: _copy(out, source), "torch": lambda: pair[0].copy_(pair[1])}, rounds=3
+            {"numba": lambda: _copy(out, source), "torch": lambda: pair[0].copy_(pair[1])}, rounds=10
         ).values()
     )
 
@@ -49,6 +49,6 @@ def peak_flops() -> float:
     square, out = torch.ones(1536, 1536), torch.empty(1536, 1536)
     times = race(
         {"fma": lambda: _multiply_add(lanes, trips), "mm": lambda: torch.mm(square, square, out=out)},
-        rounds=3,
+        rounds=10,
     )
     return max(24 * lanes.size * trips / times["fma"], 2 * 1536**3 / times["mm"])
