@@ -44,8 +44,8 @@ void CallBacks::run_step(const Instr& instr, const Operand& active, const Operan
   call(offsetof(NativeCall, run_step), cat({", ", i32(steps_.at(&instr)), ", ", active, ", ", warp}));
 }
 
-Operand CallBacks::count_trip() {
-  const Operand left = e_.binary("sub", e_.load({Element::I32}, ticks_), i32(1));
+Operand CallBacks::count_trip(const Operand& trips) {
+  const Operand left = e_.binary("sub", e_.load({Element::I32}, ticks_), trips);
   e_.store(left, ticks_);
   return left;
 }

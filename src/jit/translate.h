@@ -46,7 +46,7 @@ class CallBacks {
   // For a loop's back-edge: polls once in a few thousand times.
   void tick();
   // For that of a short innermost loop: never polls, but brings the next poll nearer.
-  Operand count_trip();
+  Operand count_trip(const Operand& trips = i32(1));
   Operand facts();
 
   // Once, after all other code.

@@ -165,3 +165,16 @@ def test_a_gathering_loop_checks_every_trip(engine, first, last, index):
         return
     run_threads(body, 32, starts=starts, columns=columns, x=x, out=out)
     np.testing.assert_array_equal(out, np.add.reduceat(x[columns], starts[:-1]))
+
+
+def test_a_gathering_loop_keeps_the_bounds_that_it_started_with(engine):
+    columns, x, out = np.arange(200, dtype=I32) % 7, np.arange(7, dtype=I32), np.zeros(32, I32)
+    body = """
+        total, stop = 0, pl.astype(columns[t], pl.DT_INT64)
+        for k in pl.range(columns[t + 7] // 2, stop):
+            total += x[columns[k]]
+            stop += 1
+        out[t] = total
+    """
+    run_threads(body, 32, columns=columns, x=x, out=out)
+    np.testing.assert_array_equal(out, [sum(range(t % 7 // 2, t % 7)) for t in range(32)])

@@ -222,9 +222,9 @@ class ThreadTranslator {
       const Label checked = e_.label();
       e_.jump_if(e_.invert(e_.binary("and", *inside, e_.compare("sle", trips, i64(kMaxUnpolledTrips)))),
                  checked, Emitter::Odds::Unlikely);
-      memory_.trusted_counter = loop.results[0];
-      emit_loop(loop);
-      memory_.trusted_counter = nullptr;
+      e_.jump_if(e_.compare("sge", warp_.base(*loop.args[0]), warp_.base(*loop.args[1])), done);
+      warp_.call_backs.count_trip(e_.resize(trips, Element::I32, false));
+      emit_trusted_loop(loop);
       e_.jump(done);
       e_.place(checked);
     }
@@ -232,9 +232,24 @@ class ThreadTranslator {
     e_.place(done);
   }
 
+  // It makes at least one trip.
+  void emit_trusted_loop(const Instr& loop) {
+    const Value& counter = *loop.results[0];
+    memory_.trusted_counter = &counter;
+    begin(loop);
+    warp_.set(counter, warp_.base(*loop.args[0]));
+    const Label head = e_.label();
+    e_.place(head);
+    emit(loop.regions[0]);
+    warp_.set(counter, e_.binary("add", warp_.base(counter), i64(1)));
+    e_.jump_if(e_.compare("slt", warp_.base(counter), warp_.base(*loop.args[1])), head,
+               Emitter::Odds::Likely);
+    end();
+    memory_.trusted_counter = nullptr;
+  }
+
   bool ends_soon(const Instr& loop) const {
     if (loop.op != &kFor) return false;
-    if (loop.results[0] == memory_.trusted_counter) return true;
     bool has_loop = false;
     walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr); });
     const Interval counter = analysis_.fact(*loop.results[0]).range;
