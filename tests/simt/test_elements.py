@@ -170,7 +170,7 @@ def test_a_gathering_loop_checks_every_trip(engine, first, last, index):
 def test_a_gathering_loop_keeps_the_bounds_that_it_started_with(engine):
     columns, x, out = np.arange(200, dtype=I32) % 7, np.arange(7, dtype=I32), np.zeros(32, I32)
     body = """
-        total, stop = 0, pl.astype(columns[t], pl.DT_INT64)
+        total, stop = 0, columns[t] + 0
         for k in pl.range(columns[t + 7] // 2, stop):
             total += x[columns[k]]
             stop += 1

@@ -35,7 +35,7 @@ struct Modulo : Exact {
   static constexpr DTypeSet kDTypes = kInt32s | kInt64s;
   template <class V>
   PYPTO_INLINE static V apply(V a, V b) {
-    const V remainder = a % safe_divisor(b);
+    V remainder = a % safe_divisor(b);
     if constexpr (SignedLanes<V>) {
       return select((remainder != 0) & ((remainder ^ b) < 0), remainder + b, remainder);
     } else {
