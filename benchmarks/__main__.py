@@ -45,10 +45,7 @@ def main() -> None:
         "| Workload | Size | Ours, ms | Peers, ms | Ratio | Target | Limit, ms |\n|---|---|---|---|---|---|---|"
     )
     results = []
-    for workload in harness.workloads():
-        title = f"{workload.group}: {workload.name}"
-        if options.filters and not any(word.lower() in title.lower() for word in options.filters):
-            continue
+    for workload in harness.workloads(options.filters):
         for size in options.size:
             case = workload.make(size)
             contestants = {name: run for name, run in case.contestants().items() if name not in options.skip}
@@ -70,12 +67,12 @@ def main() -> None:
             )
             target = f"{workload.target:g}" if size == "usual" else ""
             print(
-                f"| {title} | {case.shape} | {ours * 1e3:.3g} | {peers} | {ratio:.2f} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
+                f"| {workload.title} | {case.shape} | {ours * 1e3:.3g} | {peers} | {ratio:.2f} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
                 flush=True,
             )
             results.append(
                 {
-                    "workload": title,
+                    "workload": workload.title,
                     "size": size,
                     "shape": case.shape,
                     "target": workload.target,

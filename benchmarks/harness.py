@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,6 +66,10 @@ class Workload:
     """The ratio to the fastest peer that we aim for, at the usual size."""
     make: Callable[[str], Case] = field(repr=False)
 
+    @property
+    def title(self) -> str:
+        return f"{self.group}: {self.name}"
+
 
 _workloads: list[Workload] = []
 
@@ -82,11 +86,16 @@ def workload(
     return register
 
 
-def workloads() -> list[Workload]:
+def workloads(filters: Sequence[str] = ()) -> list[Workload]:
+    """Those whose title contains one of the filters, or all if there are none."""
     package = importlib.import_module("benchmarks.workloads")
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
-    return _workloads
+    return [
+        each
+        for each in _workloads
+        if not filters or any(word.lower() in each.title.lower() for word in filters)
+    ]
 
 
 def compiled_peer(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import gc
 import importlib.util
 import os
 import tempfile
@@ -18,6 +16,7 @@ import torch
 
 import pypto_pro.language as pl
 from benchmarks import harness, row_peers
+from benchmarks.memory import peak_growth_mib
 from benchmarks.workloads import registers, simt
 
 Row = tuple[str, str, str]
@@ -76,23 +75,6 @@ def launch_cost() -> Row:
     return "Launch of 1,024 threads on 64 elements", measured, f"{times['ours'] / times['torch']:.1f} calls"
 
 
-def _status_bytes(field: str) -> int:
-    return next(
-        int(line.split()[1]) * 1024
-        for line in Path("/proc/self/status").read_text().splitlines()
-        if line.startswith(field)
-    )
-
-
-def _peak_growth(run: Callable[[], object]) -> int:
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)  # or freed memory would hide the growth
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = _status_bytes("VmRSS")
-    run()
-    return _status_bytes("VmHWM") - before
-
-
 def _long_kernel(folder: Path, statements: int) -> Any:
     groups = [
         f"v{i} = total + {i}\n        if v{i} > n:\n            total = v{i} // 2\n        for _ in pl.range(n):\n            pl.add(tile, tile, v{i})"
@@ -114,8 +96,10 @@ def compilation(folder: Path) -> Iterator[Row]:
     costs = []
     for statements in (1000, 10_000):
         kernel, seconds = _long_kernel(folder, statements), []
-        grown = _peak_growth(lambda kernel=kernel, seconds=seconds: seconds.append(_once(lambda: kernel(0))))
-        costs.append((seconds[0], grown / 2**20))
+        grown = peak_growth_mib(
+            lambda kernel=kernel, seconds=seconds: seconds.append(_once(lambda: kernel(0)))
+        )
+        costs.append((seconds[0], grown))
     (short, small), (long, large) = costs
     yield "Compiling 1,000 and 10,000 statements", f"{short:.2f} s and {long:.2f} s", f"{long / short:.1f}x"
     yield "Memory for that", f"{small:.0f} MiB and {large:.0f} MiB", f"{large / max(small, 1):.1f}x"
@@ -130,7 +114,7 @@ def memory() -> Row:
     for size in ("usual", "large"):
         case = _case("SiLU", size)
         case.verify(harness.US)
-        grown.append(_peak_growth(case.ours) / 2**20)
+        grown.append(peak_growth_mib(case.ours))
     return (
         "Memory beyond the arguments: SiLU, usual and ten times that",
         f"{grown[0]:.1f} MiB and {grown[1]:.1f} MiB",
