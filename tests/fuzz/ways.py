@@ -33,7 +33,7 @@ def in_large_storage(array):
 
 
 def _ways(seed):
-    """The first is the reference. Each seed goes without one optimisation, so they take turns."""
+    """Each seed goes without one optimisation, so they take turns."""
     rng = random.Random(seed)
     best, isas = _core.active_isa(), _core.usable_isas()
     yield "interpreter", "", best, 1
@@ -59,27 +59,33 @@ def _running(engine, without, isa, host_threads):
         _core.use_isa(before)
 
 
-def _results(kernel, launches):
-    results = {}
-    for number, arguments in enumerate(launches):
-        try:
-            kernel[None, BLOCKS](**arguments)
-        except pypto_pro.KernelFault as fault:
-            # Which block gets there first, and what the others have written by then, is left open.
-            arguments = {"fault": fault.findings[0].code}
-        results |= {f"{name} of launch {number}": np.asarray(value) for name, value in arguments.items()}
-    return results
+def _outcome(kernel, arguments):
+    try:
+        kernel[None, BLOCKS](**arguments)
+    except pypto_pro.KernelFault as fault:
+        # Which block gets there first, and what the others have written by then, is left open.
+        arguments = {"fault": fault.findings[0].code}
+    return {name: np.array(value) for name, value in arguments.items()}
 
 
-def compare(seed, text, launches):
-    """Runs the text's `kernel` in each way, on each set of arguments that `launches(seed)` yields."""
-    expected = None
+def compare(seed, text, launches, expected=None):
+    """Runs the text's `kernel` in each way, on each set of arguments that `launches(seed)` yields.
+
+    `expected` lists what each launch leaves in its arguments. By default that is what the first way leaves.
+    """
     for way in _ways(seed):
         with _running(*way):
-            actual = _results(define(text)["kernel"], launches(seed))
-        expected = expected or actual
-        assert actual.keys() == expected.keys(), f"only one of the interpreter and {way} faults"
-        for name, array in actual.items():
-            same = array.tobytes() == expected[name].tobytes()
-            assert same, f"{way} differs in {name}, at {np.argwhere(array != expected[name])[:4].tolist()}"
-    return "faulted" if any(name.startswith("fault") for name in expected) else "ran"
+            kernel = define(text)["kernel"]
+            outcomes = [_outcome(kernel, arguments) for arguments in launches(seed)]
+        expected = expected or outcomes
+        for number, (actual, wanted) in enumerate(zip(outcomes, expected, strict=True)):
+            where = f"{way}, in launch {number},"
+            assert actual.keys() == wanted.keys(), (
+                f"{where} differs in whether it faults: {actual.get('fault')}"
+            )
+            for name, array in actual.items():
+                same = array.tobytes() == wanted[name].tobytes()
+                assert same, (
+                    f"{where} differs in {name}, at {np.argwhere(array != wanted[name])[:4].tolist()}"
+                )
+    return "faulted" if any("fault" in outcome for outcome in expected) else "ran"
