@@ -2,7 +2,6 @@
 #include "ir/builder.h"
 
 #include "bindings/bindings.h"
-#include "ir/arguments.h"
 #include "machine/code.h"
 #include "passes/passes.h"
 
@@ -85,13 +84,7 @@ void define_values(nb::module_& module) {
       .def_ro("mutex_count", &Type::mutex_count)
       .def_ro("count", &Type::count)
       .def_ro("tag", &Type::tag)
-      .def("can_hold",
-           [](Type self, const Type& other) {
-             if (self.kind == Kind::Mask) self.dtype = self.nominal = other.dtype;
-             self.fixed_valid = other.fixed_valid;
-             self.pad = other.pad;
-             return self == other;
-           })
+      .def("can_hold", &Type::can_hold)
       .def("__eq__", [](const Type& self, const Type& other) { return self == other; })
       .def("__str__", [](const Type& type) { return describe(type); });
   nb::class_<Value>(module, "Value")

@@ -38,8 +38,7 @@ void define_ops(nb::module_& module) {
   nb::class_<Param>(module, "Param")
       .def_prop_ro("names", [](const Param& param) { return words(param.name); })
       .def_prop_ro("kinds", [](const Param& param) { return static_cast<uint32_t>(param.takes); })
-      .def_prop_ro("written",
-                   [](const Param& param) { return param.use == Use::Writes || param.use == Use::Updates; })
+      .def_prop_ro("written", [](const Param& param) { return is_written(param.use); })
       .def_prop_ro(
           "enum",
           [](const Param& param) { return param.enumeration != nullptr ? param.enumeration->name : ""; })

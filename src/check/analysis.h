@@ -12,7 +12,6 @@ namespace pypto::check {
 inline Use use_of(const Instr& instr, size_t arg) {
   return instr.op->params.size() == 0 ? Use::Ignores : instr.op->params[arg].use;
 }
-constexpr bool is_written(Use use) { return use == Use::Writes || use == Use::Updates; }
 
 // Whether undefined data is followed through values of this kind.
 constexpr bool is_followed(Kind kind) {

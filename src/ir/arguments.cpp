@@ -117,8 +117,7 @@ Value* checked(Call& call, const Param& param, Value* value) {
 }  // namespace
 
 Args match_arguments(const OpDef& op, const Args& positional, const std::vector<Keyword>& keywords) {
-  const bool variadic = op.params.size() > 0 && op.params[op.params.size()].is_variadic;
-  const size_t fixed = op.params.size() - (variadic ? 1 : 0);
+  const size_t fixed = op.params.fixed_count();
   Args args(fixed);
   std::vector<bool> given(fixed);
   size_t taken = 0;
@@ -127,7 +126,7 @@ Args match_arguments(const OpDef& op, const Args& positional, const std::vector<
     args[i] = positional[taken++];
     given[i] = true;
   }
-  if (taken < positional.size() && !variadic) {
+  if (taken < positional.size() && !op.params.is_variadic()) {
     reject_call(op, {"takes ", taken, " positional argument", taken == 1 ? "" : "s", " but ",
                      positional.size(), positional.size() == 1 ? " was" : " were", " given"});
   }
@@ -193,12 +192,6 @@ std::string describe(const Param& param) {
         cat({"a member of pl.", param.enumeration->name, " (", param.enumeration->members, ")"}));
   }
   return join(options, " or ");
-}
-
-const OpDef& required_op(std::string_view name) {
-  const OpDef* op = find_op(name);
-  if (op == nullptr) reject(Older::Unsupported, Newer::NotSupported, {name, " is not supported yet"});
-  return *op;
 }
 
 }  // namespace pypto

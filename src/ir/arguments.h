@@ -15,7 +15,4 @@ std::optional<DType> check_arguments(Call& call);
 // What a parameter takes, in words: "a tile or a scalar".
 std::string describe(const Param& param);
 
-// The operation of that name; a rejection if this build has none.
-const OpDef& required_op(std::string_view name);
-
 }  // namespace pypto

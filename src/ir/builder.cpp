@@ -110,9 +110,7 @@ std::vector<Value*> Builder::bind(const OpDef& op, Args args, const Args& target
 }
 
 std::vector<Value*> Builder::call(const OpDef& op, Args args, const Args& targets) {
-  if (args.size() < op.params.size()) {
-    args.resize(op.params.size() - (op.params[op.params.size()].is_variadic ? 1 : 0));
-  }
+  if (args.size() < op.params.fixed_count()) args.resize(op.params.fixed_count());
   return bind(op, std::move(args), targets, false);
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/arguments.h"
-
 namespace pypto {
 namespace {
 

@@ -98,6 +98,8 @@ struct TileDeclaration {
   bool automatic_mutexes = false;  // mutex_ids="auto"
   std::vector<int64_t> forward_ids;
   std::vector<int64_t> backward_ids;
+
+  int64_t packed_size() const { return packed_bytes(type.dtype, type.rows() * type.cols()); }  // of one slot
 };
 
 struct OpUse {
@@ -117,7 +119,6 @@ class Module {
   Function* new_function();
 
   const Location& at(LocationId id) const { return locations[static_cast<size_t>(id)]; }
-  size_t value_count() const { return values_.size(); }
   size_t instr_count() const { return instrs_.size(); }
   bool is_mixed() const { return vector_program != nullptr && cube_program != nullptr; }
   Function* program(Side side) const { return side == Side::Cube ? cube_program : vector_program; }
@@ -150,7 +151,7 @@ void walk(const Region& region, const Visit& visit) {
 }
 
 std::string to_string(Side side);          // "vector", "cube"
-std::string describe(const Value& value);  // for users: "the constant 3", "a Vec tile [8, 64] of DT_FP32"
+std::string describe(const Value& value);  // for users: "the integer 3", "a Vec tile [8, 64] of DT_FP32"
 
 // The stable text form.
 std::string to_string(const Module& module);

@@ -36,6 +36,12 @@ const OpDef* find_op(std::string_view name) {
   return found == table().by_name.end() ? nullptr : found->second;
 }
 
+const OpDef& required_op(std::string_view name) {
+  const OpDef* op = find_op(name);
+  if (op == nullptr) internal_error({"no operation is named ", name});
+  return *op;
+}
+
 std::string to_string(const OpDef& op) {
   const bool bare = op.has(Trait::Internal) || op.name.starts_with("vf.");
   return cat({bare ? "" : "pl.", op.spelling()});

@@ -1,5 +1,5 @@
 // The record that declares an operation. Argument binding, verification, `auto_mutex`, the checker,
-// the type stubs and the reference pages all read it. See docs/contributing.md for the recipe.
+// the type stubs and the reference pages all read it. See docs/contributing/README.md for the recipe.
 #pragma once
 
 #include <optional>
@@ -43,6 +43,7 @@ enum class Use : uint8_t {
   Steers,   // reads it as indices or as a mask
   Ignores,  // a workspace that the device never touches, or a descriptor only
 };
+constexpr bool is_written(Use use) { return use == Use::Writes || use == Use::Updates; }
 
 struct Param {
   std::string_view name;  // then its other spellings, blank-separated
@@ -124,6 +125,8 @@ class Params {
   constexpr const Param* begin() const { return items_.data(); }
   constexpr const Param* end() const { return items_.data() + size_; }
   constexpr size_t size() const { return size_; }
+  constexpr bool is_variadic() const { return size_ > 0 && items_[size_ - 1].is_variadic; }
+  constexpr size_t fixed_count() const { return size_ - (is_variadic() ? 1 : 0); }
   // Past the end, the variadic one.
   constexpr const Param& operator[](size_t index) const { return items_[index < size_ ? index : size_ - 1]; }
 
@@ -157,14 +160,20 @@ enum class Trait : uint16_t {
   OnlyObserved = 1U << 4,  // exists for the checker or the profiler; a plain run skips it
   Synchronises = 1U << 5,  // a flag, barrier, mutex or cross-core operation
   IgnoresUnknownKeywords = 1U << 6,
+  OrdersPipes = 1U << 7,    // all or part of a flag, barrier or mutex, which no other core sees
+  Idempotent = 1U << 8,     // may run ahead of the commands before it, and again in its turn
+  Copies = 1U << 9,         // passes a value on unchanged: to its result, or else to its first argument
+  Indexed = 1U << 10,       // a register holds the addresses of its lanes
+  MasksByCount = 1U << 11,  // makes a mask of as many leading lanes as its first argument says
 };
 constexpr Trait operator|(Trait a, Trait b) {
   return static_cast<Trait>(static_cast<uint16_t>(a) | static_cast<uint16_t>(b));
 }
 
-// How results depend on data operands, which is how the checker follows undefined data.
+// How results depend on data operands. The checker finds the exact dependence by running the instruction
+// again (check/replay.h); any flow but `Opaque` promises that this has no effect but on the operands.
 enum class Flow : uint8_t {
-  Opaque,     // not followed: results count as defined
+  Opaque,     // followed only if it is `Pure` or a command off S; otherwise results count as defined
   Lanewise,   // the k-th element written depends on the k-th element of each operand
   Copy,       // the k-th run written comes from the k-th run read; further writes are padding
   Rearrange,  // only moves bytes or writes zeros, so running it on the undefined marks moves those
@@ -186,8 +195,10 @@ struct OpDef {
   DTypeSet dtypes;  // of the `typed()` parameter
   Trait traits = Trait::None;
   Flow flow = Flow::Opaque;
-  std::string_view lanes;  // its lane function, where several operations share `bind` and `run`
-  int variant = 0;         // anything else that tells those apart
+  // Where several operations share `bind` and `run`: its lane function, or the operation that it is lowered
+  // to.
+  std::string_view lanes;
+  int variant = 0;  // anything else that tells those apart
   // Checks the rules that the fields above cannot express and declares results. It may instead
   // lower the call to other operations; one that always does needs no `run`.
   void (*bind)(Call&) = nullptr;
@@ -210,7 +221,8 @@ struct OpFamily {
 };
 
 const std::vector<const OpFamily*>& op_families();
-const OpDef* find_op(std::string_view name);
+const OpDef* find_op(std::string_view name);      // null if there is none
+const OpDef& required_op(std::string_view name);  // for a name that our own code gives
 
 std::string to_string(const OpDef& op);  // as users write it: "pl.add", "vf.add"
 

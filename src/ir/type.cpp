@@ -31,6 +31,14 @@ std::string array_parameters(const Type& type) {
 
 Type Type::of(Kind kind, DType dtype) { return {.kind = kind, .dtype = dtype, .nominal = dtype}; }
 
+bool Type::can_hold(const Type& other) const {
+  Type adapted = *this;
+  if (kind == Kind::Mask) adapted.dtype = adapted.nominal = other.dtype;
+  adapted.fixed_valid = other.fixed_valid;
+  adapted.pad = other.pad;
+  return adapted == other;
+}
+
 std::string to_string(const Type& type) {
   switch (type.kind) {
     case Kind::Scalar: return short_name(type.dtype);

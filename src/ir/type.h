@@ -60,6 +60,8 @@ struct Type {
   int64_t rows() const { return shape[0]; }
   int64_t cols() const { return shape[1]; }
   bool has_cell() const { return kind < Kind::Tuple; }
+  // Whether a variable of this type can be assigned a value of the other.
+  bool can_hold(const Type& other) const;
 
   bool operator==(const Type&) const = default;
 };

@@ -1,4 +1,3 @@
-#include "ir/arguments.h"
 #include "passes/passes.h"
 
 namespace pypto {

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "ir/arguments.h"
 #include "passes/passes.h"
 
 namespace pypto {

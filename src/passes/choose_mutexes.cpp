@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/arguments.h"
 #include "machine/spaces.h"
 #include "passes/passes.h"
 
@@ -13,9 +12,7 @@ struct Slot {
   size_t index;
 
   int64_t start() const { return tile->addresses[index]; }
-  int64_t end() const {
-    return far_add(start(), packed_bytes(tile->type.dtype, tile->type.rows() * tile->type.cols()));
-  }
+  int64_t end() const { return far_add(start(), tile->packed_size()); }
   uint32_t ids() const { return tile->mutexes.empty() ? 0 : tile->mutexes[index]; }
 };
 

@@ -88,8 +88,7 @@ void limit_tiles_beside_threads(const Module& module) {
   if (std::ranges::count(module.functions(), FunctionKind::Threads, &Function::kind) == 0) return;
   for (const TileDeclaration& tile : module.tiles) {
     if (tile.type.space != MemorySpace::Vec) continue;
-    const int64_t end =
-        std::ranges::max(tile.addresses) + packed_bytes(tile.type.dtype, tile.type.rows() * tile.type.cols());
+    const int64_t end = std::ranges::max(tile.addresses) + tile.packed_size();
     if (end <= kTileBytesWithThreads) continue;
     reject(Older::Type, Newer::OutOfRange,
            {"this tile ends at byte ", end,

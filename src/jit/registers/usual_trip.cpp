@@ -12,6 +12,11 @@ bool has_kind(std::span<Value* const> values, Kind kind) {
   return std::ranges::any_of(values, [&](const Value* value) { return value != nullptr && value->is(kind); });
 }
 
+bool makes_mask_from_scalars(const Instr& instr) {
+  return has_kind(instr.results, Kind::Mask) && !has_kind(instr.args, Kind::Register) &&
+         !has_kind(instr.args, Kind::Mask);
+}
+
 }  // namespace
 
 void UsualTrip::require(const Operand& condition) {
@@ -25,18 +30,17 @@ void UsualTrip::probe(Body& body, const Region& region) {
   bool knows_windows = true;
   for (const Instr* instr : region) {
     if (!instr->regions.empty() || instr->op == &kExit) break;
-    if (instr->op->has(Trait::OnlyObserved)) continue;
-    const std::string_view name = instr->op->name;
+    const OpDef& op = *instr->op;
+    if (op.has(Trait::OnlyObserved)) continue;
     const std::span<Value* const> written = written_by(*instr);
-    if (name == "vf.update_mask" && !instr->args[0]->is_constant()) {
+    if (op.has(Trait::MasksByCount) && !instr->args[0]->is_constant()) {
       require(fills_mask(body, *instr));
       full_masks.insert(instr);
     }
     if (has_kind(instr->args, Kind::Tile)) {
-      knows_windows = knows_windows && name != "vf.read.indexed" && body.emit_inline(*instr);
+      knows_windows = knows_windows && !op.has(Trait::Indexed) && body.emit_inline(*instr);
       if (knows_windows) continue;
-    } else if (has_kind(written, Kind::Scalar) || name == "assign" || name == "copy" ||
-               name == "vf.update_mask" || name == "vf.create_mask") {
+    } else if (has_kind(written, Kind::Scalar) || op.has(Trait::Copies) || makes_mask_from_scalars(*instr)) {
       if (body.emit_inline(*instr)) continue;
     }
     if (has_kind(written, Kind::Scalar)) break;

@@ -9,14 +9,6 @@
 namespace pypto {
 namespace {
 
-// Flags, barriers and mutexes, which no other core sees.
-bool is_local_sync(const OpDef& op) {
-  static const OpFamily* const kPipes = *std::ranges::find_if(op_families(), [](const OpFamily* family) {
-    return std::ranges::count(family->ops, "system.sync_src", &OpDef::spelling) > 0;
-  });
-  return !std::less()(&op, &kPipes->ops.front()) && !std::less()(&kPipes->ops.back(), &op);
-}
-
 bool may_elide(const Core& core) {
   const Launch& launch = core.launch;
   if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter ||
@@ -27,7 +19,7 @@ bool may_elide(const Core& core) {
     // A `while` loop may be polling for another core.
     if (step.kind == StepKind::Repeat) return false;
     if (step.kind == StepKind::End) break;
-    if (step.instr->op->has(Trait::Synchronises) && !is_local_sync(*step.instr->op)) return false;
+    if (step.instr->op->has(Trait::Synchronises) && !step.instr->op->has(Trait::OrdersPipes)) return false;
     if (step.callee != nullptr && step.callee->function.kind == FunctionKind::Threads) return false;
   }
   return is_switched_on("elision");
@@ -40,8 +32,9 @@ struct Elision {
 
 // Running it early, and again in its turn, makes no difference.
 bool can_run_early(const Step& step) {
-  static const std::array kHarmless{find_op("list"), find_op("group.current"), find_op("set_validshape")};
-  return step.instr->lanes != nullptr || std::ranges::count(kHarmless, step.instr->op) > 0;
+  static const std::array kHarmless{find_op("group.current"), find_op("set_validshape")};
+  return step.instr->lanes != nullptr || step.instr->op->has(Trait::Idempotent) ||
+         std::ranges::count(kHarmless, step.instr->op) > 0;
 }
 
 // Visits the stores that are certain to come next, for as long as `visit` returns true.
@@ -54,7 +47,7 @@ void for_each_next_store(const Exec& command, const Visit& visit) {
   for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command;
        ++ahead.step) {
     const OpDef& op = ahead.op();
-    if (op.has(Trait::OnlyObserved) || is_local_sync(op)) continue;
+    if (op.has(Trait::OnlyObserved) || op.has(Trait::OrdersPipes)) continue;
     if (op.name != "store.vec") {
       // A new valid shape must not reach the stores before it.
       if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) ||

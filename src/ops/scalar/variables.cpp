@@ -150,11 +150,12 @@ constexpr Param kRecord = reads("record", Takes::Record);
 constexpr Param kGuard = steers("guard", Takes::Scalar).optional();
 
 constexpr OpDef kOps[] = {
-    internal("assign", {writes("variable", Takes::Anything), anything("value")}, Trait::None, bind_assign,
+    internal("assign", {writes("variable", Takes::Anything), anything("value")}, Trait::Copies, bind_assign,
              run_assign),
     internal(
-        "copy", {anything("variable")}, kValue, [](Call& call) { call.result(call.type(0)); }, run_copy),
-    internal("list", {integer("items").variadic()}, kValue, bind_list, run_list),
+        "copy", {anything("variable")}, kValue | Trait::Copies, [](Call& call) { call.result(call.type(0)); },
+        run_copy),
+    internal("list", {integer("items").variadic()}, kValue | Trait::Idempotent, bind_list, run_list),
     internal("pick", {integer("index"), kGuard, anything("choices").variadic()}, kValue, bind_pick, run_pick),
     internal(
         "index.check", {integer("index"), kGuard, integer("length")}, Trait::Yields,

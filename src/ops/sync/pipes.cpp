@@ -123,12 +123,14 @@ void run_release(Exec& x) {
   if (x.integer(2) != 0) x.core->release(x, static_cast<int>(x.integer(1)));
 }
 
+constexpr Trait kLocalSync = Trait::Synchronises | Trait::OrdersPipes;
+
 constexpr OpDef flag_op(std::string_view name, std::string_view summary, int variant, void (*run)(Exec&)) {
   return {.name = name,
           .summary = summary,
           .params = {option<PipeType>("set_pipe").keyword(), option<PipeType>("wait_pipe").keyword(),
                      scalar("event_id").keyword()},
-          .traits = Trait::Synchronises,
+          .traits = kLocalSync,
           .variant = variant,
           .bind = bind_flag,
           .run = run};
@@ -139,7 +141,7 @@ constexpr OpDef barrier(std::string_view name, PipeType pipe, Domain domain) {
           .summary = "Later commands on this pipe start only when the earlier ones have ended.",
           .domain = domain,
           .pipe = pipe,
-          .traits = Trait::Synchronises,
+          .traits = kLocalSync,
           .run = [](Exec& x) { x.signal({Action::Barrier}); }};
 }
 
@@ -149,14 +151,14 @@ constexpr OpDef mutex_op(std::string_view name, std::string_view summary, void (
           .params = {option<PipeType>("pipe").keyword(), scalar("mutex_id").keyword(),
                      anything("mode").optional().keyword(), anything("max_mutex_id").optional().keyword(),
                      anything("mutex_ids").optional().keyword()},
-          .traits = Trait::Synchronises,
+          .traits = kLocalSync,
           .bind = bind};
 }
 
 constexpr OpDef mutex_turn(std::string_view name, void (*run)(Exec&)) {
   return {.name = name,
           .params = {integer("id")},
-          .traits = Trait::Internal | Trait::Yields,
+          .traits = Trait::Internal | Trait::Yields | Trait::OrdersPipes,
           .bind = [](Call& call) { call.result(call.type(0)); },
           .run = run};
 }
@@ -164,7 +166,7 @@ constexpr OpDef mutex_turn(std::string_view name, void (*run)(Exec&)) {
 constexpr OpDef mutex_command(std::string_view name, void (*run)(Exec&)) {
   return {.name = name,
           .params = {option<PipeType>("pipe"), integer("id"), integer("ticket")},
-          .traits = Trait::Internal | Trait::Synchronises,
+          .traits = Trait::Internal | kLocalSync,
           .bind = [](Call& call) { call.instr.pipe = call.option<PipeType>(0); },
           .run = run};
 }
@@ -182,7 +184,7 @@ constexpr OpDef kOps[] = {
     {.name = "system.bar_all",
      .summary = "Stops the program until every pipe of this core is idle.",
      .pipe = S,
-     .traits = Trait::Synchronises,
+     .traits = kLocalSync,
      .run =
          [](Exec& x) {
            if (pipes_have_drained(x)) x.signal({Action::Drain});

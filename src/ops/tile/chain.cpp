@@ -167,9 +167,9 @@ size_t run_chain(Exec& x, Extent extent) {
   if (launch.options.engine == Engine::Interpreter || x.control->word != ControlState::kLaunchWord ||
       !is_switched_on("chains"))
     return 0;
-  Formula::Chained& chained = *x.plan<Formula>().chained;
-  std::call_once(chained.is_made, [&] { chained.chain = std::make_shared<Chain>(*x.step); });
-  const Chain& chain = *chained.chain;
+  const auto& planned = static_cast<const PlannedFormula&>(x.plan<Formula>());
+  std::call_once(planned.has_chain, [&] { planned.chain = std::make_shared<Chain>(*x.step); });
+  const Chain& chain = *planned.chain;
   Run run(x, chain, extent);
   if (chain.links.empty() || !run.is_possible()) return 0;
   if (launch.native_entry(chain) == nullptr) {

@@ -26,10 +26,8 @@ void bind_lanes(Call& call) {
 }
 
 void bind_extreme(Call& call) {
-  enum : uint8_t { kDimension = 3 };
-  if (!call.has(kDimension)) return bind_lanes<2>(call);
-  call.forward(cat({call.constant(kDimension) == 0 ? "row_" : "col_", call.op.lanes}),
-               {call[0], call[1], call[2]});
+  if (call.named("dim") != nullptr) forward_by_dim(call, call.op.lanes);
+  else bind_lanes<2>(call);
 }
 
 void bind_negate(Call& call) {

@@ -5,13 +5,8 @@
 namespace pypto::tiles {
 namespace {
 
-enum : uint8_t { kOut, kSource, kVector, kDimension };
+enum : uint8_t { kOut, kSource, kVector };
 enum Variant : uint8_t { kPlain, kThenExp };
-
-void bind_by_dim(Call& call) {
-  call.forward(cat({call.constant(kDimension) == 0 ? "row_" : "col_", call.op.name}),
-               {call[kOut], call[kSource], call[kVector]});
-}
 
 void bind_expand(Call& call) {
   const bool by_row = call.op.flow == Flow::RowExpand;
@@ -119,7 +114,7 @@ constexpr auto kOps = [] {
                         .summary = expansion.summary,
                         .params = {writes("out").typed(), reads("src"), reads("scalar"), kDim.defaults(0)},
                         .dtypes = expansion.dtypes,
-                        .bind = bind_by_dim});
+                        .bind = [](Call& call) { forward_by_dim(call, call.op.name); }});
     *next++ = along(Flow::RowExpand, expansion);
     *next++ = along(Flow::ColumnExpand, expansion);
   }

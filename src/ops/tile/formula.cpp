@@ -250,7 +250,7 @@ Formula::Term Formula::convert(const Cast& cast, Term term) {
 void Formula::attach(Call& call) const {
   ensure(stages.size() <= kMaxStages, {"a formula has too many stages"});
   call.instr.lanes = stages.back().lanes;
-  call.plan(*this);
+  call.instr.plan = std::shared_ptr<const Formula>(std::make_shared<PlannedFormula>(*this));
 }
 
 Spread row_spread(const Type& tile) {

@@ -54,13 +54,15 @@ struct Formula {
   size_t governing = 0;  // the argument whose valid shape is computed
   // The two inputs exchange roles if only the second has the result's valid shape.
   bool may_swap = false;
+};
+
+// What `attach` makes the plan.
+struct PlannedFormula : Formula {
+  explicit PlannedFormula(const Formula& formula) : Formula(formula) {}
 
   // The chain that starts here, from when it is first wanted.
-  struct Chained {
-    std::once_flag is_made;
-    std::shared_ptr<const Chain> chain;
-  };
-  std::shared_ptr<Chained> chained = std::make_shared<Chained>();
+  mutable std::once_flag has_chain;
+  mutable std::shared_ptr<const Chain> chain;
 };
 
 // The spread of a tile that holds something for each row.

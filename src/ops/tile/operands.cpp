@@ -77,6 +77,10 @@ void require_operand(Call& call, size_t arg, size_t like) {
   call.require_same_dtype(like, arg);
 }
 
+void forward_by_dim(Call& call, std::string_view name) {
+  call.forward(cat({call.named("dim")->integer == 0 ? "row_" : "col_", name}), {call[0], call[1], call[2]});
+}
+
 TileView view(Exec& x, Use use, size_t arg, Extent extent, int64_t pitch, DType dtype) {
   const int64_t bytes =
       bits(dtype) == 4 ? packed_bytes(dtype, extent.cols) : far_mul(extent.cols, width(dtype));

@@ -31,6 +31,9 @@ void convert_scalar(Call& call, size_t arg, DType dtype);
 // Data of the same dtype as argument `like`, or a scalar, which is converted to it.
 void require_operand(Call& call, size_t arg, size_t like);
 
+// Lowers a call of three tiles and `dim` to "row_" or "col_" and the name.
+void forward_by_dim(Call& call, std::string_view name);
+
 struct Extent {
   int64_t rows;
   int64_t cols;

@@ -11,15 +11,10 @@
 namespace pypto::tiles {
 namespace {
 
-enum : uint8_t { kOut, kSource, kTmp, kDimension };
+enum : uint8_t { kOut, kSource, kTmp };
 enum Fold : uint8_t { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };
 
 constexpr int64_t kChunkBytes = 4 * kKiB;
-
-void bind_by_dim(Call& call) {
-  call.forward(cat({call.constant(kDimension) == 0 ? "row_" : "col_", call.op.name}),
-               {call[kOut], call[kSource], call[kTmp]});
-}
 
 void bind_reduction(Call& call) {
   require_rows(call, kSource);
@@ -131,7 +126,7 @@ constexpr OpDef by_dim(std::string_view name, std::string_view summary, DTypeSet
                          .summary = summary,
                          .params = {writes("out"), reads("src").typed(), kWorkspace, kDim.defaults(0)},
                          .dtypes = dtypes,
-                         .bind = bind_by_dim});
+                         .bind = [](Call& call) { forward_by_dim(call, call.op.name); }});
 }
 
 constexpr OpDef along(std::string_view name, std::string_view summary, Fold fold, DTypeSet dtypes) {

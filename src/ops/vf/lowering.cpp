@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "ir/arguments.h"
-
 namespace pypto::vf {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ir/arguments.h"
 #include "ir/control.h"
 #include "passes/passes.h"
 #include "passes/pipeline/plan.h"

@@ -129,7 +129,7 @@ void check_gather(Exec& x) {
   const Tile& tile = x.tile(kTile);
   const TileDeclaration& declared = x.module().tiles[tile.declaration];
   const int64_t first = declared.addresses[tile.slot];
-  const int64_t size = packed_bytes(declared.type.dtype, declared.type.rows() * declared.type.cols());
+  const int64_t size = declared.packed_size();
   const Lanes lanes(x);
   for (int64_t lane = 0; lane < lanes.lanes; ++lane) {
     const int64_t offset = ub_address(x) + lanes.offsets[lane] - first;
@@ -178,13 +178,14 @@ constexpr OpDef kOps[] = {
             {kSourceTile, kIndexParam, kMaskParam.optional(), option("data_copy_mode", DataCopyMode::NORM),
              dtype().optional()},
             Flow::Opaque, nullptr, bind_gather),
-    lowered("vf.read.indexed",
-            {reads("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, dtype()},
-            Flow::Rearrange, run_gather,
-            [](Call& call) { call.register_result(Kind::Register, call.dtype(kPayload)); }),
+    lowered(
+        "vf.read.indexed",
+        {reads("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, dtype()},
+        Flow::Rearrange, run_gather,
+        [](Call& call) { call.register_result(Kind::Register, call.dtype(kPayload)); }, Trait::Indexed),
     lowered("vf.write.indexed",
             {writes("tile"), kElementsParam, kBytesParam, kIndexParam, kMaskParam, kSizeParam, reg("src")},
-            Flow::Rearrange, run_scatter),
+            Flow::Rearrange, run_scatter, nullptr, Trait::Indexed),
     observer("vf.check.gather",
              {ignores("tile"), kElementsParam, kBytesParam, kSeenIndices, kSeenMask, kSizeParam},
              check_gather),
