@@ -19,6 +19,11 @@ ROOT = Path(__file__).resolve().parents[1]
 STUB = Path("python/pypto_pro/language/__init__.pyi")
 REFERENCE = Path("docs/reference")
 NOTICE = "Generated from the operation table by `make reference`. Do not edit."
+INTRODUCTION = """\
+Every operation that a kernel can call. *Where* is the code that may call it, *Pipe* the pipe that runs it, and
+*Writes* the operands that it changes. `pl.jit` and the annotations are in [the language guide](../guides/language.md),
+`pl.TileType` in [the tile guide](../guides/tiles.md), and our own additions in
+[the public interface](../guides/interface.md)."""
 
 PAGE_TITLES = {
     "scalar": "Scalars and control flow",
@@ -97,15 +102,17 @@ def signature_of(op: Any, typed: bool) -> str:
             return f"{name}: {annotation_of(param)}" + (default and f" = {default}")
         return name + (default and f"={default}")
 
-    positional = [param for param in op.params if not param.keyword_only and not param.variadic]
-    keywords = [param for param in op.params if param.keyword_only]
+    # A name with an underscore is there for the frontend, or to catch a mistake.
+    params = [param for param in op.params if not param.names[0].startswith("_")]
+    positional = [param for param in params if not param.keyword_only and not param.variadic]
+    keywords = [param for param in params if param.keyword_only]
     parts, follows_default = [], False
     for param in positional:
         parts.append(declared(param, param.default if param.optional else "..." * follows_default))
         follows_default |= param.optional
     if only := [index for index, param in enumerate(positional) if param.positional_only]:
         parts.insert(only[-1] + 1, "/")
-    parts += [declared(param, "") for param in op.params if param.variadic] or ["*"] * bool(keywords)
+    parts += [declared(param, "") for param in params if param.variadic] or ["*"] * bool(keywords)
     parts += [declared(param, param.default * param.optional) for param in keywords]
     return f"({', '.join(parts)})" + typed * f" -> {'Any' if op.yields else 'None'}"
 
@@ -121,7 +128,8 @@ def facts_of(op: Any) -> str:
             + [f"`{name}=` for `{param.names[0]}=`" for param in op.params for name in param.names[1:]]
         ),
     }
-    return " ".join(f"{label}: {text}." for label, text in facts.items() if text)
+    sentences = [f"{label}: {text}." for label, text in facts.items() if text]
+    return " ".join(sentences + ["The name exists only inside kernels."] * op.unlisted)
 
 
 def entries() -> list[Entry]:
@@ -156,7 +164,7 @@ def page_text(page: str, listed: list[Entry]) -> Iterator[str]:
 
 
 def index_text(by_page: dict[str, list[Entry]]) -> Iterator[str]:
-    yield f"# Reference\n\n<!-- {NOTICE} -->\n\n| Page | Operations |\n|---|---|"
+    yield f"# Reference\n\n<!-- {NOTICE} -->\n\n{INTRODUCTION}\n\n| Page | Operations |\n|---|---|"
     for page, title in PAGE_TITLES.items():
         if page in by_page:
             yield f"| [{title}]({page}.md) | {len(by_page[page])} |"

@@ -36,6 +36,11 @@ class MemRef:
 class Scalar:
     """The kind of run-time scalars. A parameter is annotated with its dtype instead."""
 
+    def __class_getitem__(cls, dtype: object) -> Any:
+        raise InvalidType(
+            "pl.Scalar takes no brackets; annotate a scalar with its dtype, as in `n: pl.DT_INT64`"
+        )
+
 
 def _checked_dtype(dtype: object, owner: str) -> DataType:
     if not isinstance(dtype, DataType):

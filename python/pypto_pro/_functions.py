@@ -12,7 +12,7 @@ from pypto_pro._errors import InvalidOperation, InvalidVal, NotSupported, OutOfR
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import BuildError, ParserSyntaxError, Refusal, refusal
 
-MAX_THREADS = 2048
+_MAX_THREADS = 2048
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -51,15 +51,12 @@ class ThreadFunction(DeviceFunction):
         return self
 
 
-def _check_max_threads(max_threads: object) -> None:
-    if max_threads is None:
-        return
+def check_max_threads(max_threads: object, older: type[Refusal], for_no_int: type[Exception]) -> None:
+    """The language refuses it when a function is decorated, with other classes for each decorator."""
     if not isinstance(max_threads, int) or isinstance(max_threads, bool):
-        raise refusal(ParserSyntaxError, InvalidVal, f"max_threads must be an int, not {max_threads!r}")
-    if not 1 <= max_threads <= MAX_THREADS:
-        raise refusal(
-            ParserSyntaxError, OutOfRange, f"max_threads must be in 1..{MAX_THREADS}, not {max_threads}"
-        )
+        raise refusal(older, for_no_int, f"max_threads must be an int, not {max_threads!r}")
+    if not 1 <= max_threads <= _MAX_THREADS:
+        raise refusal(older, OutOfRange, f"max_threads must be in 1..{_MAX_THREADS}, not {max_threads}")
 
 
 class _EmptyParentheses(Refusal, TypeError):
@@ -75,7 +72,8 @@ def _decorate(function: Any, mode: str | None, max_threads: int | None) -> Any:
         raise refusal(Refusal, InvalidVal, f"mode must be 'simd' or 'simt', not {mode!r}")
     if max_threads is not None and mode != "simt":
         raise refusal(Refusal, InvalidVal, "max_threads needs mode='simt'")
-    _check_max_threads(max_threads)
+    if max_threads is not None:
+        check_max_threads(max_threads, ParserSyntaxError, InvalidVal)
     frame = sys._getframe(2)
     surroundings = Capture.surroundings(frame)
 

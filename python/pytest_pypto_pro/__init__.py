@@ -48,9 +48,8 @@ def _checked(item: pytest.Item, phase: str) -> Generator[None, object, object]:
         finally:
             # Shown when the test fails for any reason: a race may be why its numbers are wrong.
             item.add_report_section(phase, "pypto-pro findings", "\n\n".join(map(str, report.findings)))
-    errors = [str(finding) for finding in report.findings if finding.severity == "error"]
-    if errors:
-        pytest.fail("\n\n".join(errors), pytrace=False)
+    if report.errors:
+        pytest.fail("\n\n".join(map(str, report.errors)), pytrace=False)
     return outcome
 
 

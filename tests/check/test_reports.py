@@ -109,10 +109,10 @@ def test_the_sanitizer_raises_for_a_view_larger_than_its_source():
 def test_a_long_launch_shows_a_bar(monkeypatch):
     monkeypatch.setattr(terminal, "_SECONDS_BEFORE_PROGRESS", 0)
     screen = io.StringIO()
-    report = terminal.ReportWithProgress(
+    checker = terminal.CheckerWithProgress(
         Console(file=screen, force_terminal=True), notes=False, numerics=False
     )
-    with _observers.observing(report):
+    with _observers.observing(checker):
         racy[None, 4](random(4, 64), zeros(4, 64), 50_000)
     assert "checking copy_rows" in screen.getvalue()
 

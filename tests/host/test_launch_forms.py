@@ -1,13 +1,14 @@
 """Brackets, block counts, the order of checks, and the kernel object."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 
 import pypto_pro.language as pl
 from pypto_pro.runtime import platform
-from pypto_pro.runtime._limits import Stream
+from pypto_pro.runtime._streams import Stream
 from support.host import Counts, blocks_run, count_cube_blocks, count_mixed_blocks, count_vector_blocks
 
 LIMITS = [(count_vector_blocks, 2), (count_cube_blocks, 1), (count_mixed_blocks, 1)]
@@ -141,3 +142,30 @@ def test_the_default_arch_comes_from_the_environment(monkeypatch):
     monkeypatch.setenv("PYPTOPRO_JIT_ARCH", "z80")
     with pytest.raises(ValueError, match="z80"):
         blocks_run(pl.jit(count_vector_blocks.__wrapped__))
+
+
+def test_a_kernel_without_annotations_gets_a_warning():
+    def forgetful(out):
+        with pl.section_vector():
+            out[0] = 1
+
+    with pytest.warns(RuntimeWarning, match="`forgetful` a plain function"):
+        assert pl.jit(forgetful) is forgetful
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert pl.jit(blocks_run) is blocks_run
+
+
+def test_first_mistakes_name_their_cure():
+    @pl.jit
+    def half_annotated(out: Counts, n):
+        pass
+
+    with pytest.raises(TypeError, match="`n` has no annotation"):
+        half_annotated(np.zeros(1, np.int64), 1)
+    with pytest.raises(TypeError, match=r"kernel\[None, block_dim\]"):
+        blocks_run(count_vector_blocks[4, 256])
+    with pytest.raises(TypeError, match="with its dtype"):
+        pl.Scalar[pl.DT_INT32]
+    with pytest.raises(ValueError, match="preload must be an int"):
+        blocks_run(pl.jit(pipeline=pl.pipeline.PipelineConfig(preload=2.5))(count_vector_blocks.__wrapped__))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import pypto_pro
+import pypto_pro.language as pl
 from pypto_pro._npu import profiler
 from pypto_pro._profile import formats
 from support.profiling import doubling, ones
@@ -34,6 +35,32 @@ def test_json_is_versioned_and_reads_back(tmp_path):
     assert (document["format"], document["version"]) == ("pypto-pro-profile", 1)
     assert document["launches"][0]["device_time_us"] == profile.launches[0].device_time_us
     assert pypto_pro.Profile.load(path).summary() == profile.summary()
+
+
+def test_fields_that_a_later_release_adds_are_ignored(tmp_path):
+    profile = profile_of(doubling())
+    document = json.loads(formats.to_json(profile))
+    launch = document["launches"][0]
+    for record in (document, launch, launch["lines"][0], launch["buffers"][0]["slots"][0]):
+        record["novelty"] = 1
+    (tmp_path / "later.json").write_text(json.dumps(document))
+    assert pypto_pro.Profile.load(tmp_path / "later.json").summary() == profile.summary()
+
+
+def test_a_pipe_is_named_by_its_enum_too_and_a_wrong_name_is_refused():
+    (launch,) = profile_of(doubling()).launches
+    assert launch.counters(pipe=pl.PipeType.MTE2)["gm_read_bytes"] == 128 * 1024 * 4
+    with pytest.raises(ValueError, match=r"MTE2.*not 'mte2'"):
+        launch.utilisation("mte2")
+
+
+def test_variants_with_other_tiles_are_not_taken_for_repeats():
+    with pypto_pro.profiling() as profile:
+        for slots in (1, 2, 2):
+            doubling(slots)[None, 2](ones(128, 1024), ones(128, 1024))
+    first, second = sorted(line for line in profile.summary().splitlines() if ": estimated" in line)
+    assert first.startswith("double #1") and "launches" not in first
+    assert second.startswith("double #2") and "the last of 2 launches" in second
 
 
 @pytest.mark.parametrize(
@@ -169,4 +196,4 @@ def test_text_never_becomes_a_formula_or_markup():
     assert formats.to_csv([["=1+1", " @x", "-a", "a,b", -1]]) == "'=1+1,' @x,'-a,\"a,b\",-1\n"
     profile = profile_of(doubling())
     profile.launches[0].name = "[bold]name\x1b[2J"
-    assert "[bold]name [2J" in profile.summary()
+    assert r"[bold]name\x1b[2J" in profile.summary()

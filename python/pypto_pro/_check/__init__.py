@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from pypto_pro import _core, _observers
+from pypto_pro._check.checker import Checker
 from pypto_pro._check.report import Report
 
 
@@ -16,8 +17,8 @@ def checking(*, notes: bool = False, numerics: bool = False) -> Iterator[Report]
     `notes` adds remarks on portability and style. `numerics` also reports where a NaN or an infinity that
     reaches an output was made, and elements of outputs that were never written.
     """
-    with _observers.observing(Report(notes=notes, numerics=numerics)) as report:
-        yield report
+    with _observers.observing(Checker(notes=notes, numerics=numerics)) as checker:
+        yield checker.report
 
 
 class _Schedule(_observers.Observer):

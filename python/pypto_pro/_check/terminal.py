@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Iterator
 
@@ -11,9 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from pypto_pro import _core
+from pypto_pro._check.checker import Checker
 from pypto_pro._check.report import SEVERITIES, Report
 from pypto_pro._findings import Finding, Location
 from pypto_pro._observers import LaunchInfo
+from pypto_pro._text import printable, short_path
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MARGIN = "blue"
@@ -21,39 +22,33 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_PER_UPDATE = 0.1
 
 
-def _printable(text: str) -> str:
-    """Without the control characters that could steer a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text.expandtabs(1))
-
-
 def _place(location: Location) -> str:
-    inside = location.file.startswith(os.getcwd() + os.sep)
-    return _printable(f"{os.path.relpath(location.file) if inside else location.file}:{location.line}")
+    return printable(f"{short_path(location.file)}:{location.line}")
 
 
 def _excerpt(location: Location, width: int, colour: str) -> Iterator[Text]:
     yield Text.assemble((f"{'':{width}}--> ", _MARGIN), _place(location))
-    label = _printable(location.label)
+    label = printable(location.label)
     if source := location.source:
-        indent = Text(_printable(source[: max(location.column - 1, 0)].lstrip())).cell_len
-        yield Text.assemble((f"{location.line:{width}} | ", _MARGIN), _printable(source.lstrip()))
+        indent = Text(printable(source[: max(location.column - 1, 0)].lstrip())).cell_len
+        yield Text.assemble((f"{location.line:{width}} | ", _MARGIN), printable(source.lstrip()))
         yield Text.assemble((f"{'':{width}} | ", _MARGIN), " " * indent, (f"^ {label}".rstrip(), colour))
     elif label:
         yield Text.assemble((f"{'':{width}} | ", _MARGIN), (label, colour))
     for caller in location.callers:
-        yield Text(f"{'':{width}} = called from {_place(caller)} in {_printable(caller.function)}", "dim")
+        yield Text(f"{'':{width}} = called from {_place(caller)} in {printable(caller.function)}", "dim")
 
 
 def render(finding: Finding) -> Text:
     colour = _COLOURS[finding.severity]
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
-    heading = (f"{finding.severity}[{finding.code}]", colour), (f": {_printable(finding.message)}", "bold")
+    heading = (f"{finding.severity}[{finding.code}]", colour), (f": {printable(finding.message)}", "bold")
     lines = [Text.assemble(*heading, (times, "dim"))]
     width = max((len(str(location.line)) for location in finding.locations), default=0) + 1
     for location in finding.locations:
         lines += _excerpt(location, width, colour)
     if finding.help:
-        lines.append(Text.assemble((f"{'':{width}} = help: ", "bold green"), _printable(finding.help)))
+        lines.append(Text.assemble((f"{'':{width}} = help: ", "bold green"), printable(finding.help)))
     return Text("\n").join(lines)
 
 
@@ -70,7 +65,7 @@ def print_summary(report: Report, console: Console) -> None:
     console.print(Text.assemble((f"pypto-pro check: {report.summary()}", style), hint), soft_wrap=True)
 
 
-class ReportWithProgress(Report):
+class CheckerWithProgress(Checker):
     """Shows a bar during each launch that takes long."""
 
     def __init__(self, console: Console, *, notes: bool, numerics: bool) -> None:
@@ -112,6 +107,6 @@ class ReportWithProgress(Report):
             redirect_stdout=False,
             redirect_stderr=False,
         ) as bar:
-            task = bar.add_task(_printable(launch.name), total=launch.blocks)
+            task = bar.add_task(printable(launch.name), total=launch.blocks)
             while not done.wait(_SECONDS_PER_UPDATE):
                 bar.update(task, completed=checker.finished_blocks)

@@ -1,17 +1,15 @@
 """The `pypto-pro` command.
 
-Each module of this package that has an `add_parser(subparsers)` is a sub-command. It ends that function with
-`parser.set_defaults(handler=...)`; the handler takes the parsed options and returns the exit status.
+Each command's module has an `add_parser(subparsers)`, which ends with `parser.set_defaults(handler=...)`.
+The handler takes the parsed options and returns the exit status.
 """
 
 from __future__ import annotations
 
 import argparse
-import importlib
-import pkgutil
 from collections.abc import Sequence
 
-from pypto_pro._cli.info import version
+from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run
 
 _EXIT_STATUS = "exit status: the script's own; 3 if `check` found an error; 2 for wrong usage"
 
@@ -22,12 +20,10 @@ def _parser() -> argparse.ArgumentParser:
         description="Run, check and profile PyPTO Pro kernels on the CPU.",
         epilog=_EXIT_STATUS,
     )
-    parser.add_argument("--version", action="version", version=f"pypto-pro-cpu {version()}")
+    parser.add_argument("--version", action="version", version=f"pypto-pro-cpu {info.version()}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in sorted(pkgutil.iter_modules(__path__), key=lambda found: found.name != "run"):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        if hasattr(module, "add_parser"):
-            module.add_parser(subparsers)
+    for command in (run, check, profile, debug, explain, ir, info, cache):
+        command.add_parser(subparsers)
     return parser
 
 

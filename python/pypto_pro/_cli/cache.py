@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import Any
 
+from pypto_pro._cli.status import FAILED, WRONG_USAGE, complain
 from pypto_pro._jit import cache
+from pypto_pro._text import counted
 
 
 def describe() -> str:
     sizes = [status.st_size for _, status in cache.entries()]
     usage = f"{sum(sizes) / 2**20:.1f} of {cache.size_limit() / 2**20:g} MB"
-    return f"{cache.directory()} ({len(sizes)} {'entry' if len(sizes) == 1 else 'entries'}, {usage})"
+    return f"{cache.directory()} ({counted(len(sizes), 'entry', 'entries')}, {usage})"
 
 
 def _manage(options: argparse.Namespace) -> int:
@@ -21,11 +22,11 @@ def _manage(options: argparse.Namespace) -> int:
     try:
         print(cache.directory() if options.action == "path" else describe())
     except ValueError as bad_setting:
-        print(f"pypto-pro: {bad_setting}", file=sys.stderr)
-        return 2
+        complain(str(bad_setting))
+        return WRONG_USAGE
     if options.action == "clear" and cache.entries():
-        print("pypto-pro: some entries could not be removed", file=sys.stderr)
-        return 1
+        complain("some entries could not be removed")
+        return FAILED
     return 0
 
 

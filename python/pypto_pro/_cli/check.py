@@ -10,9 +10,7 @@ from typing import Any
 from pypto_pro import _observers
 from pypto_pro._cli.info import version
 from pypto_pro._cli.script import add_schedule_option, add_script_arguments, run_script, scheduled
-
-_FOUND_AN_ERROR = 3
-_WRONG_USAGE = 2
+from pypto_pro._cli.status import FOUND_AN_ERROR, WRONG_USAGE, complain
 
 
 def _check(options: argparse.Namespace) -> int:
@@ -26,15 +24,16 @@ def _check(options: argparse.Namespace) -> int:
             try:
                 out = stack.enter_context(open(options.output, "w", encoding="utf-8"))
             except OSError as error:
-                print(f"pypto-pro: cannot write {options.output!r}: {error.strerror}", file=sys.stderr)
-                return _WRONG_USAGE
+                complain(f"cannot write {options.output!r}: {error.strerror}")
+                return WRONG_USAGE
         elif options.format != "text":
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         console = Console(file=sys.stderr)
-        report = terminal.ReportWithProgress(console, notes=options.notes, numerics=options.numerics)
-        with _observers.observing(report), scheduled(options.schedule):
+        checker = terminal.CheckerWithProgress(console, notes=options.notes, numerics=options.numerics)
+        with _observers.observing(checker), scheduled(options.schedule):
             status = run_script(options.script, options.args)
-        report.hide_bar()
+        checker.hide_bar()
+        report = checker.report
         with contextlib.suppress(ValueError, OSError):
             sys.stdout.flush()
 
@@ -47,7 +46,7 @@ def _check(options: argparse.Namespace) -> int:
             terminal.print_findings(report, Console(file=out))
         terminal.print_findings(report, console)
         terminal.print_summary(report, console)
-    return _FOUND_AN_ERROR if report.errors else status
+    return FOUND_AN_ERROR if report.errors else status
 
 
 def add_parser(subparsers: Any) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import difflib
-import sys
 from typing import Any
+
+from pypto_pro._cli.status import WRONG_USAGE, complain
 
 
 def _explain(options: argparse.Namespace) -> int:
@@ -23,11 +24,8 @@ def _explain(options: argparse.Namespace) -> int:
         nearest = [known for known in CODES if code in known] or difflib.get_close_matches(
             code, CODES, cutoff=0
         )
-        print(
-            f"pypto-pro: no finding has the code {options.code!r}; the nearest are {', '.join(nearest)}",
-            file=sys.stderr,
-        )
-        return 2
+        complain(f"no finding has the code {options.code!r}; the nearest are {', '.join(nearest)}")
+        return WRONG_USAGE
     explained = explanation(code)
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(f"{code}: {explained.text}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from pypto_pro import _core, _npu
 from pypto_pro._cli import cache
+from pypto_pro._cli.status import WRONG_USAGE
 from pypto_pro.runtime import _settings
 from pypto_pro.runtime.platform import get_platform_info
 
@@ -45,7 +46,7 @@ def _print_info(options: argparse.Namespace) -> int:
         try:
             value = fact()
         except ValueError as bad_setting:
-            value, status = f"error: {bad_setting}", 2
+            value, status = f"error: {bad_setting}", WRONG_USAGE
         print(f"{name:<17}{value}")
     return status
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._cli.script import add_script_arguments, run_script
+from pypto_pro._cli.status import complain
 from pypto_pro.runtime import _kernel
 
 
@@ -25,10 +26,10 @@ def _print_ir(options: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         status = run_script(options.script, options.args)
     if not compiled:
-        print("pypto-pro: no kernel was compiled; that happens at a kernel's first launch", file=sys.stderr)
+        complain("no kernel was compiled; that happens at a kernel's first launch")
     elif options.kernel not in (None, *compiled):
         names = ", ".join(dict.fromkeys(compiled))
-        print(f"pypto-pro: no kernel named {options.kernel} was compiled, only {names}", file=sys.stderr)
+        complain(f"no kernel named {options.kernel} was compiled, only {names}")
     return status
 
 

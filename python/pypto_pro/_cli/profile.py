@@ -9,6 +9,7 @@ from typing import Any
 
 from pypto_pro import _observers
 from pypto_pro._cli.script import add_script_arguments, run_script
+from pypto_pro._cli.status import FAILED, complain
 from pypto_pro._profile.part import DEFAULT, Part, PartError, built_in, load_part
 from pypto_pro._profile.profile import Profile, Profiler
 
@@ -56,8 +57,8 @@ def _profile(options: argparse.Namespace) -> int:
             if path is not None:
                 save(path)
         except OSError as error:
-            print(f"pypto-pro: cannot write {path!r}: {error.strerror}", file=sys.stderr)
-            status = status or 1
+            complain(f"cannot write {path!r}: {error.strerror}")
+            status = status or FAILED
     return status
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import linecache
 import os
 import sys
@@ -11,17 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pypto_pro._debug.scopes import is_marked
+from pypto_pro._text import counted, short_path
 
 
 class CommandError(Exception):
     """A command cannot be carried out; the debugger says why and goes on."""
-
-
-def short_path(file: str) -> str:
-    """Relative, if it lies under the working directory."""
-    with contextlib.suppress(OSError):
-        return file.removeprefix(os.getcwd() + os.sep)
-    return file
 
 
 @dataclass
@@ -36,12 +29,15 @@ class Breakpoint:
     to_ignore: int = 0
 
     def __str__(self) -> str:
-        notes = [f"if {self.condition}"] * bool(self.condition) + ["temporary"] * self.is_temporary
-        notes += ["disabled"] * (not self.is_enabled) + [
-            f"hit {self.hits} time{'s' * (self.hits > 1)}"
-        ] * bool(self.hits)
-        notes += [f"ignored {self.to_ignore} more time{'s' * (self.to_ignore > 1)}"] * bool(self.to_ignore)
-        return ", ".join([f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}", *notes])
+        notes = {
+            f"if {self.condition}": self.condition,
+            "temporary": self.is_temporary,
+            "disabled": not self.is_enabled,
+            f"hit {counted(self.hits, 'time')}": self.hits,
+            f"ignored {counted(self.to_ignore, 'more time')}": self.to_ignore,
+        }
+        place = f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}"
+        return ", ".join([place, *(note for note, applies in notes.items() if applies)])
 
 
 def _functions_in(file: str) -> list[ast.FunctionDef]:

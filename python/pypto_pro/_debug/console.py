@@ -14,11 +14,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto_pro._debug import breakpoints, values
-from pypto_pro._debug.breakpoints import Breakpoint, CommandError, short_path
+from pypto_pro._debug.breakpoints import Breakpoint, CommandError
 from pypto_pro._debug.session import ANY_DEPTH, Session
 from pypto_pro._debug.target import Core, Target
 from pypto_pro._findings import Location, location_from_core
 from pypto_pro._rejections import suggestion
+from pypto_pro._text import printable, short_path
 
 _SHORT_FORMS = {
     short: name
@@ -79,10 +80,7 @@ class Console(cmd.Cmd):
 
     def say(self, *lines: str) -> None:
         for line in lines:
-            print(
-                "".join(letter if letter.isprintable() or letter in "\n\t" else "?" for letter in line),
-                file=self.stdout,
-            )
+            print(*map(printable, line.expandtabs().split("\n")), sep="\n", file=self.stdout)
 
     def interact(self, target: Target, news: list[str]) -> None:
         self.target = target

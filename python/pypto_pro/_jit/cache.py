@@ -11,6 +11,8 @@ import hashlib
 import os
 from pathlib import Path
 
+# Part of every key. Raise it when the same IR would give an entry that an earlier release cannot use, or the reverse.
+_VERSION = "1"
 _SUFFIX = ".jit"
 _DEFAULT_MEGABYTES = 256
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -35,7 +37,7 @@ def size_limit() -> int:
 
 
 def key_of(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+    return hashlib.sha256("\0".join((_VERSION, *parts)).encode()).hexdigest()
 
 
 def _digest(key: str, image: bytes) -> bytes:

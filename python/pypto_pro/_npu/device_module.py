@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -13,11 +12,13 @@ from types import SimpleNamespace
 import torch
 
 from pypto_pro._npu import memory
-from pypto_pro.runtime import _limits
-from pypto_pro.runtime._limits import CoreLimit, device_index
-from pypto_pro.runtime._limits import Stream as Stream
-from pypto_pro.runtime._limits import current_stream as current_stream
-from pypto_pro.runtime._limits import default_stream as default_stream
+from pypto_pro.runtime import _limits, _streams
+from pypto_pro.runtime._limits import CoreLimit
+from pypto_pro.runtime._streams import Event as Event
+from pypto_pro.runtime._streams import Stream as Stream
+from pypto_pro.runtime._streams import current_stream as current_stream
+from pypto_pro.runtime._streams import default_stream as default_stream
+from pypto_pro.runtime._streams import device_index
 from pypto_pro.runtime.platform import get_platform_info
 
 _NAME = "Ascend950 (pypto-pro-cpu stand-in)"
@@ -88,14 +89,14 @@ def device_count() -> int:
 
 
 def current_device() -> int:
-    return _limits.selected.device
+    return _streams.selected.device
 
 
 def set_device(device: object) -> None:
     """Selects the device that a bare `"npu"` means in this thread."""
     from pypto_pro._npu import registration
 
-    _limits.selected.device = device_index(device)
+    _streams.selected.device = device_index(device)
     if current_device() != 0:
         registration.follow_selected_device()
 
@@ -149,7 +150,7 @@ def set_option(option: dict[str, str]) -> None:
 
 
 def set_stream(stream: Stream) -> None:
-    _limits.selected.stream = _checked(stream)
+    _streams.selected.stream = _checked(stream)
 
 
 @contextlib.contextmanager
@@ -177,7 +178,8 @@ def get_device_limit(device: object) -> dict[str, int]:
 
 def set_stream_limit(stream: Stream, cube_num: int = -1, vector_num: int = -1) -> None:
     """Limits the cores of launches on a stream. A count of -1 stays as it is."""
-    stream.limit = CoreLimit.of(cube_num, vector_num).within(_checked(stream).limit)
+    earlier = _limits.stream_limits.get(_checked(stream))
+    _limits.stream_limits[stream] = CoreLimit.of(cube_num, vector_num).within(earlier)
 
 
 def get_stream_limit(stream: Stream) -> dict[str, int]:
@@ -186,34 +188,7 @@ def get_stream_limit(stream: Stream) -> dict[str, int]:
 
 
 def reset_stream_limit(stream: Stream) -> None:
-    _checked(stream).limit = None
-
-
-class Event:
-    """A point in time on the host's clock: it measures this simulation, not a device."""
-
-    def __init__(
-        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
-    ) -> None:
-        self._seconds: float | None = None
-
-    def record(self, stream: Stream | None = None) -> None:
-        self._seconds = time.perf_counter()
-
-    def wait(self, stream: Stream | None = None) -> None:
-        pass
-
-    def synchronize(self) -> None:
-        pass
-
-    def query(self) -> bool:
-        return True
-
-    def elapsed_time(self, end_event: Event) -> float:
-        """Milliseconds from this event to `end_event`."""
-        if self._seconds is None or end_event._seconds is None:
-            raise RuntimeError("both events must be recorded before the time between them is asked for")
-        return (end_event._seconds - self._seconds) * 1e3
+    _limits.stream_limits.pop(_checked(stream), None)
 
 
 def manual_seed(seed: int) -> None:
@@ -239,3 +214,7 @@ def get_rng_state(device: object = None) -> torch.Tensor:
 
 def set_rng_state(new_state: torch.Tensor, device: object = None) -> None:
     default_generator.set_state(new_state)
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"`torch.npu.{name}` is not supported by the stand-in of pypto-pro-cpu")

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from pypto_pro._npu import backend, device_module
-from pypto_pro.runtime._limits import Stream, device_index
+from pypto_pro.runtime._streams import Stream, device_index
 
 _PINNING_FACTORIES = "empty zeros ones full rand randn randint arange tensor empty_like zeros_like"
 

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pypto_pro._profile.results import LaunchProfile, Span
+from pypto_pro._profile.results import LaunchProfile, Span, launch_from_fields, source_of
 
 if TYPE_CHECKING:
     from pypto_pro._profile.profile import Profile
@@ -82,10 +82,7 @@ def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
             raise ValueError("it was not written by `pypto-pro profile --json`")
         if document.get("version") != VERSION:
             raise ValueError(f"it has version {document.get('version')!r}, and only {VERSION} can be read")
-        known = {field.name for field in dataclasses.fields(LaunchProfile)}
-        launches = [
-            LaunchProfile.from_fields({key: fields[key] for key in known}) for fields in document["launches"]
-        ]
+        launches = list(map(launch_from_fields, document["launches"]))
         _require_type(launches, list[LaunchProfile], "`launches`")
         _require_type(document["sources"], dict[str, list[str]], "`sources`")
         if any(launch.clock_mhz <= 0 for launch in launches):
@@ -153,7 +150,7 @@ class _Trace:
             line = launch.lines[span.line]
             track = self._track(str(launch.cores[span.core]), span.pipe)
             name = {
-                "work": self._profile.source(line.file, line.line).strip() or line.function,
+                "work": source_of(line, self._profile.sources) or line.function,
                 "wait": f"waits for {span.awaited_pipe}",
                 "summary": f"{span.commands} commands",
             }[span.kind]

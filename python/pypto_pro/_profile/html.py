@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pypto_pro._profile import formats
-from pypto_pro._profile.results import COUNTERS, LaunchProfile, remarks
+from pypto_pro._profile.results import COUNTERS, LaunchProfile, by_kernel, remarks
 
 if TYPE_CHECKING:
     from pypto_pro._profile.profile import Profile
@@ -21,7 +21,7 @@ _MOST_LAUNCHES = 100
 
 def _shown(profile: Profile) -> list[tuple[str, LaunchProfile]]:
     """The last launch of each kernel, which is the warm one, and the first; the costliest kernels first."""
-    kernels = sorted(profile.by_kernel().items(), key=lambda item: -item[1][-1].device_time_us)
+    kernels = sorted(by_kernel(profile.launches).items(), key=lambda item: -item[1][-1].device_time_us)
     shown = []
     for name, launches in kernels:
         count = len(launches)

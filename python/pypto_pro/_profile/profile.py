@@ -15,7 +15,7 @@ from pypto_pro import _core, _observers
 from pypto_pro._findings import Finding
 from pypto_pro._profile import formats, html
 from pypto_pro._profile.part import DEFAULT, Part, load_part
-from pypto_pro._profile.results import LaunchProfile
+from pypto_pro._profile.results import LaunchProfile, launch_from_fields
 from pypto_pro.runtime.platform import get_platform_info
 
 SPANS_PER_LAUNCH = 20_000
@@ -32,21 +32,6 @@ class Profile:
     launches: list[LaunchProfile] = field(default_factory=list)
     sources: dict[str, list[str]] = field(default_factory=dict, repr=False)
     """The lines of each file that holds kernel code."""
-
-    def source(self, file: str, line: int) -> str:
-        lines = self.sources.get(file, [])
-        return lines[line - 1] if 0 < line <= len(lines) else ""
-
-    def by_kernel(self) -> dict[str, list[LaunchProfile]]:
-        """The launches of each kernel, block count and set of argument shapes."""
-        groups: dict[tuple[Any, ...], list[LaunchProfile]] = {}
-        for launch in self.launches:
-            groups.setdefault((launch.name, launch.blocks, *launch.arguments), []).append(launch)
-        names = [name for name, *_ in groups]
-        return {
-            name if names.count(name) == 1 else f"{name} #{names[:position].count(name) + 1}": launches
-            for position, (name, launches) in enumerate(zip(names, groups.values(), strict=True))
-        }
 
     def summary(self) -> str:
         """What `pypto-pro profile` prints."""
@@ -112,7 +97,8 @@ class Profiler(_observers.Observer):
         fields["name"] = launch.name
         fields["clock_mhz"] = self._part.figures["clock_mhz"]["value"]
         fields["arguments"] = list(filter(None, map(_describe, launch.arguments)))
-        self._keep(LaunchProfile.from_fields(fields))
+        fields["timeline_dropped"] = False
+        self._keep(launch_from_fields(fields))
 
     def _keep(self, launch: LaunchProfile) -> None:
         self.profile.launches.append(launch)

@@ -5,13 +5,17 @@ from __future__ import annotations
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, TypeVar
 
 from pypto_pro import _core
+from pypto_pro._dtypes import LanguageEnum
 
 COUNTERS: dict[str, str] = _core.counter_meanings()
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")  # in the core's order
+_SIDES = ("vector", "cube")
+
+_Record = TypeVar("_Record")
 
 
 @dataclass(frozen=True)
@@ -158,32 +162,8 @@ class LaunchProfile:
     buffers: list[Buffer] = field(repr=False)
     advice: list[Advice] = field(repr=False)
     timeline: PackedSpans | list[Span] = field(repr=False)
-    timeline_dropped: bool = False
+    timeline_dropped: bool
     """Whether later launches needed the room of its timeline."""
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> LaunchProfile:
-        def records(key: str, kind: type) -> dict[str, Any]:
-            return {key: [kind(**record) for record in fields[key]]}
-
-        spans = fields["timeline"]
-        converted: dict[str, Any] = (
-            records("lines", Line)
-            | records("pipes", Pipe)
-            | records("cores", Core)
-            | records("functions", Function)
-            | records("advice", Advice)
-            | {
-                "buffers": [
-                    Buffer(**buffer | {"slots": [Slot(**slot) for slot in buffer["slots"]]})
-                    for buffer in fields["buffers"]
-                ],
-                "timeline": PackedSpans(spans)
-                if isinstance(spans, bytes)
-                else [Span(*span) for span in spans],
-            }
-        )
-        return cls(**fields | converted)
 
     @property
     def device_time_us(self) -> float:
@@ -199,19 +179,68 @@ class LaunchProfile:
         return cycles / self.clock_mhz
 
     def counters(
-        self, *, line: int | None = None, pipe: str | None = None, side: str | None = None
+        self, *, line: int | None = None, pipe: str | LanguageEnum | None = None, side: str | None = None
     ) -> dict[str, int]:
         """Every counter, summed over the launch or over what the keywords select."""
+        pipe, side = _one_of(PIPES, pipe, "pipe"), _one_of(_SIDES, side, "side")
         return total(
             entry
             for entry in self.lines
             if line in (None, entry.line) and pipe in (None, entry.pipe) and side in (None, entry.side)
         )
 
-    def utilisation(self, pipe: str, side: str = "vector") -> float:
+    def utilisation(self, pipe: str | LanguageEnum, side: str = "vector") -> float:
         """The share of the launch for which the pipe is busy, on an average working core."""
-        busy = sum(entry.busy_cycles for entry in self.pipes if (entry.pipe, entry.side) == (pipe, side))
+        wanted = _one_of(PIPES, pipe, "pipe"), _one_of(_SIDES, side, "side")
+        busy = sum(entry.busy_cycles for entry in self.pipes if (entry.pipe, entry.side) == wanted)
         return busy / self.cycles if self.cycles else 0.0
+
+
+def _one_of(names: tuple[str, ...], given: str | LanguageEnum | None, what: str) -> str | None:
+    name = given.name if isinstance(given, LanguageEnum) else given
+    if name is not None and name not in names:
+        raise ValueError(f"the {what} must be one of {', '.join(names)}, not {given!r}")
+    return name
+
+
+def _record(kind: type[_Record], given: dict[str, Any]) -> _Record:
+    """Fields that a later release has added are left out."""
+    return kind(**{known.name: given[known.name] for known in fields(kind)})  # type: ignore[arg-type]
+
+
+def launch_from_fields(given: dict[str, Any]) -> LaunchProfile:
+    """From what the core reports, or from the JSON form."""
+    kinds = {"lines": Line, "pipes": Pipe, "cores": Core, "functions": Function, "advice": Advice}
+    parts: dict[str, Any] = {key: [_record(kind, item) for item in given[key]] for key, kind in kinds.items()}
+    parts["buffers"] = [
+        _record(Buffer, buffer | {"slots": [_record(Slot, slot) for slot in buffer["slots"]]})
+        for buffer in given["buffers"]
+    ]
+    spans = given["timeline"]
+    parts["timeline"] = (
+        PackedSpans(spans)
+        if isinstance(spans, bytes)
+        else [Span(*span[: len(Span._fields)]) for span in spans]
+    )
+    return _record(LaunchProfile, given | parts)
+
+
+def by_kernel(launches: Iterable[LaunchProfile]) -> dict[str, list[LaunchProfile]]:
+    """Groups repeats. Variants of one kernel have one name, so the room that their tiles take tells them apart."""
+    groups: dict[tuple[Any, ...], list[LaunchProfile]] = {}
+    for launch in launches:
+        key = (launch.name, launch.blocks, *launch.arguments, *(buffer.used for buffer in launch.buffers))
+        groups.setdefault(key, []).append(launch)
+    names = [name for name, *_ in groups]
+    return {
+        name if names.count(name) == 1 else f"{name} #{names[:position].count(name) + 1}": group
+        for position, (name, group) in enumerate(zip(names, groups.values(), strict=True))
+    }
+
+
+def source_of(line: Line, sources: dict[str, list[str]]) -> str:
+    lines = sources.get(line.file, [])
+    return lines[line.line - 1].strip() if 0 < line.line <= len(lines) else ""
 
 
 def total(lines: Iterable[Line]) -> dict[str, int]:

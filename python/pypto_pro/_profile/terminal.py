@@ -13,7 +13,17 @@ from rich.table import Table
 from rich.text import Text
 
 from pypto_pro._profile.formats import DISCLAIMER
-from pypto_pro._profile.results import COUNTERS, LaunchProfile, Line, remarks, size_text, total
+from pypto_pro._profile.results import (
+    COUNTERS,
+    LaunchProfile,
+    Line,
+    by_kernel,
+    remarks,
+    size_text,
+    source_of,
+    total,
+)
+from pypto_pro._text import counted, printable
 
 if TYPE_CHECKING:
     from pypto_pro._profile.profile import Profile
@@ -35,7 +45,7 @@ _COLOURS = {
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text("".join(letter if letter.isprintable() else " " for letter in text), style)
+    return Text(printable(text), style)
 
 
 def _time(microseconds: float) -> str:
@@ -79,7 +89,7 @@ def _lines(profile: Profile, launch: LaunchProfile) -> Table:
     else:
         places = [str(line.line) for line in lines]
     for line, place in zip(lines, places, strict=True):
-        source = _text(profile.source(line.file, line.line).strip())
+        source = _text(source_of(line, profile.sources))
         source.no_wrap, source.overflow = True, "ellipsis"
         pipe = _text(line.pipe, _COLOURS.get(line.pipe, ""))
         table.add_row(
@@ -119,7 +129,7 @@ def _advice(launch: LaunchProfile) -> Iterator[RenderableType]:
 
 def _details(profile: Profile, name: str, launches: list[LaunchProfile]) -> Iterator[RenderableType]:
     launch = launches[-1]
-    notes = [f"{launch.blocks} block" + "s" * (launch.blocks != 1)]
+    notes = [counted(launch.blocks, "block")]
     if len(launches) > 1:
         notes.append(
             f"the last of {len(launches)} launches; the first took {_time(launches[0].device_time_us)}"
@@ -140,11 +150,9 @@ def _details(profile: Profile, name: str, launches: list[LaunchProfile]) -> Iter
 def summary(profile: Profile) -> RenderableType:
     if not profile.launches:
         return Text("No kernel was launched.")
-    totals = {
-        name: sum(launch.device_time_us for launch in launches)
-        for name, launches in profile.by_kernel().items()
-    }
-    kernels = sorted(profile.by_kernel().items(), key=lambda item: -totals[item[0]])
+    groups = by_kernel(profile.launches)
+    totals = {name: sum(launch.device_time_us for launch in launches) for name, launches in groups.items()}
+    kernels = sorted(groups.items(), key=lambda item: -totals[item[0]])
     parts: list[RenderableType] = []
     for name, launches in kernels[:_DETAILED_KERNELS]:
         parts += _details(profile, name, launches)
@@ -191,7 +199,7 @@ def _differences(name: str, before: LaunchProfile, after: LaunchProfile) -> Iter
 
 def comparison(before: Profile, after: Profile) -> RenderableType:
     """Pairs kernels by name, and a lone leftover on each side with the other."""
-    old, new = before.by_kernel(), after.by_kernel()
+    old, new = by_kernel(before.launches), by_kernel(after.launches)
     pairs = {name: (old.pop(name), new.pop(name)) for name in list(old) if name in new}
     if len(old) == len(new) == 1:
         (old_name, old_launches), (new_name, new_launches) = old.popitem(), new.popitem()

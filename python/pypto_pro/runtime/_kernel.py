@@ -1,11 +1,10 @@
-"""`pl.jit` and the kernel objects that it makes."""
+"""Kernel objects: their variants, and the checks between the brackets and the launch."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import os
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
 from pypto_pro._locking import cached_property
-from pypto_pro._rejections import Refusal, suggestion
+from pypto_pro._rejections import Refusal
 from pypto_pro.runtime import _arrays, _launch, _limits, _signature, sanitizer_replay
 from pypto_pro.runtime._arguments import Parameter, TensorParameter
 from pypto_pro.runtime.pipeline import PipelineConfig
@@ -242,34 +241,3 @@ class Kernel:
             # The message shows the user's line; our own frames would only bury it.
             error.__traceback__ = error.__context__ = None
             raise
-
-
-def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Makes a function a kernel: `@pl.jit` or `@pl.jit(**options)`.
-
-    The options are `arch`, `auto_mutex`, `name`, `tiling_key`, `datatype`, `pipeline`, `compile_timeout`
-    and `sanitizer`. A function with no Tensor, Ptr or dtype parameter is returned as it is.
-    With `mode="simt"` and `max_threads`, the body is the code of one thread.
-    """
-    from pypto_pro.runtime import _thread_kernel  # which derives from Kernel
-
-    known = Options.__dataclass_fields__
-    for unknown in options.keys() - known.keys():
-        hint = "it is now `compile_timeout`" if unknown == "timeout" else suggestion(unknown, known)
-        raise InvalidType(
-            f"jit() got an unexpected keyword argument {unknown!r}" + (f"; {hint}" if hint else "")
-        )
-    _thread_kernel.check_options(Options(**options))
-    if options.get("tiling_key") is not None:
-        TilingKeySchema(options["tiling_key"])
-    if not isinstance(options.get("pipeline"), (PipelineConfig, type(None))):
-        raise InvalidType(f"pipeline must be a pl.pipeline.PipelineConfig, not {options['pipeline']!r}")
-    surroundings = Capture.surroundings(sys._getframe(1))
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        capture = Capture(function, surroundings)
-        if options.get("mode") == "simt":
-            return _thread_kernel.ThreadKernel(capture, Options(**options))
-        return Kernel(capture, Options(**options)) if _signature.is_kernel(capture) else function
-
-    return decorate if fn is None else decorate(fn)

@@ -1,4 +1,4 @@
-"""Streams, the selected device, and how many cores a launch may use.
+"""How many cores a launch may use.
 
 Every launch comes through `block_limit`, so this module stays free of torch.
 """
@@ -6,12 +6,13 @@ Every launch comes through `block_limit`, so this module stays free of torch.
 from __future__ import annotations
 
 import contextlib
-import itertools
 import threading
+import weakref
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pypto_pro._errors import InvalidType, InvalidVal
+from pypto_pro.runtime._streams import Stream, current_stream
 from pypto_pro.runtime.platform import get_platform_info
 
 _has_limits = False  # until a script sets one, launches need not look for any
@@ -42,90 +43,13 @@ class CoreLimit(NamedTuple):
         return self if outer is None else CoreLimit(self.cube or outer.cube, self.vector or outer.vector)
 
 
-class Stream:
-    """A queue of launches. Each launch finishes before it returns, so there is never anything to wait for."""
-
-    _ids = itertools.count(1)
-
-    def __init__(self, device: object = None, priority: int = 0) -> None:
-        self.device_index = device_index(device)
-        self.priority = priority
-        self.stream_id = self.npu_stream = next(Stream._ids)
-        self.limit: CoreLimit | None = None
-        self._outer_streams: list[Stream | None] = []
-
-    @property
-    def device(self) -> Any:
-        import torch
-
-        return torch.device("npu", self.device_index)
-
-    def synchronize(self) -> None:
-        pass
-
-    def query(self) -> bool:
-        return True
-
-    def wait_stream(self, stream: Stream) -> None:
-        pass
-
-    def wait_event(self, event: object) -> None:
-        pass
-
-    def record_event(self, event: Any = None) -> Any:
-        from pypto_pro._npu.device_module import Event
-
-        event = event or Event()
-        event.record(self)
-        return event
-
-    def __enter__(self) -> Stream:
-        self._outer_streams.append(selected.stream)
-        selected.stream = self
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        selected.stream = self._outer_streams.pop()
-
-    def __repr__(self) -> str:
-        return f"<torch.npu.Stream device=npu:{self.device_index} stream_id={self.stream_id}>"
+class _Scopes(threading.local):
+    entered: tuple[tuple[Stream | None, CoreLimit], ...] = ()  # outermost first
 
 
-class _Selection(threading.local):
-    device = 0
-    stream: Stream | None = None  # None for the device's default stream
-    scopes: tuple[tuple[Stream | None, CoreLimit], ...] = ()  # outermost first
-
-
-selected = _Selection()
+_scopes = _Scopes()
 device_limits: dict[int, CoreLimit] = {}
-_default_streams: dict[int, Stream] = {}
-
-
-def device_index(device: object) -> int:
-    """The index in an int, a string or a `torch.device`; without one, the selected device's."""
-    if device is None:
-        return selected.device
-    if isinstance(device, int):
-        return device if device >= 0 else selected.device
-    kind, colon, index = str(device).partition(":")
-    if kind != "npu" or (colon and not index.isdecimal()):
-        raise InvalidVal(f"expected an npu device such as 0 or 'npu:0', not {device!r}")
-    return int(index) if index else selected.device
-
-
-def default_stream(device: object = None) -> Stream:
-    """The stream that a device uses until another is selected."""
-    index = device_index(device)
-    return _default_streams.get(index) or _default_streams.setdefault(index, Stream(index))
-
-
-def current_stream(device: object = None) -> Stream:
-    """The stream of launches that name none."""
-    stream = selected.stream
-    if stream is not None and (device is None or stream.device_index == device_index(device)):
-        return stream
-    return default_stream(device)
+stream_limits: weakref.WeakKeyDictionary[Stream, CoreLimit] = weakref.WeakKeyDictionary()
 
 
 @contextlib.contextmanager
@@ -133,12 +57,12 @@ def limit_core_num(
     op_aicore_num: int, op_vectorcore_num: int, stream: Stream | None = None
 ) -> Iterator[None]:
     """Limits the Cube and Vector cores of the launches inside; with `stream`, only of those on it."""
-    outer = selected.scopes
-    selected.scopes = (*outer, (stream, CoreLimit.of(op_aicore_num, op_vectorcore_num)))
+    outer = _scopes.entered
+    _scopes.entered = (*outer, (stream, CoreLimit.of(op_aicore_num, op_vectorcore_num)))
     try:
         yield
     finally:
-        selected.scopes = outer
+        _scopes.entered = outer
 
 
 def core_counts(stream: Stream | None) -> tuple[int, int]:
@@ -148,8 +72,8 @@ def core_counts(stream: Stream | None) -> tuple[int, int]:
     if not _has_limits:
         return cube, vector
     stream = stream or current_stream()
-    limit = (stream.limit or CoreLimit()).within(device_limits.get(stream.device_index))
-    for only, scope in selected.scopes:
+    limit = stream_limits.get(stream, CoreLimit()).within(device_limits.get(stream.device_index))
+    for only, scope in _scopes.entered:
         if only is None or only is stream:
             limit = scope.within(limit)
     return min(limit.cube or cube, cube), min(limit.vector or vector, vector)
@@ -158,7 +82,9 @@ def core_counts(stream: Stream | None) -> tuple[int, int]:
 def block_limit(has_cube: bool, has_vector: bool, stream: object) -> int:
     """The most blocks that a kernel with these kinds of code may run on `stream`."""
     if stream is not None and not isinstance(stream, Stream):
-        raise InvalidType(f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}")
+        raise InvalidType(
+            f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}; write kernel[None, block_dim](...)"
+        )
     cube, vector = core_counts(stream)
     if not has_cube:
         return vector

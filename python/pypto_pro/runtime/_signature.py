@@ -65,14 +65,16 @@ def parameters_of(capture: Capture) -> list[Parameter]:
             annotation = capture.annotation(node.arg)
             parameters.append(parameter_for(node.arg, annotation))
         except (ValueError, NameError, AttributeError) as problem:
-            written = (
-                f"the annotation `{ast.unparse(node.annotation)}`" if node.annotation else "no annotation"
+            mistake = (
+                f"cannot have the annotation `{ast.unparse(node.annotation)}`"
+                if node.annotation
+                else "has no annotation"
             )
             refuse(
                 node,
                 ParserTypeError,
                 InvalidType,
-                f"the kernel parameter `{node.arg}` cannot have {written}",
+                f"the kernel parameter `{node.arg}` {mistake}",
                 str(problem),
             )
         if isinstance(parameters[-1], TilingParameter) and node is not nodes[-1]:

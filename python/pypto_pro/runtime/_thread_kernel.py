@@ -7,41 +7,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro._errors import (
-    InvalidArgument,
-    InvalidOperation,
-    InvalidShape,
-    InvalidType,
-    NotSupported,
-    OutOfRange,
-)
+from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidShape, OutOfRange
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.simt import Block
-from pypto_pro._functions import MAX_THREADS
 from pypto_pro._rejections import Refusal, refusal
 from pypto_pro.runtime import _arrays, _launch, _limits
-from pypto_pro.runtime._kernel import Kernel, Options
+from pypto_pro.runtime._kernel import Kernel
 
 MAX_BLOCKS = 65535
-
-
-def check_options(options: Options) -> None:
-    limit = options.max_threads
-    if options.mode not in (None, "simd", "simt"):
-        raise refusal(Refusal, InvalidArgument, f"mode must be 'simd' or 'simt', not {options.mode!r}")
-    if options.mode != "simt":
-        if limit is not None:
-            raise refusal(Refusal, NotSupported, "max_threads needs mode='simt'")
-        return
-    if limit is None:
-        raise refusal(Refusal, InvalidArgument, "a kernel with mode='simt' needs max_threads")
-    if not isinstance(limit, int) or isinstance(limit, bool):
-        raise refusal(Refusal, InvalidType, f"max_threads must be an int, not {limit!r}")
-    if not 1 <= limit <= MAX_THREADS:
-        raise refusal(Refusal, OutOfRange, f"max_threads must be in 1..{MAX_THREADS}, not {limit}")
-    for name in ("tiling_key", "datatype", "pipeline", "sanitizer"):
-        if getattr(options, name):
-            raise refusal(Refusal, NotSupported, f"a kernel with mode='simt' cannot have {name}=")
 
 
 def _extents(what: str, given: Any, limit: int) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ class PipelineConfig:
     sync_only: bool = False
 
     def _preloads(self) -> list[int]:
-        preloads = [self.preload] if isinstance(self.preload, int) else list(self.preload)
+        preloads = list(self.preload) if isinstance(self.preload, Iterable) else [self.preload]
         if not preloads or not all(
             isinstance(preload, int) and 0 <= preload <= _MAX_PRELOAD for preload in preloads
         ):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto_pro import _core, _observers
-from pypto_pro._check.report import Report
+from pypto_pro._check.checker import Checker
 from pypto_pro._findings import Finding, KernelFault
 from pypto_pro.runtime import _launch
 
@@ -39,17 +39,17 @@ def run(
     name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: list[Any]
 ) -> None:
     """Raises for the errors that the vendor's sanitizer knows. The rest only warn, so that what runs there runs here."""
-    if any(isinstance(observer, Report) for observer in _observers.active):
+    if any(isinstance(observer, Checker) for observer in _observers.active):
         return _launch.run(name, executable, blocks, given, converted)
-    report = Report()
+    checker = Checker()
     try:
-        _launch.run(name, executable, blocks, given, converted, report)
+        _launch.run(name, executable, blocks, given, converted, checker)
     except KernelFault as fault:
         if not any(map(_kind, fault.findings)):
             raise
-    for finding in report.findings:
+    for finding in checker.report.findings:
         if _kind(finding) is None:
             place = finding.locations[0]
             warnings.warn_explicit(str(finding), RuntimeWarning, place.file, place.line)
-    if errors := list(filter(_kind, report.findings)):
+    if errors := list(filter(_kind, checker.report.findings)):
         raise SanitizerReplayError(errors)

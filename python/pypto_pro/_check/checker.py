@@ -1,0 +1,65 @@
+"""Attaches the core's checker to launches, and merges what it finds into a report."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import threading
+from collections.abc import Hashable
+
+from pypto_pro import _core
+from pypto_pro._check.report import Report
+from pypto_pro._findings import Finding, finding_from_core
+from pypto_pro._observers import LaunchInfo, Observer
+
+_SUPPRESSION = re.compile(r"#\s*pypto-pro:\s*ignore\b(?:\s*\[([^\]]*)\]?)?")
+_NUMBERS = re.compile(r"elements? (\[[^\]]*\]|-?\d+)( to (\[[^\]]*\]|-?\d+))?|-?\b\d\w*")
+
+
+def _is_suppressed(finding: Finding) -> bool:
+    """Whether any of its lines has `# pypto-pro: ignore`, or `# pypto-pro: ignore[its-code, ...]`."""
+    for location in finding.locations:
+        for place in (location, *location.callers):
+            comment = _SUPPRESSION.search(place.source)
+            if comment and (comment[1] is None or finding.code in re.split(r"[\s,]+", comment[1])):
+                return True
+    return False
+
+
+def _identity(finding: Finding) -> Hashable:
+    lines = tuple((place.file, place.line) for place in finding.locations)
+    return finding.code, finding.severity, lines, _NUMBERS.sub("", finding.message)
+
+
+class Checker(Observer):
+    def __init__(self, *, notes: bool = False, numerics: bool = False) -> None:
+        self.report = Report()
+        self._options = (notes, numerics)
+        self._positions: dict[Hashable, int] = {}
+        self._silenced: set[Hashable] = set()
+        self._lock = threading.Lock()
+
+    def listener(self, launch: LaunchInfo) -> _core.Listener:
+        return _core.make_checker(*self._options)
+
+    def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+        with self._lock:
+            self.report.launches += 1
+            if fault is not None:
+                self._add(fault)
+            for finding in map(finding_from_core, listener.findings(launch.executable)):
+                if _is_suppressed(finding):
+                    self._silenced.add(_identity(finding))
+                else:
+                    self._add(finding)
+            self.report.suppressed = len(self._silenced)
+
+    def _add(self, finding: Finding) -> None:
+        findings, identity = self.report.findings, _identity(finding)
+        position = self._positions.get(identity, len(findings))
+        # The list is the user's, who may have cleared it.
+        if position < len(findings) and _identity(known := findings[position]) == identity:
+            findings[position] = dataclasses.replace(known, count=known.count + finding.count)
+        else:
+            self._positions[identity] = len(findings)
+            findings.append(finding)

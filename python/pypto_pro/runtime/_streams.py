@@ -1,0 +1,118 @@
+"""Streams, events and the selected device. Launches ask for the current stream, so torch is imported late."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import time
+from typing import Any
+
+from pypto_pro._errors import InvalidVal
+
+
+class Event:
+    """A point in time on the host's clock: it measures this simulation, not a device."""
+
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> None:
+        self._seconds: float | None = None
+
+    def record(self, stream: Stream | None = None) -> None:
+        self._seconds = time.perf_counter()
+
+    def wait(self, stream: Stream | None = None) -> None:
+        pass
+
+    def synchronize(self) -> None:
+        pass
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, end_event: Event) -> float:
+        """Milliseconds from this event to `end_event`."""
+        if self._seconds is None or end_event._seconds is None:
+            raise RuntimeError("both events must be recorded before the time between them is asked for")
+        return (end_event._seconds - self._seconds) * 1e3
+
+
+class Stream:
+    """A queue of launches. Each launch finishes before it returns, so there is never anything to wait for."""
+
+    _ids = itertools.count(1)
+
+    def __init__(self, device: object = None, priority: int = 0) -> None:
+        self.device_index = device_index(device)
+        self.priority = priority
+        self.stream_id = self.npu_stream = next(Stream._ids)
+        self._outer_streams: list[Stream | None] = []
+
+    @property
+    def device(self) -> Any:
+        import torch
+
+        return torch.device("npu", self.device_index)
+
+    def synchronize(self) -> None:
+        pass
+
+    def query(self) -> bool:
+        return True
+
+    def wait_stream(self, stream: Stream) -> None:
+        pass
+
+    def wait_event(self, event: object) -> None:
+        pass
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record(self)
+        return event
+
+    def __enter__(self) -> Stream:
+        self._outer_streams.append(selected.stream)
+        selected.stream = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        selected.stream = self._outer_streams.pop()
+
+    def __repr__(self) -> str:
+        return f"<torch.npu.Stream device=npu:{self.device_index} stream_id={self.stream_id}>"
+
+
+class _Selection(threading.local):
+    device = 0
+    stream: Stream | None = None  # None for the device's default stream
+
+
+selected = _Selection()
+_default_streams: dict[int, Stream] = {}
+
+
+def device_index(device: object) -> int:
+    """The index in an int, a string or a `torch.device`; without one, the selected device's."""
+    if device is None:
+        return selected.device
+    if isinstance(device, int):
+        return device if device >= 0 else selected.device
+    kind, colon, index = str(device).partition(":")
+    if kind != "npu" or (colon and not index.isdecimal()):
+        raise InvalidVal(f"expected an npu device such as 0 or 'npu:0', not {device!r}")
+    return int(index) if index else selected.device
+
+
+def default_stream(device: object = None) -> Stream:
+    """The stream that a device uses until another is selected."""
+    index = device_index(device)
+    return _default_streams.get(index) or _default_streams.setdefault(index, Stream(index))
+
+
+def current_stream(device: object = None) -> Stream:
+    """The stream of launches that name none."""
+    stream = selected.stream
+    if stream is not None and (device is None or stream.device_index == device_index(device)):
+        return stream
+    return default_stream(device)
