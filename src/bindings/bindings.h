@@ -25,5 +25,6 @@ nb::list location_to_python(const Module& module, LocationId location);
 
 // (code, severity, message, help, [(label, location)], count), from which Python makes a `Finding`.
 nb::tuple finding_to_python(const Module& module, const Finding& finding);
+nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings);
 
 }  // namespace pypto

@@ -81,7 +81,6 @@ void define_values(nb::module_& module) {
       .def_prop_ro("dtype", [](const Type& type) { return static_cast<int>(type.nominal); })
       .def_prop_ro("layout", [](const Type& type) { return static_cast<int>(type.layout); })
       .def_ro("shape", &Type::shape)
-      .def_ro("mutex_count", &Type::mutex_count)
       .def_ro("count", &Type::count)
       .def_ro("tag", &Type::tag)
       .def("can_hold", &Type::can_hold)

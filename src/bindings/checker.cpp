@@ -10,10 +10,7 @@ namespace pypto {
 namespace {
 
 nb::list findings_of(const check::Checker& checker, const Executable& executable) {
-  nb::list list;
-  for (const Finding& finding : checker.findings())
-    list.append(finding_to_python(executable.module(), finding));
-  return list;
+  return findings_to_python(executable.module(), checker.findings());
 }
 
 void define(nb::module_& module) {

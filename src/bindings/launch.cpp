@@ -104,12 +104,6 @@ Argument argument_from(nb::handle given) {
   return argument;
 }
 
-nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings) {
-  nb::list list;
-  for (const Finding& finding : findings) list.append(finding_to_python(module, finding));
-  return list;
-}
-
 // Returns None if there is nothing to tell, else (printed bytes, warnings, fault or None).
 nb::object launch(const Executable& executable, const nb::list& given, int64_t blocks, int threads,
                   int engine, const std::vector<Listener*>& listeners) {

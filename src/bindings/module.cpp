@@ -1,3 +1,4 @@
+// Puts the module together from the other files' parts, and converts what several of them return.
 #include <algorithm>
 
 #include "bindings/bindings.h"
@@ -36,6 +37,12 @@ nb::tuple finding_to_python(const Module& module, const Finding& finding) {
     parties.append(nb::make_tuple(party.label, location_to_python(module, party.location)));
   return nb::make_tuple(finding.code, kSeverities[static_cast<size_t>(finding.severity)], finding.message,
                         finding.help, parties, finding.count);
+}
+
+nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings) {
+  nb::list list;
+  for (const Finding& finding : findings) list.append(finding_to_python(module, finding));
+  return list;
 }
 
 }  // namespace pypto

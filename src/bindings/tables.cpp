@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "bindings/bindings.h"
-#include "ir/arguments.h"
+#include "ir/op.h"
 #include "numeric/cast.h"
 #include "numeric/isa.h"
 

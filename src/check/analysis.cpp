@@ -17,10 +17,9 @@ bool is_address(const Value* value) {
 // Adds the addresses that `instr` writes through, or makes one of `written` from.
 void trace_back(const Instr& instr, Values& written) {
   const bool feeds =
-      std::ranges::any_of(instr.results, [&](const Value* made) { return written.contains(made); }) ||
-      (instr.op->name == "assign" && written.contains(instr.args[0]));
+      std::ranges::any_of(defined_by(instr), [&](const Value* made) { return written.contains(made); });
   for (size_t arg = 0; arg < instr.args.size(); ++arg) {
-    const bool stores = is_written(use_of(instr, arg)) && instr.op->name != "assign";
+    const bool stores = is_written(use_of(instr, arg)) && !is_assignment(instr);
     if (is_address(instr.args[arg]) && (feeds || stores)) written.insert(instr.args[arg]);
   }
 }
@@ -137,7 +136,7 @@ void add_sources(const Function& function, Values& values) {
     known = values.size();
     walk(function.body, [&](const Instr& instr) {
       bool feeds = false;
-      for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i)
+      for (size_t i = 0; i < operand_count(instr); ++i)
         feeds |= is_output(instr, i) && values.contains(operand_of(instr, i));
       if (feeds) values.insert(instr.args.begin(), instr.args.end());
     });
@@ -189,6 +188,19 @@ std::unordered_set<const Instr*> peeking_loads(const Module& module) {
   return peeks;
 }
 
+std::unordered_set<const Instr*> ticket_atomics(const Module& module) {
+  std::unordered_set<const Instr*> tickets;
+  for (const Function* function : module.functions()) {
+    walk(function->body, [&](const Instr& instr) {
+      for (const Value* arg : instr.args) {
+        if (arg != nullptr && arg->producer != nullptr && thread_op(*arg->producer) == ThreadOp::Atomic)
+          tickets.insert(arg->producer);
+      }
+    });
+  }
+  return tickets;
+}
+
 std::optional<std::vector<size_t>> deciding_parameters(const Function& function) {
   bool has_hidden_state = false;
   Values steering;
@@ -196,7 +208,7 @@ std::optional<std::vector<size_t>> deciding_parameters(const Function& function)
     const OpDef& op = *instr.op;
     const bool is_access = touches_a_tile(instr);
     // `vf.update_mask` judges its count.
-    if (!is_access && ((op.has(Trait::Pure) && op.name != "vf.update_mask") || op.name == "assign")) return;
+    if (!is_access && ((op.has(Trait::Pure) && !op.has(Trait::MasksByCount)) || is_assignment(instr))) return;
     has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::Pure) &&
                         !op.has(Trait::OnlyObserved);
     for (size_t arg = 0; arg < instr.args.size(); ++arg) {

@@ -4,23 +4,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ir/module.h"
-#include "ir/op.h"
+#include "ir/operands.h"
 
 namespace pypto::check {
-
-inline Use use_of(const Instr& instr, size_t arg) {
-  return instr.op->params.size() == 0 ? Use::Ignores : instr.op->params[arg].use;
-}
 
 // Whether undefined data is followed through values of this kind.
 constexpr bool is_followed(Kind kind) {
   return kind == Kind::Scalar || kind == Kind::Register || kind == Kind::Mask || kind == Kind::State;
-}
-
-// Arguments, then results, as `Step::cells` counts them.
-inline const Value* operand_of(const Instr& instr, size_t index) {
-  return index < instr.args.size() ? instr.args[index] : instr.results[index - instr.args.size()];
 }
 
 // Whether the instruction writes that operand, and it is followed.
@@ -47,6 +37,9 @@ std::vector<bool> reshaped_tiles(const Module& module);
 // The plain loads of SIMT functions that may be meant to see an atomic's target change: those that
 // steer a `while` loop, and those that an atomic on the same container can follow before any barrier.
 std::unordered_set<const Instr*> peeking_loads(const Module& module);
+
+// The atomics whose result is used, and so may tell a thread that it came last.
+std::unordered_set<const Instr*> ticket_atomics(const Module& module);
 
 // The scalar and register variables that some path may read before it has assigned them.
 struct UnassignedRead {

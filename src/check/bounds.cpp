@@ -1,7 +1,7 @@
 #include "check/bounds.h"
 
 #include "check/footprint.h"
-#include "machine/launch.h"
+#include "machine/spaces.h"
 #include "ops/memory/transfer.h"
 
 namespace pypto::check {

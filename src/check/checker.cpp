@@ -9,6 +9,7 @@
 #include "check/register_order.h"
 #include "check/sync_rules.h"
 #include "check/undefined.h"
+#include "check/unwritten_outputs.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -161,7 +162,6 @@ class CoreWatch {
     mask_mismatches_ = nullptr;
     if (!runs_threads_) return registers_ended(call);
     runs_threads_ = false;
-
     threads_.launch_ended();
   }
 

@@ -1,7 +1,5 @@
 #include "check/conflict.h"
 
-#include <algorithm>
-
 #include "check/footprint.h"
 
 namespace pypto::check {

@@ -44,6 +44,7 @@ Context::Context(Launch& launch, Findings& findings, const Options& options, boo
       tile_bytes(bytes_of_tiles(module)),
       reshaped(reshaped_tiles(module)),
       peeks(peeking_loads(module)),
+      tickets(ticket_atomics(module)),
       has_fences(uses_fences(module, ops)),
       // With fences the order of atomics decides what is ordered, so they must be heard in that order.
       is_parallel(!has_fences && is_worth_threads(launch)),

@@ -11,19 +11,19 @@ namespace pypto::check {
 
 // The few operations whose meaning for the checker their records cannot express.
 struct KnownOps {
-  const OpDef* set_flag = find_op("system.sync_src");
-  const OpDef* wait_flag = find_op("system.sync_dst");
-  const OpDef* lock = find_op("mutex.acquire");
-  const OpDef* unlock = find_op("mutex.release");
-  const OpDef* dcci = find_op("system.dcci");
-  const OpDef* fill_index = find_op("fill_index");
-  const OpDef* read_element = find_op("element.read");
-  const OpDef* write_element = find_op("element.write");
-  const OpDef* mem_bar = find_op("vf.mem_bar");
-  const OpDef* fence = find_op("simt.threadfence");
-  const OpDef* block_fence = find_op("simt.threadfence_block");
-  const OpDef* shuffle = find_op("simt.shuffle");
-  const OpDef* group_sync = find_op("simt.group_sync");
+  const OpDef* set_flag = &required_op("system.sync_src");
+  const OpDef* wait_flag = &required_op("system.sync_dst");
+  const OpDef* lock = &required_op("mutex.acquire");
+  const OpDef* unlock = &required_op("mutex.release");
+  const OpDef* dcci = &required_op("system.dcci");
+  const OpDef* fill_index = &required_op("fill_index");
+  const OpDef* read_element = &required_op("element.read");
+  const OpDef* write_element = &required_op("element.write");
+  const OpDef* mem_bar = &required_op("vf.mem_bar");
+  const OpDef* fence = &required_op("simt.threadfence");
+  const OpDef* block_fence = &required_op("simt.threadfence_block");
+  const OpDef* shuffle = &required_op("simt.shuffle");
+  const OpDef* group_sync = &required_op("simt.group_sync");
 };
 
 struct Context {
@@ -46,8 +46,9 @@ struct Context {
   const KnownOps ops;
   // For each declaration.
   const std::vector<int64_t> tile_bytes;
-  const std::vector<bool> reshaped;              // see `reshaped_tiles`
-  const std::unordered_set<const Instr*> peeks;  // see `peeking_loads`
+  const std::vector<bool> reshaped;                // see `reshaped_tiles`
+  const std::unordered_set<const Instr*> peeks;    // see `peeking_loads`
+  const std::unordered_set<const Instr*> tickets;  // see `ticket_atomics`
   const bool has_fences;
   const bool is_parallel;
   GlobalMemory gm;

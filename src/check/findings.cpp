@@ -17,7 +17,7 @@ uint64_t fingerprint(const FindingKey& key) {
   return mix(hash, key.variant);
 }
 
-// Messages that differ only in their numbers tell of the same mistake.
+// Messages that differ only in their numbers tell of the same mistake. Letters up to `f` may be digits.
 uint64_t letters_of(std::string_view message) {
   uint64_t hash = 0;
   for (const char letter : message) hash = letter > 'f' ? mix(hash, letter) : hash;

@@ -35,10 +35,12 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
     Storage& storage = *storages_.emplace_back(std::make_unique<Storage>());
     Range whole = host_range(arguments[by_address[next]]);
     bool is_written = false;
+    storage.number = by_address[next];
     do {
       const size_t index = by_address[next];
       whole = whole.hull(host_range(arguments[index]));
       views_[index] = {&storage, host_range(arguments[index]).first - whole.first};
+      storage.number = std::min(storage.number, index);
       is_written = is_written || written[index];
     } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
     if (is_written) storage.shadow = Shadow(whole.size());

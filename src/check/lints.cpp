@@ -30,7 +30,7 @@ void note_idle_slots(const Module& module, const Function& program, Findings& fi
   }
 }
 
-void note_portability(Findings& findings, LocationId location, Text what, const char* help) {
+void note_build_failure(Findings& findings, LocationId location, Text what, const char* help) {
   findings.add({"portability",
                 Severity::Note,
                 cat({"some toolchains fail to build ", cat(what)}),
@@ -66,19 +66,19 @@ void note_clashing_names(const Function& function, Findings& findings) {
       "pow",  "sin", "cos",  "tan",  "tanh", "erf", "floor", "ceil", "round", "rint",  "trunc", "remainder"};
   for (const Value* parameter : function.parameters) {
     if (std::ranges::count(kTypes, parameter->name) != 0)
-      note_portability(findings, function.location,
-                       {"a parameter named like the C++ type `", parameter->name, "`"}, "rename it");
+      note_build_failure(findings, function.location,
+                         {"a parameter named like the C++ type `", parameter->name, "`"}, "rename it");
   }
   if (function.kind == FunctionKind::Threads && std::ranges::count(kFunctions, function.name) != 0)
-    note_portability(findings, function.location,
-                     {"a SIMT function named like the C function `", function.name, "`"}, "rename it");
+    note_build_failure(findings, function.location,
+                       {"a SIMT function named like the C function `", function.name, "`"}, "rename it");
 }
 
 void note_carried_masks(const Instr& loop, Findings& findings) {
   std::unordered_set<const Value*> read_first;
   std::unordered_set<const Value*> written;
   walk(loop.regions[0], [&](const Instr& instr) {
-    for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
+    for (size_t i = 0; i < operand_count(instr); ++i) {
       const Value* mask = operand_of(instr, i);
       if (mask == nullptr || !mask->is(Kind::Mask) || written.contains(mask)) continue;
       if (!is_output(instr, i)) {
@@ -87,8 +87,8 @@ void note_carried_masks(const Instr& loop, Findings& findings) {
       }
       written.insert(mask);
       if (read_first.contains(mask))
-        note_portability(findings, instr.location, {"a mask that is carried round a loop"},
-                         "make it afresh in each trip");
+        note_build_failure(findings, instr.location, {"a mask that is carried round a loop"},
+                           "make it afresh in each trip");
     }
   });
 }
@@ -96,10 +96,9 @@ void note_carried_masks(const Instr& loop, Findings& findings) {
 void note_register_instructions(const Function& function, Findings& findings) {
   walk(function.body, [&](const Instr& instr) {
     if (instr.op == &kFor) note_carried_masks(instr, findings);
-    const std::string_view name = instr.op->name;
-    if ((name == "vf.gather.tile" || name.ends_with(".indexed")) && instr.args[0]->dtype() == DType::Int32)
-      note_portability(findings, instr.location, {"a gather or a scatter of DT_INT32 data"},
-                       "carry it in a DT_UINT32 tile");
+    if (instr.op->has(Trait::Indexed) && instr.args[0]->dtype() == DType::Int32)
+      note_build_failure(findings, instr.location, {"a gather or a scatter of DT_INT32 data"},
+                         "carry it in a DT_UINT32 tile");
   });
 }
 

@@ -57,7 +57,7 @@ bool skips_data(const Byte* mask, const Byte* data, const MaskMismatch& mismatch
 std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
   std::unordered_map<const Value*, const Instr*> makers;  // null once two disagree
   walk(code.function.body, [&](const Instr& instr) {
-    for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
+    for (size_t i = 0; i < operand_count(instr); ++i) {
       const Value* mask = operand_of(instr, i);
       if (!is_output(instr, i) || !mask->is(Kind::Mask)) continue;
       const Instr*& maker = makers.try_emplace(mask, &instr).first->second;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "machine/launch.h"
-
 namespace pypto::check {
 namespace {
 
@@ -104,7 +102,7 @@ void Origins::stored_to_gm(const Exec& x, Mark mark, int64_t argument, Range byt
   bytes = {bytes.first + shift, bytes.end + shift};
   Sample sample{argument, bytes, is_atomic ? Stamp{} : writer_at(argument, bytes.first), x.who()};
   const std::lock_guard lock(mutex_);
-  Leak& leak = leaks_[{&x.instr(), mark}];
+  Leak& leak = leaks_[{x.instr().location, mark}];
   if (leak.samples.size() < kFirstSamples + kLatestSamples) leak.samples.push_back(std::move(sample));
   else leak.samples[kFirstSamples + leak.count % kLatestSamples] = std::move(sample);
   ++leak.count;
@@ -127,42 +125,12 @@ void Origins::report_outputs() const {
     Finding finding =
         describe(key.second,
                  {"reaches ", gm.name(sample->argument), ", ", gm.elements(sample->argument, sample->bytes)},
-                 {key.first->location, cat({"stored here, ", sample->who})});
+                 {key.first, cat({"stored here, ", sample->who})});
     // Tails of garbage pass through a workspace as harmlessly as through a tile.
     if (gm.view(sample->argument).storage->is_read_back && origins_[key.second].cause != Cause::NotFinite)
       finding.severity = Severity::Note;
     finding.count = leak.count;
     context_.findings.add(finding);
-  }
-}
-
-void report_unwritten_outputs(const Context& context) {
-  const Function& kernel = *context.module.functions().front();
-  for (int64_t argument = 0; argument < std::ssize(kernel.parameters); ++argument) {
-    Storage& storage = *context.gm.view(argument).storage;
-    if (storage.shadow.size() == 0 || storage.is_read) continue;
-    const Range whole = context.gm.extent(argument);
-    Range gap;
-    int64_t written = 0;
-    int64_t end = whole.first;
-    LocationId location = kernel.location;
-    storage.shadow.for_each_writer(whole, [&](const Stamp& writer, Range part) {
-      if (gap.empty()) gap = {end, part.first};
-      end = part.end;
-      written += part.size();
-      location = writer.instr->location;
-    });
-    if (written == whole.size()) continue;
-    if (gap.empty()) gap = {end, whole.end};
-    const int64_t size = width(kernel.parameters[argument]->dtype());
-    context.findings.add(
-        {"unwritten-output",
-         Severity::Warning,
-         cat({ceil_div(whole.size() - written, size), " of the ", whole.size() / size, " elements of ",
-              context.gm.name(argument), " are never written; the first gap is ",
-              context.gm.elements(argument, gap)}),
-         "check the loop bounds and the share of each core; a tail needs a last, narrower tile",
-         {{location, written > 0 ? "others are written here" : ""}}});
   }
 }
 

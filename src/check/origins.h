@@ -68,10 +68,7 @@ class Origins {
   std::mutex mutex_;
   std::array<Origin, 256> origins_;
   std::atomic<int> count_{1};
-  std::map<std::pair<const Instr*, Mark>, Leak> leaks_;
+  std::map<std::pair<LocationId, Mark>, Leak> leaks_;
 };
-
-// For `Options::numerics`.
-void report_unwritten_outputs(const Context& context);
 
 }  // namespace pypto::check

@@ -63,7 +63,8 @@ Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadO
       threads_(threads),
       lines_(lines),
       cache_(context, pipes, lines),
-      has_written_(context.launch.arguments.size()) {}
+      has_written_(context.launch.arguments.size()),
+      sightings_(context) {}
 
 // In place, since copying a stamp whose fields were just written stalls the CPU.
 void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
@@ -94,7 +95,11 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
   if (shadow_->size() == 0) return;
   if (in_gm_ && given.use != Use::Writes) set_flag(view.storage->is_read);
   fill_in(now_, x, given);
-  access_ = x.lanes > 1 && !now_.writes() ? sightings_.without_repeats(x, now_, given, buffer) : &given;
+  access_ = &given;
+  if (x.lanes > 1) {
+    origin_ = Sightings::origin_of(view.storage);
+    if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, given, origin_ + view.shift);
+  }
   if (access_ == nullptr) return;
   const Access& access = *access_;
   if (in_gm_ && context_.is_parallel) {
@@ -213,7 +218,7 @@ bool Races::check(const Layer& layer, Range range, bool only_own_core) {
 // Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.
 bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
   if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_)) return false;
-  const Sightings::Sighting* const latest = sightings_.latest_atomic(memory_ + range.first, now_.size_log);
+  const Sightings::Sighting* const latest = sightings_.latest_atomic(origin_ + range.first, now_.size_log);
   if (latest == nullptr) return false;
   return latest->thread == now_.thread_at(range.first) || latest->time < threads_.phase().time;
 }

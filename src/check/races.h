@@ -96,6 +96,7 @@ class Races {
   Stamp now_;
   Shadow* shadow_ = nullptr;
   const Byte* memory_ = nullptr;  // at the shadow's address 0
+  Sightings::Place origin_ = 0;   // likewise, for threads
   bool in_gm_ = false;
   std::vector<Conflict> races_;
   std::vector<Range> lost_loads_;

@@ -5,7 +5,6 @@
 
 #include "check/analysis.h"
 #include "check/footprint.h"
-#include "machine/core.h"
 
 namespace pypto::check {
 namespace {

@@ -79,7 +79,7 @@ Byte* Replay::accessing(Exec& x, const Access& access, Byte* /*buffer*/) {
 
 void Replay::capture(const Exec& x) {
   const Instr& instr = x.instr();
-  const size_t count = instr.args.size() + instr.results.size();
+  const size_t count = operand_count(instr);
   cells_.assign(count, 0);
   outputs_.clear();
   garbage_.clear();

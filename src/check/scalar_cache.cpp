@@ -18,7 +18,7 @@ uint32_t core_key(const Moment& moment) { return static_cast<uint32_t>(moment.bl
 void StoredLines::stored(const Stamp& stamp, Range range, const Moment& write_back, const PipeOrder& order) {
   const std::lock_guard lock(mutex_);
   std::vector<Writer>& writers =
-      lines_[{context_.gm.view(stamp.container).storage, range.first / kLineBytes}];
+      lines_[{context_.gm.view(stamp.container).storage->number, range.first / kLineBytes}];
   auto own = std::ranges::find_if(
       writers, [&](const Writer& writer) { return writer.stamp.moment().shares_core(write_back); });
   if (own == writers.end()) own = writers.emplace(own);

@@ -33,8 +33,8 @@ class StoredLines {
 
   const Context& context_;
   std::mutex mutex_;
-  std::map<std::pair<const Storage*, int64_t>, std::vector<Writer>> lines_;
-  std::unordered_map<uint32_t, uint32_t> written_back_;  // for each core, up to which time on S
+  std::map<std::pair<size_t, int64_t>, std::vector<Writer>> lines_;  // by storage and line
+  std::unordered_map<uint32_t, uint32_t> written_back_;              // for each core, up to which time on S
 };
 
 // One core's cache.

@@ -4,28 +4,41 @@
 // with one of the two, and the rest add nothing.
 #pragma once
 
-#include "check/stamp.h"
-#include "machine/exec.h"
+#include <unordered_map>
+
+#include "check/context.h"
 
 namespace pypto::check {
 
 class Sightings {
  public:
+  // Names a byte of UB or GM. It is no host address, since those would make what is forgotten differ from run
+  // to run.
+  using Place = uint64_t;
+  // Of address 0 in a shadow; null stands for UB.
+  static Place origin_of(const Storage* storage);
+
   struct Sighting {
-    const Byte* address = nullptr;
+    Place place = 0;
     uint32_t time = 0;
     int16_t thread = 0;  // the latest
     bool by_several = false;
+    bool is_ticket = false;
   };
 
-  // The access without the lanes that add nothing, until the next call. Null if none is left.
-  const Access* without_repeats(const Exec& x, const Stamp& stamp, const Access& access, const Byte* buffer);
-  // Null if there was none, or it is forgotten.
-  const Sighting* latest_atomic(const Byte* address, int size_log) const;
+  explicit Sightings(const Context& context) : context_(context) {}
+
+  // The access without the lanes that add nothing, until the next call. Null if none is left. `buffer` is the
+  // place from which it counts.
+  const Access* without_repeats(const Exec& x, const Stamp& stamp, const Access& access, Place buffer);
+  // Null if there was none, or it is forgotten. One of `Context::tickets` never is.
+  const Sighting* latest_atomic(Place place, int size_log) const;
 
  private:
+  const Context& context_;
   std::vector<Sighting> reads_;
   std::vector<Sighting> atomics_;
+  std::unordered_map<Place, Sighting> displaced_tickets_;
   Access fresh_;
   std::array<Byte, kWarpSize> fresh_lanes_{};
 };

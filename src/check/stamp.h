@@ -40,9 +40,8 @@ struct Stamp {
     kDuplicate = 1U << 3,  // stored what an unordered write had already stored
     kContested = 1U << 4,  // an unordered transfer on the same pipe stored something else
     kClobbers = 1U << 5,   // replaced what was loaded through another tile and never read
-    kUnfenced = 1U
-        << 6,  // no `vf.mem_bar` stands between this store and its call's end, or this load and its start
-    kGarbage = 1U << 7,  // undefined data in GM; `slot` is its mark
+    kUnfenced = 1U << 6,   // no `vf.mem_bar` follows this store in its call, or precedes this load
+    kGarbage = 1U << 7,    // undefined data in GM; `slot` is its mark
   };
 
   bool empty() const { return instr == nullptr; }

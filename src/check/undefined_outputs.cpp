@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "check/footprint.h"
 #include "check/undefined.h"
 #include "ops/prelude.h"
 
@@ -26,7 +25,7 @@ const Value* tensor_of(const Instr& instr) {
 template <class Visit>
 void for_each_output(const Exec& x, const Visit& visit) {
   const Instr& instr = x.instr();
-  for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
+  for (size_t i = 0; i < operand_count(instr); ++i) {
     if (is_output(instr, i)) visit(x.step->cells[i], *operand_of(instr, i));
   }
 }

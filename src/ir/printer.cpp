@@ -2,8 +2,8 @@
 // pass removed.
 #include <unordered_map>
 
-#include "ir/control.h"
 #include "ir/module.h"
+#include "ir/op.h"
 
 namespace pypto {
 namespace {

@@ -1,3 +1,4 @@
+#include "ops/sync/cross_core.h"
 #include "passes/passes.h"
 
 namespace pypto {
@@ -7,11 +8,10 @@ void check_cross_core(Builder& builder) {
   if (module.is_mixed()) return;
   const Side side = module.cube_program != nullptr ? Side::Cube : Side::Vector;
   const Side missing = side == Side::Cube ? Side::Vector : Side::Cube;
-  const OpDef* set = &required_op("system.set_cross_core");
-  const OpDef* wait = &required_op("system.wait_cross_core");
   walk(module.program(side)->body, [&](const Instr& instr) {
-    if (instr.op != set && instr.op != wait) return;
-    if (static_cast<CrossCoreSyncMode>(instr.args.back()->integer) != CrossCoreSyncMode::INTER_BLOCK) {
+    if (!cross_core::is_event(instr)) return;
+    if (static_cast<CrossCoreSyncMode>(instr.args[cross_core::kMode]->integer) !=
+        CrossCoreSyncMode::INTER_BLOCK) {
       reject(
           Older::None, Newer::InvalidOperation,
           {*instr.op, " needs a kernel with both kinds of core, but this one has only ", side, " sections"},

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ir/control.h"
+#include "ir/operands.h"
 #include "passes/passes.h"
 
 namespace pypto {
@@ -10,9 +11,7 @@ namespace {
 
 // What an instruction writes if that is all it does; otherwise nothing.
 std::span<Value* const> only_effect(const Instr& instr) {
-  static const OpDef* const kAssign = find_op("assign");
-  if (instr.op == kAssign) return std::span(instr.args).first(1);
-  return instr.op->has(Trait::Pure) ? std::span(instr.results) : std::span<Value* const>();
+  return instr.op->has(Trait::Pure) || is_assignment(instr) ? defined_by(instr) : std::span<Value* const>();
 }
 
 void sweep(Region& region, const std::unordered_set<const Instr*>& live) {

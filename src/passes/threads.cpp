@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "ir/constants.h"
-#include "machine/spaces.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 #include "ops/simt/polling.h"
@@ -75,8 +74,8 @@ class UniformHoister {
   }
 
   Builder& builder_;
-  const OpDef* const copy_ = find_op("copy");
-  const OpDef* const valid_extent_ = find_op("valid_extent");
+  const OpDef* const copy_ = &required_op("copy");
+  const OpDef* const valid_extent_ = &required_op("valid_extent");
   std::unordered_map<const Value*, Value*> replaced_;
   std::unordered_set<const Value*> uniform_;
   Region hoisted_;
@@ -99,15 +98,14 @@ void limit_tiles_beside_threads(const Module& module) {
 }
 
 void number_chosen_containers(Builder& builder, Function& body) {
-  const OpDef* const copy = find_op("copy");
-  const OpDef* const assign = find_op("assign");
-  const OpDef* const which = find_op("simt.which");
+  const OpDef* const copy = &required_op("copy");
+  const OpDef* const which = &required_op("simt.which");
   std::vector<Value*> chosen;
   walk(body.body, [&](Instr& instr) {
     if (instr.op == which) instr.op = copy;
     for (Value*& arg : instr.args) {
       if (arg == nullptr || (!arg->is(Kind::Tile) && !arg->is(Kind::Tensor))) continue;
-      if (instr.op != copy && instr.op != assign) continue;
+      if (!instr.op->has(Trait::Copies)) continue;
       const auto parameter = std::ranges::find(body.parameters, arg);
       if (parameter != body.parameters.end()) arg = builder.integer(parameter - body.parameters.begin());
       else chosen.push_back(arg);

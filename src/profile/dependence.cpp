@@ -3,6 +3,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "ir/operands.h"
 #include "profile/sites.h"
 
 namespace pypto::profile {
@@ -11,10 +12,9 @@ namespace {
 using Values = std::unordered_set<const Value*>;
 
 bool touches_memory(const Instr& instr) {
-  for (size_t arg = 0; arg < instr.args.size() && instr.op->params.size() > 0; ++arg) {
+  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
     const bool is_tile = instr.args[arg] != nullptr && instr.args[arg]->is(Kind::Tile);
-    if (is_tile && instr.op->params[arg].use != Use::Ignores && instr.op->domain == Domain::Registers)
-      return true;
+    if (is_tile && use_of(instr, arg) != Use::Ignores && instr.op->domain == Domain::Registers) return true;
   }
   return false;
 }
@@ -36,20 +36,19 @@ void add_deciding(const Site& site, Values& deciding) {
   for (size_t arg = 0; arg < instr.args.size(); ++arg) {
     if (instr.args[arg] == nullptr) continue;
     const bool is_predicate = site.mask_cell != 0 && step.cells[arg] == site.mask_cell;
-    const bool is_payload = instr.args[arg]->is(Kind::Register) && instr.op->params[arg].use != Use::Steers;
+    const bool is_payload = instr.args[arg]->is(Kind::Register) && use_of(instr, arg) != Use::Steers;
     if (step.kind != StepKind::Op || is_predicate || (touches_memory(instr) && !is_payload))
       deciding.insert(instr.args[arg]);
   }
 }
 
-bool makes_any(const Step& step, const Values& values) {
-  const Instr& instr = *step.instr;
+bool makes_any(const Instr& instr, const Values& values) {
   for (size_t arg = 0; arg < instr.args.size(); ++arg) {
     // Records do not say which states a step changes. A store changes a tile's bytes, not its descriptor.
     const Value* value = instr.args[arg];
     if (value == nullptr || !values.contains(value)) continue;
     if (value->is(Kind::State) ||
-        (is_written(step, arg) && !(value->is(Kind::Tile) && touches_memory(instr))))
+        (is_written(use_of(instr, arg)) && !(value->is(Kind::Tile) && touches_memory(instr))))
       return true;
   }
   return std::ranges::any_of(instr.results, [&](const Value* result) { return values.contains(result); });
@@ -68,7 +67,7 @@ std::optional<std::vector<size_t>> find_deciding_arguments(std::span<const Site>
   for (size_t before = 0; before != deciding.size();) {
     before = deciding.size();
     for (const Site& site : steps | std::views::reverse) {
-      if (!makes_any(*site.step, deciding)) continue;
+      if (!makes_any(*site.step->instr, deciding)) continue;
       if (brings_data(*site.step->instr)) return std::nullopt;
       for (const Value* arg : site.step->instr->args) {
         if (arg != nullptr) deciding.insert(arg);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/operands.h"
 #include "profile/sites.h"
 
 namespace pypto::profile {
@@ -29,8 +30,8 @@ std::unordered_map<const Value*, Occurrences> occurrences_in(const Code& code) {
     if (step.instr->op->has(Trait::OnlyObserved) || step.kind == StepKind::Jump) continue;
     for (size_t i = 0; i < step.instr->args.size(); ++i) {
       const Value* arg = step.instr->args[i];
-      if (arg != nullptr && is_read(step, i)) all[arg].reads.push_back(pc);
-      if (arg != nullptr && is_written(step, i)) all[arg].writes.push_back(pc);
+      if (arg != nullptr && use_of(*step.instr, i) != Use::Writes) all[arg].reads.push_back(pc);
+      if (arg != nullptr && is_written(use_of(*step.instr, i))) all[arg].writes.push_back(pc);
     }
     for (const Value* result : step.instr->results)
       (step.kind == StepKind::ForNext ? all[result].reads : all[result].writes).push_back(pc);
@@ -49,16 +50,6 @@ std::vector<std::vector<uint32_t>> predecessors_in(const Code& code) {
 }
 
 }  // namespace
-
-bool is_written(const Step& step, size_t arg) {
-  const Params& params = step.instr->op->params;
-  return params.size() > 0 && (params[arg].use == Use::Writes || params[arg].use == Use::Updates);
-}
-
-bool is_read(const Step& step, size_t arg) {
-  const Params& params = step.instr->op->params;
-  return params.size() == 0 || params[arg].use != Use::Writes;
-}
 
 // Walks back from each read of a value until it meets a write.
 std::vector<LiveRegisters> live_registers(const Code& code) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/operands.h"
+
 namespace pypto::profile {
 namespace {
 
@@ -85,12 +87,13 @@ class Pipeline {
     const Step& step = *site.step;
     int64_t ready = 0;
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
-      if (carries(step.instr->args[arg]) && is_read(step, arg)) ready = std::max(ready, ready_at(step, arg));
+      if (carries(step.instr->args[arg]) && use_of(*step.instr, arg) != Use::Writes)
+        ready = std::max(ready, ready_at(step, arg));
     }
     const int64_t held_before = held_;
     if (site.is_instruction()) ready = execute(site, ready, conflicts, demand);
     for (size_t arg = 0; arg < step.arg_count; ++arg) {
-      if (carries(step.instr->args[arg]) && is_written(step, arg)) ready_at(step, arg) = ready;
+      if (carries(step.instr->args[arg]) && is_written(use_of(*step.instr, arg))) ready_at(step, arg) = ready;
     }
     for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
     demand.held += static_cast<double>(held_ - held_before);

@@ -83,7 +83,7 @@ void gather_buffers(const Recording& recording, Report& report) {
   for (size_t declaration = 0; declaration < module.tiles.size(); ++declaration) {
     const TileDeclaration& tile = module.tiles[declaration];
     Buffer& buffer = buffers.try_emplace(tile.type.space, tile.type.space).first->second;
-    const int64_t bytes = packed_bytes(tile.type.dtype, far_mul(tile.type.rows(), tile.type.cols()));
+    const int64_t bytes = tile.packed_size();
     for (int64_t index = 0; index < std::ssize(tile.addresses); ++index) {
       const int64_t uses = recording.slot_uses[recording.sites.slot(declaration, index)];
       add_slot(buffer, {&tile, index, tile.addresses[index], bytes, uses}, module);

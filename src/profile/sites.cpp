@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/operands.h"
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
 #include "ops/vf/instructions.h"
-#include "ops/vf/memory/addresses.h"
+#include "ops/vf/memory/transfers.h"
 
 namespace pypto::profile {
 namespace {
@@ -23,19 +24,18 @@ Table table_of(const Code& code, const Step& step) {
 
 void find_lanes(Site& site) {
   const Instr& instr = *site.step->instr;
-  for (size_t i = 0; i < instr.args.size() + instr.results.size(); ++i) {
-    const bool is_arg = i < instr.args.size();
-    const Value* value = is_arg ? instr.args[i] : instr.results[i - instr.args.size()];
+  for (size_t i = 0; i < operand_count(instr); ++i) {
+    const Value* value = operand_of(instr, i);
     if (value == nullptr) continue;
     // An instruction that changes the width works on as many lanes as its wider side has.
     if (value->is(Kind::Register))
       site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(width(value->dtype())));
-    if (value->is(Kind::Mask) && is_arg && instr.op->params[i].use == Use::Steers)
+    if (value->is(Kind::Mask) && i < instr.args.size() && use_of(instr, i) == Use::Steers)
       site.mask_cell = site.step->cells[i];
   }
   // A packing store has the lanes that it narrows.
-  if (const size_t unit = vf::kAfterAddress + 1; instr.op->name == "vf.write")
-    site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(instr.args[unit]->integer));
+  if (instr.op->name == "vf.write")
+    site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(instr.args[vf::kUnit]->integer));
   // The mask of a selection switches no lane off.
   if (instr.op->name == "vf.blend" && instr.args[vf::Blend::Off] != nullptr) site.mask_cell = 0;
   if (site.lane_bytes > 0) site.lane_bits = lane_bits(site.lane_bytes);

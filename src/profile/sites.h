@@ -16,10 +16,6 @@ struct LiveRegisters {
 // Those that hold a value after each step, which a later step may read.
 std::vector<LiveRegisters> live_registers(const Code& code);
 
-// Whether the step gives its argument a new value; and whether it needs the old one.
-bool is_written(const Step& step, size_t arg);
-bool is_read(const Step& step, size_t arg);
-
 struct Site {
   const Timing* timing = nullptr;
   uint64_t lane_bits = 0;  // those of a mask's word that stand for its lanes

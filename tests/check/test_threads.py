@@ -10,6 +10,7 @@ from support.checking import (
     Floats,
     Integers,
     V,
+    findings_of,
     finds,
     order,
     random,
@@ -253,6 +254,47 @@ def test_a_peek_before_an_atomic_and_a_counter_reset_by_its_last_user():
             counter[0, 0] = 0
 
     run(body, blocks=3)
+
+
+@silent
+def test_the_last_ticket_outlasts_many_other_atomics():
+    @threads
+    def body(bins, counter):
+        is_last = pl.simt.atomic_add(counter[0, 0], 1) == 2 * 32 - 1
+        for row in pl.range(256):
+            pl.simt.atomic_add(bins[row, 31 - pl.simt.lane_id()], 1.0)
+        if is_last:
+            counter[0, 0] = 0
+
+    @pl.jit
+    def kernel(bins: Floats, counter: Integers):
+        with pl.section_vector():
+            body[32](bins, counter)
+
+    kernel[None, 2](zeros(256, 32), zeros(1, 16, dtype=np.int32))
+
+
+def test_findings_do_not_depend_on_where_arrays_lie():
+    @threads
+    def body(first, second, out):
+        i = pl.simt.lane_id()
+        for _ in pl.range(4):
+            out[0, i] = first[0, 31 - i] + second[0, 31 - i]
+        first[0, i] += 1.0
+        second[0, i] += 1.0
+
+    @pl.jit
+    def kernel(first: Floats, second: Floats, out: Floats):
+        with pl.section_vector():
+            body[32](first, second, out)
+
+    def report(distance):
+        memory = bytearray(4 * 8192)
+        first, second = (np.frombuffer(memory, np.float32, 32, 4 * at)[None] for at in (0, distance))
+        found = findings_of(kernel[None, 2], first, second, zeros(1, 32))
+        return [(finding.message, finding.count) for finding in found]
+
+    assert report(4096) == report(1000) != []
 
 
 @finds("thread-race", match="atomically updated")

@@ -1,3 +1,4 @@
+// What the operations that print share.
 #pragma once
 
 #include "ops/prelude.h"

@@ -3,6 +3,7 @@
 
 #include "machine/attention.h"
 #include "ops/scalar/lanes.h"
+#include "ops/scalar/literals.h"
 
 namespace pypto {
 namespace {
@@ -81,17 +82,12 @@ void bind_const(Call& call) {
            {"for any other scalar use pl.astype(value, dtype)"});
   }
   if (is_storage_only(dtype)) reject(Older::Syntax, Newer::InvalidType, {"no scalar can have ", dtype});
-  const auto exact = [](const Value& constant) -> long double {
-    if (is_float(constant.dtype())) return constant.real;
-    if (constant.dtype() == DType::UInt64) return static_cast<uint64_t>(constant.integer);
-    return constant.integer;
-  };
   const bool is_wide_float = is_float(value.dtype()) && is_integer(dtype) && std::fabs(value.real) < 0x1p63;
   Value* whole = is_wide_float ? call.builder.integer(static_cast<int64_t>(value.real)) : call[0];
   Value* typed = call.builder.convert(whole, dtype);
   const bool fits = is_float(dtype)
-                        ? !std::isfinite(exact(value)) || std::isfinite(static_cast<float>(typed->real))
-                        : dtype == DType::Bool || exact(*typed) == exact(*whole);
+                        ? !std::isfinite(exact_value(value)) || std::isfinite(static_cast<float>(typed->real))
+                        : dtype == DType::Bool || exact_value(*typed) == exact_value(*whole);
   if (!fits) {
     call.note_portability({describe(value), " is outside the range of ", dtype},
                           {"here it is converted as by pl.astype; the newer toolchain refuses it"});

@@ -1,7 +1,6 @@
 // Atomics. A block stays on one host thread, so only those on GM need the CPU's help.
 #include <cmath>
 
-#include "numeric/lane_function.h"
 #include "ops/simt/elements.h"
 
 namespace pypto {
@@ -149,11 +148,10 @@ constexpr OpDef atomic(std::string_view name, AtomicKind kind, DTypeSet dtypes, 
 }
 
 constexpr OpDef kOps[] = {
-    atomic(
-        "simt.atomic_add", AtomicKind::Add, kWords | kFloats,
-        "Adds to an element and returns what it held. Every atomic is written `atomic_add(t[i, j], value)` "
-        "or "
-        "`atomic_add(t, [i, j], value)`. 64-bit targets must be Tensors, and 16-bit floats give no result."),
+    atomic("simt.atomic_add", AtomicKind::Add, kWords | kFloats,
+           "Adds to an element and returns what it held. Every atomic is written `atomic_add(t[i, j], "
+           "value)` or `atomic_add(t, [i, j], value)`. 64-bit targets must be Tensors, and 16-bit floats "
+           "give no result."),
     atomic("simt.atomic_sub", AtomicKind::Sub, kWordsAndFp32,
            "Subtracts from an element and returns what it held."),
     atomic("simt.atomic_max", AtomicKind::Max, kWords | kFloats,

@@ -1,6 +1,5 @@
 #include "ops/simt/element_site.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "machine/launch.h"

@@ -223,17 +223,15 @@ constexpr OpDef kOps[] = {
         [](Call& call) {
           yield_group(call, kBlock, {linear_thread(call.builder), block_size(call.builder)});
         }),
-    thread_record(
-        "simt.this_grid",
-        "All threads of a `mode=\"simt\"` kernel as a group, with `block_rank()`, `num_blocks()`, "
-        "`block_index()`, "
-        "`group_dim()` and `is_valid()`. Its `sync()` needs no more blocks than there are Vector cores.",
-        {}, kValue, bind_grid),
+    thread_record("simt.this_grid",
+                  "All threads of a `mode=\"simt\"` kernel as a group, with `block_rank()`, `num_blocks()`, "
+                  "`block_index()`, `group_dim()` and `is_valid()`. Its `sync()` needs no more blocks than "
+                  "there are Vector cores.",
+                  {}, kValue, bind_grid),
     thread_record("simt.tiled_partition",
                   "The group of `size` consecutive ranks of a block or a tile that holds this thread. It has "
-                  "`shfl`, `shfl_up`, "
-                  "`shfl_down`, `shfl_xor`, `any`, `all`, `ballot`, `meta_group_rank` and `meta_group_size`, "
-                  "all by rank.",
+                  "`shfl`, `shfl_up`, `shfl_down`, `shfl_xor`, `any`, `all`, `ballot`, `meta_group_rank` and "
+                  "`meta_group_size`, all by rank.",
                   {anything("parent"), scalar("size")}, kValue, bind_tiles),
     thread_record("simt.coalesced_threads",
                   "The warp's active lanes as a group, with the methods of a tile except `shfl_xor`.", {},

@@ -6,22 +6,22 @@ namespace pypto {
 
 ThreadOp thread_op(const Instr& instr) {
   // In the order of the enum.
-  static const std::array kRecords{find_op("simt.linear_thread_idx"),
-                                   find_op("simt.block_rank"),
-                                   find_op("simt.block_count"),
-                                   find_op("simt.load"),
-                                   find_op("simt.store"),
-                                   find_op("simt.atomic"),
-                                   find_op("simt.ballot"),
-                                   find_op("simt.shuffle"),
-                                   find_op("simt.reduce"),
-                                   find_op("simt.bitcast"),
-                                   find_op("simt.directed_cast"),
-                                   find_op("simt.syncthreads"),
-                                   find_op("simt.grid_sync"),
-                                   find_op("simt.group_sync"),
-                                   find_op("simt.threadfence_block"),
-                                   find_op("simt.threadfence")};
+  static const std::array kRecords{&required_op("simt.linear_thread_idx"),
+                                   &required_op("simt.block_rank"),
+                                   &required_op("simt.block_count"),
+                                   &required_op("simt.load"),
+                                   &required_op("simt.store"),
+                                   &required_op("simt.atomic"),
+                                   &required_op("simt.ballot"),
+                                   &required_op("simt.shuffle"),
+                                   &required_op("simt.reduce"),
+                                   &required_op("simt.bitcast"),
+                                   &required_op("simt.directed_cast"),
+                                   &required_op("simt.syncthreads"),
+                                   &required_op("simt.grid_sync"),
+                                   &required_op("simt.group_sync"),
+                                   &required_op("simt.threadfence_block"),
+                                   &required_op("simt.threadfence")};
   static_assert(kRecords.size() == static_cast<size_t>(ThreadOp::Fence));
   if (instr.op->domain != Domain::Threads) return ThreadOp::Other;
   const auto found = std::ranges::find(kRecords, instr.op);

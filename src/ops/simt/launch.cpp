@@ -25,10 +25,6 @@ BlockShape checked_shape(const Args& extents, const Function& body) {
     }
     shape.extents[axis] = extent->integer;
   }
-  if (body.max_threads < 1 || body.max_threads > kMaxThreads) {
-    reject(Older::Syntax, Newer::OutOfRange,
-           {"max_threads of `", body.name, "` must be in 1..", kMaxThreads, ", not ", body.max_threads});
-  }
   if (shape.threads() > body.max_threads) {
     reject(Older::Type, Newer::OutOfRange,
            {"this starts ", shape.threads(), " threads, but `", body.name,

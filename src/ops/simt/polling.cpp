@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/control.h"
+#include "ir/operands.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto {
@@ -12,11 +13,9 @@ namespace {
 
 // Everything that `roots` are computed from, by the instructions of `region`.
 std::vector<const Value*> backward_slice(const Region& region, const std::vector<const Value*>& roots) {
-  const OpDef* const assign = find_op("assign");
   std::unordered_map<const Value*, std::vector<const Instr*>> writers;
   walk(region, [&](const Instr& instr) {
-    if (instr.op == assign) writers[instr.args[0]].push_back(&instr);
-    for (const Value* result : instr.results) writers[result].push_back(&instr);
+    for (const Value* value : defined_by(instr)) writers[value].push_back(&instr);
   });
   std::vector<const Value*> slice;
   std::unordered_set<const Value*> seen;
@@ -60,13 +59,11 @@ bool may_poll(const Instr& loop) {
 bool polls_with_plain_loads(const Instr& loop) {
   if (loop.op != &kLoop || !may_poll(loop)) return false;
   const std::vector<const Value*> deciding = exit_slice(loop);
-  const OpDef* const assign = find_op("assign");
   bool ends_otherwise = false;
   walk(loop.regions[0], [&](const Instr& instr) {
     const ThreadOp op = thread_op(instr);
-    ends_otherwise |= op == ThreadOp::Store || op == ThreadOp::Atomic || op == ThreadOp::SyncThreads ||
-                      op == ThreadOp::GridSync;
-    if (ends_otherwise || instr.op != assign || std::ranges::count(deciding, instr.args[0]) == 0) return;
+    ends_otherwise |= op == ThreadOp::Store || op == ThreadOp::Atomic || is_barrier(op);
+    if (ends_otherwise || !is_assignment(instr) || std::ranges::count(deciding, instr.args[0]) == 0) return;
     // A variable that is computed from itself, as in a search, moves the loop on.
     ends_otherwise = std::ranges::count(backward_slice(loop.regions[0], {instr.args[1]}), instr.args[0]) > 0;
   });

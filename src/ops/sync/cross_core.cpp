@@ -1,17 +1,18 @@
 // Synchronisation between cores: counted events, and barriers over the whole launch.
+#include "ops/sync/cross_core.h"
+
 #include <algorithm>
 
 #include "machine/launch.h"
 #include "ops/sync/pipes.h"
 
-namespace pypto {
+namespace pypto::cross_core {
 namespace {
 
 using Action = SyncEvent::Action;
 using Family = SyncEvent::Family;
 using enum CrossCoreSyncMode;
 
-constexpr int64_t kEventIds = 16;
 constexpr int64_t kCounterLimit = 15;
 
 // The k-th wait of each member needs the k-th set of all of them.
@@ -54,8 +55,6 @@ struct GridEvents {
   Meeting events[2][kEventIds];  // by side
   Meeting barriers[2][3];        // by SyncAllMode and SyncCoreType
 };
-
-enum : uint8_t { kPipe, kEvent, kMode };
 
 uint64_t channel_of(CrossCoreSyncMode mode, int64_t block, Side setter, int subblock, int64_t id) {
   const int64_t link = ((block * 4 + static_cast<int>(mode)) * 2 + static_cast<int>(setter)) * 2 + subblock;
@@ -308,12 +307,12 @@ constexpr OpDef barrier_half(std::string_view name, void (*run)(Exec&)) {
 
 constexpr OpDef kOps[] = {
     event_op(
-        "system.set_cross_core",
+        kSet,
         "Adds one to the counter `event_id` (0 to 15) of the cores that `sync_mode` names, once everything "
         "earlier on `pipe` has ended. By default those are the cores of the other kind in this block.",
         run_set),
     event_op(
-        "system.wait_cross_core",
+        kWait,
         "Holds `pipe` until each core that `sync_mode` names has set `event_id`, and consumes those sets.",
         run_wait),
     {.name = "system.sync_all",
@@ -330,4 +329,4 @@ constexpr OpDef kOps[] = {
 const OpFamily kFamily{"sync", "Between cores", kOps};
 
 }  // namespace
-}  // namespace pypto
+}  // namespace pypto::cross_core

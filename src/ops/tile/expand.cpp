@@ -63,8 +63,7 @@ constexpr DTypeSet kExpandable = kNumbers - kInt64s;
 constexpr Expansion kExpansions[] = {
     {"expand_add", "row_expand_add", "col_expand_add",
      "`out = src + v`. With `dim=0`, `v` is the row's element of the column vector `scalar`; with `dim=1`, "
-     "the "
-     "column's element of its first row.",
+     "the column's element of its first row.",
      "add", kExpandable},
     {"expand_sub", "row_expand_sub", "col_expand_sub", "`out = src - v`, with `v` as in `expand_add`.", "sub",
      kExpandable},

@@ -147,11 +147,10 @@ void run_scatter(Exec& x) {
 
 constexpr OpDef kOps[] = {
     on_vector_pipe({.name = "gather",
-                    .summary = "`out[i, j] = src.flat[idx[i, j]]`. With five operands, `(out, src, k_value, "
-                               "cdst, tmp)`, it lists in "
-                               "each row of `out` the positions whose element equals the row's `k_value` "
-                               "(`cmp_mode=4`: exceeds it), "
-                               "and `cdst` gets each list's length in bytes.",
+                    .summary =
+                        "`out[i, j] = src.flat[idx[i, j]]`. With five operands, `(out, src, k_value, cdst, "
+                        "tmp)`, it lists in each row of `out` the positions whose element equals the row's "
+                        "`k_value` (`cmp_mode=4`: exceeds it), and `cdst` gets each list's length in bytes.",
                     .params = {writes("out"), reads("src").typed(), steers("idx indices_or_k_value k_value"),
                                ignores("cdst tmp_or_cdst").optional(), kWorkspace.optional(),
                                integer("cmp_mode").constant().optional().keyword(),

@@ -28,8 +28,7 @@ constexpr OpDef mask_op(std::string_view name, std::string_view summary, Params 
 constexpr OpDef kOps[] = {
     mask_op("set_vec_mask",
             "Sets the two halves of the mask register. Only `vf.get_mask_spr` reads it: Tile operations are "
-            "limited "
-            "by valid shapes alone.",
+            "limited by valid shapes alone.",
             {integer("mask_high"), integer("mask_low")}, nullptr, run_set_mask),
     mask_op("reset_mask", "Sets every bit of the mask register.", {}, bind_reset_mask),
     mask_op("set_mask_norm", "Puts the mask register in bit mode, which changes no result on this device."),

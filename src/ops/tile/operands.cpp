@@ -2,14 +2,10 @@
 
 #include <cmath>
 
+#include "ops/scalar/literals.h"
+
 namespace pypto::tiles {
 namespace {
-
-bool needs_more_than_six_decimals(const Value& constant) {
-  constexpr double kNoticeable = 1e-4;
-  return is_float(constant.dtype()) && std::fabs(std::round(constant.real * 1e6) / 1e6 - constant.real) >
-                                           kNoticeable * std::fabs(constant.real);
-}
 
 const Byte* end_of(const TileView& view) { return view.at(view.rows - 1) + view.row_bytes(); }
 
@@ -64,7 +60,7 @@ void convert_scalar(Call& call, size_t arg, DType dtype) {
   const Value& scalar = *call[arg];
   if (scalar.is_constant() && !is_representable(scalar, dtype)) {
     call.note_portability({describe(scalar), " does not fit ", dtype, "; newer toolchains refuse it"});
-  } else if (scalar.is_constant() && needs_more_than_six_decimals(scalar)) {
+  } else if (scalar.is_constant() && spoilt_by_printing(scalar)) {
     call.note_portability({"older toolchains keep only six decimal places of ", describe(scalar)},
                           {"pass it as a scalar argument of the kernel"});
   }

@@ -159,8 +159,7 @@ constexpr OpDef kOps[] = {
            kProducts),
     by_dim("argmax",
            "The position of the first largest element of each row (`dim=0`; FP16 and FP32 only) or column, "
-           "as INT32 "
-           "or UINT32.",
+           "as INT32 or UINT32.",
            kPositions),
     by_dim("argmin", "As `argmax`, for the smallest.", kPositions),
     along("row_sum", "`sum` with `dim=0`.", kSum, kRowProducts | kInt64s),

@@ -1,7 +1,8 @@
 #include "ops/tile/stages.h"
-#include "machine/attention.h"
 
 #include <cmath>
+
+#include "machine/attention.h"
 
 namespace pypto::tiles {
 namespace {

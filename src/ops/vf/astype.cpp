@@ -112,14 +112,13 @@ void bind_astype(Call& call) {
 }
 
 constexpr OpDef kOps[] = {
-    operation(
-        "vf.astype",
-        "Converts as many values as the wider dtype has lanes. The narrow ones lie in every second or fourth "
-        "lane, "
-        "starting at `layout`, and the mask is tested at the source's lanes. Ties go to even by default.",
-        {reg("src").typed(), kPreg, kResultType, kLayout, option<VFRoundMode>("round_mode").optional(),
-         option<SaturateMode>("saturate").optional(), kMode},
-        all_sources(), Flow::Lanewise, bind_astype),
+    operation("vf.astype",
+              "Converts as many values as the wider dtype has lanes. The narrow ones lie in every second or "
+              "fourth lane, starting at `layout`, and the mask is tested at the source's lanes. Ties go to "
+              "even by default.",
+              {reg("src").typed(), kPreg, kResultType, kLayout, option<VFRoundMode>("round_mode").optional(),
+               option<SaturateMode>("saturate").optional(), kMode},
+              all_sources(), Flow::Lanewise, bind_astype),
 };
 
 const OpFamily kFamily{"vf", "Conversion", kOps};

@@ -111,8 +111,7 @@ constexpr OpDef kOps[] = {
     shift("vf.shift_right", "`src >> shift`, by a scalar or lane by lane; arithmetic for signed dtypes."),
     compare("vf.eq",
             "The mask of the active lanes where `src0 == src1`; `src1` may be a scalar. In all comparisons "
-            "`cmp_dtype` "
-            "views both registers in another dtype, which BOOL and the 8-bit floats need."),
+            "`cmp_dtype` views both registers in another dtype, which BOOL and the 8-bit floats need."),
     compare("vf.ne", "The mask of the active lanes where `src0 != src1`, which is true of a NaN."),
     compare("vf.lt", "The mask of the active lanes where `src0 < src1`."),
     compare("vf.le", "The mask of the active lanes where `src0 <= src1`."),

@@ -2,14 +2,10 @@
 
 #include <cmath>
 
+#include "ops/scalar/literals.h"
+
 namespace pypto::vf {
 namespace {
-
-long double exact_value(const Value& constant) {
-  if (is_float(constant.dtype())) return constant.real;
-  if (constant.dtype() == DType::UInt64) return static_cast<uint64_t>(constant.integer);
-  return constant.integer;
-}
 
 void note_constant(Call& call, const Value& written, const Value& converted) {
   const long double before = exact_value(written);
@@ -22,11 +18,10 @@ void note_constant(Call& call, const Value& written, const Value& converted) {
         {"here it acts as ", static_cast<double>(after), "; the newer toolchain refuses it"});
     return;
   }
-  if (!is_float(written.dtype()) || !is_float(converted.dtype())) return;
-  const double printed = std::round(written.real * 1e6) / 1e6;
-  if (std::fabs(printed - written.real) > 1e-4 * std::fabs(written.real)) {
+  if (const std::optional<double> printed = spoilt_by_printing(written);
+      printed && is_float(converted.dtype())) {
     call.note_portability({"some toolchains keep six decimal places of a constant, which turns ",
-                           written.real, " into ", printed},
+                           written.real, " into ", *printed},
                           {"pass it to the kernel as a scalar argument"});
   }
 }

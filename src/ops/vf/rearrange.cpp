@@ -181,8 +181,7 @@ constexpr OpDef moving(std::string_view name, std::string_view summary, const Pa
 constexpr OpDef kOps[] = {
     moving("vf.full",
            "A scalar, or the lowest or highest lane of a register, in every active lane. It supports "
-           "`mode=MERGING`. "
-           "Floats of 8 bits or fewer need a register.",
+           "`mode=MERGING`. Floats of 8 bits or fewer need a register.",
            {reg("src scalar_or_src").also(Takes::Scalar), kPreg.optional(), kResultType.typed(), kMode,
             option("pos", DuplicatePos::LOWEST)},
            kWholeBytes | kNibbles, bind_full),
@@ -211,16 +210,14 @@ constexpr OpDef kOps[] = {
            {either("src").typed(), kResultType, kPart, kMode}, kNarrowIntegers | kHalves, bind_unpack),
     moving("vf.squeeze",
            "The active lanes, in order, followed by zeros. `STORE_REG` records their size for a squeeze "
-           "store. Other "
-           "floats than FP16 and FP32 need an integer `dtype=`.",
+           "store. Other floats than FP16 and FP32 need an integer `dtype=`.",
            {reg("src").typed(), kPreg, option("gather_mode", SqueezeMode::STORE_REG), kResultType},
            kWholeBytes - kInt64s, bind_squeeze),
     operation("vf.unsqueeze", "In every lane, the number of active lanes before it.",
               {kPreg, kResultType.typed()}, kNarrowIntegers, Flow::Opaque, bind_unsqueeze, run_unsqueeze),
     moving("vf.gather",
            "`src[indices[i]]` in lane `i`. From a register, indices wrap round and there is no mask. From a "
-           "tile it "
-           "needs a mask, and `DATA_BLOCK_LOAD` fetches blocks of 32 bytes at byte offsets.",
+           "tile it needs a mask, and `DATA_BLOCK_LOAD` fetches blocks of 32 bytes at byte offsets.",
            {reads("src", Takes::Register | Takes::Tile | Takes::Config).typed(),
             steers("indices index", Takes::Register), kPreg.optional(),
             option<DataCopyMode>("data_copy_mode").optional(), kResultType},

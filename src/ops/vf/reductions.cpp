@@ -74,8 +74,7 @@ constexpr Param kKind = option("hist_type", HistType::ACCUMULATE);
 constexpr OpDef kOps[] = {
     reduction("vf.reduce_sum",
               "The sum of the active lanes in lane 0, added as a tree of adjacent pairs; with "
-              "`datablock=True`, the sum "
-              "of each 32 bytes in lanes 0 to 7. 16-bit integers give 32-bit sums.",
+              "`datablock=True`, the sum of each 32 bytes in lanes 0 to 7. 16-bit integers give 32-bit sums.",
               bind_reduction<ReduceMode::SUM>),
     reduction(
         "vf.reduce_max",

@@ -2,13 +2,12 @@
 #include <set>
 #include <unordered_map>
 
-#include "ir/op.h"
+#include "ir/operands.h"
+#include "ops/sync/cross_core.h"
 #include "passes/pipeline/plan.h"
 
 namespace pypto::pipeline {
 namespace {
-
-constexpr int64_t kEventIds = 16;
 
 // The declarations that each tile value may come from, through joins, tuples and slices.
 class Origins {
@@ -29,8 +28,7 @@ class Origins {
 
  private:
   void follow(const Instr& instr) {
-    for (const Value* made :
-         instr.op->name == "assign" ? std::span(instr.args).first(1) : std::span(instr.results)) {
+    for (const Value* made : defined_by(instr)) {
       if (!made->is(Kind::Tile) && !made->is(Kind::Group)) continue;
       for (const Value* arg : instr.args) derived_[made].merge(of(arg));
     }
@@ -135,14 +133,14 @@ class FreeIds {
     }
     for (const Function* function : module.functions()) {
       walk(function->body, [&](const Instr& instr) {
-        if (instr.op->name.ends_with("_cross_core") && instr.args[1]->is_constant())
-          taken_.insert(instr.args[1]->integer);
+        if (cross_core::is_event(instr) && instr.args[cross_core::kEvent]->is_constant())
+          taken_.insert(instr.args[cross_core::kEvent]->integer);
       });
     }
   }
 
   std::vector<int64_t> take(const TileDeclaration& group) {
-    for (int64_t id = 0; id < kEventIds; ++id) {
+    for (int64_t id = 0; id < cross_core::kEventIds; ++id) {
       if (taken_.insert(id).second) return {id};
     }
     refuse(group.location, {"no event id is left to order the two groups at this address"},

@@ -5,14 +5,16 @@
 #include <unordered_set>
 
 #include "ir/control.h"
+#include "ir/operands.h"
+#include "ops/sync/cross_core.h"
 #include "passes/passes.h"
 #include "passes/pipeline/plan.h"
 
 namespace pypto::pipeline {
 namespace {
 
-constexpr std::string_view kSet = "system.set_cross_core";
-constexpr std::string_view kWait = "system.wait_cross_core";
+using cross_core::kSet;
+using cross_core::kWait;
 
 // The region that holds the instruction.
 Region* region_of(Region& region, const Instr* wanted) {
@@ -26,12 +28,10 @@ Region* region_of(Region& region, const Instr* wanted) {
 }
 
 void note_changes(const Instr& instr, std::unordered_set<const Value*>& changed) {
-  changed.insert(instr.results.begin(), instr.results.end());
+  for (const Value* value : defined_by(instr)) changed.insert(value);
   for (size_t i = 0; i < instr.args.size(); ++i) {
     const Value* arg = instr.args[i];
-    const Use use = instr.op->params[i].use;
-    if (arg == nullptr || (use != Use::Writes && use != Use::Updates)) continue;
-    if (arg->is(Kind::Record) || instr.op->name == "assign") changed.insert(arg);
+    if (arg != nullptr && arg->is(Kind::Record) && is_written(use_of(instr, i))) changed.insert(arg);
   }
 }
 

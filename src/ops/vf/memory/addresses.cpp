@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/control.h"
 #include "machine/core.h"
 
 namespace pypto::vf {

@@ -167,8 +167,7 @@ constexpr Param kSeenMask = ignores("preg", Takes::Mask);
 constexpr OpDef kOps[] = {
     {.name = "vf.scatter",
      .summary = "Stores each active lane at its own unsigned index, in elements from an aligned pointer. Of "
-                "an 8-bit "
-                "register only the even lanes are stored.",
+                "an 8-bit register only the even lanes are stored.",
      .domain = Domain::Registers,
      .params = {kTargetTile, reg("src"), kIndexParam, kMaskParam},
      .dtypes = kTransferTypes,

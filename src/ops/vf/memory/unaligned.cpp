@@ -1,5 +1,4 @@
 // Loads and stores at any element's address, lowered to the instructions of streams.cpp.
-#include "ops/vf/memory/streams.h"
 #include "ops/vf/memory/transfers.h"
 
 namespace pypto::vf {
@@ -61,7 +60,7 @@ Address beyond_cursor(Call& call, Value* bytes) {
 }
 
 void bind_squeeze_store(Call& call) {
-  const std::vector<Value*> taken = call.builder.call(*find_op("vf.squeeze.take"), {}, {});
+  const std::vector<Value*> taken = call.builder.call(required_op("vf.squeeze.take"), {}, {});
   append(call, beyond_cursor(call, taken[0]), taken[1], 1);
 }
 
@@ -101,7 +100,7 @@ void bind_stream_store(Call& call) {
 void flush(Call& call, const Address& address, Value* beyond) {
   Builder& builder = call.builder;
   const std::vector<Value*> held =
-      builder.call(*find_op("vf.stream.close"), address.with({call[1], beyond}), {});
+      builder.call(required_op("vf.stream.close"), address.with({call[1], beyond}), {});
   builder.call("vf.write.held", {address.tile, builder.integer(0), held[0], call[1], held[1]});
 }
 
@@ -167,8 +166,8 @@ constexpr OpDef kOps[] = {
         Trait::Yields | Trait::IgnoresUnknownKeywords),
     transfer("vf.store_unalign",
              "Appends the first `stride` lanes of a register, or one bit for each lane of a mask, at the "
-             "pointer's "
-             "cursor. Bytes after the last 32-byte boundary wait in `align_reg` for `vf.store_unalign_post`.",
+             "pointer's cursor. Bytes after the last 32-byte boundary wait in `align_reg` for "
+             "`vf.store_unalign_post`.",
              {kTargetTile, reads("src", Takes::Register | Takes::Mask), kStream,
               anything("stride").optional(), flag("post_update").optional()},
              bind_stream_store),
