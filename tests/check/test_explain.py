@@ -8,6 +8,9 @@ import pypto_pro
 from pypto_pro._check.codes import CODES, explanation
 from pypto_pro._cli import main
 
+ROOT = pathlib.Path(__file__).parents[2]
+GUIDE = (ROOT / "docs/guides/checking.md").read_text()
+
 
 def findings_of(script, path, **options):
     path.write_text(script)
@@ -23,10 +26,8 @@ def findings_of(script, path, **options):
 @pytest.mark.parametrize("code", CODES)
 def test_the_wrong_example_has_the_finding_and_the_cured_one_has_none(code, tmp_path):
     explained = explanation(code)
-    options = {
-        "notes": code in ("portability", "unused-slot"),
-        "numerics": code in ("not-finite", "unwritten-output"),
-    }
+    severity, meaning = re.search(rf"^\|[^|]*`{code}`[^|]*\| (\w+) \|(.*)", GUIDE, re.M).groups()
+    options = {"notes": severity == "note", "numerics": "--numerics" in meaning}
     assert code in {
         finding.code for finding in findings_of(explained.wrong, tmp_path / "wrong.py", **options)
     }
@@ -35,7 +36,7 @@ def test_the_wrong_example_has_the_finding_and_the_cured_one_has_none(code, tmp_
 
 def test_every_code_in_the_source_is_explained():
     call = r'(?:fault\(|Severity::\w+,\s*)"([a-z-]+)"|"([a-z-]+)",\s*Severity::'
-    sources = (pathlib.Path(__file__).parents[2] / "src").rglob("*.cpp")
+    sources = (ROOT / "src").rglob("*.cpp")
     used = {"".join(match) for source in sources for match in re.findall(call, source.read_text())}
     assert len(used) > 10
     assert used <= CODES.keys()
