@@ -23,10 +23,6 @@ bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoo
 
 }  // namespace
 
-std::span<Value* const> written_by(const Instr& instr) {
-  return instr.op->name == "assign" ? std::span(instr.args).first(1) : std::span(instr.results);
-}
-
 Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> entries) {
   inliners().insert(entries.begin(), entries.end());
 }
@@ -218,6 +214,35 @@ ValueSet Body::loose_accumulators(const Instr& loop) {
   return loose;
 }
 
+void Body::emit_trip(const Instr& loop, const Operand& counter, const Values::Known& before) {
+  if (!constructs_.at(&loop).has_loop) prefetcher_.work(std::ssize(loop.regions[0]) * kWorkPerInstruction);
+  values.known = before;
+  values.set(loop.results[0], Data{counter});
+  emit_region(loop, 0);
+}
+
+// Returns the counter of the last.
+Operand Body::emit_usual_trips(const Instr& loop, const Operand& first, const Values::Known& before) {
+  trip.note_fills(*this);
+  const Operand further = trip.further_trips();
+  if (further == i64(0)) {
+    emit_trip(loop, first, before);
+    return first;
+  }
+  const Operand step = values.scalar(loop.args[2]);
+  const auto counter_at = [&](const Operand& index) { return e.binary("add", first, e.binary("mul", index, step)); };
+  const Operand index = e.variable({Element::I64});
+  e.store(i64(0), index);
+  const Label again = e.label();
+  e.place(again);
+  trip.index = e.load({Element::I64}, index);
+  emit_trip(loop, counter_at(trip.index), before);
+  e.store(e.binary("add", trip.index, i64(1)), index);
+  e.jump_if(e.compare("ne", trip.index, further), again, Emitter::Odds::Likely);
+  call_backs_.count_trip(e.resize(further, Element::I32, false));
+  return counter_at(further);
+}
+
 void Body::emit_for(const Instr& loop) {
   const Construct& construct = constructs_.at(&loop);
   const Region& region = loop.regions[0];
@@ -240,38 +265,29 @@ void Body::emit_for(const Instr& loop) {
   e.store(start, variable);
   e.branch(in_range(start), head, construct.end);
   e.place(head);
-  const auto begin_trip = [&] {
-    values.known = before;
-    const Operand counter = e.load({Element::I64}, variable);
-    values.set(loop.results[0], Data{counter});
-    return counter;
-  };
-  const auto finish_trip = [&](const Operand& counter) {
-    emit_region(loop, 0);
+  const Operand counter = e.load({Element::I64}, variable);
+  const auto go_on_after = [&](const Operand& last) {
     // From a constant start there are at most 65535 trips.
     if (construct.has_loop || !start.is_constant()) call_backs_.tick();
     else call_backs_.count_trip();
-    const Operand next =
-        step.text == "1" ? e.binary("add", counter, step) : e.intrinsic("sadd.sat", {counter, step});
+    const Operand next = step.text == "1" ? e.binary("add", last, step) : e.intrinsic("sadd.sat", {last, step});
     e.store(next, variable);
     e.branch(in_range(next), head, construct.end);
   };
 
-  if (!construct.has_loop) prefetcher_.work(std::ssize(region) * kWorkPerInstruction);
   if (!construct.has_loop && region.size() <= kMaxDoubledInstructions && Target::enables("usual-trips")) {
-    const Operand counter = begin_trip();
-    trip.probe(*this, region);
+    values.set(loop.results[0], Data{counter});
+    trip.probe(*this, loop, construct.written);
     if (trip.condition()) {
-      const Label usual = e.label();
       const Label unusual = e.label();
-      e.branch(*trip.condition(), usual, unusual, Emitter::Odds::Likely);
-      e.place(usual);
-      finish_trip(counter);
+      e.jump_if(e.invert(*trip.condition()), unusual, Emitter::Odds::Unlikely);
+      go_on_after(emit_usual_trips(loop, counter, before));
       e.place(unusual);
     }
     trip = {};
   }
-  finish_trip(begin_trip());
+  emit_trip(loop, counter, before);
+  go_on_after(counter);
   values.known = before;
   e.place(construct.end);
 

@@ -53,6 +53,8 @@ class Body {
   void emit_construct(const Instr& instr);
   void emit_region(const Instr& construct, size_t index);
   void emit_for(const Instr& loop);
+  Operand emit_usual_trips(const Instr& loop, const Operand& first, const Values::Known& before);
+  void emit_trip(const Instr& loop, const Operand& counter, const Values::Known& before);
   ValueSet loose_accumulators(const Instr& loop);
 
   const Code& code_;
@@ -74,12 +76,11 @@ struct Inliners {
   Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> inliners);
 };
 
-std::span<Value* const> written_by(const Instr& instr);
-
 // Whether every NaN that the instruction leaves in its result is canonical, given that of its target.
 bool leaves_canonical_nans(const Instr& instr);
 
-// For `vf.update_mask`: whether its count turns every lane on.
-Operand fills_mask(Body& body, const Instr& update);
+// For `vf.update_mask`: how many lanes an argument asks for, and how many there are.
+Operand lane_count(const Operand& argument);
+int64_t full_count(const Instr& update);
 
 }  // namespace pypto::jit::registers

@@ -6,10 +6,6 @@ namespace {
 
 int64_t lane_width(const Instr& update) { return width(update.args[1]->dtype()); }
 
-Operand lane_count(Body& body, const Instr& update) {
-  return body.e.binary("and", body.values.scalar(update.args[0]), i64(UINT32_MAX));
-}
-
 bool create(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], Mask::known(*static_cast<const MaskBits*>(instr.plan.get())));
   return true;
@@ -23,7 +19,7 @@ bool update(Body& body, const Instr& instr) {
     body.values.set(instr.results[0],
                     Mask::known(first_lanes(static_cast<uint32_t>(instr.args[0]->integer), size)));
   } else {
-    const Operand end = body.e.binary("mul", lane_count(body, instr), i64(size));
+    const Operand end = body.e.binary("mul", lane_count(body.values.scalar(instr.args[0])), i64(size));
     body.values.set(instr.results[0],
                     Mask::leading(body.e.intrinsic("umin", {end, i64(kRegisterBytes)}), size));
   }
@@ -70,8 +66,10 @@ const Inliners kInliners{
 
 }  // namespace
 
-Operand fills_mask(Body& body, const Instr& update) {
-  return body.e.compare("uge", lane_count(body, update), i64(kRegisterBytes / lane_width(update)));
+Operand lane_count(const Operand& argument) {
+  return Emitter::current().binary("and", argument, i64(UINT32_MAX));
 }
+
+int64_t full_count(const Instr& update) { return kRegisterBytes / lane_width(update); }
 
 }  // namespace pypto::jit::registers

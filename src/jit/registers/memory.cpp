@@ -25,7 +25,7 @@ Operand address_of(Body& body, const Instr& instr) {
 class Footprint {
  public:
   Footprint(Body& body, const Instr& instr, const Operand& bytes, int64_t alignment)
-      : body_(body), e_(body.e), instr_(instr), alignment_(alignment), address_(address_of(body, instr)) {
+      : body_(body), e_(body.e), instr_(instr), bytes_(bytes), alignment_(alignment), address_(address_of(body, instr)) {
     offset_ = e_.binary("sub", address_, field(offsetof(UbWindow, address), 0));
     end_ = e_.binary("add", offset_, bytes);
     // One test for an offset that is negative, huge or misaligned.
@@ -39,7 +39,7 @@ class Footprint {
 
   Operand pointer_for_reading() {
     const Operand fine = is_readable();
-    if (const UsualTrip::Access* access = settled(fine)) return access->pointer;
+    if (const std::optional<Operand> usual = settled(fine)) return *usual;
     const Operand chosen = e_.variable({Element::Pointer});
     e_.store(pointer(), chosen);
     const Label done = body_.rehearse_unless(fine, instr_);
@@ -48,12 +48,13 @@ class Footprint {
     return e_.load({Element::Pointer}, chosen);
   }
 
-  // `store(pointer)` may read the bytes, and leave some as they are.
+  // `store(pointer)` may read the bytes, and leave some as they are. A window that has anything writable
+  // has all its readable bytes writable.
   template <class Store>
   void update(const Store& store) {
     const Operand fine = e_.binary("and", is_readable(), is_writable());
-    if (const UsualTrip::Access* access = settled(fine))
-      return body_.trip.is_probing() ? void() : store(access->pointer);
+    if (const std::optional<Operand> usual = settled(fine))
+      return body_.trip.is_probing() ? void() : store(*usual);
     const Label done = body_.call_back_unless(fine, instr_);
     store(pointer());
     e_.place(done);
@@ -65,33 +66,21 @@ class Footprint {
     const Operand filled = readable();
     const Operand adjoins = e_.binary("and", is_sane_, e_.compare("sle", offset_, filled));
     const Operand fine = e_.binary("and", adjoins, is_writable());
-    const UsualTrip::Access own{pointer(), e_.intrinsic("smax", {filled, end_})};
-    const auto write = [&](const UsualTrip::Access& access) {
-      store_or_stream(make(), access.pointer);
-      if (body_.details->has_windows && access.filled)
-        e_.store(*access.filled, window(offsetof(UbWindow, readable)), 8);
-    };
-    if (UsualTrip::Access* access = settled(fine)) {
-      if (!body_.trip.is_probing()) return write(*access);
-      *access = own;
-      body_.trip.filled[instr_.args[kTile]] = *own.filled;
-      return;
-    }
+    if (const std::optional<Operand> usual = settled(fine, writable()))
+      return body_.trip.is_probing() ? void() : store_or_stream(make(), *usual);
     const Label done = body_.call_back_unless(fine, instr_);
-    write(own);
+    store_or_stream(make(), pointer());
+    if (body_.details->has_windows)
+      e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
     e_.place(done);
   }
 
  private:
-  // Null unless the test at the top of a usual trip sees to it that the access is `fine`.
-  UsualTrip::Access* settled(const Operand& fine) {
-    UsualTrip& trip = body_.trip;
-    if (trip.is_probing()) {
-      trip.require(fine);
-      trip.accesses[&instr_] = {pointer()};
-    }
-    const auto found = trip.accesses.find(&instr_);
-    return found != trip.accesses.end() ? &found->second : nullptr;
+  // Its pointer, if the test of a usual trip sees to it that the access is `fine`.
+  std::optional<Operand> settled(const Operand& fine, const std::optional<Operand>& fills_up_to = std::nullopt) {
+    if (body_.trip.is_probing())
+      body_.trip.settle({&instr_, pointer(), offset_, bytes_, alignment_, readable(), fills_up_to}, fine);
+    return body_.trip.pointer(instr_);
   }
 
   void store_or_stream(const Operand& value, const Operand& target) {
@@ -111,11 +100,13 @@ class Footprint {
                ? found->second
                : field(offsetof(UbWindow, readable), kUbBytes);
   }
-  Operand is_writable() { return e_.compare("sle", end_, field(offsetof(UbWindow, writable), kUbBytes)); }
+  Operand writable() { return field(offsetof(UbWindow, writable), kUbBytes); }
+  Operand is_writable() { return e_.compare("sle", end_, writable()); }
 
   Body& body_;
   Emitter& e_;
   const Instr& instr_;
+  Operand bytes_;
   int64_t alignment_;
   Operand address_;
   Operand offset_;

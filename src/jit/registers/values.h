@@ -75,6 +75,7 @@ using ValueSet = std::set<const Value*, ById>;
 
 // Values of other kinds stay in the frame.
 bool is_tracked(const Value* value);
+std::span<Value* const> written_by(const Instr& instr);
 
 class Values {
  public:
