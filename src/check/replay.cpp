@@ -193,6 +193,7 @@ bool Replay::attempt(const Exec& x, std::span<const Touched> touched, Trial tria
   Step step = *x.step;
   step.cells = cells_.data();
   step.instr = &without_phases(x.instr());
+  step.args = step.instr->args.data();
   Exec again = x;
   again.step = &step;
   again.frame = frame_.data();

@@ -26,7 +26,8 @@ int64_t interpret(Exec& x, const Code& code) {
     const bool is_heard = Observed && !(attention->skips_computing && only_computes(step));
     if (is_heard) x.listener->began(x);
     if (step.kind == StepKind::Op) {
-      if (Observed || !step.instr->op->has(Trait::OnlyObserved)) step.run(x);
+      if (!take_shortcut(step, x.frame) && (Observed || !step.instr->op->has(Trait::OnlyObserved)))
+        step.run(x);
       ++pc;
     } else {
       pc = follow(step, x.frame, pc);
@@ -56,10 +57,9 @@ void open_windows(const Exec& call, const NativeRegisterFunction& details, Mirro
                   RegisterFacts& facts) {
   size_t count = 0;
   for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
-    if (!call.value(arg).is(Kind::Tile)) continue;
-    facts.windows[count] = Mirrors::whole(facts.ub);
-    if (mirrors != nullptr) facts.windows[count].address = call.tile(arg).address;
-    ++count;
+    if (call.step->callee->parameters[arg].kind != Kind::Tile) continue;
+    if (mirrors != nullptr) facts.windows[count++].address = call.tile(arg).address;
+    else facts.windows[count++] = Mirrors::whole(facts.ub);
   }
   if (mirrors == nullptr) return;
   if (details.failed_fills.load(std::memory_order_relaxed) < kMaxFailedFills)
@@ -78,9 +78,17 @@ void note_fills(const NativeRegisterFunction& details, bool succeeded) {
 void start_frame(const Exec& call, Byte* frame, size_t bytes, size_t first_arg) {
   const Code& code = *call.step->callee;
   std::memcpy(frame, code.image.data(), bytes);
-  for (size_t i = 0; i < code.function.parameters.size(); ++i) {
-    const Value& parameter = *code.function.parameters[i];
-    copy_cell(parameter.type, frame + code.cell(parameter), call.cell(first_arg + i), code.lanes);
+  const uint32_t* from = call.step->cells + first_arg;
+  Byte* const caller = call.frame;
+  for (const Code::Parameter& parameter : code.parameters) {
+    Byte* const to = frame + parameter.cell;
+    Byte* const argument = caller + *from++;
+    if (parameter.kind == Kind::Tile)
+      reinterpret_cast<TileCell*>(to)->take(*reinterpret_cast<TileCell*>(argument));
+    else if (parameter.kind == Kind::Scalar && code.lanes == 1) store(to, 0, load<uint64_t>(argument));
+    else
+      copy_cell(code.function.parameters[&parameter - code.parameters.data()]->type, to, argument,
+                code.lanes);
   }
 }
 
@@ -90,9 +98,9 @@ void run_natively(Exec& x, const Code& code, void* entry) {
   const NativeRegisterFunction& details = details_of(code);
   const int64_t expected = details.last_work.load(std::memory_order_relaxed);
   RegisterFacts facts;
+  Mirrors* mirrors = mirrors_of(x);
   facts.ub = x.core->block.buffer(MemorySpace::Vec, x.core->subblock);
   facts.prefetches = Prefetcher::of(x).schedule(expected);
-  Mirrors* mirrors = mirrors_of(x);
   if (details.has_windows) open_windows(*x.caller, details, mirrors, facts);
   else if (mirrors != nullptr) mirrors->settle_between(int64_t{0}, info(MemorySpace::Vec).bytes);
 

@@ -25,6 +25,9 @@ struct Term {
   bool is_loose = false;  // any NaN stands for the canonical one
 
   Operand exact() const { return is_loose ? canonical(bits, dtype) : bits; }
+  Operand for_storing() const {
+    return is_loose && dtype == DType::Fp32 ? canonical_behind_test(bits) : exact();
+  }
 };
 
 class ChainTranslator {
@@ -151,7 +154,7 @@ class ChainTranslator {
     for (size_t i = 0; i < terms.size(); ++i) {
       if (chain_.operands[i].is_written && i != last) e_.store(terms[i].exact(), address(i));
     }
-    e_.store_or_stream(terms[last].exact(), address(last), is_streamed, kBlockBytes);
+    e_.store_or_stream(terms[last].for_storing(), address(last), is_streamed, kBlockBytes);
   }
 
   const Chain& chain_;

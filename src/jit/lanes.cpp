@@ -1,6 +1,7 @@
 #include <map>
 
 #include "jit/lane_emitters.h"
+#include "jit/translate.h"
 
 namespace pypto::jit {
 namespace {
@@ -40,6 +41,26 @@ Operand canonical(const Operand& value, DType dtype) {
   if (dtype == DType::Fp32) return canonical_nan(Symbol<float>(value)).operand;
   const Symbol<uint16_t> half(value);
   return select((half & 0x7FFF) > (dtype == DType::Fp16 ? 0x7C00 : 0x7F80), 0x7FFF, half).operand;
+}
+
+Operand canonical_behind_test(const Operand& floats) {
+  Emitter& e = Emitter::current();
+  const int half = floats.lanes() / 2;
+  const int lanes = Target().vector_bytes() / 4;
+  if (half < lanes) return canonical(floats, DType::Fp32);
+  std::optional<Operand> unordered;
+  for (int first = 0; first < half; first += lanes) {
+    const Operand pair = e.compare("uno", e.shuffle(floats, sequence(lanes, first)),
+                                   e.shuffle(floats, sequence(lanes, half + first)));
+    unordered = unordered ? e.binary("or", *unordered, pair) : pair;
+  }
+  const Operand result = e.variable(floats.shape);
+  e.store(floats, result);
+  const Label done = e.label();
+  e.jump_if(e.invert(e.any(*unordered)), done, Emitter::Odds::Likely);
+  e.store(canonical(floats, DType::Fp32), result);
+  e.place(done);
+  return e.load(floats.shape, result);
 }
 
 Operand to_working_form(const Operand& held, DType dtype, bool raw_bits) {

@@ -22,5 +22,7 @@ Operand narrowed(const Operand& value, DType dtype);
 
 // With each NaN replaced by the canonical one.
 Operand canonical(const Operand& value, DType dtype);
+// The same for many floats that are all needed at once: one test for any NaN takes half the instructions.
+Operand canonical_behind_test(const Operand& floats);
 
 }  // namespace pypto::jit

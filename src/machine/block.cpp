@@ -27,16 +27,19 @@ Block::~Block() {
   }
 }
 
-Byte* Block::open(MemorySpace space, int64_t subblock) {
+int64_t Block::open_unzeroed(MemorySpace space, int64_t subblock) {
   AlignedBytes& buffer = buffers_[slot(space, subblock)];
+  if (buffer.data() != nullptr) return 0;
   std::swap(buffer, spare_buffers()[slot(space, subblock)]);
-  if (buffer.data() == nullptr) {
-    buffer = AlignedBytes(info(space).bytes + kBufferSlack);
-  } else {
-    // The device leaves garbage. Zeros make even a kernel that reads it repeatable.
-    std::memset(buffer.data(), 0, launch.executable.declared_bytes(space));
-  }
-  return buffer.data();
+  if (buffer.data() != nullptr) return launch.executable.declared_bytes(space);
+  buffer = AlignedBytes(info(space).bytes + kBufferSlack);
+  return 0;
+}
+
+// The device leaves garbage. Zeros make even a kernel that reads it repeatable.
+Byte* Block::open(MemorySpace space, int64_t subblock) {
+  const int64_t stale = open_unzeroed(space, subblock);
+  return static_cast<Byte*>(std::memset(buffers_[slot(space, subblock)].data(), 0, stale));
 }
 
 bool Block::can_run_ahead() const { return std::ranges::any_of(cores, &Core::can_run_ahead); }

@@ -23,7 +23,7 @@ void copy_cell(const Type& type, Byte* to, Byte* from, int lanes) {
     const int64_t size = width(type.dtype);
     for (int lane = 0; lane < lanes; ++lane) std::memcpy(to + lane * size, from, size);
   } else if (type.kind == Kind::Tile) {
-    *reinterpret_cast<TileCell*>(to) = {0, reinterpret_cast<TileCell*>(from)->get()};
+    reinterpret_cast<TileCell*>(to)->take(*reinterpret_cast<TileCell*>(from));
   } else if (type.kind == Kind::Record) {
     auto* record = reinterpret_cast<RecordCell*>(to);
     std::memmove(record->own(), reinterpret_cast<RecordCell*>(from)->get(), type.bytes);

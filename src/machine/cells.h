@@ -25,6 +25,7 @@ struct TileCell {
   Tile own;
 
   Tile& get() { return *reinterpret_cast<Tile*>(reinterpret_cast<Byte*>(&own) + distance); }
+  void take(TileCell& other) { *this = {0, other.get()}; }
   void refer_to(Tile& other) { distance = reinterpret_cast<Byte*>(&other) - reinterpret_cast<Byte*>(&own); }
 };
 

@@ -6,14 +6,40 @@
 #include "ir/constants.h"
 #include "ir/control.h"
 #include "machine/spaces.h"
+#include "numeric/kernels.h"
 
 namespace pypto {
+namespace {
+
+Shortcut shortcut_for(const Instr& instr) {
+  if (instr.op->name == "list") return Shortcut::Words;
+  if (instr.op->has(Trait::Copies) && instr.args[0]->is(Kind::Scalar))
+    return instr.results.empty() ? Shortcut::Assign : Shortcut::Words;
+  if (instr.pipe || instr.lanes == nullptr || instr.lanes->dtype != DType::Int64 || instr.args.size() != 2 ||
+      instr.results.size() != 1 || !instr.results[0]->is(Kind::Scalar))
+    return Shortcut::None;
+  const std::string_view function = instr.lanes->name;
+  if (function == "add") return Shortcut::Add;
+  if (function == "sub") return Shortcut::Subtract;
+  if (function == "mul") return Shortcut::Multiply;
+  return function == "min_number" ? Shortcut::Minimum : Shortcut::None;
+}
+
+// A `while` loop may be polling.
+bool may_meet_other_cores(const Instr& instr) {
+  return instr.op == &kLoop || (instr.op->has(Trait::Synchronises) && !instr.op->has(Trait::OrdersPipes)) ||
+         (instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads);
+}
+
+}  // namespace
 
 class Flattener {
  public:
   explicit Flattener(Code& code) : code_(code) {
     collect_values();
     lay_out_frame();
+    for (const Value* parameter : code.function.parameters)
+      code.parameters.push_back({parameter->type.kind, code.cell(*parameter)});
     flatten(code.function.body);
     code.steps.emplace_back();
     for (size_t i = 0; i < first_cells_.size(); ++i)
@@ -78,7 +104,15 @@ class Flattener {
                          return arg != nullptr && arg->is(Kind::Tile) && arg->type.mutex_count > 0;
                        });
     code_.steps.push_back(
-        {kind, locks, static_cast<uint16_t>(instr.args.size()), target, instr.op->run, nullptr, &instr});
+        {.kind = kind,
+         .shortcut = kind == StepKind::Op && code_.lanes == 1 ? shortcut_for(instr) : Shortcut::None,
+         .locks = locks,
+         .arg_count = static_cast<uint16_t>(instr.args.size()),
+         .target = target,
+         .run = instr.op->run,
+         .instr = &instr,
+         .args = instr.args.data()});
+    code_.ignores_other_cores &= !may_meet_other_cores(instr);
     return here() - 1;
   }
 

@@ -1,6 +1,7 @@
 // A module as flat lists of steps with a program counter, so that anything can stop and resume.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "ir/op.h"
@@ -23,14 +24,19 @@ enum class StepKind : uint8_t {
   End,
 };
 
+// Most steps of a kernel's own program compute offsets, which takes less time than calling their `run`.
+enum class Shortcut : uint8_t { None, Words, Assign, Add, Subtract, Multiply, Minimum };
+
 struct Step {
   StepKind kind = StepKind::End;
+  Shortcut shortcut = Shortcut::None;
   bool locks = false;  // has tile arguments that `auto_mutex` locks
   uint16_t arg_count = 0;
   uint32_t target = 0;
   void (*run)(Exec&) = nullptr;
   const uint32_t* cells = nullptr;  // the frame offset of each argument, then of each result
   const Instr* instr = nullptr;
+  const Value* const* args = nullptr;  // those of `instr`, a load nearer
   const Code* callee = nullptr;
 };
 
@@ -66,6 +72,14 @@ struct Code final : Compilable {
   AlignedBytes image;                 // a new frame: constants and declared tiles are set, the rest is zero
   size_t bytes_before_registers = 0;  // their cells come last
 
+  struct Parameter {
+    Kind kind;
+    uint32_t cell;
+  };
+  std::vector<Parameter> parameters;
+  // Of a program: it has no cross-core operation, `while` loop or SIMT launch.
+  bool ignores_other_cores = true;
+
  private:
   friend class Flattener;
   std::vector<uint32_t> cells_;
@@ -98,6 +112,28 @@ class Executable {
 // Whether a `for` loop makes a trip with this counter. A step of 0 makes none.
 inline bool in_range(int64_t counter, int64_t stop, int64_t step) {
   return step > 0 ? counter < stop : (step < 0 && counter > stop);
+}
+
+// Does what the step's `run` would, and returns true, if it has a shortcut. Comparisons are better predicted
+// than a jump through a table.
+[[gnu::always_inline]] inline bool take_shortcut(const Step& step, Byte* frame) {
+  const Shortcut shortcut = step.shortcut;
+  if (shortcut == Shortcut::None) return false;
+  const uint32_t* const cells = step.cells;
+  const int64_t count = step.arg_count;
+  if (shortcut == Shortcut::Words) {
+    Byte* const result = frame + cells[count];
+    for (int64_t i = 0; i < count; ++i) store(result, i, load<uint64_t>(frame + cells[i]));
+    return true;
+  }
+  const auto a = load<uint64_t>(frame + cells[0]);
+  const auto b = load<uint64_t>(frame + cells[1]);
+  if (shortcut == Shortcut::Assign) store(frame + cells[0], 0, b);
+  else if (shortcut <= Shortcut::Subtract)
+    store(frame + cells[2], 0, shortcut == Shortcut::Add ? a + b : a - b);
+  else if (shortcut == Shortcut::Multiply) store(frame + cells[2], 0, a * b);
+  else store(frame + cells[2], 0, std::min(static_cast<int64_t>(a), static_cast<int64_t>(b)));
+  return true;
 }
 
 // The step after a control step of one-lane code.

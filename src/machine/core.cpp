@@ -192,7 +192,7 @@ Core::Outcome Core::interpret() {
     }
     if constexpr (Observed) x.listener->began(x);
     if (step.kind == StepKind::Op) {
-      step.run(x);
+      if (!take_shortcut(step, x.frame)) step.run(x);
       ++pc_;
     } else {
       pc_ = follow(step, x.frame, pc_);
@@ -206,7 +206,7 @@ Core::Outcome Core::interpret() {
 uint32_t Core::mutexes_of(const Step& step) const {
   uint32_t ids = 0;
   for (size_t i = 0; step.locks && i < step.arg_count; ++i) {
-    const Value* arg = step.instr->args[i];
+    const Value* arg = step.args[i];
     const bool exempt = i < 32 && ((step.instr->unlocked >> i) & 1U) != 0;
     if (arg == nullptr || !arg->is(Kind::Tile) || exempt) continue;
     ids |= reinterpret_cast<TileCell*>(frame() + step.cells[i])->get().mutexes;
@@ -220,13 +220,17 @@ void Core::issue(const Step& step) {
   command.x.step = &step;
   command.x.pipe = *step.instr->pipe;
   command.x.serial = serial_++;
+  // Locks that are granted and undone at once need no tickets.
+  const bool is_tried = launch.listener == nullptr && queued_ == 0 && (held_mutexes_ == 0 || !step.locks) &&
+                        !(pipes_ && pipes_->schedule != nullptr);
+  if (is_tried && complete(command.x)) return;
   command.mutexes = command.unacquired = mutexes_of(step);
-  for_each_id(command.mutexes, [&](int id) { command.tickets[id] = mutexes[id].tickets++; });
+  for_each_id(command.mutexes, [&](int id) { command.tickets[id] = take_ticket(id); });
   if (launch.listener != nullptr) launch.listener->issued(command.x);
 
   const PipeType pipe = command.x.pipe;
   const bool defers = pipes_ && pipes_->schedule != nullptr && pipe != PipeType::S;
-  if (!defers && idle(pipe) && attempt(command)) {
+  if (!is_tried && !defers && idle(pipe) && attempt(command)) {
     drain();
     return;
   }
@@ -245,12 +249,17 @@ bool Core::attempt(Command& command, std::string* reason) {
     const int id = std::countr_zero(command.unacquired);
     if (!acquire(x, id, command.tickets[id])) return false;
   }
+  if (!complete(x)) return false;
+  for_each_id(command.mutexes, [&](int id) { release(x, id); });
+  return true;
+}
+
+inline bool Core::complete(Exec& x) {
   if (x.listener != nullptr) x.listener->began(x);
   x.step->run(x);
   if (x.listener != nullptr) x.listener->ended(x);
   paused_ |= x.status == Exec::Status::Paused;
   if (x.status != Exec::Status::Done) return false;
-  for_each_id(command.mutexes, [&](int id) { release(x, id); });
   ++progress_;
   tick();
   return true;
@@ -272,6 +281,11 @@ void Core::drain() {
   }
 }
 
+int64_t Core::take_ticket(int id) {
+  held_mutexes_ |= 1U << id;
+  return mutexes[id].tickets++;
+}
+
 bool Core::acquire(Exec& x, int id, int64_t ticket) {
   if (mutexes[id].releases < ticket) {
     x.wait(Scope::Block, {"mutex ", id, " (", ticket, " earlier locks, ", mutexes[id].releases, " unlocks)"});
@@ -285,6 +299,7 @@ bool Core::acquire(Exec& x, int id, int64_t ticket) {
 void Core::release(Exec& x, int id) {
   const auto channel = static_cast<uint64_t>(this->id * kMutexCount + id);
   x.signal({SyncEvent::Action::Release, SyncEvent::Family::Mutex, channel, mutexes[id].releases++, id});
+  if (mutexes[id].releases == mutexes[id].tickets) held_mutexes_ &= ~(1U << id);
 }
 
 bool Core::waits_for_grid() const {

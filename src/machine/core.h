@@ -59,6 +59,8 @@ class Core {
   }
   void poll();
 
+  int64_t take_ticket(int id);
+  uint32_t held_mutexes() const { return held_mutexes_; }  // a bit for each with a lock not yet undone
   // For a lock with this ticket. False if it must wait, and then `x` says why.
   bool acquire(Exec& x, int id, int64_t ticket);
   void release(Exec& x, int id);
@@ -92,6 +94,7 @@ class Core {
   uint32_t mutexes_of(const Step& step) const;
   void issue(const Step& step);
   bool attempt(Command& command, std::string* reason = nullptr);
+  bool complete(Exec& x);
   void drain();
   Exec exec();
 
@@ -100,6 +103,7 @@ class Core {
   std::unique_ptr<Pipes> pipes_;     // made when the first command has to wait
   std::optional<PipeType> stalled_;  // the pipe of the command at which the program stands
   int64_t queued_ = 0;
+  uint32_t held_mutexes_ = 0;
   uint32_t pc_ = 0;
   uint64_t serial_ = 0;
   uint64_t progress_ = 0;
@@ -126,6 +130,9 @@ class Block {
     Byte* bytes = buffers_[slot(space, subblock)].data();
     return bytes != nullptr ? bytes : open(space, subblock);
   }
+
+  // Opens it, but leaves zeroing to the caller. Returns how many bytes from its start need that.
+  int64_t open_unzeroed(MemorySpace space, int64_t subblock);
 
   Launch& launch;
   const int64_t index;

@@ -85,8 +85,8 @@ class Exec {
   }
 
   // Arguments, by the position of their parameter in the record.
-  bool has(size_t arg) const { return arg < step->arg_count && instr().args[arg] != nullptr; }
-  const Value& value(size_t arg) const { return *instr().args[arg]; }
+  bool has(size_t arg) const { return arg < step->arg_count && step->args[arg] != nullptr; }
+  const Value& value(size_t arg) const { return *step->args[arg]; }
   const Type& type(size_t arg) const { return value(arg).type; }
   DType dtype(size_t arg) const { return type(arg).dtype; }
   Byte* cell(size_t arg) const { return frame + step->cells[arg]; }

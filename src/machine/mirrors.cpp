@@ -2,28 +2,62 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <utility>
 
 namespace pypto {
+namespace {
+
+constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
+constexpr int64_t kPageBytes = kUbBytes / 64;
+constexpr size_t kUsualMirrors = 8;
+
+uint64_t pages_below(int64_t page) {
+  return page >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<int64_t>(page, 0)) - 1;
+}
+uint64_t pages_touched(int64_t first, int64_t end) {
+  return pages_below(ceil_div(end, kPageBytes)) & ~pages_below(first / kPageBytes);
+}
+uint64_t pages_covered(int64_t first, int64_t end) {
+  return pages_below(end / kPageBytes) & ~pages_below(ceil_div(first, kPageBytes));
+}
+
+}  // namespace
 
 bool Mirror::overlaps(const Byte* first, const Byte* end) const {
   return std::less()(static_cast<const Byte*>(gm), end) &&
          std::less()(first, static_cast<const Byte*>(gm + bytes));
 }
 
+Mirrors::Mirrors(Byte* ub, int64_t unzeroed_bytes)
+    : ub_(ub), unzeroed_pages_(pages_touched(0, unzeroed_bytes)) {
+  mirrors_.reserve(kUsualMirrors);
+}
+
 // Streamed stores are weakly ordered.
 Mirrors::~Mirrors() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
+void Mirrors::zero_between(int64_t first, int64_t end) {
+  if (unzeroed_pages_ == 0) return;
+  const uint64_t due = unzeroed_pages_ & pages_touched(first, end);
+  unzeroed_pages_ &= ~due;
+  for (uint64_t rest = due; rest != 0; rest &= rest - 1)
+    std::memset(ub_ + std::countr_zero(rest) * kPageBytes, 0, kPageBytes);
+}
+
 template <class Condition>
 void Mirrors::settle_if(const Condition& is_due) {
-  std::erase_if(mirrors_, [&](const Mirror& mirror) {
-    if (!is_due(mirror)) return false;
+  for (size_t i = mirrors_.size(); i-- > 0;) {
+    Mirror& mirror = mirrors_[i];
+    if (!is_due(mirror)) continue;
     std::memcpy(ub_ + mirror.address, mirror.gm, mirror.bytes);
-    return true;
-  });
+    mirror = mirrors_.back();
+    mirrors_.pop_back();
+  }
 }
 
 void Mirrors::settle_between(int64_t first, int64_t end) {
+  zero_between(first, end);
   settle_if([&](const Mirror& mirror) { return mirror.overlaps(first, end); });
 }
 
@@ -32,6 +66,7 @@ void Mirrors::settle_between(const Byte* first, const Byte* end) {
 }
 
 void Mirrors::settle_all() {
+  zero_between(0, kUbBytes);
   settle_if([](const Mirror&) { return true; });
   for (size_t i = 0; i < outputs_.size(); ++i)
     std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
@@ -50,20 +85,29 @@ const Byte* Mirrors::source_of(int64_t first, int64_t end) {
 }
 
 void Mirrors::before_overwriting(int64_t first, int64_t end) {
-  std::erase_if(mirrors_,
-                [&](const Mirror& old) { return old.address >= first && old.address + old.bytes <= end; });
-  settle_between(first, end);
+  if (unzeroed_pages_ != 0) unzeroed_pages_ &= ~pages_covered(first, end);
+  zero_between(first, end);
+  settle_if([&](Mirror& old) {
+    if (!old.overlaps(first, end)) return false;
+    if (old.address >= first && old.address + old.bytes <= end) old.bytes = 0;  // nothing of it is needed
+    return true;
+  });
 }
 
 void Mirrors::add(const Mirror& mirror) {
+  // A tile's next round usually replaces its last.
+  for (Mirror& old : mirrors_) {
+    if (old.address != mirror.address || old.bytes != mirror.bytes) continue;
+    old = mirror;
+    return;
+  }
   before_overwriting(mirror.address, mirror.address + mirror.bytes);
   mirrors_.push_back(mirror);
 }
 
-bool Mirrors::holds(const Mirror& mirror) const {
-  return std::ranges::any_of(mirrors_, [&](const Mirror& known) {
-    return known.address == mirror.address && known.bytes == mirror.bytes && known.gm == mirror.gm;
-  });
+const Mirror* Mirrors::stored_by(uint64_t serial) const {
+  const auto found = std::ranges::find(mirrors_, serial, &Mirror::store);
+  return found != mirrors_.end() ? &*found : nullptr;
 }
 
 bool Mirrors::fill_directly(const Mirror& output) {
@@ -72,11 +116,11 @@ bool Mirrors::fill_directly(const Mirror& output) {
            other.overlaps(output.gm, output.gm + output.bytes);
   };
   if (std::ranges::any_of(outputs_, clashes)) return false;
-  settle_between(output.gm, output.gm + output.bytes);
   // What reaches beyond the output could otherwise be read through a window of its own.
   settle_if([&](const Mirror& old) {
-    return clashes(old) &&
-           (old.address < output.address || old.address + old.bytes > output.address + output.bytes);
+    return old.overlaps(output.gm, output.gm + output.bytes) ||
+           (old.overlaps(output.address, output.address + output.bytes) &&
+            (old.address < output.address || old.address + old.bytes > output.address + output.bytes));
   });
   outputs_.push_back(output);
   return true;
@@ -98,7 +142,7 @@ void Mirrors::place(UbWindow& window) {
     return;
   }
   int64_t first = 0;
-  int64_t end = info(MemorySpace::Vec).bytes;
+  int64_t end = kUbBytes;
   for (const auto* list : {&mirrors_, &outputs_}) {
     for (const Mirror& mirror : *list) {
       if (mirror.overlaps(address, address + 1)) {
@@ -109,6 +153,7 @@ void Mirrors::place(UbWindow& window) {
       else first = std::max(first, round_up(mirror.address + mirror.bytes, kBlockBytes));
     }
   }
+  zero_between(first, end);
   window = {ub_ + first, first, end - first, end - first, 0};
 }
 

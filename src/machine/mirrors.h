@@ -1,9 +1,11 @@
 // Ranges of a core's UB whose copy from or to GM was left out, so that their true bytes lie in GM.
 //
 // Only machine code and row reductions work on those in place. Any other access comes through
-// `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell.
+// `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell. The zeros that UB starts
+// with are owed in the same way, since many tiles then never need them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "machine/spaces.h"
@@ -14,7 +16,9 @@ struct Mirror {
   int64_t address;  // in UB
   int64_t bytes;
   Byte* gm;
-  bool is_streamed = false;  // of an output: to be written past the caches
+  // Of an output: whether it is written past the caches, and the serial of the store that it stands for.
+  bool is_streamed = false;
+  std::optional<uint64_t> store = std::nullopt;
 
   bool overlaps(int64_t first, int64_t end) const { return address < end && first < address + bytes; }
   bool overlaps(const Byte* first, const Byte* end) const;
@@ -32,19 +36,20 @@ struct UbWindow {
 
 class Mirrors {
  public:
-  explicit Mirrors(Byte* ub) : ub_(ub) {}
+  Mirrors(Byte* ub, int64_t unzeroed_bytes);
   Mirrors(const Mirrors&) = delete;
   Mirrors& operator=(const Mirrors&) = delete;
   ~Mirrors();
 
   // In place of a copy to UB.
   void add(const Mirror& mirror);
-  // Whether GM has these bytes of UB already.
-  bool holds(const Mirror& mirror) const;
+  // What the store with this serial would copy, if GM has it already.
+  const Mirror* stored_by(uint64_t serial) const;
 
   // Before an access to UB, or a write to GM.
   template <class Address>
   void before_touching(Address first, Address end) {
+    if constexpr (std::is_integral_v<Address>) zero_between(first, end);
     for (const auto* list : {&mirrors_, &outputs_}) {
       for (const Mirror& mirror : *list) {
         if (mirror.overlaps(first, end)) return windows_.empty() ? settle_between(first, end) : settle_all();
@@ -78,9 +83,11 @@ class Mirrors {
   template <class Condition>
   void settle_if(const Condition& is_due);
   void settle_all();
+  void zero_between(int64_t first, int64_t end);
   void place(UbWindow& window);
 
   Byte* ub_;
+  uint64_t unzeroed_pages_;  // a bit for each 64th of UB
   std::vector<Mirror> mirrors_;
   std::vector<Mirror> outputs_;           // being filled; the older mirrors of those bytes still count
   std::vector<const UbWindow*> fillers_;  // for each output

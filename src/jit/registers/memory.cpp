@@ -1,5 +1,6 @@
 // Loads and stores. Each tests its whole footprint against its tile's window, unless the test of a usual
 // trip has. Whatever fails goes to the precompiled step, which knows the finer rules.
+#include "jit/lanes.h"
 #include "jit/registers/body.h"
 #include "machine/spaces.h"
 #include "ops/vf/memory/indexed.h"
@@ -25,7 +26,12 @@ Operand address_of(Body& body, const Instr& instr) {
 class Footprint {
  public:
   Footprint(Body& body, const Instr& instr, const Operand& bytes, int64_t alignment)
-      : body_(body), e_(body.e), instr_(instr), bytes_(bytes), alignment_(alignment), address_(address_of(body, instr)) {
+      : body_(body),
+        e_(body.e),
+        instr_(instr),
+        bytes_(bytes),
+        alignment_(alignment),
+        address_(address_of(body, instr)) {
     offset_ = e_.binary("sub", address_, field(offsetof(UbWindow, address), 0));
     end_ = e_.binary("add", offset_, bytes);
     // One test for an offset that is negative, huge or misaligned.
@@ -77,7 +83,8 @@ class Footprint {
 
  private:
   // Its pointer, if the test of a usual trip sees to it that the access is `fine`.
-  std::optional<Operand> settled(const Operand& fine, const std::optional<Operand>& fills_up_to = std::nullopt) {
+  std::optional<Operand> settled(const Operand& fine,
+                                 const std::optional<Operand>& fills_up_to = std::nullopt) {
     if (body_.trip.is_probing())
       body_.trip.settle({&instr_, pointer(), offset_, bytes_, alignment_, readable(), fills_up_to}, fine);
     return body_.trip.pointer(instr_);
@@ -154,7 +161,9 @@ Operand stored_units(Body& body, const Instr& instr, StorePattern pattern, int64
   const DType dtype = instr.args[kData]->dtype();
   const Shape shape =
       pattern == StorePattern::Whole && unit == width(dtype) ? lane_shape(dtype) : integer_lanes(unit);
-  Operand lanes = body.values.data(instr.args[kData]).as(shape);
+  Data data = body.values.data(instr.args[kData]);
+  if (data.loose == DType::Fp32) data = {canonical_behind_test(data.number(DType::Fp32))};
+  Operand lanes = data.as(shape);
   if (pattern == StorePattern::Whole) return lanes;
   if (pattern == StorePattern::First) return e.extract(lanes, i32(0));
   if (pattern != StorePattern::Interleave)

@@ -14,28 +14,14 @@ bool may_elide(const Core& core) {
   if (launch.listener != nullptr || launch.options.engine == Engine::Interpreter ||
       core.code.module.is_mixed())
     return false;
-  if (!launch.executable.has_machine_code.load(std::memory_order_relaxed)) return false;
-  for (const Step& step : core.code.steps) {
-    // A `while` loop may be polling for another core.
-    if (step.kind == StepKind::Repeat) return false;
-    if (step.kind == StepKind::End) break;
-    if (step.instr->op->has(Trait::Synchronises) && !step.instr->op->has(Trait::OrdersPipes)) return false;
-    if (step.callee != nullptr && step.callee->function.kind == FunctionKind::Threads) return false;
-  }
-  return is_switched_on("elision");
+  return launch.executable.has_machine_code.load(std::memory_order_relaxed) &&
+         core.code.ignores_other_cores && is_switched_on("elision");
 }
 
 struct Elision {
   bool is_decided = false;
   std::optional<Mirrors> mirrors;
 };
-
-// Running it early, and again in its turn, makes no difference.
-bool can_run_early(const Step& step) {
-  static const std::array kHarmless{find_op("group.current"), find_op("set_validshape")};
-  return step.instr->lanes != nullptr || step.instr->op->has(Trait::Idempotent) ||
-         std::ranges::count(kHarmless, step.instr->op) > 0;
-}
 
 // Visits the stores that are certain to come next, for as long as `visit` returns true.
 template <class Visit>
@@ -47,13 +33,15 @@ void for_each_next_store(const Exec& command, const Visit& visit) {
   for (++ahead.step; ahead.step->kind == StepKind::Op || ahead.step->kind == StepKind::Command;
        ++ahead.step) {
     const OpDef& op = ahead.op();
+    if (ahead.step->kind == StepKind::Command) ++ahead.serial;
     if (op.has(Trait::OnlyObserved) || op.has(Trait::OrdersPipes)) continue;
     if (op.name != "store.vec") {
       // A new valid shape must not reach the stores before it.
-      if (ahead.step->kind != StepKind::Op || !can_run_early(*ahead.step) ||
+      const bool can_run_early = ahead.instr().lanes != nullptr || op.has(Trait::Idempotent);
+      if (ahead.step->kind != StepKind::Op || !can_run_early ||
           (has_passed_store && op.name == "set_validshape"))
         return;
-      op.run(ahead);
+      if (!take_shortcut(*ahead.step, ahead.frame)) op.run(ahead);
       continue;
     }
     has_passed_store = true;
@@ -66,9 +54,12 @@ void for_each_next_store(const Exec& command, const Visit& visit) {
 }  // namespace
 
 Mirrors* mirrors_of(const Exec& x) {
+  if (x.core->mirrors != nullptr) return x.core->mirrors;
   auto& elision = x.core->attachments.get<Elision>();
   if (!std::exchange(elision.is_decided, true) && may_elide(*x.core)) {
-    x.core->mirrors = &elision.mirrors.emplace(x.core->block.buffer(MemorySpace::Vec, x.core->subblock));
+    Block& block = x.core->block;
+    const int64_t unzeroed = block.open_unzeroed(MemorySpace::Vec, x.core->subblock);
+    x.core->mirrors = &elision.mirrors.emplace(block.buffer(MemorySpace::Vec, x.core->subblock), unzeroed);
   }
   return x.core->mirrors;
 }

@@ -78,12 +78,16 @@ Prefetcher::Schedule Prefetcher::schedule(int64_t work) {
   return {0, 0, work / chunks, runs_.front(), runs_.data() + 1, runs_.data() + runs_.size()};
 }
 
-void predict_next_transfer(const Exec& x, const Span& span, int rounds) {
+void predict_next_transfer(const Exec& x, const Span& span) {
   const Pointer& start = x.tensor(transfer::kTensor).start;
-  const Argument& argument = x.core->launch.arguments[start.argument];
+  predict_next_transfer(x, x.core->launch.arguments[start.argument].storage + start.offset + span.offset,
+                        span, 1);
+}
+
+void predict_next_transfer(const Exec& x, const Byte* first, const Span& span, int rounds) {
+  const Argument& argument = x.core->launch.arguments[x.tensor(transfer::kTensor).start.argument];
   if (argument.size < kLeastStorage || span.bytes * span.rows < kLeastTransfer) return;
-  Prefetcher::of(x).predict(
-      x.instr(), reinterpret_cast<uintptr_t>(argument.storage) + start.offset + span.offset, span, rounds);
+  Prefetcher::of(x).predict(x.instr(), reinterpret_cast<uintptr_t>(first), span, rounds);
 }
 
 }  // namespace pypto

@@ -66,6 +66,8 @@ class Prefetcher {
 };
 
 // For a transfer whose arguments start as in ops/memory/transfer.h, once it has run.
-void predict_next_transfer(const Exec& x, const Span& span, int rounds = 1);
+void predict_next_transfer(const Exec& x, const Span& span);
+// The same where `span` starts at `first`, and for what it will move `rounds` times from now.
+void predict_next_transfer(const Exec& x, const Byte* first, const Span& span, int rounds);
 
 }  // namespace pypto

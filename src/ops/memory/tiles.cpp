@@ -306,7 +306,7 @@ constexpr OpDef cursor(std::string_view name, int distance) {
   return {.name = name,
           .domain = Domain::Anywhere,
           .params = {kGroup},
-          .traits = distance > 0 ? Trait::Internal | Trait::Yields : kInternalValue,
+          .traits = distance > 0 ? Trait::Internal | Trait::Yields : kInternalValue | Trait::Idempotent,
           .variant = distance,
           .bind = bind_slot,
           .run = run_cursor};
@@ -333,6 +333,7 @@ constexpr OpDef kOps[] = {
      .summary = "Sets the valid shape of a tile, or of every slot of a group. It moves no data and stays "
                 "until it is set again.",
      .params = {ignores("tile", Takes::Tile | Takes::Group), integers("shape")},
+     .traits = Trait::Idempotent,
      .bind = bind_set_validshape,
      .run = run_set_validshape},
     {.name = "group.reset",

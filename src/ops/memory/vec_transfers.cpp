@@ -128,15 +128,16 @@ void store_from_columns(Exec& x) {
 }
 
 void run_store(Exec& x) {
+  if (const Mirror* done = x.core->mirrors != nullptr ? x.core->mirrors->stored_by(x.serial) : nullptr) {
+    // The next bytes are written while the core computes, so those after them are fetched.
+    if (!done->is_streamed) predict_next_transfer(x, done->gm, {0, done->bytes}, 2);
+    return;
+  }
   if (x.type(kTile).layout == TensorLayout::DN && x.type(kTile).cols() != 1) return store_from_columns(x);
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
-  const Mirrors* mirrors = x.core->mirrors;
-  const auto mirror = mirrors != nullptr ? as_mirror(x, {gm, ub}, Use::Writes) : std::nullopt;
-  const bool is_elided = mirror && mirrors->holds(*mirror);
-  if (!is_elided) copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
-  // Without the copy the next bytes are written while the core computes, so those after them are fetched.
-  if (!(mirror ? mirror->is_streamed : is_streamed(x, gm))) predict_next_transfer(x, gm, is_elided ? 2 : 1);
+  copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
+  if (!is_streamed(x, gm)) predict_next_transfer(x, gm);
 }
 
 constexpr OpDef kOps[] = {
@@ -163,7 +164,9 @@ const OpFamily kFamily{"memory", "Transfers", kOps};
 }  // namespace
 
 std::optional<Mirror> stored_mirror(const Exec& store) {
-  return as_mirror(store, geometry(store), Use::Writes);
+  std::optional<Mirror> mirror = as_mirror(store, geometry(store), Use::Writes);
+  if (mirror) mirror->store = store.serial;
+  return mirror;
 }
 
 }  // namespace pypto

@@ -107,7 +107,7 @@ void run_open(Exec& x) {
     x.fault("deadlock", {"the kernel would hang: mutex ", id, " is locked again before its unlock"},
             {"call pl.system.mutex_unlock on the pipe that locked it first"});
   }
-  x.result_as<int64_t>() = x.core->mutexes[id].tickets++;
+  x.result_as<int64_t>() = x.core->take_ticket(static_cast<int>(id));
 }
 
 void run_close(Exec& x) {

@@ -55,6 +55,7 @@ class Run {
   Exec link(size_t index) const {
     Exec x = x_;
     x.step += index;
+    x.serial += index;
     return x;
   }
 

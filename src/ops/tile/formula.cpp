@@ -175,14 +175,9 @@ struct WorkDone {
 // Whether the next commands are sure to run at once and unwatched: nothing is queued, and no lock is held but
 // this command's own.
 bool may_run_ahead(const Exec& x) {
-  if (x.listener != nullptr) return false;
-  for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
-    if (!x.core->idle(static_cast<PipeType>(pipe))) return false;
-  }
-  uint32_t held = 0;
-  for (int id = 0; id < kMutexCount; ++id)
-    held |= x.core->mutexes[id].tickets != x.core->mutexes[id].releases ? 1U << id : 0;
-  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+  if (x.listener != nullptr || x.core->has_queued_commands()) return false;
+  uint32_t held = x.core->held_mutexes();
+  for (size_t arg = 0; held != 0 && arg < x.step->arg_count; ++arg) {
     if (x.has(arg) && x.value(arg).is(Kind::Tile)) held &= ~x.tile(arg).mutexes;
   }
   return held == 0 || !x.module().auto_mutex;
