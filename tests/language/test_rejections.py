@@ -77,6 +77,8 @@ CASES = {
         "a, b = n", "a, b = 1, 2, 3", "s = pl.struct('S', v=1); s.w = 1", "v = real.shape[2]", "v = real[0, 0, 0]", "v = one(n, n)",
         "v = tile if n else n", "v = pl.DT_FP16 if n else pl.DT_FP32", "v = tile if n else group[0]", "out[0] = 2**64",
         "v = 2**2**40", "for i in pl.range(0, 3, 0): pass",
+        "v = 'a' if n else None", "v = () if n else None", "t = ('a', 1) if n else ('b', 1); v = t[0] == 'a'",
+        "v = pl.make_tuple(a=1, b=2) if n else pl.make_tuple(b=1, a=2)",
         "v = 1\nif n: v = tile\nout[0] = v", "v = 1\nfor i in pl.range(n):\n    out[0] = v  # refused\n    v = tile",
     ],
     (U, newer.NameNotFound): ["v = missing", "print(1)", "for i in pl.range(n): v = v + 1", "for i in pl.range(n):\n    if i: out[0] = v + missing  # refused\n    v = i"],

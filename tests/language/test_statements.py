@@ -26,6 +26,10 @@ def pick(flag, a, b):
         return pl.make_tuple(value=a, rest=(b, 1))
     return pl.make_tuple(value=b, rest=(a, 2))
 
+def positive(value):
+    if value > 0:
+        return value
+
 TABLE = [7, 11, 13]
 """
 
@@ -64,6 +68,13 @@ PROGRAMS = [
     "s = pl.struct('S', marks=[1, 2])\ns.marks = [n, 9]\nmarks = s.marks\nout[0] = marks[n - 5] * marks[1]",
     "r = pick(n > 9, 4, n)\nq = pick(True, 4, n)\nout[0] = r.value; out[1] = r.rest[0] + r.rest[1]; out[2] = q.value",
     "for i in pl.range(3):\n    out[i] = TABLE[i] + len(TABLE)",
+    "v = None\nif n > 9:\n    v = 3\nout[0] = v is None; out[1] = 1 if v else 2; out[2] = v == 3",
+    "v = 3\nfor i in pl.range(n):\n    out[i] = 1 if v else 2\n    v = None",
+    "last = None\nfor i in pl.range(n):\n    out[i] = i // 2 != last\n    last = i // 2",
+    "best = None\nfor i in pl.range(n):\n    if best is None or i % 3 > best:\n        best = i % 3\n    out[i] = best",
+    "for i in pl.range(n):\n    v = positive(i - 2)\n    out[i] = -1 if v is None else v",
+    "v = None\nfor i in pl.range(n):\n    if i > 0:\n        out[i] = v[0] is None\n    v = (None, i)",
+    "a, b = pl.const(1, pl.DT_INT8), pl.const(1, pl.DT_INT8)\nfor i in pl.range(2):\n    b = a\n    for j in pl.range(2):\n        out[i] += b\n        b = pl.const(1, pl.DT_INT16)\n    a = 2**40",
     "'a string'\npass\nout[n] += 2; out[n] *= 7; out[n] //= 3; out[n] <<= 2; out[n] ^= 1",
 ]
 
@@ -71,6 +82,9 @@ PROGRAMS = [
 def in_python(body, n=5):
     pl = types.SimpleNamespace(
         range=range,
+        const=lambda value, _: value,
+        DT_INT8=None,
+        DT_INT16=None,
         make_tuple=types.SimpleNamespace,
         struct=lambda _, **fields: types.SimpleNamespace(**fields),
     )
@@ -196,6 +210,34 @@ def test_where_kernels_differ_from_python(tmp_path, body, expected):
 def test_a_chosen_tile_is_a_copy_of_the_descriptor(tmp_path, choice):
     body = f"pl.set_validshape(group[1], [2, 8])\n{choice}\nout[0] = t.valid_shape[0]\npl.set_validshape(t, [3, 8])\nout[1] = group[1].valid_shape[0]\nt[0, 0] = 6.0\nout[2] = group[1][0, 0]"
     assert run_body(tmp_path, body)[0][:3] == [2, 2, 6]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "p = ptr if i == 1 else None",
+        "p = None\nif i == 1:\n    p = ptr",
+        "p = ptr + 1\nfor j in pl.range(i ^ 1):\n    p = None",
+        "p = None\nfor j in pl.range(i % 2):\n    p = ptr + j",
+        "pair = (ptr, 1) if i == 1 else (None, 2)\np = pair[0]",
+        "p = (ptr if i > 0 else None, ptr if i > 2 else None)[i // 2]",
+        "p = if_one(i, ptr)",
+    ],
+)
+def test_a_ptr_that_is_none_on_some_paths(tmp_path, choice):
+    helper = "def if_one(i, value):\n    if i == 1:\n        return value"
+    body = f"for i in pl.range(3):\n{textwrap.indent(choice, '    ')}\n    out[i] = p is None"
+    assert run_body(tmp_path, body, helper)[0][:3] == [1, 0, 1]
+
+
+def test_a_vector_function_sees_that_a_scalar_is_none(engine, tmp_path):
+    helper = """
+    @pl.vector_function
+    def mark(tile, value):
+        vf.store_align(tile, vf.full(7.0 if value is None else 3.0, dtype=pl.DT_FP32), vf.create_mask())
+    """
+    body = "for i in pl.range(2):\n    mark(tile, 0 if i else None)\n    out[i] = tile[0, 0]"
+    assert run_body(tmp_path, body, helper)[0][:2] == [7, 3]
 
 
 def test_a_helper_that_loops_over_constants_gives_a_constant(tmp_path):

@@ -51,7 +51,7 @@ FORMS = {
     "load_align({pointer}, {offset})": ALL,
     "load_align({pointer}, {offset}, dist=pl.LoadDist.{load})": ALL,
     "load_align({tile}, 32, post_update=True)": ALL,
-    "load({pointer} + 4, dtype={dtype})": ALL,
+    "load({pointer} + {skew}, dtype={dtype})": ALL,
     "load_align({pointer}, {m}, data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY, block_stride=2)": ALL,
 }
 # From, to, and whether it rounds.
@@ -101,6 +101,8 @@ class _Writer:
             "flag": self.pick([True, False]),
             "tile": self.pick(["src", "out"]),
             "pointer": f"{self.pick(['src', 'out'])} + {32 * self.random.randrange(8)}",
+            # `vf.store` advances its pointer by whole elements, so each width keeps to pointers of its own.
+            "skew": 4 * WIDTHS[name],
             "offset": f"{counter} * {self.pick([32, 256])}",
             "load": self.pick(LOADS),
             "store": self.pick(STORES),
@@ -138,7 +140,7 @@ class _Writer:
             "vf.store_align({pointer}, {a}, {b}, {m}, dist=pl.StoreDist.INTLV)",
             "vf.store_align({pointer}, {a}, {m}, 2, data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY)",
             "vf.store_align({pointer}, {q})",
-            "vf.store({pointer} + 4, {a}, n % 9)",
+            "vf.store({pointer} + {skew}, {a}, n % 9)",
         ]
         self.line(
             (computed if self.random.random() < 0.55 else self.pick(others)).format(**self.fields(name))

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+from pypto_pro._dtypes import DTYPES
 from pypto_pro._errors import InvalidOperation, InvalidShape, InvalidType, NotSupported, OutOfRange
-from pypto_pro._frontend import joins, records
+from pypto_pro._frontend import names, plans, records
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.values import (
     ArrayField,
@@ -16,6 +17,7 @@ from pypto_pro._frontend.values import (
     Kind,
     Record,
     RecordArray,
+    Unusable,
     Value,
     constant_of,
     describe,
@@ -64,7 +66,7 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
                 f"this named tuple has no field `{name}`",
                 f"it has {', '.join(owner.names)}",
             )
-        return owner[owner.names.index(name)]
+        return names.usable(context, owner[owner.names.index(name)], f"the field `{name}`")
     if axes := _axes(owner, name):
         return Items.of(context.emit(axes[0], owner, axis) for axis in range(axes[1]))
     if is_run_time(owner):
@@ -171,24 +173,25 @@ def _tuple_element(context: Context, items: Sequence[Any], index: Any) -> Any:
         return _pick(context, items, [plain(item) for item in items], index, ())
     if index < 0:
         context.note_portability("a negative index into a tuple")
-    return plain(items[index])
+    return names.usable(context, plain(items[index]), "this element")
 
 
 def _pick(
     context: Context, whole: Sequence[Any], choices: list[Any], index: Value, path: tuple[int, ...]
 ) -> Any:
     """Chooses by a run-time index among `choices`, which are at `path` within each element of `whole`."""
-    plan = joins.plan_for(choices, share=False)
+    plan = plans.plan_for(context, choices, share=False)
     mixes_families = all(map(is_scalar, choices)) and len({dtype_of(item).is_float() for item in choices}) > 1
-    if isinstance(plan, joins.Parts) and not plan.is_pointer and None not in choices:
+    if isinstance(plan, plans.Parts) and not plan.is_pointer and None not in choices:
         columns = enumerate(zip(*choices, strict=True))
         return Items.of(
             (_pick(context, whole, list(column), index, (*path, i)) for i, column in columns), plan.names
         )
-    if not isinstance(plan, joins.Slot) or mixes_families or None in choices:
+    if not isinstance(plan, plans.Slot) or mixes_families or None in choices:
         if path and all(item is choices[0] for item in choices):
             return choices[0]
-        reason = getattr(plan, "reason", "its elements differ in type")
+        reason = "one of its elements is None" if None in choices else "its elements differ in type"
+        reason = plan.reason if isinstance(plan, Unusable) else reason
         context.reject(
             ParserTypeError,
             InvalidType,
@@ -197,9 +200,10 @@ def _pick(
         )
     if plan.type.kind is Kind.TILE and context.domain is Domain.KERNEL:
         return _slot(context, _tile_table(context, whole, choices, path), index)
+    if plan.may_be_none:
+        return _pick_by_branches(context, plan, choices, index)
     if plan.type.kind is Kind.SCALAR:
-        dtype = joins.joined_dtype([dtype_of(item) for item in choices])
-        choices = [context.emit("convert", item, dtype) for item in choices]
+        choices = [context.emit("convert", item, DTYPES[int(plan.type.dtype)]) for item in choices]
     elif context.domain is not Domain.KERNEL:
         return _pick_by_branches(context, plan, choices, index)
     elif plan.type.kind is Kind.TENSOR:
@@ -210,14 +214,14 @@ def _pick(
     return Record(picked, plan.layout) if plan.layout else picked
 
 
-def _pick_by_branches(context: Context, plan: joins.Slot, choices: list[Any], index: Value) -> Any:
+def _pick_by_branches(context: Context, plan: plans.Slot, choices: list[Any], index: Value) -> Any:
     """As an `if` for each choice would, which is how the bodies of vector functions choose."""
     checked = context.emit("pick", index, None, *range(len(choices)))
-    chosen = joins.build(context, plan, choices)
-    joins.fill(context, plan, chosen, choices[0])
+    chosen = plans.build(context, plan, choices)
+    plans.fill(context, plan, chosen, choices[0])
     for number, choice in enumerate(choices[1:], 1):
         with context.inside(context.builder.add_if(context.emit("scalar.eq", checked, number))):
-            joins.fill(context, plan, chosen, choice)
+            plans.fill(context, plan, chosen, choice)
     return chosen
 
 

@@ -88,9 +88,8 @@ def _apply(context: Context, node: ast.Call, op: _core.Op, args: list[Any], keyw
     ]
     if len(results) <= 1:
         return results[0] if results else NOTHING
-    return Items.of(
-        results, ("x", "y", "z") if len(results) == 3 and context.domain is Domain.THREADS else ()
-    )
+    is_coordinate = len(results) == 3 and context.domain is Domain.THREADS  # as of `thread_idx()`
+    return Items.of(results, ("x", "y", "z") if is_coordinate else ())
 
 
 def _extreme(context: Context, name: str, args: list[Any], keywords: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import ast
 import contextlib
 import enum
@@ -25,6 +26,8 @@ from pypto_pro._rejections import (
 )
 
 Node = ast.stmt | ast.expr | ast.arg
+# What an `Edge` calls the value of a helper or of a conditional expression.
+RESULT = ""
 
 
 class Domain(enum.Enum):
@@ -91,7 +94,9 @@ class Frame:
     locations: dict[Node, int] = field(default_factory=dict)
 
 
-class Context:
+class Context(abc.ABC):
+    """Abstract only so that the modules which `compiler.py` dispatches to need not import it."""
+
     def __init__(
         self, builder: _core.Builder, kernel: Capture, constants: Mapping[str, Any], lessons: dict[Any, Any]
     ) -> None:
@@ -117,15 +122,17 @@ class Context:
         self.targets = Targets(None, [], [])
         self.bound_names: dict[Value, dict[tuple[int, str], Frame]] = {}
         """For each value that is no scalar, the names that have been bound to it, with their frames."""
+        self.none_flags: dict[Value, Value] = {}
+        """For each scalar or Ptr that is None on some paths, the BOOL that is true on those."""
         self.expansions = 0
         self.helpers: dict[Any, Capture] = {}
         self.thread_signatures: dict[str, Any] = {}
 
-    def evaluate(self, node: ast.expr) -> Any:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def evaluate(self, node: ast.expr) -> Any: ...
 
-    def execute(self, statements: Sequence[ast.stmt]) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def execute(self, statements: Sequence[ast.stmt]) -> None: ...
 
     def locate(self) -> int:
         """Gives the builder the place of the current node."""
@@ -165,6 +172,10 @@ class Context:
     def note_portability(self, what: str, hint: str = "") -> None:
         self.locate()
         self.builder.remark(False, "portability", f"not every toolchain accepts {what}", hint)
+
+    def none_flag(self, value: Any) -> Any:
+        """Whether the value is None: a Python bool, or a run-time BOOL if that depends on the path."""
+        return self.none_flags.get(value, False) if isinstance(value, Value) else value is None
 
     def lower(self, value: Any) -> Value | None:
         return lower(self.builder, value)

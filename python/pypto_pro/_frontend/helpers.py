@@ -14,7 +14,7 @@ from pypto_pro._annotations import Ptr, Tensor, Tile
 from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import joins, names
-from pypto_pro._frontend.context import Context, Domain, Edge, Frame
+from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Frame
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.values import (
     NOTHING,
@@ -24,9 +24,9 @@ from pypto_pro._frontend.values import (
     Record,
     RecordArray,
     Value,
-    Watched,
     describe,
     dtype_of,
+    family,
     has_kind,
     is_number,
     is_run_time,
@@ -43,12 +43,12 @@ MAX_EXPANSIONS = 50_000
 def _fits_annotation(annotation: Any, value: Any, in_threads: bool) -> bool:
     """Annotations never convert, and are only checked loosely."""
     if isinstance(annotation, DataType):
-        return is_scalar(value) and joins.family(annotation) == joins.family(dtype_of(value))
+        return is_scalar(value) and family(annotation) == family(dtype_of(value))
     kind = {Tensor: Kind.TENSOR, Tile: Kind.TILE, Ptr: Kind.POINTER}.get(type(annotation))
     if kind is None:
         return True
     value = getattr(value, "tile", value)
-    if not has_kind(value, kind) or joins.family(annotation.dtype) != joins.family(dtype_of(value)):
+    if not has_kind(value, kind) or family(annotation.dtype) != family(dtype_of(value)):
         return False
     if in_threads or kind is not Kind.TENSOR or all(isinstance(size, int) for size in annotation.shape):
         return True
@@ -115,7 +115,7 @@ def expand(
     *,
     yields: bool = True,
 ) -> list[Edge]:
-    """Compiles a function's body here. Returns the paths that leave it, with their results under ""."""
+    """Compiles a function's body here. Returns the paths that leave it, with their results under RESULT."""
     caller, node = context.frame, context.node
     frame: Frame | None = caller
     while frame is not None:
@@ -151,7 +151,7 @@ def expand(
         with context.inside(frame.block):
             context.execute(capture.definition.body)
             if context.reachable:
-                frame.returns.append(Edge(frame.block, {"": NOTHING}))
+                frame.returns.append(Edge(frame.block, {RESULT: NOTHING}))
     finally:
         context.frame, context.node, context.reachable = caller, node, True
     return frame.returns
@@ -160,11 +160,12 @@ def expand(
 def result_of(context: Context, returns: list[Edge], name: str) -> Any:
     # A lone `return` outside all loops and branches leaves no mark: its value needs no variable.
     if len(returns) == 1 and returns[0].mark is None:
-        return returns[0].values[""]
-    result = joins.join(context, returns, "")
-    return names.usable(
-        context, result.read() if isinstance(result, Watched) else result, f"the result of {name}()"
-    )
+        return returns[0].values[RESULT]
+    if any(edge.values[RESULT] is not NOTHING for edge in returns):
+        for edge in returns:  # as in Python, a path without a result gives None
+            if edge.values[RESULT] is NOTHING:
+                edge.values[RESULT] = None
+    return joins.join_results(context, returns, f"the result of {name}()")
 
 
 def _visible_to(context: Context, capture: Capture) -> Mapping[str, Any]:
@@ -237,10 +238,13 @@ def body(context: Context, name: str, max_threads: int | None) -> Iterator[None]
 
 def pass_into_body(context: Context, value: Any) -> Any:
     if isinstance(value, Value):
-        return value if value.constant is not None else context.builder.pass_argument(value)
+        passed = value if value.constant is not None else context.builder.pass_argument(value)
+        if value in context.none_flags:
+            context.none_flags[passed] = context.builder.pass_argument(context.none_flags[value])
+        return passed
     if isinstance(value, (Record, RecordArray, ArrayField)):
         return replace(value, value=context.builder.pass_argument(value.value))
-    if is_run_time(value):
+    if isinstance(value, (tuple, list)) and is_run_time(value):
         return Items.of((pass_into_body(context, item) for item in value), getattr(value, "names", ()))
     return value
 

@@ -10,12 +10,11 @@ from typing import Any
 
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, OutOfRange
 from pypto_pro._frontend import joins, names, records
-from pypto_pro._frontend.context import Context, Domain, Edge
+from pypto_pro._frontend.context import RESULT, Context, Domain, Edge
 from pypto_pro._frontend.values import (
     NOTHING,
     Kind,
     TilePointer,
-    Watched,
     constant_of,
     describe,
     dtype_of,
@@ -65,10 +64,16 @@ def _require_results(context: Context, *operands: Any) -> None:
         context.reject(ParserTypeError, InvalidType, "a call here has no result to use")
 
 
+def _is_too_large_to_fold(op: ast.operator, left: Any, right: Any) -> bool:
+    """Python would take minutes, or all memory, over `2**2**40`."""
+    if not isinstance(left, int) or not isinstance(right, int) or right <= _MAX_FOLDED_BITS:
+        return False
+    return (isinstance(op, ast.Pow) and abs(left) > 1) or (isinstance(op, ast.LShift) and left != 0)
+
+
 def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
     function, name = _BINARY[type(op)]
-    grows = isinstance(op, (ast.Pow, ast.LShift)) and isinstance(left, int) and isinstance(right, int)
-    if grows and right > _MAX_FOLDED_BITS and abs(left) > isinstance(op, ast.Pow):
+    if _is_too_large_to_fold(op, left, right):
         context.reject(ParserTypeError, OutOfRange, "this constant is far too large for 64 bits")
     try:
         result = plain(function(left, right))
@@ -185,11 +190,29 @@ def evaluate_logic(context: Context, node: ast.BoolOp) -> Any:
     return result
 
 
+def _equality_with_none(context: Context, op: ast.cmpop, left: Any, right: Any) -> Any:
+    """For `==` and `!=` between scalars of which one may be None. That is held as 0, but differs from it."""
+    is_equality = isinstance(op, (ast.Eq, ast.NotEq))
+    if not is_equality or not all(side is None or is_scalar(side) for side in (left, right)):
+        return None
+    flags = context.none_flag(left), context.none_flag(right)
+    if all(flag is False for flag in flags):
+        return None
+    context.note_portability("a comparison with a scalar that may be None")
+    same = _compare(context, op, *flags)
+    if left is None or right is None:
+        return same
+    return _combine(
+        context, isinstance(op, ast.Eq), same, context.emit(_COMPARISONS[type(op)][1], left, right)
+    )
+
+
 def _compare(context: Context, op: ast.cmpop, left: Any, right: Any) -> Any:
     _require_results(context, left, right)
     function, name = _COMPARISONS[type(op)]
     if is_run_time(left) or is_run_time(right):
-        return context.emit(name, left, right)
+        result = _equality_with_none(context, op, left, right)
+        return context.emit(name, left, right) if result is None else result
     try:
         return plain(function(_as_tuple(left), _as_tuple(right)))
     except TypeError:
@@ -229,7 +252,10 @@ def _contains(context: Context, value: Any, container: ast.expr) -> Any:
 
 def _identical(context: Context, left: Any, right: Any) -> Any:
     if has_kind(left, Kind.POINTER) and right is None:
-        return context.emit("pointer.is_null", left)
+        return _combine(context, False, context.none_flag(left), context.emit("pointer.is_null", left))
+    if is_run_time(context.none_flag(left)) and right is None:
+        context.note_portability("a comparison with a scalar that may be None")
+        return context.none_flag(left)
     if is_run_time(left) or is_run_time(right):
         context.reject(
             ParserTypeError,
@@ -311,12 +337,13 @@ def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
     branch = context.builder.add_if(test)
     edges: list[Edge] = []
     for region, side in enumerate((node.body, node.orelse)):
+        # One arm may be a dead end for now, but the expression needs the other's value.
         is_last_hope = region == 1 and not edges
         with context.inside(branch, region), contextlib.nullcontext() if is_last_hope else context.path():
             value = context.evaluate(side)
-            edges.append(Edge(context.mark(), {"": value}))
+            edges.append(Edge(context.mark(), {RESULT: value}))
     context.reachable = True
-    first, second = edges[0].values[""], edges[-1].values[""]
+    first, second = edges[0].values[RESULT], edges[-1].values[RESULT]
     if is_scalar(first) and is_scalar(second) and dtype_of(first).is_float() != dtype_of(second).is_float():
         context.reject(
             ParserTypeError,
@@ -326,6 +353,5 @@ def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
         )
     if is_scalar(first) and is_scalar(second) and dtype_of(first) is dtype_of(True) is not dtype_of(second):
         with context.inside(edges[0].mark):  # or the join would cut the integer down to a BOOL
-            edges[0].values[""] = context.emit("convert", first, dtype_of(0))
-    joined = joins.join(context, edges, "")
-    return names.usable(context, joined.read() if isinstance(joined, Watched) else joined, "this expression")
+            edges[0].values[RESULT] = context.emit("convert", first, dtype_of(0))
+    return joins.join_results(context, edges, "this expression")

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 from pypto_pro import _core
 from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
-from pypto_pro._frontend import access, helpers, joins
-from pypto_pro._frontend.context import Context, Domain, Edge
+from pypto_pro._frontend import access, helpers
+from pypto_pro._frontend.context import RESULT, Context, Domain, Edge
 from pypto_pro._frontend.values import (
     NOTHING,
     Kind,
     constant_of,
     describe,
     dtype_of,
+    family,
     has_kind,
     is_run_time,
     is_scalar,
@@ -83,7 +84,7 @@ def _by_first_signature(
     for (parameter, value), (kind, dtype, shape), (first_kind, first_dtype, first_shape) in zip(
         arguments.items(), signature, first, strict=True
     ):
-        if kind is not first_kind or joins.family(dtype) != joins.family(first_dtype):
+        if kind is not first_kind or family(dtype) != family(first_dtype):
             context.reject(
                 ParserTypeError,
                 InvalidVal,
@@ -175,6 +176,32 @@ def launch(context: Context, args: list[Any], keywords: dict[str, Any]) -> None:
     start(context, args[0], keywords["threads"], list(keywords["args"]), {})
 
 
+def _check_results(context: Context, function: ThreadFunction, results: list[Any]) -> None:
+    name = function._capture.name
+    if wrong := [result for result in results if not is_scalar(result)]:
+        context.reject(
+            ParserTypeError,
+            InvalidVal,
+            f"the SIMT helper `{name}` can only return a scalar, not {describe(wrong[0])}",
+        )
+    if len(dtypes := {repr(dtype_of(result)) for result in results}) > 1:
+        context.reject(
+            ParserTypeError,
+            InvalidType,
+            f"`{name}` returns {' and '.join(sorted(dtypes))}",
+            "convert with pl.simt.cast, so that each return has one dtype",
+        )
+    with contextlib.suppress(NameError, AttributeError):  # an annotation is optional
+        declared = function._capture.annotation("return") if results else None
+        if isinstance(declared, DataType) and family(declared) != family(dtype_of(results[0])):
+            context.reject(
+                ParserTypeError,
+                InvalidVal,
+                f"`{name}` is annotated to return {declared!r}, but returns {describe(results[0])}",
+                "annotations never convert: use pl.simt.cast",
+            )
+
+
 def call(context: Context, function: ThreadFunction, args: list[Any], keywords: dict[str, Any]) -> Any:
     name = function._capture.name
     if context.domain is not Domain.THREADS:
@@ -195,30 +222,9 @@ def call(context: Context, function: ThreadFunction, args: list[Any], keywords: 
     _check_call(context, function, args, keywords)
     returns = _expand(context, function, args)
     results = [
-        edge.values[""] for edge in returns if edge.values[""] is not NOTHING and edge.values[""] is not None
+        value for edge in returns if (value := edge.values[RESULT]) is not NOTHING and value is not None
     ]
-    if wrong := [result for result in results if not is_scalar(result)]:
-        context.reject(
-            ParserTypeError,
-            InvalidVal,
-            f"the SIMT helper `{name}` can only return a scalar, not {describe(wrong[0])}",
-        )
-    if len(dtypes := {repr(dtype_of(result)) for result in results}) > 1:
-        context.reject(
-            ParserTypeError,
-            InvalidType,
-            f"`{name}` returns {' and '.join(sorted(dtypes))}",
-            "convert with pl.simt.cast, so that each return has one dtype",
-        )
-    with contextlib.suppress(NameError, AttributeError):  # an annotation is optional
-        declared = function._capture.annotation("return") if results else None
-        if isinstance(declared, DataType) and joins.family(declared) != joins.family(dtype_of(results[0])):
-            context.reject(
-                ParserTypeError,
-                InvalidVal,
-                f"`{name}` is annotated to return {declared!r}, but returns {describe(results[0])}",
-                "annotations never convert: use pl.simt.cast",
-            )
+    _check_results(context, function, results)
     result = helpers.result_of(context, returns, name)
     return context.emit("convert", result, dtype_of(result)) if results else NOTHING
 

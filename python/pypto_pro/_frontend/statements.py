@@ -10,7 +10,7 @@ from typing import Any
 from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import access, joins, names, operators, records, registers
-from pypto_pro._frontend.context import Context, Domain, Edge, Guess, Loop
+from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Guess, Loop
 from pypto_pro._frontend.values import NOTHING, describe, plain
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
@@ -260,7 +260,7 @@ def leave_function(context: Context, node: ast.Return) -> None:
     if context.domain is Domain.REGISTERS:
         context.note_portability("`return` in a vector function")
     is_only_way_out = not frame.enclosing and not frame.returns
-    frame.returns.append(Edge(None if is_only_way_out else context.mark(), {"": value}))
+    frame.returns.append(Edge(None if is_only_way_out else context.mark(), {RESULT: value}))
     if not is_only_way_out:
         context.builder.add_exit(frame.block)
     context.reachable = False

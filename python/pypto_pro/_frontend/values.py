@@ -63,7 +63,7 @@ class ArrayField:
 
 @dataclass(frozen=True)
 class Unusable:
-    """A name whose values on different paths cannot be joined. Only reading it is an error."""
+    """A name, or a tuple's element, whose values on different paths cannot be joined. Only reading it is an error."""
 
     reason: str
 
@@ -106,7 +106,7 @@ class _Nothing:
 # The result of a call that has none, and the binding of a name that has none.
 NOTHING = _Nothing()
 
-_HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField)
+_HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField, Unusable)
 
 
 def is_left_by_earlier_trip(bound: Any) -> bool:
@@ -156,6 +156,10 @@ def dtype_of(value: Any) -> DataType:
     return DataType.INT64 if value < 2**63 else DataType.UINT64
 
 
+def family(dtype: DataType) -> str:
+    return "float" if dtype.is_float() else "int" if dtype.is_int() else "bool"
+
+
 def plain(value: Any) -> Any:
     """Turns the numbers of NumPy and the like into Python's."""
     if isinstance(value, (int, float)):
@@ -176,6 +180,8 @@ def describe(value: Any) -> str:
         return str(value)
     if isinstance(value, (tuple, list)):
         return f"a tuple of {len(value)}"
+    if isinstance(value, Unusable):
+        return f"a value without a single type ({value.reason})"
     nouns = {
         TilePointer: "a tile pointer",
         Record: "a struct",
