@@ -8,11 +8,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from pypto_pro import _core
 from pypto_pro._errors import InvalidOperation, InvalidVal, NotSupported, OutOfRange
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import BuildError, ParserSyntaxError, Refusal, refusal
-
-_MAX_THREADS = 2048
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -55,8 +54,8 @@ def check_max_threads(max_threads: object, older: type[Refusal], for_no_int: typ
     """The language refuses it when a function is decorated, with other classes for each decorator."""
     if not isinstance(max_threads, int) or isinstance(max_threads, bool):
         raise refusal(older, for_no_int, f"max_threads must be an int, not {max_threads!r}")
-    if not 1 <= max_threads <= _MAX_THREADS:
-        raise refusal(older, OutOfRange, f"max_threads must be in 1..{_MAX_THREADS}, not {max_threads}")
+    if not 1 <= max_threads <= _core.MAX_THREADS:
+        raise refusal(older, OutOfRange, f"max_threads must be in 1..{_core.MAX_THREADS}, not {max_threads}")
 
 
 class _EmptyParentheses(Refusal, TypeError):

@@ -139,18 +139,6 @@ nb::list uses_of(const Executable& executable) {
   return uses;
 }
 
-std::string llvm_text(const Executable& executable) {
-  read_switches();
-  std::string text;
-  for (const auto& code : executable.codes()) {
-    if (code->function.kind == FunctionKind::Program) continue;
-    const std::optional<jit::Translation> translation = jit::translate(*code);
-    text += cat(
-        {"; ", code->function.name, "\n", translation ? translation->text : "; left to the interpreter\n"});
-  }
-  return text;
-}
-
 void define(nb::module_& module) {
   // Several times faster than NumPy's `__array_interface__`. Asking for no format admits every dtype.
   module.def("address_of", [](nb::handle array) {
@@ -177,7 +165,6 @@ void define(nb::module_& module) {
           [](const Executable& self) { return findings_to_python(self.module(), self.module().remarks); })
       .def_prop_ro("uses", uses_of)
       .def("text", [](const Executable& self) { return to_string(self.module()); })
-      .def("llvm_text", llvm_text)
       .def("launch", launch);
 }
 

@@ -5,6 +5,7 @@
 #include "ir/op.h"
 #include "numeric/cast.h"
 #include "numeric/isa.h"
+#include "ops/simt/instructions.h"
 
 namespace pypto {
 namespace {
@@ -73,6 +74,10 @@ void define_ops(nb::module_& module) {
 
 void define(nb::module_& module) {
   define_ops(module);
+  module.attr("MAX_RANK") = kMaxRank;
+  module.attr("WARP_SIZE") = kWarpSize;
+  module.attr("MAX_THREADS") = kMaxThreads;
+  module.attr("MAX_BLOCKS") = kMaxBlocks;
   module.def("dtypes", [] {
     constexpr const char* kCategories[] = {"bool", "signed", "unsigned", "float"};
     nb::list rows;

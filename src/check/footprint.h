@@ -3,6 +3,7 @@
 
 #include "check/stamp.h"
 #include "machine/exec.h"
+#include "machine/spaces.h"
 
 namespace pypto::check {
 
@@ -43,11 +44,6 @@ Range slot_range(const TileDeclaration& declared, int64_t slot);
 // beyond their tile is undefined data, not a race. Tiles in L0 bound nothing.
 constexpr bool has_bounded_tiles(MemorySpace space) {
   return space == MemorySpace::Vec || space == MemorySpace::Mat;
-}
-
-// UB has two instances, and the second takes the place of GM.
-constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
-  return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
 }
 
 // "tile `rows` (slot 1)"

@@ -19,11 +19,7 @@ std::deque<Command>& queue_of(CoreState& state, PipeType pipe) {
 
 // The core has just drawn them.
 std::vector<std::pair<int, int64_t>> tickets_of(const Exec& x) {
-  uint32_t ids = 0;
-  for (size_t arg = 0; x.step->locks && arg < x.step->arg_count; ++arg) {
-    const bool is_exempt = arg < 32 && ((x.instr().unlocked >> arg) & 1U) != 0;
-    if (x.has(arg) && x.value(arg).is(Kind::Tile) && !is_exempt) ids |= x.tile(arg).mutexes;
-  }
+  const uint32_t ids = x.core->mutexes_of(*x.step);
   std::vector<std::pair<int, int64_t>> tickets;
   for (int id = 0; id < kMutexCount; ++id) {
     if (((ids >> id) & 1U) != 0) tickets.emplace_back(id, x.core->mutexes[id].tickets - 1);

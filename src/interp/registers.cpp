@@ -10,7 +10,6 @@
 #include "ops/vf/instructions.h"
 #include "ops/vf/memory/streams.h"
 #include "ops/vf/saturation.h"
-#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -75,10 +74,10 @@ void note_fills(const NativeRegisterFunction& details, bool succeeded) {
     details.failed_fills.store(succeeded ? 0 : failures + 1, std::memory_order_relaxed);
 }
 
-void start_frame(const Exec& call, Byte* frame, size_t bytes, size_t first_arg) {
+void start_frame(const Exec& call, Byte* frame, size_t bytes) {
   const Code& code = *call.step->callee;
   std::memcpy(frame, code.image.data(), bytes);
-  const uint32_t* from = call.step->cells + first_arg;
+  const uint32_t* from = call.step->cells;
   Byte* const caller = call.frame;
   for (const Code::Parameter& parameter : code.parameters) {
     Byte* const to = frame + parameter.cell;
@@ -94,12 +93,13 @@ void start_frame(const Exec& call, Byte* frame, size_t bytes, size_t first_arg) 
 
 void run_natively(Exec& x, const Code& code, void* entry) {
   // Machine code fills a register's cell before a call-back reads it.
-  start_frame(*x.caller, x.frame, code.bytes_before_registers, 0);
+  start_frame(*x.caller, x.frame, code.bytes_before_registers);
   const NativeRegisterFunction& details = details_of(code);
   const int64_t expected = details.last_work.load(std::memory_order_relaxed);
   RegisterFacts facts;
   Mirrors* mirrors = mirrors_of(x);
-  facts.ub = x.core->block.buffer(MemorySpace::Vec, x.core->subblock);
+  Buffer& ub = x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock);
+  facts.ub = mirrors != nullptr ? ub.data() : ub.zeroed();
   facts.prefetches = Prefetcher::of(x).schedule(expected);
   if (details.has_windows) open_windows(*x.caller, details, mirrors, facts);
   else if (mirrors != nullptr) mirrors->settle_between(int64_t{0}, info(MemorySpace::Vec).bytes);
@@ -124,9 +124,7 @@ Exec body_exec(const Exec& call, Byte* frame) {
   return x;
 }
 
-void enter_body(const Exec& call, Byte* frame, size_t first_arg) {
-  start_frame(call, frame, call.step->callee->image.size(), first_arg);
-}
+void enter_body(const Exec& call, Byte* frame) { start_frame(call, frame, call.step->callee->image.size()); }
 
 void run_register_function(Exec& call) {
   const Code& code = *call.step->callee;

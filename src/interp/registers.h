@@ -32,7 +32,7 @@ void run_register_function(Exec& call);
 // The state for running the steps of the body that `call` calls, in `frame`.
 Exec body_exec(const Exec& call, Byte* frame);
 
-// Makes `frame` a new frame of that body, with the arguments from `first_arg` on as its parameters.
-void enter_body(const Exec& call, Byte* frame, size_t first_arg = 0);
+// Makes `frame` a new frame of that body, with its arguments as its parameters.
+void enter_body(const Exec& call, Byte* frame);
 
 }  // namespace pypto

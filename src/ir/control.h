@@ -1,6 +1,7 @@
 // The instructions that give a function its structure.
 #pragma once
 
+#include "ir/module.h"
 #include "ir/op.h"
 
 namespace pypto {
@@ -16,5 +17,7 @@ inline constexpr OpDef kLoop{.name = "loop"};
 inline constexpr OpDef kBlock{.name = "block"};
 // Goes on after its target, an enclosing block or loop: `break`, `continue` and `return` alike.
 inline constexpr OpDef kExit{.name = "exit"};
+
+inline bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
 
 }  // namespace pypto

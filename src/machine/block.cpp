@@ -23,23 +23,14 @@ Block::Block(Launch& launch, int64_t index) : launch(launch), index(index) {
 
 Block::~Block() {
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    if (buffers_[i].data() != nullptr) spare_buffers()[i] = std::move(buffers_[i]);
+    if (buffers_[i].is_open()) spare_buffers()[i] = buffers_[i].close();
   }
 }
 
-int64_t Block::open_unzeroed(MemorySpace space, int64_t subblock) {
-  AlignedBytes& buffer = buffers_[slot(space, subblock)];
-  if (buffer.data() != nullptr) return 0;
-  std::swap(buffer, spare_buffers()[slot(space, subblock)]);
-  if (buffer.data() != nullptr) return launch.executable.declared_bytes(space);
-  buffer = AlignedBytes(info(space).bytes + kBufferSlack);
-  return 0;
-}
-
-// The device leaves garbage. Zeros make even a kernel that reads it repeatable.
-Byte* Block::open(MemorySpace space, int64_t subblock) {
-  const int64_t stale = open_unzeroed(space, subblock);
-  return static_cast<Byte*>(std::memset(buffers_[slot(space, subblock)].data(), 0, stale));
+void Block::open(MemorySpace space, int64_t subblock) {
+  const size_t which = buffer_index(space, subblock);
+  buffers_[which].open(std::exchange(spare_buffers()[which], {}), info(space).bytes,
+                       launch.executable.declared_bytes(space));
 }
 
 bool Block::can_run_ahead() const { return std::ranges::any_of(cores, &Core::can_run_ahead); }

@@ -63,7 +63,7 @@ struct Tensor {
 // The registers of a core that commands capture when they are issued.
 struct ControlState {
   static constexpr uint64_t kResetWord = 0x1000000000000008;
-  // With bit 48 set FP16 overflows to infinity; see docs/fidelity.md.
+  // With bit 48 set FP16 overflows to infinity; see docs/fidelity/registers.md.
   static constexpr uint64_t kLaunchWord = kResetWord | uint64_t{1} << 48;
 
   uint64_t word = kLaunchWord;

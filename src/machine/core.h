@@ -5,6 +5,7 @@
 // queued, as the device would have from the start.
 #pragma once
 
+#include "machine/buffer.h"
 #include "machine/exec.h"
 #include "machine/spaces.h"
 #include "support/attachments.h"
@@ -59,6 +60,7 @@ class Core {
   }
   void poll();
 
+  uint32_t mutexes_of(const Step& step) const;  // a bit for each that `auto_mutex` locks
   int64_t take_ticket(int id);
   uint32_t held_mutexes() const { return held_mutexes_; }  // a bit for each with a lock not yet undone
   // For a lock with this ticket. False if it must wait, and then `x` says why.
@@ -91,7 +93,6 @@ class Core {
   template <bool Observed>
   Outcome interpret();
   void bind_arguments();
-  uint32_t mutexes_of(const Step& step) const;
   void issue(const Step& step);
   bool attempt(Command& command, std::string* reason = nullptr);
   bool complete(Exec& x);
@@ -126,13 +127,12 @@ class Block {
   bool can_run_ahead() const;
 
   // `subblock` matters for UB only.
-  Byte* buffer(MemorySpace space, int64_t subblock) {
-    Byte* bytes = buffers_[slot(space, subblock)].data();
-    return bytes != nullptr ? bytes : open(space, subblock);
+  Byte* buffer(MemorySpace space, int64_t subblock) { return late_zeroed(space, subblock).zeroed(); }
+  Buffer& late_zeroed(MemorySpace space, int64_t subblock) {
+    Buffer& buffer = buffers_[buffer_index(space, subblock)];
+    if (!buffer.is_open()) open(space, subblock);
+    return buffer;
   }
-
-  // Opens it, but leaves zeroing to the caller. Returns how many bytes from its start need that.
-  int64_t open_unzeroed(MemorySpace space, int64_t subblock);
 
   Launch& launch;
   const int64_t index;
@@ -140,12 +140,9 @@ class Block {
   std::vector<std::unique_ptr<Core>> cores;  // the Cube core first
 
  private:
-  static size_t slot(MemorySpace space, int64_t subblock) {
-    return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
-  }
-  Byte* open(MemorySpace space, int64_t subblock);
+  void open(MemorySpace space, int64_t subblock);
 
-  std::array<AlignedBytes, kSpaceCount> buffers_;  // the second UB takes GM's place
+  std::array<Buffer, kSpaceCount> buffers_;
 };
 
 }  // namespace pypto

@@ -78,22 +78,39 @@ int64_t stray_row(const Access& access, int64_t capacity) {
           {"check the index or offsets; for a tail, narrow the tile with pl.set_validshape first"}, lane);
 }
 
-// Makes the copies that were left out of what this access reads or overwrites.
-void settle_mirrors(Mirrors& mirrors, const Access& access, const Byte* base) {
+// From the first byte that is touched to the last. It ends at 0 if there is none.
+Extent whole_extent(const Access& access) {
   const Span& span = access.span;
-  if (span.empty() ||
-      (access.space == MemorySpace::DDR ? access.use == Use::Reads : access.space != MemorySpace::Vec))
-    return;
   Extent whole{kFarAway, 0};
+  if (span.empty()) return whole;
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   for (int64_t row = 0; row < span.rows; row += is_regular ? std::max<int64_t>(span.rows - 1, 1) : 1) {
     if (span.row_active != nullptr && span.row_active[row] == 0) continue;
     const Extent extent = extent_of_row(access, span.row_offset(row));
     whole = {std::min(whole.first, extent.first), std::max(whole.end, extent.end)};
   }
-  if (whole.end == 0) return;
-  if (access.space == MemorySpace::Vec) mirrors.before_touching(whole.first, whole.end);
-  else mirrors.before_touching(base + whole.first, base + whole.end);
+  return whole;
+}
+
+bool overwrites_whole_extent(const Access& access) {
+  const Span& span = access.span;
+  return access.use == Use::Writes && span.row_offsets == nullptr && span.row_active == nullptr &&
+         span.planes == 1 && (span.rows == 1 || span.pitch == span.bytes);
+}
+
+// Makes the copies and writes the zeros that are owed for what this access touches.
+Byte* prepare_buffer(const Exec& x, const Access& access) {
+  Buffer& buffer = x.core->block.late_zeroed(access.space, access.owner);
+  const bool is_ub = access.space == MemorySpace::Vec;
+  // Listeners and machine code look beyond the access.
+  if (x.listener != nullptr || (is_ub && x.core->mirrors == nullptr)) return buffer.zeroed();
+  if (!is_ub && !buffer.owes_zeros()) return buffer.data();
+  const Extent whole = whole_extent(access);
+  if (whole.end == 0) return buffer.data();
+  if (!is_ub && overwrites_whole_extent(access)) buffer.before_overwriting(whole.first, whole.end);
+  else buffer.before_using(whole.first, whole.end);
+  if (is_ub) x.core->mirrors->before_touching(whole.first, whole.end);
+  return buffer.data();
 }
 
 Finding finding_at(const Exec& x, Severity severity, std::string_view code, Text message, Text help,
@@ -129,10 +146,13 @@ Byte* Exec::touch(const Access& access) {
     }
     core->touched_gm = true;
     base = argument.storage;
+    const Extent written =
+        core->mirrors != nullptr && access.use != Use::Reads ? whole_extent(access) : Extent{};
+    if (written.end != 0)
+      core->mirrors->before_touching<const Byte*>(base + written.first, base + written.end);
   } else {
-    base = core->block.buffer(access.space, access.owner);
+    base = prepare_buffer(*this, access);
   }
-  if (core->mirrors != nullptr) settle_mirrors(*core->mirrors, access, base);
   if (listener != nullptr && !access.span.empty()) base = listener->accessing(*this, access, base);
   // As integers: where nothing is touched, the address may lie anywhere.
   const auto distance = static_cast<uintptr_t>(far_add(access.start, access.span.offset));

@@ -2,25 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <utility>
 
 namespace pypto {
 namespace {
 
 constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
-constexpr int64_t kPageBytes = kUbBytes / 64;
 constexpr size_t kUsualMirrors = 8;
-
-uint64_t pages_below(int64_t page) {
-  return page >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<int64_t>(page, 0)) - 1;
-}
-uint64_t pages_touched(int64_t first, int64_t end) {
-  return pages_below(ceil_div(end, kPageBytes)) & ~pages_below(first / kPageBytes);
-}
-uint64_t pages_covered(int64_t first, int64_t end) {
-  return pages_below(end / kPageBytes) & ~pages_below(ceil_div(first, kPageBytes));
-}
 
 }  // namespace
 
@@ -29,21 +17,10 @@ bool Mirror::overlaps(const Byte* first, const Byte* end) const {
          std::less()(first, static_cast<const Byte*>(gm + bytes));
 }
 
-Mirrors::Mirrors(Byte* ub, int64_t unzeroed_bytes)
-    : ub_(ub), unzeroed_pages_(pages_touched(0, unzeroed_bytes)) {
-  mirrors_.reserve(kUsualMirrors);
-}
+Mirrors::Mirrors(Buffer& ub) : buffer_(ub), ub_(ub.data()) { mirrors_.reserve(kUsualMirrors); }
 
 // Streamed stores are weakly ordered.
 Mirrors::~Mirrors() { std::atomic_thread_fence(std::memory_order_seq_cst); }
-
-void Mirrors::zero_between(int64_t first, int64_t end) {
-  if (unzeroed_pages_ == 0) return;
-  const uint64_t due = unzeroed_pages_ & pages_touched(first, end);
-  unzeroed_pages_ &= ~due;
-  for (uint64_t rest = due; rest != 0; rest &= rest - 1)
-    std::memset(ub_ + std::countr_zero(rest) * kPageBytes, 0, kPageBytes);
-}
 
 template <class Condition>
 void Mirrors::settle_if(const Condition& is_due) {
@@ -57,7 +34,7 @@ void Mirrors::settle_if(const Condition& is_due) {
 }
 
 void Mirrors::settle_between(int64_t first, int64_t end) {
-  zero_between(first, end);
+  buffer_.before_using(first, end);
   settle_if([&](const Mirror& mirror) { return mirror.overlaps(first, end); });
 }
 
@@ -66,7 +43,7 @@ void Mirrors::settle_between(const Byte* first, const Byte* end) {
 }
 
 void Mirrors::settle_all() {
-  zero_between(0, kUbBytes);
+  buffer_.before_using(0, kUbBytes);
   settle_if([](const Mirror&) { return true; });
   for (size_t i = 0; i < outputs_.size(); ++i)
     std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
@@ -85,8 +62,7 @@ const Byte* Mirrors::source_of(int64_t first, int64_t end) {
 }
 
 void Mirrors::before_overwriting(int64_t first, int64_t end) {
-  if (unzeroed_pages_ != 0) unzeroed_pages_ &= ~pages_covered(first, end);
-  zero_between(first, end);
+  buffer_.before_overwriting(first, end);
   settle_if([&](Mirror& old) {
     if (!old.overlaps(first, end)) return false;
     if (old.address >= first && old.address + old.bytes <= end) old.bytes = 0;  // nothing of it is needed
@@ -153,7 +129,7 @@ void Mirrors::place(UbWindow& window) {
       else first = std::max(first, round_up(mirror.address + mirror.bytes, kBlockBytes));
     }
   }
-  zero_between(first, end);
+  buffer_.before_using(first, end);
   window = {ub_ + first, first, end - first, end - first, 0};
 }
 

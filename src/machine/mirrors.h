@@ -1,13 +1,13 @@
 // Ranges of a core's UB whose copy from or to GM was left out, so that their true bytes lie in GM.
 //
 // Only machine code and row reductions work on those in place. Any other access comes through
-// `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell. The zeros that UB starts
-// with are owed in the same way, since many tiles then never need them.
+// `Exec::touch`, which first makes the copy that was owed. So a kernel cannot tell.
 #pragma once
 
 #include <optional>
 #include <vector>
 
+#include "machine/buffer.h"
 #include "machine/spaces.h"
 
 namespace pypto {
@@ -36,7 +36,7 @@ struct UbWindow {
 
 class Mirrors {
  public:
-  Mirrors(Byte* ub, int64_t unzeroed_bytes);
+  explicit Mirrors(Buffer& ub);
   Mirrors(const Mirrors&) = delete;
   Mirrors& operator=(const Mirrors&) = delete;
   ~Mirrors();
@@ -49,7 +49,6 @@ class Mirrors {
   // Before an access to UB, or a write to GM.
   template <class Address>
   void before_touching(Address first, Address end) {
-    if constexpr (std::is_integral_v<Address>) zero_between(first, end);
     for (const auto* list : {&mirrors_, &outputs_}) {
       for (const Mirror& mirror : *list) {
         if (mirror.overlaps(first, end)) return windows_.empty() ? settle_between(first, end) : settle_all();
@@ -83,11 +82,10 @@ class Mirrors {
   template <class Condition>
   void settle_if(const Condition& is_due);
   void settle_all();
-  void zero_between(int64_t first, int64_t end);
   void place(UbWindow& window);
 
+  Buffer& buffer_;
   Byte* ub_;
-  uint64_t unzeroed_pages_;  // a bit for each 64th of UB
   std::vector<Mirror> mirrors_;
   std::vector<Mirror> outputs_;           // being filled; the older mirrors of those bytes still count
   std::vector<const UbWindow*> fillers_;  // for each output

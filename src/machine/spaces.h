@@ -31,6 +31,11 @@ inline constexpr std::array<SpaceInfo, kSpaceCount> kSpaces{{
 
 constexpr const SpaceInfo& info(MemorySpace space) { return kSpaces[static_cast<size_t>(space)]; }
 
+// UB has two instances, and the second takes the place of GM.
+constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
+  return space == MemorySpace::Vec && subblock == 1 ? 0 : static_cast<size_t>(space);
+}
+
 // Every buffer is followed by this many bytes that no kernel can name, so that a vector kernel may
 // read a whole register past the last byte that it needs.
 constexpr int64_t kBufferSlack = 512;

@@ -87,6 +87,11 @@ PYPTO_INLINE V copy_sign(V magnitude, V sign) {
 template <class V>
 PYPTO_INLINE V flush_below(V x, float smallest) {
   const auto raw = bits_as<uint32_t>(x);
+  if (smallest == kSmallestNormal) {
+    // Without its fraction, a subnormal is the zero that it becomes.
+    const V whole = bits_as<float>(raw & 0xFF800000U);
+    return select(whole == 0.0F, whole, x);
+  }
   return bits_as<float>(select(fabs(x) < smallest, raw & 0x80000000U, raw));
 }
 

@@ -4,14 +4,12 @@
 #include <bit>
 #include <limits>
 
-#include "numeric/blocks.h"
 #include "numeric/cast.h"
 
 namespace pypto {
 namespace {
 
 constexpr int64_t kWordBytes = 4;
-constexpr int64_t kBoxBytes = kBoxLines * kBlockBytes;
 
 // The right panel stays in the first-level cache while the left one streams past it from the second.
 constexpr int64_t kPanelSteps = 128;
@@ -106,19 +104,21 @@ class Product {
 
   void widen(DType dtype, Byte* out, int64_t blocks) const {
     const int64_t count = kBoxLines * blocks * block_steps_ * terms_per_step_;
-    if (kHalves.contains(dtype))
-      kernels_.widen_halves(dtype, reinterpret_cast<float*>(out), space_.narrow, count);
-    else if (dtype != DType::Fp32)
+    if (dtype != DType::Fp32)
       cast_array({dtype, terms_per_step_ == 2 ? DType::Int16 : DType::Fp32}, out, space_.narrow, count);
   }
 
   void pack_left(const Panels& panels, int64_t row, int64_t step) {
     const int64_t blocks = ceil_div(panels.steps, block_steps_);
+    const Pitches from{kBlockBytes, left_.lines * kBlockBytes};
+    if (kHalves.contains(left_.dtype)) {
+      return kernels_.widen_blocks(left_.dtype, space_.left, {panels.left_pitch, kAccLineBytes},
+                                   block(left_, row, step), from, panels.rows, blocks);
+    }
     for (int64_t line = 0; line < panels.rows; line += kBoxLines) {
       Byte* out = space_.left + line * panels.left_pitch;
       block_kernels().copy(staging(out), {blocks * kBlockBytes, kBlockBytes}, block(left_, row + line, step),
-                           {kBlockBytes, left_.lines * kBlockBytes}, kBoxLines, blocks * kBlockBytes,
-                           kBlockBytes);
+                           from, kBoxLines, blocks * kBlockBytes, kBlockBytes);
       widen(left_.dtype, out, blocks);
     }
     if ((step + panels.steps) * terms_per_step_ <= depth_) return;
@@ -130,9 +130,15 @@ class Product {
   void pack_right(Byte* out, int64_t col, int64_t step, int64_t steps) {
     const int64_t blocks = ceil_div(steps, block_steps_);
     const Byte* first = block(right_, col, step);
-    for (int64_t i = 0; i < blocks; ++i)
-      transpose_(staging(out) + i * kBoxBytes, first + i * right_.lines * kBlockBytes);
-    widen(right_.dtype, out, blocks);
+    int64_t box_pitch = right_.lines * kBlockBytes;
+    if (!right_.has_turned_boxes) {
+      for (int64_t i = 0; i < blocks; ++i) transpose_(staging(out) + i * kBoxBytes, first + i * box_pitch);
+      if (!kHalves.contains(right_.dtype)) return widen(right_.dtype, out, blocks);
+      first = space_.narrow;
+      box_pitch = kBoxBytes;
+    }
+    kernels_.widen_blocks(right_.dtype, out, {kAccLineBytes, kBoxLines * kAccLineBytes}, first,
+                          {kBlockBytes, box_pitch}, kBoxLines, blocks);
   }
 
   // Each group of terms is summed alone. Its two scales meet in FP64, where they cannot overflow.

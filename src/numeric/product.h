@@ -4,14 +4,14 @@
 // multiply-add in FP32. Blocking never changes that order, so all ISAs give the same bits.
 #pragma once
 
+#include "numeric/blocks.h"
 #include "numeric/dtype.h"
 #include "numeric/isa.h"
 #include "support/bytes.h"
 
 namespace pypto {
 
-// Lines in a box, and columns in a strip of an accumulator, whose lines have this many bytes.
-constexpr int64_t kBoxLines = 16;
+// A strip of an accumulator has as many columns as a box has lines, and this many bytes in each line.
 constexpr int64_t kAccLineBytes = 64;
 
 // Strips that hold 32 bytes along k for each row (on the left) or column (on the right).
@@ -21,6 +21,7 @@ struct Factor {
   int64_t lines;  // a multiple of 16
   // E8M0, one for each line and 32 terms, or null. For each 16 lines, boxes of 16 lines x 2 groups.
   const Byte* scales = nullptr;
+  bool has_turned_boxes = false;  // of 16-bit numbers on the right: each box holds a line for each k
 };
 
 constexpr int64_t kScaleGroup = 32;
@@ -68,8 +69,9 @@ struct Panels {
 
 struct ProductKernels {
   int64_t patch_size;  // results that are computed together
-  // As `cast_array`, without its pass over NaNs.
-  void (*widen_halves)(DType dtype, float* out, const void* halves, int64_t count);
+  // As `BlockKernels::copy`, where each block of 16 halves becomes floats. NaNs are left as they come.
+  void (*widen_blocks)(DType dtype, Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines,
+                       int64_t strips);
   void (*floats)(const Panels& panels);
   void (*integers)(const Panels& panels);
   // sums(i, j) += float(terms(i, j) * row_scales[i] * column_scales[j]), for one strip.

@@ -11,8 +11,6 @@ from pypto_pro._debug import values
 from pypto_pro._debug.scopes import Scopes
 from pypto_pro._findings import Finding, Location, finding_from_core, location_from_core
 
-WARP_SIZE = 32
-
 
 class Core(NamedTuple):
     id: int
@@ -27,8 +25,8 @@ class Core(NamedTuple):
     @property
     def threads(self) -> list[int]:
         """Those that are running together."""
-        lanes = range(WARP_SIZE if self.warp >= 0 else 0)
-        return [self.warp * WARP_SIZE + lane for lane in lanes if self.active_lanes >> lane & 1]
+        lanes = range(_core.WARP_SIZE if self.warp >= 0 else 0)
+        return [self.warp * _core.WARP_SIZE + lane for lane in lanes if self.active_lanes >> lane & 1]
 
     def __str__(self) -> str:
         return f"{self.side} core {self.number}"
@@ -73,7 +71,7 @@ class Target(_core.Debugger):  # type: ignore[misc]
     def variables(self, thread: int | None = None) -> Mapping[str, Any]:
         if self.core is None or not self.frames:
             return self._arguments
-        lane = (self.thread or 0 if thread is None else thread) % WARP_SIZE
+        lane = (self.thread or 0 if thread is None else thread) % _core.WARP_SIZE
         return values.Variables(
             self, self._scopes[self.frames[self.depth][1]], self.core.id, self.depth, lane
         )

@@ -14,7 +14,6 @@ from pypto_pro._record_layout import RecordLayout
 from pypto_pro.runtime import _launch, _tiling
 from pypto_pro.runtime._arrays import NULL, Memory, float32_bits, inspector_for
 
-_MAX_RANK = 8
 _DYNAMIC = -1
 # The host dtype that a Tensor must have. For the others it is not checked: their bytes are reinterpreted.
 _HOST_DTYPES = {"FP16": "float16", "BF16": "bfloat16", "FP32": "float32", "HF8": "uint8"} | {
@@ -53,8 +52,8 @@ class TensorParameter(Parameter):
         self._is_packed = annotation.dtype.bits() == 4
         self.selects_variant = self._open_ended or Dimension.STATIC in self._sizes
         self._checked_shape: tuple[int, ...] | None = None
-        if len(self._sizes) > _MAX_RANK:
-            raise InvalidShape(f"a Tensor has at most {_MAX_RANK} axes")
+        if len(self._sizes) > _core.MAX_RANK:
+            raise InvalidShape(f"a Tensor has at most {_core.MAX_RANK} axes")
 
     def static_shape(self, memory: Memory) -> tuple[int, ...]:
         sizes = self._sizes + [Dimension.STATIC] * (len(memory[4]) - len(self._sizes)) * self._open_ended
@@ -74,7 +73,7 @@ class TensorParameter(Parameter):
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         rank = len(self._sizes)
         problem = ""
-        if not rank <= len(shape) <= (_MAX_RANK if self._open_ended else rank):
+        if not rank <= len(shape) <= (_core.MAX_RANK if self._open_ended else rank):
             problem = f"rank {len(shape)}, not {rank}"
         elif 0 in shape:
             problem = "an empty axis"

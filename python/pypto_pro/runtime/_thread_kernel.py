@@ -7,14 +7,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidShape, OutOfRange
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.simt import Block
 from pypto_pro._rejections import Refusal, refusal
 from pypto_pro.runtime import _arrays, _launch, _limits
 from pypto_pro.runtime._kernel import Kernel
-
-MAX_BLOCKS = 65535
 
 
 def _extents(what: str, given: Any, limit: int) -> tuple[int, ...]:
@@ -54,7 +53,7 @@ class ThreadKernel(Kernel):
         return functools.partial(
             self._start,
             stream,
-            _extents("grid", grid, MAX_BLOCKS),
+            _extents("grid", grid, _core.MAX_BLOCKS),
             Block(_extents("block", block, limit), limit),
         )
 

@@ -19,8 +19,6 @@ std::map<std::string_view, Inliner>& inliners() {
   return table;
 }
 
-bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
-
 }  // namespace
 
 Inliners::Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> entries) {
@@ -84,7 +82,7 @@ void Body::survey(const Region& region, const std::vector<const Instr*>& around,
       Construct& construct = constructs_[outer];
       construct.has_loop |= outer != instr && is_loop(*instr);
       construct.has_exit |= instr->op == &kExit;
-      for (const Value* value : written_by(*instr)) {
+      for (const Value* value : defined_by(*instr)) {
         if (!is_tracked(value)) continue;
         construct.written.insert(value);
         if (value->role == Role::Result) makers[value] = inner;
@@ -119,7 +117,7 @@ void Body::call_back(const Instr& instr) {
     if (is_tracked(result) && result->role == Role::Variable) values.write_cell(result);
   }
   call_backs_.run_step(instr);
-  for (const Value* result : written_by(instr)) {
+  for (const Value* result : defined_by(instr)) {
     if (is_tracked(result)) values.read_cell(result);
   }
 }
@@ -209,7 +207,7 @@ ValueSet Body::loose_accumulators(const Instr& loop) {
   }
   walk(loop.regions[0], [&](const Instr& instr) {
     if (leaves_canonical_nans(instr)) return;
-    for (const Value* value : written_by(instr)) loose.erase(value);
+    for (const Value* value : defined_by(instr)) loose.erase(value);
   });
   return loose;
 }
@@ -230,7 +228,9 @@ Operand Body::emit_usual_trips(const Instr& loop, const Operand& first, const Va
     return first;
   }
   const Operand step = values.scalar(loop.args[2]);
-  const auto counter_at = [&](const Operand& index) { return e.binary("add", first, e.binary("mul", index, step)); };
+  const auto counter_at = [&](const Operand& index) {
+    return e.binary("add", first, e.binary("mul", index, step));
+  };
   const Operand index = e.variable({Element::I64});
   e.store(i64(0), index);
   const Label again = e.label();
@@ -270,7 +270,8 @@ void Body::emit_for(const Instr& loop) {
     // From a constant start there are at most 65535 trips.
     if (construct.has_loop || !start.is_constant()) call_backs_.tick();
     else call_backs_.count_trip();
-    const Operand next = step.text == "1" ? e.binary("add", last, step) : e.intrinsic("sadd.sat", {last, step});
+    const Operand next =
+        step.text == "1" ? e.binary("add", last, step) : e.intrinsic("sadd.sat", {last, step});
     e.store(next, variable);
     e.branch(in_range(next), head, construct.end);
   };

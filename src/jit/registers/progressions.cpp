@@ -17,7 +17,8 @@ int64_t highest(DType dtype) {
 int64_t lowest(DType dtype) { return is_unsigned(dtype) ? 0 : -highest(dtype) - 1; }
 
 bool keeps_low_bits(const Value& mask) {
-  return mask.is_constant() && mask.integer > 0 && std::has_single_bit(static_cast<uint64_t>(mask.integer) + 1);
+  return mask.is_constant() && mask.integer > 0 &&
+         std::has_single_bit(static_cast<uint64_t>(mask.integer) + 1);
 }
 
 }  // namespace
@@ -35,7 +36,8 @@ Progressions::Progressions(Values& values, const Instr& loop, const ValueSet& wr
 
 const Progressions::Term& Progressions::term(const Value* value) {
   const Term*& known = current_[value];
-  if (known == nullptr) known = &terms_.emplace_back(Term{value, values_.scalar(value), written_.contains(value)});
+  if (known == nullptr)
+    known = &terms_.emplace_back(Term{value, values_.scalar(value), written_.contains(value)});
   return *known;
 }
 
@@ -48,7 +50,7 @@ std::vector<const Progressions::Term*> Progressions::terms_of(const Instr& instr
 }
 
 void Progressions::record(const Instr& instr, const std::vector<const Term*>& args) {
-  for (const Value* value : written_by(instr)) {
+  for (const Value* value : defined_by(instr)) {
     if (!value->is(Kind::Scalar)) continue;
     const bool varies = instr.lanes == nullptr || std::ranges::any_of(args, &Term::varies);
     current_[value] = instr.op->has(Trait::Copies)
@@ -64,8 +66,8 @@ void Progressions::keep_within(const Operand& first, const Operand& slope, const
   const Operand room = e_.select(falls, e_.binary("sub", first, low), e_.binary("sub", high, first));
   const Operand pace = e_.select(falls, e_.binary("sub", i64(0), slope), slope);
   const Operand trips = e_.binary("udiv", room, e_.intrinsic("umax", {pace, i64(1)}));
-  further_trips_ =
-      e_.select(e_.compare("eq", slope, i64(0)), further_trips_, e_.intrinsic("umin", {further_trips_, trips}));
+  further_trips_ = e_.select(e_.compare("eq", slope, i64(0)), further_trips_,
+                             e_.intrinsic("umin", {further_trips_, trips}));
 }
 
 void Progressions::stop_unless(const Operand& condition) {
@@ -81,7 +83,8 @@ std::optional<Operand> Progressions::slope(const Term& term) {
   if (!term.value->is_integer()) return std::nullopt;
   if (term.value == loop_.results[0]) return step_;
   if (const auto found = slopes_.find(&term); found != slopes_.end()) return found->second;
-  return slopes_[&term] = term.instr == nullptr ? growth(*current_.at(term.value), term) : computed_slope(term);
+  return slopes_[&term] =
+             term.instr == nullptr ? growth(*current_.at(term.value), term) : computed_slope(term);
 }
 
 // Of a variable that each trip changes only by adding what does not vary.

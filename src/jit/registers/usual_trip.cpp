@@ -31,7 +31,8 @@ void UsualTrip::settle(const Access& access, const Operand& is_fine) {
   accesses_.push_back(access);
   Emitter& e = Emitter::current();
   if (access.writable)
-    filled[tile_of(access)] = e.intrinsic("smax", {access.readable, e.binary("add", access.offset, access.bytes)});
+    filled[tile_of(access)] =
+        e.intrinsic("smax", {access.readable, e.binary("add", access.offset, access.bytes)});
 }
 
 void UsualTrip::probe(Body& body, const Instr& loop, const ValueSet& written) {
@@ -60,7 +61,7 @@ bool UsualTrip::follow(Body& body, const Region& region, Progressions& progressi
     if (!instr->regions.empty() || instr->op == &kExit) return false;
     const OpDef& op = *instr->op;
     if (op.has(Trait::OnlyObserved)) continue;
-    const std::span<Value* const> written = written_by(*instr);
+    const std::span<Value* const> written = defined_by(*instr);
     if (op.has(Trait::MasksByCount) && !instr->args[0]->is_constant()) {
       require(body.e.compare("uge", lane_count(body.values.scalar(instr->args[0])), i64(full_count(*instr))));
       full_masks.insert(instr);
@@ -83,12 +84,14 @@ bool UsualTrip::follow(Body& body, const Region& region, Progressions& progressi
 bool UsualTrip::count_further_trips(Progressions& progressions) {
   for (const Met& met : met_) {
     if (!full_masks.contains(met.instr)) {
-      if (!find_slope(*std::ranges::find(accesses_, met.instr, &Access::instr), met, progressions)) return false;
+      if (!find_slope(*std::ranges::find(accesses_, met.instr, &Access::instr), met, progressions))
+        return false;
       continue;
     }
     const std::optional<Operand> slope = progressions.slope(*met.terms[0]);
     if (!slope) return false;
-    progressions.keep_within(lane_count(met.terms[0]->first), *slope, i64(full_count(*met.instr)), i64(UINT32_MAX));
+    progressions.keep_within(lane_count(met.terms[0]->first), *slope, i64(full_count(*met.instr)),
+                             i64(UINT32_MAX));
   }
   for (const Access& access : accesses_)
     progressions.keep_within(access.offset, access.slope, i64(0), highest_offset(access));
@@ -98,7 +101,8 @@ bool UsualTrip::count_further_trips(Progressions& progressions) {
 bool UsualTrip::find_slope(Access& access, const Met& met, Progressions& progressions) {
   Emitter& e = Emitter::current();
   const auto varies = [](const Progressions::Term* term) { return term != nullptr && term->varies; };
-  if (!access.bytes.is_constant() && std::ranges::any_of(std::span(met.terms).subspan(vf::kAfterAddress), varies))
+  if (!access.bytes.is_constant() &&
+      std::ranges::any_of(std::span(met.terms).subspan(vf::kAfterAddress), varies))
     return false;
   const std::optional<Operand> elements = progressions.slope(*met.terms[vf::kElements]);
   const std::optional<Operand> bytes = progressions.slope(*met.terms[vf::kBytes]);

@@ -119,10 +119,6 @@ bool is_tracked(const Value* value) {
          (value->is(Kind::Scalar) || value->is(Kind::Register) || value->is(Kind::Mask));
 }
 
-std::span<Value* const> written_by(const Instr& instr) {
-  return instr.op->name == "assign" ? std::span(instr.args).first(1) : std::span(instr.results);
-}
-
 Values::Values(Emitter& emitter, const Code& code) : e_(emitter), code_(code) {
   walk(code.function.body, [&](const Instr& instr) {
     for (const auto* values : {&instr.args, &instr.results}) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <variant>
 
+#include "ir/operands.h"
 #include "jit/emitter.h"
 #include "machine/code.h"
 #include "numeric/mask_bits.h"
@@ -75,7 +76,6 @@ using ValueSet = std::set<const Value*, ById>;
 
 // Values of other kinds stay in the frame.
 bool is_tracked(const Value* value);
-std::span<Value* const> written_by(const Instr& instr);
 
 class Values {
  public:

@@ -12,7 +12,7 @@ namespace pypto::jit {
 namespace {
 
 constexpr int kWarpBits = 5;
-constexpr Interval kBlockRanks{0, 65535};
+constexpr Interval kBlockRanks{0, kMaxBlocks};
 constexpr int64_t kMaxStride = int64_t{1} << 40;
 // After this many rounds, a range that still grows jumps to the limits of INT32, and then of its dtype.
 constexpr int kPatientRounds = 2;
@@ -169,7 +169,7 @@ void Analysis::visit(const Region& region, Known known) {
       visit(instr->regions[0], known);
     } else if (instr->op == &kExit) {
       visit_exit(*instr);
-    } else if (is_assign(*instr)) {
+    } else if (is_assignment(*instr)) {
       visit_assign(*instr);
     } else {
       for (const Value* result : instr->results) learn(*result, infer(*instr));

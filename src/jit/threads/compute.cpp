@@ -108,14 +108,14 @@ void emit_reduce(Warp& warp, const Instr& instr) {
 
 bool is_plain_computation(const Instr& instr) {
   if (instr.lanes != nullptr) return find_inline_lanes(*instr.lanes) != nullptr;
-  return instr.op->has(Trait::OnlyObserved) || is_assign(instr) || instr.op->name == "copy" ||
+  return instr.op->has(Trait::OnlyObserved) || instr.op->has(Trait::Copies) ||
          thread_op(instr) == ThreadOp::Bitcast;
 }
 
 void emit_computation(Warp& warp, const Instr& instr) {
   Emitter& e = warp.e;
   if (instr.op->has(Trait::OnlyObserved)) return;
-  if (is_assign(instr)) {
+  if (is_assignment(instr)) {
     if (!warp.outline.is_dead(instr))
       emit_move(warp, *instr.args[0], *instr.args[1], warp.analysis.is_convergent(instr));
     return;

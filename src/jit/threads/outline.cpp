@@ -4,8 +4,6 @@
 #include <limits>
 #include <set>
 
-#include "ir/control.h"
-
 namespace pypto::jit {
 namespace {
 
@@ -27,10 +25,10 @@ class DefiniteAssignment {
   Assigned follow(const Region& region, Assigned state) {
     for (const Instr* instr : region) {
       if (!state) break;
-      for (const Value* arg : std::span(instr->args).subspan(is_assign(*instr) ? 1 : 0)) {
+      for (const Value* arg : std::span(instr->args).subspan(is_assignment(*instr) ? 1 : 0)) {
         if (arg != nullptr && arg->role == Role::Variable && !state->contains(arg)) read_early.insert(arg);
       }
-      if (is_assign(*instr)) {
+      if (is_assignment(*instr)) {
         state->insert(instr->args[0]);
       } else if (instr->op == &kExit) {
         leaving_[instr->target] = meet(leaving_[instr->target], state);
@@ -49,9 +47,6 @@ class DefiniteAssignment {
 };
 
 }  // namespace
-
-bool is_loop(const Instr& instr) { return instr.op == &kFor || instr.op == &kLoop; }
-bool is_assign(const Instr& instr) { return instr.op->name == "assign"; }
 
 Outline::Outline(const Function& body) {
   number(body.body, nullptr);
@@ -73,7 +68,7 @@ void Outline::number(const Region& region, const Instr* parent) {
     places_[instr] = {parent, positions_, positions_};
     ++positions_;
     for (size_t i = 0; i < instr->args.size(); ++i)
-      mention(instr->args[i], *instr, i == 0 && is_assign(*instr));
+      mention(instr->args[i], *instr, i == 0 && is_assignment(*instr));
     for (const Value* result : instr->results) mention(result, *instr, true);
     for (const Region& inner : instr->regions) number(inner, instr);
     if (!instr->regions.empty()) places_[instr].end = positions_++;
@@ -88,7 +83,7 @@ void Outline::find_dead_assigns(const Region& region) {
     for (const Region& inner : instr->regions) find_dead_assigns(inner);
   }
   if (region.empty() || region.back()->op != &kExit) return;
-  for (size_t i = region.size() - 1; i-- > 0 && is_assign(*region[i]);) {
+  for (size_t i = region.size() - 1; i-- > 0 && is_assignment(*region[i]);) {
     const Mentions& variable = mentions(*region[i]->args[0]);
     const bool read_on_the_way = std::ranges::any_of(variable.reads, [&](const Instr* read) {
       return places_[read].begin > places_[region[i]].begin &&

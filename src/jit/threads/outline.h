@@ -3,12 +3,10 @@
 
 #include <unordered_map>
 
-#include "ir/module.h"
+#include "ir/control.h"
+#include "ir/operands.h"
 
 namespace pypto::jit {
-
-bool is_loop(const Instr& instr);
-bool is_assign(const Instr& instr);
 
 class Outline {
  public:

@@ -64,7 +64,7 @@ bool takes_turns(const Warp& warp, const Instr& loop) {
   const bool strides =
       loop.op == &kFor
           ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > kWarpSize
-          : has(body, [&](const Instr& instr) { return is_assign(instr) && is_affine(instr.args[0]); });
+          : has(body, [&](const Instr& instr) { return is_assignment(instr) && is_affine(instr.args[0]); });
   return strides &&
          has(body,
              [](const Instr& instr) { return accesses_memory(instr) && instr.args[0]->is(Kind::Tensor); }) &&

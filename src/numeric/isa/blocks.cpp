@@ -41,6 +41,17 @@ void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t li
     copy_lines<Block, 1>(out + line * to.line, to, in + line * from.line, from, bytes);
 }
 
+void copy_boxes(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t strips) {
+  using V = Packed<uint8_t>;
+  for (; strips > 0; --strips, out += to.strip, in += from.strip) {
+    for (int64_t line = 0; line < lines; ++line) {
+#pragma GCC unroll 32
+      for (size_t i = 0; i < kBoxBytes / sizeof(V); ++i)
+        store(out + line * to.line, i, load<V>(in + line * from.line, i));
+    }
+  }
+}
+
 void copy(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes, int64_t block) {
   const auto sized = block == 64 ? copy_blocks<64> : (block == 32 ? copy_blocks<32> : copy_blocks<16>);
   sized(out, to, in, from, lines, bytes);
@@ -110,7 +121,7 @@ BoxTransposer transposer(int bits, int64_t rows, int64_t cols) {
   return rows == 16 ? transpose<uint32_t, 16, 8> : transpose<uint32_t, 8, 8>;
 }
 
-constexpr BlockKernels kKernels{copy, transposer};
+constexpr BlockKernels kKernels{copy, copy_boxes, transposer};
 const bool kProvided = PerIsa<BlockKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

@@ -126,6 +126,42 @@ void multiply_panels(const Panels& p) {
   if (strip < p.strips) multiply_rows<Math, kPatchRows, 1>(p, strip, 0, p.rows);
 }
 
+template <DType Half>
+PYPTO_INLINE void widen_block(Byte* out, const Byte* in) {
+#if defined(__AVX512F__)
+  const auto halves = load<__m256i>(in);
+  if constexpr (Half == DType::Fp16) store(out, 0, _mm512_maskz_cvtph_ps(0xFFFF, halves));
+  else store(out, 0, Packed<uint32_t>(_mm512_maskz_cvtepu16_epi32(0xFFFF, halves)) << 16);
+#elif defined(__AVX2__)
+  for (int part = 0; part < 2; ++part) {
+    const auto halves = load<__m128i>(in, part);
+    if constexpr (Half == DType::Fp16) store(out, part, _mm256_cvtph_ps(halves));
+    else store(out, part, _mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+  }
+#else
+  widen_halves(Half, reinterpret_cast<float*>(out), in, kBoxLines);
+#endif
+}
+
+template <DType Half>
+void widen_lines(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t strips) {
+  constexpr int64_t kLinesAtOnce = 4;
+  for (; lines > 0; lines -= kLinesAtOnce, out += kLinesAtOnce * to.line, in += kLinesAtOnce * from.line) {
+    for (int64_t strip = 0; strip < strips; ++strip) {
+#pragma GCC unroll 4
+      for (int64_t line = 0; line < kLinesAtOnce; ++line)
+        widen_block<Half>(out + line * to.line + strip * to.strip,
+                          in + line * from.line + strip * from.strip);
+    }
+  }
+}
+
+void widen_blocks(DType dtype, Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines,
+                  int64_t strips) {
+  (dtype == DType::Fp16 ? widen_lines<DType::Fp16> : widen_lines<DType::Bf16>)(out, to, in, from, lines,
+                                                                               strips);
+}
+
 void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const double* __restrict row_scales,
                 const double* __restrict column_scales, int64_t rows) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -138,7 +174,7 @@ void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const doubl
   }
 }
 
-constexpr ProductKernels kKernels{kPatchRows * kPatchStrips * kBoxLines, widen_halves,
+constexpr ProductKernels kKernels{kPatchRows * kPatchStrips * kBoxLines, widen_blocks,
                                   multiply_panels<Floats>, multiply_panels<IntegerPairs>, add_scaled};
 const bool kProvided = PerIsa<ProductKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 

@@ -1,6 +1,7 @@
 // The matmul family.
 #include "ops/cube/history.h"
 #include "ops/cube/unit_flags.h"
+#include "ops/cube/untransposed.h"
 
 namespace pypto::cube {
 namespace {
@@ -143,7 +144,8 @@ Factor read_factor(Exec& x, size_t arg, Extent size, bool is_scaled) {
   const Strips strips{lines, ceil_div(size.depth, block_elements(x.dtype(arg))), lines};
   const Byte* bytes = touch_strips(x, Use::Reads, arg, strips);
   check_pitch(x, arg, strips);
-  return {x.dtype(arg), bytes, lines, is_scaled ? read_scales(x, arg, lines, size.depth) : nullptr};
+  return {x.dtype(arg), bytes, lines, is_scaled ? read_scales(x, arg, lines, size.depth) : nullptr,
+          x.type(arg).space == Right && UntransposedBoxes::of(x).before_reading(x, arg, strips)};
 }
 
 void fill_with_bias(Byte* sums, const Strips& strips, const Byte* bias, int64_t bytes) {

@@ -2,6 +2,7 @@
 #include "machine/spaces.h"
 #include "numeric/cast.h"
 #include "ops/cube/history.h"
+#include "ops/cube/untransposed.h"
 
 namespace pypto::cube {
 namespace {
@@ -46,7 +47,9 @@ void run_operand(Exec& x) {
   }
   const Byte* in = touch_strips(x, Use::Reads, kSrc, from);
   Byte* out = touch_strips(x, Use::Writes, kDst, to);
-  if (crosses(dst, src)) transpose_strips(dst.dtype, out, to, in, from.pitch);
+  if (dst.space == Right && UntransposedBoxes::of(x).before_writing(x, kDst, to, crosses(dst, src)))
+    copy_boxes(out, to, in, from.pitch);
+  else if (crosses(dst, src)) transpose_strips(dst.dtype, out, to, in, from.pitch);
   else copy_strips(out, to.pitch, in, from);
   note_written(x, kDst, to);
 }

@@ -26,6 +26,11 @@ void transpose_strips(DType dtype, Byte* out, const Strips& to, const Byte* in, 
   }
 }
 
+void copy_boxes(Byte* out, const Strips& to, const Byte* in, int64_t in_pitch) {
+  block_kernels().copy_boxes(out, {kBoxBytes, to.pitch * kBlockBytes}, in,
+                             {in_pitch * kBlockBytes, kBoxBytes}, to.lines / kBoxLines, to.count);
+}
+
 int64_t rounded_offset(const Exec& x, int64_t offset, int64_t unit) {
   const int64_t rounded = offset & -unit;
   if (rounded != offset) {

@@ -21,7 +21,6 @@ struct Extent {
       : lines(std::clamp(lines, -kWild, kWild)), depth(std::clamp(depth, -kWild, kWild)) {}
 
   bool empty() const { return lines <= 0 || depth <= 0; }
-  Extent flipped() const { return {depth, lines}; }
 
   int64_t lines;
   int64_t depth;
@@ -64,6 +63,9 @@ void copy_strips(Byte* out, int64_t out_pitch, const Byte* in, const Strips& fro
 // Makes `to` from strips of the other orientation, whose lines are `in_pitch` apart. It works in squares
 // of a block's elements, so the lines of `to` are a multiple of those.
 void transpose_strips(DType dtype, Byte* out, const Strips& to, const Byte* in, int64_t in_pitch);
+
+// Puts each box of 16-bit elements where `transpose_strips` would, but as it is.
+void copy_boxes(Byte* out, const Strips& to, const Byte* in, int64_t in_pitch);
 
 // An offset that the hardware rounds down to a multiple of `unit`.
 int64_t rounded_offset(const Exec& x, int64_t offset, int64_t unit);

@@ -57,9 +57,7 @@ Mirrors* mirrors_of(const Exec& x) {
   if (x.core->mirrors != nullptr) return x.core->mirrors;
   auto& elision = x.core->attachments.get<Elision>();
   if (!std::exchange(elision.is_decided, true) && may_elide(*x.core)) {
-    Block& block = x.core->block;
-    const int64_t unzeroed = block.open_unzeroed(MemorySpace::Vec, x.core->subblock);
-    x.core->mirrors = &elision.mirrors.emplace(block.buffer(MemorySpace::Vec, x.core->subblock), unzeroed);
+    x.core->mirrors = &elision.mirrors.emplace(x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock));
   }
   return x.core->mirrors;
 }

@@ -5,6 +5,7 @@
 
 #include "machine/spaces.h"
 #include "ops/memory/tile_type.h"
+#include "ops/sync/cross_core.h"
 
 namespace pypto {
 namespace {
@@ -156,8 +157,8 @@ void bind_make_group(Call& call) {
     for (int64_t slot = 0; slot < count; ++slot)
       declared.addresses.push_back(far_add(first, far_mul(slot, reserved_bytes(declared.type))));
   }
-  declared.forward_ids = id_list(call, call[kForward], "fwd_ids", 16);
-  declared.backward_ids = id_list(call, call[kBackward], "bwd_ids", 16);
+  declared.forward_ids = id_list(call, call[kForward], "fwd_ids", cross_core::kEventIds);
+  declared.backward_ids = id_list(call, call[kBackward], "bwd_ids", cross_core::kEventIds);
   Value* group = declare(call, std::move(declared));
   call.builder.call("group.reset", {group});
   call.yield({group});

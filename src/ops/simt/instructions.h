@@ -54,6 +54,7 @@
 namespace pypto {
 
 constexpr int64_t kMaxThreads = 2048;
+constexpr int64_t kMaxBlocks = 65535;
 
 struct BlockShape {
   std::array<int64_t, 3> extents{1, 1, 1};

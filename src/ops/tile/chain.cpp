@@ -79,7 +79,8 @@ class Run {
     const int64_t first = x.tile(input.arg).address;
     ranges_[index] = {first, first + (span.rows - 1) * span.pitch + span.bytes,
                       span.rows == 1 || span.pitch == span.bytes};
-    place.source = place.target = x.core->block.buffer(MemorySpace::Vec, x.core->subblock) + first;
+    Buffer& ub = x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock);
+    place.source = place.target = (mirrors_of(x) != nullptr ? ub.data() : ub.zeroed()) + first;
     place.pitch = span.pitch;
     return true;
   }

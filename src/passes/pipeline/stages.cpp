@@ -6,8 +6,6 @@
 namespace pypto::pipeline {
 namespace {
 
-bool is_loop(const Instr* instr) { return instr->op == &kFor || instr->op == &kLoop; }
-
 void collect(const Region& region, Side side, std::vector<Instr*>& around, std::vector<Stage>& stages) {
   for (Instr* instr : region) {
     if (instr->op->name == "pipeline.stage") {
@@ -25,7 +23,8 @@ void collect(const Region& region, Side side, std::vector<Instr*>& around, std::
 
 void find_loop(Stage& stage) {
   const LocationId call = stage.block->location;
-  const auto loop = std::find_if(stage.around.rbegin(), stage.around.rend(), is_loop);
+  const auto loop = std::find_if(stage.around.rbegin(), stage.around.rend(),
+                                 [](const Instr* construct) { return is_loop(*construct); });
   if (loop == stage.around.rend())
     refuse(call, {"the stage `", stage.name, "` is not inside a loop"},
            {"call the stages from a pl.range loop"});
@@ -53,7 +52,7 @@ bool is_same_place(const Module& module, LocationId a, LocationId b) {
 Instr* outermost_loop(const Stage& stage, const std::vector<Stage>& all) {
   return *std::ranges::find_if(stage.around, [&](Instr* construct) {
     return construct == stage.loop ||
-           (is_loop(construct) && std::ranges::none_of(all, [&](const Stage& other) {
+           (is_loop(*construct) && std::ranges::none_of(all, [&](const Stage& other) {
               return other.loop != stage.loop && std::ranges::count(other.around, construct) > 0;
             }));
   });
