@@ -87,4 +87,5 @@ def main():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["PYPTO_PRO_CACHE_DIR"] = cache
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or it spins between the small products of a model
         sys.exit(main())

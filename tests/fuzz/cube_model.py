@@ -65,6 +65,10 @@ def _fused_sums(start, left, right):
     ):
         return (start + left @ right).astype(np.float32)
     sums = start
+    if all(
+        (factor.astype(np.float16) == factor).all() for factor in (left, right)
+    ):  # so each product is exact
+        return sum(map(np.outer, left.T.astype(np.float32), right.astype(np.float32)), start)
     for terms in map(np.outer, left.T, right):
         # Rounding to odd first makes the second rounding harmless.
         wide = sums + terms
