@@ -98,6 +98,9 @@ class Emitter {
   Operand offset(const Operand& pointer, const Operand& bytes);
   Operand offset(const Operand& pointer, int64_t bytes) { return offset(pointer, i64(bytes)); }
   Operand load(Shape shape, const Operand& pointer, int alignment = 1);
+  Operand load_volatile(Shape shape, const Operand& pointer) {
+    return emit(shape, {"load volatile ", shape, ", ", pointer});
+  }
   void store(const Operand& value, const Operand& pointer, int alignment = 1);
   // Past the caches. Other threads are sure to see it only after a fence.
   void stream(const Operand& value, const Operand& pointer, int alignment);

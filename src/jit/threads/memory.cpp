@@ -18,6 +18,7 @@ constexpr int64_t kMaxPrivateElements = 16384;
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kCachedTableBytes = 512 * kKiB;
 constexpr int64_t kTripsAhead = 24;
+constexpr int kFetchesAtOnce = 4;
 
 bool is_sum(const Instr& instr) {
   if (thread_op(instr) != ThreadOp::Atomic) return false;
@@ -52,7 +53,7 @@ struct Memory::Site {
   ThreadOp op;
   Element element;
   Operand start;
-  Operand count;
+  const Limit& limit;
   Label stray;
   Label done;
 };
@@ -65,11 +66,16 @@ Memory::Memory(Warp& warp) : warp_(warp), e_(warp.e) {
     const auto field = [&](Element element, size_t offset) {
       return e_.load({element}, e_.offset(windows, static_cast<int64_t>(i * sizeof(Window) + offset)), 8);
     };
+    const auto limit = [&](size_t offset) {
+      const Operand count = field(Element::I64, offset);
+      return Limit{count, e_.resize(e_.intrinsic("umin", {count, i64(INT32_MAX)}), Element::I32, false),
+                   e_.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
+    };
     const bool sums_privately = can_sum_privately(*parameters[i]);
     if (sums_privately) private_sums_.push_back(i);
-    containers_[parameters[i]] = {
-        field(Element::Pointer, offsetof(Window, start)), field(Element::I64, offsetof(Window, readable)),
-        field(Element::I64, offsetof(Window, writable)), sums_privately || parameters[i]->is(Kind::Tile)};
+    containers_[parameters[i]] = {field(Element::Pointer, offsetof(Window, start)),
+                                  limit(offsetof(Window, readable)), limit(offsetof(Window, writable)),
+                                  sums_privately || parameters[i]->is(Kind::Tile)};
     if (is_only_output(*parameters[i]))
       containers_[parameters[i]].streaming_mask = field(Element::I64, offsetof(Window, streaming_mask));
   }
@@ -102,15 +108,15 @@ bool Memory::is_only_output(const Value& parameter) const {
   return !is_observable;
 }
 
-std::optional<Operand> Memory::counter_stays_inside(const Instr& loop) {
-  std::optional<Operand> inside;
+std::optional<Operand> Memory::highest_trusted_stop(const Instr& loop) {
+  std::optional<Operand> highest;
   walk(loop.regions[0], [&](const Instr& instr) {
     if (thread_op(instr) != ThreadOp::Load || instr.args[kOffset] != loop.results[0]) return;
-    if (!inside) inside = e_.compare("sge", warp_.base(*loop.args[0]), i64(0));
-    const Operand room = e_.binary("sub", containers_.at(instr.args[kContainer]).readable, i64(kTripsAhead));
-    inside = e_.binary("and", *inside, e_.compare("sle", warp_.base(*loop.args[1]), room));
+    const Operand room =
+        e_.binary("sub", containers_.at(instr.args[kContainer]).readable.count, i64(kTripsAhead));
+    highest = highest ? e_.intrinsic("smin", {*highest, room}) : room;
   });
-  return inside;
+  return highest;
 }
 
 bool Memory::always_calls_back(const Instr& instr) const {
@@ -136,6 +142,10 @@ void Memory::emit(const Instr& instr) {
   } else if (fact.stride == 1 && op != ThreadOp::Atomic) {
     consecutive(site, warp_.base(offset));
   } else {
+    const Instr* index = op == ThreadOp::Atomic && warp_.is_full ? index_load(site) : nullptr;
+    if (index != nullptr && is_just_loaded(site, *index) &&
+        warp_.outline.mentions(*instr.results[0]).reads.empty())
+      sum_through(site, *index);
     scattered(site);
   }
   e_.jump(site.done);
@@ -159,7 +169,7 @@ void Memory::write_lane(const Site& site, const Operand& offset, const Operand& 
 void Memory::uniform(const Site& site) {
   const Operand offset = warp_.base(*site.instr.args[kOffset]);
   if (site.op != ThreadOp::Load || site.instr.args[kOffset] != trusted_counter)
-    e_.jump_if(e_.compare("uge", offset, site.count), site.stray, Odds::Unlikely);
+    e_.jump_if(e_.compare("uge", offset, site.limit.count), site.stray, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
     const Instr* index = warp_.is_serial() ? index_load(site) : nullptr;
     const Instr* loop = warp_.outline.parent(site.instr);
@@ -213,11 +223,11 @@ void Memory::prefetch_through(const Site& site, const Instr& index, int64_t ahea
   const Operand first = e_.binary("add", warp_.base(*index.args[kOffset]), i64(ahead));
   const Label done = e_.label();
   if (index.args[kOffset] != trusted_counter) {
-    e_.jump_if(
-        e_.compare("ult", site.count, i64(kCachedTableBytes / width(site.instr.args[kContainer]->dtype()))),
-        done);
-    e_.jump_if(e_.compare("uge", first, e_.intrinsic("usub.sat", {indices.readable, i64(count - 1)})), done,
-               Odds::Unlikely);
+    e_.jump_if(e_.compare("ult", site.limit.count,
+                          i64(kCachedTableBytes / width(site.instr.args[kContainer]->dtype()))),
+               done);
+    e_.jump_if(e_.compare("uge", first, count > 1 ? indices.readable.warp_starts : indices.readable.count),
+               done, Odds::Unlikely);
   }
   const Operand start = warp_.lane_address(indices.start, element, first);
   for (int i = 0; i < count; ++i) {
@@ -228,8 +238,7 @@ void Memory::prefetch_through(const Site& site, const Instr& index, int64_t ahea
 }
 
 void Memory::consecutive(const Site& site, const Operand& first) {
-  const Operand starts = e_.intrinsic("usub.sat", {site.count, i64(kWarpSize - 1)});
-  e_.jump_if(e_.compare("uge", first, starts), site.stray, Odds::Unlikely);
+  e_.jump_if(e_.compare("uge", first, site.limit.warp_starts), site.stray, Odds::Unlikely);
   const Operand address = warp_.lane_address(site.start, site.element, first);
   const Shape shape{stored_element(site.element), kWarpSize};
   if (site.op == ThreadOp::Load) {
@@ -266,22 +275,65 @@ void Memory::consecutive(const Site& site, const Operand& first) {
 Operand Memory::gather(const Site& site, const Operand& offsets) {
   const Operand spilled = warp_.spill(
       warp_.is_full ? offsets : e_.select(warp_.mask_lanes(), offsets, constant(offsets.shape, 0)));
-  // The next warp's elements.
+  // The next warp's elements, a few at a time so that some are always on their way.
   const Instr* index = index_load(site);
-  if (index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1)
-    prefetch_through(site, *index, kWarpSize, kWarpSize);
+  const bool fetches_ahead = index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1;
   const Element stored = stored_element(site.element);
   Operand loaded{{stored, kWarpSize}, "poison"};
   for (int lane = 0; lane < kWarpSize; ++lane) {
+    if (fetches_ahead && lane % kFetchesAtOnce == 0)
+      prefetch_through(site, *index, kWarpSize + lane, kFetchesAtOnce);
     const Operand offset =
-        e_.emit({offsets.element()}, {"load volatile ", Shape{offsets.element()}, ", ",
-                                      warp_.lane_address(spilled, offsets.element(), i32(lane))});
+        e_.load_volatile({offsets.element()}, warp_.lane_address(spilled, offsets.element(), i32(lane)));
     loaded = e_.insert(
         loaded,
         e_.load({stored}, warp_.lane_address(site.start, stored, e_.cast("zext", offset, Element::I64))),
         i32(lane));
   }
   return from_stored(e_, loaded, site.element);
+}
+
+// Whether the site's offsets still lie, one after the other, where `index` has loaded them.
+bool Memory::is_just_loaded(const Site& site, const Instr& index) const {
+  const Instr* parent = warp_.outline.parent(index);
+  if (parent == nullptr || !index.args[kContainer]->is(Kind::Tensor) ||
+      warp_.analysis.fact(*index.args[kOffset]).stride != 1 ||
+      warp_.analysis.fact(*index.results[0]).range != warp_.analysis.fact(*site.instr.args[kOffset]).range)
+    return false;
+  const Region& region = parent->regions[0];
+  const auto first = std::ranges::find(region, &index);
+  const auto last = std::find(first, region.end(), &site.instr);
+  return last != region.end() && std::all_of(first, last, [](const Instr* between) {
+           return between->lanes != nullptr ? !accesses_memory(*between)
+                                            : thread_op(*between) == ThreadOp::Load;
+         });
+}
+
+// `bins[index[k]] += value`, as in a histogram. Taking each offset from memory again is
+// quicker than taking it out of a vector. Falls through unless all of `index[k]` are there to be read.
+void Memory::sum_through(const Site& site, const Instr& index) {
+  const Container& indices = containers_.at(index.args[kContainer]);
+  const DType dtype = index.results[0]->dtype();
+  const Operand first = warp_.base(*index.args[kOffset]);
+  const Label otherwise = e_.label();
+  e_.jump_if(e_.compare("uge", first, indices.readable.warp_starts), otherwise, Odds::Unlikely);
+  const Operand start = warp_.lane_address(indices.start, element_of(dtype), first);
+  const Operand values = warp_.get_exact(*site.instr.args[kValue]);
+  const Operand rest = e_.variable({Element::I32});
+  const Label stray = e_.label();
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const Operand loaded =
+        e_.load({element_of(dtype)}, warp_.lane_address(start, element_of(dtype), i32(lane)));
+    const Operand offset = e_.resize(loaded, Element::I64, is_signed(dtype));
+    e_.store(i32(~uint32_t{0} << lane), rest);
+    e_.jump_if(e_.compare("uge", offset, site.limit.count), stray, Odds::Unlikely);
+    write_lane(site, offset, e_.extract(values, i32(lane)), nullptr);
+  }
+  e_.jump(site.done);
+  e_.place(stray);
+  warp_.call_back(site.instr, e_.load({Element::I32}, rest));
+  e_.jump(site.done);
+  e_.place(otherwise);
 }
 
 void Memory::scattered(const Site& site) {
@@ -306,9 +358,7 @@ void Memory::scattered(const Site& site) {
     e_.jump(site.done);
     e_.place(apart);
   }
-  const Operand limit = width == Element::I32
-                            ? e_.resize(e_.intrinsic("umin", {site.count, i64(INT32_MAX)}), width, false)
-                            : site.count;
+  const Operand limit = width == Element::I32 ? site.limit.narrow_count : site.limit.count;
   // Testing only the highest of each few lanes is cheaper, and nearly always enough.
   Operand highest = offsets;
   for (int lanes = kWarpSize / 2; lanes >= Target().vector_bytes() / 4; lanes /= 2) {
@@ -328,8 +378,7 @@ void Memory::scattered(const Site& site) {
       site.op == ThreadOp::Atomic && !warp_.outline.mentions(*site.instr.results[0]).reads.empty();
   const Operand olds = wants_old ? e_.variable({site.element, kWarpSize}) : Operand{};
   const auto reload = [&](Element element, const Operand& lane) {
-    return e_.emit({element}, {"load volatile ", Shape{element}, ", ",
-                               warp_.lane_address(spilled_offsets, width, lane)});
+    return e_.load_volatile({element}, warp_.lane_address(spilled_offsets, width, lane));
   };
   const auto write = [&](const Operand& lane, const Operand& at) {
     const Operand value = values.is_vector()
@@ -343,7 +392,6 @@ void Memory::scattered(const Site& site) {
   };
   const Label written = e_.label();
   if (site.op == ThreadOp::Atomic && !wants_old) {
-    // Histograms spend all their time here.
     const Label partial = e_.label();
     e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
     for (int lane = 0; lane < kWarpSize; ++lane) {

@@ -53,6 +53,12 @@ bool needs_fair_turns(const Function& body, const Outline& outline) {
   });
 }
 
+bool is_grid_stride(const Warp& warp, const Instr& loop) {
+  return warp.analysis.range_at(loop, 2).low >= 0 &&
+         warp.counts_lanes(*loop.results[0], warp.analysis.range_at(loop, 0)) &&
+         warp.form(*loop.args[1]) == Form::Uniform && warp.form(*loop.args[2]) == Form::Uniform;
+}
+
 bool takes_turns(const Warp& warp, const Instr& loop) {
   if (!Target::enables("interchange") || block_shape(warp.code.function).warps() == 1) return false;
   for (const Instr* around = warp.outline.parent(loop); around != nullptr;

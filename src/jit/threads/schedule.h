@@ -9,6 +9,9 @@ namespace pypto::jit {
 // fair turns and its deadlock reports.
 bool needs_fair_turns(const Function& body, const Outline& outline);
 
+// Whether the counter of a `for` loop grows by 1 from lane to lane, and all lanes agree on its stop and step.
+bool is_grid_stride(const Warp& warp, const Instr& loop);
+
 // Whether warps should take turns after each trip. In a grid-stride loop one warp alone touches two
 // cache lines on each page; all of them together read whole pages.
 bool takes_turns(const Warp& warp, const Instr& loop);

@@ -9,6 +9,7 @@
 #include "jit/threads/compute.h"
 #include "jit/threads/schedule.h"
 #include "jit/threads/turns.h"
+#include "jit/threads/whole_rounds.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
@@ -26,12 +27,10 @@ class ThreadTranslator {
 
   Translation translate() {
     emit_invariants();
+    whole_rounds_.emplace(
+        warp_, [&] { start_warp(); }, [&](std::span<Instr* const> instrs) { emit(instrs); });
     turns_.emplace(warp_);
-    for (const Value* value : warp_.outline.values()) {
-      if (value->role == Role::Variable && warp_.outline.mentions(*value).may_be_unassigned) {
-        e_.store(constant(warp_.slot(*value).shape, 0), warp_.slot(*value).address);
-      }
-    }
+    start_warp();
     emit(warp_.code.function.body);
     const int64_t state_bytes = turns_->finish();
     warp_.call_backs.finish();
@@ -49,8 +48,11 @@ class ThreadTranslator {
     bool was_full;
   };
 
-  bool is_invariant(const Instr& instr) const {
-    return instr.results.size() == 1 && analysis_.fact(*instr.results[0]).invariant;
+  void start_warp() {
+    for (const Value* value : warp_.outline.values()) {
+      if (value->role == Role::Variable && warp_.outline.mentions(*value).may_be_unassigned)
+        e_.store(constant(warp_.slot(*value).shape, 0), warp_.slot(*value).address);
+    }
   }
 
   void emit_invariants() {
@@ -65,19 +67,19 @@ class ThreadTranslator {
                     element));
     }
     walk(warp_.code.function.body, [&](const Instr& instr) {
-      if (is_invariant(instr)) emit_computation(warp_, instr);
+      if (warp_.is_invariant(instr)) emit_computation(warp_, instr);
     });
   }
 
-  void emit(const Region& region) {
-    for (const Instr* instr : region) {
+  void emit(std::span<Instr* const> instrs) {
+    for (const Instr* instr : instrs) {
       if (instr->op == &kIf) emit_if(*instr);
       else if (is_loop(*instr)) emit_loop(*instr);
       else if (instr->op == &kBlock) emit_block(*instr);
       else if (instr->op == &kExit) emit_exit(*instr);
       else if (accesses_memory(*instr)) memory_.emit(*instr);
       else if (thread_op(*instr) == ThreadOp::SyncThreads) turns_->wait_at_barrier(*instr, held_masks());
-      else if (!is_invariant(*instr)) emit_computation(warp_, *instr);
+      else if (!warp_.is_invariant(*instr)) emit_computation(warp_, *instr);
     }
   }
 
@@ -198,8 +200,12 @@ class ThreadTranslator {
 
   void emit_loop(const Instr& loop) {
     const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
-    if (!gives_way && runs_serially(warp_, memory_, loop))
-      return warp_.serially(loop, [&] { emit_serial_loop(loop); });
+    if (!gives_way && runs_serially(warp_, memory_, loop)) {
+      const bool counts_up = loop.op == &kFor && loop.args[2]->is_constant() && loop.args[2]->integer == 1;
+      const std::optional<Operand> highest_stop =
+          counts_up ? memory_.highest_trusted_stop(loop) : std::nullopt;
+      return warp_.serially(loop, [&] { emit_serial_loop(loop, highest_stop); });
+    }
     begin(loop);
     if (loop.op == &kFor) count(loop, false);
     const Label head = e_.label();
@@ -214,15 +220,17 @@ class ThreadTranslator {
   }
 
   // Twice, if one test before it can stand for the range checks and the polling of every trip.
-  void emit_serial_loop(const Instr& loop) {
-    const bool counts_up = loop.op == &kFor && loop.args[2]->is_constant() && loop.args[2]->integer == 1;
+  void emit_serial_loop(const Instr& loop, const std::optional<Operand>& highest_stop) {
     const Label done = e_.label();
-    if (const std::optional<Operand> inside = counts_up ? memory_.counter_stays_inside(loop) : std::nullopt) {
-      const Operand trips = e_.binary("sub", warp_.base(*loop.args[1]), warp_.base(*loop.args[0]));
+    if (highest_stop) {
+      const Operand start = warp_.base(*loop.args[0]);
+      const Operand stop = warp_.base(*loop.args[1]);
+      const Operand trips = e_.binary("sub", stop, start);
       const Label checked = e_.label();
-      e_.jump_if(e_.invert(e_.binary("and", *inside, e_.compare("sle", trips, i64(kMaxUnpolledTrips)))),
-                 checked, Emitter::Odds::Unlikely);
-      e_.jump_if(e_.compare("sge", warp_.base(*loop.args[0]), warp_.base(*loop.args[1])), done);
+      for (const Operand& unfit :
+           {e_.compare("slt", e_.binary("or", start, stop), i64(0)), e_.compare("sgt", stop, *highest_stop),
+            e_.compare("uge", e_.binary("sub", trips, i64(1)), i64(kMaxUnpolledTrips))})
+        e_.jump_if(unfit, checked, Emitter::Odds::Unlikely);
       warp_.call_backs.count_trip(e_.resize(trips, Element::I32, false));
       emit_trusted_loop(loop);
       e_.jump(done);
@@ -256,20 +264,14 @@ class ThreadTranslator {
     return !has_loop && counter.high - counter.low <= kMaxUnpolledTrips;
   }
 
-  bool is_grid_stride(const Instr& loop) const {
-    return analysis_.range_at(loop, 2).low >= 0 &&
-           warp_.counts_lanes(*loop.results[0], analysis_.range_at(loop, 0)) &&
-           warp_.form(*loop.args[1]) == Form::Uniform && warp_.form(*loop.args[2]) == Form::Uniform;
-  }
-
-  // Of such a loop, from scalars alone.
+  // Of a grid-stride loop, from scalars alone.
   Operand lanes_with_trip(const Instr& loop, bool is_next) {
     const Operand stop = warp_.base(*loop.args[1]);
     const Operand step = warp_.base(*loop.args[2]);
     if (is_next)
       return warp_.lanes_below(warp_.base(*loop.results[0]), e_.intrinsic("ssub.sat", {stop, step}));
-    return e_.select(e_.compare("sgt", step, i64(0)), warp_.lanes_below(warp_.base(*loop.args[0]), stop),
-                     i32(0));
+    return e_.select(e_.compare("sgt", step, i64(0)),
+                     warp_.lanes_below(whole_rounds_->first_counter(loop), stop), i32(0));
   }
 
   // Sets the counter for the first or the next trip, and drops the lanes that make none.
@@ -292,11 +294,11 @@ class ThreadTranslator {
       return reached.fits(DType::Int64) ? within : e_.binary("and", within, e_.compare(order, old, now));
     };
     const Operand trip = e_.binary("or", is_before("slt", step.high > 0), is_before("sgt", step.low < 0));
-    const Operand lanes = is_grid_stride(loop) ? lanes_with_trip(loop, is_next) : warp_.bits_of(trip);
+    const Operand lanes = is_grid_stride(warp_, loop) ? lanes_with_trip(loop, is_next) : warp_.bits_of(trip);
     if (warp_.form(counter) == Form::Varying) warp_.set(counter, now);
     else
       warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2]))
-                                 : warp_.base(from));
+                                 : whole_rounds_->first_counter(loop));
 
     const Open& open = open_.back();
     if (!open.diverges) return e_.jump_if(e_.invert(trip), open.end);
@@ -309,6 +311,7 @@ class ThreadTranslator {
   Warp warp_;
   Emitter& e_;
   Memory memory_;
+  std::optional<WholeRounds> whole_rounds_;
   std::optional<Turns> turns_;
   std::vector<Open> open_;
   std::vector<Warp::Slot> other_branches_;  // the lanes of each `else` that is still to come

@@ -77,7 +77,10 @@ void Warp::set_active_lanes(const Value& value, const Operand& operand) {
   e.place(done);
 }
 
-Operand Warp::mask() { return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address); }
+Operand Warp::mask() {
+  if (serial_) return e.binary("shl", i32(1), serial_lane_);
+  return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address);
+}
 
 Operand Warp::lowest_lane(const Operand& bits) {
   return e.intrinsic("cttz", {bits.shape}, &bits.shape, {bits, i1(true)});
@@ -106,21 +109,23 @@ Operand Warp::lanes_below(const Operand& base, const Operand& limit) {
   return e.invert(e.resize(others, Element::I32, false));
 }
 
-void Warp::call_back(const Instr& instr) {
+void Warp::call_back(const Instr& instr, const Operand& lanes) {
   for (const Value* arg : instr.args) {
     if (arg == nullptr || !arg->is(Kind::Scalar) || arg->role == Role::Constant ||
         arg->role == Role::Parameter)
       continue;
     e.store(e.broadcast(to_stored(e, get_exact(*arg)), kWarpSize), cell(*arg));
   }
-  call_backs.run_step(instr, mask(), index());
+  call_backs.run_step(instr, lanes, index());
   for (const Value* result : instr.results) {
     const Element element = element_of(result->dtype());
     const Element stored = stored_element(element);
-    const Operand lanes = form(*result) == Form::Uniform
-                              ? e.load({stored}, lane_address(cell(*result), stored, lowest_lane(mask())))
-                              : e.load({stored, kWarpSize}, cell(*result));
-    set(*result, from_stored(e, lanes, element));
+    // Volatile, or LLVM merges it with the load that it stands in for, which then cannot be an operand.
+    const Operand value =
+        form(*result) == Form::Uniform
+            ? e.load_volatile({stored}, lane_address(cell(*result), stored, lowest_lane(lanes)))
+            : e.load({stored, kWarpSize}, cell(*result));
+    set(*result, from_stored(e, value, element));
   }
 }
 
@@ -171,7 +176,7 @@ std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
 void Warp::enter_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
   serial_ = true;
   was_full_ = std::exchange(is_full, false);
-  set_mask(e.binary("shl", i32(1), lane));
+  serial_lane_ = lane;
   for (const Crossing& crossing : crossings) {
     const Element element = crossing.before.element();
     set(*crossing.value,

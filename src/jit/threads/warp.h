@@ -13,6 +13,9 @@ class Warp {
   // While `serial` is set, code is for one lane, so everything is uniform.
   Form form(const Value& value) const { return serial_ ? Form::Uniform : analysis.fact(value).form; }
   bool is_serial() const { return serial_; }
+  bool is_invariant(const Instr& instr) const {
+    return instr.results.size() == 1 && analysis.fact(*instr.results[0]).invariant;
+  }
 
   // A scalar if it is uniform, else a vector. An integer can be had in another width.
   Operand get(const Value& value) { return get(value, element_of(value.dtype())); }
@@ -48,7 +51,8 @@ class Warp {
   Operand lanes_below(const Operand& base, const Operand& limit);
 
   // Runs the instruction through its precompiled `run`, and takes its results.
-  void call_back(const Instr& instr);
+  void call_back(const Instr& instr) { call_back(instr, mask()); }
+  void call_back(const Instr& instr, const Operand& lanes);
 
   // Runs `body` once for each active lane, lowest first, with that lane's number.
   template <class Body>
@@ -61,13 +65,11 @@ class Warp {
   template <class Body>
   void serially(const Instr& loop, const Body& body) {
     const std::vector<Crossing> crossings = spill_crossings(loop);
-    const Operand before = mask();
     for_each_lane([&](const Operand& lane) {
       enter_lane(crossings, lane);
       body();
       leave_lane(crossings, lane);
     });
-    set_mask(before);
     reload_crossings(crossings);
   }
 
@@ -110,6 +112,7 @@ class Warp {
   std::unordered_map<const Value*, Slot> lane_slots_;
   bool serial_ = false;
   bool was_full_ = false;
+  Operand serial_lane_;
 };
 
 // Memory holds a BOOL as a byte.

@@ -1,5 +1,7 @@
 #include "numeric/blocks.h"
 
+#include <algorithm>
+
 #if defined(__AVX2__)
 #include <immintrin.h>
 #endif
@@ -11,16 +13,25 @@ namespace {
 
 // Both sides usually have a pitch that is a large power of two, whose lines compete for one set of the
 // cache. A few lines at a time fill whole cache lines on both before they are evicted.
-constexpr int64_t kLinesAtOnce = 4;
+constexpr int64_t kLinesAtOnce = 8;
 // Rows of a tile in GM are too short and too far apart for the hardware to prefetch.
-constexpr int64_t kLinesAhead = 16;
+constexpr int64_t kLinesAhead = 8;
 constexpr int64_t kFarPitch = 512;
+
+// GCC's `memcpy` would move 16 bytes at a time.
+template <int64_t Bytes>
+PYPTO_INLINE void copy_vectors(Byte* out, const Byte* in) {
+  using V = Packed<uint8_t, std::min<int64_t>(Bytes, kNativeBytes)>;
+#pragma GCC unroll 32
+  for (int64_t i = 0; i < Bytes / int64_t{sizeof(V)}; ++i) store(out, i, load<V>(in, i));
+}
 
 template <int64_t Block, int64_t Lines>
 PYPTO_INLINE void copy_lines(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t bytes) {
   for (; bytes >= Block; bytes -= Block, out += to.strip, in += from.strip) {
+#pragma GCC unroll 8
     for (int64_t line = 0; line < Lines; ++line)
-      std::memcpy(out + line * to.line, in + line * from.line, Block);
+      copy_vectors<Block>(out + line * to.line, in + line * from.line);
   }
   for (int64_t line = 0; bytes > 0 && line < Lines; ++line)
     std::memcpy(out + line * to.line, in + line * from.line, bytes);
@@ -28,11 +39,13 @@ PYPTO_INLINE void copy_lines(Byte* out, Pitches to, const Byte* in, Pitches from
 
 template <int64_t Block>
 void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes) {
+  const Byte* const far = from.line > to.line ? in : out;
+  const int64_t far_pitch = std::max(from.line, to.line);
   int64_t line = 0;
   for (; line + kLinesAtOnce <= lines; line += kLinesAtOnce) {
-    if (from.line >= kFarPitch && line + kLinesAhead + kLinesAtOnce <= lines) {
+    if (far_pitch >= kFarPitch && line + kLinesAhead + kLinesAtOnce <= lines) {
       for (int64_t ahead = line + kLinesAhead; ahead < line + kLinesAhead + kLinesAtOnce; ++ahead) {
-        for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(in + ahead * from.line + at, 0, 2);
+        for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(far + ahead * far_pitch + at, 0, 2);
       }
     }
     copy_lines<Block, kLinesAtOnce>(out + line * to.line, to, in + line * from.line, from, bytes);
@@ -42,13 +55,9 @@ void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t li
 }
 
 void copy_boxes(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t strips) {
-  using V = Packed<uint8_t>;
   for (; strips > 0; --strips, out += to.strip, in += from.strip) {
-    for (int64_t line = 0; line < lines; ++line) {
-#pragma GCC unroll 32
-      for (size_t i = 0; i < kBoxBytes / sizeof(V); ++i)
-        store(out + line * to.line, i, load<V>(in + line * from.line, i));
-    }
+    for (int64_t line = 0; line < lines; ++line)
+      copy_vectors<kBoxBytes>(out + line * to.line, in + line * from.line);
   }
 }
 

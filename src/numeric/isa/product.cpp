@@ -72,6 +72,8 @@ PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
     const int v = i % kVectors;
     patch[r][v] = p.accumulates ? load<V>(line(r, v), v % kVectorsPerStrip) : V{};
   }
+  // Otherwise the compiler keeps a copy of the patch on the stack, for the path round the loop.
+  if (p.steps <= 0) __builtin_unreachable();
 #pragma GCC unroll 2
   for (int64_t step = 0; step < p.steps; ++step) {
     V columns[kVectors];
