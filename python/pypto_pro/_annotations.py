@@ -114,8 +114,11 @@ class Ptr:
 
 
 @dataclass(frozen=True)
-class TileFields:
-    """The fields of a `TileType`, in the order in which the core reads them."""
+class TileType:
+    """The unchecked base of `pl.TileType`, whose name it shares because messages show it.
+
+    The fields are in the order in which the core reads them.
+    """
 
     shape: Sequence[int]
     dtype: DataType

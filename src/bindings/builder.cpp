@@ -132,7 +132,14 @@ void define_constants(nb::class_<Builder>& builder) {
           },
           kBorrowed)
       .def("text", &Builder::text, kBorrowed)
-      .def("tuple", &Builder::tuple, nb::arg().none(), kBorrowed)
+      .def(
+          "tuple",
+          [](Builder& self, std::vector<Value*> elements, std::string description) {
+            Value* made = self.tuple(std::move(elements));
+            made->text = std::move(description);
+            return made;
+          },
+          nb::arg().none(), nb::arg() = "", kBorrowed)
       .def("config", &Builder::config, nb::arg(), nb::arg().none(), kBorrowed);
 }
 

@@ -84,7 +84,29 @@ std::string subject(const Call& call, const Param& param) {
   return param.accepts(Takes::Integer) ? "an index or offset" : "the value";
 }
 
-Value* checked(Call& call, const Param& param, Value* value) {
+// The operation with or without a final "s", as vf.muls is to vf.mul, if it takes the value in that place.
+const OpDef* twin_that_takes(const OpDef& op, size_t index, const Value& value) {
+  const std::string_view name = op.spelling();
+  const OpDef* twin =
+      find_op(name.ends_with('s') ? std::string(name.substr(0, name.size() - 1)) : cat({name, "s"}));
+  return twin != nullptr && index < twin->params.size() && fits(twin->params[index], value) ? twin : nullptr;
+}
+
+// For an argument of a kind that its parameter does not take. Empty if there is no likely cure.
+std::string cure_for(const Call& call, size_t index) {
+  const Param& param = call.op.params[index];
+  const Value& value = *call.args[index];
+  if (value.is(Kind::Group) && param.accepts(Takes::Tile))
+    return "choose one of its tiles with .next(), .current() or [i]";
+  if (const OpDef* twin = twin_that_takes(call.op, index, value))
+    return cat({"use ", *twin, ", which takes that"});
+  if (value.is(Kind::Scalar) && param.accepts(Takes::Register)) return "make a register of it with vf.full";
+  return {};
+}
+
+Value* checked(Call& call, size_t index) {
+  const Param& param = call.op.params[index];
+  Value* value = call[index];
   if (value == nullptr) {
     if (param.is_optional) return default_of(call.builder, param);
     if (param.accepts(Takes::Anything))
@@ -96,7 +118,8 @@ Value* checked(Call& call, const Param& param, Value* value) {
     const bool number_for_name =
         param.accepts(Takes::Enum | Takes::DataType) && (value->is(Kind::Scalar) || value->is(Kind::Text));
     reject(number_for_name ? Older::FinalType : Older::Syntax, Newer::InvalidType,
-           {subject(call, param), " must be ", describe(param), ", not ", describe(*value)});
+           {subject(call, param), " must be ", describe(param), ", not ", describe(*value)},
+           {cure_for(call, index)});
   }
   if (param.is_compile_time && !known_at_compile_time(value)) {
     reject(Older::Type, Newer::InvalidType,
@@ -153,7 +176,7 @@ Args match_arguments(const OpDef& op, const Args& positional, const std::vector<
 
 std::optional<DType> check_arguments(Call& call) {
   std::optional<DType> dtype;
-  for (size_t i = 0; i < call.args.size(); ++i) call.args[i] = checked(call, call.op.params[i], call.args[i]);
+  for (size_t i = 0; i < call.args.size(); ++i) call.args[i] = checked(call, i);
   for (size_t i = 0; i < call.args.size() && !dtype; ++i) {
     if (!call.op.params[i].is_typed || call[i] == nullptr || call[i]->is(Kind::Mask)) continue;
     const Value* typed = call[i]->is(Kind::Config) ? call[i]->elements.at(0) : call[i];

@@ -45,7 +45,9 @@ std::string describe(const Value& value) {
   }
   if (value.is(Kind::DataType)) return cat({"pl.", value.dtype()});
   if (value.is(Kind::Text)) return cat({"the string \"", value.text, "\""});
-  if (value.is(Kind::Tuple)) return cat({"a list of ", value.elements.size()});
+  // Only the frontend knows the fields of a named tuple, so it leaves a description.
+  if (value.is(Kind::Tuple))
+    return value.text.empty() ? cat({"a list of ", value.elements.size()}) : value.text;
   if (!value.is(Kind::Scalar)) return describe(value.type);
   if (!value.is_constant()) return cat({"a run-time ", value.type.nominal, " scalar"});
   if (value.dtype() == DType::Bool) return value.integer != 0 ? "True" : "False";

@@ -21,6 +21,18 @@ void for_each_id(uint32_t ids, const Visit& visit) {
   for (; ids != 0; ids &= ids - 1) visit(std::countr_zero(ids));
 }
 
+bool fp16_saturates_at_first() {
+  constexpr const char* kVariable = "PYPTO_PRO_FP16_OVERFLOW";
+  constexpr std::string_view kInfinity = "infinity";
+  constexpr std::string_view kSaturate = "saturate";
+  const char* setting = std::getenv(kVariable);
+  if (setting == nullptr || *setting == '\0' || setting == kInfinity) return false;
+  if (setting == kSaturate) return true;
+  // Python sees a ValueError, as for the other variables.
+  throw std::invalid_argument(
+      cat({kVariable, " must be ", kInfinity, " or ", kSaturate, ", not '", setting, "'"}));
+}
+
 }  // namespace
 
 struct Core::Command {
@@ -102,10 +114,7 @@ Core::Core(Block& block, Side side, int subblock)
       frame_(code.image.size()),
       ticks_(kTicksPerPoll) {
   // The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
-  static const bool kStartsReset = [] {
-    const char* overflow = std::getenv("PYPTO_PRO_FP16_OVERFLOW");
-    return overflow != nullptr && std::string_view(overflow) == "saturate";
-  }();
+  static const bool kStartsReset = fp16_saturates_at_first();
   if (kStartsReset) control.word = ControlState::kResetWord;
   std::memcpy(frame(), code.image.data(), code.image.size());
   bind_arguments();

@@ -106,6 +106,32 @@ def test_the_sanitizer_raises_for_a_view_larger_than_its_source():
         kernel(random(1, 64))
 
 
+def test_the_sanitizer_tells_a_tile_from_a_tensor():
+    @pl.jit(sanitizer=True)
+    def kernel(offset: pl.DT_INT32):
+        with pl.section_vector():
+            pl.setval(tile(0, 0), offset, 1.0)
+
+    kernel(63)
+    for offset in (64, 1 << 20):  # outside the tile, and outside UB
+        with pytest.raises(SanitizerReplayError, match=r"^TILE_OUT_OF_BOUNDS"):
+            kernel(offset)
+
+
+@pytest.mark.parametrize(("locks", "kind"), [(1, "UNPAIRED_MUTEX_LOCK"), (0, "MUTEX_UNLOCK_BEFORE_LOCK")])
+def test_the_sanitizer_tells_which_half_of_a_mutex_is_missing(locks, kind):
+    @pl.jit(sanitizer=True)
+    def kernel(locks: pl.DT_INT32):
+        with pl.section_vector():
+            if locks:
+                pl.system.mutex_lock(pipe=pl.PipeType.V, mutex_id=3)
+            else:
+                pl.system.mutex_unlock(pipe=pl.PipeType.V, mutex_id=3)
+
+    with pytest.raises(SanitizerReplayError, match=f"^{kind}"):
+        kernel(locks)
+
+
 def test_a_long_launch_shows_a_bar(monkeypatch):
     monkeypatch.setattr(terminal, "_SECONDS_BEFORE_PROGRESS", 0)
     screen = io.StringIO()

@@ -1,6 +1,7 @@
 """The generated stub and reference pages."""
 
 import ast
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import jedi
 import pytest
 
 import pypto_pro.language as pl
+from pypto_pro import _core
 
 ROOT = Path(__file__).parents[2]
 STUB = ROOT / "python/pypto_pro/language/__init__.pyi"
@@ -34,6 +36,18 @@ def test_the_stub_is_valid_python_with_documented_functions():
     assert functions and all(map(ast.get_docstring, functions))
 
 
+def test_a_summary_can_be_read_alone():
+    """The pages are sorted, and an editor shows one summary at a time."""
+    ops = [op for _, _, family in _core.op_families() for op in family if not op.internal]
+    parameters = {op.names[0]: {name for param in op.params for name in param.names} for op in ops}
+    for op in ops:
+        assert not re.search(r"and below|of these", op.summary), op.names
+        cited = [op.names[0], *re.findall(r"`([\w.]+)`", op.summary)]
+        known = {"mode"} if op.names[0] == "simt.this_grid" else set()  # that of pl.jit
+        known = known.union(*(parameters.get(name, ()) for name in cited))
+        assert set(re.findall(r"`(\w+)=(?!=)", op.summary)) <= known, op.names
+
+
 def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
     # Jedi cannot read through the finder of an editable install, which a user's install does not have.
@@ -52,3 +66,5 @@ def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
     (signature,) = typed("pl.system.sync_src(").get_signatures()
     assert [param.name for param in signature.params] == ["set_pipe", "wait_pipe", "event_id"]
     assert pl.system.sync_src.__doc__ in signature.docstring()
+    (signature,) = typed("pl.TileType(").get_signatures()
+    assert [param.name for param in signature.params][:3] == ["shape", "dtype", "target_memory"]

@@ -90,8 +90,16 @@ def test_a_saturating_cast_to_fp8_can_keep_nan():
     check({"r = vf.astype(a, m, dtype=DT_FP8E4M3FN)": expected}, "FP32", a, before=turned("FLOAT8", False))
 
 
-def test_launches_can_start_with_fp16_saturation(monkeypatch):
-    monkeypatch.setenv("PYPTO_PRO_FP16_OVERFLOW", "saturate")
+@pytest.mark.parametrize(
+    ("setting", "last_line"),
+    [
+        ("saturate", "65504.0"),
+        ("infinity", "inf"),
+        ("saturated", "ValueError: PYPTO_PRO_FP16_OVERFLOW must be infinity or saturate, not 'saturated'"),
+    ],
+)
+def test_the_environment_says_how_fp16_overflows(monkeypatch, setting, last_line):
+    monkeypatch.setenv("PYPTO_PRO_FP16_OVERFLOW", setting)
     program = (
         "from support.registers import evaluate;"
         "print(evaluate(['r = vf.adds(vf.full(6e4, dtype=T), 6e4, m)'], 'FP16')[0].view('f2').max().item())"
@@ -99,4 +107,4 @@ def test_launches_can_start_with_fp16_saturation(monkeypatch):
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=Path(__file__).parents[1], capture_output=True, text=True
     )
-    assert done.stdout == "65504.0\n", done.stderr
+    assert (done.stdout or done.stderr).splitlines()[-1] == last_line, done.stderr

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from pypto_pro import _core
-from pypto_pro._annotations import TileFields
-from pypto_pro._errors import InvalidArgument, InvalidOperation, NotSupported
+from pypto_pro import _annotations, _core
+from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported
 from pypto_pro._frontend import access, helpers, records, simt, stages
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.lowering import TileType, lift
@@ -26,7 +25,7 @@ from pypto_pro._frontend.values import (
     plain,
 )
 from pypto_pro._functions import RegisterFunction, ThreadFunction
-from pypto_pro._operations import Operation
+from pypto_pro._operations import Operation, find_operation
 from pypto_pro._rejections import InvalidOperationError, ParserSyntaxError
 
 _Form = Callable[[Context, list[Any], dict[str, Any]], Any]
@@ -36,6 +35,7 @@ _KERNEL_FORMS: dict[str, _Form] = {
     "struct_array": records.make_struct_array,
     "make_tuple": records.make_tuple,
 }
+_FOR_TILES = {"min": "minimum", "max": "maximum"}
 _PLACES = {
     "range": "in a `for` statement, or after `in`",
     "constexpr": "as the whole test of an `if` or a conditional expression",
@@ -92,13 +92,50 @@ def _apply(context: Context, node: ast.Call, op: _core.Op, args: list[Any], keyw
     return Items.of(results, ("x", "y", "z") if is_coordinate else ())
 
 
+def _has_lanes(value: Any) -> bool:
+    return has_kind(value, Kind.TILE, Kind.GROUP, Kind.REGISTER)
+
+
+def _counterpart(context: Context, name: str, args: list[Any]) -> str:
+    """A hint at the operation which does for these arguments what a function of this name does in Python."""
+    if any(has_kind(value, Kind.REGISTER) for value in args):
+        operation, advice = find_operation(f"vf.{name}"), "for registers use"
+    elif any(map(_has_lanes, args)):
+        operation, advice = find_operation(_FOR_TILES.get(name, name)), "for tiles use"
+    else:
+        operation = find_operation(f"simt.{name}")
+        advice = (
+            "use"
+            if context.domain is Domain.THREADS
+            else "scalar code has no such function; SIMT functions have"
+        )
+    return f"{advice} {operation!r}" if operation else ""
+
+
+def _run_time_cure(context: Context, callee: Any, args: list[Any]) -> str:
+    """For a call of a Python function that would have to wait for run time."""
+    if callee in (int, float, bool):
+        return f"convert a scalar with {'pl.simt.cast' if context.domain is Domain.THREADS else 'pl.astype'}"
+    if callee is range:
+        return "write pl.range in place of range"
+    if callee is len and args and has_kind(args[0], Kind.TENSOR, Kind.TILE):
+        written = context.node.args if isinstance(context.node, ast.Call) else []
+        return f"write {ast.unparse(written[0]) if written else 'x'}.shape[0]"
+    return _counterpart(context, getattr(callee, "__name__", ""), args)
+
+
 def _extreme(context: Context, name: str, args: list[Any], keywords: dict[str, Any]) -> Any:
+    counterpart = _counterpart(context, name, args) if any(map(_has_lanes, args)) else ""
     if keywords or len(args) != 2:
         context.reject(
             InvalidOperationError,
             InvalidArgument,
             f"{name} takes exactly two scalars, by position",
-            f"nest it: {name}(a, {name}(b, c))",
+            counterpart or f"nest it: {name}(a, {name}(b, c))",
+        )
+    if wrong := [value for value in args if _has_lanes(value)]:
+        context.reject(
+            ParserSyntaxError, InvalidType, f"{name} takes two scalars, not {describe(wrong[0])}", counterpart
         )
     if all(map(is_number, args)) and all(value == value for value in args):
         chosen = (min if name == "min" else max)(args)
@@ -118,7 +155,7 @@ def _call_operation(context: Context, node: ast.Call, operation: Operation) -> A
     if (
         name in ("min", "max")
         and context.domain is not Domain.THREADS
-        and (keywords or len(args) != 2 or not is_run_time(args))
+        and (keywords or len(args) != 2 or not is_run_time(args) or any(map(_has_lanes, args)))
     ):
         return _extreme(context, name, args, keywords)
     if name == "pto_assert" and node.args:
@@ -168,7 +205,7 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
         return simt.call(context, callee, args, keywords)
     if callee is TileType:
         context.require_kernel_code("pl.TileType")
-        fields = TileFields(*args, **keywords)
+        fields = _annotations.TileType(*args, **keywords)
         context.emit("TileType", *fields._values())
         return fields
     is_constant = not is_run_time([*args, *keywords.values()])
@@ -188,9 +225,9 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
     if not callable(callee):
         context.unsupported(f"{describe(callee)} cannot be called")
     if not is_constant:
-        hint = "convert a scalar with pl.astype" if callee in (int, float, bool) else ""
         context.unsupported(
-            f"`{getattr(callee, '__name__', callee)}` can only be called with compile-time arguments", hint
+            f"`{getattr(callee, '__name__', callee)}` can only be called with compile-time arguments",
+            _run_time_cure(context, callee, args),
         )
     return plain(callee(*args, **keywords))
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
-from pypto_pro import _core, _errors
-from pypto_pro._annotations import TileFields
+from pypto_pro import _annotations, _core, _errors
 from pypto_pro._dtypes import ENUM_NUMBERS, DataType, LanguageEnum
 from pypto_pro._frontend.values import NOTHING, Items, Record, TilePointer, Value, describe, dtype_of, plain
 
 _UNTYPED = (DataType.BOOL.value, DataType.INT64.value, DataType.FP32.value)
 
 
-class TileType(TileFields):
+@dataclass(frozen=True)
+class TileType(_annotations.TileType):
     """The type of a tile: its shape, dtype, buffer and layout. It allocates nothing."""
 
-    def __init__(self, *args: Any, **keywords: Any) -> None:
-        super().__init__(*args, **keywords)
+    def __post_init__(self) -> None:
         builder = _core.Builder("", False)
         builder.begin_program(False)
         try:
@@ -42,14 +42,15 @@ def lower(builder: _core.Builder, value: Any) -> Value | None:
     if isinstance(value, float):
         return builder.real(value)
     if isinstance(value, (tuple, list, range)):
-        return builder.tuple([lower(builder, item) for item in value])
+        description = describe(value) if isinstance(value, Items) and value.names else ""
+        return builder.tuple([lower(builder, item) for item in value], description)
     if isinstance(value, DataType):
         return builder.dtype(value.value)
     if isinstance(value, LanguageEnum):
         return builder.member(ENUM_NUMBERS[type(value)], value.value)
     if isinstance(value, str):
         return builder.text(value.encode(errors="replace").decode())
-    if isinstance(value, TileFields):
+    if isinstance(value, _annotations.TileType):
         return builder.config("TileType", [lower(builder, field) for field in value._values()])
     if isinstance(value, TilePointer):
         return builder.config("TilePointer", [value.tile, lower(builder, value.offset)])

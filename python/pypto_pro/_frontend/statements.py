@@ -201,11 +201,14 @@ def _loop(
 
 def for_loop(context: Context, node: ast.For) -> None:
     if not isinstance(node.iter, ast.Call) or not operators.calls(context, node.iter, "range"):
+        is_builtin = isinstance(node.iter, ast.Call) and ast.unparse(node.iter.func) == "range"
         context.reject(
             ParserSyntaxError,
             NotSupported,
             "a `for` loop in a kernel must run over pl.range(...)",
-            "loop over pl.range(n), and index the sequence",
+            "write pl.range in place of range"
+            if is_builtin
+            else "loop over pl.range(n), and index the sequence",
         )
     if not isinstance(node.target, ast.Name):
         context.reject(ParserSyntaxError, NotSupported, "a loop's variable must be one plain name")

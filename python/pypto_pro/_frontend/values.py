@@ -178,6 +178,8 @@ def plain(value: Any) -> Any:
 def describe(value: Any) -> str:
     if isinstance(value, Value):
         return str(value)
+    if isinstance(value, Items) and value.names:
+        return f"a named tuple with the fields .{', .'.join(value.names)}"
     if isinstance(value, (tuple, list)):
         return f"a tuple of {len(value)}"
     if isinstance(value, Unusable):

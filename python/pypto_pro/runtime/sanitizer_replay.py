@@ -15,7 +15,10 @@ __all__ = ["SanitizerReplayError"]
 
 
 def _kind(finding: Finding) -> str | None:
-    """The name that the vendor's sanitizer has for the error, if it looks for it."""
+    """The name that the vendor's sanitizer has for the error, if it looks for it.
+
+    Its names are finer than our codes, so the wording decides; tests/check/test_reports.py pins each phrase.
+    """
     if finding.severity != "error" and not finding.message.startswith("this view has"):
         return None
     if finding.code == "out-of-bounds":

@@ -1,5 +1,5 @@
 // Filling GM with a scalar.
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 namespace {

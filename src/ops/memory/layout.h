@@ -4,7 +4,7 @@
 // line into pieces, and keep the k-th pieces of all lines together, as strip k.
 #pragma once
 
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 

@@ -3,7 +3,7 @@
 
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 namespace {

@@ -103,31 +103,34 @@ constexpr OpDef extreme(std::string_view name, std::string_view summary, std::st
 constexpr Params kThreeSources{kOut, reads("a"), operand("b"), reads("c")};
 
 constexpr OpDef kOps[] = {
-    binary("add", "`out = lhs + rhs`, over the valid shape of `out`. Here and below `rhs` may be a scalar.",
-           kNumbers, "add"),
-    binary("sub", "`out = lhs - rhs`.", kNumbers, "sub"),
-    binary("mul", "`out = lhs * rhs`.", kMultipliable, "mul"),
-    binary("div", "`out = lhs / rhs`. Integers truncate toward zero; subnormal floats count as zero.",
+    binary("add", "`out = lhs + rhs`, over the valid shape of `out`. `rhs` may be a scalar.", kNumbers,
+           "add"),
+    binary("sub", "`out = lhs - rhs`. `rhs` may be a scalar.", kNumbers, "sub"),
+    binary("mul", "`out = lhs * rhs`. `rhs` may be a scalar.", kMultipliable, "mul"),
+    binary("div",
+           "`out = lhs / rhs`. Integers truncate toward zero; subnormal floats count as zero. `rhs` may be a "
+           "scalar.",
            kDivisible, kDivide),
-    binary("rem", "`out = lhs % rhs`, with the sign of `rhs`.", kDivisible - kInt64s, "remainder",
-           Trait::Unlisted),
-    extreme(
-        "maximum",
-        "The larger of `lhs` and `rhs`, or NaN if either is. With `dim` it reduces `lhs` as `sum` does, and "
-        "`rhs` is the workspace.",
-        "max"),
-    extreme(
-        "minimum",
-        "The smaller of `lhs` and `rhs`, or NaN if either is. With `dim` it reduces `lhs` as `sum` does, and "
-        "`rhs` is the workspace.",
-        "min"),
-    binary("and_", "`out = lhs & rhs`.", kIntegers, "and"),
-    binary("or_", "`out = lhs | rhs`.", kIntegers, "or"),
-    lanewise("xor", "`out = lhs ^ rhs`. `tmp` is not touched.", kIntegers, "xor",
+    binary("rem", "`out = lhs % rhs`, with the sign of `rhs`. `rhs` may be a scalar.", kDivisible - kInt64s,
+           "remainder", Trait::Unlisted),
+    extreme("maximum",
+            "The larger of `lhs` and `rhs`, or NaN if either is. `rhs` may be a scalar. With `dim` it "
+            "reduces `lhs` as `sum` does, and "
+            "`rhs` is the workspace.",
+            "max"),
+    extreme("minimum",
+            "The smaller of `lhs` and `rhs`, or NaN if either is. `rhs` may be a scalar. With `dim` it "
+            "reduces `lhs` as `sum` does, and "
+            "`rhs` is the workspace.",
+            "min"),
+    binary("and_", "`out = lhs & rhs`. `rhs` may be a scalar.", kIntegers, "and"),
+    binary("or_", "`out = lhs | rhs`. `rhs` may be a scalar.", kIntegers, "or"),
+    lanewise("xor", "`out = lhs ^ rhs`. `rhs` may be a scalar. `tmp` is not touched.", kIntegers, "xor",
              {kOut, reads("lhs"), operand("rhs"), kWorkspace}, bind_lanes<2>),
     unary("not_", "`out = ~src`.", kIntegers, "not"),
-    binary("shl", "`out = lhs << rhs`.", kIntegers, "shift_left"),
-    binary("shr", "`out = lhs >> rhs`, arithmetic for signed dtypes.", kIntegers, "shift_right"),
+    binary("shl", "`out = lhs << rhs`. `rhs` may be a scalar.", kIntegers, "shift_left"),
+    binary("shr", "`out = lhs >> rhs`, arithmetic for signed dtypes. `rhs` may be a scalar.", kIntegers,
+           "shift_right"),
     unary("neg", "`out = src * -1`.", kMultipliable, "mul", bind_negate),
     unary("abs", "`out = |src|`.", (kSignedInts - kInt64s) | kFp16Fp32, "abs"),
     unary("relu", "`out = max(src, 0)`.", kRectifiable, "relu"),

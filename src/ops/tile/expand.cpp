@@ -48,11 +48,15 @@ void run_repeat(Exec& x) {
   else copy_view(out, {in.data, in.dtype, out.rows, out.cols, 0});
 }
 
-struct Expansion {
+struct Form {
   std::string_view name;
-  std::string_view by_row;
-  std::string_view by_column;
   std::string_view summary;
+};
+
+struct Expansion {
+  Form by_dim;
+  Form by_row;
+  Form by_column;
   std::string_view lanes;
   DTypeSet dtypes;
   Variant variant = kPlain;
@@ -61,28 +65,50 @@ struct Expansion {
 constexpr DTypeSet kExpandable = kNumbers - kInt64s;
 
 constexpr Expansion kExpansions[] = {
-    {"expand_add", "row_expand_add", "col_expand_add",
-     "`out = src + v`. With `dim=0`, `v` is the row's element of the column vector `scalar`; with `dim=1`, "
-     "the column's element of its first row.",
-     "add", kExpandable},
-    {"expand_sub", "row_expand_sub", "col_expand_sub", "`out = src - v`, with `v` as in `expand_add`.", "sub",
+    {{"expand_add",
+      "`out = src + v`. With `dim=0`, `v` is the row's element of the column vector `scalar`; with `dim=1`, "
+      "the column's element of its first row."},
+     {"row_expand_add", "`out[i, j] = src[i, j] + scalar[i, 0]`."},
+     {"col_expand_add", "`out[i, j] = src[i, j] + scalar[0, j]`."},
+     "add",
      kExpandable},
-    {"expand_mul", "row_expand_mul", "col_expand_mul", "`out = src * v`, with `v` as in `expand_add`.", "mul",
+    {{"expand_sub", "`out = src - v`, with `v` as in `expand_add`."},
+     {"row_expand_sub", "`out[i, j] = src[i, j] - scalar[i, 0]`."},
+     {"col_expand_sub", "`out[i, j] = src[i, j] - scalar[0, j]`."},
+     "sub",
+     kExpandable},
+    {{"expand_mul", "`out = src * v`, with `v` as in `expand_add`."},
+     {"row_expand_mul", "`out[i, j] = src[i, j] * scalar[i, 0]`."},
+     {"col_expand_mul", "`out[i, j] = src[i, j] * scalar[0, j]`."},
+     "mul",
      kMultipliable - kInt64s},
-    {"expand_div", "row_expand_div", "col_expand_div", "`out = src / v`, with `v` as in `expand_add`.",
-     kDivide, kDivisible - kInt64s},
-    {"expand_max", "row_expand_max", "col_expand_max", "`out = max(src, v)`, with `v` as in `expand_add`.",
-     "max", kExpandable},
-    {"expand_min", "row_expand_min", "col_expand_min", "`out = min(src, v)`, with `v` as in `expand_add`.",
-     "min", kExpandable},
-    {"expand_expdif", "row_expand_expdif", "col_expand_expdif",
-     "`out = exp(src - v)`, with `v` as in `expand_add`. The difference is rounded first.", "sub", kFp16Fp32,
+    {{"expand_div", "`out = src / v`, with `v` as in `expand_add`."},
+     {"row_expand_div", "`out[i, j] = src[i, j] / scalar[i, 0]`."},
+     {"col_expand_div", "`out[i, j] = src[i, j] / scalar[0, j]`."},
+     kDivide,
+     kDivisible - kInt64s},
+    {{"expand_max", "`out = max(src, v)`, with `v` as in `expand_add`."},
+     {"row_expand_max", "`out[i, j] = max(src[i, j], scalar[i, 0])`."},
+     {"col_expand_max", "`out[i, j] = max(src[i, j], scalar[0, j])`."},
+     "max",
+     kExpandable},
+    {{"expand_min", "`out = min(src, v)`, with `v` as in `expand_add`."},
+     {"row_expand_min", "`out[i, j] = min(src[i, j], scalar[i, 0])`."},
+     {"col_expand_min", "`out[i, j] = min(src[i, j], scalar[0, j])`."},
+     "min",
+     kExpandable},
+    {{"expand_expdif", "`out = exp(src - v)`, with `v` as in `expand_add`. The difference is rounded first."},
+     {"row_expand_expdif", "`out[i, j] = exp(src[i, j] - scalar[i, 0])`. The difference is rounded first."},
+     {"col_expand_expdif", "`out[i, j] = exp(src[i, j] - scalar[0, j])`. The difference is rounded first."},
+     "sub",
+     kFp16Fp32,
      kThenExp},
 };
 
 constexpr OpDef along(Flow flow, const Expansion& expansion) {
-  return on_vector_pipe({.name = flow == Flow::RowExpand ? expansion.by_row : expansion.by_column,
-                         .summary = expansion.summary,
+  const Form& form = flow == Flow::RowExpand ? expansion.by_row : expansion.by_column;
+  return on_vector_pipe({.name = form.name,
+                         .summary = form.summary,
                          .params = {writes("out").typed(), reads("src"), reads("scalar")},
                          .dtypes = expansion.dtypes,
                          .traits = Trait::Unlisted,
@@ -109,8 +135,8 @@ constexpr auto kOps = [] {
   auto* next = ops.begin();
   for (const Expansion& expansion : kExpansions) {
     *next++ =
-        on_vector_pipe({.name = expansion.name,
-                        .summary = expansion.summary,
+        on_vector_pipe({.name = expansion.by_dim.name,
+                        .summary = expansion.by_dim.summary,
                         .params = {writes("out").typed(), reads("src"), reads("scalar"), kDim.defaults(0)},
                         .dtypes = expansion.dtypes,
                         .bind = [](Call& call) { forward_by_dim(call, call.op.name); }});

@@ -6,7 +6,7 @@
 
 #include "numeric/cast.h"
 #include "numeric/kernels.h"
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 

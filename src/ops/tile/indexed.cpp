@@ -1,8 +1,8 @@
 // Gathers and scatters, whose indices count from a tile's start whatever its shape.
 #include <algorithm>
 
+#include "ops/memory/tile_operands.h"
 #include "ops/tile/dtypes.h"
-#include "ops/tile/operands.h"
 
 namespace pypto::tiles {
 namespace {

@@ -1,6 +1,6 @@
 // Rearrangements by a fixed pattern.
+#include "ops/memory/tile_operands.h"
 #include "ops/tile/dtypes.h"
-#include "ops/tile/operands.h"
 
 namespace pypto::tiles {
 namespace {

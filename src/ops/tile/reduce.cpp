@@ -4,8 +4,8 @@
 #include "machine/core.h"
 #include "machine/mirrors.h"
 #include "ops/memory/prefetch.h"
+#include "ops/memory/tile_operands.h"
 #include "ops/tile/dtypes.h"
-#include "ops/tile/operands.h"
 #include "ops/vf/saturation.h"
 
 namespace pypto::tiles {

@@ -1,7 +1,7 @@
 // Sorting and merging. A record is 8 bytes: a value, zero-extended to 32 bits, and its index.
 #include <algorithm>
 
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 namespace {

@@ -1,5 +1,5 @@
 // Names that the vendor's toolchain resolves inside a kernel, although `pl` has no such attributes.
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
 namespace {
@@ -55,11 +55,11 @@ constexpr Spelling kSpellings[] = {
      {kOut, reads("src"), kWorkspace, kOperation}},
     {"row_expand_binop",
      "row_expand_add row_expand_sub row_expand_mul row_expand_div row_expand_max row_expand_min",
-     "`expand_add`, `_sub`, `_mul`, `_div`, `_max` or `_min` (`op_type` 0 to 5) with `dim=0`.",
+     "`row_expand_add`, `_sub`, `_mul`, `_div`, `_max` or `_min`, for an `op_type` of 0 to 5.",
      {kOut, reads("src"), reads("vec"), kOperation}},
     {"col_expand_binop",
      "col_expand_add col_expand_sub col_expand_mul col_expand_div col_expand_max col_expand_min",
-     "As `row_expand_binop`, with `dim=1`.",
+     "`col_expand_add`, `_sub`, `_mul`, `_div`, `_max` or `_min`, for an `op_type` of 0 to 5.",
      {kOut, reads("src"), reads("vec"), kOperation}},
     {"ub_copy", "move", "`move` between Vec tiles.", {writes("dst"), reads("src")}},
 };

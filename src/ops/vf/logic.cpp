@@ -110,13 +110,15 @@ constexpr OpDef kOps[] = {
           "`src << shift`, by a scalar or lane by lane. A count of the width or more gives 0."),
     shift("vf.shift_right", "`src >> shift`, by a scalar or lane by lane; arithmetic for signed dtypes."),
     compare("vf.eq",
-            "The mask of the active lanes where `src0 == src1`; `src1` may be a scalar. In all comparisons "
+            "The mask of the active lanes where `src0 == src1`; `src1` may be a scalar. "
             "`cmp_dtype` views both registers in another dtype, which BOOL and the 8-bit floats need."),
-    compare("vf.ne", "The mask of the active lanes where `src0 != src1`, which is true of a NaN."),
-    compare("vf.lt", "The mask of the active lanes where `src0 < src1`."),
-    compare("vf.le", "The mask of the active lanes where `src0 <= src1`."),
-    compare("vf.gt", "The mask of the active lanes where `src0 > src1`."),
-    compare("vf.ge", "The mask of the active lanes where `src0 >= src1`."),
+    compare("vf.ne",
+            "The mask of the active lanes where `src0 != src1`, which is true of a NaN. The operands are as "
+            "in `vf.eq`."),
+    compare("vf.lt", "The mask of the active lanes where `src0 < src1`. The operands are as in `vf.eq`."),
+    compare("vf.le", "The mask of the active lanes where `src0 <= src1`. The operands are as in `vf.eq`."),
+    compare("vf.gt", "The mask of the active lanes where `src0 > src1`. The operands are as in `vf.eq`."),
+    compare("vf.ge", "The mask of the active lanes where `src0 >= src1`. The operands are as in `vf.eq`."),
     operation("vf.select",
               "`src0` in the active lanes and `src1` in the others, of two registers or two masks.",
               {either("src0 src_true").typed(), either("src1 src_false"), kPreg, kMode, kResultType},

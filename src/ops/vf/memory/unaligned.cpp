@@ -144,7 +144,7 @@ constexpr OpDef kOps[] = {
     transfer(
         "vf.store",
         "Stores the first `count` lanes (all if omitted) at the pointer's cursor, and always advances that, "
-        "so two calls append. The keywords have no effect.",
+        "so two calls append. `post_update` and `repeat_stride` have no effect.",
         {kTargetTile, reg("src"), integer("count").optional(), kPostUpdate, kUnusedStride}, bind_store),
     transfer(
         "vf.load_unalign_pre", "Primes a state register for unaligned loads that start at this pointer.",

@@ -1,4 +1,4 @@
-// What Tile operations share: the rules for their operands, and the way to reach their bytes.
+// What transfers and Tile operations share: the rules for tile operands, and the way to reach their bytes.
 #pragma once
 
 #include "numeric/tile_kernels.h"

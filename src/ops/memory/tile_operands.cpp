@@ -1,4 +1,4 @@
-#include "ops/tile/operands.h"
+#include "ops/memory/tile_operands.h"
 
 #include <cmath>
 
