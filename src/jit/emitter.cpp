@@ -94,10 +94,10 @@ Emitter& Emitter::current() { return *current_emitter; }
 std::string Emitter::finish() const {
   std::string text;
   for (const std::string& declaration : declarations_) text += declaration;
-  return cat(
-      {text, "define i32 @body(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
-       block_is_open_ ? "  ret i32 0\n" : "", "}\n",
-       "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n"});
+  return cat({text, "define i32 @body(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
+              block_is_open_ ? "  ret i32 0\n" : "", "}\n",
+              "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n"
+              "!2 = distinct !{!2, !{!\"llvm.loop.align\", i32 64}}\n"});
 }
 
 void Emitter::statement(Text instruction) {
@@ -287,6 +287,12 @@ void Emitter::branch(const Operand& condition, const Label& yes, const Label& no
 void Emitter::jump_if(const Operand& condition, const Label& to, Odds odds) {
   const Label next = label();
   branch(condition, to, next, odds);
+  place(next);
+}
+
+void Emitter::repeat_if(const Operand& condition, const Label& head) {
+  const Label next = label();
+  terminate({"br ", condition, ", label %", head.name, ", label %", next.name, ", !prof !0, !llvm.loop !2"});
   place(next);
 }
 

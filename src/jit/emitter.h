@@ -119,6 +119,8 @@ class Emitter {
   void branch(const Operand& condition, const Label& yes, const Label& no, Odds odds = Odds::Unknown);
   // Goes on in a new block unless the condition holds.
   void jump_if(const Operand& condition, const Label& to, Odds odds = Odds::Unknown);
+  // The same at the end of a short, hot loop, which then starts on a cache line.
+  void repeat_if(const Operand& condition, const Label& head);
   void leave(const Operand& status);
 
  private:

@@ -223,7 +223,7 @@ def gatherb(out: Tile, src: Tile, offsets: Tile) -> None: """Block `b` of row `i
 def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None: """Keeps the columns `0::2`, `1::2`, `0::4`, `1::4`, `2::4`, `3::4` or all (`pattern_mode` 1 to 7), packed at the start of `out`. It copies bits, which is how sort records are split. Where: Vector core. Pipe: V. Writes: `out`. Dtypes: INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FP16 BF16 FP32 FP8E4M3FN FP8E5M2 HF8 FP8E8M0."""
 def ge(out: Tile, lhs: Tile, rhs: Tile | float) -> None: """`lhs >= rhs`, as in `eq`. Where: Vector core. Pipe: V. Writes: `out`. Dtypes: INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FP16 BF16 FP32."""
 def gemm(*arguments: Any) -> None: """Shorthand for the moves and the `matmul` of two Mat tiles. Not supported yet. Where: Vector core, Cube core."""
-def gemm_mx(*arguments: Any) -> None: """The same for `matmul_mx`. Not supported yet. Where: Vector core, Cube core."""
+def gemm_mx(*arguments: Any) -> None: """As `gemm`, for `matmul_mx`. Not supported yet. Where: Vector core, Cube core."""
 def get_block_idx() -> Any: """This core's number. The Vector cores of block `b` of a mixed kernel are `2*b` and `2*b + 1`. Where: Vector core, Cube core."""
 def get_block_num() -> Any: """The number of blocks in the launch. Where: Vector core, Cube core."""
 def get_ctrl_spr(start_bit: int, end_bit: int, /) -> Any: """An inclusive range of bits of the core's control word, shifted down. Where: Vector core, Cube core. Pipe: S."""

@@ -18,6 +18,7 @@ constexpr int64_t kMaxPrivateElements = 16384;
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kCachedTableBytes = 512 * kKiB;
 constexpr int64_t kTripsAhead = 24;
+constexpr int64_t kStreamBytesAhead = kKiB;
 constexpr int kFetchesAtOnce = 4;
 
 bool is_sum(const Instr& instr) {
@@ -25,6 +26,10 @@ bool is_sum(const Instr& instr) {
   const auto kind = *static_cast<const AtomicKind*>(instr.plan.get());
   return (kind == AtomicKind::Add || kind == AtomicKind::Sub) &&
          !kHalves.contains(instr.args[kContainer]->dtype());
+}
+
+bool is_indexed_by_counter(const Instr& instr, const Instr& loop) {
+  return thread_op(instr) == ThreadOp::Load && instr.args[kOffset] == loop.results[0];
 }
 
 // By how much `value` grows when `counter` grows by 1, as far as sums and constant factors tell.
@@ -111,12 +116,23 @@ bool Memory::is_only_output(const Value& parameter) const {
 std::optional<Operand> Memory::highest_trusted_stop(const Instr& loop) {
   std::optional<Operand> highest;
   walk(loop.regions[0], [&](const Instr& instr) {
-    if (thread_op(instr) != ThreadOp::Load || instr.args[kOffset] != loop.results[0]) return;
+    if (!is_indexed_by_counter(instr, loop)) return;
     const Operand room =
         e_.binary("sub", containers_.at(instr.args[kContainer]).readable.count, i64(kTripsAhead));
     highest = highest ? e_.intrinsic("smin", {*highest, room}) : room;
   });
   return highest;
+}
+
+void Memory::prefetch_streams(const Instr& loop) {
+  if (!Target::enables("prefetch")) return;
+  walk(loop.regions[0], [&](const Instr& instr) {
+    if (!is_indexed_by_counter(instr, loop) || !instr.args[kContainer]->is(Kind::Tensor)) return;
+    const Operand first =
+        warp_.lane_address(containers_.at(instr.args[kContainer]).start,
+                           element_of(instr.args[kContainer]->dtype()), warp_.base(*loop.args[0]));
+    for (const int64_t line : {0, 1}) e_.prefetch(e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
+  });
 }
 
 bool Memory::always_calls_back(const Instr& instr) const {

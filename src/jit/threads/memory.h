@@ -21,6 +21,8 @@ class Memory {
   // relies on it.
   std::optional<Operand> highest_trusted_stop(const Instr& loop);
   const Value* trusted_counter = nullptr;
+  // Before such a loop: fetches from further on in what its counter indexes, where later lanes usually read.
+  void prefetch_streams(const Instr& loop);
 
   const std::vector<size_t>& private_sums() const { return private_sums_; }
 

@@ -232,6 +232,7 @@ class ThreadTranslator {
             e_.compare("uge", e_.binary("sub", trips, i64(1)), i64(kMaxUnpolledTrips))})
         e_.jump_if(unfit, checked, Emitter::Odds::Unlikely);
       warp_.call_backs.count_trip(e_.resize(trips, Element::I32, false));
+      memory_.prefetch_streams(loop);
       emit_trusted_loop(loop);
       e_.jump(done);
       e_.place(checked);
@@ -250,8 +251,7 @@ class ThreadTranslator {
     e_.place(head);
     emit(loop.regions[0]);
     warp_.set(counter, e_.binary("add", warp_.base(counter), i64(1)));
-    e_.jump_if(e_.compare("slt", warp_.base(counter), warp_.base(*loop.args[1])), head,
-               Emitter::Odds::Likely);
+    e_.repeat_if(e_.compare("slt", warp_.base(counter), warp_.base(*loop.args[1])), head);
     end();
     memory_.trusted_counter = nullptr;
   }

@@ -19,7 +19,7 @@ constexpr OpDef kOps[] = {
     missing("img2col", "Unfolds a feature map for a convolution. Not supported yet."),
     missing("Img2ColConfig", "The window of `img2col`. Not supported yet."),
     missing("gemm", "Shorthand for the moves and the `matmul` of two Mat tiles. Not supported yet."),
-    missing("gemm_mx", "The same for `matmul_mx`. Not supported yet."),
+    missing("gemm_mx", "As `gemm`, for `matmul_mx`. Not supported yet."),
 };
 
 const OpFamily kFamily{"cube", "Not supported yet", kOps};
