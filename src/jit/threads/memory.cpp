@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "interp/native_threads.h"
-#include "ir/control.h"
 #include "jit/lanes.h"
 #include "ops/simt/instructions.h"
 
@@ -12,38 +10,8 @@ namespace {
 
 using Odds = Emitter::Odds;
 
-enum : uint8_t { kContainer, kOffset, kValue };
-
-constexpr int64_t kMaxPrivateElements = 16384;
-constexpr int64_t kCacheLine = 64;
-constexpr int64_t kCachedTableBytes = 512 * kKiB;
-constexpr int64_t kTripsAhead = 24;
-constexpr int64_t kStreamBytesAhead = kKiB;
-constexpr int kFetchesAtOnce = 4;
-
-bool is_sum(const Instr& instr) {
-  if (thread_op(instr) != ThreadOp::Atomic) return false;
-  const auto kind = *static_cast<const AtomicKind*>(instr.plan.get());
-  return (kind == AtomicKind::Add || kind == AtomicKind::Sub) &&
-         !kHalves.contains(instr.args[kContainer]->dtype());
-}
-
 bool is_indexed_by_counter(const Instr& instr, const Instr& loop) {
   return thread_op(instr) == ThreadOp::Load && instr.args[kOffset] == loop.results[0];
-}
-
-// By how much `value` grows when `counter` grows by 1, as far as sums and constant factors tell.
-int64_t slope(const Value& value, const Value& counter, int depth = 0) {
-  if (&value == &counter) return 1;
-  const Instr* made = value.producer;
-  if (made == nullptr || made->lanes == nullptr || depth > 8) return 0;
-  const auto of = [&](size_t arg) { return slope(*made->args[arg], counter, depth + 1); };
-  if (made->lanes->name.starts_with("to_")) return of(0);
-  if (made->lanes->name == "add") return far_add(of(0), of(1));
-  if (made->lanes->name == "sub") return far_add(of(0), -of(1));
-  return made->lanes->name == "mul"
-             ? far_add(far_mul(of(0), made->args[1]->integer), far_mul(of(1), made->args[0]->integer))
-             : 0;
 }
 
 }  // namespace
@@ -58,91 +26,34 @@ struct Memory::Site {
   ThreadOp op;
   Element element;
   Operand start;
-  const Limit& limit;
+  const Container::Limit& limit;
   Label stray;
   Label done;
 };
-
-Memory::Memory(Warp& warp) : warp_(warp), e_(warp.e) {
-  const Operand windows = warp.call_backs.facts();
-  const std::vector<Value*>& parameters = warp.code.function.parameters;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i]->is(Kind::Scalar)) continue;
-    const auto field = [&](Element element, size_t offset) {
-      return e_.load({element}, e_.offset(windows, static_cast<int64_t>(i * sizeof(Window) + offset)), 8);
-    };
-    const auto limit = [&](size_t offset) {
-      const Operand count = field(Element::I64, offset);
-      return Limit{count, e_.resize(e_.intrinsic("umin", {count, i64(INT32_MAX)}), Element::I32, false),
-                   e_.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
-    };
-    const bool sums_privately = can_sum_privately(*parameters[i]);
-    if (sums_privately) private_sums_.push_back(i);
-    containers_[parameters[i]] = {field(Element::Pointer, offsetof(Window, start)),
-                                  limit(offsetof(Window, readable)), limit(offsetof(Window, writable)),
-                                  sums_privately || parameters[i]->is(Kind::Tile)};
-    if (is_only_output(*parameters[i]))
-      containers_[parameters[i]].streaming_mask = field(Element::I64, offsetof(Window, streaming_mask));
-  }
-}
-
-bool Memory::can_sum_privately(const Value& parameter) const {
-  if (!parameter.is(Kind::Tensor) || !is_integer(parameter.dtype()) || !Target::enables("private-sums"))
-    return false;
-  int64_t elements = 1;
-  for (const int64_t size : parameter.type.shape) elements = far_mul(elements, size);
-  bool is_summed = false;
-  bool is_observable = false;
-  walk(warp_.code.function.body, [&](const Instr& instr) {
-    // A fence publishes the sums so far.
-    is_observable |= thread_op(instr) == ThreadOp::Fence;
-    if (std::ranges::count(instr.args, &parameter) == 0) return;
-    const bool is_blind_sum = is_sum(instr) && warp_.outline.mentions(*instr.results[0]).reads.empty();
-    (is_blind_sum ? is_summed : is_observable) = true;
-  });
-  return is_summed && !is_observable && elements <= kMaxPrivateElements;
-}
-
-// Nothing in the body reads it, or tells another block that it was written.
-bool Memory::is_only_output(const Value& parameter) const {
-  bool is_observable = !parameter.is(Kind::Tensor) || width(parameter.dtype()) * kWarpSize < kCacheLine;
-  walk(warp_.code.function.body, [&](const Instr& instr) {
-    is_observable |= thread_op(instr) == ThreadOp::Fence ||
-                     (thread_op(instr) != ThreadOp::Store && std::ranges::count(instr.args, &parameter) > 0);
-  });
-  return !is_observable;
-}
 
 std::optional<Operand> Memory::highest_trusted_stop(const Instr& loop) {
   std::optional<Operand> highest;
   walk(loop.regions[0], [&](const Instr& instr) {
     if (!is_indexed_by_counter(instr, loop)) return;
-    const Operand room =
-        e_.binary("sub", containers_.at(instr.args[kContainer]).readable.count, i64(kTripsAhead));
+    const Operand room = e_.binary("sub", containers_.of(instr).readable.count, i64(Lookahead::kTripsAhead));
     highest = highest ? e_.intrinsic("smin", {*highest, room}) : room;
   });
   return highest;
 }
 
 void Memory::prefetch_streams(const Instr& loop) {
-  if (!Target::enables("prefetch")) return;
   walk(loop.regions[0], [&](const Instr& instr) {
-    if (!is_indexed_by_counter(instr, loop) || !instr.args[kContainer]->is(Kind::Tensor)) return;
-    const Operand first =
-        warp_.lane_address(containers_.at(instr.args[kContainer]).start,
-                           element_of(instr.args[kContainer]->dtype()), warp_.base(*loop.args[0]));
-    for (const int64_t line : {0, 1}) e_.prefetch(e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
+    if (is_indexed_by_counter(instr, loop)) lookahead_.later_lanes(instr, loop);
   });
 }
 
 bool Memory::always_calls_back(const Instr& instr) const {
-  return thread_op(instr) == ThreadOp::Atomic &&
-         !(is_sum(instr) && containers_.at(instr.args[kContainer]).is_private);
+  return thread_op(instr) == ThreadOp::Atomic && !(is_sum(instr) && containers_.of(instr).is_private);
 }
 
 void Memory::emit(const Instr& instr) {
   if (always_calls_back(instr)) return warp_.call_back(instr);
-  const Container& container = containers_.at(instr.args[kContainer]);
+  const Container& container = containers_.of(instr);
   const ThreadOp op = thread_op(instr);
   const Site site{instr,
                   op,
@@ -158,7 +69,7 @@ void Memory::emit(const Instr& instr) {
   } else if (fact.stride == 1 && op != ThreadOp::Atomic) {
     consecutive(site, warp_.base(offset));
   } else {
-    const Instr* index = op == ThreadOp::Atomic && warp_.is_full ? index_load(site) : nullptr;
+    const Instr* index = op == ThreadOp::Atomic && warp_.is_full ? index_load(warp_, instr) : nullptr;
     if (index != nullptr && is_just_loaded(site, *index) &&
         warp_.outline.mentions(*instr.results[0]).reads.empty())
       sum_through(site, *index);
@@ -187,10 +98,7 @@ void Memory::uniform(const Site& site) {
   if (site.op != ThreadOp::Load || site.instr.args[kOffset] != trusted_counter)
     e_.jump_if(e_.compare("uge", offset, site.limit.count), site.stray, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
-    const Instr* index = warp_.is_serial() ? index_load(site) : nullptr;
-    const Instr* loop = warp_.outline.parent(site.instr);
-    if (index != nullptr && loop->op == &kFor && slope(*index->args[kOffset], *loop->results[0]) == 1)
-      prefetch_through(site, *index, kTripsAhead, 1);
+    if (warp_.is_serial()) lookahead_.later_trip(site.instr, trusted_counter);
     const Operand stored =
         e_.load({stored_element(site.element)}, warp_.lane_address(site.start, site.element, offset));
     return warp_.set(*site.instr.results[0], from_stored(e_, stored, site.element));
@@ -202,70 +110,19 @@ void Memory::uniform(const Site& site) {
   write_lane(site, offset, e_.extract(warp_.get_exact(*site.instr.args[kValue]), highest), old);
 }
 
-// Fetches what the next trip of the enclosing loop will touch, if that is far away. The hardware only
-// follows addresses within a page.
-void Memory::prefetch(const Site& site, const Operand& address) {
-  if (!site.instr.args[kContainer]->is(Kind::Tensor) || !Target::enables("prefetch")) return;
-  const Instr* loop = warp_.outline.parent(site.instr);
-  while (loop != nullptr && loop->op != &kFor) loop = warp_.outline.parent(*loop);
-  if (loop == nullptr || warp_.form(*loop->args[2]) != Form::Uniform) return;
-  const int64_t size = bits(stored_element(site.element)) / 8;
-  const int64_t bytes = far_mul(slope(*site.instr.args[kOffset], *loop->results[0]), size);
-  if (bytes == 0 ||
-      (loop->args[2]->is_constant() && std::abs(far_mul(bytes, loop->args[2]->integer)) <= kWarpSize * size))
-    return;
-  const Operand next = e_.offset(address, e_.binary("mul", warp_.base(*loop->args[2]), i64(bytes)));
-  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) {
-    e_.prefetch(e_.offset(next, at), 1);
-  }
-}
-
-// For `table[index[k]]`, the load of `index[k]`. Otherwise null.
-const Instr* Memory::index_load(const Site& site) const {
-  const Instr* index = site.instr.args[kOffset]->producer;
-  while (index != nullptr && index->lanes != nullptr && index->lanes->name.starts_with("to_"))
-    index = index->args[0]->producer;
-  const bool is_load =
-      index != nullptr && thread_op(*index) == ThreadOp::Load && is_integer(index->results[0]->dtype());
-  const bool is_near = is_load && warp_.outline.parent(*index) == warp_.outline.parent(site.instr);
-  return is_near && site.instr.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch") ? index
-                                                                                                 : nullptr;
-}
-
-// Fetches `table[index[k + ahead + i]]` for each i below `count`. Unlike a load, that holds up nothing.
-void Memory::prefetch_through(const Site& site, const Instr& index, int64_t ahead, int count) {
-  const Container& indices = containers_.at(index.args[kContainer]);
-  const Element element = element_of(index.results[0]->dtype());
-  const Operand first = e_.binary("add", warp_.base(*index.args[kOffset]), i64(ahead));
-  const Label done = e_.label();
-  if (index.args[kOffset] != trusted_counter) {
-    e_.jump_if(e_.compare("ult", site.limit.count,
-                          i64(kCachedTableBytes / width(site.instr.args[kContainer]->dtype()))),
-               done);
-    e_.jump_if(e_.compare("uge", first, count > 1 ? indices.readable.warp_starts : indices.readable.count),
-               done, Odds::Unlikely);
-  }
-  const Operand start = warp_.lane_address(indices.start, element, first);
-  for (int i = 0; i < count; ++i) {
-    const Operand later = e_.load({element}, warp_.lane_address(start, element, i32(i)));
-    e_.prefetch(warp_.lane_address(site.start, site.element, e_.resize(later, Element::I64, false)), 2);
-  }
-  e_.place(done);
-}
-
 void Memory::consecutive(const Site& site, const Operand& first) {
   e_.jump_if(e_.compare("uge", first, site.limit.warp_starts), site.stray, Odds::Unlikely);
   const Operand address = warp_.lane_address(site.start, site.element, first);
   const Shape shape{stored_element(site.element), kWarpSize};
   if (site.op == ThreadOp::Load) {
-    prefetch(site, address);
+    lookahead_.next_trip(site.instr, address);
     return warp_.set(*site.instr.results[0], from_stored(e_, e_.load(shape, address), site.element));
   }
 
   const Operand value = e_.broadcast(to_stored(e_, warp_.get_exact(*site.instr.args[kValue])), kWarpSize);
   const Label partial = e_.label();
   e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
-  if (const std::optional<Operand>& mask = containers_.at(site.instr.args[kContainer]).streaming_mask) {
+  if (const std::optional<Operand>& mask = containers_.of(site.instr).streaming_mask) {
     const Label cached = e_.label();
     e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", address, Element::I64), *mask), i64(0)),
                cached);
@@ -273,7 +130,7 @@ void Memory::consecutive(const Site& site, const Operand& first) {
     e_.jump(site.done);
     e_.place(cached);
   }
-  prefetch(site, address);
+  lookahead_.next_trip(site.instr, address);
   e_.store(value, address);
   e_.jump(site.done);
   e_.place(partial);
@@ -291,14 +148,10 @@ void Memory::consecutive(const Site& site, const Operand& first) {
 Operand Memory::gather(const Site& site, const Operand& offsets) {
   const Operand spilled = warp_.spill(
       warp_.is_full ? offsets : e_.select(warp_.mask_lanes(), offsets, constant(offsets.shape, 0)));
-  // The next warp's elements, a few at a time so that some are always on their way.
-  const Instr* index = index_load(site);
-  const bool fetches_ahead = index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1;
   const Element stored = stored_element(site.element);
   Operand loaded{{stored, kWarpSize}, "poison"};
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    if (fetches_ahead && lane % kFetchesAtOnce == 0)
-      prefetch_through(site, *index, kWarpSize + lane, kFetchesAtOnce);
+    lookahead_.next_warp(site.instr, lane);
     const Operand offset =
         e_.load_volatile({offsets.element()}, warp_.lane_address(spilled, offsets.element(), i32(lane)));
     loaded = e_.insert(
@@ -328,7 +181,7 @@ bool Memory::is_just_loaded(const Site& site, const Instr& index) const {
 // `bins[index[k]] += value`, as in a histogram. Taking each offset from memory again is
 // quicker than taking it out of a vector. Falls through unless all of `index[k]` are there to be read.
 void Memory::sum_through(const Site& site, const Instr& index) {
-  const Container& indices = containers_.at(index.args[kContainer]);
+  const Container& indices = containers_.of(index);
   const DType dtype = index.results[0]->dtype();
   const Operand first = warp_.base(*index.args[kOffset]);
   const Label otherwise = e_.label();

@@ -1,0 +1,37 @@
+// Prefetches for what a warp will touch soon and the hardware cannot foresee. Results never depend on them.
+#pragma once
+
+#include "jit/threads/containers.h"
+
+namespace pypto::jit {
+
+// For an access to `table[index[k]]`, the load of `index[k]`. Otherwise null.
+const Instr* index_load(const Warp& warp, const Instr& access);
+
+class Lookahead {
+ public:
+  // How far a serial loop reads beyond its counter.
+  static constexpr int64_t kTripsAhead = 24;
+
+  Lookahead(Warp& warp, const Containers& containers) : warp_(warp), e_(warp.e), containers_(containers) {}
+
+  // For consecutive elements at `address`: those of the enclosing loop's next trip, if they are far away.
+  void next_trip(const Instr& access, const Operand& address);
+  // For a gather: the next warp's elements, a few at a time so that some are always on their way.
+  void next_warp(const Instr& load, int lane);
+  // For a load of `table[index[k]]` in a serial loop. If `index[k + kTripsAhead]` is known to exist, pass
+  // `k`.
+  void later_trip(const Instr& load, const Value* trusted_counter);
+  // Before a serial loop: further on in an array that its counter indexes, where later lanes usually read.
+  void later_lanes(const Instr& load, const Instr& loop);
+
+ private:
+  bool is_wanted(const Instr& access) const;
+  void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_trusted);
+
+  Warp& warp_;
+  Emitter& e_;
+  const Containers& containers_;
+};
+
+}  // namespace pypto::jit
