@@ -221,8 +221,7 @@ void Body::emit_trip(const Instr& loop, const Operand& counter, const Values::Kn
 
 // Returns the counter of the last.
 Operand Body::emit_usual_trips(const Instr& loop, const Operand& first, const Values::Known& before) {
-  trip.note_fills(*this);
-  const Operand further = trip.further_trips();
+  const Operand further = trip.begin(*this);
   if (further == i64(0)) {
     emit_trip(loop, first, before);
     return first;

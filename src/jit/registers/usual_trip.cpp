@@ -37,15 +37,18 @@ void UsualTrip::settle(const Access& access, const Operand& is_fine) {
 
 void UsualTrip::probe(Body& body, const Instr& loop, const ValueSet& written) {
   const Values::Known before = body.values.known;
-  Progressions progressions(body.values, loop, written);
+  progressions_ = std::make_unique<Progressions>(body.values, loop, written);
   is_probing_ = true;
-  if (follow(body, loop.regions[0], progressions) && Target::enables("runs") &&
-      count_further_trips(progressions)) {
-    further_trips_ = progressions.further_trips();
-  }
+  if (!follow(body, loop.regions[0], *progressions_) || !Target::enables("runs")) progressions_.reset();
   is_probing_ = false;
-  met_.clear();
   body.values.known = before;
+}
+
+Operand UsualTrip::begin(Body& body) {
+  const bool goes_further = progressions_ && count_further_trips(*progressions_);
+  Operand further_trips = goes_further ? progressions_->further_trips() : i64(0);
+  note_fills(body, further_trips);
+  return further_trips;
 }
 
 // Returns whether it has seen all that the trip does to scalars and to UB.
@@ -136,11 +139,11 @@ std::optional<Operand> UsualTrip::pointer(const Instr& access) const {
   return e.offset(found->pointer, e.binary("mul", index, found->slope));
 }
 
-void UsualTrip::note_fills(Body& body) const {
+void UsualTrip::note_fills(Body& body, const Operand& further_trips) const {
   Emitter& e = body.e;
   for (const Access& access : accesses_) {
     if (!access.writable || !body.details->has_windows) continue;
-    const Operand moved = e.intrinsic("smax", {e.binary("mul", further_trips_, access.slope), i64(0)});
+    const Operand moved = e.intrinsic("smax", {e.binary("mul", further_trips, access.slope), i64(0)});
     const Operand end = e.binary("add", e.binary("add", access.offset, access.bytes), moved);
     const Operand readable = e.offset(body.window(tile_of(access)), offsetof(UbWindow, readable));
     e.store(e.intrinsic("smax", {e.load({Element::I64}, readable, 8), end}), readable, 8);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 
 #include "jit/registers/progressions.h"
@@ -31,7 +32,9 @@ class UsualTrip {
   bool is_probing() const { return is_probing_; }
   // Null if it has no conditions.
   const std::optional<Operand>& condition() const { return condition_; }
-  const Operand& further_trips() const { return further_trips_; }
+  // Once the test has passed: emits the count of the further trips that it holds for, and tells the windows
+  // what all of them will have written. Nothing looks at those before it is so.
+  Operand begin(Body& body);
 
   // While probing.
   void settle(const Access& access, const Operand& is_fine);
@@ -40,8 +43,6 @@ class UsualTrip {
   // What the test has settled, for the trip that comes `index` after the tested one.
   Operand index = i64(0);
   std::optional<Operand> pointer(const Instr& access) const;
-  // Tells the windows what all the trips will have written. Nothing looks at them before it is so.
-  void note_fills(Body& body) const;
   std::set<const Instr*> full_masks;
 
  private:
@@ -56,10 +57,11 @@ class UsualTrip {
   bool count_further_trips(Progressions& progressions);
   bool find_slope(Access& access, const Met& met, Progressions& progressions);
   Operand highest_offset(const Access& access) const;
+  void note_fills(Body& body, const Operand& further_trips) const;
 
   bool is_probing_ = false;
   std::optional<Operand> condition_;
-  Operand further_trips_ = i64(0);
+  std::unique_ptr<Progressions> progressions_;  // if the probe has seen the whole body
   std::vector<Access> accesses_;
   std::vector<Met> met_;
 };
