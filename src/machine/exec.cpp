@@ -92,6 +92,7 @@ Extent whole_extent(const Access& access) {
   return whole;
 }
 
+// Outside UB, an operation that names such a span must write every byte of it, since none is zeroed first.
 bool overwrites_whole_extent(const Access& access) {
   const Span& span = access.span;
   return access.use == Use::Writes && span.row_offsets == nullptr && span.row_active == nullptr &&

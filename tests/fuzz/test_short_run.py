@@ -9,7 +9,15 @@ from support.host import python
 
 @pytest.mark.parametrize(
     ("fuzzer", "count"),
-    [("kernels", 18), ("staging", 18), ("cube", 13), ("joins", 80), ("calls", 450), ("mutants", 100)],
+    [
+        ("kernels", 18),
+        ("staging", 18),
+        ("loops", 24),
+        ("cube", 13),
+        ("joins", 80),
+        ("calls", 450),
+        ("mutants", 100),
+    ],
 )
 def test_the_first_seeds(fuzzer, count):
     summary = python(

@@ -72,3 +72,16 @@ def test_a_wild_loaded_offset_names_its_thread(wild):
     data[192 + 45] = wild
     with support.faults("out-of-bounds", "block 0, thread 45"):
         run_threads(HISTOGRAM.format("data[i]"), THREADS, BLOCKS, data=data, weights=weights, bins=bins)
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "meant"),
+    [(["INT8", "UINT32", "INT32"], 1), (["FP32", "BF16", "FP32", "INT32"], 256), (["UINT32", "INT32"], 257)],
+)
+def test_a_loaded_offset_goes_through_each_of_its_casts(dtypes, meant):
+    data, weights, bins = np.full(SIZE, 257, np.int32), np.ones(SIZE, np.int32), np.zeros(1000, np.int32)
+    offset = "data[i]"
+    for dtype in dtypes:
+        offset = f"simt.cast({offset}, pl.DT_{dtype})"
+    run_threads(HISTOGRAM.format(offset), THREADS, BLOCKS, data=data, weights=weights, bins=bins)
+    np.testing.assert_array_equal(bins, SIZE * (np.arange(1000) == meant))

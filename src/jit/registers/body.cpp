@@ -219,7 +219,7 @@ void Body::emit_trip(const Instr& loop, const Operand& counter, const Values::Kn
   emit_region(loop, 0);
 }
 
-// Returns the counter of the last.
+// The trip that was tested and the further ones that its test covers. Returns the counter of the last.
 Operand Body::emit_usual_trips(const Instr& loop, const Operand& first, const Values::Known& before) {
   const Operand further = trip.begin(*this);
   if (further == i64(0)) {

@@ -123,7 +123,7 @@ std::optional<Operand> Progressions::computed_slope(const Term& term) {
   return pace;
 }
 
-// For as long as it stays in the range of its dtype.
+// The slope of a scalar once it is widened, which holds for as long as it stays in the range of its dtype.
 std::optional<Operand> Progressions::unwrapped_slope(const Term& term) {
   const std::optional<Operand> wrapping = slope(term);
   if (!wrapping) return std::nullopt;

@@ -83,7 +83,8 @@ bool UsualTrip::follow(Body& body, const Region& region, Progressions& progressi
   return knows_windows;
 }
 
-// False if some address or count does not move steadily.
+// Lowers the count to the trips for which each condition still holds. False if some address or lane count
+// does not move steadily.
 bool UsualTrip::count_further_trips(Progressions& progressions) {
   for (const Met& met : met_) {
     if (!full_masks.contains(met.instr)) {
@@ -125,7 +126,8 @@ Operand UsualTrip::highest_offset(const Access& access) const {
     if (other.writable && tile_of(other) == tile_of(access)) previous = &other;
   }
   Operand reach = e.binary("add", previous->offset, previous->bytes);
-  if (previous >= &access) reach = e.binary("sub", reach, access.slope);
+  const bool is_of_last_trip = previous >= &access;
+  if (is_of_last_trip) reach = e.binary("sub", reach, access.slope);
   const Operand adjoins =
       e.binary("and", e.compare("eq", previous->slope, access.slope), e.compare("sle", access.offset, reach));
   const Operand last = e.binary("sub", *access.writable, access.bytes);

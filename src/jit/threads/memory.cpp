@@ -166,9 +166,14 @@ Operand Memory::gather(const Site& site, const Operand& offsets) {
 bool Memory::is_just_loaded(const Site& site, const Instr& index) const {
   const Instr* parent = warp_.outline.parent(index);
   if (parent == nullptr || !index.args[kContainer]->is(Kind::Tensor) ||
-      warp_.analysis.fact(*index.args[kOffset]).stride != 1 ||
-      warp_.analysis.fact(*index.results[0]).range != warp_.analysis.fact(*site.instr.args[kOffset]).range)
+      warp_.analysis.fact(*index.args[kOffset]).stride != 1)
     return false;
+  // No cast on the way may change a number, even if a later one restores the range.
+  const Value* const loaded = index.results[0];
+  for (const Value* cast = site.instr.args[kOffset]; cast != loaded; cast = cast->producer->args[0]) {
+    if (!cast->is_integer() || warp_.analysis.fact(*cast).range != warp_.analysis.fact(*loaded).range)
+      return false;
+  }
   const Region& region = parent->regions[0];
   const auto first = std::ranges::find(region, &index);
   const auto last = std::find(first, region.end(), &site.instr);

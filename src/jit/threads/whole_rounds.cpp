@@ -47,6 +47,7 @@ const Instr* find_loop(const Warp& warp) {
 WholeRounds::WholeRounds(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit)
     : warp_(warp), e_(warp.e), loop_(find_loop(warp)) {
   if (loop_ == nullptr) return;
+  warp.is_full = true;
   const Region& body = warp.code.function.body;
   const auto reach_loop = [&] {
     start_warp();
@@ -92,7 +93,7 @@ void WholeRounds::for_each_warp(const std::function<void()>& emit) {
              Emitter::Odds::Likely);
 }
 
-// After the first, of this warp.
+// How many trips after its first this warp makes with all its lanes.
 Operand WholeRounds::further_whole_trips() {
   const Operand end = e_.binary("add", warp_.base(*loop_->args[0]), i64(kWarpSize));
   const Operand room =

@@ -24,7 +24,6 @@ struct Rows {
 Rows read_rows(Exec& x, const Span& span) {
   if (x.fits(x.access(Use::Reads, kTensor, span))) return {x.read(kTensor, span), span.pitch};
   Byte* copy = staging(Stage::First, span.rows * span.bytes);
-  std::memset(copy, 0, span.rows * span.bytes);
   copy_from_gm(x, span, copy, span.bytes);
   return {copy, span.bytes};
 }
@@ -59,7 +58,7 @@ void scatter_merged_lines(Exec& x, Byte* out, Pitches to, Span span) {
   const int64_t size = width(x.dtype(kTensor));
   const int64_t group = tensor.shape[order[1]];
   span.pitch = far_mul(tensor.stride[order[1]], size);
-  for (int64_t line = 0, lines = span.rows; group > 0 && line < lines; line += span.rows) {
+  for (int64_t line = 0, lines = span.rows; line < lines; line += span.rows) {
     span.rows = std::min(group, lines - line);
     scatter_lines(x, out + line * to.line, to, span);
     span.offset = far_add(span.offset, far_mul(tensor.stride[std::min(order[0], order[2])], size));
@@ -84,8 +83,9 @@ void scatter_columns(Exec& x, Byte* out, const Strips& strips, Extent size) {
 void load_boxes(Exec& x, Extent size) {
   const Type& type = x.type(kTile);
   const Strips strips{size.lines, ceil_div(size.depth, block_elements(type.dtype)), declared(type).lines};
-  Byte* out = touch_strips(x, Use::Writes, kTile, strips);
   const int64_t axes = x.type(kOrder).count;
+  if (axes == 3 && x.tensor(kTensor).shape[x.integers(kOrder)[1]] <= 0) return;
+  Byte* out = touch_strips(x, Use::Writes, kTile, strips);
   const bool descends = x.integers(kOrder)[0] > x.integers(kOrder)[1];
   if (descends && type.layout == NZ) return scatter_columns(x, out, strips, size);
   const Span span = gm_span(x, size.lines, size.depth, descends);

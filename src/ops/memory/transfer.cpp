@@ -269,6 +269,9 @@ bool is_streamed(const Exec& x, const Span& span) {
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {
   const auto [whole, partial] = clip_to_storage(x, Use::Reads, span);
   copy_rows(rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
+  // L1 is not zeroed where a load claims every byte, so the clipped ones would show an earlier block's.
+  for (int64_t row = whole.rows; row < span.rows && x.type(kTile).space == MemorySpace::Mat; ++row)
+    std::memset(rows + row * pitch, 0, span.bytes);
   if (!partial.empty()) copy_rows(rows + whole.rows * pitch, 0, x.read(kTensor, partial), 0, partial);
 }
 
