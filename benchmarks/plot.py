@@ -1,12 +1,13 @@
-"""Draws the results of `python -m benchmarks --json` as an SVG: python -m benchmarks.plot RESULTS PICTURE"""
+"""Draws the results of `python -m benchmarks --json` as an SVG: python -m benchmarks.plot RESULTS... PICTURE"""
 
 from __future__ import annotations
 
 import html
-import json
 import math
 import sys
 from pathlib import Path
+
+from benchmarks.results import load, ratio
 
 _LEFT, _TOP, _ROW, _OCTAVE = 270, 50, 22, 62
 _LOWEST, _HIGHEST = -3, 5  # powers of two
@@ -14,8 +15,8 @@ _COLOURS = {"small": "#e69f00", "usual": "#0072b2", "large": "#009e73"}
 _CAPTIONS = {"small": "cache-resident", "usual": "usual size", "large": "ten times that"}
 
 
-def _x(ratio: float) -> float:
-    return _LEFT + _OCTAVE * (min(max(math.log2(ratio), _LOWEST), _HIGHEST) - _LOWEST)
+def _x(factor: float) -> float:
+    return _LEFT + _OCTAVE * (min(max(math.log2(factor), _LOWEST), _HIGHEST) - _LOWEST)
 
 
 def draw(results: list[dict]) -> str:
@@ -37,14 +38,10 @@ def draw(results: list[dict]) -> str:
             f'<path d="M{x} {_TOP - 12}V{bottom - 8}" stroke="{"#ddd" if power else "#333"}"/><text x="{x}" y="{bottom + 10}" text-anchor="middle">{label}</text>'
         )
     for result in results:
-        if result["peers"]:
-            x, y = (
-                _x(min(result["peers"].values()) / result["ours"]),
-                _TOP + _ROW * names.index(result["workload"]),
-            )
-            parts.append(
-                f'<circle cx="{x:.1f}" cy="{y}" r="{6 if result["size"] == "usual" else 4}" fill="{_COLOURS[result["size"]]}"/>'
-            )
+        x, y = _x(ratio(result)), _TOP + _ROW * names.index(result["workload"])
+        parts.append(
+            f'<circle cx="{x:.1f}" cy="{y}" r="{6 if result["size"] == "usual" else 4}" fill="{_COLOURS[result["size"]]}"/>'
+        )
     parts.append(
         f'<text x="{_x(2)}" y="{bottom + 34}" text-anchor="middle">speed relative to the fastest peer (right of 1 is faster)</text>'
     )
@@ -53,4 +50,4 @@ def draw(results: list[dict]) -> str:
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(draw(json.loads(Path(sys.argv[1]).read_text())))
+    Path(sys.argv[-1]).write_text(draw(load(sys.argv[1:-1])))

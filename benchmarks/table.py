@@ -1,10 +1,10 @@
-"""Prints the results of `python -m benchmarks --json` as one Markdown table: python -m benchmarks.table RESULTS"""
+"""Prints the results of `python -m benchmarks --json` as one Markdown table: python -m benchmarks.table RESULTS..."""
 
 from __future__ import annotations
 
-import json
 import sys
-from pathlib import Path
+
+from benchmarks.results import load, ratio
 
 _HEADS = [
     "Workload",
@@ -17,10 +17,6 @@ _HEADS = [
     "Small",
     "Large",
 ]
-
-
-def _ratio(result: dict) -> str:
-    return f"{min(result['peers'].values()) / result['ours']:.2f}"
 
 
 def rows(results: list[dict]) -> list[list[str]]:
@@ -36,14 +32,17 @@ def rows(results: list[dict]) -> list[list[str]]:
                 f"{usual['ours'] * 1e3:.3g}",
                 f"{peer} {usual['peers'][peer] * 1e3:.3g}",
                 f"{usual['limit'] * 1e3:.3g}" if usual["limit"] else "",
-                f"**{_ratio(usual)}**",
+                f"**{ratio(usual):.2f}**",
                 f"{usual['target']:g}",
-                *(_ratio(found[name, size]) if (name, size) in found else "" for size in ("small", "large")),
+                *(
+                    f"{ratio(found[name, size]):.2f}" if (name, size) in found else ""
+                    for size in ("small", "large")
+                ),
             ]
         )
     return table
 
 
 if __name__ == "__main__":
-    for row in rows(json.loads(Path(sys.argv[1]).read_text())):
+    for row in rows(load(sys.argv[1:])):
         print(f"| {' | '.join(row)} |")
