@@ -113,7 +113,7 @@ std::optional<Operand> Progressions::computed_slope(const Term& term) {
   const Term& fixed = *term.args[term.args[0]->varies ? 1 : 0];
   if (fixed.varies) return std::nullopt;
   if (function == "min_number" || function == "max_number") return slope_of_limited(moving, fixed, function);
-  const std::optional<Operand> pace = slope(moving);
+  std::optional<Operand> pace = slope(moving);
   if (!pace) return std::nullopt;
   if (function == "mul") return e_.binary("mul", *pace, wide(fixed));
   if (function == "shl_wrapping" && &moving == term.args[0])
@@ -128,7 +128,7 @@ std::optional<Operand> Progressions::unwrapped_slope(const Term& term) {
   const std::optional<Operand> wrapping = slope(term);
   if (!wrapping) return std::nullopt;
   const DType dtype = term.value->dtype();
-  const Operand pace = e_.resize(e_.resize(*wrapping, element_of(dtype), true), Element::I64, true);
+  Operand pace = e_.resize(e_.resize(*wrapping, element_of(dtype), true), Element::I64, true);
   keep_within(wide(term), pace, i64(lowest(dtype)), i64(highest(dtype)));
   return pace;
 }
