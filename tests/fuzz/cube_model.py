@@ -100,6 +100,7 @@ class Block:
         self.get_block_idx, self.get_subblock_idx = lambda: index, lambda: 0
         self.get_subblock_num = lambda: 1
         self.buffers = {}
+        self.has_made_nan = False
 
     def __getattr__(self, name):
         return getattr(pl, name)
@@ -147,7 +148,15 @@ class Block:
         a, b = left.factor(m, k), right.factor(n, k).T
         old = start((len(a), b.shape[1]))
         is_integer = acc.dtype == pl.DT_INT32
-        acc.write(len(a), old + (a @ b).astype(np.int32) if is_integer else _fused_sums(old, a, b))
+        sums = old + (a @ b).astype(np.int32) if is_integer else _fused_sums(old, a, b)
+        self.has_made_nan |= np.isnan(sums).any()
+        acc.write(len(a), sums)
+
+    def _read_sums(self, acc, pitch, size):
+        # An integer tile may lie over a NaN that a product of floats has left.
+        if self.has_made_nan and acc.dtype == pl.DT_INT32:
+            raise NanPayloadError
+        return acc.read(pitch, size)
 
     def matmul(self, acc, left, right, bias=None):
         def start(size):
@@ -159,10 +168,10 @@ class Block:
         self._multiply(acc, left, right, start)
 
     def matmul_acc(self, acc, _, left, right):
-        self._multiply(acc, left, right, lambda size: acc.read(size[0], size))
+        self._multiply(acc, left, right, lambda size: self._read_sums(acc, size[0], size))
 
     def insert(self, mat, acc, offset):
-        sums = acc.read(acc.pitch, (acc.pitch, up(acc.valid[1], mat.side)))
+        sums = self._read_sums(acc, acc.pitch, (acc.pitch, up(acc.valid[1], mat.side)))
         mat.write(mat.pitch, _converted(sums, mat.elements.dtype), offset)
 
     def store(self, tensor, tile, offsets, atomic=None, relu_pre_mode=None):
@@ -171,7 +180,9 @@ class Block:
         if tile.space == Space.Vec:
             place[...] = tile.elements[: rows * cols].reshape(rows, cols)
             return
-        sums = _converted(tile.read(up(rows, BOX) if tile.compact else tile.pitch, tile.valid), tensor.dtype)
+        sums = _converted(
+            self._read_sums(tile, up(rows, BOX) if tile.compact else tile.pitch, tile.valid), tensor.dtype
+        )
         if relu_pre_mode is not None:
             sums = np.where(sums > 0, sums, np.zeros_like(sums))
         place[...] = sums if atomic is None else _converted(place + sums, tensor.dtype)

@@ -11,6 +11,7 @@ import numpy as np
 from fuzz import threads
 from fuzz.threads import LIMITS, RESULTS, SMALL, SPAN, TABLE, indented
 from fuzz.ways import BLOCKS, compare, in_large_storage
+from pypto_pro._rejections import ParserTypeError
 from support import random_registers
 from support.unified_buffer import BYTES, WIDTHS
 
@@ -184,4 +185,10 @@ def _launches(seed):
 
 
 def check(seed):
-    return compare(seed, source(seed), _launches)
+    try:
+        return compare(seed, source(seed), _launches)
+    except ParserTypeError as refusal:
+        # Wild numbers can meet in a constant expression, which is folded exactly and does not wrap.
+        if "an integer constant must lie between" not in str(refusal):
+            raise
+        return "refused"
