@@ -77,17 +77,12 @@ void note_fills(const NativeRegisterFunction& details, bool succeeded) {
 void start_frame(const Exec& call, Byte* frame, size_t bytes) {
   const Code& code = *call.step->callee;
   std::memcpy(frame, code.image.data(), bytes);
-  const uint32_t* from = call.step->cells;
-  Byte* const caller = call.frame;
-  for (const Code::Parameter& parameter : code.parameters) {
-    Byte* const to = frame + parameter.cell;
-    Byte* const argument = caller + *from++;
-    if (parameter.kind == Kind::Tile)
-      reinterpret_cast<TileCell*>(to)->take(*reinterpret_cast<TileCell*>(argument));
-    else if (parameter.kind == Kind::Scalar && code.lanes == 1) store(to, 0, load<uint64_t>(argument));
-    else
-      copy_cell(code.function.parameters[&parameter - code.parameters.data()]->type, to, argument,
-                code.lanes);
+  for (size_t i = 0; i < code.parameters.size(); ++i) {
+    const auto [kind, cell] = code.parameters[i];
+    Byte* const to = frame + cell;
+    if (kind == Kind::Tile) reinterpret_cast<TileCell*>(to)->take(call.as<TileCell>(i));
+    else if (kind == Kind::Scalar && code.lanes == 1) store(to, 0, call.as<uint64_t>(i));
+    else copy_cell(code.function.parameters[i]->type, to, call.cell(i), code.lanes);
   }
 }
 
@@ -98,8 +93,7 @@ void run_natively(Exec& x, const Code& code, void* entry) {
   const int64_t expected = details.last_work.load(std::memory_order_relaxed);
   RegisterFacts facts;
   Mirrors* mirrors = mirrors_of(x);
-  Buffer& ub = x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock);
-  facts.ub = mirrors != nullptr ? ub.data() : ub.zeroed();
+  facts.ub = ub_of(x);
   facts.prefetches = Prefetcher::of(x).schedule(expected);
   if (details.has_windows) open_windows(*x.caller, details, mirrors, facts);
   else if (mirrors != nullptr) mirrors->settle_between(int64_t{0}, info(MemorySpace::Vec).bytes);

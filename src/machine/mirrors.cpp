@@ -17,7 +17,7 @@ bool Mirror::overlaps(const Byte* first, const Byte* end) const {
          std::less()(first, static_cast<const Byte*>(gm + bytes));
 }
 
-Mirrors::Mirrors(Buffer& ub) : buffer_(ub), ub_(ub.data()) { mirrors_.reserve(kUsualMirrors); }
+Mirrors::Mirrors(Buffer& ub) : ub_(ub) { mirrors_.reserve(kUsualMirrors); }
 
 // Streamed stores are weakly ordered.
 Mirrors::~Mirrors() { std::atomic_thread_fence(std::memory_order_seq_cst); }
@@ -27,14 +27,14 @@ void Mirrors::settle_if(const Condition& is_due) {
   for (size_t i = mirrors_.size(); i-- > 0;) {
     Mirror& mirror = mirrors_[i];
     if (!is_due(mirror)) continue;
-    std::memcpy(ub_ + mirror.address, mirror.gm, mirror.bytes);
+    std::memcpy(ub_.data() + mirror.address, mirror.gm, mirror.bytes);
     mirror = mirrors_.back();
     mirrors_.pop_back();
   }
 }
 
 void Mirrors::settle_between(int64_t first, int64_t end) {
-  buffer_.before_using(first, end);
+  ub_.before_using(first, end);
   settle_if([&](const Mirror& mirror) { return mirror.overlaps(first, end); });
 }
 
@@ -43,13 +43,13 @@ void Mirrors::settle_between(const Byte* first, const Byte* end) {
 }
 
 void Mirrors::settle_all() {
-  buffer_.before_using(0, kUbBytes);
+  ub_.before_using(0, kUbBytes);
   settle_if([](const Mirror&) { return true; });
   for (size_t i = 0; i < outputs_.size(); ++i)
-    std::memcpy(ub_ + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
+    std::memcpy(ub_.data() + outputs_[i].address, outputs_[i].gm, fillers_[i]->readable);
   has_strayed_ |= !outputs_.empty();
   outputs_.clear();
-  std::ranges::fill(windows_, whole(ub_));
+  std::ranges::fill(windows_, whole(ub_.data()));
 }
 
 const Byte* Mirrors::source_of(int64_t first, int64_t end) {
@@ -58,16 +58,14 @@ const Byte* Mirrors::source_of(int64_t first, int64_t end) {
       return mirror.gm + (first - mirror.address);
   }
   settle_between(first, end);
-  return ub_ + first;
+  return ub_.data() + first;
 }
 
 void Mirrors::before_overwriting(int64_t first, int64_t end) {
-  buffer_.before_overwriting(first, end);
-  settle_if([&](Mirror& old) {
-    if (!old.overlaps(first, end)) return false;
-    if (old.address >= first && old.address + old.bytes <= end) old.bytes = 0;  // nothing of it is needed
-    return true;
-  });
+  ub_.before_overwriting(first, end);
+  std::erase_if(mirrors_,
+                [&](const Mirror& old) { return old.address >= first && old.address + old.bytes <= end; });
+  settle_between(first, end);
 }
 
 void Mirrors::add(const Mirror& mirror) {
@@ -129,8 +127,8 @@ void Mirrors::place(UbWindow& window) {
       else first = std::max(first, round_up(mirror.address + mirror.bytes, kBlockBytes));
     }
   }
-  buffer_.before_using(first, end);
-  window = {ub_ + first, first, end - first, end - first, 0};
+  ub_.before_using(first, end);
+  window = {ub_.data() + first, first, end - first, end - first, 0};
 }
 
 void Mirrors::open(std::span<UbWindow> windows) {

@@ -84,8 +84,7 @@ class Mirrors {
   void settle_all();
   void place(UbWindow& window);
 
-  Buffer& buffer_;
-  Byte* ub_;
+  Buffer& ub_;
   std::vector<Mirror> mirrors_;
   std::vector<Mirror> outputs_;           // being filled; the older mirrors of those bytes still count
   std::vector<const UbWindow*> fillers_;  // for each output

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/interval.h"
 #include "numeric/kernels.h"
 
 namespace pypto::jit::registers {
@@ -11,10 +12,8 @@ namespace {
 constexpr int64_t kMaxFurtherTrips = 65535;
 
 // As the bits of an i64.
-int64_t highest(DType dtype) {
-  return static_cast<int64_t>(~uint64_t{0} >> (64 - bits(dtype) + (is_unsigned(dtype) ? 0 : 1)));
-}
-int64_t lowest(DType dtype) { return is_unsigned(dtype) ? 0 : -highest(dtype) - 1; }
+Operand lowest(DType dtype) { return i64(static_cast<int64_t>(Interval::of(dtype).low)); }
+Operand highest(DType dtype) { return i64(static_cast<int64_t>(Interval::of(dtype).high)); }
 
 bool keeps_low_bits(const Value& mask) {
   return mask.is_constant() && mask.integer > 0 &&
@@ -129,7 +128,7 @@ std::optional<Operand> Progressions::unwrapped_slope(const Term& term) {
   if (!wrapping) return std::nullopt;
   const DType dtype = term.value->dtype();
   Operand pace = e_.resize(e_.resize(*wrapping, element_of(dtype), true), Element::I64, true);
-  keep_within(wide(term), pace, i64(lowest(dtype)), i64(highest(dtype)));
+  keep_within(wide(term), pace, lowest(dtype), highest(dtype));
   return pace;
 }
 
@@ -139,8 +138,8 @@ std::optional<Operand> Progressions::slope_of_limited(const Term& moving, const 
   const DType dtype = moving.value->dtype();
   const std::optional<Operand> pace = unwrapped_slope(moving);
   if (!pace) return std::nullopt;
-  const Operand low = function == "min_number" ? wide(limit) : i64(lowest(dtype));
-  const Operand high = function == "min_number" ? i64(highest(dtype)) : wide(limit);
+  const Operand low = function == "min_number" ? wide(limit) : lowest(dtype);
+  const Operand high = function == "min_number" ? highest(dtype) : wide(limit);
   stop_unless(e_.compare("ule", e_.binary("sub", wide(moving), low), e_.binary("sub", high, low)));
   keep_within(wide(moving), *pace, low, high);
   return i64(0);

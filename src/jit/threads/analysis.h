@@ -5,7 +5,7 @@
 
 #include <unordered_set>
 
-#include "jit/threads/interval.h"
+#include "jit/interval.h"
 #include "jit/threads/outline.h"
 
 namespace pypto::jit {

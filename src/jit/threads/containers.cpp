@@ -54,7 +54,7 @@ bool Containers::can_sum_privately(const Value& parameter) const {
     // A fence publishes the sums so far.
     is_observable |= thread_op(instr) == ThreadOp::Fence;
     if (std::ranges::count(instr.args, &parameter) == 0) return;
-    const bool is_blind_sum = is_sum(instr) && warp_.outline.mentions(*instr.results[0]).reads.empty();
+    const bool is_blind_sum = is_sum(instr) && !warp_.outline.is_result_read(instr);
     (is_blind_sum ? is_summed : is_observable) = true;
   });
   return is_summed && !is_observable && elements <= kMaxPrivateElements;

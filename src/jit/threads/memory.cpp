@@ -70,8 +70,7 @@ void Memory::emit(const Instr& instr) {
     consecutive(site, warp_.base(offset));
   } else {
     const Instr* index = op == ThreadOp::Atomic && warp_.is_full ? index_load(warp_, instr) : nullptr;
-    if (index != nullptr && is_just_loaded(site, *index) &&
-        warp_.outline.mentions(*instr.results[0]).reads.empty())
+    if (index != nullptr && is_just_loaded(site, *index) && !warp_.outline.is_result_read(instr))
       sum_through(site, *index);
     scattered(site);
   }
@@ -248,8 +247,7 @@ void Memory::scattered(const Site& site) {
   const Operand values = warp_.get_exact(*site.instr.args[kValue]);
   const Operand spilled_offsets = warp_.spill(offsets);
   const Operand spilled_values = values.is_vector() ? warp_.spill(values) : Operand{};
-  const bool wants_old =
-      site.op == ThreadOp::Atomic && !warp_.outline.mentions(*site.instr.results[0]).reads.empty();
+  const bool wants_old = site.op == ThreadOp::Atomic && warp_.outline.is_result_read(site.instr);
   const Operand olds = wants_old ? e_.variable({site.element, kWarpSize}) : Operand{};
   const auto reload = [&](Element element, const Operand& lane) {
     return e_.load_volatile({element}, warp_.lane_address(spilled_offsets, width, lane));

@@ -18,6 +18,7 @@ class Outline {
     bool may_be_unassigned = false;  // some path reads it first, so it keeps values from earlier trips
   };
   const Mentions& mentions(const Value& value) const { return mentions_.at(&value); }
+  bool is_result_read(const Instr& instr) const { return !mentions(*instr.results[0]).reads.empty(); }
   // In the order of their first mention, constants left out.
   const std::vector<const Value*>& values() const { return values_; }
 

@@ -28,7 +28,7 @@ Warp::Warp(const Code& code, const Outline& outline, const Analysis& analysis)
       index_slot(e.variable({Element::I32})) {}
 
 const Warp::Slot& Warp::slot(const Value& value) {
-  auto& slots = serial_ ? lane_slots_ : slots_;
+  auto& slots = is_serial() ? lane_slots_ : slots_;
   if (const auto found = slots.find(&value); found != slots.end()) return found->second;
   Shape shape{element_of(value.dtype())};
   if (form(value) == Form::Affine) shape.element = Element::I64;
@@ -78,7 +78,7 @@ void Warp::set_active_lanes(const Value& value, const Operand& operand) {
 }
 
 Operand Warp::mask() {
-  if (serial_) return e.binary("shl", i32(1), serial_lane_);
+  if (serial_lane_) return e.binary("shl", i32(1), *serial_lane_);
   return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address);
 }
 
@@ -174,7 +174,6 @@ std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
 }
 
 void Warp::enter_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
-  serial_ = true;
   was_full_ = std::exchange(is_full, false);
   serial_lane_ = lane;
   for (const Crossing& crossing : crossings) {
@@ -193,7 +192,7 @@ void Warp::leave_lane(const std::vector<Crossing>& crossings, const Operand& lan
       e.store(to_stored(e, get(*crossing.value)),
               lane_address(crossing.spilled, crossing.before.element(), lane));
   }
-  serial_ = false;
+  serial_lane_.reset();
   is_full = was_full_;
 }
 

@@ -10,9 +10,9 @@ class Warp {
  public:
   Warp(const Code& code, const Outline& outline, const Analysis& analysis);
 
-  // While `serial` is set, code is for one lane, so everything is uniform.
-  Form form(const Value& value) const { return serial_ ? Form::Uniform : analysis.fact(value).form; }
-  bool is_serial() const { return serial_; }
+  // In a serial loop, code is for one lane, so everything is uniform.
+  Form form(const Value& value) const { return is_serial() ? Form::Uniform : analysis.fact(value).form; }
+  bool is_serial() const { return serial_lane_.has_value(); }
   bool is_invariant(const Instr& instr) const {
     return instr.results.size() == 1 && analysis.fact(*instr.results[0]).invariant;
   }
@@ -24,7 +24,7 @@ class Warp {
   Operand base(const Value& value);       // of a uniform or affine integer, as INT64
   // The narrowest of 32 and 64 bits that holds an INT64 with this range.
   Element width_for(const Interval& range) const {
-    return range.fits(DType::Int32) && !serial_ ? Element::I32 : Element::I64;
+    return range.fits(DType::Int32) && !is_serial() ? Element::I32 : Element::I64;
   }
 
   // Takes what `get` gives, in any width, or the base of an affine value.
@@ -110,9 +110,8 @@ class Warp {
 
   std::unordered_map<const Value*, Slot> slots_;
   std::unordered_map<const Value*, Slot> lane_slots_;
-  bool serial_ = false;
   bool was_full_ = false;
-  Operand serial_lane_;
+  std::optional<Operand> serial_lane_;
 };
 
 // Memory holds a BOOL as a byte.

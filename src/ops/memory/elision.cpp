@@ -62,6 +62,11 @@ Mirrors* mirrors_of(const Exec& x) {
   return x.core->mirrors;
 }
 
+Byte* ub_of(const Exec& x) {
+  Buffer& ub = x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock);
+  return mirrors_of(x) != nullptr ? ub.data() : ub.zeroed();
+}
+
 std::optional<Mirror> next_store(const Exec& command) {
   std::optional<Mirror> first;
   for_each_next_store(command, [&](const Mirror& output) {

@@ -16,6 +16,10 @@ std::optional<Mirror> stored_mirror(const Exec& store);
 // Null unless this core may leave copies out.
 Mirrors* mirrors_of(const Exec& x);
 
+// UB, for code that reaches it without `Exec::touch`. If the core has mirrors, it must ask them for each
+// range.
+Byte* ub_of(const Exec& x);
+
 // The store that is certain to follow the command, if it can be left out.
 std::optional<Mirror> next_store(const Exec& command);
 

@@ -79,8 +79,7 @@ class Run {
     const int64_t first = x.tile(input.arg).address;
     ranges_[index] = {first, first + (span.rows - 1) * span.pitch + span.bytes,
                       span.rows == 1 || span.pitch == span.bytes};
-    Buffer& ub = x.core->block.late_zeroed(MemorySpace::Vec, x.core->subblock);
-    place.source = place.target = (mirrors_of(x) != nullptr ? ub.data() : ub.zeroed()) + first;
+    place.source = place.target = ub_of(x) + first;
     place.pitch = span.pitch;
     return true;
   }

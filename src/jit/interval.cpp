@@ -1,4 +1,4 @@
-#include "jit/threads/interval.h"
+#include "jit/interval.h"
 
 #include <algorithm>
 
