@@ -7,17 +7,21 @@ import json
 import os
 from pathlib import Path
 
+from benchmarks import selection
+from benchmarks.results import markdown, summary
+
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "filters", nargs="*", help="run the workloads whose group or name contains one of these"
-    )
-    parser.add_argument("--size", nargs="+", default=["usual"], choices=["small", "usual", "large"])
+    selection.add_arguments(parser)
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="for every contestant")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
         "--skip", nargs="+", default=[], metavar="PEER", help="leave peers out, for a quick look"
+    )
+    parser.add_argument("--ours-only", action="store_true", help="leave all peers out, and build none")
+    parser.add_argument(
+        "--no-verify", action="store_true", help="compute no reference, for use under a profiler"
     )
     parser.add_argument(
         "--limits", action="store_true", help="also measure copy bandwidth and the peak FMA rate"
@@ -45,13 +49,14 @@ def main() -> None:
         "| Workload | Size | Ours, ms | Peers, ms | Ratio | Target | Limit, ms |\n|---|---|---|---|---|---|---|"
     )
     results = []
-    for workload in harness.workloads(options.filters):
+    for workload in harness.workloads(options.filters, options.group):
         for size in options.size:
             case = workload.make(size)
-            contestants = {name: run for name, run in case.contestants().items() if name not in options.skip}
-            for name in contestants:
-                case.verify(name)
-            times = harness.race(contestants, options.rounds)
+            peers = {} if options.ours_only else case.peers()
+            peers = {name: run for name, run in peers.items() if name not in options.skip}
+            if not options.no_verify:
+                case.verify(peers)
+            times = harness.race({harness.US: case.ours, **peers}, options.rounds)
             ours = times.pop(harness.US)
             limit = None
             if options.limits and (case.bytes_moved or case.flops):
@@ -60,14 +65,14 @@ def main() -> None:
                 limit = (
                     case.flops / limits.peak_flops() if case.flops else limits.copy_seconds(case.bytes_moved)
                 )
-            ratio = min(times.values(), default=float("nan")) / ours
-            peers = ", ".join(
+            ratio = f"{min(times.values()) / ours:.2f}" if times else ""
+            peer_times = ", ".join(
                 f"{name} {seconds * 1e3:.3g}"
                 for name, seconds in sorted(times.items(), key=lambda item: item[1])
             )
-            target = f"{workload.target:g}" if size == "usual" else ""
+            target = f"{workload.target:g}" if size == "usual" and workload.target else ""
             print(
-                f"| {workload.title} | {case.shape} | {ours * 1e3:.3g} | {peers} | {ratio:.2f} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
+                f"| {workload.title} | {case.shape} | {ours * 1e3:.3g} | {peer_times} | {ratio} | {target} | {f'{limit * 1e3:.3g}' if limit else ''} |",
                 flush=True,
             )
             results.append(
@@ -81,6 +86,7 @@ def main() -> None:
                     "limit": limit,
                 }
             )
+    print(f"\n{markdown(summary(results))}")
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
 

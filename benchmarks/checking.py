@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Callable
 
 import pypto_pro
-from benchmarks import harness
+from benchmarks import harness, selection
 from benchmarks.memory import peak_growth_mib
 
 _SIMT_TARGET = 30
@@ -25,21 +25,16 @@ def _checked(launch: Callable[[], object]) -> Callable[[], None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.checking", description=__doc__)
-    parser.add_argument(
-        "filters", nargs="*", help="run the workloads whose group or name contains one of these"
-    )
-    parser.add_argument(
-        "--size", nargs="+", default=["usual"], choices=harness.SIZES, help="`usual large` shows the growth"
-    )
+    selection.add_arguments(parser)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
 
     print("| Workload | Size | Plain, ms | Checked, ms | Cost | Target | Extra memory, MiB |")
     print("|---|---|---|---|---|---|---|")
-    for workload in harness.workloads(options.filters):
+    for workload in harness.workloads(options.filters, options.group):
         for size in options.size:
             case = workload.make(size)
-            case.verify(harness.US)
+            case.verify()
             checked = _checked(case.ours)
             memory = peak_growth_mib(checked)
             times = harness.race({"plain": case.ours, "checked": checked}, options.rounds)

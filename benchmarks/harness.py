@@ -12,57 +12,80 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from benchmarks.selection import GROUPS, ON_REQUEST
+
 US = "pypto-pro"
-SIZES = ("small", "usual", "large")
-"""Cache-resident, the size that the targets are stated for, and ten times that."""
 
 # Thread pools spin for a while after their work. A pause keeps one contestant's out of the next one's turn.
 _PAUSE = 0.03
 
+Run = Callable[[], object]
+
+
+@dataclass
+class Output:
+    """An array that every contestant writes, and how near the reference it must come."""
+
+    array: torch.Tensor | np.ndarray
+    rtol: float = 1e-5
+    atol: float = 1e-6
+    in_place: bool = False
+    """The work also reads it, or writes only a part."""
+    peer_atol: float = 0
+    """Further room for the peers alone, where eager torch rounds each step to 16 bits."""
+
 
 @dataclass
 class Case:
-    """One workload at one size. Every contestant writes `output`, which is allocated beforehand."""
+    """One workload at one size. Peers and the reference cost nothing until they are asked for."""
 
     shape: str
-    ours: Callable[[], object]
-    peers: Mapping[str, Callable[[], object]]
-    """A peer that cannot write `output` returns its result instead."""
-    output: np.ndarray
-    expected: np.ndarray
-    rtol: float = 1e-5
-    atol: float = 1e-6
+    ours: Run
+    peers: Callable[[], Mapping[str, Run]]
+    """A peer that cannot write the outputs returns its result, or a tuple of them, instead."""
+    outputs: Sequence[Output]
+    reference: Callable[[], object]
+    """The result, or a tuple of them, before it is rounded to the output's dtype."""
     bytes_moved: int = 0
     """For work that memory bounds: what any implementation must read and write."""
     flops: int = 0
     """For work that arithmetic bounds."""
 
-    def verify(self, name: str) -> None:
-        """A contestant that accumulates must clear `output` itself, as part of its work."""
-        self.output.view(np.uint8)[...] = 0xFF
-        returned = self.contestants()[name]()
-        result = self.output if returned is None else _as_array(returned)
-        np.testing.assert_allclose(
-            result.astype(np.float32).reshape(self.expected.shape),
-            self.expected.astype(np.float32),
-            self.rtol,
-            self.atol,
-            err_msg=name,
-        )
+    def verify(self, peers: Mapping[str, Run] | None = None) -> None:
+        """Checks us and `peers`. One that accumulates from zero must clear the output as part of its work."""
+        expected = _as_floats(self.reference())
+        tensors = tuple(torch.as_tensor(output.array) for output in self.outputs)
+        initial = [
+            tensor.clone() if output.in_place else None
+            for tensor, output in zip(tensors, self.outputs, strict=True)
+        ]
+        for name, run in {US: self.ours, **(peers or {})}.items():
+            for tensor, values in zip(tensors, initial, strict=True):
+                if values is None:
+                    tensor.view(torch.uint8).fill_(0xFF)
+                else:
+                    tensor.copy_(values)
+            returned = run()
+            results = _as_floats(tensors if returned is None else returned)
+            for index, (output, result, wanted) in enumerate(
+                zip(self.outputs, results, expected, strict=True)
+            ):
+                atol = output.atol + (0 if name == US else output.peer_atol)
+                np.testing.assert_allclose(
+                    result, wanted, output.rtol, atol, equal_nan=False, err_msg=f"{name}, output {index}"
+                )
 
-    def contestants(self) -> dict[str, Callable[[], object]]:
-        return {US: self.ours, **self.peers}
 
-
-def _as_array(result: object) -> np.ndarray:
-    return result.float().numpy() if hasattr(result, "numpy") else np.asarray(result)
+def _as_floats(results: object) -> list[np.ndarray]:
+    each = results if isinstance(results, tuple) else (results,)
+    return [torch.as_tensor(result).to(torch.float32, copy=True).reshape(-1).numpy() for result in each]
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     group: str
-    target: float
+    target: float | None
     """The ratio to the fastest peer that we aim for, at the usual size."""
     make: Callable[[str], Case] = field(repr=False)
 
@@ -75,9 +98,9 @@ _workloads: list[Workload] = []
 
 
 def workload(
-    name: str, *, group: str, target: float
+    name: str, *, group: str, target: float | None
 ) -> Callable[[Callable[[str], Case]], Callable[[str], Case]]:
-    """Registers a function from one of `SIZES` to a `Case`."""
+    """Registers a function from one of `selection.SIZES` to a `Case`."""
 
     def register(make: Callable[[str], Case]) -> Callable[[str], Case]:
         _workloads.append(Workload(name, group, target, make))
@@ -86,32 +109,21 @@ def workload(
     return register
 
 
-def workloads(filters: Sequence[str] = ()) -> list[Workload]:
-    """Those whose title contains one of the filters, or all if there are none."""
+def workloads(filters: Sequence[str] = (), groups: Sequence[str] = ()) -> list[Workload]:
+    """Those of the groups whose title contains one of the filters. No groups means all but `ON_REQUEST`."""
     package = importlib.import_module("benchmarks.workloads")
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
     return [
         each
+        for group in groups or [group for group in GROUPS if group not in ON_REQUEST]
         for each in _workloads
-        if not filters or any(word.lower() in each.title.lower() for word in filters)
+        if each.group == group
+        and (not filters or any(word.lower() in each.title.lower() for word in filters))
     ]
 
 
-def compiled_peer(
-    formula: Callable[..., torch.Tensor], out: torch.Tensor, *operands: object
-) -> Callable[[], object]:
-    """`torch.compile` fuses the copy into the formula, so it too writes `out` directly."""
-
-    def write(out: torch.Tensor, *operands: object) -> None:
-        out.copy_(formula(*operands))
-
-    torch.compiler.reset()
-    compiled = torch.compile(write, dynamic=False)
-    return lambda: compiled(out, *operands)
-
-
-def _turn(run: Callable[[], object], seconds: float) -> float:
+def _turn(run: Run, seconds: float) -> float:
     time.sleep(_PAUSE)
     run()
     times = []
@@ -123,9 +135,7 @@ def _turn(run: Callable[[], object], seconds: float) -> float:
     return statistics.median(times)
 
 
-def race(
-    contestants: Mapping[str, Callable[[], object]], rounds: int = 5, seconds: float = 0.1
-) -> dict[str, float]:
+def race(contestants: Mapping[str, Run], rounds: int = 5, seconds: float = 0.1) -> dict[str, float]:
     """Seconds for one call of each: the median call of its best turn, since other load only ever adds time."""
     turns = [{name: _turn(run, seconds) for name, run in contestants.items()} for _ in range(rounds)]
     return {name: min(turn[name] for turn in turns) for name in contestants}

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import pypto_pro.language as pl
-from benchmarks import harness, row_peers
+from benchmarks import harness, peers, rows
 from benchmarks.memory import peak_growth_mib
 from benchmarks.workloads import registers, simt
 
@@ -40,9 +40,9 @@ def _numba_softmax(x, out):
 
 def first_result() -> Row:
     """Both have already compiled another kernel, and our disk cache is empty."""
-    x, out = np.ones((2, 64, row_peers.COLUMNS), np.float32)
+    x, out = np.ones((2, 64, rows.COLUMNS), np.float32)
     simt.saxpy_kernel(1.0, x[0], x[0], out[0])
-    simt.saxpy_numba(1.0, x[0], x[0], out[0])
+    peers.simt.saxpy_loop(1.0, x[0], x[0], out[0])
     kernel = registers.row_kernel(registers.vector_functions(pl.DT_FP32)["softmax"], pl.DT_FP32)
     ours = _once(lambda: kernel[None, 8](x, x[:1], x[:1], out))
     theirs = _once(lambda: numba.njit(_numba_softmax)(x, out))
@@ -113,7 +113,7 @@ def memory() -> Row:
     grown = []
     for size in ("usual", "large"):
         case = _case("SiLU", size)
-        case.verify(harness.US)
+        case.verify()
         grown.append(peak_growth_mib(case.ours))
     return (
         "Memory beyond the arguments: SiLU, usual and ten times that",

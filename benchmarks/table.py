@@ -1,10 +1,10 @@
-"""Prints the results of `python -m benchmarks --json` as one Markdown table: python -m benchmarks.table RESULTS..."""
+"""Prints the results of `python -m benchmarks --json` as Markdown tables: python -m benchmarks.table RESULTS..."""
 
 from __future__ import annotations
 
 import sys
 
-from benchmarks.results import load, ratio
+from benchmarks.results import load, markdown, ratio, summary
 
 _HEADS = [
     "Workload",
@@ -21,7 +21,7 @@ _HEADS = [
 
 def rows(results: list[dict]) -> list[list[str]]:
     found = {(result["workload"], result["size"]): result for result in results}
-    table = [_HEADS, ["---"] * len(_HEADS)]
+    table = [_HEADS]
     for usual in (result for result in results if result["size"] == "usual"):
         name = usual["workload"]
         peer = min(usual["peers"], key=usual["peers"].get)
@@ -44,5 +44,5 @@ def rows(results: list[dict]) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    for row in rows(load(sys.argv[1:])):
-        print(f"| {' | '.join(row)} |")
+    loaded = load(sys.argv[1:])
+    print(markdown(rows(loaded)), markdown(summary(loaded)), sep="\n\n")

@@ -1,12 +1,13 @@
-"""The Cube kernels of the examples, on 32 blocks. Torch gets FP32, which is its fastest type on a CPU."""
+"""Cube kernels on 32 blocks. Torch gets FP32, which is its fastest type on a CPU."""
 
 from __future__ import annotations
 
 import numpy as np
 import torch
 
-from benchmarks.harness import Case, workload
-from examples.flash_attention import HEAD, flash_attention
+from benchmarks.attention import tile_attention, workspace_attention
+from benchmarks.harness import Case, Output, workload
+from examples.flash_attention import BLOCK, HEAD, flash_attention
 from examples.matmul import matmul
 
 BLOCKS = 32
@@ -26,16 +27,14 @@ def tiled_matmul(size: str) -> Case:
     return Case(
         f"{n} x {n} x {n}",
         lambda: matmul[None, BLOCKS](a, b, result),
-        {"torch": lambda: torch.mm(wide_a, wide_b, out=out)},
-        result,
-        (wide_a.double() @ wide_b.double()).numpy(),
-        rtol=1e-4,
-        atol=1e-3,
+        lambda: {"torch": lambda: torch.mm(wide_a, wide_b, out=out)},
+        [Output(out, rtol=1e-4, atol=1e-3)],
+        lambda: wide_a.double() @ wide_b.double(),
         flops=2 * n**3,
     )
 
 
-def _attention(size: str, causal: bool) -> Case:
+def _attention(size: str, kernel: object, *extras: object, causal: bool = False) -> Case:
     heads, tokens = {"small": (2, 256), "usual": (8, 2048), "large": (20, 4096)}[size]
     operands = _halves(3, heads, tokens, HEAD)
     (q, k, v), wide = operands.numpy(), operands.float()[:, None]
@@ -46,21 +45,30 @@ def _attention(size: str, causal: bool) -> Case:
 
     return Case(
         f"{heads} heads x {tokens} x {HEAD}",
-        lambda: flash_attention[None, BLOCKS](q, k, v, out, causal),
-        {"torch": peer},
-        out,
-        peer()[0].numpy(),
-        rtol=2e-3,
-        atol=2e-3,
+        lambda: kernel[None, BLOCKS](q, k, v, out, *extras),
+        lambda: {"torch": peer},
+        [Output(out, rtol=2e-3, atol=2e-3)],
+        peer,
         flops=(2 if causal else 4) * heads * tokens**2 * HEAD,
     )
 
 
-@workload("FlashAttention", group="Cube", target=0.7)
+@workload("FlashAttention", group="Cube", target=0.9)
 def full_attention(size: str) -> Case:
-    return _attention(size, causal=False)
+    return _attention(size, flash_attention, False)
 
 
-@workload("causal FlashAttention", group="Cube", target=0.7)
+@workload("causal FlashAttention", group="Cube", target=0.9)
 def causal_attention(size: str) -> Case:
-    return _attention(size, causal=True)
+    return _attention(size, flash_attention, True, causal=True)
+
+
+@workload("FlashAttention with a Tile softmax", group="Cube", target=0.9)
+def attention_in_tiles(size: str) -> Case:
+    return _attention(size, tile_attention)
+
+
+@workload("FlashAttention through GM", group="Cube", target=0.9)
+def attention_through_gm(size: str) -> Case:
+    scores, products = torch.empty(2 * BLOCKS, BLOCK, BLOCK), torch.empty(2 * BLOCKS, BLOCK, HEAD)
+    return _attention(size, workspace_attention, scores, torch.empty_like(scores, dtype=torch.half), products)

@@ -8,7 +8,7 @@ import torch
 
 import pypto_pro.language as pl
 from benchmarks.harness import Case, workload
-from benchmarks.row_peers import COLUMNS, EPSILON, FORMULAS, row_case
+from benchmarks.rows import COLUMNS, EPSILON, FORMULAS, row_case
 from pypto_pro.language import Vf as vf
 
 CORES = 32

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-
-import numba
 import numpy as np
 import torch
 
 import pypto_pro.language as pl
-from benchmarks.harness import Case, compiled_peer, workload
-from benchmarks.opencl import pocl_peer
+from benchmarks import peers
+from benchmarks.harness import Case, Output, workload
 
 CORES = 32
 THREADS = 1024
@@ -53,31 +50,17 @@ def saxpy_kernel(a: pl.DT_FP32, x: Floats, y: Floats, out: Floats):
         saxpy_threads[THREADS](a, x, y, out)
 
 
-@numba.njit(parallel=True)
-def saxpy_numba(a, x, y, out):
-    for i in numba.prange(out.size):
-        out[i] = a * x[i] + y[i]
-
-
 @workload("saxpy", group="SIMT", target=0.95)
 def saxpy(size: str) -> Case:
     n, a = ELEMENTS[size], np.float32(1.5)
     x, y, out = _random(n), _random(n + 1)[:n], _random(n)
     tx, ty, tout = map(torch.from_numpy, (x, y, out))
-    source = """__kernel void saxpy(float a, __global float* x, __global float* y, __global float* out) {
-        size_t i = get_global_id(0); out[i] = a * x[i] + y[i]; }"""
-    peers = {
-        "torch": lambda: torch.add(ty, tx, alpha=1.5, out=tout),
-        "torch.compile": compiled_peer(lambda x, y: 1.5 * x + y, tout, tx, ty),
-        "Numba": lambda: saxpy_numba(a, x, y, out),
-        **pocl_peer(source, n, None, a, x, y, out),
-    }
     return Case(
         f"{n:,}",
         lambda: saxpy_kernel[None, CORES](1.5, tx, ty, tout),
-        peers,
-        out,
-        a * x + y,
+        lambda: peers.simt.saxpy(a, x, y, out),
+        [Output(out)],
+        lambda: a * x + y,
         bytes_moved=12 * n,
     )
 
@@ -94,27 +77,18 @@ def gather_kernel(table: Floats, index: Integers, out: Floats):
         gather_threads[THREADS](table, index, out)
 
 
-@numba.njit(parallel=True)
-def gather_numba(table, index, out):
-    for i in numba.prange(out.size):
-        out[i] = table[index[i]]
-
-
 @workload("gather", group="SIMT", target=0.95)
 def gather(size: str) -> Case:
     n = ELEMENTS[size]
     table, index, out = _random(n), _indices(n, n), _random(n)
     tensors = [torch.from_numpy(array) for array in (table, index, out)]
-    source = """__kernel void gather(__global float* table, __global int* index, __global float* out) {
-        size_t i = get_global_id(0); out[i] = table[index[i]]; }"""
-    peers = {
-        "torch": lambda: torch.index_select(tensors[0], 0, tensors[1], out=tensors[2]),
-        "torch.compile": compiled_peer(lambda table, index: table[index], tensors[2], *tensors[:2]),
-        "Numba": lambda: gather_numba(table, index, out),
-        **pocl_peer(source, n, None, table, index, out),
-    }
     return Case(
-        f"{n:,}", lambda: gather_kernel[None, CORES](*tensors), peers, out, table[index], bytes_moved=12 * n
+        f"{n:,}",
+        lambda: gather_kernel[None, CORES](*tensors),
+        lambda: peers.simt.gather(table, index, out),
+        [Output(out)],
+        lambda: table[index],
+        bytes_moved=12 * n,
     )
 
 
@@ -133,15 +107,6 @@ def spmv_kernel(starts: Integers, columns: Integers, values: Floats, x: Floats, 
         spmv_threads[THREADS](starts, columns, values, x, out)
 
 
-@numba.njit(parallel=True)
-def spmv_numba(starts, columns, values, x, out):
-    for row in numba.prange(out.size):
-        total = np.float32(0)
-        for k in range(starts[row], starts[row + 1]):
-            total += values[k] * x[columns[k]]
-        out[row] = total
-
-
 @workload("sparse matrix times vector", group="SIMT", target=0.95)
 def spmv(size: str) -> Case:
     """CSR, a thread for each row, with 8 to 24 entries a row in random columns."""
@@ -151,26 +116,12 @@ def spmv(size: str) -> Case:
     arrays = starts, _indices(entries, rows), _random(entries), _random(rows), _random(rows)
     _, columns, values, x, out = arrays
     tensors = [torch.from_numpy(array) for array in arrays]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        matrix = torch.sparse_csr_tensor(*tensors[:3], size=(rows, rows))
-    source = """__kernel void spmv(__global int* starts, __global int* columns, __global float* values,
-                                   __global float* x, __global float* out) {
-        size_t row = get_global_id(0); float total = 0;
-        for (int k = starts[row]; k < starts[row + 1]; ++k) total += values[k] * x[columns[k]];
-        out[row] = total; }"""
-    peers = {
-        "torch": lambda: torch.mv(matrix, tensors[3], out=tensors[4]),
-        "Numba": lambda: spmv_numba(*arrays),
-        **pocl_peer(source, rows, None, *arrays),
-    }
-    expected = np.add.reduceat(values.astype(np.float64) * x[columns], starts[:-1])
     return Case(
         f"{entries:,} entries",
         lambda: spmv_kernel[None, CORES](*tensors),
-        peers,
-        out,
-        expected,
+        lambda: peers.simt.spmv(*arrays),
+        [Output(out)],
+        lambda: np.add.reduceat(values.astype(np.float64) * x[columns], starts[:-1]),
         bytes_moved=8 * entries + 12 * rows,
     )
 
@@ -187,38 +138,25 @@ def histogram_kernel(data: Integers, bins: pl.Tensor[[256], pl.DT_INT32]):
         histogram_threads[THREADS](data, bins)
 
 
-@numba.njit(parallel=True)
-def histogram_numba(data, bins, threads):
-    private = np.zeros((threads, 256), np.int32)
-    share = data.size // threads
-    for thread in numba.prange(threads):
-        own = private[thread]
-        for value in data[thread * share : data.size if thread == threads - 1 else (thread + 1) * share]:
-            own[value] += 1
-    bins[:] = private.sum(axis=0)
-
-
 @workload("histogram", group="SIMT", target=0.95)
 def histogram(size: str) -> Case:
     """Every thread adds straight to 256 bins in GM. Numba gets private bins."""
     n = ELEMENTS[size]
     data, bins = _indices(n, 256), np.zeros(256, np.int32)
     tdata, tbins = torch.from_numpy(data), torch.from_numpy(bins)
-    source = """__kernel void histogram(__global int* data, __global int* bins, int share) {
-        int own[256] = {0};
-        for (size_t i = get_global_id(0) * share, end = i + share; i < end; ++i) ++own[data[i]];
-        for (int bin = 0; bin < 256; ++bin) atomic_add(&bins[bin], own[bin]); }"""
 
     def ours() -> None:
         bins.fill(0)
         histogram_kernel[None, CORES](tdata, tbins)
 
-    peers = {
-        "torch": lambda: torch.bincount(tdata, minlength=256),
-        "Numba": lambda: histogram_numba(data, bins, numba.get_num_threads()),
-        **pocl_peer(source, CORES, 1, data, bins, np.int32(n // CORES), before=lambda: bins.fill(0)),
-    }
-    return Case(f"{n:,}", ours, peers, bins, np.bincount(data, minlength=256), rtol=0, bytes_moved=4 * n)
+    return Case(
+        f"{n:,}",
+        ours,
+        lambda: peers.simt.histogram(data, bins, CORES),
+        [Output(bins, rtol=0)],
+        lambda: np.bincount(data, minlength=256),
+        bytes_moved=4 * n,
+    )
 
 
 GROUP = 256
@@ -277,18 +215,12 @@ def _group_sums(size: str, threads: object) -> Case:
     n = ELEMENTS[size]
     x, out = _random(n), _random(n // GROUP)
     tensors = torch.from_numpy(x), torch.from_numpy(out)
-    source = """__kernel void sums(__global float* x, __global float* out) {
-        __local float shared[256]; int t = get_local_id(0);
-        shared[t] = x[get_global_id(0)]; barrier(CLK_LOCAL_MEM_FENCE);
-        for (int h = 128; h > 0; h /= 2) { if (t < h) shared[t] += shared[t + h]; barrier(CLK_LOCAL_MEM_FENCE); }
-        if (t == 0) out[get_group_id(0)] = shared[0]; }"""
-    expected = x.reshape(-1, GROUP).sum(axis=1, dtype=np.float64)
     return Case(
         f"{n:,}",
         lambda: kernel[None, CORES](*tensors),
-        pocl_peer(source, n, GROUP, x, out),
-        out,
-        expected,
+        lambda: peers.simt.group_sums(x, out),
+        [Output(out)],
+        lambda: x.reshape(-1, GROUP).sum(axis=1, dtype=np.float64),
         bytes_moved=4 * n,
     )
 
@@ -318,19 +250,6 @@ def mandelbrot_kernel(out: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_INT32], scale
         mandelbrot_threads[THREADS](out, scale)
 
 
-@numba.njit(parallel=True)
-def mandelbrot_numba(out, scale):
-    side, f = out.shape[1], np.float32
-    for row in numba.prange(side):
-        for col in range(side):
-            cx, cy = f(col) * scale - f(2), f(row) * scale - f(1.5)
-            x, y, count = f(0), f(0), 0
-            while count < MAX_ITERATIONS and x * x + y * y <= f(4):
-                x, y = x * x - y * y + cx, f(2) * x * y + cy
-                count += 1
-            out[row, col] = count
-
-
 def _mandelbrot_numpy(side: int, scale: np.float32) -> np.ndarray:
     rows, cols = np.divmod(np.arange(side * side), side)
     cx, cy = cols.astype(np.float32) * scale - 2, rows.astype(np.float32) * scale - 1.5
@@ -347,21 +266,10 @@ def _mandelbrot_numpy(side: int, scale: np.float32) -> np.ndarray:
 def mandelbrot(size: str) -> Case:
     side = {"small": 256, "usual": 1024, "large": 3200}[size]
     out, scale = np.zeros((side, side), np.int32), np.float32(3 / side)
-    source = """#pragma OPENCL FP_CONTRACT OFF
-        __kernel void mandelbrot(__global int* out, int side, float scale) {
-        int pixel = get_global_id(0), count = 0;
-        float cx = pixel % side * scale - 2.0f, cy = pixel / side * scale - 1.5f, x = 0, y = 0;
-        while (count < 256 && x * x + y * y <= 4.0f) { float t = x * x - y * y + cx; y = 2.0f * x * y + cy; x = t; ++count; }
-        out[pixel] = count; }"""
-    peers = {
-        "Numba": lambda: mandelbrot_numba(out, scale),
-        **pocl_peer(source, side * side, None, out, np.int32(side), scale),
-    }
     return Case(
         f"{side} x {side}",
         lambda: mandelbrot_kernel[None, CORES](out, float(scale)),
-        peers,
-        out,
-        _mandelbrot_numpy(side, scale),
-        rtol=0,
+        lambda: peers.simt.mandelbrot(out, scale, MAX_ITERATIONS),
+        [Output(out, rtol=0)],
+        lambda: _mandelbrot_numpy(side, scale),
     )

@@ -6,7 +6,7 @@ import torch
 
 import pypto_pro.language as pl
 from benchmarks.harness import Case, workload
-from benchmarks.row_peers import COLUMNS, row_case
+from benchmarks.rows import COLUMNS, row_case
 
 CORES = 32
 BAND = 8
