@@ -56,7 +56,7 @@ def main() -> None:
             peers = {name: run for name, run in peers.items() if name not in options.skip}
             if not options.no_verify:
                 case.verify(peers)
-            times = harness.race({harness.US: case.ours, **peers}, options.rounds)
+            times = harness.race({harness.US: case.ours, **peers}, options.rounds, before_turn=case.restore)
             ours = times.pop(harness.US)
             limit = None
             if options.limits and (case.bytes_moved or case.flops):

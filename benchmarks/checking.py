@@ -8,6 +8,7 @@ from collections.abc import Callable
 import pypto_pro
 from benchmarks import harness, selection
 from benchmarks.memory import peak_growth_mib
+from benchmarks.profiling import starts_threads
 
 _SIMT_TARGET = 30
 _TARGET = 10
@@ -38,7 +39,7 @@ def main() -> None:
             checked = _checked(case.ours)
             memory = peak_growth_mib(checked)
             times = harness.race({"plain": case.ours, "checked": checked}, options.rounds)
-            target = _SIMT_TARGET if workload.group == "SIMT" else _TARGET
+            target = _SIMT_TARGET if starts_threads(case.ours) else _TARGET
             cells = [f"{seconds * 1e3:.4g}" for seconds in times.values()]
             cells += [f"{times['checked'] / times['plain']:.1f}x", f"{target}x", f"{memory:.0f}"]
             print(f"| {workload.title} | {case.shape} | {' | '.join(cells)} |", flush=True)

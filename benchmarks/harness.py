@@ -34,6 +34,10 @@ class Output:
     peer_atol: float = 0
     """Further room for the peers alone, where eager torch rounds each step to 16 bits."""
 
+    def __post_init__(self) -> None:
+        self.tensor = torch.as_tensor(self.array)
+        self.initial = self.tensor.clone() if self.in_place else None
+
 
 @dataclass
 class Case:
@@ -51,20 +55,21 @@ class Case:
     flops: int = 0
     """For work that arithmetic bounds."""
 
+    def restore(self) -> None:
+        """Undoes work in place, whose values would otherwise drift over thousands of calls."""
+        for output in self.outputs:
+            if output.in_place:
+                output.tensor.copy_(output.initial)
+
     def verify(self, peers: Mapping[str, Run] | None = None) -> None:
         """Checks us and `peers`. One that accumulates from zero must clear the output as part of its work."""
+        self.restore()
         expected = _as_floats(self.reference())
-        tensors = tuple(torch.as_tensor(output.array) for output in self.outputs)
-        initial = [
-            tensor.clone() if output.in_place else None
-            for tensor, output in zip(tensors, self.outputs, strict=True)
-        ]
+        tensors = tuple(output.tensor for output in self.outputs)
         for name, run in {US: self.ours, **(peers or {})}.items():
-            for tensor, values in zip(tensors, initial, strict=True):
-                if values is None:
-                    tensor.view(torch.uint8).fill_(0xFF)
-                else:
-                    tensor.copy_(values)
+            for tensor in tensors:
+                tensor.view(torch.uint8).fill_(0xFF)
+            self.restore()
             returned = run()
             results = _as_floats(tensors if returned is None else returned)
             for index, (output, result, wanted) in enumerate(
@@ -123,7 +128,8 @@ def workloads(filters: Sequence[str] = (), groups: Sequence[str] = ()) -> list[W
     ]
 
 
-def _turn(run: Run, seconds: float) -> float:
+def _turn(run: Run, seconds: float, before: Run) -> float:
+    before()
     time.sleep(_PAUSE)
     run()
     times = []
@@ -135,7 +141,11 @@ def _turn(run: Run, seconds: float) -> float:
     return statistics.median(times)
 
 
-def race(contestants: Mapping[str, Run], rounds: int = 5, seconds: float = 0.1) -> dict[str, float]:
+def race(
+    contestants: Mapping[str, Run], rounds: int = 5, seconds: float = 0.1, before_turn: Run = lambda: None
+) -> dict[str, float]:
     """Seconds for one call of each: the median call of its best turn, since other load only ever adds time."""
-    turns = [{name: _turn(run, seconds) for name, run in contestants.items()} for _ in range(rounds)]
+    turns = [
+        {name: _turn(run, seconds, before_turn) for name, run in contestants.items()} for _ in range(rounds)
+    ]
     return {name: min(turn[name] for turn in turns) for name in contestants}

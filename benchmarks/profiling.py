@@ -23,15 +23,19 @@ def _profiled(run: Callable[[], object]) -> Callable[[], None]:
     return profiled_run
 
 
+def starts_threads(run: Callable[[], object]) -> bool:
+    with pypto_pro.profiling() as profile:
+        run()
+    return bool(profile.launches[0].counters()["warp_instructions"])
+
+
 def main(words: list[str]) -> None:
     print("| Workload | Plain, ms | Profiled, ms | Ratio | Limit |\n|---|--:|--:|--:|--:|")
     for workload in workloads():
         if words and not any(word in f"{workload.group} {workload.name}" for word in words):
             continue
         run = workload.make("usual").ours
-        with pypto_pro.profiling() as profile:
-            run()
-        limit = 30 if profile.launches[0].counters()["warp_instructions"] else 10
+        limit = 30 if starts_threads(run) else 10
         plain, profiled = race({"plain": run, "profiled": _profiled(run)}, rounds=3).values()
         print(
             f"| {workload.name} | {plain * 1e3:.2f} | {profiled * 1e3:.2f} | {profiled / plain:.1f} | {limit} |",

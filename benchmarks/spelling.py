@@ -22,7 +22,7 @@ def main() -> None:
             case.verify()
         times = harness.race({spelling: case.ours for spelling, case in cases.items()}, options.rounds)
         costs = {
-            spelling: times[spelling] / case.outputs[0].array.numel() for spelling, case in cases.items()
+            spelling: times[spelling] / case.outputs[0].tensor.numel() for spelling, case in cases.items()
         }
         best = min(costs.values())
         table += [

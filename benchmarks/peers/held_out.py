@@ -43,14 +43,21 @@ def observer_loop(x, statistics, threads):
     rows, columns = x.shape
     partial = np.empty((threads, 3, columns), f32)
     for thread in prange(threads):
-        low, high, squares = statistics[0].copy(), statistics[1].copy(), np.zeros(columns, f32)
+        # A minimum that is updated in place becomes a slow masked store, so two copies take turns.
+        ends, squares = np.empty((2, 2, columns), f32), np.zeros(columns, f32)
+        for i in range(columns):
+            ends[0, 0, i], ends[0, 1, i] = statistics[0, i], statistics[1, i]
+        turn = 0
         for row in range(thread * rows // threads, (thread + 1) * rows // threads):
+            low, high, lower, higher = ends[turn, 0], ends[turn, 1], ends[1 - turn, 0], ends[1 - turn, 1]
             for i in range(columns):
                 value = widen(x[row, i])
-                low[i] = value if value < low[i] else low[i]
-                high[i] = value if value > high[i] else high[i]
+                lower[i], higher[i] = min(low[i], value), max(high[i], value)
                 squares[i] += value * value
-        partial[thread, 0], partial[thread, 1], partial[thread, 2] = low, high, squares
+            turn = 1 - turn
+        for i in range(columns):
+            partial[thread, 0, i], partial[thread, 1, i] = ends[turn, 0, i], ends[turn, 1, i]
+            partial[thread, 2, i] = squares[i]
     for thread in range(threads):
         for i in range(columns):
             statistics[0, i] = min(statistics[0, i], partial[thread, 0, i])

@@ -36,7 +36,7 @@ def choose_experts(weights, choices, logits, tokens, experts):
         total, own = 0.0, 0.0
         for rank in pl.range(TOP):
             best = pl.simt.warp_reduce_max(max(low, high))
-            offer = lane + 0 if low == best else (lane + WARP if high == best else MAX_EXPERTS)
+            offer = lane if low == best else (lane + WARP if high == best else MAX_EXPERTS)
             winner = pl.simt.warp_reduce_min(pl.simt.cast(offer, INT32))
             if winner == lane:
                 low = LOWEST

@@ -128,7 +128,7 @@ def cross_entropy(size: str) -> Case:
         f"{rows} x {classes}",
         lambda: cross_entropy_kernel[None, CORES](*tensors),
         lambda: peers.training.cross_entropy(*tensors),
-        [Output(losses, peer_atol=0.1), Output(gradient, BF16_RTOL, 0, peer_atol=2**-8)],
+        [Output(losses, peer_atol=0.1), Output(gradient, BF16_RTOL, 0)],
         reference,
         bytes_moved=bytes_of(*tensors),
     )
