@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pypto_pro._text import printable, printable_lines
+
 
 @dataclass(frozen=True)
 class Location:
@@ -49,7 +51,7 @@ class Finding:
             lines += excerpt(location)
         if self.help:
             lines.append(f"  help: {self.help}")
-        return "\n".join(lines)
+        return printable_lines("\n".join(lines))
 
 
 class KernelFault(RuntimeError):
@@ -72,17 +74,28 @@ def location_from_core(frames: Sequence[tuple[str, int, int, str]], label: str =
 
 
 def finding_from_core(fields: tuple[Any, ...]) -> Finding:
-    code, severity, message, help_text, parties, count = fields
-    locations = tuple(location_from_core(frames, label) for label, frames in parties)
+    code, severity, message, help_text, parties, count, _ = fields
+    locations = tuple(location_from_core(frames, label) for label, frames, _ in parties)
     return Finding(code, severity, message, help_text, locations, count)
+
+
+def variant_of(fields: tuple[Any, ...]) -> int:
+    """Tells apart the core's findings of one code on the same lines."""
+    return int(fields[-1])
+
+
+def thread_of(fields: tuple[Any, ...]) -> int | None:
+    """The SIMT thread that the core's finding blames first."""
+    threads = [thread for _, _, thread in fields[4]]
+    return threads[0] if threads and threads[0] >= 0 else None
 
 
 def excerpt(location: Location) -> list[str]:
     """The place, its line of source with a caret, and the calls that led to it."""
     lines = [f"  {location}" + (f"  ({location.label})" if location.label else "")]
     if source := location.source:
-        before = source[: location.column - 1].lstrip().expandtabs(1)
+        before = printable(source[: max(location.column - 1, 0)].lstrip())
         indent = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in before)
-        lines += [f"    {source.strip().expandtabs(1)}", f"    {' ' * indent}^"]
+        lines += [f"    {source.strip()}", f"    {' ' * indent}^"]
     lines += [f"  called from {caller} in {caller.function}" for caller in location.callers]
-    return lines
+    return list(map(printable, lines))

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from pypto_pro import _errors
 from pypto_pro._findings import Location, excerpt
+from pypto_pro._text import printable_lines
 
 
 class Refusal(Exception):
@@ -33,7 +34,8 @@ class Refusal(Exception):
         self._excerpt = excerpt(location)
 
     def __str__(self) -> str:
-        return "\n".join([self.message, *self._excerpt, *([f"  help: {self.hint}"] if self.hint else [])])
+        lines = [self.message, *self._excerpt, *([f"  help: {self.hint}"] if self.hint else [])]
+        return printable_lines("\n".join(lines))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return refusal, (*type(self).__bases__[:2], self.message), self.__dict__

@@ -4,11 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import os
+import unicodedata
+
+# Controls, invisible formatting such as direction overrides, lone surrogates, and line and paragraph separators.
+_ESCAPED_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_JOINERS = "\u200c\u200d"  # formatting that Persian, Indic scripts and emoji need
+
+
+def _escaped(text: str, spared: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(letter)[1:-1]
+        if unicodedata.category(letter) in _ESCAPED_CATEGORIES and letter not in spared
+        else letter
+        for letter in text
+    )
 
 
 def printable(text: str) -> str:
     """One line, with escapes in place of the control characters that could steer a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text.expandtabs(1))
+    return _escaped(text.expandtabs(1), _JOINERS)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, but line feeds and tabs stay."""
+    return _escaped(text, _JOINERS + "\n\t")
 
 
 def short_path(file: str) -> str:

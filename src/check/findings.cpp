@@ -42,9 +42,13 @@ Finding* Findings::find(const FindingKey& key) {
 }
 
 Finding& Findings::insert(const FindingKey& key, Wording wording) {
-  return findings_[fingerprint(key)] = {std::string(key.code),      key.severity,
-                                        std::move(wording.message), std::move(wording.help),
-                                        std::move(wording.parties), 0};
+  return findings_[fingerprint(key)] = {std::string(key.code),
+                                        key.severity,
+                                        std::move(wording.message),
+                                        std::move(wording.help),
+                                        std::move(wording.parties),
+                                        0,
+                                        key.variant};
 }
 
 std::vector<Finding> Findings::sorted() const {

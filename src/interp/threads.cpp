@@ -299,7 +299,7 @@ bool ThreadBlock::is_unchanged(Warp& warp) const {
 Party ThreadBlock::party_at(const Exec& x, size_t warp, LaneGroup group, Text doing) const {
   const size_t thread = warp * kWarpSize + std::countr_zero(group.lanes);
   return {code_->steps[group.pc].instr->location,
-          cat({"block ", x.core->index, ", thread ", thread, " ", cat(doing)})};
+          cat({"block ", x.core->index, ", thread ", thread, " ", cat(doing)}), static_cast<int64_t>(thread)};
 }
 
 // Every thread that has not returned is at a barrier.

@@ -54,7 +54,8 @@ struct Param {
   bool is_positional_only = false;
   bool is_variadic = false;  // takes the remaining positional arguments; declared last
   bool is_compile_time = false;
-  bool is_typed = false;  // its dtype is the one that OpDef::dtypes limits
+  bool is_typed = false;    // its dtype is the one that OpDef::dtypes limits
+  bool is_strides = false;  // replaces the dense strides of the Tensor or Ptr operand
   const EnumDef* enumeration = nullptr;
   std::optional<int64_t> fallback;  // the default of an enum, integer or flag
 
@@ -76,6 +77,7 @@ struct Param {
   constexpr Param variadic() const { return with(&Param::is_variadic, true).optional(); }
   constexpr Param constant() const { return with(&Param::is_compile_time, true); }
   constexpr Param typed() const { return with(&Param::is_typed, true); }
+  constexpr Param strides() const { return with(&Param::is_strides, true); }
   constexpr Param also(Takes more) const { return with(&Param::takes, takes | more); }
   template <class T>
   constexpr Param defaults(T value) const {

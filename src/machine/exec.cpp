@@ -116,7 +116,8 @@ Byte* prepare_buffer(const Exec& x, const Access& access) {
 
 Finding finding_at(const Exec& x, Severity severity, std::string_view code, Text message, Text help,
                    int lane) {
-  return {std::string(code), severity, cat(message), cat(help), {{x.instr().location, x.who(lane)}}};
+  const int64_t thread = lane < 0 || x.lanes == 1 ? -1 : x.warp * kWarpSize + lane;
+  return {std::string(code), severity, cat(message), cat(help), {{x.instr().location, x.who(lane), thread}}};
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ enum class Severity : uint8_t { Note, Warning, Error };
 
 struct Party {
   LocationId location;
-  std::string label;  // what happened there: "read on V, vector core 2"
+  std::string label;    // what happened there: "read on V, vector core 2"
+  int64_t thread = -1;  // of a SIMT block
 };
 
 struct Finding {
@@ -61,7 +62,8 @@ struct Finding {
   std::string message;
   std::string help;
   std::vector<Party> parties;
-  uint64_t count = 1;  // occurrences merged into this one
+  uint64_t count = 1;    // occurrences merged into this one
+  uint64_t variant = 0;  // tells apart findings of one code on the same lines
 };
 
 // The kernel cannot go on.

@@ -9,11 +9,11 @@ from collections.abc import Hashable
 
 from pypto_pro import _core
 from pypto_pro._check.report import Report
-from pypto_pro._findings import Finding, finding_from_core
+from pypto_pro._findings import Finding, finding_from_core, variant_of
 from pypto_pro._observers import LaunchInfo, Observer
 
+_FAULT = -1  # as a variant
 _SUPPRESSION = re.compile(r"#\s*pypto-pro:\s*ignore\b(?:\s*\[([^\]]*)\]?)?")
-_NUMBERS = re.compile(r"elements? (\[[^\]]*\]|-?\d+)( to (\[[^\]]*\]|-?\d+))?|-?\b\d\w*")
 
 
 def _is_suppressed(finding: Finding) -> bool:
@@ -26,9 +26,9 @@ def _is_suppressed(finding: Finding) -> bool:
     return False
 
 
-def _identity(finding: Finding) -> Hashable:
+def _identity(finding: Finding, variant: int) -> Hashable:
     lines = tuple((place.file, place.line) for place in finding.locations)
-    return finding.code, finding.severity, lines, _NUMBERS.sub("", finding.message)
+    return finding.code, finding.severity, lines, variant
 
 
 class Checker(Observer):
@@ -46,19 +46,20 @@ class Checker(Observer):
         with self._lock:
             self.report.launches += 1
             if fault is not None:
-                self._add(fault)
-            for finding in map(finding_from_core, listener.findings(launch.executable)):
+                self._add(fault, _FAULT)
+            for fields in listener.findings(launch.executable):
+                finding, variant = finding_from_core(fields), variant_of(fields)
                 if _is_suppressed(finding):
-                    self._silenced.add(_identity(finding))
+                    self._silenced.add(_identity(finding, variant))
                 else:
-                    self._add(finding)
+                    self._add(finding, variant)
             self.report.suppressed = len(self._silenced)
 
-    def _add(self, finding: Finding) -> None:
-        findings, identity = self.report.findings, _identity(finding)
+    def _add(self, finding: Finding, variant: int) -> None:
+        findings, identity = self.report.findings, _identity(finding, variant)
         position = self._positions.get(identity, len(findings))
         # The list is the user's, who may have cleared it.
-        if position < len(findings) and _identity(known := findings[position]) == identity:
+        if position < len(findings) and _identity(known := findings[position], variant) == identity:
             findings[position] = dataclasses.replace(known, count=known.count + finding.count)
         else:
             self._positions[identity] = len(findings)

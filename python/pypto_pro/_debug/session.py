@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import signal
 import sys
 import threading
@@ -127,9 +126,6 @@ class Session(_observers.Observer):
         threads = target.core.threads if target.core else []
         if fault is not None:
             news += [str(fault), "The kernel cannot go on; `continue` raises KernelFault in the script."]
-            named = re.search(r"thread (\d+)", fault.locations[0].label) if fault.locations else None
-            if named and int(named[1]) in threads:
-                target.thread = int(named[1])
             return True
         if reason == "end":
             news.append(f"The launch of {target.name} has ended. Its tensors can still be looked at.")

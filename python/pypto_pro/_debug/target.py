@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pypto_pro import _core
 from pypto_pro._debug import values
 from pypto_pro._debug.scopes import Scopes
-from pypto_pro._findings import Finding, Location, finding_from_core, location_from_core
+from pypto_pro._findings import Finding, Location, finding_from_core, location_from_core, thread_of
 
 
 class Core(NamedTuple):
@@ -50,6 +50,8 @@ class Target(_core.Debugger):  # type: ignore[misc]
     def stopped(self, reason: str, fault: tuple[Any, ...] | None) -> None:
         """The core calls this, and goes on when it returns."""
         self.look_at(self.current_core())
+        if fault is not None and self.core is not None and thread_of(fault) in self.core.threads:
+            self.thread = thread_of(fault)
         self._on_stop(self, reason, None if fault is None else finding_from_core(fault))
 
     def live_cores(self) -> list[Core]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pypto_pro import _core, _observers
 from pypto_pro._findings import KernelFault, finding_from_core
+from pypto_pro._text import printable
 from pypto_pro.runtime import _settings
 
 _warned: dict[Any, Any] = {}
@@ -22,16 +23,28 @@ def warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
+def _print(printed: bytes) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(
+        printed.decode(errors="replace").encode(encoding, "backslashreplace").decode(encoding),
+        end="",
+        flush=True,
+    )
+
+
 def _deliver(outcome: tuple[bytes, list[Any], Any]) -> None:
     printed, found, fault = outcome
     if printed:
-        sys.stdout.write(printed.decode(errors="replace"))
-        sys.stdout.flush()
+        _print(printed)
     for finding in map(finding_from_core, found):
         place = finding.locations[0]
         registry = _warned.setdefault(place.file, {})
         warnings.warn_explicit(
-            f"{finding.message}; {finding.help}", RuntimeWarning, place.file, place.line, registry=registry
+            printable(f"{finding.message}; {finding.help}"),
+            RuntimeWarning,
+            place.file,
+            place.line,
+            registry=registry,
         )
     if fault is not None:
         raise KernelFault([finding_from_core(fault)])

@@ -220,7 +220,7 @@ constexpr OpDef kOps[] = {
     {.name = "make_tensor",
      .summary = "A view at the address of a Ptr or Tensor. Strides count elements and default to dense; "
                 "`dtype` reinterprets the bytes.",
-     .params = {ignores("ptr", kAddress), integers("shape"), integers("stride").optional(),
+     .params = {ignores("ptr", kAddress), integers("shape"), integers("stride").strides().optional(),
                 dtype().optional()},
      .traits = kValue,
      .bind = bind_make_tensor,
@@ -250,7 +250,7 @@ constexpr OpDef kOps[] = {
     {.name = "set_stride",
      .summary = "Replaces the step between rows, or columns, in this core's later transfers. Offsets keep "
                 "the original strides.",
-     .params = {ignores("tensor", Takes::Tensor), integers("stride")},
+     .params = {ignores("tensor", Takes::Tensor), integers("stride").strides()},
      .bind = bind_set_stride,
      .run = run_set_stride},
     {.name = "dim",
