@@ -1,10 +1,14 @@
-"""An independent CPU implementation of the PyPTO Pro kernel language."""
+"""An independent CPU implementation of the PyPTO Pro kernel language.
 
-from pypto_pro import _core, _dtypes, _npu, language
+PYTEST_DONT_REWRITE: pytest rewrites every package that ships with a plugin, and warns if it is imported already.
+"""
+
+from pypto_pro import _core, _dtypes, language
 from pypto_pro._check import checking, schedule
 from pypto_pro._check.report import Report
 from pypto_pro._dtypes import DataType
 from pypto_pro._findings import Finding, KernelFault, Location
+from pypto_pro._npu import import_hook as _import_hook
 from pypto_pro._profile.profile import Profile, profiling
 from pypto_pro._profile.results import LaunchProfile
 
@@ -27,4 +31,4 @@ InternalError = _core.InternalError
 
 globals().update(_dtypes.DTYPES_BY_NAME)
 __all__.extend(_dtypes.DTYPES_BY_NAME)
-_npu.install()
+_import_hook.install()

@@ -1,13 +1,14 @@
 """`pytest --pypto-pro=run|check`.
 
 Pytest loads this in every run, and importing `pypto_pro` installs the `npu` stand-in. So the plugin lives
-outside that package, and imports it only when the option is given.
+outside that package, and imports it only when the option is given. This module uses nothing that an old
+pytest or pluggy lacks.
 """
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Generator
+import inspect
 
 import pytest
 
@@ -21,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _install_stand_in() -> None:
-    importlib.import_module("pypto_pro._npu").offer_to_child_processes()
+    importlib.import_module("pypto_pro._npu.import_hook").expect_chip_scripts()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,34 +37,10 @@ def pytest_configure(config: pytest.Config) -> None:
         _install_stand_in()
         config.addinivalue_line("markers", "soc(*names): the chips that a test is meant for")
     if mode == "check":
-        config.pluginmanager.register(_Checking(), "pypto-pro-check")
+        if "wrapper" not in inspect.signature(pytest.hookimpl).parameters:
+            raise pytest.UsageError(
+                "--pypto-pro=check needs pluggy 1.2 or later: pip install --upgrade pluggy"
+            )
+        from pytest_pypto_pro.checking import Checking
 
-
-def _checked(item: pytest.Item, phase: str) -> Generator[None, object, object]:
-    import pypto_pro
-
-    with pypto_pro.checking() as report:
-        try:
-            outcome = yield
-        finally:
-            # Shown when the test fails for any reason: a race may be why its numbers are wrong.
-            item.add_report_section(phase, "pypto-pro findings", "\n\n".join(map(str, report.findings)))
-    if report.errors:
-        pytest.fail("\n\n".join(map(str, report.errors)), pytrace=False)
-    return outcome
-
-
-class _Checking:
-    """Checks the launches of each test and of its fixtures."""
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from _checked(item, "setup"))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from _checked(item, "call"))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from _checked(item, "teardown"))
+        config.pluginmanager.register(Checking(), "pypto-pro-check")

@@ -86,8 +86,10 @@ def test_info_shows_the_settings_in_effect(capsys, monkeypatch):
 def test_clearing_the_cache_removes_only_its_entries(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_CACHE_DIR", str(tmp_path))
     cache.write(cache.key_of("a"), b"code")
-    (tmp_path / "notes.txt").touch()
+    strangers = {"notes.txt", "m" * 70 + ".jit", "0" * 64 + ".jit"}
+    for name in strangers:
+        (tmp_path / name).write_text("a model")
     assert [main(["cache", *action]) for action in ([], ["clear"], ["path"])] == [0, 0, 0]
     before, after, path = capsys.readouterr().out.splitlines()
     assert "1 entry" in before and "0 entries" in after and path == str(tmp_path)
-    assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
+    assert {file.name for file in tmp_path.iterdir()} == strangers

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.host import python, write_program
+from support.host import KERNEL_SOURCE, python, write_program
 
 USE = """
     import torch
@@ -61,17 +61,59 @@ def test_a_program_on_the_cpu_is_left_alone(tmp_path):
     python(write_program(tmp_path, program))
 
 
-@pytest.mark.parametrize("obstacle", ["del torch._C._acc", "torch.utils.rename_privateuse1_backend('other')"])
-def test_npu_means_the_cpu_where_torch_cannot_have_the_device(obstacle, tmp_path):
+@pytest.mark.parametrize(
+    ("obstacle", "reason"),
+    [
+        ("del torch._C._acc", "install torch 2.13"),
+        ("torch.utils.rename_privateuse1_backend('other')", "`other`"),
+    ],
+)
+def test_npu_is_refused_where_torch_cannot_have_the_device(obstacle, reason, tmp_path):
     program = f"""
-        import torch
-        {obstacle}
-        import pypto_pro, torch_npu
-
-        torch.npu.set_device("npu:1")
-        host = torch.zeros(2)
-        for moved in (host.npu(), host.to("npu:1"), torch.zeros(2, device="npu")):
-            assert moved.add_(1).tolist() == [1, 1]
-        assert host.sum() == 0
+        out = torch.zeros(1, dtype=torch.int64)
+        fill(out, 3)
+        assert out.item() == 3 and not torch.npu.is_available()
+        for use in (
+            "import torch_npu", "out.npu()", "out.to('npu:0')", "torch.zeros(1, device='npu')", "torch.device('npu')",
+            "torch.npu.set_device(0)", "torch.nn.Linear(1, 1).npu()",
+        ):
+            try:
+                exec(use)
+            except (ImportError, RuntimeError) as refusal:
+                assert {reason!r} in str(refusal), use
+            else:
+                raise AssertionError(use)
     """
-    python(write_program(tmp_path, program))
+    python(write_program(tmp_path, f"import torch\n{obstacle}", KERNEL_SOURCE, program))
+
+
+# No test machine has a GPU. What breaks `backward` on one is that the slot for a foreign device is filled.
+BESIDE_A_GPU = """
+    import os, sys, torch
+    torch._C._accelerator_getAccelerator = lambda: torch.device("cuda")
+    torch.cuda.device_count = lambda: 1
+
+    def is_registered():
+        return torch._C._get_privateuse1_backend_name() == "npu"
+"""
+
+
+def test_beside_a_gpu_the_device_is_registered_only_when_asked_for(tmp_path):
+    program = """
+        from pypto_pro._npu import import_hook
+
+        fill(torch.zeros(1, dtype=torch.int64), 3)
+        assert not hasattr(torch.npu, "__wrapped__") and not hasattr(torch.npu, "something_else")
+        assert not is_registered() and not torch._C._len_torch_function_stack()
+        for request in (
+            "import torch_npu", "torch.npu.set_device(0)", "torch.ones(1).npu()", "torch.nn.Linear(1, 1).npu()",
+            "import_hook.expect_chip_scripts(); torch.ones(1); assert not is_registered()",  # as our commands do
+        ):
+            if os.fork() == 0:
+                exec(request)
+                out = torch.zeros(1, dtype=torch.int64, device="npu:0")
+                fill(out.npu(), 5)
+                os._exit(not (is_registered() and out.item() == 5 and "Ascend950" in torch.npu.get_device_name()))
+            assert os.wait()[1] == 0, request
+    """
+    python(write_program(tmp_path, BESIDE_A_GPU, KERNEL_SOURCE, program))

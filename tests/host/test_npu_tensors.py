@@ -82,6 +82,11 @@ EXACT = {
         *torch.max(x, 1, out=(x.new_empty(0), x.new_empty(0, dtype=torch.long))),
         torch.arange(4, out=x.new_empty(0)), (y := x.clone(), torch.exp(x[0], out=y[2]))[0],
     ],
+    "growing": lambda x, d: [
+        *torch.max(x, 1, out=(x.new_zeros(4), x.new_empty(0, dtype=torch.long))),
+        (y := x.clone(), view := y[1], y.resize_(9, 9).fill_(7), view)[-1],
+        (y := x.clone(), y[2:].resize_(9, 9).fill_(7))[0],
+    ],
     "indexing": lambda x, d: [
         x[x > 0], x[[0, 2]], x[:, torch.tensor([1, 1])], x[torch.tensor([3], device=d), 1:], x.nonzero(),
         x[torch.tensor(1, device=d)], assigned(x.clone(), x > 0, 0), assigned(x.clone(), (1, 2), 5),

@@ -75,3 +75,18 @@ def test_under_check_a_race_fails_its_test(run_pytest, tmp_path, workers):
     write_program(tmp_path, SUITE, name="test_it.py")
     printed = run_pytest("--pypto-pro=check", "-n", workers, status=1)
     assert "1 failed, 4 passed" in printed and "test_racy" in printed and "pipe-race" in printed
+
+
+def test_only_checking_needs_a_recent_pluggy(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    write_program(tmp_path, "def test(): pass", name="test_it.py")
+    program = """
+        import pytest
+
+        pytest.main(["-q"])  # its own plugins need today's pluggy
+        marker = pytest.hookimpl
+        pytest.hookimpl = lambda hookwrapper=False, tryfirst=False: marker(hookwrapper=hookwrapper, tryfirst=tryfirst)
+        for option, status in (([], 0), (["--pypto-pro=run"], 0), (["--pypto-pro=check"], 4)):
+            assert pytest.main(["-q", "-p", "pytest_pypto_pro", *option]) == status
+    """
+    assert "needs pluggy 1.2" in python(write_program(tmp_path, program), cwd=tmp_path).stderr

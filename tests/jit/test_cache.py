@@ -95,6 +95,32 @@ def test_a_read_only_cache_is_still_read(folder, compiled):
     assert len(list(folder.iterdir())) == 1
 
 
+@pytest.mark.parametrize("exposure", ["folder", "group", "entry", "owner", "link"])
+def test_code_that_another_user_could_have_written_is_not_loaded(exposure, folder, compiled, tmp_path):
+    launch()
+    (entry,) = folder.iterdir()
+    if exposure == "owner":
+        if os.geteuid() != 0:
+            pytest.skip("only root can give a file away")
+        os.chown(entry, 65534, 65534)
+    elif exposure == "link":
+        entry.symlink_to(entry.rename(tmp_path / "elsewhere"))
+    else:
+        (entry if exposure == "entry" else folder).chmod(0o770 if exposure == "group" else 0o707)
+    launch()
+    assert len(compiled) == 2
+
+
+def test_a_lax_umask_exposes_nothing(compiled):
+    previous = os.umask(0)
+    try:
+        launch()
+        launch()
+    finally:
+        os.umask(previous)
+    assert len(compiled) == 1
+
+
 def test_a_full_disk_leaves_no_part_of_an_entry(folder):
     def with_room_for_100_bytes():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))

@@ -70,6 +70,14 @@ def test_variants_with_other_tiles_are_not_taken_for_repeats():
         (lambda document: document.pop("format"), "not written by"),
         (lambda document: document["launches"][0].pop("lines"), "'lines' is missing"),
         (lambda document: document["launches"][0].update(cycles="many"), "`cycles` is 'many'"),
+        (lambda document: document["launches"][0].update(cycles=10**400), "`cycles` is 1000"),
+        (lambda document: document["launches"][0].update(cycles=float("nan")), "`cycles` is nan"),
+        (lambda document: document["launches"][0]["pipes"][0].update(pipe="X"), "no pipe 'X'"),
+        (
+            lambda document: document["launches"][0]["timeline"].append([0, 1, "work", 9, "V", 0]),
+            "names a core",
+        ),
+        (lambda document: document.update(part=None), "`part` is None"),
     ],
 )
 def test_a_spoilt_profile_is_refused(spoil, message, tmp_path):
@@ -118,6 +126,7 @@ def test_the_oldest_timelines_make_room(monkeypatch):
     ("text", "message"),
     [
         ("{", "line 1"),
+        ('{"figures": {}, "figures": {}}', "`figures` appears 2 times"),
         ("[]", "must be an object"),
         ("{}", "`clock_mhz` is missing"),
         ('{"extends": "910"}', "950dt, 950pr"),

@@ -7,15 +7,25 @@ The handler takes the parsed options and returns the exit status.
 from __future__ import annotations
 
 import argparse
+import io
+import os
+import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run
+from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run, status
+from pypto_pro._text import printable
 
 _EXIT_STATUS = "exit status: the script's own; 3 if `check` found an error; 2 for wrong usage"
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="pypto-pro",
         description="Run, check and profile PyPTO Pro kernels on the CPU.",
         epilog=_EXIT_STATUS,
@@ -27,6 +37,36 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by the shell
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        options = _parser().parse_args(arguments)
+        return int(options.handler(options))
+    finally:
+        if not sys.stdout.closed:
+            sys.stdout.flush()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    return int(options.handler(options))
+    _prepare_streams()
+    try:
+        return _run(arguments)
+    except status.WrongUsage as mistake:
+        status.complain(str(mistake))
+        return status.WRONG_USAGE
+    except KeyboardInterrupt:
+        return status.INTERRUPTED
+    except OSError as error:
+        if status.discard_closed_pipes():
+            return status.PIPE_CLOSED
+        status.complain(str(error))
+        status.discard_output(1)
+        return status.FAILED

@@ -8,9 +8,10 @@ import platform
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro import _core, _npu
+from pypto_pro import _core
 from pypto_pro._cli import cache
 from pypto_pro._cli.status import WRONG_USAGE
+from pypto_pro._npu import import_hook
 from pypto_pro.runtime import _settings
 from pypto_pro.runtime.platform import get_platform_info
 
@@ -34,7 +35,9 @@ def _print_info(options: argparse.Namespace) -> int:
         "llvmlite": lambda: version("llvmlite"),
         "NumPy": lambda: version("numpy"),
         "torch": lambda: version("torch"),
-        "torch_npu": lambda: "a real one is installed" if _npu.is_real("torch_npu") else "the stand-in",
+        "torch_npu": lambda: (
+            "a real one is installed" if import_hook.is_real("torch_npu") else "the stand-in"
+        ),
         "simulated part": _part,
         "instruction set": lambda: f"{_core.active_isa()} (usable: {', '.join(_core.usable_isas())})",
         "threads": _settings.threads,

@@ -10,6 +10,7 @@ from typing import Any
 from pypto_pro import _core
 from pypto_pro._cli.script import add_script_arguments, run_script
 from pypto_pro._cli.status import complain
+from pypto_pro._text import printable_lines
 from pypto_pro.runtime import _kernel
 
 
@@ -20,7 +21,7 @@ def _print_ir(options: argparse.Namespace) -> int:
     def show(name: str, executable: _core.Executable) -> None:
         compiled.append(name)
         if options.kernel in (None, name):
-            print(executable.text(), file=out, flush=True)
+            print(printable_lines(executable.text()), file=out, flush=True)
 
     _kernel.compile_hooks.append(show)
     with contextlib.redirect_stdout(sys.stderr):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from typing import Any
 
 from pypto_pro import _observers
+from pypto_pro._cli import reports
 from pypto_pro._cli.script import add_script_arguments, run_script
-from pypto_pro._cli.status import FAILED, complain
+from pypto_pro._cli.status import FAILED
 from pypto_pro._profile.part import DEFAULT, Part, PartError, built_in, load_part
 from pypto_pro._profile.profile import Profile, Profiler
 
@@ -25,41 +25,30 @@ def _saved_profile(path: str) -> Profile:
     try:
         return Profile.load(path)
     except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot open {path!r}: {error.strerror}") from None
+        raise argparse.ArgumentTypeError(f"cannot read {path!r}: {error.strerror}") from None
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _output(path: str) -> str:
-    """Checked before the script runs, and absolute in case the script changes directory."""
-    absolute = os.path.abspath(path)
-    if os.path.isdir(absolute) or not os.path.isdir(os.path.dirname(absolute)):
-        raise argparse.ArgumentTypeError(f"cannot write {path!r}: it must name a file in an existing folder")
-    return absolute
 
 
 def _profile(options: argparse.Namespace) -> int:
     from pypto_pro._profile import terminal
 
+    reports.refuse_clashes([options.html, options.json, options.trace], [options.script, options.part.path])
     with _observers.observing(Profiler(options.part, cold_l2=options.cold_l2)) as profiler:
         status = run_script(options.script, options.args)
     profile = profiler.profile
-    sys.stdout.flush()
-    terminal.show(terminal.summary(profile), sys.stderr)
-    if options.baseline is not None:
-        terminal.show(terminal.comparison(options.baseline, profile), sys.stderr)
-    for path, save in (
+    # An earlier file may be somebody's baseline.
+    kept_because = "the script failed" if status else None if profile.launches else "no kernel was launched"
+    savers = (
         (options.html, profile.save_html),
         (options.json, profile.save_json),
         (options.trace, profile.save_trace),
-    ):
-        try:
-            if path is not None:
-                save(path)
-        except OSError as error:
-            complain(f"cannot write {path!r}: {error.strerror}")
-            status = status or FAILED
-    return status
+    )
+    saved = [reports.save(path, save, kept_because=kept_because) for path, save in savers]
+    terminal.show(terminal.summary(profile), sys.stderr)
+    if options.baseline is not None:
+        terminal.show(terminal.comparison(options.baseline, profile), sys.stderr)
+    return status or (0 if all(saved) else FAILED)
 
 
 def _compare(options: argparse.Namespace) -> int:
@@ -75,9 +64,13 @@ def add_parser(subparsers: Any) -> None:
         help="count what a script's kernels do, and estimate their time on the chip",
         description="Runs SCRIPT and then summarises its launches on standard error.",
     )
-    parser.add_argument("--html", metavar="FILE", type=_output, help="write a self-contained report")
-    parser.add_argument("--json", metavar="FILE", type=_output, help="write the whole profile")
-    parser.add_argument("--trace", metavar="FILE", type=_output, help="write a Chrome trace, for Perfetto")
+    parser.add_argument(
+        "--html", metavar="FILE", type=reports.report_path, help="write a self-contained report"
+    )
+    parser.add_argument("--json", metavar="FILE", type=reports.report_path, help="write the whole profile")
+    parser.add_argument(
+        "--trace", metavar="FILE", type=reports.report_path, help="write a Chrome trace, for Perfetto"
+    )
     parser.add_argument(
         "--baseline", metavar="FILE", type=_saved_profile, help="compare with an earlier --json"
     )

@@ -5,16 +5,21 @@ from __future__ import annotations
 import argparse
 import builtins
 import contextlib
+import io
 import os
-import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from pypto_pro import _check, _core, _npu
+from pypto_pro import _check, _core, _files
+from pypto_pro._cli import status
+from pypto_pro._npu import import_hook
+from pypto_pro._text import printable_lines
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MOST_MIB = 64
 
 
 def _readable_file(path: str) -> str:
@@ -66,9 +71,41 @@ def _status_of(code: object) -> int:
     return 1
 
 
+def _show_traceback(error: BaseException) -> None:
+    _drop_our_frames(error, set())
+    is_pythons_own = sys.excepthook is sys.__excepthook__
+    text = io.StringIO()
+    with contextlib.redirect_stderr(text) if is_pythons_own else contextlib.nullcontext():
+        sys.excepthook(type(error), error, error.__traceback__)
+    print(printable_lines(text.getvalue()), end="", file=sys.stderr)
+
+
+def _escape_warnings() -> None:
+    """Python quotes the line that a warning names as it is."""
+    plain = warnings.formatwarning
+    warnings.formatwarning = lambda *args, **keywords: printable_lines(plain(*args, **keywords))
+
+
+def _execute(source: bytes, file: str, module: ModuleType) -> int:
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    except SystemExit as request:
+        return _status_of(request.code)
+    except BaseException as error:
+        if status.discard_closed_pipes() and isinstance(error, BrokenPipeError):
+            return status.PIPE_CLOSED
+        _show_traceback(error)
+        return status.INTERRUPTED if isinstance(error, KeyboardInterrupt) else status.FAILED
+    return 0
+
+
 def run_script(path: str | os.PathLike[str], args: Sequence[str]) -> int:
     """Runs the file as `__main__`, prints its traceback if it fails, and returns its exit status."""
     file = os.path.abspath(path)
+    try:
+        source = _files.read_bytes(file, _MOST_MIB)
+    except OSError as error:
+        raise status.WrongUsage(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
     loader = SourceFileLoader("__main__", file)
     module = ModuleType("__main__")
     vars(module).update(__file__=file, __cached__=None, __loader__=loader, __builtins__=builtins)
@@ -77,13 +114,11 @@ def run_script(path: str | os.PathLike[str], args: Sequence[str]) -> int:
     sys.argv = [os.fspath(path), *args]
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.path.dirname(os.path.realpath(file))
-    _npu.offer_to_child_processes()
-    try:
-        exec(compile(loader.get_data(file), file, "exec", dont_inherit=True), vars(module))
-    except SystemExit as request:
-        return _status_of(request.code)
-    except BaseException as error:
-        _drop_our_frames(error, set())
-        sys.excepthook(type(error), error, error.__traceback__)
-        return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
-    return 0
+    import_hook.expect_chip_scripts()
+    _escape_warnings()
+    outcome = _execute(source, file, module)
+    # What the script printed comes before our report, which a reader that has gone must not prevent.
+    status.discard_closed_pipes()
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+    return outcome

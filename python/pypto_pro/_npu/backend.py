@@ -24,16 +24,6 @@ DISPATCH_KEY = "PrivateUse1"
 _registered: list[Any] = []
 
 
-def is_supported() -> bool:
-    """Whether this torch can have a device that is written in Python."""
-    return hasattr(_C, "_acc") and hasattr(_C, "_construct_storage_from_data_pointer")
-
-
-def is_vacant() -> bool:
-    """Whether no other extension has taken torch's one slot for a foreign device."""
-    return bool(_C._get_privateuse1_backend_name() == "privateuseone")
-
-
 def name_device(module: ModuleType) -> None:
     """Makes `"npu"` a device string and `module` its `torch.npu`.
 
@@ -178,15 +168,23 @@ def on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
         alias = _C._acc.create_empty_tensor((0,), tensor.dtype)
     else:
         alias = cpu_kernel("view.dtype")(_empty_tensor_at(device.index), tensor.dtype)
-    rebind(alias, tensor, device)
+    set_view(alias, relabel(tensor.untyped_storage(), device), tensor)
     return _keep_lazy_signs(alias, tensor)
 
 
-def rebind(target: torch.Tensor, tensor: torch.Tensor, device: torch.device) -> None:
-    """Gives `target`, which is on `device`, the memory and shape of a CPU tensor."""
-    storage = relabel(tensor.untyped_storage(), device)
+def set_view(target: torch.Tensor, storage: torch.UntypedStorage, like: torch.Tensor) -> None:
+    """Gives `target` a storage on its own device, and the offset, shape and strides of `like`."""
     set_storage = cpu_kernel("set_.source_Storage_storage_offset")
-    set_storage(target, storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    set_storage(target, storage, like.storage_offset(), like.shape, like.stride())
+
+
+def replace_memory(storage: torch.UntypedStorage, memory: torch.UntypedStorage) -> None:
+    """Makes a storage on the device, and so every view of it, stand for other memory of the host."""
+    replacement = relabel(memory, storage.device)
+    # Torch swaps storages of unequal size only if one is empty.
+    for other in (relabel(torch.empty(0, device=CPU).untyped_storage(), storage.device), replacement):
+        storage._swap_data_ptr_(other)  # type: ignore[attr-defined]
+    storage.__dict__ = vars(replacement)
 
 
 @functools.cache

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import torch
 
-from pypto_pro._npu import memory
+from pypto_pro._npu import activation, memory
+from pypto_pro._npu.generator import default_generator as default_generator
 from pypto_pro.runtime import _limits, _streams
 from pypto_pro.runtime._limits import CoreLimit
 from pypto_pro.runtime._streams import Event as Event
@@ -40,15 +41,10 @@ reset_peak_memory_stats = reset_max_memory_allocated = memory.reset_peak_memory_
 memory_stats = memory.memory_stats
 mem_get_info = memory.mem_get_info
 
-# One generator serves all indices. Drawing from it leaves the CPU's sequence alone.
-default_generator = torch._C.Generator().manual_seed(torch.initial_seed())
-
 
 def init() -> None:
     """Gives the device its operators; torch does this by itself when a tensor first goes there."""
-    from pypto_pro._npu import registration
-
-    registration.activate()
+    activation.activate()
 
 
 _lazy_init = init
@@ -94,11 +90,9 @@ def current_device() -> int:
 
 def set_device(device: object) -> None:
     """Selects the device that a bare `"npu"` means in this thread."""
-    from pypto_pro._npu import registration
-
     _streams.selected.device = device_index(device)
     if current_device() != 0:
-        registration.follow_selected_device()
+        activation.follow_selected_device()
 
 
 class device:

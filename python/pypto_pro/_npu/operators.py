@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from pypto_pro import _locking
-from pypto_pro._npu import backend, device_module, widening
+from pypto_pro._npu import backend, generator, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
+from pypto_pro.runtime._streams import selected
 
 # Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
 # take CPU indices or lengths on a device too, and refusing by mistake would stop a correct script.
@@ -27,28 +27,18 @@ def _npu(index: int) -> torch.device:
     return torch.device("npu", index)
 
 
-def _with_device_generator(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    # Many random operators have no `generator` parameter, so the default one is given the device's state.
-    host, device = torch.default_generator, device_module.default_generator
-    with _locking.lock:
-        saved = host.get_state()
-        host.set_state(device.get_state())
-        try:
-            return function(*args, **kwargs)
-        finally:
-            device.set_state(host.get_state())
-            host.set_state(saved)
-
-
 class _Operands:
     """Moves the arguments of one call to the host, and its results back."""
 
-    __slots__ = ("device", "has_host_array", "originals")
+    __slots__ = ("copies", "device", "has_host_array", "originals")
 
     def __init__(self) -> None:
         self.device: torch.device | None = None  # of the results; None leaves them on the CPU
         self.has_host_array = False
         self.originals: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}  # by the id of each alias
+        self.copies: dict[
+            int, tuple[torch.UntypedStorage, torch.UntypedStorage]
+        ] = {}  # by that of each storage
 
     def to_host(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -81,16 +71,30 @@ class _Operands:
     def adopt_new_shapes(self) -> None:
         for original, alias in self.originals.values():
             if alias.shape != original.shape or alias.stride() != original.stride():
-                backend.rebind(original, alias, original.device)
+                backend.set_view(original, original.untyped_storage(), alias)
 
     def make_resizable(self, value: Any) -> Any:
-        """For an output that is too small, memory of its own."""
+        """For an output that may be too small, the same view of a copy of its storage."""
         if type(value) is list:
             return [self.make_resizable(item) for item in value]
         if pair := self.originals.pop(id(value), None):
-            value = on_host(pair[0]).clone()
+            value = on_host(pair[0])
+            storage = pair[0].untyped_storage()
+            _, copy = self.copies.setdefault(id(storage), (storage, value.untyped_storage().clone()))
+            backend.set_view(value, copy, value)
             self.originals[id(value)] = (pair[0], value)
         return value
+
+    def adopt_copies(self) -> bool:
+        """Does nothing, and returns False, if none has grown."""
+        if all(copy.nbytes() == storage.nbytes() for storage, copy in self.copies.values()):
+            return False
+        for storage, copy in self.copies.values():
+            if copy.nbytes() == storage.nbytes():
+                backend.relabel(storage, CPU).copy_(copy)
+            else:
+                backend.replace_memory(storage, copy)
+        return True
 
 
 class _HostKernel:
@@ -101,7 +105,7 @@ class _HostKernel:
         self.name = schema.name.partition("::")[2]
         self.run = widening.with_device_dtypes(operator, self.name, operator._op)
         if torch.Tag.nondeterministic_seeded in operator.tags:
-            self.run = functools.partial(_with_device_generator, self.run)
+            self.run = functools.partial(generator.drawing_from_it, self.run)
         self.needs_one_device = self.name in _SAME_DEVICE or torch.Tag.pointwise in operator.tags
         self.resizes_self = self.name in ("resize_", "resize_as_", "_resize_output_")
         self.outputs = [argument.name for argument in schema.arguments if argument.is_out]
@@ -140,23 +144,28 @@ class _HostKernel:
     def _place_results(operands: _Operands, kwargs: dict[str, Any]) -> None:
         device = kwargs.get("device")
         if device is not None and device.type == "npu":
-            operands.device = _npu(device_module.current_device() if device.index is None else device.index)
+            operands.device = _npu(selected.device if device.index is None else device.index)
             kwargs["device"] = CPU
         elif device is not None:
             operands.device = None
         kwargs.pop("non_blocking", None)
 
     def _write(self, operands: _Operands, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Relabelled memory cannot grow, so a call that fails is tried again on copies that can."""
         try:
             return self.run(*args, **kwargs)
         except RuntimeError as error:
-            if "not resizable" not in str(error):
+            if not self.outputs and not self.resizes_self:
                 raise
+            failure = error
         for name in self.outputs:
             kwargs[name] = operands.make_resizable(kwargs[name])
         if self.resizes_self:
             args[0] = operands.make_resizable(args[0])
-        return self.run(*args, **kwargs)
+        result = self.run(*args, **kwargs)
+        if not operands.adopt_copies():
+            raise failure
+        return result
 
 
 def _number_as_tensor(number: Any, args: list[Any]) -> torch.Tensor:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pypto_pro import _observers
+from pypto_pro import _files, _observers
 from pypto_pro._profile import formats
 from pypto_pro._profile.part import DEFAULT, load_part
 from pypto_pro._profile.profile import Profile, Profiler
@@ -123,7 +123,7 @@ def tensorboard_trace_handler(
         folder.mkdir(parents=True, exist_ok=True)
         finished.export_chrome_trace(folder / "trace_view.json")
         details = formats.to_csv(_kernel_details(finished.recorded, finished.steps))
-        (folder / "kernel_details.csv").write_text(details, encoding="utf-8", errors="replace")
+        _files.write_text(folder / "kernel_details.csv", details)
 
     return write
 
@@ -198,4 +198,4 @@ class profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """As the vendor's does, the file holds a bare list of events."""
-        Path(path).write_text(formats.dumps(formats.trace_events(self.recorded)), encoding="ascii")
+        _files.write_text(path, formats.dumps(formats.trace_events(self.recorded)))

@@ -1,146 +1,111 @@
-"""What the stand-in changes in torch, and when."""
+"""Decides when torch gets the `npu` device: at once, when a program asks for it, or never.
+
+Torch has one slot for a foreign device, and its C++ code takes whatever fills it for the accelerator. That
+breaks `backward` on a GPU and cannot be undone, so beside a GPU the slot stays empty until it is needed.
+This module must load on any torch.
+"""
 
 from __future__ import annotations
 
-import functools
 import importlib
-import os
-import threading
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
 
-from pypto_pro._npu import backend, device_module
-from pypto_pro.runtime._streams import Stream, device_index
+from pypto_pro import _locking
+from pypto_pro.runtime._streams import is_npu
 
-_PINNING_FACTORIES = "empty zeros ones full rand randn randint arange tensor empty_like zeros_like"
+_C: Any = torch._C
+_METHOD_OWNERS = (torch.Tensor, torch.nn.Module)
 
-_activation_lock = threading.RLock()
-_is_active = False
-_first_process = os.getpid()
-
-
-def is_npu(device: object) -> bool:
-    return isinstance(device, (str, torch.device)) and str(device).partition(":")[0] == "npu"
+_is_registered = False
+_is_watching = False
 
 
-def register() -> None:
-    """Makes the name `npu` known. Nothing changes for tensors elsewhere."""
-    if hasattr(torch, "npu"):
+def obstacle() -> str | None:
+    """Why this torch cannot have the device."""
+    if not (hasattr(_C, "_acc") and hasattr(_C, "_construct_storage_from_data_pointer")):
+        return (
+            f"the npu device needs a newer torch than {torch.__version__}, one with devices written in Python; "
+            "install torch 2.13, or pass CPU tensors, which work on any torch"
+        )
+    if not _is_registered and (owner := _C._get_privateuse1_backend_name()) != "privateuseone":
+        return f"the npu device needs torch's one slot for a foreign device, which `{owner}` has taken; pass CPU tensors"
+    return None
+
+
+def require() -> None:
+    """Registers the device, or raises with the reason."""
+    global _is_registered
+    if _is_registered:
         return
-    if backend.is_supported() and backend.is_vacant():
-        backend.name_device(device_module)
-        backend.allocate_storages_on_the_host(_activated_device)
-        _accept_npu_generators()
-    else:
-        from pypto_pro._npu import cpu_mapping
+    if reason := obstacle():
+        raise RuntimeError(reason)
+    from pypto_pro._npu import device
 
-        cpu_mapping.register()
-
-
-def _use_one_thread_if_forked() -> None:
-    """OpenMP's threads do not survive a fork, and a child's first large operator would wait for them."""
-    if os.getpid() != _first_process:
-        torch.set_num_threads(1)
-
-
-def activate() -> None:
-    """Makes the device work. Torch asks for this before it puts the first tensor there."""
-    global _is_active
-    with _activation_lock:
-        if _is_active or not hasattr(torch.Tensor, "is_npu"):
+    with _locking.lock:
+        if _is_registered:
             return
-        from pypto_pro._npu import operators, special_cases
-
-        backend.start_device()
-        operators.register()
-        special_cases.register()
-        _accept_our_streams()
-        accept_pinned_factories()
-        os.register_at_fork(after_in_child=_use_one_thread_if_forked)
-        _use_one_thread_if_forked()
-        _is_active = True
+        if isinstance(vars(torch).get("npu"), _Placeholder):
+            for owner in (torch, *_METHOD_OWNERS):
+                delattr(owner, "npu")
+        _is_registered = True
+        device.add_to_torch()
 
 
-def _activated_device(name: object) -> torch.device | None:
-    if not is_npu(name):
-        return None
-    activate()
-    return torch.device("npu", device_index(name))
+class _Placeholder(ModuleType):
+    """`torch.npu` until the device is registered. To use it is to ask for the device."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name == "is_available" and obstacle():
+            return lambda: False
+        # Tools that scan every module for a name of their own are not asking.
+        value = getattr(importlib.import_module("pypto_pro._npu.device_module"), name)
+        require()
+        return value
 
 
-def _accept_npu_generators() -> None:
-    """`torch.Generator("npu")` gives a CPU generator, which is what the device's operators draw from."""
-    base: Any = torch.Generator
-
-    class AnyGenerator(type(base)):  # type: ignore[misc]
-        def __instancecheck__(cls, instance: object) -> bool:
-            return isinstance(instance, base) if cls is Generator else super().__instancecheck__(instance)
-
-    class Generator(base, metaclass=AnyGenerator):  # type: ignore[misc]
-        __doc__ = base.__doc__
-        __module__ = "torch"
-        __qualname__ = "Generator"
-
-        def __new__(cls, device: Any = "cpu") -> Any:
-            if is_npu(device):
-                return base.__new__(cls, "cpu")
-            return base(device) if cls is Generator else base.__new__(cls, device)
-
-    torch.Generator = Generator  # type: ignore[misc]
+def _move_to_npu(moved: Any, /, *args: Any, **keywords: Any) -> Any:
+    require()
+    return moved.npu(*args, **keywords)
 
 
-def _accept_our_streams() -> None:
-    record_stream = torch.Tensor.record_stream
-    torch.Tensor.record_stream = lambda self, stream: (  # type: ignore[method-assign,assignment]
-        None if isinstance(stream, Stream) else record_stream(self, stream)
-    )
-
-
-def _wrap(owner: Any, name: str, around: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
-    # `with torch.device(...)` and TorchScript know torch's functions by identity, and list them once.
-    importlib.import_module("torch.utils._device")._device_constructors()
-    scripting = importlib.import_module("torch.jit._builtins")
-    function = getattr(owner, name)
-    wrapper = functools.wraps(function)(around(function))
-    if owner is torch:
-        wrapper.__qualname__ = name  # where pickle looks for it
-    if builtin := scripting._find_builtin(function):
-        scripting._register_builtin(wrapper, builtin)
-    setattr(owner, name, wrapper)
-
-
-@functools.cache
-def accept_pinned_factories() -> None:
-    """Torch would ask the device for pinned memory, which Python cannot supply and host memory does not need."""
-
-    def unpinned(factory: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, pin_memory=False, **kwargs: factory(*args, **kwargs)
-
-    for name in _PINNING_FACTORIES.split():
-        _wrap(torch, name, unpinned)
-
-
-@functools.cache
-def follow_selected_device() -> None:
-    """Makes a bare `"npu"` mean the selected device in the calls where torch would take index 0."""
-    if not hasattr(torch.Tensor, "is_npu"):
+def _watch_for_the_name() -> None:
+    """Makes `device="npu"` a way to ask too, in this thread. Each call of torch then takes a little longer."""
+    global _is_watching
+    if _is_watching or not hasattr(torch.overrides, "TorchFunctionMode"):
         return
 
-    def with_index(value: Any) -> Any:
-        is_bare = isinstance(value, (str, torch.device)) and str(value) == "npu"
-        return torch.device("npu", device_module.current_device()) if is_bare else value
+    class Watcher(torch.overrides.TorchFunctionMode):
+        def __torch_function__(
+            self,
+            function: Callable[..., Any],
+            types: Any,
+            args: Any = (),
+            kwargs: dict[str, Any] | None = None,
+        ) -> Any:
+            kwargs = kwargs or {}
+            if not _is_registered and any(map(is_npu, (*args, kwargs.get("device")))):
+                require()
+            return function(*args, **kwargs)
 
-    def following(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return function(*map(with_index, args), **{name: with_index(kwargs[name]) for name in kwargs})
+    _is_watching = True
+    Watcher().__enter__()  # type: ignore[no-untyped-call]
 
-        return call
 
-    for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
-        _wrap(owner, name, following)
-    new_tensor: Any = torch.Tensor.new_tensor
-    torch.Tensor.new_tensor = lambda self, *args, **kwargs: new_tensor(  # type: ignore[method-assign]
-        self, *args, **{"device": self.device, **kwargs}
-    )
+def offer(*, expects_npu: bool) -> None:
+    """`expects_npu` says that the program was written for the chip, or may have been."""
+    if not hasattr(torch, "npu"):
+        # Counting devices does not start their driver, which a forked child could then not use.
+        if not obstacle() and torch.accelerator.device_count() == 0:
+            return require()
+        sys.modules["torch.npu"] = torch.npu = _Placeholder("torch.npu")  # type: ignore[attr-defined]
+        for owner in _METHOD_OWNERS:
+            owner.npu = _move_to_npu  # type: ignore[union-attr]
+    if isinstance(vars(torch)["npu"], _Placeholder) and (expects_npu or obstacle()):
+        _watch_for_the_name()

@@ -1,23 +1,16 @@
-"""A profile as JSON, as a Chrome trace and as CSV."""
+"""Writes a profile as JSON, as a Chrome trace and as CSV."""
 
 from __future__ import annotations
 
 import bisect
 import csv
 import dataclasses
-import functools
 import io
 import json
-import os
-import typing
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pypto_pro._profile.results import LaunchProfile, Span, launch_from_fields, source_of
-
-if TYPE_CHECKING:
-    from pypto_pro._profile.profile import Profile
+from pypto_pro._profile.results import LaunchProfile, ProfileData, Span, source_of
 
 FORMAT = "pypto-pro-profile"
 VERSION = 1
@@ -46,52 +39,11 @@ def launch_document(launch: LaunchProfile) -> dict[str, Any]:
     return {"device_time_us": launch.device_time_us, **_plain(launch), "timeline": _plain(launch.timeline)}
 
 
-def to_json(profile: Profile) -> str:
+def to_json(profile: ProfileData) -> str:
     launches = [launch_document(launch) for launch in profile.launches]
     return dumps(
         {"format": FORMAT, "version": VERSION, "note": DISCLAIMER, **_plain(profile), "launches": launches}
     )
-
-
-_annotations = functools.cache(typing.get_type_hints)
-
-
-def _require_type(value: Any, expected: Any, what: str) -> None:
-    """Checks the records' fields against their annotations, so that presenting them cannot fail."""
-    origin, inner = typing.get_origin(expected) or expected, typing.get_args(expected)
-    if not isinstance(value, (int, float) if origin is float else origin):
-        raise ValueError(f"{what} is {value!r:.40}")
-    if isinstance(value, (list, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            _require_type(item, inner[-1], what)
-    elif dataclasses.is_dataclass(origin):
-        for name, annotation in _annotations(expected).items():
-            if name != "timeline":
-                _require_type(getattr(value, name), annotation, f"`{name}`")
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"it holds {name}")
-
-
-def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of a `Profile`."""
-    try:
-        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise ValueError("it was not written by `pypto-pro profile --json`")
-        if document.get("version") != VERSION:
-            raise ValueError(f"it has version {document.get('version')!r}, and only {VERSION} can be read")
-        launches = list(map(launch_from_fields, document["launches"]))
-        _require_type(launches, list[LaunchProfile], "`launches`")
-        _require_type(document["sources"], dict[str, list[str]], "`sources`")
-        if any(launch.clock_mhz <= 0 for launch in launches):
-            raise ValueError("`clock_mhz` is not positive")
-        return {key: document[key] for key in ("part", "figures", "sources")} | {"launches": launches}
-    except KeyError as missing:
-        raise ValueError(f"{path} is no profile that can be read: {missing} is missing") from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise ValueError(f"{path} is no profile that can be read: {error}") from None
 
 
 def start_times(launches: Sequence[LaunchProfile]) -> Iterator[float]:
@@ -105,7 +57,7 @@ def start_times(launches: Sequence[LaunchProfile]) -> Iterator[float]:
 class _Trace:
     """A process for each core and a thread for each pipe, with a flow along each wait."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: ProfileData) -> None:
         self.events: list[dict[str, Any]] = []
         self._profile = profile
         self._tracks: dict[tuple[str, str], dict[str, int]] = {}
@@ -165,14 +117,14 @@ class _Trace:
                 self.events.append({"ph": "f", **flow, **track, "ts": round(time(span.end), 3)})
 
 
-def trace_events(profile: Profile) -> list[dict[str, Any]]:
+def trace_events(profile: ProfileData) -> list[dict[str, Any]]:
     trace = _Trace(profile)
     for launch, origin in zip(profile.launches, start_times(profile.launches), strict=True):
         trace.add_launch(launch, origin)
     return trace.events
 
 
-def to_trace(profile: Profile) -> str:
+def to_trace(profile: ProfileData) -> str:
     about = {"format": f"{FORMAT}-trace", "version": VERSION, "part": profile.part, "note": DISCLAIMER}
     return dumps({"traceEvents": trace_events(profile), "displayTimeUnit": "ns", "otherData": about})
 

@@ -6,20 +6,17 @@ import base64
 import hashlib
 import html
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pypto_pro._profile import formats
-from pypto_pro._profile.results import COUNTERS, LaunchProfile, by_kernel, remarks
-
-if TYPE_CHECKING:
-    from pypto_pro._profile.profile import Profile
+from pypto_pro._profile import formats, sources
+from pypto_pro._profile.results import COUNTERS, LaunchProfile, ProfileData, by_kernel, remarks
 
 _ASSETS = Path(__file__).with_name("report")
 _SCRIPTS = ("common.js", "timeline.js", "panels.js", "main.js")
 _MOST_LAUNCHES = 100
 
 
-def _shown(profile: Profile) -> list[tuple[str, LaunchProfile]]:
+def _shown(profile: ProfileData) -> list[tuple[str, LaunchProfile]]:
     """The last launch of each kernel, which is the warm one, and the first; the costliest kernels first."""
     kernels = sorted(by_kernel(profile.launches).items(), key=lambda item: -item[1][-1].device_time_us)
     shown = []
@@ -31,7 +28,9 @@ def _shown(profile: Profile) -> list[tuple[str, LaunchProfile]]:
     return shown[:_MOST_LAUNCHES]
 
 
-def _document(profile: Profile) -> dict[str, Any]:
+def _document(profile: ProfileData) -> dict[str, Any]:
+    shown = _shown(profile)
+    named = sources.named_lines(launch for _, launch in shown)
     launches = [
         formats.launch_document(launch)
         | {
@@ -39,20 +38,21 @@ def _document(profile: Profile) -> dict[str, Any]:
             "totals": launch.counters(),
             "remarks": [remarks(dict.fromkeys(COUNTERS, 0) | line.counters) for line in launch.lines],
         }
-        for label, launch in _shown(profile)
+        for label, launch in shown
     ]
     return {
         "part": profile.part,
         "note": formats.DISCLAIMER,
         "figures": profile.figures,
         "meanings": COUNTERS,
-        "sources": profile.sources,
+        # A loaded profile may hold whole files.
+        "sources": {file: sources.excerpt(profile.sources.get(file, []), named[file]) for file in named},
         "launch_count": len(profile.launches),
         "launches": launches,
     }
 
 
-def page(profile: Profile) -> str:
+def page(profile: ProfileData) -> str:
     script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # Without a `<`, no text in the data can close its element.
@@ -72,7 +72,7 @@ def page(profile: Profile) -> str:
 """
 
 
-def frame(profile: Profile) -> str:
+def frame(profile: ProfileData) -> str:
     """For a notebook, whose own page the report must not touch."""
     return (
         '<iframe sandbox="allow-scripts" style="width:100%;height:900px;border:0" '

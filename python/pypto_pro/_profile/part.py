@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pypto_pro import _core
+from pypto_pro import _core, _files
 
 DEFAULT = "950pr"
 _FOLDER = Path(__file__).with_name("parts")
 _VERSION = 1
+_MOST_MIB = 16
 _SOURCES = ("published", "fitted", "guessed")
 _NOUNS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
@@ -24,6 +26,7 @@ class PartError(ValueError):
 @dataclass(frozen=True)
 class Part:
     name: str
+    path: Path
     figures: dict[str, dict[str, Any]]
     """Each with its `value`, its `source` and perhaps a `note`."""
     model: _core.Part
@@ -50,9 +53,19 @@ def _check_source(entry: dict[str, Any], what: str) -> None:
         raise ValueError(f"the source of {what} must be one of {', '.join(_SOURCES)}")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would let the last one win, and a section written twice would lose half its figures."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key `{key}` appears {count} times in one object; merge them")
+    return dict(pairs)
+
+
 def _read(path: Path) -> dict[str, Any]:
     """The file's contents, laid over those of the part that it extends."""
-    given = _expect(json.loads(path.read_bytes()), dict, "the file")
+    given = _expect(
+        json.loads(_files.read_bytes(path, _MOST_MIB), object_pairs_hook=_without_repeats), dict, "the file"
+    )
     for key in given.keys() - {"version", "name", "extends", "figures", "tables"}:
         raise ValueError(f"there is no key `{key}`; a part has version, name, extends, figures and tables")
     if given.get("version", _VERSION) != _VERSION:
@@ -98,7 +111,7 @@ def load_part(part: str | os.PathLike[str]) -> Part:
         data = _read(path)
         values = {name: _number(entry.get("value"), f"`{name}`") for name, entry in data["figures"].items()}
         rows = [_timing_row(table, *row) for table, rows in data["tables"].items() for row in rows.items()]
-        return Part(data["name"], data["figures"], _core.Part(values, rows))
+        return Part(data["name"], path, data["figures"], _core.Part(values, rows))
     except OSError as error:
         raise PartError(
             f"cannot read the part {str(part)!r}: {error.strerror}; the built-in ones are {', '.join(built_in())}"

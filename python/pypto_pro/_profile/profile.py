@@ -7,15 +7,13 @@ import linecache
 import os
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from pypto_pro import _core, _observers
+from pypto_pro import _core, _files, _observers
 from pypto_pro._findings import Finding
-from pypto_pro._profile import formats, html
+from pypto_pro._profile import formats, html, loading, sources
 from pypto_pro._profile.part import DEFAULT, Part, load_part
-from pypto_pro._profile.results import LaunchProfile, launch_from_fields
+from pypto_pro._profile.results import LaunchProfile, ProfileData, launch_from_fields
 from pypto_pro.runtime.platform import get_platform_info
 
 SPANS_PER_LAUNCH = 20_000
@@ -23,15 +21,8 @@ LAUNCHES_OF_SPANS = 10
 LOG_MEMORY = 32 << 20
 
 
-@dataclass
-class Profile:
+class Profile(ProfileData):
     """The launches that were profiled, in order."""
-
-    part: str
-    figures: dict[str, dict[str, Any]] = field(repr=False)
-    launches: list[LaunchProfile] = field(default_factory=list)
-    sources: dict[str, list[str]] = field(default_factory=dict, repr=False)
-    """The lines of each file that holds kernel code."""
 
     def summary(self) -> str:
         """What `pypto-pro profile` prints."""
@@ -46,19 +37,19 @@ class Profile:
         return terminal.as_text(terminal.comparison(baseline, self))
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(formats.to_json(self), encoding="ascii")
+        _files.write_text(path, formats.to_json(self))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """In the Chrome trace format, which Perfetto opens."""
-        Path(path).write_text(formats.to_trace(self), encoding="ascii")
+        _files.write_text(path, formats.to_trace(self))
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(html.page(self), encoding="utf-8")
+        _files.write_text(path, html.page(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
         """Reads what `save_json` wrote."""
-        return cls(**formats.read_json(path))
+        return cls(**loading.read_json(path))
 
     def _repr_html_(self) -> str:
         return html.frame(self)
@@ -79,6 +70,7 @@ class Profiler(_observers.Observer):
         self._sites: dict[_core.Executable, _core.Sites] = {}
         self._with_timelines: deque[LaunchProfile] = deque()
         self._spans = 0
+        self._named_lines: dict[str, set[int]] = {}
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
         if launch.executable not in self._sites:
@@ -102,10 +94,12 @@ class Profiler(_observers.Observer):
 
     def _keep(self, launch: LaunchProfile) -> None:
         self.profile.launches.append(launch)
-        slots = (slot for buffer in launch.buffers for slot in buffer.slots)
-        files = {line.file for line in launch.lines} | {slot.file for slot in slots}
-        for file in files - self.profile.sources.keys():
-            self.profile.sources[file] = [line.rstrip("\r\n") for line in linecache.getlines(file)]
+        for file, numbers in sources.named_lines([launch]).items():
+            known = self._named_lines.setdefault(file, set())
+            if not numbers <= known:
+                known |= numbers
+                lines = [line.rstrip("\r\n") for line in linecache.getlines(file)]
+                self.profile.sources[file] = sources.excerpt(lines, known)
         # The latest launches keep their timelines: they are the warm ones.
         self._with_timelines.append(launch)
         self._spans += len(launch.timeline)

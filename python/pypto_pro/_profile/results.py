@@ -13,7 +13,7 @@ from pypto_pro._dtypes import LanguageEnum
 
 COUNTERS: dict[str, str] = _core.counter_meanings()
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")  # in the core's order
-_SIDES = ("vector", "cube")
+SIDES = ("vector", "cube")
 
 _Record = TypeVar("_Record")
 
@@ -182,7 +182,7 @@ class LaunchProfile:
         self, *, line: int | None = None, pipe: str | LanguageEnum | None = None, side: str | None = None
     ) -> dict[str, int]:
         """Every counter, summed over the launch or over what the keywords select."""
-        pipe, side = _one_of(PIPES, pipe, "pipe"), _one_of(_SIDES, side, "side")
+        pipe, side = _one_of(PIPES, pipe, "pipe"), _one_of(SIDES, side, "side")
         return total(
             entry
             for entry in self.lines
@@ -191,9 +191,20 @@ class LaunchProfile:
 
     def utilisation(self, pipe: str | LanguageEnum, side: str = "vector") -> float:
         """The share of the launch for which the pipe is busy, on an average working core."""
-        wanted = _one_of(PIPES, pipe, "pipe"), _one_of(_SIDES, side, "side")
+        wanted = _one_of(PIPES, pipe, "pipe"), _one_of(SIDES, side, "side")
         busy = sum(entry.busy_cycles for entry in self.pipes if (entry.pipe, entry.side) == wanted)
         return busy / self.cycles if self.cycles else 0.0
+
+
+@dataclass
+class ProfileData:
+    """The fields of a `Profile`, for the modules that present it."""
+
+    part: str
+    figures: dict[str, dict[str, Any]] = field(repr=False)
+    launches: list[LaunchProfile] = field(default_factory=list)
+    sources: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    """The lines of each file that holds kernel code. Those outside kernels and their helpers are blank."""
 
 
 def _one_of(names: tuple[str, ...], given: str | LanguageEnum | None, what: str) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -17,6 +17,7 @@ from pypto_pro._profile.results import (
     COUNTERS,
     LaunchProfile,
     Line,
+    ProfileData,
     by_kernel,
     remarks,
     size_text,
@@ -24,9 +25,6 @@ from pypto_pro._profile.results import (
     total,
 )
 from pypto_pro._text import counted, printable
-
-if TYPE_CHECKING:
-    from pypto_pro._profile.profile import Profile
 
 _DETAILED_KERNELS = 5
 _LISTED_KERNELS = 20
@@ -76,7 +74,7 @@ def _pipes(launch: LaunchProfile) -> Table:
     return table
 
 
-def _lines(profile: Profile, launch: LaunchProfile) -> Table:
+def _lines(profile: ProfileData, launch: LaunchProfile) -> Table:
     table = _table(">busy", "pipe", ">line", "source", "counts")
     cores = {side: sum(core.side == side for core in launch.cores) for side in ("vector", "cube")}
 
@@ -127,7 +125,7 @@ def _advice(launch: LaunchProfile) -> Iterator[RenderableType]:
         yield Padding.indent(Text.assemble(_text(where, "dim"), _text(advice.help)), 2)
 
 
-def _details(profile: Profile, name: str, launches: list[LaunchProfile]) -> Iterator[RenderableType]:
+def _details(profile: ProfileData, name: str, launches: list[LaunchProfile]) -> Iterator[RenderableType]:
     launch = launches[-1]
     notes = [counted(launch.blocks, "block")]
     if len(launches) > 1:
@@ -147,7 +145,7 @@ def _details(profile: Profile, name: str, launches: list[LaunchProfile]) -> Iter
     yield Padding(Group(*parts), (0, 0, 1, 2), expand=False)  # type: ignore[arg-type]
 
 
-def summary(profile: Profile) -> RenderableType:
+def summary(profile: ProfileData) -> RenderableType:
     if not profile.launches:
         return Text("No kernel was launched.")
     groups = by_kernel(profile.launches)
@@ -197,7 +195,7 @@ def _differences(name: str, before: LaunchProfile, after: LaunchProfile) -> Iter
     yield Padding(table, (0, 0, 1, 2), expand=False)
 
 
-def comparison(before: Profile, after: Profile) -> RenderableType:
+def comparison(before: ProfileData, after: ProfileData) -> RenderableType:
     """Pairs kernels by name, and a lone leftover on each side with the other."""
     old, new = by_kernel(before.launches), by_kernel(after.launches)
     pairs = {name: (old.pop(name), new.pop(name)) for name in list(old) if name in new}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 import threading
 import time
 from typing import Any
@@ -90,6 +91,12 @@ class _Selection(threading.local):
 
 selected = _Selection()
 _default_streams: dict[int, Stream] = {}
+
+
+def is_npu(device: object) -> bool:
+    """Whether it is a string or a `torch.device` that names ours."""
+    torch_device = getattr(sys.modules.get("torch"), "device", str)
+    return isinstance(device, (str, torch_device)) and str(device).partition(":")[0] == "npu"
 
 
 def device_index(device: object) -> int:

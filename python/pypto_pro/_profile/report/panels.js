@@ -61,7 +61,9 @@ function linesToShow(launch, file) {
   const shown = new Set();
   numbers.forEach((number, position) => {
     const previous = numbers[position - 1] ?? -Infinity;
-    for (let line = number - previous < 8 ? previous + 1 : Math.max(number - 2, 1); line <= number; ++line) shown.add(line);
+    let first = number - previous < 8 ? previous + 1 : Math.max(number - 2, 1);
+    while (first < number && first > previous + 1 && !sourceOf({ file, line: first })) ++first;
+    for (let line = first; line <= number; ++line) shown.add(line);
   });
   return [...shown];
 }

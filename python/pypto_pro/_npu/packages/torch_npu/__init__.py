@@ -7,10 +7,16 @@ import sys
 
 import torch  # noqa: F401  (first, because importing it imports the modules below)
 
-from pypto_pro._npu import device_module as npu
 from pypto_pro._npu import registration
-from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param
-from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast
+
+if _reason := registration.obstacle():
+    raise ImportError(_reason, name=__name__)
+registration.require()
+
+from pypto_pro._npu import activation  # noqa: E402
+from pypto_pro._npu import device_module as npu  # noqa: E402
+from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param  # noqa: E402
+from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast  # noqa: E402
 
 __all__ = [
     "Format",
@@ -25,7 +31,7 @@ __all__ = [
 __version__ = "0+pypto.pro.cpu"
 
 sys.modules[f"{__name__}.npu"] = npu
-registration.accept_pinned_factories()
+activation.accept_pinned_factories()
 
 
 def __getattr__(name: str) -> object:

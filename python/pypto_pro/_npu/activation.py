@@ -1,0 +1,98 @@
+"""What the stand-in changes in torch once a program uses the device."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from pypto_pro._npu import backend
+from pypto_pro.runtime._streams import Stream, selected
+
+_PINNING_FACTORIES = "empty zeros ones full rand randn randint arange tensor empty_like zeros_like"
+
+_activation_lock = threading.RLock()
+_is_active = False
+_first_process = os.getpid()
+
+
+def _use_one_thread_if_forked() -> None:
+    """OpenMP's threads do not survive a fork, and a child's first large operator would wait for them."""
+    if os.getpid() != _first_process:
+        torch.set_num_threads(1)
+
+
+def activate() -> None:
+    """Makes the device work. Torch asks for this before it puts the first tensor there."""
+    global _is_active
+    with _activation_lock:
+        if _is_active:
+            return
+        from pypto_pro._npu import operators, special_cases
+
+        backend.start_device()
+        operators.register()
+        special_cases.register()
+        _accept_our_streams()
+        accept_pinned_factories()
+        os.register_at_fork(after_in_child=_use_one_thread_if_forked)
+        _use_one_thread_if_forked()
+        _is_active = True
+
+
+def _accept_our_streams() -> None:
+    record_stream = torch.Tensor.record_stream
+    torch.Tensor.record_stream = lambda self, stream: (  # type: ignore[method-assign,assignment]
+        None if isinstance(stream, Stream) else record_stream(self, stream)
+    )
+
+
+def _wrap(owner: Any, name: str, around: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    # `with torch.device(...)` and TorchScript know torch's functions by identity, and list them once.
+    importlib.import_module("torch.utils._device")._device_constructors()
+    scripting = importlib.import_module("torch.jit._builtins")
+    function = getattr(owner, name)
+    wrapper = functools.wraps(function)(around(function))
+    if owner is torch:
+        wrapper.__qualname__ = name  # where pickle looks for it
+    if builtin := scripting._find_builtin(function):
+        scripting._register_builtin(wrapper, builtin)
+    setattr(owner, name, wrapper)
+
+
+@functools.cache
+def accept_pinned_factories() -> None:
+    """Torch would ask the device for pinned memory, which Python cannot supply and host memory does not need."""
+
+    def unpinned(factory: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, pin_memory=False, **kwargs: factory(*args, **kwargs)
+
+    for name in _PINNING_FACTORIES.split():
+        _wrap(torch, name, unpinned)
+
+
+@functools.cache
+def follow_selected_device() -> None:
+    """Makes a bare `"npu"` mean the selected device in the calls where torch would take index 0."""
+
+    def with_index(value: Any) -> Any:
+        is_bare = isinstance(value, (str, torch.device)) and str(value) == "npu"
+        return torch.device("npu", selected.device) if is_bare else value
+
+    def following(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*map(with_index, args), **{name: with_index(kwargs[name]) for name in kwargs})
+
+        return call
+
+    for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
+        _wrap(owner, name, following)
+    new_tensor: Any = torch.Tensor.new_tensor
+    torch.Tensor.new_tensor = lambda self, *args, **kwargs: new_tensor(  # type: ignore[method-assign]
+        self, *args, **{"device": self.device, **kwargs}
+    )
