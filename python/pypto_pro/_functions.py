@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pypto_pro import _core
 from pypto_pro._errors import InvalidOperation, InvalidVal, NotSupported, OutOfRange
 from pypto_pro._frontend.source import Capture
+from pypto_pro._frontend.surroundings import locals_of
 from pypto_pro._rejections import BuildError, ParserSyntaxError, Refusal, refusal
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -73,11 +74,10 @@ def _decorate(function: Any, mode: str | None, max_threads: int | None) -> Any:
         raise refusal(Refusal, InvalidVal, "max_threads needs mode='simt'")
     if max_threads is not None:
         check_max_threads(max_threads, ParserSyntaxError, InvalidVal)
-    frame = sys._getframe(2)
-    surroundings = Capture.surroundings(frame)
+    surroundings = locals_of(sys._getframe(2))
 
     def decorate(body: Callable[..., Any]) -> DeviceFunction:
-        capture = Capture(body, surroundings)
+        capture = Capture.of_decorated(body, surroundings)
         return (
             ThreadFunction(body, capture, max_threads) if mode == "simt" else RegisterFunction(body, capture)
         )

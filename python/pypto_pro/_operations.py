@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,17 +11,29 @@ from pypto_pro import _core
 from pypto_pro._errors import InvalidOperation
 from pypto_pro._rejections import BuildError, refusal
 
-# Names that are syntax, so that the frontend handles them and the operation table does not.
-SPECIAL_FORMS = (
-    "range",
-    "section_vector",
-    "section_cube",
-    "struct",
-    "struct_array",
-    "make_tuple",
-    "simt.launch",
-)
-UNLISTED_FORMS = ("constexpr", "vf.reg_tensor", "vf.mask_reg", "vf.mask_tensor")
+
+class Form(enum.Enum):
+    """Names that are syntax, so that the frontend handles them and the operation table does not."""
+
+    RANGE = "range"
+    SECTION_VECTOR = "section_vector"
+    SECTION_CUBE = "section_cube"
+    STRUCT = "struct"
+    STRUCT_ARRAY = "struct_array"
+    MAKE_TUPLE = "make_tuple"
+    LAUNCH = "simt.launch"
+    CONSTEXPR = "constexpr"
+    REGISTER_KIND = "vf.reg_tensor"
+    MASK_KIND = "vf.mask_reg"
+    MASK_TENSOR_KIND = "vf.mask_tensor"
+
+
+_UNLISTED_FORMS = (Form.CONSTEXPR, Form.REGISTER_KIND, Form.MASK_KIND, Form.MASK_TENSOR_KIND)
+SPECIAL_FORMS = tuple(form.value for form in Form if form not in _UNLISTED_FORMS)
+_SIDES: dict[Form | None, str] = {Form.SECTION_VECTOR: "vector", Form.SECTION_CUBE: "cube"}
+_BUILTINS: dict[str, Callable[..., Any]] = {"min": min, "max": max}
+# The parameter of an operation that prints the text of its first argument.
+SOURCE_PARAMETER = "_source"
 
 
 class Operation:
@@ -29,6 +42,15 @@ class Operation:
     def __init__(self, name: str) -> None:
         self.name = name
         self.record = _core.find_op(name)
+        self.form = None if self.record else Form(name)
+        self.side = _SIDES.get(self.form)
+        """Of the section that it opens."""
+        self.builtin = _BUILTINS.get(name)
+        """The function of Python's that means the same."""
+        params = self.record.params if self.record else []
+        self.quotes_argument = any(SOURCE_PARAMETER in param.names for param in params)
+        self.updates_element = bool(params) and params[0].written and self.record.domains == ["threads"]
+        """As an atomic does, whose first argument is a subscript that is not read."""
         self.on_host: Callable[..., Any] | None = None
         self.__name__ = name.rpartition(".")[2]
         self.__doc__ = self.record.summary if self.record else None
@@ -50,7 +72,7 @@ class Operation:
 @functools.cache
 def _listings() -> dict[str, bool]:
     """Each name of the language, and whether it is an attribute outside kernels too."""
-    names = dict.fromkeys(SPECIAL_FORMS, True) | dict.fromkeys(UNLISTED_FORMS, False)
+    names = {form.value: form not in _UNLISTED_FORMS for form in Form}
     for _, _, ops in _core.op_families():
         names |= {name: not op.unlisted for op in ops if not op.internal for name in op.names}
     return names

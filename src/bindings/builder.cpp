@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "machine/code.h"
+#include "machine/float_environment.h"
 #include "passes/passes.h"
 
 namespace pypto {
@@ -179,7 +180,19 @@ void define_structure(nb::class_<Builder>& builder) {
       .def("drop_vector_program", [](Builder& self) { self.module().vector_program = nullptr; });
 }
 
+// `with DefaultFloats():` keeps the host's rounding and flush-to-zero modes out of constants.
+void define_default_floats(nb::module_& module) {
+  struct DefaultFloats {
+    std::optional<FloatEnvironment> environment;
+  };
+  nb::class_<DefaultFloats>(module, "DefaultFloats")
+      .def(nb::init())
+      .def("__enter__", [](DefaultFloats& self) { self.environment.emplace(); })
+      .def("__exit__", [](DefaultFloats& self, const nb::args&) { self.environment.reset(); });
+}
+
 void define(nb::module_& module) {
+  define_default_floats(module);
   define_rejection(module);
   define_values(module);
   nb::class_<Builder> builder(module, "Builder");

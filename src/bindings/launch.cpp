@@ -6,6 +6,7 @@
 #include "bindings/bindings.h"
 #include "ir/constants.h"
 #include "jit/translate.h"
+#include "machine/float_environment.h"
 #include "support/switches.h"
 
 namespace pypto {
@@ -154,6 +155,7 @@ void define(nb::module_& module) {
     return nb::steal(PyUnicode_DecodeFSDefault(value != nullptr ? value : ""));
   });
   module.def("encode_float", [](double value, int dtype) {
+    const FloatEnvironment environment;
     return encoded({.type = Type::scalar(static_cast<DType>(dtype)), .real = value});
   });
   const nb::class_<Listener> listener(module, "Listener");

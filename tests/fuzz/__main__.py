@@ -15,7 +15,7 @@ import time
 import traceback
 import warnings
 
-FUZZERS = ["kernels", "staging", "loops", "cube", "joins", "calls", "mutants"]
+FUZZERS = ["kernels", "staging", "loops", "cube", "joins", "structs", "calls", "mutants"]
 # Of processor time, for one seed. A kernel that is merely endless is interrupted long before.
 HANG_SECONDS = 30
 

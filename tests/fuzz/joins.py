@@ -89,6 +89,7 @@ class _Writer:
         self.kinds = [*simple, *self.pick([[], [], [pair], [pair], [(self.pick(parts), pair)]])]
         self.none_rate = self.pick([0, 0, 0.1, 0.25])
         self.helpers = []
+        self.temporaries = 0
 
     def chance(self, rate):
         return self.rng.random() < rate
@@ -194,6 +195,18 @@ class _Writer:
         self.bound.update(names)
         return [f"{', '.join(names)} = {', '.join(values)}"]
 
+    def temporary(self, depth):
+        """A name that is assigned once and only read in its block, which the frontend does not join."""
+        kind = self.pick(self.kinds)
+        if kind == "tally":
+            return self.assignment()
+        self.temporaries += 1
+        name, target = f"once{self.temporaries}", self.name(kind)
+        lines = [f"{name} = {self.value(kind)}", *self.block(depth, self.pick([0, 1]))]
+        copy = self.pick([[f"{target} = {name}"], [f"if {self.test()}:", f"    {target} = {name}"]])
+        self.bound.add(target)
+        return lines + copy
+
     def use(self):
         kind = self.pick(self.kinds)
         name = self.name(kind)
@@ -245,6 +258,7 @@ class _Writer:
     def block(self, depth, length=None):
         makers = [self.assignment] * 4 + [self.use] * 3 + [self.leave] * (depth > 0 or bool(self.counters))
         makers += [lambda: self.branch(depth - 1), lambda: self.loop(depth - 1)] * 2 * (depth > 0)
+        makers += [lambda: self.temporary(depth)]
         count = self.rng.randint(1, 3) if length is None else length
         return [line for _ in range(count) for line in self.pick(makers)()]
 

@@ -11,7 +11,7 @@ import pypto_pro.language as pl
 
 # Two tensors, and what the pointer points to.
 MEMORY = np.arange(100, 107), np.arange(200, 207), np.arange(300, 1300)
-_READS = re.compile(r"^ .*\b([abc]|helper)\d\b")
+_READS = re.compile(r"^ .*\b([abc]|helper|once)\d+\b")
 _LINE = re.compile(r"( +)(?:(if|elif|while) (.*):|(.*))")
 
 

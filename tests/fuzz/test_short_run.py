@@ -15,6 +15,7 @@ from support.host import python
         ("loops", 24),
         ("cube", 13),
         ("joins", 80),
+        ("structs", 20),
         ("calls", 450),
         ("mutants", 100),
     ],

@@ -79,7 +79,8 @@ def test_locals_are_captured_at_decoration_and_globals_at_compilation(monkeypatc
     monkeypatch.setitem(globals(), "LATE", 10)
     assert launch(kernel) == [111]
     monkeypatch.setitem(globals(), "LATE", 20)
-    assert launch(kernel) == [111]
+    with pytest.raises(ValueError, match="`LATE` has changed"):
+        launch(kernel)
 
 
 def test_a_body_may_shadow_a_global_after_reading_it(tmp_path):

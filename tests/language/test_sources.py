@@ -76,3 +76,46 @@ def test_without_source_the_error_says_what_to_do():
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "UnsupportedFeatureError" in result.stderr
     assert "put the code in a .py file" in result.stderr
+
+
+HELPER = "def helper(v):\n    return v + 1.0\n"
+CALLER = "import pypto_pro.language as pl\n@pl.jit\ndef kernel(out: pl.Tensor[[1], pl.DT_FP32]):\n    with pl.section_vector(): out[0] = helper(1.0 * pl.get_block_num())\n"
+
+
+def launch(kernel):
+    out = np.ones(1, np.float32)
+    kernel(out)
+    return out[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("1.0", "2.0"), ("1.0", "1"), ("+", "-"), ("def", "\ndef"), (":", "")]
+)
+def test_a_helper_whose_file_was_edited_is_refused(tmp_path, old, new):
+    library, caller = import_source(tmp_path, HELPER, "library"), import_source(tmp_path, CALLER)
+    caller.helper = library.helper
+    (tmp_path / "library.py").write_text(HELPER.replace(old, new))
+    with pytest.raises(ParserError, match="edited") as caught:
+        launch(caller.kernel)
+    assert caught.value.span["line"] == 4
+
+
+def test_an_edit_elsewhere_in_the_file_does_no_harm(tmp_path):
+    library, caller = import_source(tmp_path, HELPER, "library"), import_source(tmp_path, CALLER)
+    caller.helper = library.helper
+    (tmp_path / "library.py").write_text(HELPER.replace("1.0", "1.0  # one") + "OTHER = 2\n")
+    assert launch(caller.kernel) == 2
+
+
+def test_a_helper_in_the_kernels_own_file_is_read_as_it_was(tmp_path):
+    module = import_source(tmp_path, CALLER + HELPER, "both")
+    (tmp_path / "both.py").write_text(CALLER + HELPER.replace("1.0", "20.0"))
+    assert launch(module.kernel) == 2
+
+
+def test_a_kernel_that_is_decorated_after_an_edit_is_refused(tmp_path):
+    source = CALLER.replace("@pl.jit\n", "") + HELPER
+    module = import_source(tmp_path, source, "late")
+    (tmp_path / "late.py").write_text(source.replace("out[0] =", "out[0] +="))
+    with pytest.raises(ParserError, match="edited"):
+        launch(module.pl.jit(module.kernel))

@@ -11,6 +11,7 @@ from pypto_pro._frontend.context import Context
 from pypto_pro._frontend.values import (
     NOTHING,
     ArrayField,
+    Keywords,
     Record,
     RecordArray,
     TilePointer,
@@ -72,7 +73,7 @@ class Scopes(list[Scope]):
         names = {
             name: binding(value)
             for name, value in bound.items()
-            if value is not NOTHING and not isinstance(value, Unusable)
+            if value is not NOTHING and not isinstance(value, (Unusable, Keywords))
         }
         self.append(Scope(names, context.frame.outer_names))
         outer, context.node = context.node, statement

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import operator
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,9 @@ from pypto_pro._frontend.values import (
     describe,
     dtype_of,
     has_kind,
+    is_list,
     is_run_time,
+    is_same,
     is_scalar,
     plain,
 )
@@ -73,9 +76,10 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         context.unsupported(
             f"{describe(owner)} has no attribute `{name}`", suggestion(name, ["shape", "valid_shape"])
         )
-    if not hasattr(owner, name):
+    try:
+        return context.recorder.read(context.site(), getattr, owner, name)
+    except AttributeError:
         context.unsupported(f"{describe(owner)} has no attribute `{name}`", suggestion(name, dir(owner)))
-    return plain(getattr(owner, name))
 
 
 def evaluate_attribute(context: Context, node: ast.Attribute) -> Any:
@@ -120,6 +124,13 @@ def _slice(context: Context, container: Value, indices: Sequence[Any]) -> Any:
             "a tile is sliced on both axes",
             "write tile[a:b, c:d]; for one row, tile[i:i + 1, :]",
         )
+    if not all(index.step is None or is_same(constant_of(index.step), 1) for index in indices):
+        context.reject(
+            ParserSyntaxError,
+            NotSupported,
+            "a tile's slice cannot have a step",
+            "a slice is a window of adjacent rows and columns; pick others with pl.gather or in a loop",
+        )
     return context.emit(
         "slice", container, *(bound for index in indices for bound in (index.start, index.stop))
     )
@@ -153,12 +164,13 @@ def subscript(context: Context, container: Any, index: Any) -> Any:
             f"{describe(container)} cannot be indexed by {describe(index)}",
             hint,
         )
-    return plain(container[index])
+    return context.recorder.read(context.site(), operator.getitem, container, index)
 
 
 def _tuple_element(context: Context, items: Sequence[Any], index: Any) -> Any:
     if isinstance(index, slice):
-        return Items.of(items[index])
+        bounds = map(constant_of, (index.start, index.stop, index.step))
+        return Items.of(items[slice(*bounds)], is_list=is_list(items))
     if isinstance(index, (tuple, list)):
         context.reject(
             ParserSyntaxError, InvalidShape, "a tuple takes one index", "for a nested tuple write t[i][j]"
@@ -180,17 +192,21 @@ def _pick(
     context: Context, whole: Sequence[Any], choices: list[Any], index: Value, path: tuple[int, ...]
 ) -> Any:
     """Chooses by a run-time index among `choices`, which are at `path` within each element of `whole`."""
+    if all(map(is_scalar, choices)) and any(dtype_of(item).is_int() for item in choices):
+        # Or the join would cut the integers down to a BOOL that comes first.
+        choices = [plans.widened_bool(context, item) for item in choices]
     plan = plans.plan_for(context, choices, share=False)
+    has_none = any(item is None for item in choices)
     mixes_families = all(map(is_scalar, choices)) and len({dtype_of(item).is_float() for item in choices}) > 1
-    if isinstance(plan, plans.Parts) and not plan.is_pointer and None not in choices:
-        columns = enumerate(zip(*choices, strict=True))
+    if isinstance(plan, plans.Parts) and not plan.is_pointer and not has_none:
+        columns = enumerate(zip(*(map(plain, choice) for choice in choices), strict=True))
         return Items.of(
             (_pick(context, whole, list(column), index, (*path, i)) for i, column in columns), plan.names
         )
-    if not isinstance(plan, plans.Slot) or mixes_families or None in choices:
+    if not isinstance(plan, plans.Slot) or mixes_families or has_none:
         if path and all(item is choices[0] for item in choices):
             return choices[0]
-        reason = "one of its elements is None" if None in choices else "its elements differ in type"
+        reason = "one of its elements is None" if has_none else "its elements differ in type"
         reason = plan.reason if isinstance(plan, Unusable) else reason
         context.reject(
             ParserTypeError,

@@ -12,50 +12,69 @@ from pypto_pro import _annotations, _core
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported
 from pypto_pro._frontend import access, helpers, records, simt, stages
 from pypto_pro._frontend.context import Context, Domain
+from pypto_pro._frontend.guards import is_library
 from pypto_pro._frontend.lowering import TileType, lift
 from pypto_pro._frontend.values import (
     NOTHING,
     Items,
+    Keywords,
     Kind,
     TilePointer,
+    any_run_time,
     describe,
     has_kind,
     is_number,
-    is_run_time,
     plain,
 )
 from pypto_pro._functions import RegisterFunction, ThreadFunction
-from pypto_pro._operations import Operation, find_operation
+from pypto_pro._operations import SOURCE_PARAMETER, Form, Operation, find_operation
 from pypto_pro._rejections import InvalidOperationError, ParserSyntaxError
 
-_Form = Callable[[Context, list[Any], dict[str, Any]], Any]
+_Maker = Callable[[Context, list[Any], dict[str, Any]], Any]
 
-_KERNEL_FORMS: dict[str, _Form] = {
-    "struct": records.make_struct,
-    "struct_array": records.make_struct_array,
-    "make_tuple": records.make_tuple,
+_MAKERS: dict[Form | None, _Maker] = {
+    Form.STRUCT: records.make_struct,
+    Form.STRUCT_ARRAY: records.make_struct_array,
+    Form.MAKE_TUPLE: records.make_tuple,
+}
+_PLACES: dict[Form | None, str] = {
+    Form.RANGE: "in a `for` statement, or after `in`",
+    Form.CONSTEXPR: "as the whole test of an `if` or a conditional expression",
+    Form.SECTION_VECTOR: "in a `with` statement",
+    Form.SECTION_CUBE: "in a `with` statement",
 }
 _FOR_TILES = {"min": "minimum", "max": "maximum"}
-_PLACES = {
-    "range": "in a `for` statement, or after `in`",
-    "constexpr": "as the whole test of an `if` or a conditional expression",
-    "section_vector": "in a `with` statement",
-    "section_cube": "in a `with` statement",
-}
+_GROUP_METHODS = {name: _core.find_op(f"group.{name}") for name in ("next", "current", "previous")}
 
 
-def _arguments(context: Context, node: ast.Call, skip: int = 0) -> tuple[list[Any], dict[str, Any]]:
-    if any(isinstance(argument, ast.Starred) for argument in node.args) or any(
-        keyword.arg is None for keyword in node.keywords
-    ):
+def _unpacked(context: Context, node: ast.expr, kind: Any) -> Any:
+    """Only the wrapper of a decorator may unpack arguments, to pass them on."""
+    value = context.evaluate(node) if context.frame.capture.is_wrapper else None
+    if not isinstance(value, kind):
         context.reject(
             ParserSyntaxError,
             InvalidArgument,
             "arguments cannot be unpacked with * or ** in a kernel",
             "list them",
         )
-    args = [context.evaluate(argument) for argument in node.args[skip:]]
-    return args, {str(keyword.arg): context.evaluate(keyword.value) for keyword in node.keywords}
+    return value
+
+
+def _arguments(context: Context, node: ast.Call, skip: int = 0) -> tuple[list[Any], dict[str, Any]]:
+    args: list[Any] = []
+    for argument in node.args[skip:]:
+        if isinstance(argument, ast.Starred):
+            args += map(plain, _unpacked(context, argument.value, (tuple, list)))
+        else:
+            args.append(context.evaluate(argument))
+    keywords: dict[str, Any] = {}
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            more = _unpacked(context, keyword.value, Keywords).values
+        else:
+            more = {keyword.arg: context.evaluate(keyword.value)}
+        keywords = dict(**keywords, **more)  # which refuses a repeated name
+    return args, keywords
 
 
 def _is_literal(node: ast.expr) -> bool:
@@ -124,7 +143,8 @@ def _run_time_cure(context: Context, callee: Any, args: list[Any]) -> str:
     return _counterpart(context, getattr(callee, "__name__", ""), args)
 
 
-def _extreme(context: Context, name: str, args: list[Any], keywords: dict[str, Any]) -> Any:
+def _extreme(context: Context, builtin: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Any:
+    name = builtin.__name__
     counterpart = _counterpart(context, name, args) if any(map(_has_lanes, args)) else ""
     if keywords or len(args) != 2:
         context.reject(
@@ -138,38 +158,39 @@ def _extreme(context: Context, name: str, args: list[Any], keywords: dict[str, A
             ParserSyntaxError, InvalidType, f"{name} takes two scalars, not {describe(wrong[0])}", counterpart
         )
     if all(map(is_number, args)) and all(value == value for value in args):
-        chosen = (min if name == "min" else max)(args)
+        chosen = builtin(args)
         return float(chosen) if any(isinstance(value, float) for value in args) else int(chosen)
     return context.emit(f"scalar.{name}", *args)
 
 
 def _call_operation(context: Context, node: ast.Call, operation: Operation) -> Any:
-    name = operation.name
-    if name.startswith("simt.atomic_") and node.args and isinstance(node.args[0], ast.Subscript):
+    if operation.updates_element and node.args and isinstance(node.args[0], ast.Subscript):
         location = simt.atomic_location(context, node.args[0])
         args, keywords = _arguments(context, node, skip=1)
         return _apply(context, node, operation.record, [*location, *args], keywords)
     args, keywords = _arguments(context, node)
-    if name.startswith("simt.atomic_") and args:
+    if operation.updates_element and args:
         simt.check_atomic_target(context, args)
     if (
-        name in ("min", "max")
+        operation.builtin is not None
         and context.domain is not Domain.THREADS
-        and (keywords or len(args) != 2 or not is_run_time(args) or any(map(_has_lanes, args)))
+        and (keywords or len(args) != 2 or not any_run_time(*args) or any(map(_has_lanes, args)))
     ):
-        return _extreme(context, name, args, keywords)
-    if name == "pto_assert" and node.args:
-        keywords["_source"] = context.frame.capture.text_of(node.args[0])
+        return _extreme(context, operation.builtin, args, keywords)
+    if operation.quotes_argument and node.args:
+        keywords[SOURCE_PARAMETER] = context.text_of(node.args[0])
     if operation.record is not None:
         return _apply(context, node, operation.record, args, keywords)
-    if name == "simt.launch":
+    if operation.form is Form.LAUNCH:
         simt.launch(context, args, keywords)
         return NOTHING
-    if name in _KERNEL_FORMS:
+    if operation.form in _MAKERS:
         context.require_kernel_code(repr(operation))
-        return _KERNEL_FORMS[name](context, args, keywords)
-    if name in _PLACES:
-        context.reject(ParserSyntaxError, InvalidOperation, f"{operation!r} can only be used {_PLACES[name]}")
+        return _MAKERS[operation.form](context, args, keywords)
+    if operation.form in _PLACES:
+        context.reject(
+            ParserSyntaxError, InvalidOperation, f"{operation!r} can only be used {_PLACES[operation.form]}"
+        )
     context.reject(
         ParserSyntaxError,
         InvalidOperation,
@@ -179,8 +200,8 @@ def _call_operation(context: Context, node: ast.Call, operation: Operation) -> A
 
 
 def _call_method(context: Context, node: ast.Call, owner: Any, name: str) -> Any:
-    op = _core.find_op(f"{'group' if owner.kind is Kind.GROUP else owner.type.tag}.{name}")
-    if op is None or (owner.kind is Kind.GROUP and name not in ("next", "current", "previous")):
+    op = _GROUP_METHODS.get(name) if owner.kind is Kind.GROUP else _core.find_op(f"{owner.type.tag}.{name}")
+    if op is None:
         context.unsupported(
             f"{describe(owner)} has no method `{name}`",
             "it has next(), current() and previous()" if owner.kind is Kind.GROUP else "",
@@ -190,13 +211,22 @@ def _call_method(context: Context, node: ast.Call, owner: Any, name: str) -> Any
 
 
 def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-    if isinstance(callee, functools.partial):
-        return _call_python(context, callee.func, [*callee.args, *args], {**callee.keywords, **keywords})
+    if type(callee) is functools.partial:
+        fixed = {name: access.subscript(context, callee.keywords, name) for name in callee.keywords}
+        leading = map(plain, access.attribute(context, callee, "args"))
+        return _call_python(context, callee.func, [*leading, *args], fixed | keywords)
     if isinstance(callee, MethodType):
-        return _call_python(context, callee.__func__, [callee.__self__, *args], keywords)
-    if stages.is_stage(context, callee):
+        return _call_python(
+            context,
+            callee.__func__,
+            [context.recorder.take(context.site(), callee.__self__), *args],
+            keywords,
+        )
+    if isinstance(callee, FunctionType) and stages.starts_stage(context, callee):
         return stages.call(context, callee, args, keywords)
-    if isinstance(callee, FunctionType):
+    is_constant = not any_run_time(*args, *keywords.values())
+    # A library's code means what it does in Python, where `a or b` is no BOOL.
+    if isinstance(callee, FunctionType) and not (is_constant and is_library(callee)):
         return helpers.call_helper(context, callee, args, keywords)
     if isinstance(callee, RegisterFunction):
         helpers.call_register_function(context, callee, args, keywords)
@@ -208,11 +238,10 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
         fields = _annotations.TileType(*args, **keywords)
         context.emit("TileType", *fields._values())
         return fields
-    is_constant = not is_run_time([*args, *keywords.values()])
     if (callee is min or callee is max) and (
         not is_constant or (len(args) == 2 and all(map(is_number, args)))
     ):
-        return _extreme(context, callee.__name__, args, keywords)
+        return _extreme(context, callee, args, keywords)
     if callee is len and len(args) == 1 and isinstance(args[0], (tuple, list)):
         return len(args[0])
     if hasattr(callee, "tilingkey_schema"):
@@ -229,7 +258,7 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
             f"`{getattr(callee, '__name__', callee)}` can only be called with compile-time arguments",
             _run_time_cure(context, callee, args),
         )
-    return plain(callee(*args, **keywords))
+    return context.recorder.call(context.site(), callee, args, keywords)
 
 
 def evaluate_call(context: Context, node: ast.Call) -> Any:

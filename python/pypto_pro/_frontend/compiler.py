@@ -8,18 +8,20 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from pypto_pro import _core, _locking
 from pypto_pro._errors import InvalidType, InvalidVal
-from pypto_pro._frontend import access, calls, names, operators, records, simt, statements
+from pypto_pro._frontend import access, calls, limits, names, operators, records, simt, statements
 from pypto_pro._frontend.context import Context, Domain, Frame, Node
+from pypto_pro._frontend.dependencies import Dependencies
 from pypto_pro._frontend.source import Capture
-from pypto_pro._frontend.values import NOTHING, Record, is_run_time, plain
+from pypto_pro._frontend.syntax import global_names
+from pypto_pro._frontend.values import NOTHING, Record, any_run_time
 from pypto_pro._record_layout import RecordLayout
 from pypto_pro._rejections import ParserSyntaxError, Refusal
 
-MAX_NESTING = 1000
 _PYTHON_FRAMES_PER_LEVEL = 6
 _MAX_ATTEMPTS = 64
 
@@ -42,32 +44,34 @@ class Variant:
     """Set if the body is the code of one thread."""
 
 
+def _evaluate(code: CodeType, /, **values: Any) -> Any:
+    return eval(code, values)
+
+
 def _evaluate_in_python(context: Context, node: ast.expr) -> Any:
     """Whatever kernels have no syntax for may still compute a constant."""
-    inner = {
-        part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-    }
-    inner |= {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}
-    mentioned = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - inner
-    values = {name: names.look_up(context, name) for name in mentioned}
-    if isinstance(node, (ast.NamedExpr, ast.Starred, ast.Yield, ast.YieldFrom, ast.Await)) or is_run_time(
-        list(values.values())
-    ):
+    unfit = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+    code = None
+    if not isinstance(node, ast.Starred) and not any(isinstance(part, unfit) for part in ast.walk(node)):
+        code = compile(ast.Expression(node), context.frame.capture.source.file, "eval", dont_inherit=True)
+    values = {name: names.look_up(context, name) for name in global_names(code)} if code else {}
+    if code is None or any_run_time(*values.values()):
         context.unsupported(
-            f"`{context.frame.capture.text_of(node)[:60]}` cannot be computed at run time",
+            f"`{context.text_of(node)[:60]}` cannot be computed at run time",
             "this kind of expression only works on compile-time values",
         )
-    return plain(eval(compile(ast.Expression(node), context.frame.capture.file, "eval"), values))
+    return context.recorder.call(context.site(), _evaluate, [code], values)
 
 
 def _evaluate_display(context: Context, node: ast.Tuple | ast.List) -> Any:
     if any(isinstance(item, ast.Starred) for item in node.elts):
         return _evaluate_in_python(context, node)
-    return records.make_items(context, [context.evaluate(item) for item in node.elts])
+    items = [context.evaluate(item) for item in node.elts]
+    return records.make_items(context, items, is_list=isinstance(node, ast.List))
 
 
 def _refuse_statement(context: Context, node: ast.stmt) -> None:
-    word = context.frame.capture.lines[node.lineno - 1].split()[0].rstrip(":")
+    word = context.text_of(node).split()[0].rstrip(":")
     hints = {
         "assert": "use pl.pto_assert",
         "raise": "use pl.trap()",
@@ -107,17 +111,27 @@ _RULES: dict[type, Callable[[Context, Any], Any]] = {
 
 class _Compiler(Context):
     _depth = 0
+    _nodes = 0
 
     def _visit(self, node: Node, otherwise: Callable[[Context, Any], Any]) -> Any:
         outer, self.node = self.node, node
         self._depth += 1
+        self._nodes += 1
         try:
-            if self._depth > MAX_NESTING:
-                self.unsupported(
-                    f"statements and expressions are nested deeper than the limit of {MAX_NESTING}",
+            if self._depth > limits.MAX_NESTING:
+                raise limits.FinalError(
+                    f"statements and expressions are nested deeper than the limit of {limits.MAX_NESTING}",
                     "name some of the intermediate results",
                 )
+            if self._nodes > limits.MAX_NODES:
+                raise limits.FinalError(
+                    f"the kernel expands to more than the limit of {limits.MAX_NODES} statements and expressions",
+                    "each call of a helper is compiled anew: use a pl.range loop in place of repeated calls",
+                )
             return _RULES.get(type(node), otherwise)(self, node)
+        except limits.FinalError as error:
+            error.location = error.location or self.location()
+            raise
         except Refusal as error:
             if error.span is None:
                 error.place(self.location())
@@ -165,6 +179,7 @@ class _Compiler(Context):
             else:
                 self.frame.names[name] = builder.add_parameter(declared, name)
         with simt.as_threads(self, variant.block) if variant.block else contextlib.nullcontext():
+            names.bind_shadowed(self)
             self.frame.block = self.mark()
             with self.inside(self.frame.block):
                 self.execute(capture.definition.body)
@@ -202,26 +217,30 @@ class _Compiler(Context):
 @contextlib.contextmanager
 def _room_to_recurse() -> Iterator[None]:
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + MAX_NESTING * _PYTHON_FRAMES_PER_LEVEL)
+    sys.setrecursionlimit(limit + limits.MAX_NESTING * _PYTHON_FRAMES_PER_LEVEL)
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
 
 
-def compile_variant(variant: Variant) -> _core.Executable:
+def compile_variant(variant: Variant) -> tuple[_core.Executable, Dependencies]:
     lessons: dict[Any, Any] = {}
     helpers: dict[Any, Capture] = {}
-    with _locking.lock, _room_to_recurse():
+    with _locking.lock, _room_to_recurse(), _core.DefaultFloats():
         for _ in range(_MAX_ATTEMPTS):
             compiler = _Compiler(
                 _core.Builder(variant.name, variant.auto_mutex), variant.capture, variant.constants, lessons
             )
             compiler.helpers, compiler.is_pipelined = helpers, bool(variant.preloads)
+            compiler.joins_temporaries = bool(statement_hooks)
             try:
                 compiler.programs(variant)
                 if not compiler.must_retry:
-                    return compiler.builder.finish(variant.preloads)
+                    executable = compiler.builder.finish(variant.preloads)
+                    return executable, Dependencies(variant.name, compiler.recorder.reads)
+            except limits.FinalError as error:
+                raise error.as_refusal() from None
             except _core.Rejection as rejection:
                 raise compiler.from_core(rejection.args) from None
             except Refusal:

@@ -7,16 +7,19 @@ import ast
 import contextlib
 import enum
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from pypto_pro import _core
 from pypto_pro._errors import NotSupported
 from pypto_pro._findings import Location, location_from_core
+from pypto_pro._frontend.dependencies import Recorder, Site
 from pypto_pro._frontend.lowering import lift, lower
 from pypto_pro._frontend.source import Capture
-from pypto_pro._frontend.values import Value, Watched
+from pypto_pro._frontend.values import Bindings, Value, Watched
+from pypto_pro._locking import cached_property
 from pypto_pro._rejections import (
     ParserSyntaxError,
     Refusal,
@@ -42,6 +45,10 @@ class Edge:
 
     mark: _core.Construct
     values: dict[str, Any]
+
+    @cached_property
+    def bindings(self) -> Bindings:
+        return Bindings(self.values)
 
 
 @dataclass
@@ -75,14 +82,14 @@ class Frame:
     """One expansion of a function."""
 
     capture: Capture
-    outer_names: Mapping[str, Any]
+    outer_names: ChainMap[str, Any]
     caller: Frame | None
     call_site: int
     """The location of the call, for the core."""
     path: tuple[int, ...]
     """Identifies the expansion from one attempt at compiling to the next."""
     block: _core.Construct | None = None
-    names: dict[str, Any] = field(default_factory=dict)
+    names: Bindings = field(default_factory=Bindings)
     loops: list[Loop] = field(default_factory=list)
     guesses: list[Guess] = field(default_factory=list)
     # For each run-time branch or loop that is open, what the names that it assigns were before it.
@@ -92,6 +99,8 @@ class Frame:
     returns: list[Edge] = field(default_factory=list)
     may_return_value: bool = True
     locations: dict[Node, int] = field(default_factory=dict)
+    assigned: dict[ast.stmt, list[str]] = field(default_factory=dict)
+    """What `names.assigned_in` has found."""
 
 
 class Context(abc.ABC):
@@ -117,15 +126,17 @@ class Context(abc.ABC):
         self.is_pipelined = False
         self.domain = Domain.KERNEL
         self.reachable = True
-        self.frame = Frame(kernel, {}, None, 0, ())
+        self.frame = Frame(kernel, ChainMap(), None, 0, ())
         self.node: Node = kernel.definition
         self.targets = Targets(None, [], [])
-        self.bound_names: dict[Value, dict[tuple[int, str], Frame]] = {}
-        """For each value that is no scalar, the names that have been bound to it, with their frames."""
+        self.recorder = Recorder()
+        self.joins_temporaries = False
+        """For the debugger, which shows names that nothing reads any more."""
         self.none_flags: dict[Value, Value] = {}
         """For each scalar or Ptr that is None on some paths, the BOOL that is true on those."""
         self.expansions = 0
         self.helpers: dict[Any, Capture] = {}
+        self.least_expansions: dict[Capture, int] = {}
         self.thread_signatures: dict[str, Any] = {}
 
     @abc.abstractmethod
@@ -139,9 +150,9 @@ class Context(abc.ABC):
         frame, node = self.frame, self.node
         location = frame.locations.get(node)
         if location is None:
-            capture = frame.capture
+            source, name = frame.capture.source, frame.capture.name
             location = frame.locations[node] = self.builder.new_location(
-                os.fsencode(capture.file), node.lineno, capture.column(node), capture.name, frame.call_site
+                os.fsencode(source.file), node.lineno, source.column(node), name, frame.call_site
             )
         self.builder.locate(location)
         return location
@@ -172,6 +183,16 @@ class Context(abc.ABC):
     def note_portability(self, what: str, hint: str = "") -> None:
         self.locate()
         self.builder.remark(False, "portability", f"not every toolchain accepts {what}", hint)
+
+    def site(self, name: str = "") -> Site:
+        return Site(self.frame.capture, self.node, name)
+
+    def operate(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """Applies one of Python's operators to compile-time values."""
+        return self.recorder.operate(self.site(), function, *operands)
+
+    def text_of(self, node: Node) -> str:
+        return self.frame.capture.source.text_of(node)
 
     def none_flag(self, value: Any) -> Any:
         """Whether the value is None: a Python bool, or a run-time BOOL if that depends on the path."""

@@ -2,42 +2,40 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from pypto_pro._annotations import Ptr, Tensor, Tile
 from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
-from pypto_pro._frontend import joins, names
+from pypto_pro._frontend import joins, limits, names
 from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Frame
+from pypto_pro._frontend.guards import is_library
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.values import (
     NOTHING,
     ArrayField,
     Items,
+    Keywords,
     Kind,
     Record,
     RecordArray,
     Value,
+    any_run_time,
     describe,
     dtype_of,
     family,
     has_kind,
     is_number,
-    is_run_time,
     is_scalar,
-    plain,
 )
-from pypto_pro._functions import RegisterFunction
+from pypto_pro._functions import DeviceFunction, RegisterFunction
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError, Refusal, UnsupportedFeatureError
-
-MAX_CALL_DEPTH = 100
-MAX_EXPANSIONS = 50_000
 
 
 def _fits_annotation(annotation: Any, value: Any, in_threads: bool) -> bool:
@@ -65,7 +63,8 @@ def bind_arguments(
     context: Context, capture: Capture, args: list[Any], keywords: dict[str, Any]
 ) -> dict[str, Any]:
     declared = capture.definition.args
-    if declared.vararg or declared.kwarg:
+    is_variadic = declared.vararg or declared.kwarg
+    if is_variadic and not capture.is_wrapper:
         context.reject(
             ParserSyntaxError, NotSupported, f"`{capture.name}` has * or ** parameters", "list its parameters"
         )
@@ -77,11 +76,12 @@ def bind_arguments(
         and len(args) == len(declared.args)
         and not declared.posonlyargs
         and not declared.kwonlyargs
+        and not is_variadic
     ):
         arguments = {parameter.arg: value for parameter, value in zip(declared.args, args, strict=True)}
     else:
         try:
-            bound = inspect.signature(capture.function).bind(*args, **keywords)
+            bound = inspect.signature(capture.function, follow_wrapped=False).bind(*args, **keywords)
         except TypeError as mismatch:
             count = len(declared.posonlyargs + declared.args)
             context.reject(
@@ -90,8 +90,17 @@ def bind_arguments(
                 f"{capture.name}() {mismatch}",
                 f"it has {count} parameters, and {len(args) + len(keywords)} arguments were given",
             )
+        given = set(bound.arguments)
         bound.apply_defaults()
-        arguments = {name: plain(value) for name, value in bound.arguments.items()}
+        arguments = dict(bound.arguments)
+        for name in arguments.keys() - given:
+            arguments[name] = context.recorder.take(context.site(name), arguments[name])
+        if declared.vararg:
+            arguments[declared.vararg.arg] = Items.of(arguments[declared.vararg.arg])
+        if declared.kwarg:
+            arguments[declared.kwarg.arg] = Keywords(arguments[declared.kwarg.arg])
+    if capture.is_wrapper:  # its annotations are those of the function that it wraps
+        return arguments
     for name in arguments.keys() & capture.function.__annotations__.keys():
         try:
             annotation = capture.annotation(name)
@@ -107,11 +116,33 @@ def bind_arguments(
     return arguments
 
 
+def _capture_of(context: Context, function: FunctionType, caller: Capture) -> Capture:
+    if function not in context.helpers:
+        context.helpers[function] = Capture.of_helper(function, caller)
+    return context.helpers[function]
+
+
+def _least_expansions(context: Context, capture: Capture, depth: int = 0) -> int:
+    """A lower bound on what a call of it comes to, which shows runaway growth before any of it is compiled."""
+    known = context.least_expansions
+    if capture not in known and depth < limits.MAX_CALL_DEPTH:
+        known[capture] = total = 1  # for a recursion, which is refused in its turn
+        with contextlib.suppress(Refusal):  # its source is missing
+            visible = _visible_to(context, capture)
+            for node in capture.syntax.certain_calls:
+                callee = names.resolve(capture, visible, node)
+                if isinstance(callee, DeviceFunction):
+                    total += _least_expansions(context, callee._capture, depth + 1)
+                elif isinstance(callee, FunctionType) and not is_library(callee):
+                    total += _least_expansions(context, _capture_of(context, callee, capture), depth + 1)
+        known[capture] = total
+    return known.get(capture, 1)
+
+
 def expand(
     context: Context,
     capture: Capture,
     arguments: dict[str, Any],
-    outer_names: Mapping[str, Any],
     *,
     yields: bool = True,
 ) -> list[Edge]:
@@ -127,17 +158,18 @@ def expand(
                 "write the recursion as a loop",
             )
         frame = frame.caller
-    context.expansions += 1
-    if len(caller.path) >= MAX_CALL_DEPTH:
-        context.unsupported(f"helper calls are nested deeper than the limit of {MAX_CALL_DEPTH}")
-    if context.expansions > MAX_EXPANSIONS:
-        context.unsupported(
-            f"the kernel expands more than the limit of {MAX_EXPANSIONS} helper calls",
+    if len(caller.path) >= limits.MAX_CALL_DEPTH:
+        raise limits.FinalError(f"helper calls are nested deeper than the limit of {limits.MAX_CALL_DEPTH}")
+    if context.expansions + _least_expansions(context, capture) > limits.MAX_EXPANSIONS:
+        raise limits.FinalError(
+            f"the kernel expands more than the limit of {limits.MAX_EXPANSIONS} helper calls",
             "use a pl.range loop in place of repeated calls",
         )
+    context.expansions += 1
+    context.recorder.read(context.site(capture.name), getattr, capture.function, "__code__")
     frame = Frame(
         capture,
-        outer_names,
+        _visible_to(context, capture),
         caller,
         context.locate(),
         (*caller.path, id(node)),
@@ -148,6 +180,7 @@ def expand(
     try:
         for name, value in arguments.items():
             names.bind(context, name, value)
+        names.bind_shadowed(context)
         with context.inside(frame.block):
             context.execute(capture.definition.body)
             if context.reachable:
@@ -168,32 +201,26 @@ def result_of(context: Context, returns: list[Edge], name: str) -> Any:
     return joins.join_results(context, returns, f"the result of {name}()")
 
 
-def _visible_to(context: Context, capture: Capture) -> Mapping[str, Any]:
+def _visible_to(context: Context, capture: Capture) -> ChainMap[str, Any]:
     """On a clash, what the kernel captured wins over a helper's own closure and globals."""
-    if context.domain is Domain.THREADS:
-        return ChainMap(dict(context.constants), capture.own_names())
+    if context.domain is Domain.THREADS or capture.is_wrapper:
+        return ChainMap(dict(context.constants), *capture.own_names().maps)
     return ChainMap(dict(context.constants), *context.kernel.names().maps, *capture.own_names().maps)
 
 
-def _has_while_loop(capture: Capture) -> bool:
-    return any(isinstance(node, ast.While) for node in ast.walk(capture.definition))
-
-
-def _in_python(function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Any:
+def _in_python(context: Context, function: FunctionType, args: list[Any], keywords: dict[str, Any]) -> Any:
     """The function's result, or None if it fails, as it does at any operation."""
     try:
-        return plain(function(*args, **keywords))
+        return context.recorder.call(context.site(), function, args, keywords)
+    except limits.FinalError:
+        raise
     except Exception:
         return None
 
 
-def call_helper(
-    context: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]
-) -> Any:
-    if function not in context.helpers:
-        context.helpers[function] = Capture(function)
-    capture = context.helpers[function]
-    is_constant = not is_run_time([*args, *keywords.values()])
+def call_helper(context: Context, function: FunctionType, args: list[Any], keywords: dict[str, Any]) -> Any:
+    capture = _capture_of(context, function, context.frame.capture)
+    is_constant = not any_run_time(*args, *keywords.values())
     attempt = context.mark()
     try:
         with context.inside(attempt):
@@ -205,17 +232,16 @@ def call_helper(
                     "mark it @pl.vector_function, or call it in the kernel and pass the result",
                 )
             arguments = bind_arguments(context, capture, args, keywords)
-            returns = expand(context, capture, arguments, _visible_to(context, capture))
+            returns = expand(context, capture, arguments)
             result = result_of(context, returns, capture.name)
     except Refusal:
         # A function that is no kernel code can still compute a constant.
-        may_fold = is_constant and context.expansions <= MAX_EXPANSIONS
-        if not may_fold or (constant := _in_python(function, args, keywords)) is None:
+        if not is_constant or (constant := _in_python(context, function, args, keywords)) is None:
             raise
     else:
         # So can one whose result is a run-time value only because loops are never unrolled.
-        may_fold = is_constant and has_kind(result, Kind.SCALAR) and _has_while_loop(capture)
-        if not may_fold or not is_number(constant := _in_python(function, args, keywords)):
+        may_fold = is_constant and has_kind(result, Kind.SCALAR) and capture.syntax.has_while_loop
+        if not may_fold or not is_number(constant := _in_python(context, function, args, keywords)):
             return result
     context.builder.discard(attempt)
     return constant
@@ -244,8 +270,8 @@ def pass_into_body(context: Context, value: Any) -> Any:
         return passed
     if isinstance(value, (Record, RecordArray, ArrayField)):
         return replace(value, value=context.builder.pass_argument(value.value))
-    if isinstance(value, (tuple, list)) and is_run_time(value):
-        return Items.of((pass_into_body(context, item) for item in value), getattr(value, "names", ()))
+    if isinstance(value, Items) and value.is_run_time:
+        return Items.of((pass_into_body(context, item) for item in value), value.names)
     return value
 
 
@@ -268,9 +294,9 @@ def call_register_function(
         )
     arguments = bind_arguments(context, capture, args, keywords)
     if context.domain is Domain.REGISTERS:
-        expand(context, capture, arguments, _visible_to(context, capture), yields=False)
+        expand(context, capture, arguments, yields=False)
         return
     with body(context, capture.name, None):
         arguments = {name: pass_into_body(context, value) for name, value in arguments.items()}
-        expand(context, capture, arguments, _visible_to(context, capture), yields=False)
+        expand(context, capture, arguments, yields=False)
     context.emit("call")

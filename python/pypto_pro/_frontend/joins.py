@@ -1,33 +1,36 @@
 """Where paths meet: one value for a name that had a different one on each.
 
-Such a name becomes a variable, which each path assigns. Every name is joined, and the core removes
-the variables that nobody reads.
+Such a name becomes a variable, which each path assigns. Every name but a block's temporaries is joined,
+and the core removes the variables that nobody reads.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pypto_pro._dtypes import DataType
 from pypto_pro._frontend import names
 from pypto_pro._frontend.context import RESULT, Context, Edge
 from pypto_pro._frontend.plans import Parts, Plan, Slot, build, fill, leaves, parts_of, plan_for, snapshot
 from pypto_pro._frontend.values import (
     NOTHING,
+    Items,
     Kind,
-    Record,
     TilePointer,
     Unusable,
     Value,
     Watched,
     dtype_of,
     family,
+    handles_in,
     is_left_by_earlier_trip,
     is_register,
     is_scalar,
     may_change,
+    names_of,
     peek,
 )
 
@@ -44,22 +47,30 @@ def _fill_edges(
                 fill(context, plan, joined, value)
 
 
+def _losses(joined: Any, values: Sequence[Any]) -> Iterator[tuple[DataType, DataType]]:
+    """The dtypes kept and lost where a join converts a float to an integer, or either to a BOOL."""
+    if isinstance(joined, Items) and joined.is_run_time:
+        rows = [value for value in values if isinstance(value, (tuple, list)) and len(value) == len(joined)]
+        for part, *column in zip(joined, *rows, strict=True):
+            yield from _losses(part, column)
+    elif is_scalar(joined):
+        kept, rank = dtype_of(joined), ["bool", "int", "float"].index
+        dtypes = (dtype_of(value) for value in values if is_scalar(value))
+        yield from ((kept, dtype) for dtype in dtypes if rank(family(dtype)) > rank(family(kept)))
+
+
 def _warning_of_loss(
     context: Context, name: str, joined: Any, values: Sequence[Any]
 ) -> Callable[[], None] | None:
-    """For a join that converts a float to an integer, or either to a BOOL."""
-    if not is_scalar(joined):
+    if (loss := next(_losses(joined, values), None)) is None:
         return None
-    kept, rank = dtype_of(joined), ["bool", "int", "float"].index
-    dtypes = [dtype_of(value) for value in values if is_scalar(value)]
-    lost = next((dtype for dtype in dtypes if rank(family(dtype)) > rank(family(kept))), None)
-    if lost is None:
-        return None
+    kept, lost = loss
     location = context.locate()
 
     def warn() -> None:
         context.builder.locate(location)
         subject = "the helper's result" if name == RESULT else f"`{name}`"
+        subject = f"an element of {subject}" if isinstance(joined, Items) else subject
         message = f"{subject} keeps its first dtype, {kept!r}, so a {lost!r} assigned to it is converted"
         context.builder.remark(
             True, "suspicious", message, "give it the same dtype on every path, as in `total = 0.0`"
@@ -77,12 +88,8 @@ def _watched(context: Context, name: str, joined: Any, bindings: Sequence[Any]) 
     return Watched(joined, unread, warn) if unread or warn else joined
 
 
-def _changing_parts(value: Any) -> set[Value]:
-    if isinstance(value, (tuple, list)):
-        return {part for item in value for part in _changing_parts(item)}
-    if isinstance(value, Record):
-        return {value.value}
-    return {value} if is_register(value) or (may_change(value) and not is_scalar(value)) else set()
+def _is_changing(handle: Value) -> bool:
+    return handle.kind is Kind.RECORD or is_register(handle) or may_change(handle)
 
 
 def _is_held_by_others(context: Context, name: str, values: Sequence[Any], edges: Sequence[Edge]) -> bool:
@@ -90,13 +97,13 @@ def _is_held_by_others(context: Context, name: str, values: Sequence[Any], edges
 
     `if found: kept = tile` must then copy, because the next trip of a loop gives `tile` another slot.
     """
-    parts = _changing_parts(values) if edges else set()
-    return bool(parts) and any(
-        parts & _changing_parts(peek(bound))
-        for edge in edges
-        for other, bound in {**context.frame.names, **edge.values}.items()
-        if other != name
-    )
+    changing = {handle for value in values for handle in handles_in(value) if _is_changing(handle)}
+
+    def holders(handle: Value, edge: Edge) -> Iterator[str]:
+        yield from edge.bindings.holders(handle)
+        yield from (other for other in context.frame.names.holders(handle) if other not in edge.values)
+
+    return any(other != name for edge in edges for handle in changing for other in holders(handle, edge))
 
 
 def join(context: Context, edges: Sequence[Edge], name: str, before: Any = NOTHING) -> Any:
@@ -125,7 +132,7 @@ def _first_guess(context: Context, value: Any) -> Plan:
     if isinstance(value, (tuple, list, TilePointer)):
         is_pointer = isinstance(value, TilePointer)
         guesses = tuple(_first_guess(context, part) for part in parts_of(value, is_pointer))
-        return Parts(guesses, getattr(value, "names", ()), is_pointer)
+        return Parts(guesses, names_of(value), is_pointer)
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pypto_pro import _annotations, _core, _errors
 from pypto_pro._dtypes import ENUM_NUMBERS, DataType, LanguageEnum
+from pypto_pro._frontend import limits
 from pypto_pro._frontend.values import NOTHING, Items, Record, TilePointer, Value, describe, dtype_of, plain
 
 _UNTYPED = (DataType.BOOL.value, DataType.INT64.value, DataType.FP32.value)
@@ -42,6 +43,7 @@ def lower(builder: _core.Builder, value: Any) -> Value | None:
     if isinstance(value, float):
         return builder.real(value)
     if isinstance(value, (tuple, list, range)):
+        limits.check_items(len(value) if isinstance(value, range) else 0)
         description = describe(value) if isinstance(value, Items) and value.names else ""
         return builder.tuple([lower(builder, item) for item in value], description)
     if isinstance(value, DataType):

@@ -5,29 +5,79 @@ from __future__ import annotations
 import ast
 import builtins
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 from pypto_pro._errors import InvalidOperation, NameNotFound
 from pypto_pro._frontend.context import Context, Domain
+from pypto_pro._frontend.limits import FinalError
+from pypto_pro._frontend.source import Capture
+from pypto_pro._frontend.surroundings import Released
+from pypto_pro._frontend.syntax import targets_of
 from pypto_pro._frontend.values import (
     NOTHING,
-    Kind,
     Unusable,
     Value,
     Watched,
     is_left_by_earlier_trip,
     is_register,
+    is_same,
     may_change,
     peek,
     plain,
 )
-from pypto_pro._operations import VF, find_operation
+from pypto_pro._operations import VF, Operation, find_operation
 from pypto_pro._rejections import ParserTypeError, UndefinedVariableError, suggestion
 
 _BUILTIN_NAMES = """len min max abs sum round int float bool list tuple range isinstance type
     pow divmod str dict any all sorted reversed zip enumerate getattr hasattr"""
 BUILTINS = {name: getattr(builtins, name) for name in _BUILTIN_NAMES.split()}
+
+
+def _by_spelling(name: str) -> Any:
+    """Builtins, and the names that are recognised whether they are imported or not."""
+    spelled = {"vf": VF, "pl": sys.modules["pypto_pro.language"], "constexpr": find_operation("constexpr")}
+    return BUILTINS.get(name) or spelled.get(name, NOTHING)
+
+
+def _captured(context: Context, name: str) -> Any:
+    frame = context.frame
+    scope = next((scope for scope in frame.outer_names.maps if name in scope), None)
+    if scope is None:
+        return NOTHING
+    value, function = scope[name], frame.capture.function
+    own = frame.capture.own_names().get(name, value) if frame.caller else value
+    if isinstance(value, Released):
+        if name not in function.__code__.co_freevars or id(own) != value.identity:
+            raise FinalError(
+                f"`{name}` is a local of the function that defined the kernel, and is gone by now",
+                f"a kernel keeps only what it is seen to use: read `{name}` in its body, into another name",
+            )
+        value = own
+    elif not (name in context.constants or isinstance(own, Released) or is_same(own, value)):
+        context.locate()
+        context.builder.remark(
+            True,
+            "suspicious",
+            f"`{name}` is here what the kernel sees under that name, not the `{name}` of {frame.capture.name}()",
+            "on a clash the kernel's variable wins, as on the device: rename one of the two",
+        )
+    if scope is function.__globals__ or scope is context.kernel.function.__globals__:
+        return context.recorder.read(context.site(name), dict.get, scope, name)
+    return context.recorder.take(context.site(name), value)
+
+
+def _shadowed(context: Context) -> dict[str, None]:
+    lesson: dict[str, None] = context.lessons.setdefault((context.side, context.frame.path), {})
+    return lesson
+
+
+def bind_shadowed(context: Context) -> None:
+    """A name that the function both reads as a captured value and assigns starts with that value."""
+    for name in _shadowed(context):
+        if (value := _captured(context, name)) is not NOTHING:
+            context.frame.names[name] = value
 
 
 def find(context: Context, name: str) -> Any:
@@ -40,12 +90,27 @@ def find(context: Context, name: str) -> Any:
         return value
     if name == "vf" and context.domain is Domain.REGISTERS:
         return VF
-    value = frame.outer_names.get(name, NOTHING)
-    if value is not NOTHING:
-        return plain(value)
-    # These are recognised by their spelling, imported or not.
-    spelled = {"vf": VF, "pl": sys.modules["pypto_pro.language"], "constexpr": find_operation("constexpr")}
-    return BUILTINS.get(name) or spelled.get(name, NOTHING)
+    is_local = name in frame.capture.syntax.locals
+    may_be_carried = is_local and isinstance(plain(frame.outer_names.get(name)), (int, float, tuple, list))
+    if not may_be_carried and from_first_arm(context, name) is not NOTHING:
+        return NOTHING
+    value = _captured(context, name)
+    if may_be_carried and not frame.enclosing:
+        frame.names[name] = value
+    elif may_be_carried and name not in _shadowed(context):
+        _shadowed(context)[name] = None
+        context.must_retry = True
+    return _by_spelling(name) if value is NOTHING else value
+
+
+def resolve(capture: Capture, outer_names: Mapping[str, Any], node: ast.expr) -> Any:
+    """What a captured name or an attribute of a module stands for, without evaluating anything. Or NOTHING."""
+    if isinstance(node, ast.Attribute):
+        owner = resolve(capture, outer_names, node.value)
+        return vars(owner).get(node.attr, NOTHING) if isinstance(owner, ModuleType) else NOTHING
+    if not isinstance(node, ast.Name) or node.id in capture.syntax.locals:
+        return NOTHING
+    return outer_names[node.id] if node.id in outer_names else _by_spelling(node.id)
 
 
 def offer_to_later_trips(context: Context, before: dict[str, Any]) -> None:
@@ -102,9 +167,8 @@ def has_other_names(context: Context, name: str, value: Any) -> bool:
     """Whether the value is a register that this function or its callers also know by another name."""
     frame = context.frame if is_register(value) else None
     while frame is not None:
-        for alias, bound in frame.names.items():
-            if peek(bound) is value and (frame is not context.frame or alias != name):
-                return True
+        if any(frame is not context.frame or alias != name for alias in frame.names.aliases(value)):
+            return True
         frame = frame.caller
     return False
 
@@ -127,28 +191,25 @@ def bind(context: Context, name: str, value: Any) -> None:
         return
     if isinstance(value, Value):
         context.builder.set_name(value, name)
-        if value.kind is not Kind.SCALAR:
-            context.bound_names.setdefault(value, {})[id(context.frame), name] = context.frame
     context.frame.names[name] = value
 
 
-def assigned_in(context: Context, statements: Sequence[ast.stmt]) -> list[str]:
-    """The names that the statements may bind on this side."""
-    return list(
-        dict.fromkeys(
-            _assigned_in(statements, "section_cube" if context.side == "vector" else "section_vector")
-        )
-    )
+def _is_other_sides_section(context: Context, node: ast.stmt) -> bool:
+    call = node.items[0].context_expr if isinstance(node, ast.With) else None
+    if not isinstance(call, ast.Call):
+        return False
+    opened = resolve(context.frame.capture, context.frame.outer_names, call.func)
+    return isinstance(opened, Operation) and opened.side not in (None, context.side)
 
 
-def _assigned_in(statements: Sequence[ast.stmt], skipped_section: str) -> Iterator[str]:
-    pending = list(reversed(statements))
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.With) and ast.unparse(node.items[0].context_expr).endswith(
-            f".{skipped_section}()"
-        ):
-            continue
-        for target in getattr(node, "targets", None) or [getattr(node, "target", None)]:
-            yield from (name.id for name in getattr(target, "elts", [target]) if isinstance(name, ast.Name))
-        pending += reversed([*getattr(node, "body", ()), *getattr(node, "orelse", ())])
+def assigned_in(context: Context, node: ast.stmt) -> list[str]:
+    """The names that the statement may bind on this side, and that may be read where its paths meet."""
+    frame = context.frame
+    if node not in frame.assigned:
+        dead = () if context.joins_temporaries else frame.capture.syntax.temporaries
+        found = [name for name in targets_of(node) if name not in dead]
+        if not _is_other_sides_section(context, node):
+            for inner in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
+                found += assigned_in(context, inner)
+        frame.assigned[node] = list(dict.fromkeys(found))
+    return frame.assigned[node]

@@ -8,23 +8,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported, OutOfRange
-from pypto_pro._frontend import joins, names, records
+from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported
+from pypto_pro._frontend import joins, names, plans, records
 from pypto_pro._frontend.context import RESULT, Context, Domain, Edge
 from pypto_pro._frontend.values import (
     NOTHING,
+    Items,
     Kind,
     TilePointer,
+    any_run_time,
     constant_of,
     describe,
     dtype_of,
     has_kind,
+    is_list,
     is_number,
     is_run_time,
     is_scalar,
-    plain,
 )
-from pypto_pro._operations import Operation
+from pypto_pro._operations import Form, Operation
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
 _Rule = tuple[Callable[..., Any], str]
@@ -52,7 +54,6 @@ _COMPARISONS: dict[type, _Rule] = {
     ast.Gt: (operator.gt, "scalar.gt"),
     ast.GtE: (operator.ge, "scalar.ge"),
 }
-_MAX_FOLDED_BITS = 1 << 16
 
 
 def _as_tuple(value: Any) -> Any:
@@ -64,19 +65,10 @@ def _require_results(context: Context, *operands: Any) -> None:
         context.reject(ParserTypeError, InvalidType, "a call here has no result to use")
 
 
-def _is_too_large_to_fold(op: ast.operator, left: Any, right: Any) -> bool:
-    """Python would take minutes, or all memory, over `2**2**40`."""
-    if not isinstance(left, int) or not isinstance(right, int) or right <= _MAX_FOLDED_BITS:
-        return False
-    return (isinstance(op, ast.Pow) and abs(left) > 1) or (isinstance(op, ast.LShift) and left != 0)
-
-
 def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
     function, name = _BINARY[type(op)]
-    if _is_too_large_to_fold(op, left, right):
-        context.reject(ParserTypeError, OutOfRange, "this constant is far too large for 64 bits")
     try:
-        result = plain(function(left, right))
+        result = context.operate(function, left, right)
     except (ZeroDivisionError, ValueError):
         if not name:
             raise
@@ -87,9 +79,11 @@ def _fold(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
 def binary(context: Context, op: ast.operator, left: Any, right: Any) -> Any:
     _require_results(context, left, right)
     if isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)) and isinstance(op, ast.Add):
-        return (*left, *right)
+        return Items.of((*left, *right), is_list=is_list(left))
     if not is_run_time(left) and not is_run_time(right):
-        return _fold(context, op, left, right)
+        result = _fold(context, op, left, right)
+        is_repeated = isinstance(result, tuple) and (is_list(left) or is_list(right))
+        return Items.of(result, is_list=True) if is_repeated else result
     if has_kind(left, Kind.POINTER) or has_kind(right, Kind.POINTER):
         if not isinstance(op, ast.Add) or not has_kind(left, Kind.POINTER):
             context.unsupported(
@@ -145,7 +139,8 @@ def evaluate_unary(context: Context, node: ast.UnaryOp) -> Any:
         return value
     if is_run_time(value):
         return context.emit("scalar.neg" if isinstance(node.op, ast.USub) else "scalar.invert", value)
-    return -value if isinstance(node.op, ast.USub) else ~(int(value) if isinstance(value, bool) else value)
+    function = operator.neg if isinstance(node.op, ast.USub) else operator.invert
+    return context.operate(function, int(value) if isinstance(value, bool) else value)
 
 
 def truth(context: Context, value: Any) -> Any:
@@ -153,7 +148,7 @@ def truth(context: Context, value: Any) -> Any:
     _require_results(context, value)
     value = constant_of(value)
     if not is_run_time(value):
-        return bool(value)
+        return bool(value if isinstance(value, (int, tuple, list)) else context.operate(bool, value))
     if not is_scalar(value):
         context.reject(ParserTypeError, InvalidType, f"a condition must be a scalar, not {describe(value)}")
     return context.emit("convert", value, dtype_of(True))
@@ -214,7 +209,7 @@ def _compare(context: Context, op: ast.cmpop, left: Any, right: Any) -> Any:
         result = _equality_with_none(context, op, left, right)
         return context.emit(name, left, right) if result is None else result
     try:
-        return plain(function(_as_tuple(left), _as_tuple(right)))
+        return context.operate(function, _as_tuple(left), _as_tuple(right))
     except TypeError:
         context.unsupported(
             f"{describe(left)} and {describe(right)} have no order", "compare them with == or !="
@@ -233,11 +228,11 @@ def _in_range(context: Context, value: Any, call: ast.Call) -> Any:
 
 
 def _contains(context: Context, value: Any, container: ast.expr) -> Any:
-    if isinstance(container, ast.Call) and calls(context, container, "range"):
+    if isinstance(container, ast.Call) and is_form(context, container, Form.RANGE):
         return _in_range(context, value, container)
     items = records.as_list(context, context.evaluate(container))
     if not is_run_time(value) and not is_run_time(items):
-        return _as_tuple(value) in _as_tuple(items)
+        return context.operate(operator.contains, _as_tuple(items), _as_tuple(value))
     if not isinstance(items, (tuple, list)):
         context.reject(
             ParserSyntaxError,
@@ -263,6 +258,8 @@ def _identical(context: Context, left: Any, right: Any) -> Any:
             "at run time, `is` can only test a Ptr against None",
             "compare values with ==",
         )
+    if left is not right and isinstance(left, (tuple, list)) and isinstance(right, (tuple, list)):
+        context.unsupported("`is` cannot compare lists or tuples, which are values in a kernel", "use ==")
     return left is right
 
 
@@ -270,7 +267,7 @@ def evaluate_comparison(context: Context, node: ast.Compare) -> Any:
     left = context.evaluate(node.left)
     if len(node.ops) > 1:
         operands = [left, *map(context.evaluate, node.comparators)]
-        if is_run_time(operands) or not all(type(op) in _COMPARISONS for op in node.ops):
+        if any_run_time(*operands) or not all(type(op) in _COMPARISONS for op in node.ops):
             context.reject(
                 ParserSyntaxError, NotSupported, "comparisons cannot be chained", "write `a < b and b < c`"
             )
@@ -287,18 +284,23 @@ def evaluate_comparison(context: Context, node: ast.Compare) -> Any:
     return negation(context, result) if isinstance(op, (ast.NotIn, ast.IsNot)) else result
 
 
-def calls(context: Context, node: ast.expr, form: str) -> bool:
-    """Whether the node is a call of the special form, however that is spelled."""
+def operation_called(context: Context, node: ast.expr) -> Operation | None:
+    """If the node is a call of an operation, however that is spelled."""
     if not isinstance(node, ast.Call):
-        return False
+        return None
     root = node.func
     while isinstance(root, ast.Attribute):
         root = root.value
     owner = names.find(context, root.id) if isinstance(root, ast.Name) else NOTHING
     if owner is NOTHING or is_run_time(owner):
-        return False
+        return None
     callee = context.evaluate(node.func)
-    return isinstance(callee, Operation) and callee.name == form
+    return callee if isinstance(callee, Operation) else None
+
+
+def is_form(context: Context, node: ast.expr, form: Form) -> bool:
+    operation = operation_called(context, node)
+    return operation is not None and operation.form is form
 
 
 def range_arguments(context: Context, call: ast.Call) -> list[Any]:
@@ -314,7 +316,7 @@ def range_arguments(context: Context, call: ast.Call) -> list[Any]:
 
 def condition(context: Context, test: ast.expr) -> Any:
     """The truth of the test of an `if` or a conditional expression."""
-    if not isinstance(test, ast.Call) or not calls(context, test, "constexpr"):
+    if not isinstance(test, ast.Call) or not is_form(context, test, Form.CONSTEXPR):
         return truth(context, context.evaluate(test))
     value = constant_of(context.evaluate(test.args[0])) if len(test.args) == 1 and not test.keywords else None
     if not isinstance(value, int):
@@ -351,7 +353,7 @@ def evaluate_conditional(context: Context, node: ast.IfExp) -> Any:
             f"this chooses between {describe(first)} and {describe(second)}",
             "make both integers or both floats",
         )
-    if is_scalar(first) and is_scalar(second) and dtype_of(first) is dtype_of(True) is not dtype_of(second):
+    if is_scalar(first) and is_scalar(second) and dtype_of(second).is_int():
         with context.inside(edges[0].mark):  # or the join would cut the integer down to a BOOL
-            edges[0].values[RESULT] = context.emit("convert", first, dtype_of(0))
+            edges[0].values[RESULT] = plans.widened_bool(context, first)
     return joins.join_results(context, edges, "this expression")

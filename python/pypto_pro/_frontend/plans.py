@@ -24,7 +24,10 @@ from pypto_pro._frontend.values import (
     has_kind,
     is_register,
     is_run_time,
+    is_same,
     is_scalar,
+    names_of,
+    plain,
 )
 from pypto_pro._record_layout import RecordLayout
 
@@ -63,25 +66,18 @@ def leaves(plan: Plan) -> list[Plan]:
 
 def parts_of(value: Any, is_pointer: bool) -> Sequence[Any]:
     if not is_pointer:
-        return tuple(value)
+        return tuple(map(plain, value))
     return (value.tile, value.offset) if isinstance(value, TilePointer) else (value, 0)
-
-
-def _is_same(a: Any, b: Any) -> bool:
-    if a is b:
-        return True
-    if isinstance(a, Value) and isinstance(b, Value):
-        return bool(a.constant is not None and (a.dtype, repr(a.constant)) == (b.dtype, repr(b.constant)))
-    return type(a) is type(b) and not is_run_time(a) and not is_run_time(b) and repr(a) == repr(b)
 
 
 def _is_shared(values: Sequence[Any], before: Any) -> bool:
     first = values[0]
-    if not all(_is_same(first, value) for value in values):
-        return False
     # A scalar made on the way holds only for those threads that took the path last.
     is_computed = has_kind(first, Kind.SCALAR) and first.constant is None
-    return first is before or not (is_computed or isinstance(first, (tuple, TilePointer)))
+    may_hold_computed = isinstance(first, (Items, TilePointer)) and is_run_time(first)
+    if (is_computed or may_hold_computed) and first is not before:
+        return False
+    return all(value is first if may_hold_computed else is_same(first, value) for value in values)
 
 
 def _scalar_type(values: Sequence[Any]) -> _core.Type:
@@ -91,6 +87,10 @@ def _scalar_type(values: Sequence[Any]) -> _core.Type:
         lambda a, b: a if a is b else DTYPES[int(_core.promote(a.value, b.value))], alike
     )
     return _core.Type(Kind.SCALAR, widest.value)
+
+
+def widened_bool(context: Context, scalar: Any) -> Any:
+    return context.emit("convert", scalar, DataType.INT64) if dtype_of(scalar) is DataType.BOOL else scalar
 
 
 def _common_type(values: Sequence[Value]) -> _core.Type | None:
@@ -130,11 +130,11 @@ def _parts_for(context: Context, values: Sequence[Any], share: bool) -> Parts | 
         return None
     positions: dict[str, int] = {}
     for value in values:
-        for position, name in enumerate(getattr(value, "names", ())):
+        for position, name in enumerate(names_of(value)):
             if positions.setdefault(name, position) != position:
                 return Unusable(f"its field `{name}` is not at the same position in all of them")
     plans = tuple(plan_for(context, column, share=share) for column in zip(*rows, strict=True))
-    return Parts(plans, getattr(values[0], "names", ()), is_pointer)
+    return Parts(plans, names_of(values[0]), is_pointer)
 
 
 def _difference(values: Sequence[Any]) -> Unusable:

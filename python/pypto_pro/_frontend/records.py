@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, OutOfRange
-from pypto_pro._frontend.context import Context
+from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported, OutOfRange
+from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.values import (
     ArrayField,
     Items,
-    Kind,
     Record,
     RecordArray,
     constant_of,
     describe,
     dtype_of,
-    has_kind,
     is_scalar,
     plain,
 )
@@ -32,13 +31,11 @@ _RESERVED = frozenset(_RESERVED_NAMES.split())
 _MAX_BYTES = 1 << 20
 
 
-def _holds_tiles(value: Any) -> bool:
-    return has_kind(value, Kind.TILE) or (isinstance(value, tuple) and any(map(_holds_tiles, value)))
-
-
-def make_items(context: Context, items: list[Any], names: tuple[str, ...] = ()) -> Items:
-    made = Items.of(items, names)
-    if _holds_tiles(made):
+def make_items(
+    context: Context, items: Iterable[Any], names: tuple[str, ...] = (), *, is_list: bool = False
+) -> Items:
+    made = Items.of(items, names, is_list=is_list)
+    if made.holds_tiles:
         made.mark = context.mark()
     return made
 
@@ -131,10 +128,22 @@ def as_list(context: Context, value: Any) -> Any:
     """The elements of an array field; anything else as it is."""
     if not isinstance(value, ArrayField):
         return value
-    return [element(context, value, index) for index in range(value.field.length or 0)]
+    return Items.of(element(context, value, index) for index in range(value.field.length or 0))
+
+
+def _require_writable(context: Context) -> None:
+    """A vector function runs later, on the V pipe, with a copy of its arguments. Threads take no structs."""
+    if context.domain is not Domain.KERNEL:
+        context.reject(
+            ParserSyntaxError,
+            NotSupported,
+            f"a struct's field cannot be assigned inside {context.domain.value}, which only has a copy of the struct",
+            "assign it in the kernel or in a plain helper; for a value that changes here, use a local name",
+        )
 
 
 def write_field(context: Context, record: Record, name: str, value: Any) -> None:
+    _require_writable(context)
     field = _field(context, record, name, ParserTypeError)
     if field.length is None:
         context.emit("record.set", record, field.offset, field.dtype, value)
@@ -177,6 +186,7 @@ def element(context: Context, array: RecordArray | ArrayField, index: Any) -> An
 
 
 def write_element(context: Context, array: ArrayField, index: Any, value: Any) -> None:
+    _require_writable(context)
     field = array.field
     context.emit(
         "record.set",

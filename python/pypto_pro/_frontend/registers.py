@@ -9,8 +9,8 @@ from typing import Any
 
 from pypto_pro._errors import InvalidOperation
 from pypto_pro._frontend import names
-from pypto_pro._frontend.context import Context, Targets
-from pypto_pro._frontend.values import Kind, Value, Watched, has_kind, is_register, peek
+from pypto_pro._frontend.context import Context, Frame, Targets
+from pypto_pro._frontend.values import Kind, Value, Watched, has_kind, is_register
 from pypto_pro._rejections import ParserSyntaxError
 
 
@@ -33,12 +33,17 @@ def _warn_of_alias(context: Context, alias: str, written: str, line: int, is_war
 
 def _watch_aliases(context: Context, register: Value, written: str, line: int) -> None:
     """Reading another name of a register after it was overwritten is where the generations differ."""
-    for (_, alias), frame in context.bound_names.get(register, {}).items():
-        bound = frame.names.get(alias)
-        if peek(bound) is register and (frame is not context.frame or alias != written):
-            # Writing a parameter is how a nested function gives a result, so that is only a note.
-            warn = functools.partial(_warn_of_alias, context, alias, written, line, frame is context.frame)
-            frame.names[alias] = Watched(register, [bound] if isinstance(bound, Watched) else [], warn)
+    frame: Frame | None = context.frame
+    while frame is not None:
+        for alias in list(frame.names.aliases(register)):
+            if frame is not context.frame or alias != written:
+                # Writing a parameter is how a nested function gives a result, so that is only a note.
+                warn = functools.partial(
+                    _warn_of_alias, context, alias, written, line, frame is context.frame
+                )
+                bound = frame.names[alias]
+                frame.names[alias] = Watched(register, [bound] if isinstance(bound, Watched) else [], warn)
+        frame = frame.caller
 
 
 def evaluate_into(context: Context, call: ast.expr, targets: Sequence[ast.expr]) -> Any:

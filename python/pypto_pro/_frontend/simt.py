@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -109,8 +108,7 @@ def _by_first_signature(
 def _expand(context: Context, function: ThreadFunction, args: list[Any]) -> list[Edge]:
     capture = function._capture
     arguments = _by_first_signature(context, function, helpers.bind_arguments(context, capture, args, {}))
-    visible = ChainMap(dict(context.constants), capture.own_names())
-    return helpers.expand(context, capture, arguments, visible, yields=function.max_threads is None)
+    return helpers.expand(context, capture, arguments, yields=function.max_threads is None)
 
 
 def start(context: Context, function: Any, threads: Any, args: list[Any], keywords: dict[str, Any]) -> None:
@@ -160,7 +158,9 @@ def as_threads(context: Context, block: Block) -> Iterator[None]:
     context.sections.add("vector")
     builder.in_section = True
     with helpers.body(context, frame.capture.name, block.max_threads):
-        frame.names = {name: helpers.pass_into_body(context, value) for name, value in frame.names.items()}
+        frame.names.assign(
+            {name: helpers.pass_into_body(context, value) for name, value in frame.names.items()}
+        )
         context.emit("simt.begin", *block.extents)
         context.emit("simt.begin_grid", *map(builder.pass_argument, grid))
         yield

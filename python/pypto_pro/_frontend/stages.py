@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from pypto_pro._errors import InvalidOperation, InvalidVal
@@ -18,7 +18,15 @@ def is_stage(context: Context, function: Any) -> bool:
     return context.is_pipelined and getattr(function, "_is_pipeline_stage", False)
 
 
-def call(context: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Any:
+def starts_stage(context: Context, function: Any) -> bool:
+    """A decorator's wrapper inherits the mark, and the function that it wraps is then part of it."""
+    return (
+        is_stage(context, function)
+        and getattr(context.frame.capture.function, "__wrapped__", None) is not function
+    )
+
+
+def call(context: Context, function: FunctionType, args: list[Any], keywords: dict[str, Any]) -> Any:
     def refuse(problem: str, hint: str = "") -> None:
         context.reject(
             ParserSyntaxError, InvalidOperation, f"the stage `{function.__name__}` {problem}", hint

@@ -11,8 +11,19 @@ from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
 from pypto_pro._frontend import access, joins, names, operators, records, registers
 from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Guess, Loop
+from pypto_pro._frontend.syntax import global_names
 from pypto_pro._frontend.values import NOTHING, describe, plain
+from pypto_pro._operations import Form
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
+
+
+def _require_settled_names(context: Context, node: ast.expr) -> None:
+    """Python would run such an expression with what its names hold then. Here it gets what they hold now."""
+    for name in global_names(compile(ast.Expression(node), "", "eval")):
+        if context.frame.capture.syntax.is_assigned_after(name, node):
+            context.unsupported(
+                f"this reads `{name}` later, and `{name}` is assigned again below", "use two names"
+            )
 
 
 def _result(context: Context, node: ast.expr, targets: Sequence[ast.expr] = ()) -> Any:
@@ -33,6 +44,8 @@ def _result(context: Context, node: ast.expr, targets: Sequence[ast.expr] = ()) 
             f"{describe(value)} cannot be a value in a kernel",
             "use a tuple or pl.make_tuple",
         )
+    if isinstance(node, (ast.Lambda, ast.GeneratorExp)):
+        _require_settled_names(context, node)
     return value
 
 
@@ -136,13 +149,13 @@ def branch(context: Context, node: ast.If) -> None:
     if isinstance(test, bool):
         context.execute(node.body if test else node.orelse)
         return
-    assigned = names.assigned_in(context, [node])
+    assigned = names.assigned_in(context, node)
     before = _bindings(context, assigned)
     context.locate()
     construct = context.builder.add_if(test)
     edges = []
     for region, statements in enumerate((node.body, node.orelse)):
-        context.frame.names.update(before)
+        context.frame.names.assign(before)
         context.reachable = True
         with context.inside(construct, region), _pushed(context.frame.enclosing, before), context.path():
             context.execute(statements)
@@ -151,9 +164,9 @@ def branch(context: Context, node: ast.If) -> None:
         names.offer_to_later_trips(context, before)
     context.reachable = bool(edges)
     if len(edges) == 1:
-        context.frame.names.update(edges[0].values)
+        context.frame.names.assign(edges[0].values)
     elif edges:
-        context.frame.names.update(
+        context.frame.names.assign(
             {name: joins.join(context, edges, name, before[name]) for name in assigned}
         )
 
@@ -172,14 +185,14 @@ def _loop(
             "set a flag before `break`, and test it afterwards",
         )
     frame = context.frame
-    assigned = names.assigned_in(context, [node])
+    assigned = names.assigned_in(context, node)
     entry = Edge(context.mark(), _bindings(context, assigned))
     carried = {name: joins.Carried(context, name, entry) for name in assigned}
     context.locate()
     construct = open_loop()
     with context.inside(construct), _pushed(frame.enclosing, entry.values):
         heads = {name: variable.at_top() for name, variable in carried.items()}
-        frame.names.update(heads)
+        frame.names.assign(heads)
         guess = Guess([head for head in heads.values() if head.value is None or head.value is NOTHING])
         start_trip(construct)
         loop = Loop(assigned, construct, context.mark())
@@ -194,13 +207,13 @@ def _loop(
                 loop.edges.append(Edge(context.mark(), _bindings(context, assigned)))
     context.reachable = True
     was_refused = guess.refusal is not None
-    frame.names.update({name: variable.after(loop.edges, was_refused) for name, variable in carried.items()})
+    frame.names.assign({name: variable.after(loop.edges, was_refused) for name, variable in carried.items()})
     if guess.refusal is not None and not context.must_retry:
         raise guess.refusal
 
 
 def for_loop(context: Context, node: ast.For) -> None:
-    if not isinstance(node.iter, ast.Call) or not operators.calls(context, node.iter, "range"):
+    if not isinstance(node.iter, ast.Call) or not operators.is_form(context, node.iter, Form.RANGE):
         is_builtin = isinstance(node.iter, ast.Call) and ast.unparse(node.iter.func) == "range"
         context.reject(
             ParserSyntaxError,
@@ -271,9 +284,8 @@ def leave_function(context: Context, node: ast.Return) -> None:
 
 def section(context: Context, node: ast.With) -> None:
     call = node.items[0].context_expr
-    side = next(
-        (side for side in ("vector", "cube") if operators.calls(context, call, f"section_{side}")), None
-    )
+    opened = operators.operation_called(context, call)
+    side = opened.side if opened else None
     if side is None or not isinstance(call, ast.Call):
         context.unsupported("`with` can only open pl.section_vector() or pl.section_cube() in a kernel")
     if len(node.items) > 1 or call.args or call.keywords or node.items[0].optional_vars:

@@ -7,31 +7,63 @@ classes here hold several of those, or mark a name that needs care when it is re
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pypto_pro import _core
+from pypto_pro._annotations import TileType
 from pypto_pro._core import Kind as Kind
 from pypto_pro._core import Value as Value
 from pypto_pro._dtypes import DTYPES, DataType
+from pypto_pro._frontend import limits
+from pypto_pro._locking import cached_property
 from pypto_pro._record_layout import Field, RecordLayout
 
 
 class Items(tuple[Any, ...]):
-    """A tuple or list built in a kernel; with `names`, a named tuple."""
+    """A tuple or list built in a kernel; with `names`, a named tuple. No other sequence holds run-time values."""
 
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...]
+    is_list: bool
+    """Only Python can tell."""
+    # Summaries of the elements, so that nothing has to walk nested tuples.
+    size: int
+    is_run_time: bool
+    holds_tiles: bool
     # Where it was built. A run-time index into tiles works on copies of them that are taken there.
     mark: _core.Construct | None = None
     tables: dict[tuple[int, ...], Value]
 
     @classmethod
-    def of(cls, items: Iterable[Any], names: tuple[str, ...] = ()) -> Items:
+    def of(cls, items: Iterable[Any], names: tuple[str, ...] = (), *, is_list: bool = False) -> Items:
         made = cls(items)
-        made.names = names
-        made.tables = {}
+        made.names, made.is_list, made.tables = names, is_list, {}
+        made.size, made.is_run_time, made.holds_tiles = len(made), False, False
+        for item in made:
+            if isinstance(item, Items):
+                made.size += item.size
+                made.is_run_time |= item.is_run_time
+                made.holds_tiles |= item.holds_tiles
+            elif isinstance(item, _HOLDERS):
+                made.is_run_time = True
+                made.holds_tiles |= has_kind(item, Kind.TILE)
+            elif isinstance(item, (tuple, list)):
+                made.size += limits.count_items(item)
+                limits.check_items(made.size)
+        limits.check_items(made.size)
         return made
+
+    @cached_property
+    def handles(self) -> frozenset[Value]:
+        return frozenset().union(*map(handles_in, self)) if self.is_run_time else frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Keywords:
+    """The `**` parameter of a decorator's wrapper, which can only be passed on."""
+
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +138,33 @@ class _Nothing:
 # The result of a call that has none, and the binding of a name that has none.
 NOTHING = _Nothing()
 
-_HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField, Unusable)
+_HOLDERS = (Value, TilePointer, Record, RecordArray, ArrayField, Unusable, Keywords)
+
+
+class Bindings(dict[str, Any]):
+    """Names and their bindings, which can also be searched by value."""
+
+    def __init__(self, bindings: Mapping[str, Any] | None = None) -> None:
+        self._holders: dict[Value, dict[str, None]] = {}
+        self.assign(bindings or {})
+
+    def __setitem__(self, name: str, bound: Any) -> None:
+        for handle in handles_in(peek(self.get(name))):
+            del self._holders[handle][name]
+        super().__setitem__(name, bound)
+        for handle in handles_in(peek(bound)):
+            self._holders.setdefault(handle, {})[name] = None
+
+    def assign(self, bindings: Mapping[str, Any]) -> None:
+        for name, bound in bindings.items():
+            self[name] = bound
+
+    def holders(self, handle: Value) -> Iterable[str]:
+        """The names that hold it, alone or in a tuple."""
+        return self._holders.get(handle, {})
+
+    def aliases(self, handle: Value) -> Iterator[str]:
+        return (name for name in self.holders(handle) if peek(self[name]) is handle)
 
 
 def is_left_by_earlier_trip(bound: Any) -> bool:
@@ -114,9 +172,42 @@ def is_left_by_earlier_trip(bound: Any) -> bool:
 
 
 def is_run_time(value: Any) -> bool:
-    if isinstance(value, _HOLDERS):
+    return value.is_run_time if isinstance(value, Items) else isinstance(value, _HOLDERS)
+
+
+def any_run_time(*values: Any) -> bool:
+    return any(map(is_run_time, values))
+
+
+def handles_in(value: Any) -> Collection[Value]:
+    """The run-time values in it that are no scalars, and so may have several names."""
+    if isinstance(value, Items):
+        return value.handles
+    if isinstance(value, Record):
+        return (value.value,)
+    return (value,) if isinstance(value, Value) and value.kind is not Kind.SCALAR else ()
+
+
+def is_list(value: Any) -> bool:
+    return value.is_list if isinstance(value, Items) else isinstance(value, list)
+
+
+def names_of(value: Any) -> tuple[str, ...]:
+    """The fields of a named tuple, be it the language's or Python's."""
+    return value.names if isinstance(value, Items) else getattr(value, "_fields", ())
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Whether one can stand for the other. Python's `==` takes 0.0 for -0.0 and 1 for True."""
+    if a is b:
         return True
-    return isinstance(value, (tuple, list)) and any(map(is_run_time, value))
+    if isinstance(a, Value) and isinstance(b, Value):
+        return a.constant is not None and a.dtype == b.dtype and is_same(a.constant, b.constant)
+    if type(a) is type(b) and isinstance(a, TileType):
+        return is_same(a._values(), b._values())
+    if isinstance(a, (tuple, list)) and isinstance(b, (tuple, list)):
+        return len(a) == len(b) and names_of(a) == names_of(b) and all(map(is_same, a, b))
+    return bool(_core.is_same(plain(a), plain(b)))
 
 
 def has_kind(value: Any, *kinds: Kind) -> bool:
@@ -162,7 +253,7 @@ def family(dtype: DataType) -> str:
 
 def plain(value: Any) -> Any:
     """Turns the numbers of NumPy and the like into Python's."""
-    if isinstance(value, (int, float)):
+    if isinstance(value, (int, float, Value, tuple, list)):
         return value
     if isinstance(value, numbers.Integral):
         return int(value)
@@ -189,10 +280,9 @@ def describe(value: Any) -> str:
         Record: "a struct",
         RecordArray: "a struct array",
         ArrayField: "an array field",
+        Keywords: "a ** parameter",
     }
     if type(value) in nouns:
         return nouns[type(value)]
-    text = repr(value)
-    return (
-        f"`{text}`" if len(text) <= 40 and not isinstance(value, (dict, set)) else f"a {type(value).__name__}"
-    )
+    text = repr(value) if not isinstance(value, (dict, set)) else ""
+    return f"`{text}`" if 0 < len(text) <= 40 else f"a {type(value).__name__}"

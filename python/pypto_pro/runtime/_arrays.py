@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import math
-import struct
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pypto_pro import _core
+from pypto_pro._dtypes import DataType
 from pypto_pro.runtime import _dlpack
 
 # What the core takes: the storage's address and size, the offset of the first element, whether it may
@@ -22,11 +21,7 @@ Inspection = tuple[Memory, str, bool]
 
 
 def float32_bits(value: float) -> int:
-    try:
-        packed = struct.pack("<f", value)
-    except OverflowError:
-        packed = struct.pack("<f", math.copysign(math.inf, value))
-    return int.from_bytes(packed, "little")
+    return int(_core.encode_float(value, DataType.FP32.value))
 
 
 @functools.cache

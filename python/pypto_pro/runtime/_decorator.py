@@ -9,6 +9,7 @@ from typing import Any
 
 from pypto_pro._errors import InvalidArgument, InvalidType, NotSupported
 from pypto_pro._frontend.source import Capture
+from pypto_pro._frontend.surroundings import locals_of
 from pypto_pro._functions import check_max_threads
 from pypto_pro._rejections import Refusal, refusal, suggestion
 from pypto_pro.runtime import _signature
@@ -57,7 +58,7 @@ def _warn_if_meant_as_kernel(capture: Capture) -> None:
             f"@pl.jit leaves `{capture.name}` a plain function, which cannot be launched; a kernel needs a "
             "parameter annotated with pl.Tensor[shape, dtype], pl.Ptr[dtype] or a dtype",
             RuntimeWarning,
-            capture.file,
+            capture.source.file,
             code.co_firstlineno,
         )
 
@@ -70,10 +71,10 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     With `mode="simt"` and `max_threads`, the body is the code of one thread.
     """
     checked = _checked_options(options)
-    surroundings = Capture.surroundings(sys._getframe(1))
+    surroundings = locals_of(sys._getframe(1))
 
     def decorate(function: Callable[..., Any]) -> Any:
-        capture = Capture(function, surroundings)
+        capture = Capture.of_decorated(function, surroundings)
         if checked.mode == "simt":
             return ThreadKernel(capture, checked)
         if _signature.is_kernel(capture):

@@ -15,6 +15,7 @@ from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
+from pypto_pro._frontend.dependencies import Dependencies
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
 from pypto_pro._locking import cached_property
@@ -57,6 +58,7 @@ class _Compiled:
     executable: _core.Executable
     has_cube: bool
     has_vector: bool
+    dependencies: Dependencies
 
 
 class Kernel:
@@ -190,12 +192,12 @@ class Kernel:
             preloads,
             block,
         )
-        executable = compile_variant(variant)
+        executable, dependencies = compile_variant(variant)
         for hook in compile_hooks:
             hook(self._capture.name, executable)
         self._kernel_def_by_static_signature[key] = variant
         compiled = self._compiled_by_signature[key] = _Compiled(
-            executable, executable.has_cube, executable.has_vector
+            executable, executable.has_cube, executable.has_vector, dependencies
         )
         return compiled
 
@@ -226,6 +228,7 @@ class Kernel:
             constants = self._constants(dicts) if dicts else {}
             key += tuple(constants.values())
             compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, constants)
+            compiled.dependencies.check()
             for index, parameter in self._others:
                 converted[index] = parameter.convert(args[index], keep_alive)
             blocks = _limits.block_limit(compiled.has_cube, compiled.has_vector, stream)

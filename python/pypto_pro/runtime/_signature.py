@@ -8,7 +8,6 @@ from typing import NoReturn
 from pypto_pro._annotations import Ptr, Tensor
 from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidType, NotSupported
-from pypto_pro._findings import Location
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError, Refusal, refusal
 from pypto_pro.runtime._arguments import Parameter, TilingParameter, parameter_for
@@ -38,7 +37,7 @@ def parameters_of(capture: Capture) -> list[Parameter]:
             newer,
             message,
             hint,
-            Location(capture.file, node.lineno, capture.column(node), capture.name),
+            capture.location(node),
         )
 
     declared, returns = capture.definition.args, capture.definition.returns

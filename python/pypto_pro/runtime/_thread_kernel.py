@@ -70,6 +70,7 @@ class ThreadKernel(Kernel):
             ]
             key = (block, *(tensor.static_shape(converted[index]) for index, tensor in self._tensors))
             compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, {}, block)
+            compiled.dependencies.check()
             converted += [*grid, _limits.block_limit(False, True, stream)]
             _launch.run(self._capture.name, compiled.executable, math.prod(grid), args, converted)
             _arrays.finish(keep_alive)
