@@ -18,6 +18,8 @@ class LaunchInfo:
     blocks: int
     arguments: Sequence[Any]
     """As the user passed them, in the order of the parameters."""
+    findings: Sequence[Any]
+    """About the arguments, in the core's form."""
 
 
 class Observer:

@@ -1,27 +1,14 @@
 // Compiled kernels and their launch.
 #include "machine/launch.h"
 
-#include <unistd.h>
-
-#include "bindings/bindings.h"
-#include "ir/constants.h"
+#include "bindings/arguments.h"
+#include "bindings/calls.h"
+#include "bindings/settings.h"
 #include "jit/translate.h"
-#include "machine/float_environment.h"
 #include "support/switches.h"
 
 namespace pypto {
 namespace {
-
-// At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which in our frames would
-// abort the process. So the thread stays here instead.
-template <class CallOfPython>
-auto unless_exiting(const CallOfPython& call) {
-  try {
-    return call();
-  } catch (...) {
-    for (;;) pause();
-  }
-}
 
 class PythonHost final : public Host {
  public:
@@ -84,45 +71,26 @@ class PythonHost final : public Host {
   PyThreadState* thread_ = nullptr;
 };
 
-// An int is a scalar's bits, and bytes are a record. An array is (storage address, storage size,
-// offset, writable, shape).
-Argument argument_from(nb::handle given) {
-  Argument argument;
-  if (nb::isinstance<nb::int_>(given)) {
-    argument.scalar = PyLong_AsUnsignedLongLongMask(given.ptr());
-  } else if (nb::isinstance<nb::bytes>(given)) {
-    argument.storage = reinterpret_cast<Byte*>(PyBytes_AsString(given.ptr()));
-  } else {
-    const auto array = nb::borrow<nb::tuple>(given);
-    argument.storage = static_cast<Byte*>(PyLong_AsVoidPtr(array[0].ptr()));
-    argument.size = nb::cast<int64_t>(array[1]);
-    argument.offset = nb::cast<int64_t>(array[2]);
-    argument.writable = nb::cast<bool>(array[3]);
-    const auto shape = nb::borrow<nb::tuple>(array[4]);
-    for (size_t axis = 0; axis < shape.size() && axis < kMaxRank; ++axis)
-      argument.shape[axis] = nb::cast<int64_t>(shape[axis]);
-  }
-  return argument;
-}
-
-// Returns None if there is nothing to tell, else (printed bytes, warnings, fault or None).
-nb::object launch(const Executable& executable, const nb::list& given, int64_t blocks, int threads,
-                  int engine, const std::vector<Listener*>& listeners) {
-  std::vector<Argument> arguments;
-  arguments.reserve(given.size());
-  for (const nb::handle argument : given) arguments.push_back(argument_from(argument));
+// Returns None if there is nothing to tell, else (printed bytes, warnings, fault or None). If it raises
+// instead, as on Ctrl-C, the printed bytes go to `print` first.
+nb::object launch(const Executable& executable, const Arguments& arguments, int64_t blocks,
+                  const std::vector<Listener*>& listeners, nb::handle print) {
   const std::unique_ptr<Listener> several = listeners.size() > 1 ? fan_out(listeners) : nullptr;
   Listener* listener = listeners.size() == 1 ? listeners.front() : several.get();
 
   read_switches();
   PythonHost host;
-  Launch running(executable, std::move(arguments), {blocks, threads, static_cast<Engine>(engine), listener},
-                 host);
+  Launch running(executable, arguments.converted, {blocks, host_threads(), chosen_engine(), listener}, host);
   std::optional<Finding> fault;
   try {
     host.run(running);
   } catch (const Fault& thrown) {
     fault = thrown.finding;
+  } catch (...) {
+    const std::string output = running.output();
+    if (!output.empty())
+      checked(PyObject_CallOneArg, print.ptr(), nb::bytes(output.data(), output.size()).ptr());
+    throw;
   }
   const std::string output = running.output();
   if (!fault && output.empty() && running.warnings.empty()) return nb::none();
@@ -141,23 +109,6 @@ nb::list uses_of(const Executable& executable) {
 }
 
 void define(nb::module_& module) {
-  // Several times faster than NumPy's `__array_interface__`. Asking for no format admits every dtype.
-  module.def("address_of", [](nb::handle array) {
-    Py_buffer view;
-    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
-    const auto address = reinterpret_cast<uintptr_t>(view.buf);
-    PyBuffer_Release(&view);
-    return address;
-  });
-  // Ten times quicker than os.environ, which keeps the process's environment up to date.
-  module.def("getenv", [](const char* name) {
-    const char* value = std::getenv(name);
-    return nb::steal(PyUnicode_DecodeFSDefault(value != nullptr ? value : ""));
-  });
-  module.def("encode_float", [](double value, int dtype) {
-    const FloatEnvironment environment;
-    return encoded({.type = Type::scalar(static_cast<DType>(dtype)), .real = value});
-  });
   const nb::class_<Listener> listener(module, "Listener");
   nb::class_<Executable>(module, "Executable")
       .def_prop_ro("has_cube", [](const Executable& self) { return self.program(Side::Cube) != nullptr; })

@@ -10,20 +10,6 @@ namespace {
 
 using Values = std::unordered_set<const Value*>;
 
-bool is_address(const Value* value) {
-  return value != nullptr && (value->is(Kind::Tensor) || value->is(Kind::Pointer));
-}
-
-// Adds the addresses that `instr` writes through, or makes one of `written` from.
-void trace_back(const Instr& instr, Values& written) {
-  const bool feeds =
-      std::ranges::any_of(defined_by(instr), [&](const Value* made) { return written.contains(made); });
-  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
-    const bool stores = is_written(use_of(instr, arg)) && !is_assignment(instr);
-    if (is_address(instr.args[arg]) && (feeds || stores)) written.insert(instr.args[arg]);
-  }
-}
-
 class LoadTracer {
  public:
   void trace(const Region& region, bool is_conditional) {
@@ -245,26 +231,6 @@ std::vector<bool> reshaped_tiles(const Module& module) {
     });
   }
   return reshaped;
-}
-
-std::vector<bool> written_arguments(const Module& module) {
-  const std::vector<Function*> functions = module.functions();
-  Values written;
-  for (size_t known = ~size_t{0}; known != written.size();) {
-    known = written.size();
-    for (const Function* function : functions) {
-      walk(function->body, [&](const Instr& instr) { trace_back(instr, written); });
-      for (const Value* parameter : function->parameters) {
-        if (written.contains(parameter) && parameter->source != nullptr) written.insert(parameter->source);
-      }
-    }
-  }
-  std::vector<bool> flags(functions.front()->parameters.size());
-  for (const Function* function : functions) {
-    for (size_t i = 0; function->kind == FunctionKind::Program && i < flags.size(); ++i)
-      flags[i] = flags[i] || written.contains(function->parameters[i]);
-  }
-  return flags;
 }
 
 LoadSources load_sources(const Function& function) {

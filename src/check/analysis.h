@@ -20,9 +20,6 @@ inline bool is_output(const Instr& instr, size_t index) {
          (index >= instr.args.size() || is_written(use_of(instr, index)));
 }
 
-// For each parameter of the kernel, whether any instruction may write through it.
-std::vector<bool> written_arguments(const Module& module);
-
 // For each instruction of a VF function that stores, the loads that its operands may derive from.
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);

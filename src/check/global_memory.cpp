@@ -5,7 +5,7 @@
 #include <numeric>
 #include <thread>
 
-#include "check/analysis.h"
+#include "analysis/parameter_uses.h"
 #include "check/footprint.h"
 #include "machine/launch.h"
 
@@ -27,7 +27,7 @@ uint64_t stripe_bit(int64_t index) { return uint64_t{1} << (index * 0x9E3779B97F
 
 GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.arguments.size()) {
   const std::vector<Argument>& arguments = launch.arguments;
-  const std::vector<bool> written = written_arguments(launch.executable.module());
+  const std::vector<ParameterUse> uses = parameter_uses(launch.executable.module());
   std::vector<size_t> by_address(arguments.size());
   std::iota(by_address.begin(), by_address.end(), 0);
   std::ranges::sort(by_address, {}, [&](size_t index) { return host_range(arguments[index]).first; });
@@ -41,7 +41,7 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
       whole = whole.hull(host_range(arguments[index]));
       views_[index] = {&storage, host_range(arguments[index]).first - whole.first};
       storage.number = std::min(storage.number, index);
-      is_written = is_written || written[index];
+      is_written = is_written || uses[index].is_written;
     } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
     if (is_written) storage.shadow = Shadow(whole.size());
   }

@@ -8,6 +8,7 @@ import torch
 import pypto_pro
 import pypto_pro.language as pl
 import support
+from support.arrays import LIBRARIES, Foreign
 from support.host import Counts, bytes_seen, copy_bytes
 
 
@@ -24,27 +25,6 @@ def sizes_kernel(shape, dtype=pl.DT_FP32):
         return out.tolist()
 
     return sizes
-
-
-class Foreign:
-    """An array of a library that we know only through DLPack."""
-
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-
-class OlderForeign(Foreign):
-    def __init__(self, array):
-        self.__dlpack__ = lambda stream=None: array.__dlpack__()
-
-
-LIBRARIES = {
-    "numpy": lambda array: array,
-    "torch": torch.from_numpy,
-    "npu": lambda array: torch.from_numpy(array).npu(),
-    "dlpack": Foreign,
-    "older dlpack": OlderForeign,
-}
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -93,12 +73,6 @@ def test_checked_dtypes(name):
             sizes(wrong)
 
 
-@pytest.mark.parametrize("name", ["UINT16", "UINT32", "FP8E4M3FN", "FP8E5M2", "FP8E8M0"])
-def test_other_dtypes_are_reinterpreted(name):
-    sizes = sizes_kernel([2], getattr(pl, f"DT_{name}"))
-    assert sizes(torch.zeros(2, dtype=torch.int32)) == sizes(np.zeros(2, ml_dtypes.float8_e5m2)) == [2, 2]
-
-
 @pytest.mark.parametrize(("declared", "reported"), [(pl.DYNAMIC, 64), (pl.STATIC, 64), (64, 64), (32, 32)])
 def test_the_last_axis_of_a_four_bit_tensor(declared, reported):
     assert sizes_kernel([3, declared], pl.DT_FP4E2M1)(np.zeros((3, 32), np.uint8)) == [3, reported]
@@ -128,37 +102,6 @@ def test_none_is_a_null_address(engine):
             sizes_kernel(shape)(None)
     with support.faults("out-of-bounds"):
         bytes_seen(None, 1)
-
-
-@pl.jit
-def flatten(x: pl.Tensor[[2, 3], pl.DT_INT64], out: Counts):
-    with pl.section_vector():
-        for i in pl.range(6):
-            out[i] = x[i // 3, i % 3]  # faults
-
-
-@pytest.mark.parametrize("library", ["numpy", "torch", "npu"])
-def test_strides_are_ignored_and_offsets_are_not(library):
-    whole, out = LIBRARIES[library](np.arange(12).reshape(2, 3, 2)), np.zeros(6, np.int64)
-    for view, first in [(whole[1].T, 6), (Foreign(np.arange(6).reshape(3, 2).T), 0), (whole[:, :, 1], 1)]:
-        with pytest.warns(RuntimeWarning, match="`x` is not contiguous") as caught:
-            flatten(view, out)
-        assert (out.tolist(), caught[0].filename) == (list(range(first, first + 6)), __file__)
-
-
-@pytest.mark.filterwarnings("ignore:.*not contiguous")
-@pytest.mark.parametrize(
-    "view",
-    [
-        np.broadcast_to(np.zeros(1, np.int64), (2, 3)),
-        np.arange(6).reshape(2, 3)[::-1],
-        torch.zeros(1, dtype=torch.int64).expand(2, 3),
-        Foreign(np.arange(6).reshape(2, 3)[::-1]),
-    ],
-)
-def test_ignored_strides_never_lead_outside_the_storage(view, engine):
-    with support.faults("out-of-bounds"):
-        flatten(view, np.zeros(6, np.int64))
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch", "npu"])
@@ -198,13 +141,6 @@ def stored(dtype, value, host_dtype):
     out = np.zeros(1, host_dtype)
     kernel(out, value)
     return out[0]
-
-
-@pytest.mark.parametrize("name", [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)])
-def test_integers_wrap(name):
-    for value in (True, -1, 2**70 + 0x8182838485868788):
-        expected = np.array(value % 2**64, np.uint64).astype(name.lower())
-        assert stored(getattr(pl, f"DT_{name}"), value, name.lower()) == expected
 
 
 @pytest.mark.filterwarnings("ignore:overflow")

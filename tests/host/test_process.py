@@ -337,3 +337,35 @@ def test_kernels_from_ipython_cells(tmp_path, monkeypatch):
     """
     printed = python(write_program(tmp_path, session)).stdout
     assert all(text in printed for text in ("first 42", "second 22", "third 63", "out[0] = valeu")), printed
+
+
+@pl.vector_function(mode="simt", max_threads=1)
+def _announce_from_a_thread():
+    pl.printf("thread\n")
+
+
+@pl.jit
+def _announce_and_count(counter: pl.Tensor[[1], pl.DT_INT64], last: pl.DT_INT64):
+    with pl.section_vector():
+        pl.printf("core\n")
+        _announce_from_a_thread[1]()
+        for i in pl.range(last):
+            counter[0] = i
+        pl.trap()
+
+
+def test_what_was_printed_survives_ctrl_c_and_a_fault(engine, ctrl_c, capsys):
+    counter = np.zeros(1, np.int64)
+    with pytest.raises(RuntimeError, match="trap"):
+        _announce_and_count(counter, 1)
+    assert capsys.readouterr().out == "core\n[block 0, thread 0] thread\n"
+
+    def interrupt_once_counting():
+        while counter[0] == 0:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_counting, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        _announce_and_count(counter, 2**62)
+    assert capsys.readouterr().out == "core\n[block 0, thread 0] thread\n"

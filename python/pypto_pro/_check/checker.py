@@ -47,7 +47,7 @@ class Checker(Observer):
             self.report.launches += 1
             if fault is not None:
                 self._add(fault, _FAULT)
-            for fields in listener.findings(launch.executable):
+            for fields in (*listener.findings(launch.executable), *launch.findings):
                 finding, variant = finding_from_core(fields), variant_of(fields)
                 if _is_suppressed(finding):
                     self._silenced.add(_identity(finding, variant))

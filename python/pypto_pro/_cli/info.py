@@ -12,7 +12,6 @@ from pypto_pro import _core
 from pypto_pro._cli import cache
 from pypto_pro._cli.status import WRONG_USAGE
 from pypto_pro._npu import import_hook
-from pypto_pro.runtime import _settings
 from pypto_pro.runtime.platform import get_platform_info
 
 
@@ -40,8 +39,8 @@ def _print_info(options: argparse.Namespace) -> int:
         ),
         "simulated part": _part,
         "instruction set": lambda: f"{_core.active_isa()} (usable: {', '.join(_core.usable_isas())})",
-        "threads": _settings.threads,
-        "engine": lambda: _settings.ENGINES[_settings.engine()],
+        "threads": _core.host_threads,
+        "engine": _core.engine_name,
         "cache": cache.describe,
     }
     status = 0

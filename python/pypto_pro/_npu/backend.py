@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch.utils import backend_registration
 
+from pypto_pro import _core
 from pypto_pro._npu.memory import Allocation
-from pypto_pro.runtime import _dlpack
 
 _C: Any = torch._C
 CPU = torch.device("cpu")
@@ -192,6 +192,5 @@ def _empty_tensor_at(index: int) -> torch.Tensor:
     """Torch makes tensors of a Python device at index 0 only, but imports them by DLPack at any index."""
     extension_device = 12  # kDLExtDev
     capsule = _C._to_dlpack(torch.empty(0, dtype=torch.complex128, device=CPU))
-    descriptor, _ = _dlpack.open_capsule(capsule)
-    descriptor.device_type, descriptor.device_id = extension_device, index
+    _core.set_dlpack_device(capsule, extension_device, index)
     return _C._from_dlpack(capsule)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -45,14 +45,13 @@ class _NzOrder:
         self._row_major(storage).copy_(padded[:, : self._rows, : self._row_bytes])
 
     def stage(
-        self, storage: torch.UntypedStorage, offset: int, keep_alive: list[Any]
+        self, storage: torch.UntypedStorage, offset: int, copies: list[_Staged]
     ) -> tuple[int, int, int]:
         """The address and size of the copy for one launch, and where a view at `offset` starts in it."""
-        copies = (kept for kept in keep_alive if isinstance(kept, _Staged) and kept.order is self)
-        staged = next(copies, None)
+        staged = next((copy for copy in copies if copy.order is self), None)
         if staged is None:
             staged = _Staged(self, storage, self.gather(storage))
-            keep_alive.append(staged)
+            copies.append(staged)
         size = staged.fractals.numel()
         batch, within = divmod(offset, self._rows * self._row_bytes)
         return staged.fractals.data_ptr(), size, batch * (size // self._batches) + within

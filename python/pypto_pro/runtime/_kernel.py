@@ -20,8 +20,8 @@ from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
 from pypto_pro._locking import cached_property
 from pypto_pro._rejections import Refusal
-from pypto_pro.runtime import _arrays, _launch, _limits, _signature, sanitizer_replay
-from pypto_pro.runtime._arguments import Parameter, TensorParameter
+from pypto_pro.runtime import _launch, _limits, _signature, sanitizer_replay
+from pypto_pro.runtime._arguments import Parameter
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
@@ -56,6 +56,7 @@ def _check_arch(arch: str | None) -> None:
 @dataclass(frozen=True)
 class _Compiled:
     executable: _core.Executable
+    plan: _core.LaunchPlan
     has_cube: bool
     has_vector: bool
     dependencies: Dependencies
@@ -108,12 +109,8 @@ class Kernel:
         return _signature.parameters_of(self._capture)
 
     @cached_property
-    def _tensors(self) -> list[tuple[int, TensorParameter]]:
-        return [(i, p) for i, p in enumerate(self._parameters) if isinstance(p, TensorParameter)]
-
-    @cached_property
-    def _others(self) -> list[tuple[int, Parameter]]:
-        return [(i, p) for i, p in enumerate(self._parameters) if not isinstance(p, TensorParameter)]
+    def _bind_tensors(self) -> Callable[[tuple[Any, ...]], _core.Arguments]:
+        return _core.Signature([parameter.declared for parameter in self._parameters]).bind  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<kernel {self._capture.name}>"
@@ -175,12 +172,12 @@ class Kernel:
         return constants | dtypes
 
     def _compile(
-        self, key: Any, converted: list[Any], constants: dict[str, Any], block: Block | None = None
+        self, key: Any, arguments: _core.Arguments, constants: dict[str, Any], block: Block | None = None
     ) -> _Compiled:
         _check_arch(self.arch)
         types = {
-            parameter.name: parameter.type_for(value)
-            for parameter, value in zip(self._parameters, converted, strict=True)
+            parameter.name: parameter.layout or arguments.type_in_variant(index)
+            for index, parameter in enumerate(self._parameters)
         }
         preloads = self._options.pipeline._preloads() if self._options.pipeline else []
         variant = Variant(
@@ -197,7 +194,7 @@ class Kernel:
             hook(self._capture.name, executable)
         self._kernel_def_by_static_signature[key] = variant
         compiled = self._compiled_by_signature[key] = _Compiled(
-            executable, executable.has_cube, executable.has_vector, dependencies
+            executable, _core.LaunchPlan(executable), executable.has_cube, executable.has_vector, dependencies
         )
         return compiled
 
@@ -218,28 +215,20 @@ class Kernel:
                 args = self._bind(args, keywords)
             if not isinstance(block_dim, int) or isinstance(block_dim, bool) or block_dim < 1:
                 raise InvalidArgument(f"block_dim must be an int of at least 1, not {block_dim!r}")
-            converted = list(args)
-            keep_alive: list[Any] = []
-            key: tuple[Any, ...] = ()
-            for index, tensor in self._tensors:
-                converted[index] = tensor.convert(args[index], keep_alive)
-                if tensor.selects_variant:
-                    key += (tensor.static_shape(converted[index]),)
+            arguments = self._bind_tensors(args)
             constants = self._constants(dicts) if dicts else {}
-            key += tuple(constants.values())
-            compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, constants)
+            key = (arguments.static_sizes(), *constants.values()) if dicts else arguments.static_sizes()
+            compiled = self._compiled_by_signature.get(key) or self._compile(key, arguments, constants)
             compiled.dependencies.check()
-            for index, parameter in self._others:
-                converted[index] = parameter.convert(args[index], keep_alive)
+            arguments.complete(compiled.plan)
             blocks = _limits.block_limit(compiled.has_cube, compiled.has_vector, stream)
             if block_dim > blocks:
                 _launch.warn(
                     f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have"
                 )
+                block_dim = blocks
             run = sanitizer_replay.run if self._options.sanitizer else _launch.run
-            run(self._capture.name, compiled.executable, min(block_dim, blocks), args, converted)
-            if keep_alive:
-                _arrays.finish(keep_alive)
+            run(self._capture.name, compiled.executable, block_dim, args, arguments)
         except (Refusal, KernelFault) as error:
             # The message shows the user's line; our own frames would only bury it.
             error.__traceback__ = error.__context__ = None

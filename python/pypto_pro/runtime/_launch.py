@@ -10,7 +10,6 @@ from typing import Any
 from pypto_pro import _core, _observers
 from pypto_pro._findings import KernelFault, finding_from_core
 from pypto_pro._text import printable
-from pypto_pro.runtime import _settings
 
 _warned: dict[Any, Any] = {}
 
@@ -55,20 +54,22 @@ def run(
     executable: _core.Executable,
     blocks: int,
     given: Sequence[Any],
-    converted: list[Any],
+    arguments: _core.Arguments,
     *own: _observers.Observer,
 ) -> None:
     """`own` observers watch this launch only."""
-    if not _observers.active and not own:
-        outcome = executable.launch(converted, blocks, _settings.threads(), _settings.engine(), ())
-    else:
-        launch = _observers.LaunchInfo(name, executable, blocks, given)
-        watching = [(observer, observer.listener(launch)) for observer in (*_observers.active, *own)]
-        outcome = executable.launch(
-            converted, blocks, _settings.threads(), _settings.engine(), [listener for _, listener in watching]
-        )
-        fault = finding_from_core(outcome[2]) if outcome and outcome[2] else None
-        for observer, listener in watching:
-            observer.finished(launch, listener, fault)
+    try:
+        if not _observers.active and not own:
+            outcome = executable.launch(arguments, blocks, (), _print)
+        else:
+            launch = _observers.LaunchInfo(name, executable, blocks, given, arguments.findings)
+            watching = [(observer, observer.listener(launch)) for observer in (*_observers.active, *own)]
+            outcome = executable.launch(arguments, blocks, [listener for _, listener in watching], _print)
+            fault = finding_from_core(outcome[2]) if outcome and outcome[2] else None
+            for observer, listener in watching:
+                observer.finished(launch, listener, fault)
+    finally:
+        for copy in arguments.staged:
+            copy.write_back()
     if outcome is not None:
         _deliver(outcome)

@@ -10,7 +10,7 @@ from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidType, NotSupported
 from pypto_pro._frontend.source import Capture
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError, Refusal, refusal
-from pypto_pro.runtime._arguments import Parameter, TilingParameter, parameter_for
+from pypto_pro.runtime._arguments import Parameter, parameter_for
 
 
 def is_kernel(capture: Capture) -> bool:
@@ -76,7 +76,7 @@ def parameters_of(capture: Capture) -> list[Parameter]:
                 f"the kernel parameter `{node.arg}` {mistake}",
                 str(problem),
             )
-        if isinstance(parameters[-1], TilingParameter) and node is not nodes[-1]:
+        if parameters[-1].layout is not None and node is not nodes[-1]:
             refuse(
                 node,
                 ParserSyntaxError,

@@ -12,7 +12,7 @@ from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidShape, O
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.simt import Block
 from pypto_pro._rejections import Refusal, refusal
-from pypto_pro.runtime import _arrays, _launch, _limits
+from pypto_pro.runtime import _launch, _limits
 from pypto_pro.runtime._kernel import Kernel
 
 
@@ -63,17 +63,13 @@ class ThreadKernel(Kernel):
         try:
             if keywords or len(args) != len(self._parameters):
                 args = self._bind(args, keywords)
-            keep_alive: list[Any] = []
-            converted = [
-                parameter.convert(given, keep_alive)
-                for parameter, given in zip(self._parameters, args, strict=True)
-            ]
-            key = (block, *(tensor.static_shape(converted[index]) for index, tensor in self._tensors))
-            compiled = self._compiled_by_signature.get(key) or self._compile(key, converted, {}, block)
+            arguments = self._bind_tensors(args)
+            key = (block, arguments.static_sizes())
+            compiled = self._compiled_by_signature.get(key) or self._compile(key, arguments, {}, block)
             compiled.dependencies.check()
-            converted += [*grid, _limits.block_limit(False, True, stream)]
-            _launch.run(self._capture.name, compiled.executable, math.prod(grid), args, converted)
-            _arrays.finish(keep_alive)
+            arguments.complete(compiled.plan)
+            arguments.append([*grid, _limits.block_limit(False, True, stream)])
+            _launch.run(self._capture.name, compiled.executable, math.prod(grid), args, arguments)
         except (Refusal, KernelFault) as error:
             error.__traceback__ = error.__context__ = None
             raise

@@ -39,7 +39,7 @@ class SanitizerReplayError(KernelFault):
 
 
 def run(
-    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: list[Any]
+    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: _core.Arguments
 ) -> None:
     """Raises for the errors that the vendor's sanitizer knows. The rest only warn, so that what runs there runs here."""
     if any(isinstance(observer, Checker) for observer in _observers.active):

@@ -1,0 +1,169 @@
+#include "bindings/arrays.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "bindings/calls.h"
+
+namespace pypto {
+namespace {
+
+// A class of a library that the program may never import.
+class OptionalClass {
+ public:
+  constexpr OptionalClass(const char* module, const char* name) : module_(module), name_(name) {}
+
+  bool has_instance(nb::handle object) {
+    if (type_ == nullptr) look_up();
+    return type_ != nullptr && PyObject_TypeCheck(object.ptr(), type_) != 0;
+  }
+
+ private:
+  void look_up() {
+    PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), module_);
+    nb::object found = module != nullptr ? nb::getattr(module, name_, nb::none()) : nb::none();
+    if (found.is_type()) type_ = reinterpret_cast<PyTypeObject*>(found.release().ptr());
+  }
+
+  const char* module_;
+  const char* name_;
+  PyTypeObject* type_ = nullptr;
+};
+
+OptionalClass numpy_array{"numpy", "ndarray"};
+OptionalClass torch_tensor{"torch", "Tensor"};
+
+// Null if the items are pointers that Python follows.
+const ItemFormat* items_of(nb::handle array) {
+  constexpr size_t kMostKnown = 256;  // NumPy makes a new dtype object for each array that it unpickles
+  static const nb::handle kDType = interned("dtype");
+  static auto& known = *new std::unordered_map<PyObject*, std::pair<nb::object, const ItemFormat*>>();
+  const nb::object dtype = attribute(array, kDType);
+  if (const auto found = known.find(dtype.ptr()); found != known.end()) return found->second.second;
+  std::string name = text_of(dtype);
+  if (name.starts_with("torch.")) name.erase(0, name.find('.') + 1);
+  const bool has_objects = nb::getattr(dtype, "hasobject", Py_False).is(Py_True);
+  const ItemFormat* items = has_objects ? nullptr : &item_format(name);
+  if (known.size() == kMostKnown) known.clear();
+  known[dtype.ptr()] = {dtype, items};
+  return items;
+}
+
+// Asking for no format admits every dtype.
+class ExportedBuffer : public Py_buffer {
+ public:
+  explicit ExportedBuffer(nb::handle array) : Py_buffer{} {
+    if (PyObject_GetBuffer(array.ptr(), this, PyBUF_STRIDES) != 0) throw nb::python_error();
+  }
+  ExportedBuffer(const ExportedBuffer&) = delete;
+  ExportedBuffer& operator=(const ExportedBuffer&) = delete;
+  ~ExportedBuffer() { PyBuffer_Release(this); }
+
+  std::span<const int64_t> each_axis(const Py_ssize_t* values) const {
+    static_assert(sizeof(Py_ssize_t) == sizeof(int64_t));
+    return {reinterpret_cast<const int64_t*>(values), static_cast<size_t>(ndim)};
+  }
+  void span_in(HostArray& array) const { array.span(buf, each_axis(shape), each_axis(strides), itemsize); }
+};
+
+std::optional<HostArray> inspect_numpy(nb::handle given) {
+  static const nb::handle kBase = interned("base");
+  HostArray array{.items = items_of(given)};
+  if (array.items == nullptr) return std::nullopt;
+  const ExportedBuffer own(given);
+  nb::object owner = nb::borrow(given);
+  for (nb::object base = attribute(owner, kBase); numpy_array.has_instance(base);
+       base = attribute(owner, kBase))
+    owner = base;
+  if (owner.is(given)) own.span_in(array);
+  else ExportedBuffer(owner).span_in(array);
+  array.offset = static_cast<Byte*>(own.buf) - array.storage;
+  array.is_writable = own.readonly == 0;
+  array.is_contiguous = PyBuffer_IsContiguous(&own, 'C') != 0;
+  array.shape.assign(own.shape, own.shape + own.ndim);
+  return array;
+}
+
+Byte* address_from(nb::handle number) { return static_cast<Byte*>(PyLong_AsVoidPtr(number.ptr())); }
+
+// The npu stand-in leaves marks on a storage: `owner` if it is host memory under the device's label, and
+// `nz_order` if kernels are to see it reordered.
+bool is_on_host(nb::handle tensor, nb::handle storage, HostArray& array, Borrowed& borrowed) {
+  static const nb::handle kDict = interned("__dict__");
+  static const nb::handle kNzOrder = interned("nz_order");
+  static const nb::handle kOwner = interned("owner");
+  static const nb::handle kIsCpu = interned("is_cpu");
+  const nb::object marks = attribute(storage, kDict);
+  if (const nb::handle order = PyDict_GetItem(marks.ptr(), kNzOrder.ptr())) {
+    const nb::object copy =
+        call_method(order, nb::str("stage"), storage, nb::int_(array.offset), borrowed.staged);
+    array.storage = address_from(copy[0]);
+    array.size = nb::cast<int64_t>(copy[1]);
+    array.offset = nb::cast<int64_t>(copy[2]);
+    return true;
+  }
+  return PyDict_GetItem(marks.ptr(), kOwner.ptr()) != nullptr || attribute(tensor, kIsCpu).is(Py_True);
+}
+
+// Torch may note a change of sign beside the data, where a kernel does not look.
+void refuse_lazy_signs(nb::handle tensor, const ItemFormat& items, std::string_view parameter) {
+  static const nb::handle kIsNeg = interned("is_neg");
+  static const nb::handle kIsConj = interned("is_conj");
+  if (call_method(tensor, kIsNeg).is(Py_True) || (!items.dtype && call_method(tensor, kIsConj).is(Py_True))) {
+    raise_error("InvalidArgument",
+                {"`", parameter, "` is negated or conjugated by a flag, which a kernel does not see; pass ",
+                 parameter, ".resolve_neg().resolve_conj()"});
+  }
+}
+
+std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view parameter, Borrowed& borrowed) {
+  static const nb::handle kStorage = interned("untyped_storage");
+  static const nb::handle kDataPtr = interned("data_ptr");
+  static const nb::handle kBytes = interned("nbytes");
+  static const nb::handle kShape = interned("shape");
+  static const nb::handle kIsContiguous = interned("is_contiguous");
+  HostArray array{.items = items_of(tensor)};
+  nb::object storage;
+  try {
+    storage = call_method(tensor, kStorage);
+    array.storage = address_from(call_method(storage, kDataPtr));
+    array.offset = address_from(call_method(tensor, kDataPtr)) - array.storage;
+    const auto shape = nb::borrow<nb::tuple>(attribute(tensor, kShape));
+    array.shape.reserve(shape.size());
+    for (const nb::handle size : shape) array.shape.push_back(nb::cast<int64_t>(size));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError)) throw;
+    return std::nullopt;  // sparse, nested or fake
+  }
+  if (array.storage == nullptr || array.offset < 0) {  // torch gives an empty tensor no address
+    if (std::ranges::count(array.shape, 0) == 0) return std::nullopt;
+    return HostArray{.items = array.items, .shape = array.shape};
+  }
+  array.size = nb::cast<int64_t>(call_method(storage, kBytes));
+  if (!is_on_host(tensor, storage, array, borrowed)) return std::nullopt;
+  refuse_lazy_signs(tensor, *array.items, parameter);
+  array.is_contiguous = call_method(tensor, kIsContiguous).is(Py_True);
+  return array;
+}
+
+}  // namespace
+
+void HostArray::span(void* first, std::span<const int64_t> sizes, std::span<const int64_t> strides,
+                     int64_t item_bytes) {
+  offset = 0;
+  size = std::ranges::count(sizes, 0) == 0 ? item_bytes : 0;
+  for (size_t axis = 0; size != 0 && axis < sizes.size(); ++axis) {
+    const int64_t reach = strides[axis] * (sizes[axis] - 1);
+    size += std::abs(reach);
+    offset -= std::min<int64_t>(reach, 0);
+  }
+  storage = static_cast<Byte*>(first) - offset;
+}
+
+std::optional<HostArray> inspect_array(nb::handle given, std::string_view parameter, Borrowed& borrowed) {
+  if (numpy_array.has_instance(given)) return inspect_numpy(given);
+  if (torch_tensor.has_instance(given)) return inspect_torch(given, parameter, borrowed);
+  return inspect_dlpack(given, parameter, borrowed);
+}
+
+}  // namespace pypto
