@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "interp/thread_block.h"
+#include "ir/operands.h"
 #include "machine/attention.h"
-#include "ops/simt/polling.h"
 
 namespace pypto {
 namespace {
@@ -23,18 +24,20 @@ BodyFacts::BodyFacts(const Code& code)
   };
   for (const Step& step : std::span(code.steps).first(code.steps.size() - 1)) {
     const ThreadOp op = thread_op(*step.instr);
-    const bool is_back_edge = step.kind == StepKind::ForNext || step.kind == StepKind::Repeat;
     steps.push_back({op, op == ThreadOp::Load || op == ThreadOp::Store ? sites++ : 0,
-                     is_back_edge && may_poll(*step.instr),
-                     !only_computes(step) && step.instr->op->name != "assign" && !is_barrier(op)});
+                     step.polls || step.kind == StepKind::Repeat ? trip_cost(step.polls) : 0,
+                     !only_computes(step) && !is_assignment(*step.instr) && !is_barrier(op)});
     for (const Value* arg : step.instr->args) {
       if (arg != nullptr && arg->role == Role::Variable) variables.push_back(cell_of(arg));
     }
   }
   std::ranges::sort(variables);
   variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
-  if (std::ranges::none_of(steps, &StepFacts::polls)) return;
-  for (const Value* value : steering_values(code.function)) steering.push_back(cell_of(value));
+  if (std::ranges::none_of(steps, &StepFacts::cost)) return;
+  for (uint32_t pc = 0; pc < steps.size(); ++pc) {
+    if (code.steps[pc].kind == StepKind::ForNext || code.steps[pc].kind == StepKind::Repeat)
+      loop_states[pc] = loop_state_cells(code, pc);
+  }
 }
 
 }  // namespace pypto

@@ -2,16 +2,10 @@
 #pragma once
 
 #include "interp/shortcuts.h"
+#include "machine/livelock.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto {
-
-struct CellRange {
-  uint32_t offset;
-  uint32_t bytes;
-
-  auto operator<=>(const CellRange&) const = default;
-};
 
 struct BodyFacts {
   explicit BodyFacts(const Code& code);
@@ -19,7 +13,7 @@ struct BodyFacts {
   struct StepFacts {
     ThreadOp op;
     uint32_t site;       // of a load or store: how many come before it
-    bool polls;          // the back-edge of a loop that may
+    int cost;            // of the back-edge of an open-ended loop, in a warp's turn
     bool needs_hearing;  // even by a listener that skips computing
   };
 
@@ -29,7 +23,7 @@ struct BodyFacts {
   uint32_t first_pc;  // the steps before it give the same in every warp
   Shortcuts shortcuts;
   std::vector<CellRange> variables;
-  std::vector<CellRange> steering;
+  std::map<uint32_t, std::vector<CellRange>> loop_states;  // by back-edge, if any loop is open-ended
 };
 
 }  // namespace pypto

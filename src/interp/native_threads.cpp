@@ -1,83 +1,131 @@
 #include "interp/native_threads.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "interp/registers.h"
-#include "machine/caches.h"
+#include "interp/windows.h"
+#include "ir/control.h"
 #include "machine/launch.h"
 #include "machine/native.h"
+#include "ops/simt/instructions.h"
 
 namespace pypto {
 namespace {
 
-Window window_of(Exec& call, size_t arg) {
-  if (call.value(arg).is(Kind::Scalar)) return {};
-  const Access start = call.access(Use::Reads, arg, {});
-  const int64_t capacity = call.capacity(start);
-  if (start.start < 0 || start.start > capacity) return {};
-  const int64_t elements = (capacity - start.start) / width(call.dtype(arg));
-  const bool is_writable =
-      start.space != MemorySpace::DDR || call.core->launch.arguments[start.owner].writable;
-  const bool streams = start.space == MemorySpace::DDR && outgrows_caches(call, start.owner);
-  return {call.touch(start), elements, is_writable ? elements : 0, streams ? 63 : -1};
-}
-
-int64_t declared_elements(const Type& type) {
-  int64_t count = 1;
-  for (const int64_t size : type.shape) count = far_mul(count, size);
-  return count;
-}
-
-bool overlaps_another(const Exec& call, const std::vector<Window>& windows, size_t arg) {
-  const auto end = [&](size_t i) {
-    return windows[i].start +
-           std::min(windows[i].readable, declared_elements(call.type(i))) * width(call.dtype(i));
-  };
-  for (size_t other = 0; other < windows.size(); ++other) {
-    if (other != arg && windows[other].start < end(arg) && windows[arg].start < end(other)) return true;
+// Shows the windows each step before it runs.
+struct WindowedCall : NativeCall {
+  WindowedCall(Exec& body, Windows& windows) : NativeCall(body), windows(windows), plain_step(run_step) {
+    facts = windows.data();
+    run_step = [](NativeCall* base, uint32_t pc, uint32_t active, int32_t warp) {
+      auto& self = *static_cast<WindowedCall*>(base);
+      self.x->step = &self.x->caller->step->callee->steps[pc];
+      self.x->active = active;
+      self.windows.before_step(*self.x);
+      return self.plain_step(base, pc, active, warp);
+    };
   }
-  return false;
+
+  Windows& windows;
+  decltype(run_step) plain_step;
+};
+
+// The step at which the lanes of the mask wait.
+uint32_t waiting_place(const Code& code, const NativeThreads::Mask& mask) {
+  if (mask.is_else) return std::ranges::find(code.steps, mask.construct, &Step::instr)->target;
+  std::unordered_set<const Instr*> inside{mask.construct};
+  for (const Region& region : mask.construct->regions)
+    walk(region, [&](const Instr& instr) { inside.insert(&instr); });
+  auto pc = static_cast<uint32_t>(code.steps.size() - 1);
+  while (!inside.contains(code.steps[pc - 1].instr)) --pc;
+  return pc;
 }
 
-template <class T>
-void add_atomically(Byte* shared, const Byte* own, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    if (load<T>(own, i) != 0)
-      __atomic_fetch_add(reinterpret_cast<T*>(shared) + i, load<T>(own, i), __ATOMIC_RELAXED);
+class NativeBlock final : public ThreadBlock {
+ public:
+  void start(Exec& first_call, void* entry) {
+    code_ = first_call.step->callee;
+    details_ = static_cast<const NativeThreads*>(code_->native.details.get());
+    entry_ = entry;
+    const size_t bytes = code_->image.size() + details_->state_bytes;
+    if (frame_.size() < bytes) frame_ = AlignedBytes(bytes);
+    enter_body(first_call, frame_.data());
+    store(frame_.data() + code_->image.size(), 0, NativeThreads::Phase::Fresh);
+    if (!details_->loop_states.empty()) forget_back_edges();
   }
-}
+
+  bool run_turn() override {
+    Exec x = body_exec(*call, frame_.data());
+    windows_.open(*call, *details_);
+    int32_t status = 0;
+    try {
+      status = WindowedCall(x, windows_).enter(entry_, x.frame);
+    } catch (...) {
+      windows_.publish();
+      throw;
+    }
+    windows_.publish();
+    call->core->poll();  // short loops do not, and many of them take long
+    return status == NativeThreads::kSuspended;
+  }
+
+  Snapshot snapshot() override {
+    Snapshot state;
+    state.add(frame_.data() + code_->image.size(), sizeof(NativeThreads::Phase));
+    for (int64_t warp = 0; warp < warps(); ++warp) {
+      const uint32_t point = word(details_->resume_point, warp);
+      state.add(point);
+      if (point == 0) continue;
+      for (const NativeThreads::Mask& mask : details_->resume_points[point - 1].masks)
+        state.add(lanes_of(mask, warp));
+      const uint32_t back_edge = word(details_->back_edge, warp);
+      state.add(back_edge);
+      if (back_edge == 0) continue;
+      for (const NativeThreads::Row row : details_->loop_states.at(back_edge))
+        state.add(place(row, warp), row.bytes);
+    }
+    return state;
+  }
+
+  void forget_back_edges() override {
+    std::memset(place(details_->back_edge, 0), 0, warps() * details_->back_edge.bytes);
+  }
+
+  Poller find_poller() const override {
+    int64_t warp = 0;
+    while (word(details_->back_edge, warp) == 0) ++warp;
+    const auto& masks = details_->resume_points[word(details_->resume_point, warp) - 1].masks;
+    Poller poller{warp, {word(details_->back_edge, warp), lanes_of(masks.front(), warp)}, {}};
+    for (const NativeThreads::Mask& mask : std::span(masks).subspan(1)) {
+      const LaneGroup waiting{waiting_place(*code_, mask), lanes_of(mask, warp) & ~poller.running.lanes};
+      if (!poller.masked && waiting.lanes != 0 && code_->steps[waiting.pc].kind != StepKind::End)
+        poller.masked = waiting;
+    }
+    return poller;
+  }
+
+ private:
+  int64_t warps() const { return block_shape(code_->function).warps(); }
+  Byte* place(NativeThreads::Row row, int64_t warp) const {
+    return frame_.data() + row.offset + warp * row.bytes;
+  }
+  uint32_t word(NativeThreads::Row row, int64_t warp) const { return load<uint32_t>(place(row, warp)); }
+  uint32_t lanes_of(const NativeThreads::Mask& mask, int64_t warp) const {
+    return mask.row ? word(*mask.row, warp) : ~0U;
+  }
+
+  const Code* code_ = nullptr;
+  const NativeThreads* details_ = nullptr;
+  void* entry_ = nullptr;
+  AlignedBytes frame_;
+  Windows windows_;
+};
 
 }  // namespace
 
-bool run_native_threads(Exec& call, void* entry) {
-  const Code& code = *call.step->callee;
-  const auto& details = *static_cast<const NativeThreads*>(code.native.details.get());
-  std::vector<Window> windows;
-  for (size_t arg = 0; arg < code.function.parameters.size(); ++arg) windows.push_back(window_of(call, arg));
-  for (const size_t arg : details.private_sums) {
-    const bool is_aligned = reinterpret_cast<uintptr_t>(windows[arg].start) % width(call.dtype(arg)) == 0;
-    if (!is_aligned || overlaps_another(call, windows, arg)) return false;
-  }
-  const std::vector<Window> shared = windows;
-  std::vector<AlignedBytes> sums;
-  for (const size_t arg : details.private_sums) {
-    const int64_t count = std::min(windows[arg].writable, declared_elements(call.type(arg)));
-    windows[arg] = {sums.emplace_back(count * width(call.dtype(arg))).data(), count, count};
-  }
-
-  Exec x = body_exec(call, call.core->scratch(code.image.size() + details.warp_state_bytes));
-  enter_body(call, x.frame);
-  NativeCall native(x);
-  native.facts = windows.data();
-  native.enter(entry, x.frame);
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // streamed stores are weakly ordered
-
-  for (const size_t arg : details.private_sums) {
-    const auto add = bits(call.dtype(arg)) == 64 ? add_atomically<uint64_t> : add_atomically<uint32_t>;
-    add(shared[arg].start, windows[arg].start, windows[arg].writable);
-  }
-  call.core->poll();  // short loops do not, and many of them take long
-  return true;
+void start_native_threads(Exec& call, void* entry, std::unique_ptr<ThreadBlock>& block) {
+  if (!block) block = std::make_unique<NativeBlock>();
+  static_cast<NativeBlock&>(*block).start(call, entry);
 }
 
 }  // namespace pypto

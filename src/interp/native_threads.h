@@ -1,15 +1,40 @@
 // What the machine code of a SIMT function and its caller agree on.
 #pragma once
 
-#include "machine/exec.h"
+#include <map>
+
+#include "interp/thread_block.h"
 
 namespace pypto {
 
-// `Native::details` of such a body.
+// `Native::details` of such a body. Its frame is the usual one, followed by the state that warps keep while
+// others run. That starts with an INT32 `Phase`, and has rows with a place for each warp.
 struct NativeThreads {
-  int64_t warp_state_bytes = 0;  // for what warps keep while others run
+  enum class Phase : int32_t { Fresh, BarrierClosed, BarrierOpen };
+  // What the code returns at the end of a turn. It goes on when it is entered again.
+  static constexpr int32_t kSuspended = 2;
+
+  using Row = CellRange;  // the place of warp 0; those of the others follow
+  // Lanes that wait for the `else` of a construct, or at its end. It may include some that are still inside.
+  struct Mask {
+    std::optional<Row> row;  // nothing: all lanes
+    const Instr* construct = nullptr;
+    bool is_else = false;
+  };
+  struct ResumePoint {
+    const Instr* place;       // a barrier or a loop
+    std::vector<Mask> masks;  // the active lanes, then the waiting ones from the inside out
+  };
+
+  int64_t state_bytes = 0;
+  std::vector<ResumePoint> resume_points;
+  // These three only if it can be suspended.
+  Row resume_point{};                                // from 1; 0 once the warp has finished
+  Row back_edge{};                                   // the step of the outermost one that the warp has taken
+  std::map<uint32_t, std::vector<Row>> loop_states;  // by back-edge
+
   // Parameters that threads only add integers to, without looking. Each block adds to zeroed memory
-  // of its own, and adds that to the real one at its end.
+  // of its own, and adds that to the real one before anybody could look.
   std::vector<size_t> private_sums;
 };
 
@@ -23,8 +48,7 @@ struct Window {
   int64_t streaming_mask = -1;
 };
 
-// The frame is the usual one, and the warps' state follows it. Returns false, having done nothing, if
-// these arguments do not suit the code.
-bool run_native_threads(Exec& call, void* entry);
+// Starts the block in `block`, whose memory it keeps if that is not null. It must then come from here.
+void start_native_threads(Exec& call, void* entry, std::unique_ptr<ThreadBlock>& block);
 
 }  // namespace pypto

@@ -150,8 +150,7 @@ Shortcuts::Shortcuts(const Code& code, uint32_t first_pc) : steps_(code.steps.da
 Shortcuts::Exit Shortcuts::exit_at(uint32_t pc) const {
   const Step& step = steps_[pc];
   if (step.kind == StepKind::Branch) return is_uniform(pc) ? Exit::UniformBranch : Exit::Branch;
-  const bool jumps = step.kind == StepKind::Jump || (step.kind == StepKind::Repeat && !may_poll(*step.instr));
-  return jumps ? Exit::Jump : Exit::Interpret;
+  return step.kind == StepKind::Jump ? Exit::Jump : Exit::Interpret;
 }
 
 void Shortcuts::add_calls(const Step& step, bool is_uniform, bool is_read_by_lanes) {

@@ -1,4 +1,4 @@
-// Runs a SIMT function, a warp at a time.
+// Runs a SIMT function, on whichever engine is ready for it.
 #pragma once
 
 #include "machine/exec.h"
@@ -6,7 +6,8 @@
 namespace pypto {
 
 // `call` is the command; its arguments are those of `call.step->callee`. Threads that wait for another
-// core make it pause or wait, and the next attempt goes on from there.
+// core make it pause or wait, and the next attempt goes on from there. That happens only if the callee
+// `polls` or has a grid barrier.
 void run_threads(Exec& call);
 
 // The command's plan: room for what the interpreter learns about the body when it first runs it.

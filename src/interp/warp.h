@@ -6,8 +6,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
-#include <vector>
 
 #include "support/bytes.h"
 
@@ -62,9 +62,8 @@ struct Warp {
   Byte* frame = nullptr;
   bool is_prepared = false;     // for shortcuts
   bool took_shortcuts = false;  // since its values were last spread
-  int trips_left = 0;           // in its turn, of loops that may poll
-  // Once it has used up a turn: its steering values and its lanes, as they were then.
-  std::vector<Byte> last_state;
+  int budget = 0;               // what is left of its turn
+  uint32_t back_edge = 0;       // the outermost that it has taken; see `Spinner`
 };
 
 }  // namespace pypto

@@ -36,6 +36,12 @@ void Block::open(MemorySpace space, int64_t subblock) {
 bool Block::can_run_ahead() const { return std::ranges::any_of(cores, &Core::can_run_ahead); }
 
 Block::Outcome Block::run(bool impatient) {
+  const Outcome outcome = run_cores(impatient);
+  for (const auto& core : cores) core->wear_patience();
+  return outcome;
+}
+
+Block::Outcome Block::run_cores(bool impatient) {
   for (;;) {
     bool moved = false;
     bool spun = false;

@@ -5,6 +5,7 @@
 
 #include "ir/constants.h"
 #include "ir/control.h"
+#include "ir/loops.h"
 #include "machine/spaces.h"
 #include "numeric/kernels.h"
 
@@ -103,10 +104,14 @@ class Flattener {
     const bool locks = code_.module.auto_mutex && std::ranges::any_of(instr.args, [](const Value* arg) {
                          return arg != nullptr && arg->is(Kind::Tile) && arg->type.mutex_count > 0;
                        });
+    const bool polls = (kind == StepKind::ForNext || kind == StepKind::Repeat) &&
+                       code_.function.kind != FunctionKind::Registers && may_poll(instr);
+    code_.polls |= polls;
     code_.steps.push_back(
         {.kind = kind,
          .shortcut = kind == StepKind::Op && code_.lanes == 1 ? shortcut_for(instr) : Shortcut::None,
          .locks = locks,
+         .polls = polls,
          .arg_count = static_cast<uint16_t>(instr.args.size()),
          .target = target,
          .run = instr.op->run,

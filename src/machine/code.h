@@ -31,6 +31,7 @@ struct Step {
   StepKind kind = StepKind::End;
   Shortcut shortcut = Shortcut::None;
   bool locks = false;  // has tile arguments that `auto_mutex` locks
+  bool polls = false;  // the back-edge of a loop that `may_poll`
   uint16_t arg_count = 0;
   uint32_t target = 0;
   void (*run)(Exec&) = nullptr;
@@ -79,6 +80,7 @@ struct Code final : Compilable {
   std::vector<Parameter> parameters;
   // Of a program: it has no cross-core operation, `while` loop or SIMT launch.
   bool ignores_other_cores = true;
+  bool polls = false;  // some step does
 
  private:
   friend class Flattener;

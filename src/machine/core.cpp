@@ -5,14 +5,22 @@
 #include <deque>
 
 #include "machine/launch.h"
+#include "machine/livelock.h"
 #include "machine/schedule.h"
 
 namespace pypto {
 namespace {
 
 constexpr int kTicksPerPoll = 256;
-// Trips of `while` loops after which a core lets others run, in case it is polling for them.
-constexpr int kRepeatsPerTurn = 4096;
+// Back-edges in a turn, and those of loops that may poll. Both are prime, so that turns end in every phase of
+// nested loops.
+constexpr int kTurnBudget = 65521;
+constexpr int kPollingTripCost = ceil_div(kTurnBudget, 251);
+// Turns of its block for which a program stands at a command that waits, while something else keeps moving.
+constexpr int kPatience = 1024;
+// Commands that may be queued in a whole launch, and at least on each core.
+constexpr int64_t kQueueDepthPerLaunch = 131072;
+constexpr int64_t kLeastQueueDepth = 2048;
 // How many commands a seeded schedule lets the program run ahead of its pipes.
 constexpr int64_t kMostDeferred = 256;
 
@@ -103,6 +111,62 @@ struct Core::Pipes {
   Schedule* schedule = nullptr;
 };
 
+// The program as `LivelockDetector` sees it.
+class Core::Loops final : Spinner {
+ public:
+  explicit Loops(Core& core) : core_(core) {
+    // Descriptors and records may refer to each other, so all of them count.
+    const auto note = [&](const Value* value) {
+      if (value == nullptr || value->is(Kind::Scalar) || value->is_constant() || !value->type.has_cell())
+        return;
+      descriptors_.push_back({core.code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, 1))});
+    };
+    walk(core.code.function.body, [&](const Instr& instr) {
+      std::ranges::for_each(instr.args, note);
+      std::ranges::for_each(instr.results, note);
+    });
+    std::ranges::sort(descriptors_);
+    descriptors_.erase(std::unique(descriptors_.begin(), descriptors_.end()), descriptors_.end());
+  }
+
+  Outcome run() {
+    const uint64_t progress = core_.progress_;
+    if (detector_.run(core_, *this) != LivelockDetector::Verdict::Circling) return outcome_;
+    core_.progress_ = progress;
+    return Outcome::Blocked;
+  }
+
+  bool is_circling() const { return detector_.is_circling(); }
+
+ private:
+  bool run_turn() override {
+    outcome_ = core_.run_turn();
+    return core_.turn_left_ <= 0;
+  }
+
+  Snapshot snapshot() override {
+    Snapshot state;
+    const ControlState& control = core_.control;
+    for (const uint64_t number :
+         {uint64_t{core_.pc_}, uint64_t{core_.back_edge_}, static_cast<uint64_t>(core_.queued_), control.word,
+          control.mask_high, control.mask_low})
+      state.add(number);
+    const auto [entry, is_new] = scalars_.try_emplace(core_.back_edge_);
+    if (is_new) entry->second = loop_state_cells(core_.code, core_.back_edge_);
+    state.add(core_.frame(), entry->second);
+    state.add(core_.frame(), descriptors_);
+    return state;
+  }
+
+  void forget_back_edges() override { core_.back_edge_ = 0; }
+
+  Core& core_;
+  LivelockDetector detector_;
+  Outcome outcome_ = Outcome::Spun;
+  std::vector<CellRange> descriptors_;
+  std::map<uint32_t, std::vector<CellRange>> scalars_;  // by back-edge
+};
+
 Core::Core(Block& block, Side side, int subblock)
     : block(block),
       launch(block.launch),
@@ -112,7 +176,8 @@ Core::Core(Block& block, Side side, int subblock)
       index(code.module.is_mixed() && side == Side::Vector ? 2 * block.index + subblock : block.index),
       id(block.index * launch.cores_per_block() + static_cast<int64_t>(block.cores.size())),
       frame_(code.image.size()),
-      ticks_(kTicksPerPoll) {
+      ticks_(kTicksPerPoll),
+      turn_left_(kTurnBudget) {
   // The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
   static const bool kStartsReset = fp16_saturates_at_first();
   if (kStartsReset) control.word = ControlState::kResetWord;
@@ -172,8 +237,16 @@ bool Core::idle(PipeType pipe) const { return !pipes_ || (*pipes_)[pipe].empty()
 Core::Outcome Core::run() {
   paused_ = false;
   drain();
+  if (turn_left_ <= 0 && !loops_) loops_ = std::make_unique<Loops>(*this);
+  return loops_ ? loops_->run() : run_turn();
+}
+
+Core::Outcome Core::run_turn() {
+  if (turn_left_ <= 0) turn_left_ = kTurnBudget;
   return launch.listener != nullptr ? interpret<true>() : interpret<false>();
 }
+
+bool Core::is_circling() const { return loops_ && loops_->is_circling(); }
 
 template <bool Observed>
 Core::Outcome Core::interpret() {
@@ -182,9 +255,10 @@ Core::Outcome Core::interpret() {
   stalled_.reset();
   const Step* const steps = code.steps.data();
   if (steps[pc_].kind != StepKind::End) ++progress_;
-  const bool takes_turns = side == Side::Vector && code.module.is_mixed();
+  const bool is_watched = watchpoint != nullptr;
+  const bool takes_turns = side == Side::Vector && code.module.is_mixed() && !is_watched;
   Exec x = exec();
-  for (int repeats = 0;;) {
+  for (;;) {
     const Step& step = steps[pc_];
     x.step = &step;
     if (step.kind == StepKind::End) return queued_ == 0 ? Outcome::Finished : standing();
@@ -192,10 +266,13 @@ Core::Outcome Core::interpret() {
       touched_gm = false;
       issue(step);
       ++pc_;
+      if (is_watched && step.instr->op->has(Trait::Synchronises) && !step.instr->op->has(Trait::OrdersPipes))
+        watchpoint->trigger();
       if (stalled_) return standing();
       // The two Vector cores of a block often update the same GM bytes in step with each other.
       if (takes_turns && touched_gm) return Outcome::Yielded;
-      if (Observed && pipes_ && pipes_->schedule != nullptr && pipes_->schedule->interrupts(id))
+      if (Observed && !is_watched && pipes_ && pipes_->schedule != nullptr &&
+          pipes_->schedule->interrupts(id))
         return Outcome::Spun;
       continue;
     }
@@ -208,7 +285,9 @@ Core::Outcome Core::interpret() {
       tick();
     }
     if constexpr (Observed) x.listener->ended(x);
-    if (step.kind == StepKind::Repeat && ++repeats == kRepeatsPerTurn) return Outcome::Spun;
+    if (step.kind == StepKind::Op || steps + pc_ > &step) continue;
+    back_edge_ = std::max(back_edge_, static_cast<uint32_t>(&step - steps));
+    if ((turn_left_ -= step.polls ? kPollingTripCost : 1) <= 0) return Outcome::Spun;
   }
 }
 
@@ -238,7 +317,7 @@ void Core::issue(const Step& step) {
   if (launch.listener != nullptr) launch.listener->issued(command.x);
 
   const PipeType pipe = command.x.pipe;
-  const bool defers = pipes_ && pipes_->schedule != nullptr && pipe != PipeType::S;
+  const bool defers = pipes_ && pipes_->schedule != nullptr && pipe != PipeType::S && watchpoint == nullptr;
   if (!is_tried && !defers && idle(pipe) && attempt(command)) {
     drain();
     return;
@@ -286,6 +365,7 @@ void Core::drain() {
     queue->pop_front();
     --queued_;
     held = 0;
+    turns_waited_ = 0;
     if (pipes_->schedule != nullptr && pipes_->schedule->interrupts(id)) return;
   }
 }
@@ -312,20 +392,35 @@ void Core::release(Exec& x, int id) {
 }
 
 bool Core::waits_for_grid() const {
-  return queued_ > 0 && std::ranges::any_of(pipes_->queues, [](const auto& queue) {
-           return !queue.empty() && queue.front().x.status == Exec::Status::WaitingForGrid;
-         });
+  const auto waits = [](const auto& queue) {
+    return !queue.empty() && queue.front().x.status == Exec::Status::WaitingForGrid;
+  };
+  return is_circling() || (queued_ > 0 && std::ranges::any_of(pipes_->queues, waits));
 }
 
-bool Core::can_run_ahead() const { return stalled_ && *stalled_ != PipeType::S; }
+bool Core::can_run_ahead() const {
+  if (!stalled_ || *stalled_ == PipeType::S) return false;
+  const int64_t cores = launch.options.blocks * launch.cores_per_block();
+  return queued_ < std::max(kLeastQueueDepth, kQueueDepthPerLaunch / cores);
+}
+
+void Core::wear_patience() {
+  if (!stalled_) return;
+  if (turns_waited_ < kPatience) ++turns_waited_;
+  else if (can_run_ahead()) run_ahead();
+}
 
 void Core::run_ahead() {
   if (!idle(*stalled_)) (*pipes_)[*stalled_].back().capture();
   stalled_.reset();
+  ++progress_;
 }
 
 std::vector<Waiter> Core::waiters() {
   std::vector<Waiter> found;
+  if (is_circling())
+    found.push_back(
+        {PipeType::S, code.steps[back_edge_].instr->location, "a write that ends this loop", true});
   if (queued_ == 0) return found;
   for (auto& queue : pipes_->queues) {
     if (queue.empty()) continue;

@@ -2,7 +2,8 @@
 //
 // Commands run in program order. When one must wait, the program stalls there and the other cores
 // get their turn. Only if none of them can move does the program run ahead and leave the command
-// queued, as the device would have from the start.
+// queued, as the device would have from the start. Loops run in turns of so many back-edges, in case they
+// are polling for another core.
 #pragma once
 
 #include "machine/buffer.h"
@@ -15,6 +16,7 @@ namespace pypto {
 class Block;
 class Launch;
 class Mirrors;
+class Watchpoint;
 
 // Locks of one id are granted in program order.
 struct Mutex {
@@ -27,6 +29,7 @@ struct Waiter {
   PipeType pipe;
   LocationId location;
   std::string reason;
+  bool polls = false;  // it is no command, but a loop of the program
 };
 
 class Core {
@@ -35,7 +38,7 @@ class Core {
     Finished,
     Blocked,
     Yielded,  // lets the other cores of its block go first
-    Spun,     // may be polling for another block
+    Spun,     // its turn is over
   };
 
   Core(Block& block, Side side, int subblock);
@@ -50,6 +53,8 @@ class Core {
   bool waits_for_grid() const;
   bool can_run_ahead() const;
   void run_ahead();
+  // Its block's turn has ended. Others may be polling for what it would do if it ran ahead.
+  void wear_patience();
   std::vector<Waiter> waiters();
 
   bool idle(PipeType pipe) const;
@@ -84,14 +89,18 @@ class Core {
   std::array<Mutex, kMutexCount> mutexes{};
   bool touched_gm = false;
   Mirrors* mirrors = nullptr;  // set if copies between GM and UB may have been left out
+  Watchpoint* watchpoint = nullptr;
   Attachments attachments;
 
  private:
   struct Command;
   struct Pipes;
+  class Loops;
 
+  Outcome run_turn();
   template <bool Observed>
   Outcome interpret();
+  bool is_circling() const;
   void bind_arguments();
   void issue(const Step& step);
   bool attempt(Command& command, std::string* reason = nullptr);
@@ -102,6 +111,7 @@ class Core {
   AlignedBytes frame_;
   AlignedBytes scratch_;
   std::unique_ptr<Pipes> pipes_;     // made when the first command has to wait
+  std::unique_ptr<Loops> loops_;     // made when the first turn ends
   std::optional<PipeType> stalled_;  // the pipe of the command at which the program stands
   int64_t queued_ = 0;
   uint32_t held_mutexes_ = 0;
@@ -109,6 +119,9 @@ class Core {
   uint64_t serial_ = 0;
   uint64_t progress_ = 0;
   int ticks_ = 0;
+  int turn_left_;
+  int turns_waited_ = 0;    // since a queued command last ended
+  uint32_t back_edge_ = 0;  // the outermost that was taken; see `Spinner`
   bool paused_ = false;
 };
 
@@ -141,6 +154,8 @@ class Block {
 
  private:
   void open(MemorySpace space, int64_t subblock);
+
+  Outcome run_cores(bool impatient);
 
   std::array<Buffer, kSpaceCount> buffers_;
 };

@@ -43,6 +43,11 @@ Finding describe_deadlock(const std::vector<Block*>& stuck) {
   });
   Finding finding{"deadlock", Severity::Error, "the kernel would hang: no pipe of any core can go on",
                   "every wait needs its set, on every path and in every trip of a loop, zero trips included"};
+  if (std::ranges::all_of(crowds, [](const Crowd& crowd) { return crowd.waiter.polls; })) {
+    finding.message = "the kernel would hang: a loop polls, and nothing is left to end it";
+    finding.help =
+        "some core must write what the loop waits for, on every path, and the loop must read it anew";
+  }
   for (const Crowd& crowd : crowds) {
     finding.parties.push_back(
         {crowd.waiter.location,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/launch.h"
+#include "machine/livelock.h"
 #include "machine/mirrors.h"
 
 namespace pypto {
@@ -155,6 +156,7 @@ Byte* Exec::touch(const Access& access) {
   } else {
     base = prepare_buffer(*this, access);
   }
+  if (core->watchpoint != nullptr) core->watchpoint->before_access(access, base);
   if (listener != nullptr && !access.span.empty()) base = listener->accessing(*this, access, base);
   // As integers: where nothing is touched, the address may lie anywhere.
   const auto distance = static_cast<uintptr_t>(far_add(access.start, access.span.offset));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <thread>
 #include <utility>
 
@@ -24,8 +25,10 @@ constexpr int64_t kWorkPerStepToCompile = 20'000;
 constexpr int64_t kLeastWorkToCompile = 500'000;
 constexpr int64_t kWorkToLookUp = 200'000;
 
-// More than a chip has cores, so that blocks which poll for each other are all alive at once.
-constexpr int64_t kMaxSpinningBlocks = 128;
+// Blocks that have used up a turn hold memory, so only so many are alive at once: more than a chip has cores.
+// As they may be polling for a later one, each round of turns in which none ends admits some more.
+constexpr int64_t kSpinningBlocks = 128;
+constexpr int64_t kSpinningBlocksPerRound = 32;
 constexpr size_t kMaxPrintedBytesPerCore = size_t{64} << 20;
 
 // Unwinds a thread whose launch has failed elsewhere.
@@ -106,7 +109,7 @@ class Launch::Scheduler {
   bool take_turn() {
     std::unique_lock lock(mutex_);
     if (unfinished_ == 0 || failed()) return false;
-    const bool starts = !unstarted_.empty() && std::ssize(ready_) < kMaxSpinningBlocks;
+    const bool starts = !unstarted_.empty() && std::ssize(ready_) < most_ready_;
     if (!starts && ready_.empty()) {
       if (running_ == 0) break_standstill();
       else idle(lock);
@@ -118,6 +121,10 @@ class Launch::Scheduler {
       const auto next = ready_.begin() + Schedule::Order(schedule_, std::ssize(ready_))[0];
       task = std::move(*next);
       ready_.erase(next);
+      if (++fruitless_turns_ >= most_ready_) {
+        fruitless_turns_ = 0;
+        most_ready_ += kSpinningBlocksPerRound;
+      }
     }
     const uint64_t epoch = epoch_;
     ++running_;
@@ -131,6 +138,7 @@ class Launch::Scheduler {
     if (outcome == Block::Outcome::Spun) release_parked(false);
     if (outcome == Block::Outcome::Finished) {
       --unfinished_;
+      fruitless_turns_ = 0;
     } else {
       const bool may_move = outcome == Block::Outcome::Spun || epoch != epoch_;
       (may_move ? ready_ : parked_).push_back({std::move(task.block)});
@@ -195,7 +203,7 @@ class Launch::Scheduler {
   void break_standstill() {
     std::vector<Block*> blocks;
     for (const Task& task : parked_) blocks.push_back(task.block.get());
-    // Threads that poll GM are parked as well, and no write wakes them: they look once more.
+    // Loops that poll GM are parked as well, and no write wakes them: they look once more.
     if (std::exchange(moved_, false)) {
       release_parked(false);
       return;
@@ -230,10 +238,12 @@ class Launch::Scheduler {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<uint64_t> changes_{0};
-  std::vector<Task> ready_;
-  std::vector<Task> parked_;
+  std::deque<Task> ready_;
+  std::deque<Task> parked_;
   Unstarted unstarted_;
   int64_t running_ = 0;
+  int64_t most_ready_ = kSpinningBlocks;
+  int64_t fruitless_turns_ = 0;
   int64_t unfinished_;
   uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for
   bool moved_ = false;  // anything, since the last standstill

@@ -15,9 +15,11 @@ import time
 import traceback
 import warnings
 
-FUZZERS = ["kernels", "staging", "loops", "cube", "joins", "structs", "calls", "mutants"]
+FUZZERS = ["kernels", "simt", "waits", "staging", "loops", "cube", "joins", "structs", "calls", "mutants"]
 # Of processor time, for one seed. A kernel that is merely endless is interrupted long before.
 HANG_SECONDS = 30
+# After this many seeds, each optimisation in a fuzzer's `MUST_APPLY` has applied.
+SEEDS_TO_APPLY = 12
 
 
 def _work(fuzzer, seeds, deadline, pipe):
@@ -27,7 +29,8 @@ def _work(fuzzer, seeds, deadline, pipe):
     for seed in itertools.takewhile(lambda _: time.monotonic() < deadline, seeds):
         signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         try:
-            pipe.send((fuzzer.check(seed), ""))
+            outcome = fuzzer.check(seed)  # a verdict, perhaps with the optimisations that applied
+            pipe.send(outcome if isinstance(outcome, tuple) else (outcome, []))
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             pipe.send(("FAILED", f"{type(error).__name__}: {error}\n  at {place.filename}:{place.lineno}"))
@@ -72,15 +75,21 @@ def main():
             print(fuzzer.source(options.seed))
             continue
         seeds, tally = range(options.seed, options.seed + options.count), collections.Counter()
+        applied = collections.Counter(dict.fromkeys(getattr(fuzzer, "MUST_APPLY", []), 0))
         outcomes = _outcomes(fuzzer, seeds, time.monotonic() + options.seconds)
         for seed, (verdict, details) in enumerate(outcomes, options.seed):
             tally[verdict] += 1
             if verdict == "FAILED":
                 print(f"FAILED: {name} --seed {seed} --count 1: {details}", flush=True)
+            else:
+                applied.update(details)
         print(
             f"{name} from seed {options.seed}:", ", ".join(f"{n} {what}" for what, n in tally.most_common())
         )
         failures += tally["FAILED"]
+        if applied:
+            print("  applied", ", ".join(f"{what} in {n}" for what, n in applied.most_common()))
+            failures += tally.total() >= SEEDS_TO_APPLY and not all(applied.values())
     return 1 if failures else 0
 
 

@@ -11,6 +11,8 @@ from support.host import python
     ("fuzzer", "count"),
     [
         ("kernels", 18),
+        ("simt", 12),
+        ("waits", 12),
         ("staging", 18),
         ("loops", 24),
         ("cube", 13),
@@ -26,7 +28,7 @@ def test_the_first_seeds(fuzzer, count):
     ).stdout
     tally = {
         verdict: int(n)
-        for n, verdict in (part.split(" ", 1) for part in summary.split(": ")[1].strip().split(", "))
+        for n, verdict in (part.split(" ", 1) for part in summary.splitlines()[0].split(": ")[1].split(", "))
     }
     # A generator whose kernels are all refused would find nothing.
     assert sum(tally.values()) == count and tally["ran"] > count / 10, summary

@@ -37,7 +37,9 @@ def indented(lines):
 
 
 class Writer:
-    def __init__(self, rng, threads):
+    def __init__(self, rng, threads, view_of_sums=None):
+        """With `view_of_sums`, a last parameter `view` has the block's own `sums` from that index on."""
+        self.view_of_sums = view_of_sums
         self.rng = rng
         self.threads = threads
         self.locals = []  # counters and temporaries that are in scope
@@ -181,6 +183,10 @@ class Writer:
         read = f"v2 = shared[0, (t + {self.rng.randrange(70)}) % {self.threads}]"
         return [f"shared[0, t] = {name}", "simt.syncthreads()", read, "simt.syncthreads()"]
 
+    def look_at_sums(self):
+        element = f"view[(t & 7) + {self.view_of_sums}]"
+        return ["simt.syncthreads()", f"trace = trace * 31 + {element}", "simt.syncthreads()"]
+
     def leave(self, word):
         return [f"if {self.condition()}:", *indented([*self.pick([], self.assignment), word])]
 
@@ -241,7 +247,7 @@ class Writer:
     def statements(self, depth, together, in_loop, count):
         makers = [self.assignment] * 4 + [self.trace] * 2 + [self.temporary, self.add_to_sums, self.keep]
         if together:
-            makers += [self.exchange]
+            makers += [self.exchange] + [self.look_at_sums] * (self.view_of_sums is not None)
         if in_loop:
             makers += [lambda: self.leave("break"), lambda: self.leave("continue")]
         if depth > 0:
@@ -257,12 +263,28 @@ class Writer:
     def block(self, depth, together, in_loop):
         return indented(self.statements(depth, together, in_loop, self.rng.randint(1, 3)))
 
-    def function(self):
-        lines = ["t = simt.linear_thread_idx()", "block = simt.block_idx().x", "shared[0, t] = 0"]
+    def first_lines(self):
+        lines = ["t = simt.linear_thread_idx()", "block = simt.block_idx().x"]
         starts = {"u": ["m", "3", "block"], "a": ["t", "t + 32 * m"], "v": ["t * t", "wide[t % 64]", "0"]}
         lines += [f"{name} = {cast(self.pick(*starts[name[0]]), INTEGERS[name])}" for name in INTEGERS]
         lines += [f"{name} = {cast(f'reals[t % 64 + {i}]', REALS[name])}" for i, name in enumerate(REALS)]
-        lines += ["flag = t % 3 == 0", "trace = 0", *self.statements(3, True, False, self.rng.randint(2, 5))]
+        return [*lines, "flag = t % 3 == 0", "trace = 0"]
+
+    def streaming_function(self):
+        """One grid-stride loop that carries nothing from trip to trip."""
+        at = self.fresh()
+        self.locals.append(at)
+        value = self.pick(lambda: self.integer(1), f"narrow[{at} & {TABLE - 1}] + {self.affine()}")
+        body = [*self.first_lines()[2:], *self.add_to_sums(), f"walked[block, {at}] = {cast(value, 'INT32')}"]
+        loop = f"for {at} in pl.range(t, {SPAN} - (n & 63), {self.threads}):"
+        return self.with_head([*self.first_lines()[:2], loop, *indented(body)])
+
+    def function(self):
+        lines = [
+            *self.first_lines(),
+            "shared[0, t] = 0",
+            *self.statements(3, True, False, self.rng.randint(2, 5)),
+        ]
         for row, name in enumerate(RESULTS):
             # A name that nothing reads afterwards is treated differently.
             if name == "trace" or self.rng.random() < 0.6:
@@ -270,5 +292,9 @@ class Writer:
                 lines.append(
                     f"kept[block, {row}, t] = {'1 if flag else 0' if name == 'flag' else cast(bits)}"
                 )
-        head = ['@pl.vector_function(mode="simt", max_threads=256)', f"def threads({PARAMETERS}):"]
+        return self.with_head(lines)
+
+    def with_head(self, lines):
+        parameters = PARAMETERS + ", view" * (self.view_of_sums is not None)
+        head = ['@pl.vector_function(mode="simt", max_threads=256)', f"def threads({parameters}):"]
         return "\n".join([HELPERS, *head, *indented(lines), ""])

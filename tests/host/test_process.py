@@ -130,7 +130,7 @@ def test_the_process_exits_cleanly_while_a_daemon_thread_launches(launches, engi
 
 # Each has written `started[0]` by the time that it can be interrupted.
 ENDLESS = {
-    "scalar": "while started[1] == 0: pass",
+    "scalar": "while started[1] == 0: started[2] += 1",
     "tiles": "for i in pl.range(n): pl.add(tile, tile, tile)",
     "registers": "for i in pl.range(n): registers(tile, n)",
     "nested registers": "nested_registers(tile, n)",
@@ -190,6 +190,7 @@ def diverging(out, n):
     state = simt.thread_idx().x & n
     while state != n:
         state = state * 5 & 63
+        n -= 1
     out[2 + simt.block_idx().x] = state
 
 @pl.jit

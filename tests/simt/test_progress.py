@@ -1,5 +1,7 @@
 """Barriers, and threads that wait for each other."""
 
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -222,3 +224,80 @@ def test_a_deadlock_is_reported_whenever_the_next_check_for_cancellation_falls(e
     """
     with faults("deadlock", match="poll"):
         run_threads(body, lock=np.zeros(2, I32), trips=np.int64(trips))
+
+
+WAITS = {
+    "scanning": "j = 0\nwhile j < 3:  # faults\n    if flags[j] != 0:\n        j += 1",
+    "circling": "j = 0\nwhile flags[j] == 0:  # faults\n    j = (j + 1) % 3",
+    "gathering": "j = t + 0\nwhile flags[zeros[zeros[j & 63]]] == 0:  # faults\n    j = zeros[j & 63] + 0",
+    "counting": "n = 0\nwhile flags[0] == 0:  # faults\n    n += 1\nout[t] = n",
+    "storing": "while simt.atomic_or(flags[0], 0) == 0:  # faults\n    out[t] = t",
+    "barriers": "while flags[0] == 0:  # faults\n    simt.syncthreads()\n    ub[0, t] = t\n    simt.syncthreads()",
+    "nested": "for i in pl.range(t, 640, 64):\n    while flags[0] == 0:  # faults\n        out[t] = i",
+}
+
+
+def run_wait(body, blocks):
+    arrays = {name: np.zeros(64, I32) for name in ("flags", "zeros", "out")}
+    run_threads(body, 64, blocks, tiles={"ub": ((1, 64), I32)}, **arrays)
+    return arrays
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_any_wait_that_nothing_ends_is_a_deadlock(wait, engine, host_threads):
+    with faults("deadlock", match="poll"):
+        run_wait(WAITS[wait], 2)
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_any_wait_lets_a_slow_block_end_it(wait, engine, host_threads):
+    slowly = """
+if simt.block_idx().x == 2:
+    while simt.atomic_add(flags[9], 1) < 100000:
+        pass
+    flags[t % 3] = 1
+    return
+"""
+    assert run_wait(slowly + WAITS[wait], 3)["flags"][9] == 100064
+
+
+def test_a_flag_that_is_read_once_is_a_deadlock(engine):
+    with faults("deadlock", match="read it anew"):
+        run_wait("seen = flags[t]\nwhile seen == 0:  # faults\n    pass", 1)
+
+
+@pytest.mark.parametrize("container", ["flags[t]", "ub[0, t]"])
+def test_a_loop_that_hides_its_progress_is_no_deadlock(engine, container):
+    body = f"n = 0\nwhile {container} == 0:\n    n += 1\n    {container} = n >> 13\nout[t] = n"
+    assert (run_wait(body, 1)["out"] == 2**13).all()
+
+
+def test_counted_polling_lets_the_last_of_many_blocks_run(engine, host_threads):
+    body = """
+        if simt.block_idx().x == 299:
+            flag[0] = 1
+        for _ in pl.range(1 << 40):
+            if flag[0] != 0:
+                break
+        simt.atomic_add(flag[1], 1)
+    """
+    flag = np.zeros(2, I32)
+    define(f"""
+        @pl.jit(mode="simt", max_threads=1)
+        def kernel(flag: pl.Tensor[[2], pl.DT_INT32]):{textwrap.indent(body, "    ")}
+    """)["kernel"][300, 1](flag)
+    assert flag[1] == 300
+
+
+def test_long_walks_of_uneven_length_outlast_many_turns(engine):
+    body = """
+        at = t * 29
+        steps = 0
+        while links[links[at]] != 2900:
+            at = links[links[at]] + 0
+            steps += 1
+        out[t] = steps
+    """
+    out = np.zeros(70, I32)
+    run_threads(body, 70, links=np.arange(1, 3001, dtype=I32).clip(0, 2900), out=out)
+    assert out.tolist() == [(2899 - 29 * t) // 2 for t in range(70)]

@@ -34,7 +34,10 @@ Containers::Containers(Warp& warp) : warp_(warp), e_(warp.e) {
                               e_.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
     };
     const bool sums_privately = can_sum_privately(*parameters[i]);
-    if (sums_privately) private_sums_.push_back(i);
+    if (sums_privately) {
+      private_sums_.push_back(i);
+      warp.applied.emplace("private-sums");
+    }
     containers_[parameters[i]] = {field(Element::Pointer, offsetof(Window, start)),
                                   limit(offsetof(Window, readable)), limit(offsetof(Window, writable)),
                                   sums_privately || parameters[i]->is(Kind::Tile)};
@@ -67,7 +70,7 @@ bool Containers::is_only_output(const Value& parameter) const {
     is_observable |= thread_op(instr) == ThreadOp::Fence ||
                      (thread_op(instr) != ThreadOp::Store && std::ranges::count(instr.args, &parameter) > 0);
   });
-  return !is_observable;
+  return !is_observable && Target::enables("streaming");
 }
 
 }  // namespace pypto::jit

@@ -39,6 +39,11 @@ bool Lookahead::is_wanted(const Instr& access) const {
   return access.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch");
 }
 
+void Lookahead::fetch(const Operand& address, int cache_level) {
+  warp_.applied.emplace("prefetch");
+  e_.prefetch(address, cache_level);
+}
+
 void Lookahead::next_trip(const Instr& access, const Operand& address) {
   const Instr* loop = warp_.outline.parent(access);
   while (loop != nullptr && loop->op != &kFor) loop = warp_.outline.parent(*loop);
@@ -49,7 +54,7 @@ void Lookahead::next_trip(const Instr& access, const Operand& address) {
       (loop->args[2]->is_constant() && std::abs(far_mul(bytes, loop->args[2]->integer)) <= kWarpSize * size))
     return;
   const Operand next = e_.offset(address, e_.binary("mul", warp_.base(*loop->args[2]), i64(bytes)));
-  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) e_.prefetch(e_.offset(next, at), 1);
+  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
 }
 
 void Lookahead::next_warp(const Instr& load, int lane) {
@@ -69,7 +74,7 @@ void Lookahead::later_lanes(const Instr& load, const Instr& loop) {
   if (!is_wanted(load)) return;
   const Operand first = warp_.lane_address(
       containers_.of(load).start, element_of(load.args[kContainer]->dtype()), warp_.base(*loop.args[0]));
-  for (const int64_t line : {0, 1}) e_.prefetch(e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
+  for (const int64_t line : {0, 1}) fetch(e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
 }
 
 // Fetches `table[index[k + ahead + i]]` for each i below `count`. Unlike a load, that holds up nothing.
@@ -87,7 +92,7 @@ void Lookahead::through(const Instr& load, const Instr& index, int64_t ahead, in
   const Operand start = warp_.lane_address(indices.start, element, first);
   for (int i = 0; i < count; ++i) {
     const Operand later = e_.load({element}, warp_.lane_address(start, element, i32(i)));
-    e_.prefetch(warp_.lane_address(table.start, element_of(dtype), e_.resize(later, Element::I64, false)), 2);
+    fetch(warp_.lane_address(table.start, element_of(dtype), e_.resize(later, Element::I64, false)), 2);
   }
   e_.place(done);
 }

@@ -16,11 +16,6 @@ bool is_indexed_by_counter(const Instr& instr, const Instr& loop) {
 
 }  // namespace
 
-bool accesses_memory(const Instr& instr) {
-  return thread_op(instr) == ThreadOp::Load || thread_op(instr) == ThreadOp::Store ||
-         thread_op(instr) == ThreadOp::Atomic;
-}
-
 struct Memory::Site {
   const Instr& instr;
   ThreadOp op;
@@ -125,6 +120,7 @@ void Memory::consecutive(const Site& site, const Operand& first) {
     const Label cached = e_.label();
     e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", address, Element::I64), *mask), i64(0)),
                cached);
+    warp_.applied.emplace("streaming");
     e_.stream(value, address, kCacheLine);
     e_.jump(site.done);
     e_.place(cached);

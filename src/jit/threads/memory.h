@@ -6,8 +6,6 @@
 
 namespace pypto::jit {
 
-bool accesses_memory(const Instr& instr);
-
 class Memory {
  public:
   // It is made at the function's entry, as `Containers` must be.

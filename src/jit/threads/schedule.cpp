@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "interp/thread_block.h"
 #include "ir/control.h"
+#include "ir/loops.h"
 #include "jit/threads/compute.h"
 #include "ops/simt/instructions.h"
 
@@ -22,35 +24,26 @@ bool has(const Region& region, const Predicate& predicate) {
   return found;
 }
 
-// Whether a trip can read other data than the last one did, without anyone having written it.
-bool moves_on(const Value& value, const Instr& loop, const Outline& outline, int depth = 0) {
-  if (value.role == Role::Variable) {
-    return std::ranges::any_of(outline.mentions(value).writes,
-                               [&](const Instr* write) { return outline.contains(loop, *write); });
-  }
-  const Instr* made = value.producer;
-  if (made == nullptr || !outline.contains(loop, *made) || depth > 8) return false;
-  return std::ranges::any_of(made->args, [&](const Value* arg) {
-    return arg != nullptr && arg->is(Kind::Scalar) && moves_on(*arg, loop, outline, depth + 1);
+// Lanes in lock-step see each other's stores without a barrier, on the device and in the interpreter.
+bool exchanges_through_tile(const Region& body) {
+  std::unordered_map<const Value*, std::unordered_set<const Value*>> offsets;
+  std::unordered_set<const Value*> loaded;
+  walk(body, [&](const Instr& instr) {
+    if (!accesses_memory(instr) || !instr.args[kContainer]->is(Kind::Tile)) return;
+    offsets[instr.args[kContainer]].insert(instr.args[kOffset]);
+    if (thread_op(instr) == ThreadOp::Load) loaded.insert(instr.args[kContainer]);
+  });
+  return has(body, [&](const Instr& instr) {
+    return accesses_memory(instr) && thread_op(instr) != ThreadOp::Load &&
+           loaded.contains(instr.args[kContainer]) && offsets.at(instr.args[kContainer]).size() > 1;
   });
 }
 
 }  // namespace
 
-bool needs_fair_turns(const Function& body, const Outline& outline) {
-  const auto is_written = [&](const Value* container) {
-    return has(body.body, [&](const Instr& instr) {
-      return accesses_memory(instr) && thread_op(instr) != ThreadOp::Load && instr.args[0] == container;
-    });
-  };
-  return has(body.body, [&](const Instr& loop) {
-    // A search through data that the body never writes ends by itself.
-    return is_loop(loop) && may_poll(loop) && has(loop.regions[0], [&](const Instr& read) {
-             if (thread_op(read) == ThreadOp::Atomic) return true;
-             return thread_op(read) == ThreadOp::Load &&
-                    (is_written(read.args[0]) || !moves_on(*read.args[1], loop, outline));
-           });
-  });
+Wide most_trips(const Warp& warp, const Instr& loop) {
+  const Interval counter = warp.analysis.fact(*loop.results[0]).range;
+  return counter.high - counter.low + 1;
 }
 
 bool is_grid_stride(const Warp& warp, const Instr& loop) {
@@ -79,6 +72,10 @@ bool takes_turns(const Warp& warp, const Instr& loop) {
 
 bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
   if (warp.is_serial() || warp.outline.is_escaped(loop) || !Target::enables("serial-loops")) return false;
+  // Only the variables of a lane outlast a pause, not its counter.
+  if (loop.op == &kFor && may_poll(loop) &&
+      most_trips(warp, loop) > Wide{kRoundsPerTurn} * kPollingTripsPerTurn)
+    return false;
   int together = 0;
   int apart = 0;
   const bool is_unfit = has(loop.regions[0], [&](const Instr& instr) {
@@ -94,7 +91,8 @@ bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
     return memory.always_calls_back(instr);
   });
   // Lanes that have left a divergent loop still cost their share.
-  return !is_unfit && 2 * apart < (warp.analysis.diverges(loop) ? 3 : 2) * together;
+  return !is_unfit && !exchanges_through_tile(loop.regions[0]) &&
+         2 * apart < (warp.analysis.diverges(loop) ? 3 : 2) * together;
 }
 
 }  // namespace pypto::jit

@@ -5,9 +5,8 @@
 
 namespace pypto::jit {
 
-// Whether the body has a loop that may be waiting for another thread, which needs the interpreter's
-// fair turns and its deadlock reports.
-bool needs_fair_turns(const Function& body, const Outline& outline);
+// Of a `for` loop.
+Wide most_trips(const Warp& warp, const Instr& loop);
 
 // Whether the counter of a `for` loop grows by 1 from lane to lane, and all lanes agree on its stop and step.
 bool is_grid_stride(const Warp& warp, const Instr& loop);

@@ -3,9 +3,11 @@
 #include "jit/translate.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "interp/native_threads.h"
 #include "ir/control.h"
+#include "ir/loops.h"
 #include "jit/threads/compute.h"
 #include "jit/threads/schedule.h"
 #include "jit/threads/turns.h"
@@ -29,12 +31,15 @@ class ThreadTranslator {
     emit_invariants();
     whole_rounds_.emplace(
         warp_, [&] { start_warp(); }, [&](std::span<Instr* const> instrs) { emit(instrs); });
-    turns_.emplace(warp_);
+    turns_.emplace(warp_, details_);
     start_warp();
     emit(warp_.code.function.body);
-    const int64_t state_bytes = turns_->finish();
+    turns_->finish();
+    details_.private_sums = memory_.private_sums();
     warp_.call_backs.finish();
-    return {e_.finish(), std::make_shared<NativeThreads>(NativeThreads{state_bytes, memory_.private_sums()})};
+    return {cat({"; threads: ", join(std::vector(warp_.applied.begin(), warp_.applied.end())), "\n",
+                 e_.finish()}),
+            std::make_shared<NativeThreads>(std::move(details_))};
   }
 
  private:
@@ -46,6 +51,7 @@ class ThreadTranslator {
     // The lanes that will go on after it. If no exit escapes it, those are the ones that entered.
     Warp::Slot waiting;
     bool was_full;
+    std::optional<Warp::Slot> others;  // the lanes of an `else` that is still to come
   };
 
   void start_warp() {
@@ -83,10 +89,13 @@ class ThreadTranslator {
     }
   }
 
-  std::vector<Warp::Slot> held_masks() const {
-    std::vector<Warp::Slot> masks = other_branches_;
-    for (const Open& open : open_) {
-      if (open.diverges && !gives_back_full_mask(open)) masks.push_back(open.waiting);
+  std::vector<HeldMask> held_masks() const {
+    std::vector<HeldMask> masks;
+    for (const Open& open : std::views::reverse(open_)) {
+      if (open.others) masks.push_back({open.others, open.construct, true});
+      if (open.diverges)
+        masks.push_back(
+            {gives_back_full_mask(open) ? std::nullopt : std::optional(open.waiting), open.construct, false});
     }
     return masks;
   }
@@ -98,8 +107,12 @@ class ThreadTranslator {
   Operand load(const Warp::Slot& slot) { return e_.load(slot.shape, slot.address); }
 
   void begin(const Instr& construct) {
-    const bool diverges = !warp_.is_serial() && analysis_.diverges(construct);
-    open_.push_back({&construct, e_.label(), diverges, diverges ? new_mask() : Warp::Slot{}, warp_.is_full});
+    begin(construct, !warp_.is_serial() && analysis_.diverges(construct));
+  }
+
+  void begin(const Instr& construct, bool diverges) {
+    open_.push_back(
+        {&construct, e_.label(), diverges, diverges ? new_mask() : Warp::Slot{}, warp_.is_full, {}});
     if (!diverges) return;
     e_.store(warp_.outline.is_escaped(construct) ? i32(0) : warp_.mask(), open_.back().waiting.address);
     warp_.set_mask(warp_.mask());
@@ -133,7 +146,7 @@ class ThreadTranslator {
   }
 
   void emit_exit(const Instr& exit) {
-    const Open& target = *std::ranges::find(open_, exit.target, &Open::construct);
+    const Open& target = *std::ranges::find(std::views::reverse(open_), exit.target, &Open::construct);
     if (target.diverges) arrive(target, warp_.mask());
     e_.jump(target.diverges ? when_empty() : target.end);
   }
@@ -157,12 +170,11 @@ class ThreadTranslator {
     begin(branch);
     if (open_.back().diverges) {
       const Operand taken = lanes_where(*branch.args[0], branch);
-      other_branches_.push_back(new_mask());
-      e_.store(e_.binary("and", warp_.mask(), e_.invert(taken)), other_branches_.back().address);
+      const Warp::Slot later = open_.back().others.emplace(new_mask());
+      e_.store(e_.binary("and", warp_.mask(), e_.invert(taken)), later.address);
       emit_masked(branch.regions[0], e_.binary("and", warp_.mask(), taken));
-      const Operand others = load(other_branches_.back());
-      other_branches_.pop_back();
-      emit_masked(branch.regions[1], others);
+      open_.back().others.reset();
+      emit_masked(branch.regions[1], load(later));
       open_.back().end = e_.label();
     } else {
       const Label otherwise = e_.label();
@@ -200,22 +212,63 @@ class ThreadTranslator {
 
   void emit_loop(const Instr& loop) {
     const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
+    const bool spends = !warp_.is_serial() && is_open_ended(loop);
+    if (gives_way) warp_.applied.emplace("interchange");
+    // Many short searches in a row are no reason to end a turn.
+    if (spends && open_ended_loops_ == 0) turns_->renew_budget();
     if (!gives_way && runs_serially(warp_, memory_, loop)) {
-      const bool counts_up = loop.op == &kFor && loop.args[2]->is_constant() && loop.args[2]->integer == 1;
+      warp_.applied.emplace("serial-loops");
+      if (loop.op == &kLoop) return emit_serial_while(loop);
+      const bool counts_up = loop.args[2]->is_constant() && loop.args[2]->integer == 1;
       const std::optional<Operand> highest_stop =
           counts_up ? memory_.highest_trusted_stop(loop) : std::nullopt;
-      return warp_.serially(loop, [&] { emit_serial_loop(loop, highest_stop); });
+      return warp_.serially(loop, [&] { emit_serial_loop(loop, highest_stop); }, [] {});
     }
     begin(loop);
     if (loop.op == &kFor) count(loop, false);
     const Label head = e_.label();
     e_.place(head);
+    const size_t pauses = turns_->pauses();
+    open_ended_loops_ += spends ? 1 : 0;
     emit(loop.regions[0]);
+    open_ended_loops_ -= spends ? 1 : 0;
     if (loop.op == &kFor) count(loop, true);
+    if (turns_->pauses() != pauses) turns_->note_back_edge(loop);
     if (gives_way) turns_->give_way(loop, held_masks());
-    else if (ends_soon(loop)) warp_.call_backs.count_trip();
-    else warp_.call_backs.tick();
+    else if (spends) turns_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
+    if (ends_soon(loop)) warp_.call_backs.count_trip();
+    else if (!gives_way) warp_.call_backs.tick();
     e_.jump(head);
+    end();
+  }
+
+  // Each lane makes the trips of one turn at most. Those that want more go on in the warp's next turn.
+  void emit_serial_while(const Instr& loop) {
+    begin(loop, true);
+    const Label again = e_.label();
+    e_.place(again);
+    const Warp::Slot unfinished = new_mask();
+    e_.store(i32(0), unfinished.address);
+    const auto run_lane = [&] {
+      const Operand trips = e_.variable({Element::I32});
+      e_.store(i32(ceil_div(kWarpTurnBudget, trip_cost(may_poll(loop)))), trips);
+      begin(loop);
+      const Label head = e_.label();
+      e_.place(head);
+      emit(loop.regions[0]);
+      const Operand left = e_.binary("sub", e_.load({Element::I32}, trips), i32(1));
+      e_.store(left, trips);
+      e_.repeat_if(e_.compare("ne", left, i32(0)), head);
+      e_.store(e_.binary("or", load(unfinished), warp_.mask()), unfinished.address);
+      end();
+    };
+    const auto has_finished = [&] { return e_.compare("eq", load(unfinished), i32(0)); };
+    warp_.serially(loop, run_lane,
+                   [&] { warp_.set_mask(e_.select(has_finished(), warp_.mask(), load(unfinished))); });
+    warp_.call_backs.count_trip(i32(kWarpSize));
+    e_.jump_if(has_finished(), open_.back().end, Emitter::Odds::Likely);
+    turns_->spend(i32(kWarpTurnBudget), loop, held_masks());
+    e_.jump(again);
     end();
   }
 
@@ -260,8 +313,7 @@ class ThreadTranslator {
     if (loop.op != &kFor) return false;
     bool has_loop = false;
     walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr); });
-    const Interval counter = analysis_.fact(*loop.results[0]).range;
-    return !has_loop && counter.high - counter.low <= kMaxUnpolledTrips;
+    return !has_loop && most_trips(warp_, loop) <= kMaxUnpolledTrips;
   }
 
   // Of a grid-stride loop, from scalars alone.
@@ -314,22 +366,23 @@ class ThreadTranslator {
   std::optional<WholeRounds> whole_rounds_;
   std::optional<Turns> turns_;
   std::vector<Open> open_;
-  std::vector<Warp::Slot> other_branches_;  // the lanes of each `else` that is still to come
+  int open_ended_loops_ = 0;  // among those
+  NativeThreads details_;
 };
 
 // Output keeps the interpreter's order, and a grid's barrier needs a command that can wait.
 bool is_for_the_interpreter(const Instr& instr) {
-  return thread_op(instr) == ThreadOp::GridSync || instr.op->name == "printf" ||
-         instr.op->name == "pto_assert";
+  static const std::array kPrinting{&required_op("printf"), &required_op("pto_assert")};
+  return thread_op(instr) == ThreadOp::GridSync || std::ranges::count(kPrinting, instr.op) > 0;
 }
 
 }  // namespace
 
 std::optional<Translation> translate_threads(const Code& code) {
-  const Outline outline(code.function);
-  bool is_unfit = needs_fair_turns(code.function, outline);
+  bool is_unfit = false;
   walk(code.function.body, [&](const Instr& instr) { is_unfit |= is_for_the_interpreter(instr); });
   if (is_unfit) return std::nullopt;
+  const Outline outline(code.function);
   return ThreadTranslator(code, outline).translate();
 }
 

@@ -36,6 +36,8 @@ const Warp::Slot& Warp::slot(const Value& value) {
     shape = {shape.element == Element::I64 ? width_for(analysis.fact(value).range) : shape.element,
              kWarpSize};
   }
+  if (form(value) == Form::Affine) applied.emplace("affine");
+  if (bits(shape.element) < bits(element_of(value.dtype()))) applied.emplace("ranges");
   return slots[&value] = {e.variable(shape), shape};
 }
 

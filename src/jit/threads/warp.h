@@ -61,15 +61,17 @@ class Warp {
     body(loop.lane);
     end_lane_loop(loop);
   }
-  // Runs `body` for each active lane on scalars. It is a loop that no exit leaves.
-  template <class Body>
-  void serially(const Instr& loop, const Body& body) {
+  // Runs `body` for each active lane on scalars. It is a loop that no exit leaves. `then` may narrow the mask
+  // to the lanes that have not finished it, which are the ones that agree on its uniform variables.
+  template <class Body, class Then>
+  void serially(const Instr& loop, const Body& body, const Then& then) {
     const std::vector<Crossing> crossings = spill_crossings(loop);
     for_each_lane([&](const Operand& lane) {
       enter_lane(crossings, lane);
       body();
       leave_lane(crossings, lane);
     });
+    then();
     reload_crossings(crossings);
   }
 
@@ -84,7 +86,8 @@ class Warp {
   CallBacks call_backs;
   const Slot mask_slot;
   const Operand index_slot;
-  bool is_full = false;  // all 32 lanes are known to be active
+  bool is_full = false;           // all 32 lanes are known to be active
+  std::set<std::string> applied;  // the optimisations, by the names of their switches
 
  private:
   struct LaneLoop {

@@ -4,6 +4,7 @@
 
 #include "jit/threads/compute.h"
 #include "jit/threads/schedule.h"
+#include "jit/threads/turns.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
@@ -47,6 +48,7 @@ const Instr* find_loop(const Warp& warp) {
 WholeRounds::WholeRounds(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit)
     : warp_(warp), e_(warp.e), loop_(find_loop(warp)) {
   if (loop_ == nullptr) return;
+  warp.applied.emplace("whole-rounds");
   warp.is_full = true;
   const Region& body = warp.code.function.body;
   const auto reach_loop = [&] {
@@ -61,7 +63,7 @@ WholeRounds::WholeRounds(Warp& warp, const std::function<void()>& start_warp, co
     e_.store(e_.intrinsic("smin", {e_.load(kWord, fewest), further_whole_trips()}), fewest);
   });
   // The last whole round is left over, so that the loop still starts with a counter that it would have had.
-  const Operand count = e_.load(kWord, fewest);
+  const Operand count = e_.select(is_fresh_entry(warp), e_.load(kWord, fewest), i64(0));
 
   const Operand done = e_.variable(kWord);
   const Label again = e_.label();

@@ -59,15 +59,13 @@ void bind_atomic(Call& call) {
 
 // Replaces each lane's element by `next(old, lane)`. `Bits` is the unsigned type of its width.
 template <class Bits, class Next>
-bool update_each(Exec& x, const Elements& elements, const Next& next) {
+void update_each(Exec& x, const Elements& elements, const Next& next) {
   std::array<Bits, kWarpSize> previous{};
-  Bits changes = 0;
   if (x.value(kContainer).is(Kind::Tile)) {
     for_each_lane(x.active, [&](int lane) {
       const Bits old = previous[lane] = load<Bits>(elements.of<Bits>(lane));
       const Bits wanted = next(old, lane);
       store(elements.of<Bits>(lane), 0, wanted);
-      changes |= old ^ wanted;
     });
   } else {
     for_each_lane(x.active, [&](int lane) {
@@ -78,11 +76,9 @@ bool update_each(Exec& x, const Elements& elements, const Next& next) {
         wanted = next(old, lane);
       } while (!__atomic_compare_exchange_n(element, &old, wanted, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
       previous[lane] = old;
-      changes |= old ^ wanted;
     });
   }
   if (!x.instr().results.empty()) std::memcpy(x.result(), previous.data(), sizeof(previous));
-  return changes != 0;
 }
 
 // For floats, the lane functions of scalar code, with their rounding and their NaNs.
@@ -92,7 +88,7 @@ const LaneKernel& float_kernel(AtomicKind kind, DType dtype) {
 }
 
 template <class Bits>
-bool apply_as(Exec& x, const Elements& elements) {
+void apply_as(Exec& x, const Elements& elements) {
   const auto kind = x.plan<AtomicKind>();
   const DType dtype = x.dtype(kContainer);
   const Bits* const operands = &x.as<Bits>(kOperand);
@@ -127,6 +123,19 @@ bool apply_as(Exec& x, const Elements& elements) {
   }
   return update_each<Bits>(x, elements,
                            [=](Bits old, int lane) { return old == compares[lane] ? operands[lane] : old; });
+}
+
+void run_atomic(Exec& x) {
+  if (x.active == 0) return;
+  const int64_t size = width(x.dtype(kContainer));
+  const Elements elements = touch_elements(x, Use::Updates, x.active);
+  if (reinterpret_cast<uintptr_t>(elements.lowest) % size != 0) {
+    x.fault("misaligned",
+            {"an atomic on ", x.name_of(kContainer), " needs an address that is a multiple of ", size},
+            {"start the view on a whole element"}, __builtin_ctz(x.active));
+  }
+  if (size == 2) return apply_as<uint16_t>(x, elements);
+  return size == 4 ? apply_as<uint32_t>(x, elements) : apply_as<uint64_t>(x, elements);
 }
 
 constexpr Param kTarget = updates("target", Takes::Anything).typed();
@@ -176,24 +185,10 @@ constexpr OpDef kOps[] = {
      .traits = Trait::Internal | Trait::Yields,
      .flow = Flow::Lanewise,
      .bind = bind_atomic,
-     .run = [](Exec& x) { apply_atomic(x); }},
+     .run = run_atomic},
 };
 
 const OpFamily kFamily{"simt", "Atomics", kOps};
 
 }  // namespace
-
-bool apply_atomic(Exec& x) {
-  if (x.active == 0) return false;
-  const int64_t size = width(x.dtype(kContainer));
-  const Elements elements = touch_elements(x, Use::Updates, x.active);
-  if (reinterpret_cast<uintptr_t>(elements.lowest) % size != 0) {
-    x.fault("misaligned",
-            {"an atomic on ", x.name_of(kContainer), " needs an address that is a multiple of ", size},
-            {"start the view on a whole element"}, __builtin_ctz(x.active));
-  }
-  if (size == 2) return apply_as<uint16_t>(x, elements);
-  return size == 4 ? apply_as<uint32_t>(x, elements) : apply_as<uint64_t>(x, elements);
-}
-
 }  // namespace pypto

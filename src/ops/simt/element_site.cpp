@@ -53,7 +53,7 @@ void ElementSite::run(Exec& x) {
   const uint32_t lanes = x.active;
   const int64_t first = x.integer(kOffset);
   const int64_t count = lanes == ~0U ? kWarpSize : __builtin_ctz(~lanes);
-  if (first < 0 || first > count_ - count || x.core->mirrors != nullptr ||
+  if (first < 0 || first > count_ - count || x.core->mirrors != nullptr || x.core->watchpoint != nullptr ||
       (has_guard_ && (lanes & ~true_lanes(x.cell(kValueOrGuard))) != 0) ||
       !warp_kernels().is_one_run(x.integers(kOffset), lanes))
     return x.step->run(x);

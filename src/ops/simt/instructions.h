@@ -68,9 +68,6 @@ const BlockShape& block_shape(const Function& body);
 
 enum class AtomicKind : uint8_t { Add, Sub, Max, Min, Exch, Cas, And, Or, Xor, Inc, Dec };
 
-// Runs a `simt.atomic`. True if it changed memory.
-bool apply_atomic(Exec& x);
-
 // Which of the instructions above this is.
 enum class ThreadOp : uint8_t {
   Other,
@@ -92,11 +89,11 @@ enum class ThreadOp : uint8_t {
   Fence,
 };
 ThreadOp thread_op(const Instr& instr);
+inline bool accesses_memory(const Instr& instr) {
+  const ThreadOp op = thread_op(instr);
+  return op == ThreadOp::Load || op == ThreadOp::Store || op == ThreadOp::Atomic;
+}
 constexpr bool is_barrier(ThreadOp op) { return op == ThreadOp::SyncThreads || op == ThreadOp::GridSync; }
-
-// Whether the loop may be waiting for another thread: leaving it depends on memory that it reads.
-// An engine that runs such a loop must give other warps and blocks their turns.
-bool may_poll(const Instr& loop);
 
 // The lanes whose BOOL is true.
 inline uint32_t true_lanes(const Byte* flags) {

@@ -2,6 +2,7 @@
 #include <bitset>
 
 #include "machine/core.h"
+#include "machine/livelock.h"
 #include "ops/prelude.h"
 
 namespace pypto {
@@ -37,6 +38,8 @@ void run_ssbuf(Exec& x) {
     x.fault("misaligned", {"the offset ", offset, " in the shared scalar buffer is not a multiple of 4"});
   auto& shared = x.core->block.attachments.get<SharedScalars>();
   Byte* record = x.as<RecordCell>(0).get();
+  if (Stores && x.core->watchpoint != nullptr)
+    x.core->watchpoint->before_writing(shared.bytes.data() + offset, size);
   if constexpr (Stores) std::memcpy(shared.bytes.data() + offset, record, size);
   else std::memcpy(record, shared.bytes.data() + offset, size);
 

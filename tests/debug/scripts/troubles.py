@@ -35,7 +35,7 @@ def hang(x: Rows):
 def endless(x: Rows):
     with pl.section_vector():
         trips = 0
-        while x[0, 0] == 0:
+        while x[0, 0] == 0 and trips >= 0:
             trips += 1
 
 

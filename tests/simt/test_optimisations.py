@@ -1,0 +1,89 @@
+"""Each optimisation of compiled threads applies where it should, and changes no result."""
+
+import numpy as np
+import pytest
+
+from support import faults
+from support.simt import I32, define, optimisations_applied, run_threads
+
+STRIDING = "for i in pl.range(t, 4096, 64):\n    out[i] = x[i] * 2"
+CASES = {
+    "affine": (STRIDING, lambda x: 2 * x),
+    "interchange": (STRIDING, lambda x: 2 * x),
+    "whole-rounds": (STRIDING, lambda x: 2 * x),
+    "prefetch": (STRIDING, lambda x: 2 * x),
+    "streaming": (STRIDING, lambda x: 2 * x),
+    "ranges": ("for i in pl.range(t, 4096, 64):\n    out[i] = x[i] + 1", lambda x: x + 1),
+    "private-sums": (
+        "for i in pl.range(t, 4096, 64):\n    simt.atomic_add(out[x[i]], 1)",
+        lambda x: np.bincount(x, minlength=4096),
+    ),
+    "serial-loops": (
+        "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
+        lambda x: x[x],
+    ),
+}
+
+
+@pytest.mark.parametrize("is_on", [True, False], ids=["on", "off"])
+@pytest.mark.parametrize("name", CASES)
+def test_an_optimisation_applies_unless_it_is_off(name, is_on, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
+    monkeypatch.setenv("PYPTO_PRO_JIT_WITHOUT", "" if is_on else name)
+    body, expected = CASES[name]
+    x, out = np.random.default_rng(0).integers(0, 4096, 4096, I32), np.zeros(4096, I32)
+    with optimisations_applied() as applied:
+        run_threads(body, 64, x=x, out=out)
+    assert (name in applied) == is_on
+    np.testing.assert_array_equal(out, expected(x))
+
+
+@pytest.mark.parametrize("start", [0, 64, 80, 128], ids=["before", "same", "inside", "after"])
+@pytest.mark.parametrize(
+    ("access", "seen", "left"),
+    [
+        ("out[t] = view[at]", 5, 5),
+        ("view[at] = 9", 0, 9),
+        ("out[t] = simt.atomic_exch(view[at], 9)", 5, 9),
+        ("simt.atomic_add(view[at], 2)", 0, 7),
+    ],
+)
+def test_sums_are_seen_through_any_view(engine, start, access, seen, left):
+    kernel = define(f"""
+        @pl.vector_function(mode="simt", max_threads=64)
+        def threads(view, bins, out):
+            t = simt.linear_thread_idx()
+            simt.atomic_add(bins[t], 5)
+            simt.syncthreads()
+            at = t + {64 - start}
+            {access}
+
+        @pl.jit
+        def kernel(p: pl.Ptr[pl.DT_INT32], out: pl.Tensor[[64], pl.DT_INT32]):
+            with pl.section_vector():
+                threads[64](pl.make_tensor(p + {start}, [8]), pl.make_tensor(p + 64, [64]), out)
+    """)["kernel"]
+    memory, out = np.zeros(192, I32), np.zeros(64, I32)
+    kernel(memory, out)
+    assert memory.tolist() == [0] * 64 + [left] * 64 + [0] * 64
+    assert (out == seen).all()
+
+
+def test_sums_before_a_fault_reach_memory(engine):
+    bins = np.zeros(64, I32)
+    with faults("out-of-bounds"):
+        body = "simt.atomic_add(bins[t], 5)\nsimt.syncthreads()\nout[t + 1000] = 1  # faults"
+        run_threads(body, 64, bins=bins, out=np.zeros(64, I32))
+    assert (bins == 5).all()
+
+
+def test_lanes_that_exchange_through_a_tile_stay_in_step(engine):
+    body = """
+        ub[0, t * 2] = t
+        for k in pl.range(3):
+            ub[0, t * 2] = ub[0, (t * 2 + 62) % 64]
+        out[t] = ub[0, t * 2]
+    """
+    out = np.zeros(32, I32)
+    run_threads(body, tiles={"ub": ((1, 64), I32)}, out=out)
+    np.testing.assert_array_equal(out, np.roll(np.arange(32), 3))
