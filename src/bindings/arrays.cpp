@@ -17,6 +17,7 @@ class OptionalClass {
     if (type_ == nullptr) look_up();
     return type_ != nullptr && PyObject_TypeCheck(object.ptr(), type_) != 0;
   }
+  Member member(const char* name) const { return {reinterpret_cast<PyObject*>(type_), name}; }
 
  private:
   void look_up() {
@@ -34,11 +35,9 @@ OptionalClass numpy_array{"numpy", "ndarray"};
 OptionalClass torch_tensor{"torch", "Tensor"};
 
 // Null if the items are pointers that Python follows.
-const ItemFormat* items_of(nb::handle array) {
+const ItemFormat* items_of(const nb::object& dtype) {
   constexpr size_t kMostKnown = 256;  // NumPy makes a new dtype object for each array that it unpickles
-  static const nb::handle kDType = interned("dtype");
   static auto& known = *new std::unordered_map<PyObject*, std::pair<nb::object, const ItemFormat*>>();
-  const nb::object dtype = attribute(array, kDType);
   if (const auto found = known.find(dtype.ptr()); found != known.end()) return found->second.second;
   std::string name = text_of(dtype);
   if (name.starts_with("torch.")) name.erase(0, name.find('.') + 1);
@@ -67,14 +66,13 @@ class ExportedBuffer : public Py_buffer {
 };
 
 std::optional<HostArray> inspect_numpy(nb::handle given) {
-  static const nb::handle kBase = interned("base");
-  HostArray array{.items = items_of(given)};
+  static const Member kDType = numpy_array.member("dtype");
+  static const Member kBase = numpy_array.member("base");
+  HostArray array{.items = items_of(kDType(given))};
   if (array.items == nullptr) return std::nullopt;
   const ExportedBuffer own(given);
   nb::object owner = nb::borrow(given);
-  for (nb::object base = attribute(owner, kBase); numpy_array.has_instance(base);
-       base = attribute(owner, kBase))
-    owner = base;
+  for (nb::object base = kBase(owner); numpy_array.has_instance(base); base = kBase(owner)) owner = base;
   if (owner.is(given)) own.span_in(array);
   else ExportedBuffer(owner).span_in(array);
   array.offset = static_cast<Byte*>(own.buf) - array.storage;
@@ -89,11 +87,11 @@ Byte* address_from(nb::handle number) { return static_cast<Byte*>(PyLong_AsVoidP
 // The npu stand-in leaves marks on a storage: `owner` if it is host memory under the device's label, and
 // `nz_order` if kernels are to see it reordered.
 bool is_on_host(nb::handle tensor, nb::handle storage, HostArray& array, Borrowed& borrowed) {
-  static const nb::handle kDict = interned("__dict__");
   static const nb::handle kNzOrder = interned("nz_order");
   static const nb::handle kOwner = interned("owner");
-  static const nb::handle kIsCpu = interned("is_cpu");
-  const nb::object marks = attribute(storage, kDict);
+  static const Member kIsCpu = torch_tensor.member("is_cpu");
+  const nb::object marks = checked(PyObject_GenericGetDict, storage.ptr(), nullptr);
+  if (PyDict_GET_SIZE(marks.ptr()) == 0) return kIsCpu(tensor).is(Py_True);
   if (const nb::handle order = PyDict_GetItem(marks.ptr(), kNzOrder.ptr())) {
     const nb::object copy =
         call_method(order, nb::str("stage"), storage, nb::int_(array.offset), borrowed.staged);
@@ -102,14 +100,14 @@ bool is_on_host(nb::handle tensor, nb::handle storage, HostArray& array, Borrowe
     array.offset = nb::cast<int64_t>(copy[2]);
     return true;
   }
-  return PyDict_GetItem(marks.ptr(), kOwner.ptr()) != nullptr || attribute(tensor, kIsCpu).is(Py_True);
+  return PyDict_GetItem(marks.ptr(), kOwner.ptr()) != nullptr || kIsCpu(tensor).is(Py_True);
 }
 
 // Torch may note a change of sign beside the data, where a kernel does not look.
 void refuse_lazy_signs(nb::handle tensor, const ItemFormat& items, std::string_view parameter) {
-  static const nb::handle kIsNeg = interned("is_neg");
-  static const nb::handle kIsConj = interned("is_conj");
-  if (call_method(tensor, kIsNeg).is(Py_True) || (!items.dtype && call_method(tensor, kIsConj).is(Py_True))) {
+  static const Member kIsNeg = torch_tensor.member("is_neg");
+  static const Member kIsConj = torch_tensor.member("is_conj");
+  if (kIsNeg(tensor).is(Py_True) || (!items.dtype && kIsConj(tensor).is(Py_True))) {
     raise_error("InvalidArgument",
                 {"`", parameter, "` is negated or conjugated by a flag, which a kernel does not see; pass ",
                  parameter, ".resolve_neg().resolve_conj()"});
@@ -117,18 +115,21 @@ void refuse_lazy_signs(nb::handle tensor, const ItemFormat& items, std::string_v
 }
 
 std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view parameter, Borrowed& borrowed) {
-  static const nb::handle kStorage = interned("untyped_storage");
-  static const nb::handle kDataPtr = interned("data_ptr");
-  static const nb::handle kBytes = interned("nbytes");
-  static const nb::handle kShape = interned("shape");
-  static const nb::handle kIsContiguous = interned("is_contiguous");
-  HostArray array{.items = items_of(tensor)};
+  static const Member kStorage = torch_tensor.member("untyped_storage");
+  static const Member kDataPtr = torch_tensor.member("data_ptr");
+  static const Member kDType = torch_tensor.member("dtype");
+  static const Member kShape = torch_tensor.member("shape");
+  static const Member kIsContiguous = torch_tensor.member("is_contiguous");
+  HostArray array{.items = items_of(kDType(tensor))};
   nb::object storage;
   try {
-    storage = call_method(tensor, kStorage);
-    array.storage = address_from(call_method(storage, kDataPtr));
-    array.offset = address_from(call_method(tensor, kDataPtr)) - array.storage;
-    const auto shape = nb::borrow<nb::tuple>(attribute(tensor, kShape));
+    storage = kStorage(tensor);
+    static const Member kStart(storage.type(), "data_ptr");
+    static const Member kBytes(storage.type(), "nbytes");
+    array.storage = address_from(kStart(storage));
+    array.size = nb::cast<int64_t>(kBytes(storage));
+    array.offset = address_from(kDataPtr(tensor)) - array.storage;
+    const auto shape = nb::borrow<nb::tuple>(kShape(tensor));
     array.shape.reserve(shape.size());
     for (const nb::handle size : shape) array.shape.push_back(nb::cast<int64_t>(size));
   } catch (const nb::python_error& error) {
@@ -139,10 +140,9 @@ std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view param
     if (std::ranges::count(array.shape, 0) == 0) return std::nullopt;
     return HostArray{.items = array.items, .shape = array.shape};
   }
-  array.size = nb::cast<int64_t>(call_method(storage, kBytes));
   if (!is_on_host(tensor, storage, array, borrowed)) return std::nullopt;
   refuse_lazy_signs(tensor, *array.items, parameter);
-  array.is_contiguous = call_method(tensor, kIsContiguous).is(Py_True);
+  array.is_contiguous = kIsContiguous(tensor).is(Py_True);
   return array;
 }
 

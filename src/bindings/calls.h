@@ -29,15 +29,28 @@ nb::object checked(Function function, Args... args) {
 // Never freed, so it can be kept in a static.
 inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 
-inline nb::object attribute(nb::handle object, nb::handle name) {
-  return checked(PyObject_GetAttr, object.ptr(), name.ptr());
-}
-
 template <class... Args>
 nb::object call_method(nb::handle object, nb::handle name, const Args&... args) {
   const std::array<PyObject*, 1 + sizeof...(args)> stack{object.ptr(), args.ptr()...};
   return checked(PyObject_VectorcallMethod, name.ptr(), stack.data(), stack.size(), nullptr);
 }
+
+// A method without arguments, or a property, of a class. It is looked up once, which saves a third of a call.
+class Member {
+ public:
+  Member(nb::handle cls, const char* name)
+      : descriptor_(nb::getattr(cls, name).release().ptr()), is_method_(PyCallable_Check(descriptor_) != 0) {}
+
+  nb::object operator()(nb::handle instance) const {
+    PyObject* self = instance.ptr();
+    return is_method_ ? checked(PyObject_Vectorcall, descriptor_, &self, 1, nullptr)
+                      : checked(Py_TYPE(descriptor_)->tp_descr_get, descriptor_, self, nullptr);
+  }
+
+ private:
+  PyObject* descriptor_;  // never freed
+  bool is_method_;
+};
 
 inline std::string text_of(nb::handle object) {
   return nb::cast<std::string>(checked(PyObject_Str, object.ptr()));

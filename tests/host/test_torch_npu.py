@@ -163,3 +163,12 @@ def test_other_names_say_that_they_are_not_supported():
     for module in (pypto, torch_npu):
         with pytest.raises(AttributeError, match="not supported"):
             module.something_else  # noqa: B018
+
+
+def test_a_copy_on_the_device_keeps_the_nz_format():
+    nz = torch_npu.npu_format_cast(torch.arange(32 * 64, device="npu").to(torch.uint8).view(32, 64), 29)
+    expected = nz.cpu().view(32, 2, 32).transpose(0, 1).flatten().tolist()
+    for same in (nz, nz.clone(), nz.to("npu:1")):
+        assert bytes_seen(same, 32 * 64).tolist() == expected
+    for plain in (nz.cpu(), nz[1:].clone(), torch_npu.npu_format_cast(nz, 2)):
+        assert torch_npu.get_npu_format(plain) == 2

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import math
+from copy import copy as shallow_copy
 from typing import NamedTuple
 
 import torch
@@ -71,10 +72,26 @@ def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     if acl_format not in tuple(Format):
         raise NotImplementedError(f"format {acl_format} is not supported; use 29 (FRACTAL_NZ) or 2 (ND)")
     copy = tensor.clone(memory_format=torch.contiguous_format)
+    vars(copy.untyped_storage()).pop("nz_order", None)
     if acl_format == Format.FRACTAL_NZ:
         if tensor.dim() < 2:
             raise ValueError(f"the NZ format needs at least 2 axes, but the tensor has {tensor.dim()}")
         vars(copy.untyped_storage())["nz_order"] = _NzOrder(copy)
+    return copy
+
+
+def pass_on_format(source: torch.Tensor, copy: torch.Tensor) -> torch.Tensor:
+    """A copy on the device of a whole NZ tensor is in that order too, or a kernel would misread it."""
+    if source.is_cpu or not copy.is_npu or copy.dtype != source.dtype:  # type: ignore[attr-defined]
+        return copy
+    order = getattr(source.untyped_storage(), "nz_order", None)
+    if (
+        order
+        and source.is_contiguous()
+        and copy.is_contiguous()
+        and source.nbytes == source.untyped_storage().nbytes()
+    ):
+        vars(copy.untyped_storage())["nz_order"] = shallow_copy(order)
     return copy
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from pypto_pro._npu import backend, generator, widening
+from pypto_pro._npu import backend, formats, generator, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
 from pypto_pro.runtime._streams import selected
 
@@ -108,6 +108,7 @@ class _HostKernel:
             self.run = functools.partial(generator.drawing_from_it, self.run)
         self.needs_one_device = self.name in _SAME_DEVICE or torch.Tag.pointwise in operator.tags
         self.resizes_self = self.name in ("resize_", "resize_as_", "_resize_output_")
+        self.is_copy = self.name in ("clone", "_to_copy")
         self.outputs = [argument.name for argument in schema.arguments if argument.is_out]
         self.writes = schema.is_mutable
         self.writes_first = self.writes and schema.arguments[0].is_write
@@ -132,6 +133,8 @@ class _HostKernel:
         for position in self.tensor_positions:
             if isinstance(host_args[position], (int, float, complex)):
                 host_args[position] = _number_as_tensor(host_args[position], host_args)
+        if self.is_copy:
+            return formats.pass_on_format(args[0], operands.to_device(self.run(*host_args, **host_kwargs)))
         if not self.writes:
             return operands.to_device(self.run(*host_args, **host_kwargs))
         result = self._write(operands, host_args, host_kwargs)

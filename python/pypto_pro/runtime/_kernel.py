@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -137,7 +137,7 @@ class Kernel:
                 f"{name} is launched as {name}[stream, block_dim{dicts}](...), with {2 + self._dict_count} items in the brackets"
             )
         if not self._dict_count:
-            return functools.partial(self._launch, items[0], items[1], [])
+            return functools.partial(self._launch, items[0], items[1], ())
         if self.tilingkey_schema is not None:
             self.tilingkey_schema.validate_concrete(items[2])
         if self.datatype_schema is not None and not isinstance(items[-1], dict):
@@ -146,7 +146,7 @@ class Kernel:
             )
         return functools.partial(self._launch, items[0], items[1], [dict(item) for item in items[2:]])
 
-    def _constants(self, dicts: list[dict[str, Any]]) -> dict[str, Any]:
+    def _constants(self, dicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
         constants = (
             {name: int(dicts[0][name]) for name in self.tilingkey_schema.field_names()}
             if self.tilingkey_schema
@@ -207,13 +207,13 @@ class Kernel:
         return tuple(bound.arguments.values())
 
     def _launch(
-        self, stream: Any, block_dim: Any, dicts: list[dict[str, Any]], /, *args: Any, **keywords: Any
+        self, stream: Any, block_dim: Any, dicts: Sequence[dict[str, Any]], /, *args: Any, **keywords: Any
     ) -> None:
         """Programs that expect an error rely on the order of the checks here."""
         try:
             if keywords or len(args) != len(self._parameters):
                 args = self._bind(args, keywords)
-            if not isinstance(block_dim, int) or isinstance(block_dim, bool) or block_dim < 1:
+            if not isinstance(block_dim, int) or block_dim is True or block_dim < 1:
                 raise InvalidArgument(f"block_dim must be an int of at least 1, not {block_dim!r}")
             arguments = self._bind_tensors(args)
             constants = self._constants(dicts) if dicts else {}

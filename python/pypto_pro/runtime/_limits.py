@@ -69,8 +69,6 @@ def core_counts(stream: Stream | None) -> tuple[int, int]:
     """The Cube and Vector cores in effect: the innermost of scope, stream, device and platform."""
     platform = get_platform_info()
     cube, vector = platform.cube_core_num, platform.vector_core_num
-    if not _has_limits:
-        return cube, vector
     stream = stream or current_stream()
     limit = stream_limits.get(stream, CoreLimit()).within(device_limits.get(stream.device_index))
     for only, scope in _scopes.entered:
@@ -85,7 +83,8 @@ def block_limit(has_cube: bool, has_vector: bool, stream: object) -> int:
         raise InvalidType(
             f"the stream must be None or a torch.npu.Stream, not {type(stream).__name__}; write kernel[None, block_dim](...)"
         )
-    cube, vector = core_counts(stream)
+    platform = get_platform_info()
+    cube, vector = core_counts(stream) if _has_limits else (platform.cube_core_num, platform.vector_core_num)
     if not has_cube:
         return vector
     if not has_vector:
