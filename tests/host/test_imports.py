@@ -1,7 +1,12 @@
 """When the stand-in appears, and what it leaves alone. Each test needs an interpreter of its own."""
 
+import ast
+import graphlib
+from pathlib import Path
+
 import pytest
 
+import pypto_pro
 from support.host import KERNEL_SOURCE, python, write_program
 
 USE = """
@@ -117,3 +122,15 @@ def test_beside_a_gpu_the_device_is_registered_only_when_asked_for(tmp_path):
             assert os.wait()[1] == 0, request
     """
     python(write_program(tmp_path, BESIDE_A_GPU, KERNEL_SOURCE, program))
+
+
+@pytest.mark.parametrize("package", ["_npu", "_profile"])
+def test_the_modules_of_a_package_import_each_other_in_no_circle(package):
+    imports = {}
+    for file in (Path(pypto_pro.__file__).parent / package).glob("*.py"):
+        nodes = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
+        names = [f"{node.module}.{alias.name}" for node in nodes for alias in node.names]
+        imports[file.stem] = {
+            name.split(".")[2] for name in names if name.startswith(f"pypto_pro.{package}.")
+        }
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == imports.keys()

@@ -5,13 +5,12 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
-import types
 import typing
 from typing import Any
 
 from pypto_pro import _files
 from pypto_pro._profile.formats import FORMAT, VERSION
-from pypto_pro._profile.results import PIPES, SIDES, LaunchProfile, Span, launch_from_fields
+from pypto_pro._profile.results import PIPES, SIDES, SPAN_KINDS, LaunchProfile, launch_from_fields
 
 _MOST_MIB = 1024
 _LARGEST_NUMBER = 1e100  # so that no sum or ratio overflows
@@ -21,19 +20,17 @@ _annotations = functools.cache(typing.get_type_hints)
 
 def _require_type(value: Any, expected: Any, what: str) -> None:
     origin, inner = typing.get_origin(expected) or expected, typing.get_args(expected)
-    if origin in (types.UnionType, typing.Union):
-        if value is not None:
-            _require_type(value, inner[0], what)
-    elif not isinstance(value, (int, float) if origin is float else origin) or (
+    if not isinstance(value, (int, float) if origin is float else origin) or (
         origin in (int, float) and not abs(value) < _LARGEST_NUMBER
     ):
         raise ValueError(f"{what} is {value!r:.40}")
     elif isinstance(value, (list, dict)) and inner:
         for item in value.values() if isinstance(value, dict) else value:
             _require_type(item, inner[-1], what)
-    elif origin is Span or dataclasses.is_dataclass(origin):
+    elif dataclasses.is_dataclass(origin):
         for name, annotation in _annotations(expected).items():
-            _require_type(getattr(value, name), list[Span] if name == "timeline" else annotation, f"`{name}`")
+            if name != "timeline":
+                _require_type(getattr(value, name), annotation, f"`{name}`")
 
 
 def _check_launch(launch: LaunchProfile) -> None:
@@ -44,8 +41,11 @@ def _check_launch(launch: LaunchProfile) -> None:
             if entry.side not in SIDES or entry.pipe not in PIPES:
                 raise ValueError(f"there is no pipe {entry.pipe!r:.40} on the side {entry.side!r:.40}")
     cores, lines = range(len(launch.cores)), range(len(launch.lines))
-    if any(span.core not in cores or span.line not in lines for span in launch.timeline):
-        raise ValueError("`timeline` names a core or a line that the launch does not have")
+    for span in launch.timeline:  # too many for `_require_type`
+        if span.core not in cores or span.line not in lines or (span.awaited_core or 0) not in cores:
+            raise ValueError("`timeline` names a core or a line that the launch does not have")
+        if span.kind not in SPAN_KINDS or not abs(span.start) + abs(span.end) < _LARGEST_NUMBER:
+            raise ValueError(f"`timeline` holds {list(span)!r:.80}")
 
 
 def _fields_of(document: Any) -> dict[str, Any]:
@@ -69,8 +69,10 @@ def read_json(path: _files.StrPath) -> dict[str, Any]:
         return _fields_of(json.loads(_files.read_bytes(path, _MOST_MIB)))
     except KeyError as missing:
         reason = f"{missing} is missing"
+    except json.JSONDecodeError as error:
+        reason = f"it is not valid JSON: {error}"
     except MemoryError:
         reason = "it does not fit in memory"
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         reason = str(error)
     raise ValueError(f"{path} is no profile that can be read: {reason}")

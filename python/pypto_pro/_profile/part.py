@@ -116,5 +116,7 @@ def load_part(part: str | os.PathLike[str]) -> Part:
         raise PartError(
             f"cannot read the part {str(part)!r}: {error.strerror}; the built-in ones are {', '.join(built_in())}"
         ) from None
+    except json.JSONDecodeError as error:
+        raise PartError(f"{path}: it is not valid JSON: {error}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise PartError(f"{path}: {error}") from None

@@ -14,6 +14,7 @@ from pypto_pro._dtypes import LanguageEnum
 COUNTERS: dict[str, str] = _core.counter_meanings()
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")  # in the core's order
 SIDES = ("vector", "cube")
+SPAN_KINDS = ("work", "wait", "summary")
 
 _Record = TypeVar("_Record")
 
@@ -133,7 +134,7 @@ class PackedSpans:
             self._records
         ):
             details = ((), (other, PIPES[other_pipe]), (None, None, commands, busy))[kind]
-            yield Span(start, end, ("work", "wait", "summary")[kind], core, PIPES[pipe], line, *details)
+            yield Span(start, end, SPAN_KINDS[kind], core, PIPES[pipe], line, *details)
 
 
 @dataclass
