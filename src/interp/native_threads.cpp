@@ -1,6 +1,7 @@
 #include "interp/native_threads.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "interp/registers.h"
@@ -13,21 +14,61 @@
 namespace pypto {
 namespace {
 
-// Shows the windows each step before it runs.
-struct WindowedCall : NativeCall {
-  WindowedCall(Exec& body, Windows& windows) : NativeCall(body), windows(windows), plain_step(run_step) {
-    facts = windows.data();
+using Packed = NativeThreads::Packed;
+
+template <class T>
+void count_up(Byte* cell, uint64_t first, uint64_t stride) {
+  for (int lane = 0; lane < kWarpSize; ++lane) store(cell, lane, static_cast<T>(first + lane * stride));
+}
+
+void unpack(const Packed& packed, Byte* cell) {
+  if (packed.form == Packed::Form::Narrowed) {
+    for (int lane = kWarpSize; lane-- > 0;) store<int64_t>(cell, lane, load<int32_t>(cell, lane));
+    return;
+  }
+  // By the logarithm of the width.
+  static constexpr std::array kCounters{count_up<uint8_t>, count_up<uint16_t>, count_up<uint32_t>,
+                                        count_up<uint64_t>};
+  kCounters[std::countr_zero(static_cast<uint64_t>(width(packed.value->dtype())))](cell, load<uint64_t>(cell),
+                                                                                   packed.stride);
+}
+
+// Gives a step that is called back the cells that the interpreter would, and shows it to the windows.
+class BlockCall : public NativeCall {
+ public:
+  BlockCall(Exec& body, const NativeThreads& details, Windows& windows)
+      : NativeCall(body), details_(details), windows_(windows), plain_step_(run_step) {
     run_step = [](NativeCall* base, uint32_t pc, uint32_t active, int32_t warp) {
-      auto& self = *static_cast<WindowedCall*>(base);
-      self.x->step = &self.x->caller->step->callee->steps[pc];
-      self.x->active = active;
-      self.windows.before_step(*self.x);
-      return self.plain_step(base, pc, active, warp);
+      auto& self = *static_cast<BlockCall*>(base);
+      self.prepare(pc, active);
+      return self.plain_step_(base, pc, active, warp);
     };
   }
 
-  Windows& windows;
-  decltype(run_step) plain_step;
+ private:
+  void prepare(uint32_t pc, uint32_t active) {
+    const Code& code = *x->caller->step->callee;
+    x->step = &code.steps[pc];
+    x->active = active;
+    for (size_t arg = 0; arg < x->step->arg_count; ++arg) {
+      if (!x->has(arg) || !x->type(arg).has_cell()) continue;
+      if (x->value(arg).role == Role::Constant) {
+        std::memcpy(x->cell(arg), code.image.data() + x->step->cells[arg],
+                    cell_bytes(x->type(arg), kWarpSize));
+      } else if (x->value(arg).role == Role::Parameter) {
+        const std::vector<Value*>& parameters = code.function.parameters;
+        const auto number = std::ranges::find(parameters, &x->value(arg)) - parameters.begin();
+        copy_cell(x->type(arg), x->cell(arg), x->caller->cell(number), kWarpSize);
+      }
+    }
+    for (const Packed& packed : details_.packed_operands.at(&x->instr()))
+      unpack(packed, x->frame + code.cell(*packed.value));
+    windows_.before_step(*x);
+  }
+
+  const NativeThreads& details_;
+  Windows& windows_;
+  decltype(run_step) plain_step_;
 };
 
 // The step at which the lanes of the mask wait.
@@ -49,17 +90,22 @@ class NativeBlock final : public ThreadBlock {
     entry_ = entry;
     const size_t bytes = code_->image.size() + details_->state_bytes;
     if (frame_.size() < bytes) frame_ = AlignedBytes(bytes);
-    enter_body(first_call, frame_.data());
+    for (size_t i = 0; i < code_->parameters.size(); ++i) {
+      const auto [kind, cell] = code_->parameters[i];
+      if (kind == Kind::Scalar) store(frame_.data() + cell, 0, first_call.as<uint64_t>(i));
+    }
     store(frame_.data() + code_->image.size(), 0, NativeThreads::Phase::Fresh);
     if (!details_->loop_states.empty()) forget_back_edges();
   }
 
   bool run_turn() override {
     Exec x = body_exec(*call, frame_.data());
-    windows_.open(*call, *details_);
+    const ThreadContext context = windows_.open(*call, *details_);
+    BlockCall native(x, *details_, windows_);
+    native.facts = &context;
     int32_t status = 0;
     try {
-      status = WindowedCall(x, windows_).enter(entry_, x.frame);
+      status = native.enter(entry_, x.frame);
     } catch (...) {
       windows_.publish();
       throw;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "interp/thread_block.h"
 
@@ -33,19 +34,43 @@ struct NativeThreads {
   Row back_edge{};                                   // the step of the outermost one that the warp has taken
   std::map<uint32_t, std::vector<Row>> loop_states;  // by back-edge
 
-  // Parameters that threads only add integers to, without looking. Each block adds to zeroed memory
-  // of its own, and adds that to the real one before anybody could look.
-  std::vector<size_t> private_sums;
+  // A parameter that only gets atomics whose results nobody reads. They reach it late, but before anybody
+  // could look: through the `AtomicLog`, or as integer sums in zeroed memory of the block's own.
+  struct Deferred {
+    size_t parameter;
+    bool sums_privately;
+  };
+  std::vector<Deferred> deferred;
+
+  // For a call-back, the code leaves each scalar at the start of its cell in the form in which it holds it.
+  struct Packed {
+    enum class Form : uint8_t { Uniform, Affine, Narrowed };  // one lane; an INT64 base; INT32 for INT64
+    const Value* value;
+    Form form;
+    int64_t stride = 0;
+  };
+  std::unordered_map<const Instr*, std::vector<Packed>> packed_operands;
 };
 
-// `NativeCall::facts` points to one of these for each parameter. The code itself only touches
-// elements 0 to `readable` or `writable`, and calls back for any other.
+// The memory of a parameter. The code itself only touches elements 0 to `readable` or `writable`, and calls
+// back for any other.
 struct Window {
   Byte* start;
   int64_t readable;
   int64_t writable;
   // Whole stores go past the caches where none of these bits of their address is set.
   int64_t streaming_mask = -1;
+  std::array<uint32_t, 2> valid_shape{};  // of a tile
+};
+
+struct AtomicLog;
+
+// `NativeCall::facts`. The frame starts with only the first lane of each scalar parameter.
+struct ThreadContext {
+  const Window* windows;  // by parameter
+  AtomicLog* log;
+  uint32_t block_rank;
+  uint32_t block_count;
 };
 
 // Starts the block in `block`, whose memory it keeps if that is not null. It must then come from here.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_set>
 
+#include "ir/operands.h"
 #include "numeric/warps.h"
 #include "ops/scalar/lanes.h"
 #include "ops/simt/instructions.h"
@@ -11,17 +12,21 @@
 namespace pypto {
 namespace {
 
+constexpr size_t kMaxRounds = 24;
+
 using Values = std::unordered_set<const Value*>;
 
-bool is_scalar_op(const Step& step, std::string_view name) {
-  return step.instr->op->name == name && step.instr->args[0]->is(Kind::Scalar);
+bool moves_scalar(const Step& step) {
+  return step.instr->op->has(Trait::Copies) && step.instr->args[0]->is(Kind::Scalar);
 }
-bool is_assign(const Step& step) { return is_scalar_op(step, "assign"); }
+bool is_assign(const Step& step) { return moves_scalar(step) && is_assignment(*step.instr); }
 bool is_shuffle(const Step& step) { return thread_op(*step.instr) == ThreadOp::Shuffle; }
 bool is_for(const Step& step) { return step.kind == StepKind::ForBegin || step.kind == StepKind::ForNext; }
 
 // It computes all lanes, each from the same lane of its operands, and cannot fail.
-bool is_lanewise(const Step& step) { return step.run == run_scalar_lanes || is_scalar_op(step, "copy"); }
+bool is_lanewise(const Step& step) {
+  return step.run == run_scalar_lanes || (moves_scalar(step) && !is_assign(step));
+}
 
 std::span<Value* const> inputs_of(const Step& step) {
   if (step.kind == StepKind::Jump || step.kind == StepKind::Repeat) return {};
@@ -56,14 +61,16 @@ std::vector<bool> find_invariants(std::span<const Step> steps, uint32_t first_pc
 // Which values are the same in all lanes, and which steps all threads of a warp take together.
 class Uniformity {
  public:
-  Uniformity(std::span<const Step> steps, uint32_t first_pc) : steps_(steps), apart_(steps.size()) {
-    for (size_t known = ~size_t{0}; known != varying_.size() + steps_apart_;) {
+  Uniformity(std::span<const Step> steps, uint32_t first_pc) : steps_(steps), apart_until_(steps.size()) {
+    for (size_t known = ~size_t{0}, round = 0; known != varying_.size() + steps_apart_; ++round) {
       known = varying_.size() + steps_apart_;
+      // A long chain of variables would take a round for each link.
+      if (round == kMaxRounds) part(first_pc, steps.size());
       for (size_t pc = first_pc; pc < steps.size(); ++pc) visit(pc);
     }
   }
 
-  bool is_together(size_t pc) const { return !apart_[pc]; }
+  bool is_together(size_t pc) const { return apart_until_[pc] == 0; }
 
   // Whether lane 0 can stand for all.
   bool holds_at(size_t pc) const {
@@ -81,22 +88,21 @@ class Uniformity {
     const Step& step = steps_[pc];
     const bool is_uniform = holds_at(pc);
     if (!is_uniform) varying_.insert(outputs_of(step).begin(), outputs_of(step).end());
-    if (step.kind != StepKind::Op && (!is_uniform || apart_[pc]))
+    if (step.kind != StepKind::Op && (!is_uniform || !is_together(pc)))
       part(std::min<size_t>(pc + 1, step.target), std::max<size_t>(pc + 1, step.target));
     // The others do not wait for the lanes that a barrier holds.
-    if (is_barrier(thread_op(*step.instr)) && apart_[pc]) part(pc, steps_.size());
+    if (is_barrier(thread_op(*step.instr)) && !is_together(pc)) part(pc, steps_.size());
   }
 
   void part(size_t first, size_t end) {
-    for (size_t pc = first; pc < end; ++pc) {
-      steps_apart_ += apart_[pc] ? 0 : 1;
-      apart_[pc] = true;
-    }
+    for (size_t pc = first; pc < end;
+         pc = std::max(pc + 1, std::exchange(apart_until_[pc], std::max(end, apart_until_[pc]))))
+      steps_apart_ += apart_until_[pc] == 0 ? 1 : 0;
   }
 
   std::span<const Step> steps_;
   Values varying_;
-  std::vector<bool> apart_;
+  std::vector<size_t> apart_until_;  // 0, or the end of a run of steps that lanes may take apart
   size_t steps_apart_ = 0;
 };
 

@@ -5,7 +5,7 @@
 #include "machine/caches.h"
 #include "machine/launch.h"
 #include "ops/scalar/lanes.h"
-#include "ops/simt/instructions.h"
+#include "support/address_lock.h"
 
 namespace pypto {
 namespace {
@@ -23,17 +23,13 @@ Window window_of(Exec& call, size_t arg) {
   return {call.touch(start), elements, is_writable ? elements : 0, streams ? 63 : -1};
 }
 
-int64_t declared_elements(const Type& type) {
-  int64_t count = 1;
-  for (const int64_t size : type.shape) count = far_mul(count, size);
-  return count;
-}
-
+// Another block may be storing to an element that this one never added to.
 template <class T>
 void move_sums(Byte* shared, Byte* own, int64_t bytes) {
+  AddressLock lock;
+  lock.hold(shared, bytes);
   for (int64_t i = 0; i < bytes / int64_t{sizeof(T)}; ++i) {
-    if (load<T>(own, i) != 0)
-      __atomic_fetch_add(reinterpret_cast<T*>(shared) + i, load<T>(own, i), __ATOMIC_RELAXED);
+    if (load<T>(own, i) != 0) store<T>(shared, i, load<T>(shared, i) + load<T>(own, i));
   }
   std::memset(own, 0, bytes);
 }
@@ -42,35 +38,49 @@ uintptr_t address_of(const Byte* pointer) { return reinterpret_cast<uintptr_t>(p
 
 }  // namespace
 
-void Windows::open(Exec& call, const NativeThreads& details) {
+ThreadContext Windows::open(Exec& call, const NativeThreads& details) {
   windows_.clear();
-  private_.clear();
-  for (size_t arg = 0; arg < call.step->arg_count; ++arg) windows_.push_back(window_of(call, arg));
-  if (details.private_sums.empty()) return;
-  for (const size_t arg : details.private_sums) {
+  targets_.clear();
+  streams_ = false;
+  for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
+    Window& window = windows_.emplace_back(window_of(call, arg));
+    streams_ |= window.streaming_mask != -1;
+    if (call.value(arg).is(Kind::Tile))
+      window.valid_shape = {static_cast<uint32_t>(call.tile(arg).rows),
+                            static_cast<uint32_t>(call.tile(arg).cols)};
+  }
+  if (!details.deferred.empty()) defer(call, details.deferred);
+  return {windows_.data(), log_.get(), static_cast<uint32_t>(call.core->index),
+          static_cast<uint32_t>(call.core->launch.core_count(Side::Vector))};
+}
+
+void Windows::defer(const Exec& call, std::span<const NativeThreads::Deferred> parameters) {
+  for (const auto [arg, sums_privately] : parameters) {
     Window& window = windows_[arg];
     const bool is_aligned = address_of(window.start) % width(call.dtype(arg)) == 0;
     window.readable = window.writable =
         is_aligned ? std::min(window.writable, declared_elements(call.type(arg))) : 0;
   }
-  for (const size_t arg : details.private_sums) privatise(call, arg);
-  int64_t bytes = 0;
-  for (size_t i = 0; i < private_.size(); ++i) {
-    // A later one may have cut it short.
-    private_[i].bytes = windows_[details.private_sums[i]].writable * private_[i].width;
-    private_[i].own = std::exchange(bytes, bytes + round_up(private_[i].bytes, 64));
+  for (const auto [arg, sums_privately] : parameters) exclude_others(call, arg);
+  int64_t sum_bytes = 0;
+  for (const auto [arg, sums_privately] : parameters) {
+    const int64_t size = width(call.dtype(arg));
+    Target& target =
+        targets_.emplace_back(Target{windows_[arg].start, windows_[arg].writable * size, size, {}});
+    if (sums_privately) target.sums = std::exchange(sum_bytes, sum_bytes + round_up(target.bytes, 64));
+    else if (!log_) log_ = std::make_unique<AtomicLog>();
   }
-  if (std::ssize(sums_) < bytes) sums_ = AlignedBytes(bytes);
-  for (size_t i = 0; i < private_.size(); ++i)
-    windows_[details.private_sums[i]].start = sums_.data() + private_[i].own;
+  if (std::ssize(sums_) < sum_bytes) sums_ = AlignedBytes(sum_bytes);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (const std::optional<int64_t> sums = targets_[i].sums)
+      windows_[parameters[i].parameter].start = sums_.data() + *sums;
+  }
 }
 
-// Any other view ends where the sums begin, so that an access to them calls back.
-void Windows::privatise(const Exec& call, size_t arg) {
-  const int64_t size = width(call.dtype(arg));
-  private_.push_back({windows_[arg].start, windows_[arg].writable * size, size, 0});
-  const uintptr_t first = address_of(private_.back().shared);
-  const uintptr_t end = first + private_.back().bytes;
+// Any other view ends where this one begins, so that an access to it calls back.
+void Windows::exclude_others(const Exec& call, size_t arg) {
+  const uintptr_t first = address_of(windows_[arg].start);
+  const uintptr_t end = first + windows_[arg].writable * width(call.dtype(arg));
   for (size_t other = 0; other < windows_.size() && first != end; ++other) {
     Window& window = windows_[other];
     const uintptr_t start = address_of(window.start);
@@ -82,30 +92,33 @@ void Windows::privatise(const Exec& call, size_t arg) {
 }
 
 void Windows::before_step(const Exec& x) {
-  if (private_.empty() || !accesses_memory(x.instr()) || !x.value(0).is(Kind::Tensor)) return;
+  if (targets_.empty()) return;
+  if (thread_op(x.instr()) == ThreadOp::Fence) return apply_deferred();
+  if (!accesses_memory(x.instr()) || !x.value(0).is(Kind::Tensor)) return;
   const Pointer& pointer = x.as<Pointer>(0);
   const uintptr_t start = address_of(x.core->launch.arguments[pointer.argument].storage) + pointer.offset;
   const int64_t size = width(x.dtype(0));
-  bool meets_sums = false;
+  bool meets_target = false;
   for_each_lane(x.active, [&](int lane) {
     const uintptr_t element = start + far_mul(x.integers(1)[lane], size);
-    for (const PrivateSums& sums : private_)
-      meets_sums |=
-          element < address_of(sums.shared) + sums.bytes && address_of(sums.shared) < element + size;
+    for (const Target& target : targets_)
+      meets_target |=
+          element < address_of(target.start) + target.bytes && address_of(target.start) < element + size;
   });
-  if (meets_sums) flush_sums();
+  if (meets_target) apply_deferred();
 }
 
-void Windows::flush_sums() {
-  for (const PrivateSums& sums : private_) {
-    const auto move = sums.width == 8 ? move_sums<uint64_t> : move_sums<uint32_t>;
-    if (sums.bytes > 0) move(sums.shared, sums_.data() + sums.own, sums.bytes);
+void Windows::apply_deferred() {
+  if (log_) AtomicLog::apply(log_.get());
+  for (const Target& target : targets_) {
+    const auto move = target.width == 8 ? move_sums<uint64_t> : move_sums<uint32_t>;
+    if (target.sums && target.bytes > 0) move(target.start, sums_.data() + *target.sums, target.bytes);
   }
 }
 
 void Windows::publish() {
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // streamed stores are weakly ordered
-  flush_sums();
+  if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);  // streamed stores are weakly ordered
+  if (!targets_.empty()) apply_deferred();
 }
 
 }  // namespace pypto

@@ -1,14 +1,14 @@
 // The memory that the machine code of a SIMT function may touch by itself during one turn.
 #pragma once
 
+#include "interp/atomic_log.h"
 #include "interp/native_threads.h"
 
 namespace pypto {
 
 class Windows {
  public:
-  void open(Exec& call, const NativeThreads& details);
-  const Window* data() const { return windows_.data(); }
+  ThreadContext open(Exec& call, const NativeThreads& details);
 
   // Before a step that the code has left to a call-back.
   void before_step(const Exec& x);
@@ -16,19 +16,24 @@ class Windows {
   void publish();
 
  private:
-  struct PrivateSums {
-    Byte* shared;
+  // Where deferred atomics will land.
+  struct Target {
+    Byte* start;
     int64_t bytes;
     int64_t width;
-    int64_t own;  // their place in `sums_`
+    std::optional<int64_t> sums;  // their place in `sums_`
   };
 
-  void privatise(const Exec& call, size_t arg);
-  void flush_sums();
+  void defer(const Exec& call, std::span<const NativeThreads::Deferred> parameters);
+  void exclude_others(const Exec& call, size_t arg);
+  void apply_deferred();
 
   std::vector<Window> windows_;
-  std::vector<PrivateSums> private_;
-  AlignedBytes sums_;  // all zeros between turns
+  std::vector<Target> targets_;
+  bool streams_ = false;
+  // Between turns, these hold only zeros and no entries.
+  AlignedBytes sums_;
+  std::unique_ptr<AtomicLog> log_;
 };
 
 }  // namespace pypto

@@ -5,6 +5,8 @@
 namespace pypto::jit {
 namespace {
 
+using enum ScalarFunction;
+
 std::optional<Interval> product(const Interval& a, const Interval& b) {
   std::array<Wide, 4> corners{};
   for (size_t i = 0; i < corners.size(); ++i) {
@@ -42,39 +44,39 @@ Interval hull(const Interval& a, const Interval& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
-std::optional<Interval> apply(std::string_view lanes, const Interval& a, const Interval& b) {
-  if (lanes == "add") return Interval{a.low + b.low, a.high + b.high};
-  if (lanes == "sub") return Interval{a.low - b.high, a.high - b.low};
-  if (lanes == "neg") return Interval{-a.high, -a.low};
-  if (lanes == "mul") return product(a, b);
-  if (lanes == "min_number") return Interval{std::min(a.low, b.low), std::min(a.high, b.high)};
-  if (lanes == "max_number") return Interval{std::max(a.low, b.low), std::max(a.high, b.high)};
-  if (lanes == "floor_div" && b.low > 0) return quotient(a, b);
-  if (lanes == "floor_div" && b.low == 0) return hull(a, {});
-  if (lanes == "mod" && b.low >= 0)
+std::optional<Interval> apply(ScalarFunction function, const Interval& a, const Interval& b) {
+  if (function == Add) return Interval{a.low + b.low, a.high + b.high};
+  if (function == Subtract) return Interval{a.low - b.high, a.high - b.low};
+  if (function == Negate) return Interval{-a.high, -a.low};
+  if (function == Multiply) return product(a, b);
+  if (function == Minimum) return Interval{std::min(a.low, b.low), std::min(a.high, b.high)};
+  if (function == Maximum) return Interval{std::max(a.low, b.low), std::max(a.high, b.high)};
+  if (function == FloorDivide && b.low > 0) return quotient(a, b);
+  if (function == FloorDivide && b.low == 0) return hull(a, {});
+  if (function == Modulo && b.low >= 0)
     return Interval{0, std::min(a.low >= 0 ? a.high : b.high, std::max<Wide>(b.high - 1, 0))};
-  if (lanes == "and" && (a.low >= 0 || b.low >= 0))
+  if (function == And && (a.low >= 0 || b.low >= 0))
     return Interval{0, a.low < 0 ? b.high : (b.low < 0 ? a.high : std::min(a.high, b.high))};
-  if ((lanes == "or" || lanes == "xor") && a.low >= 0 && b.low >= 0)
+  if ((function == Or || function == Xor) && a.low >= 0 && b.low >= 0)
     return Interval{0, ones_covering(std::max(a.high, b.high))};
   // Counts below 32 mean the same at either width.
   if (b.within({0, 31})) {
     const Interval powers{Wide{1} << b.low, Wide{1} << b.high};
-    if (lanes == "shl_wrapping") return product(a, powers);
-    if (lanes == "shr_wrapping") return quotient(a, powers);
+    if (function == ShiftLeft) return product(a, powers);
+    if (function == ShiftRight) return quotient(a, powers);
   }
-  return lanes == "shr_wrapping" ? std::optional(hull(a, {})) : std::nullopt;
+  return function == ShiftRight ? std::optional(hull(a, {})) : std::nullopt;
 }
 
-Interval restricted(const Interval& a, std::string_view comparison, const Interval& b, bool outcome) {
-  const auto holds = [&](std::string_view when_true, std::string_view when_false) {
+Interval restricted(const Interval& a, ScalarFunction comparison, const Interval& b, bool outcome) {
+  const auto holds = [&](ScalarFunction when_true, ScalarFunction when_false) {
     return comparison == (outcome ? when_true : when_false);
   };
   Interval part = a;
-  if (holds("lt", "ge")) part.high = std::min(a.high, b.high - 1);
-  if (holds("gt", "le")) part.low = std::max(a.low, b.low + 1);
-  if (holds("le", "gt") || holds("eq", "ne")) part.high = std::min(a.high, b.high);
-  if (holds("ge", "lt") || holds("eq", "ne")) part.low = std::max(a.low, b.low);
+  if (holds(Less, GreaterEqual)) part.high = std::min(a.high, b.high - 1);
+  if (holds(Greater, LessEqual)) part.low = std::max(a.low, b.low + 1);
+  if (holds(LessEqual, Greater) || holds(Equal, NotEqual)) part.high = std::min(a.high, b.high);
+  if (holds(GreaterEqual, Less) || holds(Equal, NotEqual)) part.low = std::max(a.low, b.low);
   return part.low <= part.high ? part : a;
 }
 

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
-#include "numeric/dtype.h"
+#include "analysis/scalar_function.h"
 
 namespace pypto::jit {
 
@@ -25,9 +24,9 @@ struct Interval {
 Interval hull(const Interval& a, const Interval& b);
 
 // The exact results of the lane function, before any wrapping. Nothing if they are not known.
-std::optional<Interval> apply(std::string_view lanes, const Interval& a, const Interval& b);
+std::optional<Interval> apply(ScalarFunction function, const Interval& a, const Interval& b);
 
 // The part of `a` for which `a <comparison> b` can have this outcome.
-Interval restricted(const Interval& a, std::string_view comparison, const Interval& b, bool outcome);
+Interval restricted(const Interval& a, ScalarFunction comparison, const Interval& b, bool outcome);
 
 }  // namespace pypto::jit

@@ -65,7 +65,7 @@ class UniformHoister {
 
   bool is_uniform(const Instr& instr) const {
     const ThreadOp op = thread_op(instr);
-    const bool depends_on_operands_only = is_lane_function(instr) || instr.op == valid_extent_ ||
+    const bool depends_on_operands_only = is_lane_function(instr) || op == ThreadOp::ValidExtent ||
                                           op == ThreadOp::BlockRank || op == ThreadOp::BlockCount ||
                                           op == ThreadOp::Bitcast || op == ThreadOp::Round;
     return depends_on_operands_only && std::ranges::all_of(instr.args, [&](const Value* arg) {
@@ -75,7 +75,6 @@ class UniformHoister {
 
   Builder& builder_;
   const OpDef* const copy_ = &required_op("copy");
-  const OpDef* const valid_extent_ = &required_op("valid_extent");
   std::unordered_map<const Value*, Value*> replaced_;
   std::unordered_set<const Value*> uniform_;
   Region hoisted_;

@@ -13,6 +13,10 @@ from support.simt import optimisations_applied
 
 MUST_APPLY = [
     *(
+        "batched-atomics",
+        "strides",
+        "division",
+        "unrolling",
         "affine",
         "ranges",
         "interchange",

@@ -44,6 +44,7 @@ class Writer:
         self.threads = threads
         self.locals = []  # counters and temporaries that are in scope
         self.names = 0
+        self.updates = rng.choice([["add", "add", "sub"], ["add"], ["xor"], ["max"]])  # which commute
         self.wildness = rng.choice([0, 0.05, 0.25])
 
     def pick(self, *makers):
@@ -86,6 +87,9 @@ class Writer:
             lambda: f"narrow[{self.integer(depth)} & {TABLE - 1}]",
             f"t % 64 + {self.rng.randrange(TABLE - 63)}",
             f"t % 64 // 8 * {self.pick(8, 9)} + t % 8",
+            f"t % 32 * {self.pick(2, 3, 4, 7)} + {self.rng.randrange(39)}",
+            f"{TABLE - 1} - t",
+            f"(t + (m & 63)) {self.pick('//', '%')} {self.pick(16, 40, 96, '((n & 63) + 1)')}",
         )
 
     def guarded_read(self):
@@ -171,8 +175,8 @@ class Writer:
         return [line]
 
     def add_to_sums(self):
-        update = self.pick("add", "add", "sub")
-        return [f"simt.atomic_{update}(sums[{self.integer(1)} & 7], {cast(self.integer(1), 'INT32')})"]
+        place = self.pick(lambda: f"{self.integer(1)} & 7", lambda: f"{self.uniform()} & 7", "t % 8")
+        return [f"simt.atomic_{self.pick(*self.updates)}(sums[{place}], {cast(self.integer(1), 'INT32')})"]
 
     def keep(self):
         own = f"kept[block, {len(RESULTS)}, t]"

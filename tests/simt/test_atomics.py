@@ -122,3 +122,48 @@ def test_a_misaligned_atomic_faults(engine):
     """)["kernel"]
     with faults("misaligned"):
         kernel(np.zeros(4, I32).view(np.uint8))
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("space", ["gm", "ub"])
+@pytest.mark.parametrize("dtype", [U32, F32, BF16])
+@pytest.mark.parametrize("slot", ["t", "t * t % 8", "3"])
+def test_atomics_without_results_keep_each_thread_s_order(engine, dtype, space, slot):
+    atomics = {name: ATOMICS[name][1] for name in ATOMICS if dtype in ATOMICS[name][0] and name != "cas"}
+    values = np.random.default_rng(0).integers(1, 9, (40, 32)).astype(dtype)
+    calls = [
+        f"        simt.atomic_{name}({space}[0, {slot}], values[(k + {i}) % 40, t])"
+        for i, name in enumerate(atomics)
+    ]
+    lines = ["for k in pl.range(40):", "    if k % 4 != 1 or t % 3 == 0:", *calls, "simt.syncthreads()"]
+    lines += ["gm[0, t] = ub[0, t]"] * (space == "ub")
+    gm, expected = np.zeros((1, 32), dtype), np.zeros(32, dtype)
+    run_threads("\n".join(lines), tiles={"ub": ((1, 32), dtype)}, gm=gm, values=values)
+    for k in range(40):
+        for i, update in enumerate(atomics.values()):
+            for t in (t for t in range(32) if k % 4 != 1 or t % 3 == 0):
+                expected[eval(slot)] = update(expected[eval(slot)], values[(k + i) % 40, t], None)
+    assert_same_numbers(gm[0], expected)
+
+
+def test_runs_scattered_lanes_and_transfers_lose_no_update(engine, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "3")
+    kernel = define("""
+        @pl.vector_function(mode="simt", max_threads=256)
+        def add(total):
+            for i in pl.range(simt.thread_idx().x, 2048, 256):
+                simt.atomic_add(total[0, i], 1)
+                simt.atomic_add(total[0, i * 5 % 2048], 1)
+
+        @pl.jit
+        def kernel(total: pl.Tensor[[1, 2048], pl.DT_FP32]):
+            ones = pl.make_tile(pl.TileType(shape=[1, 2048], dtype=pl.DT_FP32), addr=0)
+            with pl.section_vector():
+                pl.expands(ones, 1.0)
+                for _ in pl.range(100):
+                    add[256](total)
+                    pl.store(total, ones, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+    """)["kernel"]
+    total = np.zeros((1, 2048), F32)
+    kernel[None, 6](total)
+    assert (total == 1800).all()

@@ -179,6 +179,16 @@ def test_functions_of_several_floats(engine):
         assert_within_one_ulp(result, exact, name)
 
 
+def test_powers_and_the_error_function_over_their_whole_range(engine):
+    rng = np.random.default_rng(0)
+    a = np.exp2(rng.uniform(-1, 1, 20000) * rng.choice([0.001, 0.6, 100], 20000)).astype(F32)
+    b = (rng.uniform(-149, 128, 20000) / np.log2(a).clip(-1e9, 1e9)).astype(F32)
+    c = rng.uniform(-4.5, 4.5, 20000).astype(F32)
+    power, error = elementwise({"simt.pow(a, b)": F32, "simt.erf(c)": F32}, a=a, b=b, c=c)
+    assert_within_one_ulp(power, np.power(a.astype(float), b.astype(float)), "pow")
+    assert_within_one_ulp(error, special.erf(c.astype(float)), "erf")
+
+
 def check_exact(expected, **operands):
     results = elementwise({expression: value.dtype for expression, value in expected.items()}, **operands)
     for result, value in zip(results, expected.values(), strict=True):

@@ -18,6 +18,16 @@ CASES = {
         "for i in pl.range(t, 4096, 64):\n    simt.atomic_add(out[x[i]], 1)",
         lambda x: np.bincount(x, minlength=4096),
     ),
+    "batched-atomics": ("for i in pl.range(t, 4096, 64):\n    simt.atomic_max(out[i], x[i])", lambda x: x),
+    "strides": ("for i in pl.range(t, 4096, 64):\n    out[i] = x[4095 - i]", lambda x: x[::-1]),
+    "division": (
+        "for i in pl.range(t, 4096, 64):\n    out[i] = x[i] // (i + 1)",
+        lambda x: x // np.arange(1, 4097),
+    ),
+    "unrolling": (
+        "for i in pl.range(t, 4096, 64):\n    for k in pl.range(3):\n        out[i] += x[i] * k",
+        lambda x: 3 * x,
+    ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
         lambda x: x[x],
@@ -48,12 +58,13 @@ def test_an_optimisation_applies_unless_it_is_off(name, is_on, monkeypatch):
         ("simt.atomic_add(view[at], 2)", 0, 7),
     ],
 )
-def test_sums_are_seen_through_any_view(engine, start, access, seen, left):
+@pytest.mark.parametrize("update", ["add", "max"], ids=["private", "batched"])
+def test_atomics_are_seen_through_any_view(engine, update, start, access, seen, left):
     kernel = define(f"""
         @pl.vector_function(mode="simt", max_threads=64)
         def threads(view, bins, out):
             t = simt.linear_thread_idx()
-            simt.atomic_add(bins[t], 5)
+            simt.atomic_{update}(bins[t], 5)
             simt.syncthreads()
             at = t + {64 - start}
             {access}
@@ -69,8 +80,9 @@ def test_sums_are_seen_through_any_view(engine, start, access, seen, left):
     assert (out == seen).all()
 
 
-def test_sums_before_a_fault_reach_memory(engine):
-    bins = np.zeros(64, I32)
+@pytest.mark.parametrize("dtype", [I32, np.float32], ids=["private", "batched"])
+def test_sums_before_a_fault_reach_memory(engine, dtype):
+    bins = np.zeros(64, dtype)
     with faults("out-of-bounds"):
         body = "simt.atomic_add(bins[t], 5)\nsimt.syncthreads()\nout[t + 1000] = 1  # faults"
         run_threads(body, 64, bins=bins, out=np.zeros(64, I32))

@@ -17,19 +17,58 @@ constexpr int64_t kMaxStride = int64_t{1} << 40;
 // After this many rounds, a range that still grows jumps to the limits of INT32, and then of its dtype.
 constexpr int kPatientRounds = 2;
 
-bool is_conversion(const Instr& instr) {
-  return instr.lanes != nullptr && instr.lanes->name.starts_with("to_");
-}
+// Facts pass along one link of a chain of variables in each round. This bounds the rounds.
+constexpr int kMaxRounds = 24;
+// Conditions share their parts, so following all of them could take exponential time.
+constexpr int kMaxAssumedParts = 32;
+
+using enum ScalarFunction;
 
 Fact varying(Fact fact) {
+  fact.likely = fact.segments();
   fact.form = Form::Varying;
   fact.stride = 0;
   fact.zeros = 0;
   return fact;
 }
 
+Segments with_lanes_of(Segments a, Segments b, Wide stride) {
+  const int lanes = std::min(a.lanes, b.lanes);
+  return lanes == 1 || stride > kMaxStride || stride < -kMaxStride
+             ? Segments{}
+             : Segments{lanes, static_cast<int64_t>(stride)};
+}
+
+// How many consecutive numbers usually have one quotient.
+int lanes_between_multiples(int64_t divisor) {
+  const int aligned = static_cast<int>(std::min<int64_t>(divisor & -divisor, kWarpSize));
+  if (divisor == 0 || divisor >= 8 * kWarpSize) return kWarpSize;
+  if (aligned >= Segments::kLeastLanes) return aligned;
+  return divisor > kWarpSize ? kWarpSize : 1;
+}
+
+// `otherwise` is what holds for any function.
+Segments likely_segments(ScalarFunction function, const Fact& left, const Fact& right, Segments otherwise) {
+  const Segments a = left.segments();
+  const Segments b = right.segments();
+  if (function == Convert) return a;
+  if (function == Add) return with_lanes_of(a, b, Wide{a.stride} + b.stride);
+  if (function == Subtract) return with_lanes_of(a, b, Wide{a.stride} - b.stride);
+  if (function == Multiply && right.range.is_point()) return with_lanes_of(a, b, a.stride * right.range.low);
+  if (function == Multiply && left.range.is_point()) return with_lanes_of(a, b, b.stride * left.range.low);
+  // A clamp leaves most indices as they are.
+  if ((function == Minimum || function == Maximum) && (a.stride == 0 || b.stride == 0))
+    return with_lanes_of(a, b, a.stride + b.stride);
+  const int64_t cut = cut_of(function, right.range);
+  if (a.stride != 1 || right.form != Form::Uniform ||
+      (cut == 0 && function != FloorDivide && function != Modulo))
+    return otherwise;
+  return with_lanes_of(a, {lanes_between_multiples(cut), 0}, function == Modulo || function == And ? 1 : 0);
+}
+
 Fact with_stride(Fact fact, Wide stride, int zeros) {
-  if (stride > kMaxStride || stride < -kMaxStride) return varying(fact);
+  fact.likely = {};
+  if (stride > kMaxStride || stride < -kMaxStride) return fact;
   fact.form = stride == 0 ? Form::Uniform : Form::Affine;
   fact.stride = static_cast<int64_t>(stride);
   fact.zeros = std::min(zeros, 64);
@@ -37,14 +76,19 @@ Fact with_stride(Fact fact, Wide stride, int zeros) {
 }
 
 Fact merged(const Fact& a, const Fact& b) {
-  const Fact both{a.form,
-                  a.stride,
-                  std::min(a.zeros, b.zeros),
-                  hull(a.range, b.range),
-                  a.invariant && b.invariant,
-                  a.from_memory || b.from_memory,
-                  a.raw_nans || b.raw_nans};
-  return a.form == b.form && a.stride == b.stride ? both : varying(both);
+  Fact both{a.form,
+            a.stride,
+            std::min(a.zeros, b.zeros),
+            hull(a.range, b.range),
+            a.invariant && b.invariant,
+            a.from_memory || b.from_memory,
+            a.raw_nans || b.raw_nans};
+  if (a.form == b.form && a.stride == b.stride && a.form != Form::Varying) return both;
+  both = varying(both);
+  const int64_t stride = a.segments().stride;
+  both.likely =
+      stride == b.segments().stride ? with_lanes_of(a.segments(), b.segments(), stride) : Segments{};
+  return both;
 }
 
 Interval widened(const Interval& old, Interval grown, DType dtype) {
@@ -55,8 +99,8 @@ Interval widened(const Interval& old, Interval grown, DType dtype) {
   return grown;
 }
 
-std::string_view mirrored(std::string_view comparison) {
-  constexpr std::string_view kOrder[] = {"lt", "le", "ge", "gt"};
+ScalarFunction mirrored(ScalarFunction comparison) {
+  constexpr ScalarFunction kOrder[] = {Less, LessEqual, GreaterEqual, Greater};
   const auto* found = std::ranges::find(kOrder, comparison);
   return found == std::end(kOrder) ? comparison : kOrder[3 - (found - kOrder)];
 }
@@ -69,26 +113,44 @@ bool makes_raw_nans(const Instr* instr) {
 
 }  // namespace
 
-int64_t cut_of(std::string_view lanes, const Interval& right) {
+int64_t cut_of(ScalarFunction function, const Interval& right) {
   if (!right.is_point() || !right.within({0, kMaxStride})) return 0;
-  auto cut = static_cast<uint64_t>(right.low);
-  if (lanes == "shr_wrapping") cut = cut < 32 ? uint64_t{1} << cut : 0;
-  else if (lanes == "and") ++cut;
-  else if (lanes != "floor_div" && lanes != "mod") return 0;
-  return std::has_single_bit(cut) ? static_cast<int64_t>(cut) : 0;
+  const auto number = static_cast<int64_t>(right.low);
+  if (function == ShiftRight) return number < 32 ? int64_t{1} << number : 0;
+  if (function == And) return (number & (number + 1)) == 0 ? number + 1 : 0;
+  return function == FloorDivide || function == Modulo ? number : 0;
 }
 
 Analysis::Analysis(const Function& body, const Outline& outline) : body_(body), outline_(outline) {
+  // NaNs may stay raw only where no other path brings one whose bits must be kept.
+  const auto may_leave_raw = [](const Instr* assign) {
+    const Value& value = *assign->args[1];
+    return makes_raw_nans(value.producer) || (value.is_constant() && value.real == value.real);
+  };
   for (const Value* value : outline.values()) {
     if (value->role == Role::Parameter)
       facts_[value] = {.range = Interval::of(value->dtype()), .invariant = true};
     if (outline.mentions(*value).may_be_unassigned) facts_[value] = {.zeros = 64};
+    if (value->role == Role::Variable && is_float(value->dtype()) &&
+        std::ranges::all_of(outline.mentions(*value).writes, may_leave_raw))
+      with_raw_nans_.insert(value);
   }
   do {
+    if (round_ == kMaxRounds) give_up();
     changed_ = false;
-    visit(body.body, {});
+    visit(body.body);
     ++round_;
   } while (changed_);
+}
+
+void Analysis::give_up() {
+  for (auto& [value, fact] : facts_) {
+    if (value->role == Role::Variable)
+      fact = {.form = Form::Varying,
+              .range = Interval::of(value->dtype()),
+              .from_memory = true,
+              .raw_nans = fact.raw_nans};
+  }
 }
 
 Fact Analysis::fact(const Value& value) const {
@@ -119,54 +181,62 @@ void Analysis::learn(const Value& value, Fact fact) {
 
 void Analysis::mark_divergent(const Instr& construct) { changed_ |= divergent_.insert(&construct).second; }
 
-Interval Analysis::range_of(const Value& value, const Known& known) const {
-  if (const auto found = known.find(&value); found != known.end()) return found->second;
-  return fact(value).range;
+Interval Analysis::range_of(const Value& value) const {
+  const auto found = assumed_.find(&value);
+  return found != assumed_.end() && !found->second.empty() ? found->second.back() : fact(value).range;
 }
 
-void Analysis::assume(const Value& condition, bool outcome, Known& known) const {
-  const Instr* test = condition.producer;
-  if (test == nullptr || test->lanes == nullptr) return;
-  const std::string_view name = test->lanes->name;
-  if (name == "logical_not") return assume(*test->args[0], !outcome, known);
-  if (name == (outcome ? "and" : "or")) {
-    for (const Value* part : test->args) assume(*part, outcome, known);
+void Analysis::assume(const Value& condition, bool outcome) {
+  std::vector<std::pair<const Value*, bool>> parts{{&condition, outcome}};
+  for (size_t next = 0; next < parts.size() && next < kMaxAssumedParts; ++next) {
+    const auto [part, holds] = parts[next];
+    const Instr* test = part->producer;
+    const ScalarFunction function = test != nullptr ? scalar_function(*test) : Other;
+    if (function == Not) {
+      parts.emplace_back(test->args[0], !holds);
+    } else if (function == (holds ? And : Or)) {
+      for (const Value* operand : test->args) parts.emplace_back(operand, holds);
+    } else if (is_comparison(function) && is_integer(test->lanes->dtype)) {
+      assume_comparison(*test, holds);
+    }
   }
-  if (test->lanes->arity != 2 || !is_integer(test->lanes->dtype)) return;
+}
+
+void Analysis::assume_comparison(const Instr& test, bool outcome) {
+  const ScalarFunction comparison = scalar_function(test);
   for (size_t side = 0; side < 2; ++side) {
-    const Value* value = test->args[side];
-    const Interval part = restricted(range_of(*value, known), side == 0 ? name : mirrored(name),
-                                     range_of(*test->args[1 - side], known), outcome);
+    const Value* value = test.args[side];
+    const Interval part = restricted(range_of(*value), side == 0 ? comparison : mirrored(comparison),
+                                     range_of(*test.args[1 - side]), outcome);
     // Each use of a narrower integer converts it anew, so tell its source too.
     while (value->role == Role::Result || value->role == Role::Parameter) {
-      known[value] = restricted(range_of(*value, known), "eq", part, true);
+      const Interval narrower = restricted(range_of(*value), Equal, part, true);
+      assumed_[value].push_back(narrower);
+      assumptions_.push_back(value);
       const Instr* conversion = value->producer;
-      if (conversion == nullptr || !is_conversion(*conversion)) break;
+      if (conversion == nullptr || scalar_function(*conversion) != Convert) break;
       if (!conversion->args[0]->is_integer() || !range_at(*conversion, 0).fits(value->dtype())) break;
       value = conversion->args[0];
     }
   }
 }
 
-void Analysis::visit(const Region& region, Known known) {
+void Analysis::retract_assumptions(size_t kept) {
+  for (; assumptions_.size() > kept; assumptions_.pop_back()) assumed_[assumptions_.back()].pop_back();
+}
+
+void Analysis::visit(const Region& region) {
+  const size_t outer = assumptions_.size();
   for (const Instr* instr : region) {
     std::vector<Interval>& ranges = operand_ranges_[instr];
     ranges.clear();
     for (const Value* arg : instr->args)
-      ranges.push_back(arg != nullptr && arg->is(Kind::Scalar) ? range_of(*arg, known) : Interval{});
+      ranges.push_back(arg != nullptr && arg->is(Kind::Scalar) ? range_of(*arg) : Interval{});
     if (instr->op == &kIf) {
-      if (fact(*instr->args[0]).form != Form::Uniform) mark_divergent(*instr);
-      std::array<Known, 2> branches{known, known};
-      for (size_t i = 0; i < 2; ++i) {
-        assume(*instr->args[0], i == 0, branches[i]);
-        visit(instr->regions[i], branches[i]);
-      }
-      for (size_t i = 0; i < 2; ++i) {
-        if (!instr->regions[i].empty() && instr->regions[i].back()->op == &kExit) known = branches[1 - i];
-      }
+      visit_if(*instr);
     } else if (!instr->regions.empty()) {
       if (instr->op == &kFor) visit_for(*instr);
-      visit(instr->regions[0], known);
+      visit(instr->regions[0]);
     } else if (instr->op == &kExit) {
       visit_exit(*instr);
     } else if (is_assignment(*instr)) {
@@ -174,6 +244,20 @@ void Analysis::visit(const Region& region, Known known) {
     } else {
       for (const Value* result : instr->results) learn(*result, infer(*instr));
     }
+  }
+  retract_assumptions(outer);
+}
+
+void Analysis::visit_if(const Instr& branch) {
+  if (fact(*branch.args[0]).form != Form::Uniform) mark_divergent(branch);
+  const size_t outer = assumptions_.size();
+  for (size_t i = 0; i < 2; ++i) {
+    assume(*branch.args[0], i == 0);
+    visit(branch.regions[i]);
+    retract_assumptions(outer);
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    if (!branch.regions[i].empty() && branch.regions[i].back()->op == &kExit) assume(*branch.args[0], i != 0);
   }
 }
 
@@ -214,41 +298,41 @@ void Analysis::visit_assign(const Instr& assign) {
   if (outline_.is_dead(assign)) return;
   Fact assigned = operand(assign, 1);
   assigned.invariant = false;
-  // NaNs may stay raw only where no other path brings one whose bits must be kept.
-  assigned.raw_nans =
-      is_float(assign.args[0]->dtype()) &&
-      std::ranges::all_of(outline_.mentions(*assign.args[0]).writes, [](const Instr* write) {
-        const Value& value = *write->args[1];
-        return makes_raw_nans(value.producer) || (value.is_constant() && value.real == value.real);
-      });
+  assigned.raw_nans = with_raw_nans_.contains(assign.args[0]);
   learn(*assign.args[0], is_convergent(assign) ? assigned : varying(assigned));
 }
 
 Fact Analysis::infer(const Instr& instr) const {
-  if (instr.op->name == "copy") return operand(instr, 0);
+  if (instr.op->has(Trait::Copies)) return operand(instr, 0);
   const DType dtype = instr.results[0]->dtype();
-  if (instr.op->name == "valid_extent") return {.range = Interval::of(dtype), .invariant = true};
   const ThreadOp op = thread_op(instr);
   Fact fact{.range = Interval::of(dtype),
             .invariant = instr.lanes != nullptr && find_inline_lanes(*instr.lanes) != nullptr,
             .from_memory = op == ThreadOp::Load || op == ThreadOp::Atomic,
             .raw_nans = makes_raw_nans(&instr)};
+  Segments same{kWarpSize, 0};
   // A load's guard and indices have no bearing on its value.
   for (size_t i = 0; i < (op == ThreadOp::Load ? 2 : instr.args.size()); ++i) {
     if (instr.args[i] == nullptr || !instr.args[i]->is(Kind::Scalar)) continue;
     const Fact source = this->fact(*instr.args[i]);
     if (source.form != Form::Uniform) fact.form = Form::Varying;
+    same = source.segments().stride == 0 ? with_lanes_of(same, source.segments(), 0) : Segments{};
     fact.invariant &= source.invariant;
     fact.from_memory |= source.from_memory;
   }
+  if (fact.form == Form::Varying)
+    fact.likely = op == ThreadOp::Shuffle && this->fact(*instr.args[1]).form == Form::Uniform
+                      ? Segments{kWarpSize, 0}
+                      : same;
   switch (op) {
+    case ThreadOp::ValidExtent: return {.range = fact.range, .invariant = true};
     case ThreadOp::LinearThreadIdx:
       return {Form::Affine, 1, kWarpBits, {0, block_shape(body_).threads() - 1}};
     case ThreadOp::BlockRank: return {.range = kBlockRanks, .invariant = true};
     case ThreadOp::BlockCount: return {.range = {1, kBlockRanks.high}, .invariant = true};
     case ThreadOp::Ballot:
     case ThreadOp::Reduce: return {.range = fact.range, .from_memory = fact.from_memory};
-    case ThreadOp::Atomic: return varying(fact);
+    case ThreadOp::Atomic: return {.form = Form::Varying, .range = fact.range, .from_memory = true};
     default:
       return instr.lanes != nullptr && is_integer(dtype) && is_integer(instr.lanes->dtype)
                  ? infer_integer(instr, fact)
@@ -257,31 +341,34 @@ Fact Analysis::infer(const Instr& instr) const {
 }
 
 Fact Analysis::infer_integer(const Instr& instr, Fact fact) const {
-  const std::string_view name = instr.lanes->name;
+  const ScalarFunction function = scalar_function(instr);
   const Fact a = operand(instr, 0);
   const Fact b = operand(instr, instr.lanes->arity - 1);
   const DType dtype = instr.results[0]->dtype();
-  const std::optional<Interval> exact = is_conversion(instr) ? a.range : apply(name, a.range, b.range);
+  const std::optional<Interval> exact = function == Convert ? a.range : apply(function, a.range, b.range);
   const bool fits = exact && exact->fits(dtype);
   if (fits) fact.range = *exact;
+  if (fact.form == Form::Varying) fact.likely = likely_segments(function, a, b, fact.likely);
   // A base has 64 bits, so it wraps just as a 64-bit value does.
   if (a.form == Form::Varying || b.form == Form::Varying ||
       (!fits && bits(dtype) < 64 && fact.form != Form::Uniform))
     return fact;
 
-  if (is_conversion(instr)) return with_stride(fact, a.stride, a.zeros);
-  if (name == "add") return with_stride(fact, Wide{a.stride} + b.stride, std::min(a.zeros, b.zeros));
-  if (name == "sub") return with_stride(fact, Wide{a.stride} - b.stride, std::min(a.zeros, b.zeros));
-  if (name == "mul") {
+  if (function == Convert) return with_stride(fact, a.stride, a.zeros);
+  if (function == Add) return with_stride(fact, Wide{a.stride} + b.stride, std::min(a.zeros, b.zeros));
+  if (function == Subtract) return with_stride(fact, Wide{a.stride} - b.stride, std::min(a.zeros, b.zeros));
+  if (function == Multiply) {
     const Fact& factor = a.form == Form::Uniform ? a : b;
     if (fact.form == Form::Uniform) return with_stride(fact, 0, a.zeros + b.zeros);
     if (factor.form == Form::Uniform && factor.range.is_point())
       return with_stride(fact, (a.stride + b.stride) * factor.range.low, a.zeros + b.zeros);
   }
   // A warp of consecutive numbers that starts on a multiple of 32 is not split by a cut at one.
-  const int64_t cut = b.form == Form::Uniform ? cut_of(name, b.range) : 0;
-  if (cut < kWarpSize || a.stride != 1 || a.zeros < kWarpBits) return fact;
-  if (name == "floor_div" || name == "shr_wrapping") return with_stride(fact, 0, 0);
+  const int64_t cut = b.form == Form::Uniform ? cut_of(function, b.range) : 0;
+  if (cut == 0 || cut % kWarpSize != 0 || a.stride != 1 || a.zeros < kWarpBits) return fact;
+  // A base wraps at 64 bits, which only powers of two divide.
+  if (!std::has_single_bit(static_cast<uint64_t>(cut)) && !a.range.within({-kFarAway, kFarAway})) return fact;
+  if (function == FloorDivide || function == ShiftRight) return with_stride(fact, 0, 0);
   fact.invariant |= cut == kWarpSize;
   return with_stride(fact, 1, kWarpBits);
 }

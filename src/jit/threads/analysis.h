@@ -7,6 +7,7 @@
 
 #include "jit/interval.h"
 #include "jit/threads/outline.h"
+#include "support/bytes.h"
 
 namespace pypto::jit {
 
@@ -14,6 +15,22 @@ enum class Form : uint8_t {
   Uniform,  // one scalar
   Affine,   // an INT64 base, plus `stride` for each lane, and never wrapped to its own dtype
   Varying,
+};
+
+// A value that grows by `stride` from lane to lane, within each aligned group of so many lanes.
+struct Segments {
+  static constexpr int kLeastLanes = 8;
+  static constexpr int64_t kMaxDenseStride = 4;
+
+  // Whether a few vector loads fetch elements at such offsets.
+  bool are_cheap() const {
+    return lanes == kWarpSize ? std::abs(stride) <= kMaxDenseStride
+                              : lanes > 1 && (stride == 0 || stride == 1);
+  }
+  bool operator==(const Segments&) const = default;
+
+  int lanes = 1;  // 1: no pattern
+  int64_t stride = 0;
 };
 
 struct Fact {
@@ -24,7 +41,9 @@ struct Fact {
   bool invariant = false;    // the same in every warp and at every time, so computed once
   bool from_memory = false;  // depends on loaded data, so unlikely to be consecutive
   bool raw_nans = false;     // only right after `canonical`
+  Segments likely{};         // of a varying value: a guess, which code must test
 
+  Segments segments() const { return form == Form::Varying ? likely : Segments{kWarpSize, stride}; }
   bool operator==(const Fact&) const = default;
 };
 
@@ -42,14 +61,16 @@ class Analysis {
   bool is_convergent(const Instr& assign) const;
 
  private:
-  using Known = std::unordered_map<const Value*, Interval>;
-
-  void visit(const Region& region, Known known);
+  void visit(const Region& region);
+  void visit_if(const Instr& branch);
   void visit_assign(const Instr& assign);
   void visit_for(const Instr& loop);
   void visit_exit(const Instr& exit);
-  void assume(const Value& condition, bool outcome, Known& known) const;
-  Interval range_of(const Value& value, const Known& known) const;
+  void assume(const Value& condition, bool outcome);
+  void assume_comparison(const Instr& test, bool outcome);
+  void retract_assumptions(size_t kept);
+  Interval range_of(const Value& value) const;
+  void give_up();
   Fact infer(const Instr& instr) const;
   Fact infer_integer(const Instr& instr, Fact fact) const;
   Fact operand(const Instr& instr, size_t arg) const;
@@ -61,11 +82,15 @@ class Analysis {
   std::unordered_map<const Value*, Fact> facts_;
   std::unordered_map<const Instr*, std::vector<Interval>> operand_ranges_;
   std::unordered_set<const Instr*> divergent_;
+  std::unordered_set<const Value*> with_raw_nans_;  // variables
+  // What the conditions round the instruction being visited say, innermost last, and the order of those.
+  std::unordered_map<const Value*, std::vector<Interval>> assumed_;
+  std::vector<const Value*> assumptions_;
   int round_ = 0;
   bool changed_ = false;
 };
 
-// The power of two that a constant division, remainder, right shift or mask cuts at; 0 for anything else.
-int64_t cut_of(std::string_view lanes, const Interval& right);
+// The number that a constant division, remainder, right shift or mask cuts at; 0 for anything else.
+int64_t cut_of(ScalarFunction function, const Interval& right);
 
 }  // namespace pypto::jit

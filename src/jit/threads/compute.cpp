@@ -2,16 +2,27 @@
 
 #include <algorithm>
 
+#include "jit/casts.h"
 #include "jit/lanes.h"
 #include "jit/steering.h"
+#include "jit/threads/collectives.h"
+#include "jit/threads/division.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
 namespace {
 
-Operand apply_lanes(std::string_view name, DType dtype, const std::vector<Operand>& operands) {
-  return find_inline_lanes(lane_kernel(name, dtype))->emit(dtype, operands);
+using enum ScalarFunction;
+
+constexpr size_t kFirstChoice = 2;
+constexpr size_t kMaxInlineChoices = 32;
+
+// The same lane function, in another dtype.
+Operand apply_as(const LaneKernel& kernel, DType dtype, const std::vector<Operand>& operands) {
+  return find_inline_lanes(lane_kernel(kernel.name, dtype))->emit(dtype, operands);
 }
+
+bool divides(ScalarFunction function) { return function == FloorDivide || function == Modulo; }
 
 // The dtype to compute a 64-bit lane function in: 32 bits where that gives the same.
 DType working_dtype(const Warp& warp, const Instr& instr) {
@@ -19,30 +30,31 @@ DType working_dtype(const Warp& warp, const Instr& instr) {
   if (!is_integer(kernel.dtype) || bits(kernel.dtype) < 32) return kernel.dtype;
   Interval operands = warp.analysis.range_at(instr, 0);
   for (int i = 1; i < kernel.arity; ++i) operands = hull(operands, warp.analysis.range_at(instr, i));
-  const bool divides = kernel.name == "floor_div" || kernel.name == "mod";
-  if (divides && operands.within({0, Interval::of(DType::Int32).high})) return DType::UInt32;
+  const ScalarFunction function = scalar_function(kernel);
+  if (divides(function) && operands.within({0, Interval::of(DType::Int32).high})) return DType::UInt32;
   if (bits(kernel.dtype) == 32 || warp.form(*instr.results[0]) != Form::Varying) return kernel.dtype;
-  if (kernel.result == DType::Bool || kernel.name.starts_with("to_"))
+  if (kernel.result == DType::Bool || function == Convert)
     return operands.fits(DType::Int32) ? DType::Int32 : kernel.dtype;
   if (!warp.analysis.fact(*instr.results[0]).range.fits(DType::Int32)) return kernel.dtype;
-  constexpr std::string_view kModular[] = {"add", "sub", "mul", "neg", "and", "or", "xor"};
-  const bool shifts = kernel.name.ends_with("_wrapping") && warp.analysis.range_at(instr, 1).within({0, 31});
-  const bool needs_whole_operands = divides || shifts || kernel.name.ends_with("_number");
+  constexpr ScalarFunction kModular[] = {Add, Subtract, Multiply, Negate, And, Or, Xor};
+  const bool shifts =
+      (function == ShiftLeft || function == ShiftRight) && warp.analysis.range_at(instr, 1).within({0, 31});
+  const bool needs_whole_operands = divides(function) || shifts || function == Minimum || function == Maximum;
   const bool is_safe =
-      std::ranges::count(kModular, kernel.name) > 0 || (needs_whole_operands && operands.fits(DType::Int32));
+      std::ranges::count(kModular, function) > 0 || (needs_whole_operands && operands.fits(DType::Int32));
   return is_safe ? DType::Int32 : kernel.dtype;
 }
 
 // An affine result, or a uniform one of affine operands, comes from the bases.
 void emit_on_bases(Warp& warp, const Instr& instr) {
-  const std::string_view name = instr.lanes->name;
+  const ScalarFunction function = scalar_function(instr);
   const Value& result = *instr.results[0];
-  if (name.starts_with("to_")) return warp.set(result, warp.base(*instr.args[0]));
+  if (function == Convert) return warp.set(result, warp.base(*instr.args[0]));
   // A lane's own number, which is known before the warp is.
-  if (cut_of(name, warp.analysis.range_at(instr, 1)) == kWarpSize && warp.form(result) == Form::Affine)
+  if (cut_of(function, warp.analysis.range_at(instr, 1)) == kWarpSize && warp.form(result) == Form::Affine)
     return warp.set(result, i64(0));
   const DType dtype = instr.lanes->dtype == DType::UInt64 ? DType::UInt64 : DType::Int64;
-  warp.set(result, apply_lanes(name, dtype, {warp.base(*instr.args[0]), warp.base(*instr.args[1])}));
+  warp.set(result, apply_as(*instr.lanes, dtype, {warp.base(*instr.args[0]), warp.base(*instr.args[1])}));
 }
 
 void emit_lanes(Warp& warp, const Instr& instr) {
@@ -54,9 +66,11 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   if (has_affine && warp.form(result) != Form::Varying) return emit_on_bases(warp, instr);
 
   const DType dtype = working_dtype(warp, instr);
+  if (divides(scalar_function(kernel)) && is_integer(dtype) && warp.form(result) == Form::Varying)
+    return emit_division(warp, instr, dtype);
   const bool ignores_payloads = kernel.result == DType::Bool ||
                                 find_inline_lanes(kernel)->makes_canonical_nans ||
-                                (kernel.name.starts_with("to_") && !is_float(kernel.result));
+                                (scalar_function(kernel) == Convert && !is_float(kernel.result));
   std::vector<Operand> values;
   for (const Value* arg : operands)
     values.push_back(is_float(dtype) && !ignores_payloads ? warp.get_exact(*arg)
@@ -64,7 +78,7 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   // Not for a conversion: that would hide from LLVM that a shuffle's sources are constants.
   if (dtype == DType::Bool && kernel.result == DType::Bool)
     std::ranges::transform(values, values.begin(), unpacked_flags);
-  warp.set(result, apply_lanes(kernel.name, dtype, values));
+  warp.set(result, apply_as(kernel, dtype, values));
 }
 
 void emit_move(Warp& warp, const Value& to, const Value& from, bool all_lanes) {
@@ -74,34 +88,33 @@ void emit_move(Warp& warp, const Value& to, const Value& from, bool all_lanes) {
   else warp.set_active_lanes(to, value);
 }
 
-// LLVM turns this chain into one shuffle where the sources are constants, as they usually are.
-void emit_shuffle(Warp& warp, const Instr& instr) {
-  Emitter& e = warp.e;
-  const Operand own = warp.get_exact(*instr.args[0]);
-  if (!own.is_vector()) return warp.set(*instr.results[0], own);
-  const Operand source = e.binary("and", warp.get(*instr.args[1]), i32(kWarpSize - 1));
-  Operand moved = source.is_vector() ? own : e.extract(own, source);
-  for (int lane = 0; source.is_vector() && lane < kWarpSize; ++lane)
-    moved = e.insert(moved, e.extract(own, e.extract(source, i32(lane))), i32(lane));
-  const Operand is_active = e.cast("trunc", e.binary("lshr", warp.mask(), source), Element::I1);
-  warp.set(*instr.results[0], warp.is_full ? moved : e.select(is_active, moved, own));
+const Cast& cast_of(const Instr& instr) { return *static_cast<const Cast*>(instr.plan.get()); }
+
+void emit_directed_cast(Warp& warp, const Instr& instr) {
+  Cast cast = cast_of(instr);
+  Operand value = warp.get(*instr.args[0]);
+  if (cast.from == DType::UInt32) value = warp.e.resize(value, element_of(cast.from = DType::Int64), false);
+  const Operand result = cast_lanes(value, cast);
+  warp.set(*instr.results[0], is_float(cast.from) ? canonical(result, cast.to) : result);
 }
 
-void emit_reduce(Warp& warp, const Instr& instr) {
+// Of a tuple at a run-time index.
+void emit_pick(Warp& warp, const Instr& instr) {
   Emitter& e = warp.e;
-  const LaneKernel& join = **static_cast<const LaneKernel* const*>(instr.plan.get());
-  Operand values = e.broadcast(warp.get_exact(*instr.args[0]), kWarpSize);
-  Operand present = warp.mask_lanes();
-  for (int lanes = kWarpSize / 2; lanes >= 1; lanes /= 2) {
-    const auto half = [&](const Operand& vector, int first) {
-      return e.shuffle(vector, sequence(lanes, first, 2));
-    };
-    Operand joined = apply_lanes(join.name, join.dtype, {half(values, 0), half(values, 1)});
-    if (is_float(join.dtype) && (!warp.is_full || lanes == 1)) joined = canonical(joined, join.dtype);
-    values = e.select(half(present, 0), e.select(half(present, 1), joined, half(values, 0)), half(values, 1));
-    present = e.binary("or", half(present, 0), half(present, 1));
-  }
-  warp.set(*instr.results[0], e.extract(values, i32(0)));
+  const std::span choices = std::span(instr.args).subspan(kFirstChoice);
+  const Interval range = warp.analysis.range_at(instr, 0);
+  const Element width = warp.width_for(range);
+  const Operand index = warp.get(*instr.args[0], width);
+  Operand chosen = warp.get_exact(*choices[0]);
+  for (int64_t i = 1; i < std::ssize(choices); ++i)
+    chosen = e.select(e.compare("eq", index, constant({width}, i)), warp.get_exact(*choices[i]), chosen);
+  warp.set(*instr.results[0], chosen);
+  if (range.within({0, std::ssize(choices) - 1})) return;
+  const Label done = e.label();
+  const Operand outside = warp.bits_of(e.compare("uge", index, constant({width}, choices.size())));
+  e.jump_if(e.compare("eq", e.binary("and", outside, warp.mask()), i32(0)), done, Emitter::Odds::Likely);
+  warp.call_back(instr);
+  e.place(done);
 }
 
 }  // namespace
@@ -109,7 +122,8 @@ void emit_reduce(Warp& warp, const Instr& instr) {
 bool is_plain_computation(const Instr& instr) {
   if (instr.lanes != nullptr) return find_inline_lanes(*instr.lanes) != nullptr;
   return instr.op->has(Trait::OnlyObserved) || instr.op->has(Trait::Copies) ||
-         thread_op(instr) == ThreadOp::Bitcast;
+         thread_op(instr) == ThreadOp::Bitcast ||
+         (thread_op(instr) == ThreadOp::Round && cast_of(instr).from != DType::UInt64);
 }
 
 void emit_computation(Warp& warp, const Instr& instr) {
@@ -120,7 +134,7 @@ void emit_computation(Warp& warp, const Instr& instr) {
       emit_move(warp, *instr.args[0], *instr.args[1], warp.analysis.is_convergent(instr));
     return;
   }
-  if (instr.op->name == "copy") return emit_move(warp, *instr.results[0], *instr.args[0], true);
+  if (instr.op->has(Trait::Copies)) return emit_move(warp, *instr.results[0], *instr.args[0], true);
   if (instr.lanes != nullptr && is_plain_computation(instr)) return emit_lanes(warp, instr);
   switch (thread_op(instr)) {
     case ThreadOp::LinearThreadIdx: {
@@ -131,6 +145,22 @@ void emit_computation(Warp& warp, const Instr& instr) {
                           ? first
                           : e.binary("add", first, constant_vector(Element::I64, sequence(kWarpSize))));
     }
+    case ThreadOp::BlockRank:
+      return warp.set(*instr.results[0],
+                      warp.context_member(Element::I32, offsetof(ThreadContext, block_rank)));
+    case ThreadOp::BlockCount:
+      return warp.set(*instr.results[0],
+                      warp.context_member(Element::I32, offsetof(ThreadContext, block_count)));
+    case ThreadOp::ValidExtent: {
+      const size_t member =
+          offsetof(Window, valid_shape) + (instr.args[1]->integer == 0 ? 0 : sizeof(uint32_t));
+      return warp.set(*instr.results[0], warp.window_member(*instr.args[0], Element::I32, member));
+    }
+    case ThreadOp::Round:
+      return is_plain_computation(instr) ? emit_directed_cast(warp, instr) : warp.call_back(instr);
+    case ThreadOp::Pick:
+      return instr.args.size() <= kFirstChoice + kMaxInlineChoices ? emit_pick(warp, instr)
+                                                                   : warp.call_back(instr);
     case ThreadOp::Bitcast:
       return warp.set(*instr.results[0], e.cast("bitcast", warp.get_exact(*instr.args[0]),
                                                 element_of(instr.results[0]->dtype())));

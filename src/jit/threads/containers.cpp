@@ -2,75 +2,83 @@
 
 #include <algorithm>
 
-#include "interp/native_threads.h"
-#include "ops/simt/instructions.h"
+#include "ops/simt/updates.h"
 
 namespace pypto::jit {
 namespace {
 
 constexpr int64_t kMaxPrivateElements = 16384;
 
+// What the body does with a parameter.
+struct Uses {
+  bool is_used = false;
+  bool only_stores = true;
+  bool only_blind_atomics = true;  // whose results are not read
+  bool only_integer_sums = true;
+};
+
+Container::Atomics way_of_atomics(const Value& parameter, const Uses& uses, bool has_fence) {
+  using enum Container::Atomics;
+  if (parameter.is(Kind::Tile)) return Inline;
+  if (!uses.is_used || !uses.only_blind_atomics) return CalledBack;
+  const int64_t elements = declared_elements(parameter.type);
+  if (uses.only_integer_sums && !has_fence && elements <= kMaxPrivateElements &&
+      Target::enables("private-sums"))
+    return Inline;
+  return elements <= INT32_MAX && Target::enables("batched-atomics") ? Logged : CalledBack;
+}
+
 }  // namespace
 
-bool is_sum(const Instr& instr) {
-  if (thread_op(instr) != ThreadOp::Atomic) return false;
-  const auto kind = *static_cast<const AtomicKind*>(instr.plan.get());
-  return (kind == AtomicKind::Add || kind == AtomicKind::Sub) &&
-         !kHalves.contains(instr.args[kContainer]->dtype());
+bool is_integer_sum(const Instr& instr) {
+  return thread_op(instr) == ThreadOp::Atomic && is_integer(instr.args[kContainer]->dtype()) &&
+         (atomic_kind(instr) == AtomicKind::Add || atomic_kind(instr) == AtomicKind::Sub);
 }
 
-Containers::Containers(Warp& warp) : warp_(warp), e_(warp.e) {
-  const Operand windows = warp.call_backs.facts();
+Containers::Containers(Warp& warp, NativeThreads& details) {
+  std::unordered_map<const Value*, Uses> all_uses;
+  bool has_fence = false;  // which tells other blocks of what was written so far
+  walk(warp.code.function.body, [&](const Instr& instr) {
+    const ThreadOp op = thread_op(instr);
+    has_fence |= op == ThreadOp::Fence;
+    if (!accesses_memory(instr)) return;
+    Uses& uses = all_uses[instr.args[kContainer]];
+    uses.is_used = true;
+    uses.only_stores &= op == ThreadOp::Store;
+    uses.only_blind_atomics &= op == ThreadOp::Atomic && atomic_kind(instr) != AtomicKind::Cas &&
+                               !warp.outline.is_result_read(instr);
+    uses.only_integer_sums &= is_integer_sum(instr);
+  });
+
   const std::vector<Value*>& parameters = warp.code.function.parameters;
+  Emitter& e = warp.e;
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i]->is(Kind::Scalar)) continue;
-    const auto field = [&](Element element, size_t offset) {
-      return e_.load({element}, e_.offset(windows, static_cast<int64_t>(i * sizeof(Window) + offset)), 8);
-    };
-    const auto limit = [&](size_t offset) {
-      const Operand count = field(Element::I64, offset);
+    const Value& parameter = *parameters[i];
+    if (parameter.is(Kind::Scalar)) continue;
+    const auto limit = [&](size_t member) {
+      const Operand count = warp.window_member(parameter, Element::I64, member);
       return Container::Limit{count,
-                              e_.resize(e_.intrinsic("umin", {count, i64(INT32_MAX)}), Element::I32, false),
-                              e_.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
+                              e.resize(e.intrinsic("umin", {count, i64(INT32_MAX)}), Element::I32, false),
+                              e.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
     };
-    const bool sums_privately = can_sum_privately(*parameters[i]);
-    if (sums_privately) {
-      private_sums_.push_back(i);
-      warp.applied.emplace("private-sums");
+    const Uses& uses = all_uses[&parameter];
+    Container& container =
+        containers_[&parameter] = {warp.window_member(parameter, Element::Pointer, offsetof(Window, start)),
+                                   limit(offsetof(Window, readable)),
+                                   limit(offsetof(Window, writable)),
+                                   way_of_atomics(parameter, uses, has_fence),
+                                   {}};
+    if (parameter.is(Kind::Tile)) continue;
+    if (container.atomics != Container::Atomics::CalledBack) {
+      const bool is_private = container.atomics == Container::Atomics::Inline;
+      details.deferred.push_back({i, is_private});
+      warp.applied.emplace(is_private ? "private-sums" : "batched-atomics");
     }
-    containers_[parameters[i]] = {field(Element::Pointer, offsetof(Window, start)),
-                                  limit(offsetof(Window, readable)), limit(offsetof(Window, writable)),
-                                  sums_privately || parameters[i]->is(Kind::Tile)};
-    if (is_only_output(*parameters[i]))
-      containers_[parameters[i]].streaming_mask = field(Element::I64, offsetof(Window, streaming_mask));
+    if (uses.only_stores && !has_fence && width(parameter.dtype()) * kWarpSize >= kCacheLine &&
+        Target::enables("streaming"))
+      container.streaming_mask =
+          warp.window_member(parameter, Element::I64, offsetof(Window, streaming_mask));
   }
-}
-
-bool Containers::can_sum_privately(const Value& parameter) const {
-  if (!parameter.is(Kind::Tensor) || !is_integer(parameter.dtype()) || !Target::enables("private-sums"))
-    return false;
-  int64_t elements = 1;
-  for (const int64_t size : parameter.type.shape) elements = far_mul(elements, size);
-  bool is_summed = false;
-  bool is_observable = false;
-  walk(warp_.code.function.body, [&](const Instr& instr) {
-    // A fence publishes the sums so far.
-    is_observable |= thread_op(instr) == ThreadOp::Fence;
-    if (std::ranges::count(instr.args, &parameter) == 0) return;
-    const bool is_blind_sum = is_sum(instr) && !warp_.outline.is_result_read(instr);
-    (is_blind_sum ? is_summed : is_observable) = true;
-  });
-  return is_summed && !is_observable && elements <= kMaxPrivateElements;
-}
-
-// Nothing in the body reads it, or tells another block that it was written.
-bool Containers::is_only_output(const Value& parameter) const {
-  bool is_observable = !parameter.is(Kind::Tensor) || width(parameter.dtype()) * kWarpSize < kCacheLine;
-  walk(warp_.code.function.body, [&](const Instr& instr) {
-    is_observable |= thread_op(instr) == ThreadOp::Fence ||
-                     (thread_op(instr) != ThreadOp::Store && std::ranges::count(instr.args, &parameter) > 0);
-  });
-  return !is_observable && Target::enables("streaming");
 }
 
 }  // namespace pypto::jit

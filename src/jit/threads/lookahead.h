@@ -27,6 +27,7 @@ class Lookahead {
 
  private:
   bool is_wanted(const Instr& access) const;
+  void later_row(const Instr& access, const Instr& loop, const Operand& address);
   void fetch(const Operand& address, int cache_level);
   void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_trusted);
 

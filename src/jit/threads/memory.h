@@ -9,11 +9,11 @@ namespace pypto::jit {
 class Memory {
  public:
   // It is made at the function's entry, as `Containers` must be.
-  explicit Memory(Warp& warp) : warp_(warp), e_(warp.e), containers_(warp), lookahead_(warp, containers_) {}
+  Memory(Warp& warp, NativeThreads& details);
 
   void emit(const Instr& instr);
-  // Whether `emit` would leave it to a call-back every time.
-  bool always_calls_back(const Instr& instr) const;
+  // Whether code for one lane can make the access without a call.
+  bool suits_one_lane(const Instr& instr) const;
   // For a serial loop that counts up by 1 from 0 or more: the stop up to which each load that its counter
   // indexes stays inside. Nothing if there are none. Code that is emitted while `trusted_counter` is set
   // relies on it.
@@ -21,23 +21,64 @@ class Memory {
   const Value* trusted_counter = nullptr;
   void prefetch_streams(const Instr& loop);  // before such a loop
 
-  const std::vector<size_t>& private_sums() const { return containers_.private_sums(); }
-
  private:
-  struct Site;
+  struct Site {
+    const Instr& instr;
+    ThreadOp op;
+    Element element;
+    const Container& container;
+    const Container::Limit& limit;
+    Label out_of_range;
+    Label done;
 
-  void uniform(const Site& site);
+    bool is_logged() const {
+      return op == ThreadOp::Atomic && container.atomics == Container::Atomics::Logged;
+    }
+  };
+  // The operands of a store or an atomic, for all lanes or for one.
+  struct Written {
+    Operand value;
+    std::optional<Operand> compare;
+  };
+
+  Operand address(const Site& site, const Operand& offset);
+  Written written(const Site& site);
+  void set_loaded(const Site& site, const Operand& stored);
+
+  // memory.cpp: offsets that are known to follow a pattern.
+  void uniform(const Site& site, const Operand& offset);
   void consecutive(const Site& site, const Operand& first);
-  void scattered(const Site& site);
+  void check_active_ends(const Site& site, const Operand& first);
+  void load_run(const Site& site, const Operand& first);
+  void store_run(const Site& site, const Operand& first);
+  // These two go on to `otherwise` unless they can do it.
+  void strided(const Site& site, const Operand& first, int64_t stride, const Label& otherwise);
+  void segmented(const Site& site, const Operand& offsets, Segments segments, const Label& otherwise);
+
+  // scattered.cpp: any offsets.
+  void irregular(const Site& site);
+  void speculate(const Site& site, const Operand& offsets, Segments segments);
+  Operand any_active(const Operand& flags);
+  void gather(const Site& site, const Operand& offsets, bool unrolls);
+  void scatter(const Site& site, const Operand& offsets, bool unrolls);
+  // A store or an atomic, lowest lane first. `offset_of` gives a lane's, as an INT64.
+  void write_lanes(const Site& site, const std::function<Operand(const Operand&)>& offset_of);
   bool is_just_loaded(const Site& site, const Instr& index) const;
-  void sum_through(const Site& site, const Instr& index);
-  Operand gather(const Site& site, const Operand& offsets);
-  void write_lane(const Site& site, const Operand& offset, const Operand& value, const Operand* old);
+  void update_through(const Site& site, const Instr& index);
+
+  // atomics.cpp
+  Operand combined(const Site& site, const Operand& old, const Written& operands);
+  // A store or an atomic of one lane. Returns what an atomic found.
+  Operand write_lane(const Site& site, const Operand& offset, const Written& operands);
+  void update_run(const Site& site, const Operand& first);
+  void add_up(const Site& site, const Operand& offset);
+  void log(const Site& site, const Operand& start, const Operand* offsets);
 
   Warp& warp_;
   Emitter& e_;
   const Containers containers_;
   Lookahead lookahead_;
+  bool unrolls_;  // code for each lane in turn; it would take long to compile for many accesses
 };
 
 }  // namespace pypto::jit

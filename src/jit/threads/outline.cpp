@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
+#include <unordered_set>
+
+#include "ops/simt/instructions.h"
 
 namespace pypto::jit {
 namespace {
@@ -11,25 +13,36 @@ namespace {
 class DefiniteAssignment {
  public:
   explicit DefiniteAssignment(const Region& body) { follow(body, Assigned(std::in_place)); }
-  std::set<const Value*> read_early;
+  std::unordered_set<const Value*> read_early;
 
  private:
-  using Assigned = std::optional<std::set<const Value*>>;  // nothing: no path comes here
+  using Assigned =
+      std::optional<std::vector<uint64_t>>;  // a bit for each variable; nothing: no path comes here
 
   static Assigned meet(Assigned a, const Assigned& b) {
     if (!a || !b) return a ? a : b;
-    std::erase_if(*a, [&](const Value* value) { return !b->contains(value); });
+    a->resize(std::min(a->size(), b->size()));
+    std::ranges::transform(*a, *b, a->begin(), std::bit_and());
     return a;
+  }
+
+  // The word that holds the variable's bit, and that bit.
+  std::pair<uint64_t&, uint64_t> bit_of(std::vector<uint64_t>& words, const Value* variable) {
+    const size_t number = numbers_.try_emplace(variable, numbers_.size()).first->second;
+    words.resize(std::max(words.size(), number / 64 + 1));
+    return {words[number / 64], uint64_t{1} << (number % 64)};
   }
 
   Assigned follow(const Region& region, Assigned state) {
     for (const Instr* instr : region) {
       if (!state) break;
       for (const Value* arg : std::span(instr->args).subspan(is_assignment(*instr) ? 1 : 0)) {
-        if (arg != nullptr && arg->role == Role::Variable && !state->contains(arg)) read_early.insert(arg);
+        if (arg == nullptr || arg->role != Role::Variable) continue;
+        if (const auto [word, bit] = bit_of(*state, arg); (word & bit) == 0) read_early.insert(arg);
       }
       if (is_assignment(*instr)) {
-        state->insert(instr->args[0]);
+        const auto [word, bit] = bit_of(*state, instr->args[0]);
+        word |= bit;
       } else if (instr->op == &kExit) {
         leaving_[instr->target] = meet(leaving_[instr->target], state);
         state.reset();
@@ -43,6 +56,7 @@ class DefiniteAssignment {
     return state;
   }
 
+  std::unordered_map<const Value*, size_t> numbers_;
   std::unordered_map<const Instr*, Assigned> leaving_;
 };
 
@@ -53,7 +67,11 @@ Outline::Outline(const Function& body) {
   for (const Value* variable : DefiniteAssignment(body.body).read_early)
     mentions_[variable].may_be_unassigned = true;
   find_dead_assigns(body.body);
-  for (const Value* value : values_) stretches_[value] = stretch_of(*value);
+  for (const Value* value : values_) {
+    const Stretch stretch = stretch_of(*value);
+    auto pause = std::ranges::upper_bound(pauses_, stretch.first, {}, &Place::end);
+    for (; pause != pauses_.end() && (*pause)->end < stretch.last; ++pause) (*pause)->live.push_back(value);
+  }
 }
 
 void Outline::mention(const Value* value, const Instr& instr, bool writes) {
@@ -72,6 +90,7 @@ void Outline::number(const Region& region, const Instr* parent) {
     for (const Value* result : instr->results) mention(result, *instr, true);
     for (const Region& inner : instr->regions) number(inner, instr);
     if (!instr->regions.empty()) places_[instr].end = positions_++;
+    if (is_loop(*instr) || is_barrier(thread_op(*instr))) pauses_.push_back(&places_[instr]);
     if (instr->op != &kExit) continue;
     for (const Instr* left = parent; left != instr->target; left = places_[left].parent)
       places_[left].escaped = true;
@@ -85,10 +104,10 @@ void Outline::find_dead_assigns(const Region& region) {
   if (region.empty() || region.back()->op != &kExit) return;
   for (size_t i = region.size() - 1; i-- > 0 && is_assignment(*region[i]);) {
     const Mentions& variable = mentions(*region[i]->args[0]);
-    const bool read_on_the_way = std::ranges::any_of(variable.reads, [&](const Instr* read) {
-      return places_[read].begin > places_[region[i]].begin &&
-             places_[read].begin < places_[region.back()].begin;
-    });
+    const auto next_read = std::ranges::upper_bound(variable.reads, places_[region[i]].begin, {},
+                                                    [&](const Instr* read) { return places_[read].begin; });
+    const bool read_on_the_way =
+        next_read != variable.reads.end() && places_[*next_read].begin < places_[region.back()].begin;
     const Instr& left = *region.back()->target;
     places_[region[i]].dead =
         !variable.may_be_unassigned && !read_on_the_way && contains_all(left, variable.reads);
@@ -101,7 +120,7 @@ bool Outline::contains(const Instr& construct, const Instr& instr) const {
 }
 
 bool Outline::contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const {
-  return std::ranges::all_of(instrs, [&](const Instr* instr) { return contains(construct, *instr); });
+  return instrs.empty() || (contains(construct, *instrs.front()) && contains(construct, *instrs.back()));
 }
 
 bool Outline::is_local_to(const Value& value, const Instr& construct) const {
@@ -131,11 +150,6 @@ Outline::Stretch Outline::stretch_of(const Value& value) const {
     }
   }
   return stretch;
-}
-
-bool Outline::is_live_after(const Value& value, const Instr& instr) const {
-  const Stretch& stretch = stretches_.at(&value);
-  return stretch.first < places_.at(&instr).end && places_.at(&instr).end < stretch.last;
 }
 
 }  // namespace pypto::jit

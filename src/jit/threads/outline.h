@@ -13,12 +13,14 @@ class Outline {
   explicit Outline(const Function& body);
 
   struct Mentions {
-    std::vector<const Instr*> reads;
+    std::vector<const Instr*> reads;  // each in the order of the source
     std::vector<const Instr*> writes;
     bool may_be_unassigned = false;  // some path reads it first, so it keeps values from earlier trips
   };
   const Mentions& mentions(const Value& value) const { return mentions_.at(&value); }
-  bool is_result_read(const Instr& instr) const { return !mentions(*instr.results[0]).reads.empty(); }
+  bool is_result_read(const Instr& instr) const {
+    return !instr.results.empty() && !mentions(*instr.results[0]).reads.empty();
+  }
   // In the order of their first mention, constants left out.
   const std::vector<const Value*>& values() const { return values_; }
 
@@ -27,13 +29,14 @@ class Outline {
   bool are_adjacent(const Instr& first, const Instr& second) const {
     return parent(first) == parent(second) && places_.at(&first).end + 1 == places_.at(&second).begin;
   }
+  // `instrs` are in the order of the source.
   bool contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const;
   bool is_local_to(const Value& value, const Instr& construct) const;
   // Whether an exit in it goes to a construct around it.
   bool is_escaped(const Instr& construct) const { return places_.at(&construct).escaped; }
 
-  // Whether the value must survive a pause after the instruction, or at the back-edge of the loop.
-  bool is_live_after(const Value& value, const Instr& instr) const;
+  // The values that must survive a pause after the barrier, or at the back-edge of the loop.
+  const std::vector<const Value*>& live_after(const Instr& instr) const { return places_.at(&instr).live; }
   // An assignment just before leaving the loop that holds all the reads.
   bool is_dead(const Instr& assign) const { return places_.at(&assign).dead; }
 
@@ -44,6 +47,7 @@ class Outline {
     int end;  // a construct's own last position, after everything in it
     bool escaped = false;
     bool dead = false;
+    std::vector<const Value*> live{};
   };
   struct Stretch {
     int first;
@@ -57,7 +61,7 @@ class Outline {
 
   std::unordered_map<const Instr*, Place> places_;
   std::unordered_map<const Value*, Mentions> mentions_;
-  std::unordered_map<const Value*, Stretch> stretches_;
+  std::vector<Place*> pauses_;  // by their ends
   std::vector<const Value*> values_;
   int positions_ = 0;
 };

@@ -17,6 +17,10 @@ constexpr int kVectorCost = 2;
 constexpr int kSerialAccessCost = 24;
 constexpr int kSerialCost = 10;
 
+constexpr int kMaxUnrolledTrips = 8;
+constexpr int kMaxUnrolledSize = 160;  // in instructions
+constexpr int kUnrolledAccessSize = 6;
+
 template <class Predicate>
 bool has(const Region& region, const Predicate& predicate) {
   bool found = false;
@@ -40,6 +44,21 @@ bool exchanges_through_tile(const Region& body) {
 }
 
 }  // namespace
+
+bool is_unrolled(const Instr& loop) {
+  if (loop.op != &kFor || !std::ranges::all_of(loop.args, &Value::is_constant) ||
+      !Target::enables("unrolling"))
+    return false;
+  const Wide step = loop.args[2]->integer;
+  const Wide trips =
+      (Wide{loop.args[1]->integer} - loop.args[0]->integer + step - (step > 0 ? 1 : -1)) / step;
+  int64_t size = 0;
+  const bool pauses = has(loop.regions[0], [&](const Instr& instr) {
+    size += accesses_memory(instr) ? kUnrolledAccessSize : 1;
+    return is_loop(instr) || is_barrier(thread_op(instr));
+  });
+  return !pauses && trips <= kMaxUnrolledTrips && trips * size <= kMaxUnrolledSize;
+}
 
 Wide most_trips(const Warp& warp, const Instr& loop) {
   const Interval counter = warp.analysis.fact(*loop.results[0]).range;
@@ -85,10 +104,11 @@ bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
       return is_loop(instr) || (instr.regions.empty() && instr.op != &kExit && !is_plain_computation(instr));
     }
     const Fact offset = warp.analysis.fact(*instr.args[1]);
-    const bool gathers = (offset.form == Form::Varying && offset.from_memory) || std::abs(offset.stride) > 1;
+    const bool gathers =
+        !offset.segments().are_cheap() && (offset.form == Form::Affine || offset.from_memory);
     together += gathers ? kGatherCost : kVectorCost;
     apart += kSerialAccessCost;
-    return memory.always_calls_back(instr);
+    return !memory.suits_one_lane(instr);
   });
   // Lanes that have left a divergent loop still cost their share.
   return !is_unfit && !exchanges_through_tile(loop.regions[0]) &&

@@ -25,7 +25,10 @@ constexpr int64_t kMaxUnpolledTrips = 65536;
 class ThreadTranslator {
  public:
   ThreadTranslator(const Code& code, const Outline& outline)
-      : analysis_(code.function, outline), warp_(code, outline, analysis_), e_(warp_.e), memory_(warp_) {}
+      : analysis_(code.function, outline),
+        warp_(code, outline, analysis_, details_),
+        e_(warp_.e),
+        memory_(warp_, details_) {}
 
   Translation translate() {
     emit_invariants();
@@ -35,7 +38,6 @@ class ThreadTranslator {
     start_warp();
     emit(warp_.code.function.body);
     turns_->finish();
-    details_.private_sums = memory_.private_sums();
     warp_.call_backs.finish();
     return {cat({"; threads: ", join(std::vector(warp_.applied.begin(), warp_.applied.end())), "\n",
                  e_.finish()}),
@@ -190,13 +192,14 @@ class ThreadTranslator {
   // A guard such as `i < n` needs no vectors.
   Operand lanes_where(const Value& condition, const Instr& branch) {
     const Instr* test = condition.producer;
-    if (test != nullptr && test->lanes != nullptr && is_signed(test->lanes->dtype) &&
-        is_integer(test->lanes->dtype) && (test->lanes->name == "lt" || test->lanes->name == "ge") &&
+    const ScalarFunction function = test != nullptr ? scalar_function(*test) : ScalarFunction::Other;
+    if ((function == ScalarFunction::Less || function == ScalarFunction::GreaterEqual) &&
+        is_integer(test->lanes->dtype) && test->lanes->dtype != DType::UInt64 &&
         warp_.outline.are_adjacent(*test, branch) &&
         warp_.counts_lanes(*test->args[0], analysis_.range_at(*test, 0)) &&
         warp_.form(*test->args[1]) == Form::Uniform) {
       const Operand below = warp_.lanes_below(warp_.base(*test->args[0]), warp_.base(*test->args[1]));
-      return test->lanes->name == "lt" ? below : e_.invert(below);
+      return function == ScalarFunction::Less ? below : e_.invert(below);
     }
     return warp_.bits_of(warp_.get(condition));
   }
@@ -210,7 +213,21 @@ class ThreadTranslator {
     e_.place(open_.back().end);
   }
 
+  void emit_unrolled(const Instr& loop) {
+    warp_.applied.emplace("unrolling");
+    begin(loop);
+    const Wide step = loop.args[2]->integer;
+    for (Wide at = loop.args[0]->integer; step > 0 ? at < loop.args[1]->integer : at > loop.args[1]->integer;
+         at += step) {
+      warp_.set(*loop.results[0], i64(static_cast<int64_t>(at)));
+      emit(loop.regions[0]);
+    }
+    if (open_.back().diverges) arrive(open_.back(), warp_.mask());
+    end();
+  }
+
   void emit_loop(const Instr& loop) {
+    if (is_unrolled(loop)) return emit_unrolled(loop);
     const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
     const bool spends = !warp_.is_serial() && is_open_ended(loop);
     if (gives_way) warp_.applied.emplace("interchange");
@@ -312,7 +329,7 @@ class ThreadTranslator {
   bool ends_soon(const Instr& loop) const {
     if (loop.op != &kFor) return false;
     bool has_loop = false;
-    walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr); });
+    walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr) && !is_unrolled(instr); });
     return !has_loop && most_trips(warp_, loop) <= kMaxUnpolledTrips;
   }
 
@@ -331,8 +348,8 @@ class ThreadTranslator {
     const Value& counter = *loop.results[0];
     const Value& from = is_next ? counter : *loop.args[0];
     const Interval step = analysis_.range_at(loop, 2);
-    const Interval reached =
-        is_next ? *apply("add", analysis_.fact(counter).range, step) : analysis_.range_at(loop, 0);
+    const Interval reached = is_next ? *apply(ScalarFunction::Add, analysis_.fact(counter).range, step)
+                                     : analysis_.range_at(loop, 0);
     const Element width = warp_.width_for(hull(hull(reached, step), analysis_.range_at(loop, 1)));
     const Operand stride = warp_.get(*loop.args[2], width);
     const Operand stop = warp_.get(*loop.args[1], width);
@@ -359,6 +376,7 @@ class ThreadTranslator {
     leave_if_empty();
   }
 
+  NativeThreads details_;
   const Analysis analysis_;
   Warp warp_;
   Emitter& e_;
@@ -367,7 +385,6 @@ class ThreadTranslator {
   std::optional<Turns> turns_;
   std::vector<Open> open_;
   int open_ended_loops_ = 0;  // among those
-  NativeThreads details_;
 };
 
 // Output keeps the interpreter's order, and a grid's barrier needs a command that can wait.

@@ -116,9 +116,8 @@ void Turns::pause(const Instr& place, const std::vector<HeldMask>& masks, bool i
   };
   hold({warp_.is_full ? std::nullopt : std::optional(warp_.mask_slot), nullptr, false});
   std::ranges::for_each(masks, hold);
-  for (const Value* value : warp_.outline.values()) {
-    if (!warp_.analysis.fact(*value).invariant && warp_.outline.is_live_after(*value, place))
-      slots.push_back(warp_.slot(*value));
+  for (const Value* value : warp_.outline.live_after(place)) {
+    if (!warp_.analysis.fact(*value).invariant) slots.push_back(warp_.slot(*value));
   }
   for (const Warp::Slot& slot : slots) e_.store(e_.load(slot.shape, slot.address), saved(slot));
   resume_labels_.push_back(e_.label());

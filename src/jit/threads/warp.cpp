@@ -19,13 +19,14 @@ Operand from_stored(Emitter& e, const Operand& stored, Element element) {
   return element == Element::I1 ? e.compare("ne", stored, constant(stored.shape, 0)) : stored;
 }
 
-Warp::Warp(const Code& code, const Outline& outline, const Analysis& analysis)
+Warp::Warp(const Code& code, const Outline& outline, const Analysis& analysis, NativeThreads& details)
     : code(code),
       outline(outline),
       analysis(analysis),
       call_backs(e, code),
       mask_slot{e.variable({Element::I32}), {Element::I32}},
-      index_slot(e.variable({Element::I32})) {}
+      index_slot(e.variable({Element::I32})),
+      details_(details) {}
 
 const Warp::Slot& Warp::slot(const Value& value) {
   auto& slots = is_serial() ? lane_slots_ : slots_;
@@ -88,6 +89,22 @@ Operand Warp::lowest_lane(const Operand& bits) {
   return e.intrinsic("cttz", {bits.shape}, &bits.shape, {bits, i1(true)});
 }
 
+Operand Warp::highest_lane(const Operand& bits) {
+  return e.binary("sub", i32(kWarpSize - 1),
+                  e.intrinsic("ctlz", {bits.shape}, &bits.shape, {bits, i1(true)}));
+}
+
+Operand Warp::context_member(Element element, size_t offset) {
+  return e.load({element}, e.offset(call_backs.facts(), static_cast<int64_t>(offset)));
+}
+
+Operand Warp::window_member(const Value& parameter, Element element, size_t offset) {
+  const std::vector<Value*>& parameters = code.function.parameters;
+  const size_t number = std::ranges::find(parameters, &parameter) - parameters.begin();
+  return e.load({element}, e.offset(context_member(Element::Pointer, offsetof(ThreadContext, windows)),
+                                    static_cast<int64_t>(number * sizeof(Window) + offset)));
+}
+
 Operand Warp::bits_of(const Operand& flags) {
   if (!flags.is_vector()) return e.resize(flags, Element::I32, true);
   if (Target().isa != Isa::avx2) return e.bitmask(flags);
@@ -112,11 +129,19 @@ Operand Warp::lanes_below(const Operand& base, const Operand& limit) {
 }
 
 void Warp::call_back(const Instr& instr, const Operand& lanes) {
+  using Packed = NativeThreads::Packed;
+  std::vector<Packed>& packed = details_.packed_operands[&instr] = {};
+  std::unordered_set<const Value*> seen;
   for (const Value* arg : instr.args) {
     if (arg == nullptr || !arg->is(Kind::Scalar) || arg->role == Role::Constant ||
-        arg->role == Role::Parameter)
+        arg->role == Role::Parameter || !seen.insert(arg).second)
       continue;
-    e.store(e.broadcast(to_stored(e, get_exact(*arg)), kWarpSize), cell(*arg));
+    const Operand held =
+        is_float(arg->dtype()) ? get_exact(*arg) : e.load(slot(*arg).shape, slot(*arg).address);
+    e.store(to_stored(e, held), cell(*arg));
+    if (form(*arg) == Form::Affine) packed.push_back({arg, Packed::Form::Affine, analysis.fact(*arg).stride});
+    else if (form(*arg) == Form::Uniform) packed.push_back({arg, Packed::Form::Uniform});
+    else if (held.element() != element_of(arg->dtype())) packed.push_back({arg, Packed::Form::Narrowed});
   }
   call_backs.run_step(instr, lanes, index());
   for (const Value* result : instr.results) {
@@ -143,6 +168,31 @@ Operand Warp::lane_address(const Operand& spilled, Element element, const Operan
                 {"getelementptr ", Shape{stored_element(element)}, ", ", spilled, ", ", lane});
 }
 
+Warp::LaneArray Warp::lane_array(const Operand& value) {
+  if (!value.is_vector()) return [value](const Operand& /*lane*/) { return value; };
+  return [this, element = value.element(), spilled = spill(value)](const Operand& lane) {
+    return from_stored(e, e.load_volatile({stored_element(element)}, lane_address(spilled, element, lane)),
+                       element);
+  };
+}
+
+Operand Warp::map_lanes(Element element, const LaneArray& compute) {
+  constexpr int kLanesPerTrip = 2;
+  const Operand results = e.variable({element, kWarpSize});
+  const Operand next = e.variable({Element::I64});
+  const Label head = e.label();
+  e.store(i64(0), next);
+  e.place(head);
+  const Operand first = e.load({Element::I64}, next);
+  for (int i = 0; i < kLanesPerTrip; ++i) {
+    const Operand lane = e.binary("add", first, i64(i));
+    e.store(compute(lane), lane_address(results, element, lane));
+  }
+  e.store(e.binary("add", first, i64(kLanesPerTrip)), next);
+  e.jump_if(e.compare("ne", first, i64(kWarpSize - kLanesPerTrip)), head);
+  return e.load({element, kWarpSize}, results);
+}
+
 Warp::LaneLoop Warp::begin_lane_loop() {
   LaneLoop loop{e.variable({Element::I32}), {}, e.label()};
   e.store(mask(), loop.remaining);
@@ -160,14 +210,22 @@ void Warp::end_lane_loop(const LaneLoop& loop) {
 
 std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
   std::vector<Crossing> crossings;
-  const auto inside = [&](const Instr* instr) { return instr == &loop || outline.contains(loop, *instr); };
-  for (const Value* value : outline.values()) {
-    const Outline::Mentions& mentions = outline.mentions(*value);
+  std::vector<const Value*> mentioned;
+  std::unordered_set<const Value*> seen;
+  std::unordered_set<const Value*> written;
+  const auto note = [&](const Instr& instr) {
+    for (const Value* arg : instr.args) {
+      if (arg != nullptr && arg->is(Kind::Scalar) && !arg->is_constant() && seen.insert(arg).second)
+        mentioned.push_back(arg);
+    }
+    written.insert(defined_by(instr).begin(), defined_by(instr).end());
+  };
+  note(loop);
+  walk(loop.regions[0], note);
+  for (const Value* value : mentioned) {
     // An invariant is computed before the loop, wherever it is written.
-    const bool is_assigned = !analysis.fact(*value).invariant && std::ranges::any_of(mentions.writes, inside);
-    if (is_assigned ? value->role != Role::Variable || outline.is_local_to(*value, loop)
-                    : std::ranges::none_of(mentions.reads, inside))
-      continue;
+    const bool is_assigned = !analysis.fact(*value).invariant && written.contains(value);
+    if (is_assigned && (value->role != Role::Variable || outline.is_local_to(*value, loop))) continue;
     // Each lane of a variable gets its own copy to assign, however uniform it is.
     const Operand before = is_assigned ? e.broadcast(get(*value), kWarpSize) : get(*value);
     crossings.push_back({value, before, before.is_vector() ? spill(before) : Operand{}, is_assigned});

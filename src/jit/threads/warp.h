@@ -1,6 +1,9 @@
 // The state of a warp in generated code: its values, and its active lanes.
 #pragma once
 
+#include <functional>
+
+#include "interp/native_threads.h"
 #include "jit/threads/analysis.h"
 #include "jit/translate.h"
 
@@ -8,7 +11,7 @@ namespace pypto::jit {
 
 class Warp {
  public:
-  Warp(const Code& code, const Outline& outline, const Analysis& analysis);
+  Warp(const Code& code, const Outline& outline, const Analysis& analysis, NativeThreads& details);
 
   // In a serial loop, code is for one lane, so everything is uniform.
   Form form(const Value& value) const { return is_serial() ? Form::Uniform : analysis.fact(value).form; }
@@ -43,12 +46,17 @@ class Warp {
   void set_mask(const Operand& bits) { e.store(bits, mask_slot.address); }
   Operand index() { return e.load({Element::I32}, index_slot); }
   Operand lowest_lane(const Operand& bits);
+  Operand highest_lane(const Operand& bits);
   // From BOOLs, or one BOOL for all, to an i32 like the mask.
   Operand bits_of(const Operand& flags);
   // Whether the value counts up by 1 from lane to lane, far from wrapping.
   bool counts_lanes(const Value& value, const Interval& range) const;
   // The bits of the lanes in which such a value, with this base, is less than the INT64 `limit`.
   Operand lanes_below(const Operand& base, const Operand& limit);
+
+  // A member of the `ThreadContext`, or of a parameter's `Window`.
+  Operand context_member(Element element, size_t offset);
+  Operand window_member(const Value& parameter, Element element, size_t offset);
 
   // Runs the instruction through its precompiled `run`, and takes its results.
   void call_back(const Instr& instr) { call_back(instr, mask()); }
@@ -78,6 +86,12 @@ class Warp {
   // A vector in memory, so that lanes can be addressed. BOOLs become bytes.
   Operand spill(const Operand& vector);
   Operand lane_address(const Operand& spilled, Element element, const Operand& lane);
+
+  // Takes a lane's number, and gives its scalar.
+  using LaneArray = std::function<Operand(const Operand&)>;
+  LaneArray lane_array(const Operand& value);
+  // A loop over all lanes, active or not. The element is not BOOL.
+  Operand map_lanes(Element element, const LaneArray& compute);
 
   Emitter e;
   const Code& code;
@@ -111,6 +125,7 @@ class Warp {
   void reload_crossings(const std::vector<Crossing>& crossings);
   Operand cell(const Value& value) { return e.offset(e.frame, code.cell(value)); }
 
+  NativeThreads& details_;
   std::unordered_map<const Value*, Slot> slots_;
   std::unordered_map<const Value*, Slot> lane_slots_;
   bool was_full_ = false;

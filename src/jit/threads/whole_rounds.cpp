@@ -19,7 +19,7 @@ bool carries_nothing(const Warp& warp, const Instr& loop) {
   int64_t count = 0;
   bool is_fit = !warp.outline.is_escaped(loop);
   walk(loop.regions[0], [&](const Instr& instr) {
-    is_fit &= !is_loop(instr) && instr.target != &loop && ++count <= kMaxInstructions;
+    is_fit &= (!is_loop(instr) || is_unrolled(instr)) && instr.target != &loop && ++count <= kMaxInstructions;
     for (const Value* value : defined_by(instr))
       is_fit &= value->is(Kind::Scalar) &&
                 (value->role != Role::Variable || warp.outline.is_local_to(*value, loop));

@@ -104,7 +104,20 @@ PYPTO_INLINE D tangent_of(D exponential_less_one) {
   return exponential_less_one / (exponential_less_one + 2.0);
 }
 
+// 1 - erfc(x), where the polynomial is log2(erfc(x)) / x up to 4. From there on the result rounds to 1.
+template <class D>
+PYPTO_INLINE D error_function(D x) {
+  const D size = select(fabs(x) > 4.0, 4.0, fabs(x));
+  const D exponent = size * polynomial(size, -0x1.a0be83d5ea568p+0, -0x1.d63eda4c89066p-1,
+                                       -0x1.2fa6edff5cea2p-3, 0x1.c3e31ca6230a1p-6, 0x1.7ed36e48f7300p-12,
+                                       -0x1.5440a741e0549p-9, 0x1.181f929b4ed66p-10, -0x1.fab9585abf37ep-13,
+                                       0x1.02708414442e6p-15, -0x1.ce22b0f71168bp-20);
+  const D negated = power_of_two(exponent, 1.0);
+  return select(x == 0.0, x, select(x < 0.0, negated, -negated));
+}
+
 // clang-format off
+PYPTO_WIDE_FUNCTION(Erf, "erf", error_function(x));
 PYPTO_WIDE_FUNCTION(Rsqrt, "rsqrt", 1.0 / sqrt(x));
 PYPTO_WIDE_FUNCTION(Exp, "exp", power_of_two(x * std::numbers::log2e));
 PYPTO_WIDE_FUNCTION(Exp2, "exp2", power_of_two(x));
@@ -122,13 +135,32 @@ PYPTO_WIDE_FUNCTION(Cos, "cos", sinusoid<true>(x));
 
 }  // namespace wide
 
+struct Power : Arithmetic {
+  static constexpr std::string_view kName = "simt.pow";
+  static constexpr DTypeSet kDTypes{DType::Fp32};
+  template <class V>
+  PYPTO_INLINE static V apply(V base, V exponent) {
+    const V size =
+        convert<float>(power_of_two(convert<double>(exponent) * logarithm(convert<double>(fabs(base)), 1.0)));
+    const auto is_whole = trunc(exponent) == exponent;
+    const auto is_odd = is_whole & (trunc(exponent * 0.5F) != exponent * 0.5F);
+    const auto is_one =
+        (exponent == 0.0F) | (base == 1.0F) | ((base == -1.0F) & (fabs(exponent) == kInfinity));
+    const auto is_complex = (base < 0.0F) & (base > -kInfinity) & !is_whole;
+    return select(is_one, 1.0F,
+                  select(is_complex, std::numeric_limits<float>::quiet_NaN(),
+                         select(is_odd, copy_sign(size, base), size)));
+  }
+};
+
 // FP32 `exp` and `log` are those of exponential.h.
 using ThreadMathsLanes =
-    LaneList<InFp32<wide::Rsqrt>, InFp32<wide::Exp2>, InFp32<wide::Exp10>, InFp32<wide::Expm1>,
-             InFp32<wide::Tanh>, InFp32<wide::Log2>, InFp32<wide::Log10>, InFp32<wide::Log1p>,
-             InFp32<wide::Sin>, InFp32<wide::Cos>, InHalves<wide::Rsqrt>, InHalves<wide::Exp>,
-             InHalves<wide::Exp2>, InHalves<wide::Exp10>, InHalves<wide::Tanh>, InHalves<wide::Log>,
-             InHalves<wide::Log2>, InHalves<wide::Log10>, InHalves<wide::Sin>, InHalves<wide::Cos>>;
+    LaneList<Power, InFp32<wide::Erf>, InFp32<wide::Rsqrt>, InFp32<wide::Exp2>, InFp32<wide::Exp10>,
+             InFp32<wide::Expm1>, InFp32<wide::Tanh>, InFp32<wide::Log2>, InFp32<wide::Log10>,
+             InFp32<wide::Log1p>, InFp32<wide::Sin>, InFp32<wide::Cos>, InHalves<wide::Rsqrt>,
+             InHalves<wide::Exp>, InHalves<wide::Exp2>, InHalves<wide::Exp10>, InHalves<wide::Tanh>,
+             InHalves<wide::Log>, InHalves<wide::Log2>, InHalves<wide::Log10>, InHalves<wide::Sin>,
+             InHalves<wide::Cos>>;
 
 }  // namespace PYPTO_ISA
 }  // namespace pypto::lanes

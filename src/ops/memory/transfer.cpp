@@ -7,6 +7,7 @@
 #include "machine/launch.h"
 #include "numeric/kernels.h"
 #include "numeric/streaming.h"
+#include "support/address_lock.h"
 
 namespace pypto {
 namespace {
@@ -50,10 +51,10 @@ void combine_rows(Exec& x, const LaneKernel& combine, const Span& span, const By
   Access access = x.access(Use::Updates, kTensor, span);
   access.is_atomic = true;
   Byte* totals = x.touch(access);
-  // One lock is much cheaper than an atomic instruction for each element.
-  const std::lock_guard lock(x.core->launch.shared_mutex);
-  for (int64_t row = 0; row < span.rows; ++row) {
+  AddressLock lock;
+  for (int64_t row = 0; row < span.rows && span.bytes > 0; ++row) {
     Byte* total = totals + row * span.pitch;
+    lock.hold(total, span.bytes);
     combine(total, total, rows + row * pitch, nullptr, span.bytes / width(combine.dtype));
   }
 }

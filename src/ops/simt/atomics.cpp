@@ -1,7 +1,8 @@
-// Atomics. A block stays on one host thread, so only those on GM need the CPU's help.
+// Atomics. A block stays on one host thread, so only those on GM need a lock.
 #include <cmath>
 
 #include "ops/simt/elements.h"
+#include "ops/simt/updates.h"
 
 namespace pypto {
 namespace {
@@ -57,74 +58,6 @@ void bind_atomic(Call& call) {
   if (!kHalves.contains(call.dtype(kContainer))) call.result(Type::scalar(call.dtype(kContainer)));
 }
 
-// Replaces each lane's element by `next(old, lane)`. `Bits` is the unsigned type of its width.
-template <class Bits, class Next>
-void update_each(Exec& x, const Elements& elements, const Next& next) {
-  std::array<Bits, kWarpSize> previous{};
-  if (x.value(kContainer).is(Kind::Tile)) {
-    for_each_lane(x.active, [&](int lane) {
-      const Bits old = previous[lane] = load<Bits>(elements.of<Bits>(lane));
-      const Bits wanted = next(old, lane);
-      store(elements.of<Bits>(lane), 0, wanted);
-    });
-  } else {
-    for_each_lane(x.active, [&](int lane) {
-      auto* const element = reinterpret_cast<Bits*>(elements.of<Bits>(lane));
-      Bits old = __atomic_load_n(element, __ATOMIC_RELAXED);
-      Bits wanted = 0;
-      do {
-        wanted = next(old, lane);
-      } while (!__atomic_compare_exchange_n(element, &old, wanted, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
-      previous[lane] = old;
-    });
-  }
-  if (!x.instr().results.empty()) std::memcpy(x.result(), previous.data(), sizeof(previous));
-}
-
-// For floats, the lane functions of scalar code, with their rounding and their NaNs.
-const LaneKernel& float_kernel(AtomicKind kind, DType dtype) {
-  constexpr std::string_view kNames[] = {"add", "sub", "max_number", "min_number"};
-  return lane_kernel(kNames[static_cast<size_t>(kind)], dtype);
-}
-
-template <class Bits>
-void apply_as(Exec& x, const Elements& elements) {
-  const auto kind = x.plan<AtomicKind>();
-  const DType dtype = x.dtype(kContainer);
-  const Bits* const operands = &x.as<Bits>(kOperand);
-  const Bits* const compares = &x.as<Bits>(kCompare);
-  const auto with = [&](auto combine) {
-    return update_each<Bits>(
-        x, elements, [=](Bits old, int lane) { return static_cast<Bits>(combine(old, operands[lane])); });
-  };
-  if (is_float(dtype) && kind <= AtomicKind::Min) {
-    return with([combine = float_kernel(kind, dtype).single](Bits old, Bits operand) {
-      combine(&old, &old, &operand, &operand, 1);
-      return old;
-    });
-  }
-  // Flipping the sign bit makes signed integers compare as unsigned ones.
-  const Bits sign = is_signed(dtype) ? Bits{1} << (8 * sizeof(Bits) - 1) : 0;
-  switch (kind) {
-    case AtomicKind::Add: return with([](Bits old, Bits operand) { return old + operand; });
-    case AtomicKind::Sub: return with([](Bits old, Bits operand) { return old - operand; });
-    case AtomicKind::Max:
-      return with([=](Bits old, Bits operand) { return (old ^ sign) < (operand ^ sign) ? operand : old; });
-    case AtomicKind::Min:
-      return with([=](Bits old, Bits operand) { return (old ^ sign) > (operand ^ sign) ? operand : old; });
-    case AtomicKind::Exch: return with([](Bits /*old*/, Bits operand) { return operand; });
-    case AtomicKind::And: return with([](Bits old, Bits operand) { return old & operand; });
-    case AtomicKind::Or: return with([](Bits old, Bits operand) { return old | operand; });
-    case AtomicKind::Xor: return with([](Bits old, Bits operand) { return old ^ operand; });
-    case AtomicKind::Inc: return with([](Bits old, Bits limit) { return old >= limit ? 0 : old + 1; });
-    case AtomicKind::Dec:
-      return with([](Bits old, Bits limit) { return old == 0 || old > limit ? limit : old - 1; });
-    case AtomicKind::Cas: break;
-  }
-  return update_each<Bits>(x, elements,
-                           [=](Bits old, int lane) { return old == compares[lane] ? operands[lane] : old; });
-}
-
 void run_atomic(Exec& x) {
   if (x.active == 0) return;
   const int64_t size = width(x.dtype(kContainer));
@@ -134,8 +67,12 @@ void run_atomic(Exec& x) {
             {"an atomic on ", x.name_of(kContainer), " needs an address that is a multiple of ", size},
             {"start the view on a whole element"}, __builtin_ctz(x.active));
   }
-  if (size == 2) return apply_as<uint16_t>(x, elements);
-  return size == 4 ? apply_as<uint32_t>(x, elements) : apply_as<uint64_t>(x, elements);
+  AddressLock lock;
+  apply_updates(
+      Updates<int64_t>{x.plan<AtomicKind>(), x.dtype(kContainer), x.active,
+                       elements.lowest - elements.lowest_offset * size, elements.offsets, x.cell(kOperand),
+                       x.cell(kCompare), x.instr().results.empty() ? nullptr : x.result()},
+      x.value(kContainer).is(Kind::Tile) ? nullptr : &lock);
 }
 
 constexpr Param kTarget = updates("target", Takes::Anything).typed();

@@ -21,11 +21,19 @@ ThreadOp thread_op(const Instr& instr) {
                                    &required_op("simt.grid_sync"),
                                    &required_op("simt.group_sync"),
                                    &required_op("simt.threadfence_block"),
-                                   &required_op("simt.threadfence")};
-  static_assert(kRecords.size() == static_cast<size_t>(ThreadOp::Fence));
-  if (instr.op->domain != Domain::Threads) return ThreadOp::Other;
+                                   &required_op("simt.threadfence"),
+                                   &required_op("pick"),
+                                   &required_op("valid_extent")};
+  static_assert(kRecords.size() == static_cast<size_t>(ThreadOp::ValidExtent));
+  if (instr.lanes != nullptr) return ThreadOp::Other;
   const auto found = std::ranges::find(kRecords, instr.op);
   return found == kRecords.end() ? ThreadOp::Other : static_cast<ThreadOp>(found - kRecords.begin() + 1);
+}
+
+int64_t declared_elements(const Type& type) {
+  int64_t count = 1;
+  for (const int64_t size : type.shape) count = far_mul(count, size);
+  return count;
 }
 
 const BlockShape& block_shape(const Function& body) {

@@ -66,6 +66,9 @@ struct BlockShape {
 // Each launch in the source has a body of its own, so a body has one shape.
 const BlockShape& block_shape(const Function& body);
 
+// Of a parameter.
+int64_t declared_elements(const Type& type);
+
 enum class AtomicKind : uint8_t { Add, Sub, Max, Min, Exch, Cas, And, Or, Xor, Inc, Dec };
 
 // Which of the instructions above this is.
@@ -87,6 +90,8 @@ enum class ThreadOp : uint8_t {
   GroupSync,
   FenceBlock,
   Fence,
+  Pick,
+  ValidExtent,
 };
 ThreadOp thread_op(const Instr& instr);
 inline bool accesses_memory(const Instr& instr) {

@@ -128,6 +128,8 @@ constexpr OpDef kOps[] = {
     function("simt.sin", kOne, kFloats, "The sine, for an argument of any size."),
     function("simt.cos", kOne, kFloats, "The cosine, for an argument of any size."),
     function("simt.tanh", kOne, kFloats, "The hyperbolic tangent."),
+    function("simt.erf", kOne, kOnlyFp32, "The error function."),
+    function("simt.pow", kTwo, kOnlyFp32, "`lhs ** rhs`, as in C."),
 
     function("simt.copysign", {scalar("magnitude").typed(), scalar("sign")}, kOnlyFp32,
              "`magnitude` with the sign bit of `sign`."),

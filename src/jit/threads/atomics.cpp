@@ -1,0 +1,96 @@
+// The part of `Memory` that computes atomics, or logs them.
+#include "interp/atomic_log.h"
+#include "jit/lanes.h"
+#include "jit/threads/memory.h"
+#include "ops/simt/updates.h"
+
+namespace pypto::jit {
+
+Operand Memory::combined(const Site& site, const Operand& old, const Written& operands) {
+  const AtomicKind kind = atomic_kind(site.instr);
+  const DType dtype = site.instr.args[kContainer]->dtype();
+  const Operand& value = operands.value;
+  if (const LaneKernel* kernel = combining_kernel(kind, dtype)) {
+    const InlineLanes& lanes = *find_inline_lanes(*kernel);
+    const Operand result = lanes.emit(dtype, std::array{old, value});
+    return lanes.makes_canonical_nans ? canonical(result, dtype) : result;
+  }
+  if (kind == AtomicKind::Exch) return value;
+  if (operands.compare) {
+    const auto bits_of = [&](const Operand& a) {
+      return e_.cast("bitcast", a, integer_element(bits(a.element())));
+    };
+    return e_.select(e_.compare("eq", bits_of(old), bits_of(*operands.compare)), value, old);
+  }
+  const Operand one = constant(old.shape, 1);
+  if (kind == AtomicKind::Inc)
+    return e_.select(e_.compare("uge", old, value), constant(old.shape, 0), e_.binary("add", old, one));
+  return e_.intrinsic("umin", {e_.binary("sub", old, one), value});
+}
+
+Operand Memory::write_lane(const Site& site, const Operand& offset, const Written& operands) {
+  const Operand element = address(site, offset);
+  if (site.op == ThreadOp::Store) {
+    e_.store(to_stored(e_, operands.value), element);
+    return {};
+  }
+  Operand old = e_.load({site.element}, element);
+  e_.store(combined(site, old, operands), element);
+  return old;
+}
+
+void Memory::update_run(const Site& site, const Operand& first) {
+  const Operand start = address(site, first);
+  const Operand old = e_.load({site.element, kWarpSize}, start);
+  e_.store(e_.select(warp_.mask_lanes(), combined(site, old, written(site)), old), start);
+  if (warp_.outline.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
+}
+
+// All lanes add integers to one element.
+void Memory::add_up(const Site& site, const Operand& offset) {
+  e_.jump_if(e_.compare("uge", offset, site.limit.count), site.out_of_range, Emitter::Odds::Unlikely);
+  const Shape total{site.element};
+  const Operand terms = e_.select(warp_.mask_lanes(), written(site).value, constant(total, 0));
+  write_lane(site, offset, {e_.intrinsic("vector.reduce.add", {terms.shape}, &total, {terms}), {}});
+}
+
+// Without `offsets`, the lanes' elements follow each other from `start`.
+void Memory::log(const Site& site, const Operand& start, const Operand* offsets) {
+  using Entry = AtomicLog::Entry;
+  constexpr Shape kWord{Element::I32};
+  const Operand log = warp_.context_member(Element::Pointer, offsetof(ThreadContext, log));
+  const auto member = [&](const Operand& object, size_t offset) {
+    return e_.offset(object, static_cast<int64_t>(offset));
+  };
+  const auto item = [&](size_t array, const Operand& index, size_t bytes) {
+    return e_.offset(member(log, array), e_.binary("mul", e_.cast("zext", index, Element::I64),
+                                                   i64(static_cast<int64_t>(bytes))));
+  };
+  const Operand size = e_.load(kWord, member(log, offsetof(AtomicLog, size)));
+  const Operand used = e_.load(kWord, member(log, offsetof(AtomicLog, operand_bytes)));
+  const DType dtype = site.instr.args[kContainer]->dtype();
+  const Operand entry = item(offsetof(AtomicLog, entries), size, sizeof(Entry));
+  static_assert(sizeof(Entry::kind) == 1 && sizeof(Entry::dtype) == 1);
+  e_.store(start, member(entry, offsetof(Entry, start)));
+  e_.store(offsets != nullptr ? site.limit.count : i64(0), member(entry, offsetof(Entry, count)));
+  e_.store(warp_.mask(), member(entry, offsetof(Entry, lanes)));
+  e_.store(constant({Element::I8}, static_cast<uint64_t>(atomic_kind(site.instr))),
+           member(entry, offsetof(Entry, kind)));
+  e_.store(constant({Element::I8}, static_cast<uint64_t>(dtype)), member(entry, offsetof(Entry, dtype)));
+  e_.store(e_.broadcast(written(site).value, kWarpSize), item(offsetof(AtomicLog, operands), used, 1));
+  if (offsets != nullptr) {
+    e_.store(e_.resize(*offsets, Element::I32, false),
+             item(offsetof(AtomicLog, offsets), size, kWarpSize * sizeof(int32_t)));
+  }
+  e_.store(e_.binary("add", size, i32(1)), member(log, offsetof(AtomicLog, size)));
+  e_.store(e_.binary("add", used, i32(kWarpSize * width(dtype))),
+           member(log, offsetof(AtomicLog, operand_bytes)));
+
+  const Label has_room = e_.label();
+  e_.jump_if(e_.compare("ne", size, i32(AtomicLog::kCapacity - 1)), has_room, Emitter::Odds::Likely);
+  const Operand apply = e_.load({Element::Pointer}, member(log, offsetof(AtomicLog, when_full)));
+  e_.statement({"call void ", apply.text, "(", log, ")"});
+  e_.place(has_room);
+}
+
+}  // namespace pypto::jit

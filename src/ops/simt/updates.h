@@ -1,0 +1,33 @@
+// What atomics do to memory.
+#pragma once
+
+#include "ops/simt/instructions.h"
+#include "support/address_lock.h"
+
+namespace pypto {
+
+inline AtomicKind atomic_kind(const Instr& atomic) {
+  return *static_cast<const AtomicKind*>(atomic.plan.get());
+}
+
+// The lane function that gives the new content from the old and the operand. Null if the kind has none.
+const LaneKernel* combining_kernel(AtomicKind kind, DType dtype);
+
+// One atomic of a warp. The arrays have a place for each lane.
+template <class Offset>
+struct Updates {
+  AtomicKind kind;
+  DType dtype;
+  uint32_t lanes;
+  Byte* start;  // aligned, and the lanes' offsets from it are in range
+  const Offset* offsets;
+  const Byte* operands;
+  const Byte* compares = nullptr;
+  Byte* previous = nullptr;  // if wanted
+};
+
+// Lowest lane first. Each element is taken under `lock`, if there is one.
+void apply_updates(const Updates<int64_t>& updates, AddressLock* lock);
+void apply_updates(const Updates<int32_t>& updates, AddressLock* lock);
+
+}  // namespace pypto

@@ -1,0 +1,45 @@
+#include "support/address_lock.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <thread>
+
+namespace pypto {
+namespace {
+
+constexpr int kSpinsBeforeYielding = 2000;
+
+struct alignas(64) Stripe {
+  std::atomic<bool> is_held{false};
+};
+std::array<Stripe, AddressLock::kStripes> locks;
+
+// The threads that held them do not exist in a forked child.
+const int kFreedInChild = pthread_atfork(nullptr, nullptr, [] {
+  for (Stripe& stripe : locks) stripe.is_held = false;
+});
+
+}  // namespace
+
+// In ascending order, so that two holders never wait for each other.
+void AddressLock::acquire(uint64_t stripes) {
+  release();
+  for (held_ = stripes; stripes != 0; stripes &= stripes - 1) {
+    std::atomic<bool>& is_held = locks[std::countr_zero(stripes)].is_held;
+    while (is_held.exchange(true, std::memory_order_acquire)) {
+      for (int spins = kSpinsBeforeYielding; is_held.load(std::memory_order_relaxed);) {
+        if (spins > 0) --spins;
+        else std::this_thread::yield();
+      }
+    }
+  }
+}
+
+void AddressLock::release() {
+  for (; held_ != 0; held_ &= held_ - 1)
+    locks[std::countr_zero(held_)].is_held.store(false, std::memory_order_release);
+}
+
+}  // namespace pypto
