@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pypto_pro import _core
+from pypto_pro._dynamo import untraced
 from pypto_pro._errors import InvalidOperation, InvalidVal, NotSupported, OutOfRange
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.surroundings import locals_of
@@ -76,6 +77,7 @@ def _decorate(function: Any, mode: str | None, max_threads: int | None) -> Any:
         check_max_threads(max_threads, ParserSyntaxError, InvalidVal)
     surroundings = locals_of(sys._getframe(2))
 
+    @untraced
     def decorate(body: Callable[..., Any]) -> DeviceFunction:
         capture = Capture.of_decorated(body, surroundings)
         return (
@@ -85,6 +87,7 @@ def _decorate(function: Any, mode: str | None, max_threads: int | None) -> Any:
     return decorate if function is None else decorate(function)
 
 
+@untraced
 def vector_function(
     fn: Callable[..., Any] | None = None, *, mode: str | None = None, max_threads: int | None = None
 ) -> Any:
@@ -95,6 +98,7 @@ def vector_function(
     return _decorate(fn, mode, max_threads)
 
 
+@untraced
 def simt_function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = None) -> Any:
     """The older spelling of `vector_function(mode="simt")`."""
     return _decorate(fn, None if fn is None and max_threads is None else "simt", max_threads)

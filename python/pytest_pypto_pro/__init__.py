@@ -36,6 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if mode:
         _install_stand_in()
         config.addinivalue_line("markers", "soc(*names): the chips that a test is meant for")
+        config.addinivalue_line("markers", "world_size(count): the ranks that a test starts")
     if mode == "check":
         if "wrapper" not in inspect.signature(pytest.hookimpl).parameters:
             raise pytest.UsageError(

@@ -1,8 +1,10 @@
 """`torch.npu`, `torch_npu` and `pypto`."""
 
+import csv
 import gc
 import importlib
 import inspect
+import json
 
 import numpy as np
 import pytest
@@ -116,6 +118,69 @@ def test_quantisation_parameters():
     assert packed.tolist() == [[0x3F800000 + 2**46, 0xBDCCC000 + 2**46]]
 
 
+def test_quantisation_offsets_and_rounding():
+    scales = torch.tensor([1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-11 + 2**-20]).npu()
+    packed = torch_npu.npu_trans_quant_param(scales, torch.tensor([-1.0, 2.6, 999.0]).npu(), round_mode=1)
+    fields = [(0x3F800000, 0x1FF), (0x3F804000, 3), (0x3F802000, 255)]
+    assert packed.tolist() == [scale + (offset << 37) + 2**46 for scale, offset in fields]
+    with pytest.raises(ValueError, match="round_mode"):
+        torch_npu.npu_trans_quant_param(scales, round_mode=2)
+
+
+def test_the_options_of_a_format_cast():
+    plain = torch.ones(16, 16, dtype=torch.float16).npu()
+    nz = torch_npu.npu_format_cast(input=plain, acl_format=29, customize_dtype=torch.bfloat16)
+    casts = [nz, torch_npu.npu_format_cast(plain, nz), torch_npu.npu_format_cast(nz, torch_npu.Format.NCHW)]
+    assert list(map(torch_npu.get_npu_format, casts)) == [29, 29, 2]
+    with pytest.raises(NotImplementedError, match="customize_dtype"):
+        torch_npu.npu_format_cast(plain, 29, customize_dtype=torch.int8)
+
+
+@pytest.mark.parametrize(("dynamic", "scale"), [(True, 4.0), (False, 8.0)])
+def test_mixed_precision(dynamic, scale):
+    amp = importlib.import_module("torch_npu.npu.amp")
+    assert amp is npu.amp is importlib.import_module("torch.npu.amp")
+    weight = torch.ones(1, 1, device="npu", requires_grad=True)
+    optimiser, scaler = torch.optim.SGD([weight], lr=0.25), amp.GradScaler(8.0, dynamic=dynamic)
+    for factor in (2.0, 60000.0):  # the second gradient overflows, and its step is skipped
+        optimiser.zero_grad()
+        with amp.autocast(True, torch.float16):
+            loss = weight @ torch.full((1, 1), factor, device="npu")
+        scaler.scale(loss.sum()).backward()
+        scaler.step(optimiser)
+        scaler.update()
+    assert (loss.dtype, weight.item(), scaler.get_scale()) == (torch.float16, 0.5, scale)
+    with amp.autocast(False):
+        assert (weight @ weight).dtype == torch.float32
+
+
+def test_a_profile_with_metadata_and_no_first_wait(tmp_path):
+    profiler = torch_npu.profiler
+    schedule = profiler.schedule(wait=2, active=1, skip_first=1, skip_first_wait=1)
+    handler = profiler.tensorboard_trace_handler(tmp_path)
+    with npu.device(3), profiler.profile(schedule=schedule, on_trace_ready=handler) as running:
+        running.add_metadata("model", "tiny")
+        running.add_metadata_json("sizes", "[1, 2]")
+        for _ in range(5):
+            blocks_run(count_mixed_blocks[2])
+            running.step()
+    files = sorted(tmp_path.rglob("kernel_details.csv"))
+    rows = [row for file in files for row in csv.DictReader(file.read_text().splitlines())]
+    columns = ("Step Id", "Device_id", "Block Num", "Mix Block Num")
+    assert [[row[name] for name in columns] for row in rows] == [[step, "3", "2", "4"] for step in "14"]
+    metadata = json.loads(next(tmp_path.rglob("profiler_metadata.json")).read_text())
+    assert metadata == {"model": "tiny", "sizes": [1, 2]}
+
+
+def test_the_count_of_devices(monkeypatch):
+    for name in ("ASCEND_RT_VISIBLE_DEVICES", "TILE_FWK_DEVICE_ID", "LOCAL_WORLD_SIZE"):
+        monkeypatch.delenv(name, raising=False)
+    assert npu.device_count() == 2
+    for name, value, count in (("ASCEND_RT_VISIBLE_DEVICES", "5", 1), ("LOCAL_WORLD_SIZE", "4", 4)):
+        monkeypatch.setenv(name, value)
+        assert npu.device_count() == count
+
+
 def test_hifloat8_codes():
     codes = {0.0: 0x00, 1.0: 0x08, -0.5: 0x98, 4.5: 0x21, 32768.0: 0x6E, 2.0**-22: 0x01, float("inf"): 0x6F}
     encoded = torch_npu.npu_dtype_cast(torch.tensor([*codes, 1.0625, float("nan")]).npu(), torch_npu.hifloat8)
@@ -160,8 +225,8 @@ def test_options_change_nothing():
 
 
 def test_other_names_say_that_they_are_not_supported():
-    for module in (pypto, torch_npu):
-        with pytest.raises(AttributeError, match="not supported"):
+    for module in (pypto, torch_npu, npu, npu.NPUGraph(), torch_npu.profiler, torch_npu.profiler.profile()):
+        with pytest.raises(AttributeError, match=r"something_else` is not supported"):
             module.something_else  # noqa: B018
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 from pypto_pro import _core, _observers
@@ -21,6 +22,9 @@ def checking(*, notes: bool = False, numerics: bool = False) -> Iterator[Report]
         yield checker.report
 
 
+_INHERITED_SEED = "_PYPTO_PRO_SCHEDULE"
+
+
 class _Schedule(_observers.Observer):
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -36,3 +40,20 @@ def schedule(seed: int) -> Iterator[None]:
         raise TypeError(f"the seed of a schedule must be an int, not {seed!r}")
     with _observers.observing(_Schedule(seed % 2**64)):
         yield
+
+
+@contextlib.contextmanager
+def schedule_with_children(seed: int) -> Iterator[None]:
+    """As `schedule`, and child processes take it over in `inherit_schedule`."""
+    os.environ[_INHERITED_SEED] = str(seed)
+    try:
+        with schedule(seed):
+            yield
+    finally:
+        os.environ.pop(_INHERITED_SEED, None)
+
+
+def inherit_schedule() -> None:
+    seed = os.environ.get(_INHERITED_SEED)
+    if seed and not any(isinstance(observer, _Schedule) for observer in _observers.active):
+        _observers.active.append(_Schedule(int(seed) % 2**64))

@@ -44,7 +44,7 @@ def add_schedule_option(parser: argparse.ArgumentParser) -> None:
 
 
 def scheduled(seed: int | None) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext() if seed is None else _check.schedule(seed)
+    return contextlib.nullcontext() if seed is None else _check.schedule_with_children(seed)
 
 
 def _drop_our_frames(error: BaseException | None, seen: set[int]) -> None:

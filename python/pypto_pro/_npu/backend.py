@@ -5,6 +5,7 @@ A tensor on the device is host memory under another label. Relabelling copies no
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -14,6 +15,7 @@ import torch
 from torch.utils import backend_registration
 
 from pypto_pro import _core
+from pypto_pro._dynamo import untraced
 from pypto_pro._npu.memory import Allocation
 
 _C: Any = torch._C
@@ -109,6 +111,27 @@ def host_operators() -> Iterator[tuple[str, Any, bool]]:
             yield name, _C._dispatch_find_schema_or_throw(base, overload).schema(), qualified in cpu_only
 
 
+def has_autograd_kernel(qualified_name: str) -> bool:
+    keys = (f"Autograd{DISPATCH_KEY}", "Autograd", "CompositeImplicitAutograd")
+    return any(_C._dispatch_has_kernel_for_dispatch_key(qualified_name, key) for key in keys)
+
+
+@contextlib.contextmanager
+def without_autograd_fallback() -> Iterator[None]:
+    """An operator without an autograd kernel then gives its results as its own kernel made them."""
+    mode = _C._get_autograd_fallback_mode()
+    _C._set_autograd_fallback_mode("nothing")
+    try:
+        yield
+    finally:
+        _C._set_autograd_fallback_mode(mode)
+
+
+def forget_fake_results() -> None:
+    """Torch caches the fake tensor of each call, with the index that a bare `"npu"` meant then."""
+    torch._subclasses.FakeTensorMode.cache.clear()
+
+
 def find_operator(name: str) -> Any:
     base, _, overload = name.partition(".")
     return getattr(getattr(torch.ops.aten, base), overload or "default")
@@ -125,6 +148,8 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
     """The same bytes on `device`. The result cannot be resized, so no other label of them is left dangling."""
     relabelled = _C._construct_storage_from_data_pointer(storage.data_ptr(), device, storage.nbytes())
     relabelled.owner = storage
+    # A graph or a collective may still use these bytes after `replace_memory` has taken them from `storage`.
+    relabelled.memory = getattr(storage, "memory", storage)
     if device != CPU and not hasattr(storage, "owner"):
         relabelled.allocation = Allocation(storage.nbytes())
     return relabelled  # type: ignore[no-any-return]
@@ -133,6 +158,7 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
 def allocate_storages_on_the_host(as_npu: Callable[[object], torch.device | None]) -> None:
     """For `deepcopy`, `torch.load` and the like, which would call an allocator that the device lacks."""
 
+    @untraced
     def new_storage(cls: type, *args: Any, **kwargs: Any) -> Any:
         device = as_npu(kwargs.get("device"))
         if device is None:

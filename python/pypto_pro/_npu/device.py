@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import torch
 
-from pypto_pro._npu import activation, backend, device_module
+from pypto_pro._npu import activation, backend, compiling, device_module, distributed, opcheck
+from pypto_pro._npu.after_import import after_import
 from pypto_pro.runtime._streams import device_index, is_npu
 
 
@@ -42,3 +44,7 @@ def add_to_torch() -> None:
     backend.name_device(device_module)
     backend.allocate_storages_on_the_host(_activated_device)
     _accept_npu_generators()
+    compiling.extend_default_backend()
+    distributed.register()
+    after_import(opcheck.MODULE, opcheck.extend)
+    sys.modules["torch.npu.amp"] = device_module.amp

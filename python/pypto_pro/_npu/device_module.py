@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,19 +10,26 @@ from types import SimpleNamespace
 
 import torch
 
-from pypto_pro._npu import activation, memory
+from pypto_pro._dynamo import untraced
+from pypto_pro._npu import activation, backend, memory
+from pypto_pro._npu import amp as amp
 from pypto_pro._npu.generator import default_generator as default_generator
+from pypto_pro._npu.graphs import NPUGraph as NPUGraph
+from pypto_pro._npu.graphs import graph as graph
+from pypto_pro._npu.graphs import graph_pool_handle as graph_pool_handle
+from pypto_pro._npu.graphs import is_current_stream_capturing as is_current_stream_capturing
 from pypto_pro.runtime import _limits, _streams
 from pypto_pro.runtime._limits import CoreLimit
 from pypto_pro.runtime._streams import Event as Event
 from pypto_pro.runtime._streams import Stream as Stream
+from pypto_pro.runtime._streams import checked_stream, device_index
 from pypto_pro.runtime._streams import current_stream as current_stream
 from pypto_pro.runtime._streams import default_stream as default_stream
-from pypto_pro.runtime._streams import device_index
 from pypto_pro.runtime.platform import get_platform_info
 
 _NAME = "Ascend950 (pypto-pro-cpu stand-in)"
 _SOC_VERSION = 260
+_DEFAULT_DEVICE_COUNT = 2  # the fewest with which a script for several cards does its work
 
 npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit_core_num))
 
@@ -31,8 +37,6 @@ npugraph_ex = SimpleNamespace(scope=SimpleNamespace(limit_core_num=_limits.limit
 config = SimpleNamespace(allow_internal_format=False)
 matmul = SimpleNamespace(allow_hf32=False)
 conv = SimpleNamespace(allow_hf32=False)
-
-amp = SimpleNamespace(autocast=functools.partial(torch.autocast, "npu"))
 
 # Nothing is cached, so what is reserved is what is allocated.
 memory_allocated = memory_reserved = memory.memory_allocated
@@ -62,11 +66,7 @@ def is_initialized() -> bool:
     return True
 
 
-def is_current_stream_capturing() -> bool:
-    return False
-
-
-def is_bf16_supported() -> bool:
+def is_bf16_supported(including_emulation: bool = True) -> bool:
     return True
 
 
@@ -79,18 +79,26 @@ def get_soc_version() -> int:
 
 
 def device_count() -> int:
-    """Any index works; this counts up to the highest that the script is known to use."""
-    setting = os.environ.get("TILE_FWK_DEVICE_ID", "")
-    return 1 + max(current_device(), int(setting) if setting.isdecimal() else 0)
+    """Any index works; this counts the visible devices, or up to the highest that the script is known to use."""
+    visible = [name for name in os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "").split(",") if name.strip()]
+    index, ranks = (os.environ.get(name, "") for name in ("TILE_FWK_DEVICE_ID", "LOCAL_WORLD_SIZE"))
+    return max(
+        len(visible) or _DEFAULT_DEVICE_COUNT,
+        current_device() + 1,
+        int(index) + 1 if index.isdecimal() else 0,
+        int(ranks) if ranks.isdecimal() else 0,
+    )
 
 
 def current_device() -> int:
     return _streams.selected.device
 
 
+@untraced
 def set_device(device: object) -> None:
     """Selects the device that a bare `"npu"` means in this thread."""
     _streams.selected.device = device_index(device)
+    backend.forget_fake_results()
     if current_device() != 0:
         activation.follow_selected_device()
 
@@ -110,7 +118,7 @@ class device:
         set_device(self.prev_idx)
 
 
-def get_device_name(device: object = None) -> str:
+def get_device_name(device_name: object = None, *, device: object = None) -> str:
     return _NAME
 
 
@@ -122,7 +130,8 @@ class DeviceProperties:
     total_memory: int  # the host's, in bytes
 
 
-def get_device_properties(device: object = None) -> DeviceProperties:
+@untraced
+def get_device_properties(device_name: object = None, *, device: object = None) -> DeviceProperties:
     platform = get_platform_info()
     return DeviceProperties(_NAME, platform.cube_core_num, platform.vector_core_num, memory.total_memory())
 
@@ -144,20 +153,14 @@ def set_option(option: dict[str, str]) -> None:
 
 
 def set_stream(stream: Stream) -> None:
-    _streams.selected.stream = _checked(stream)
+    _streams.selected.stream = checked_stream(stream)
 
 
 @contextlib.contextmanager
 def stream(stream: Stream | None) -> Iterator[None]:
     """Selects a stream for the length of a `with` statement."""
-    with current_stream() if stream is None else _checked(stream):
+    with current_stream() if stream is None else checked_stream(stream):
         yield
-
-
-def _checked(stream: object) -> Stream:
-    if not isinstance(stream, Stream):
-        raise TypeError(f"expected a torch.npu.Stream, not {type(stream).__name__}")
-    return stream
 
 
 def set_device_limit(device: object, cube_num: int = -1, vector_num: int = -1) -> None:
@@ -172,17 +175,17 @@ def get_device_limit(device: object) -> dict[str, int]:
 
 def set_stream_limit(stream: Stream, cube_num: int = -1, vector_num: int = -1) -> None:
     """Limits the cores of launches on a stream. A count of -1 stays as it is."""
-    earlier = _limits.stream_limits.get(_checked(stream))
+    earlier = _limits.stream_limits.get(checked_stream(stream))
     _limits.stream_limits[stream] = CoreLimit.of(cube_num, vector_num).within(earlier)
 
 
 def get_stream_limit(stream: Stream) -> dict[str, int]:
-    cube, vector = _limits.core_counts(_checked(stream))
+    cube, vector = _limits.core_counts(checked_stream(stream))
     return {"cube_core_num": cube, "vector_core_num": vector}
 
 
 def reset_stream_limit(stream: Stream) -> None:
-    _limits.stream_limits.pop(_checked(stream), None)
+    _limits.stream_limits.pop(checked_stream(stream), None)
 
 
 def manual_seed(seed: int) -> None:

@@ -13,13 +13,18 @@ from typing import NamedTuple
 
 import torch
 
+from pypto_pro._dynamo import untraced
+from pypto_pro._npu.backend import CPU, relabel
+
 _FRACTAL_ROWS = 16
 _FRACTAL_ROW_BYTES = 32
 
 
 class Format(enum.IntEnum):
+    NCHW = 0  # row-major, as ND and NCDHW are
     ND = 2
     FRACTAL_NZ = 29
+    NCDHW = 30
 
 
 class _NzOrder:
@@ -33,7 +38,7 @@ class _NzOrder:
         self._strips = -(-self._row_bytes // _FRACTAL_ROW_BYTES)
 
     def _row_major(self, storage: torch.UntypedStorage) -> torch.Tensor:
-        everything = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+        everything = torch.empty(0, dtype=torch.uint8, device=CPU).set_(relabel(storage, CPU))
         return everything.view(self._batches, self._rows, self._row_bytes)
 
     def gather(self, storage: torch.UntypedStorage) -> torch.Tensor:
@@ -67,15 +72,29 @@ class _Staged(NamedTuple):
         self.order.scatter(self.storage, self.fractals)
 
 
-def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
+@untraced
+def npu_format_cast(
+    input: torch.Tensor,
+    acl_format: int | torch.Tensor,
+    customize_dtype: torch.dtype | None = None,
+    input_dtype: torch.dtype | None = None,
+) -> torch.Tensor:
     """A copy that kernels see in NZ order (29) or row-major (2). Its shape and values stay the same."""
+    if isinstance(acl_format, torch.Tensor):
+        acl_format = get_npu_format(acl_format)
     if acl_format not in tuple(Format):
         raise NotImplementedError(f"format {acl_format} is not supported; use 29 (FRACTAL_NZ) or 2 (ND)")
-    copy = tensor.clone(memory_format=torch.contiguous_format)
+    for name, dtype in (("customize_dtype", customize_dtype), ("input_dtype", input_dtype)):
+        if dtype is not None and getattr(dtype, "itemsize", None) != input.element_size():
+            raise NotImplementedError(
+                f"npu_format_cast with {name}={dtype} is not supported for a {input.dtype} tensor, since the "
+                "widths differ; view the tensor as the dtype that the kernel reads"
+            )
+    copy = input.clone(memory_format=torch.contiguous_format)
     vars(copy.untyped_storage()).pop("nz_order", None)
     if acl_format == Format.FRACTAL_NZ:
-        if tensor.dim() < 2:
-            raise ValueError(f"the NZ format needs at least 2 axes, but the tensor has {tensor.dim()}")
+        if input.dim() < 2:
+            raise ValueError(f"the NZ format needs at least 2 axes, but the tensor has {input.dim()}")
         vars(copy.untyped_storage())["nz_order"] = _NzOrder(copy)
     return copy
 
@@ -95,5 +114,6 @@ def pass_on_format(source: torch.Tensor, copy: torch.Tensor) -> torch.Tensor:
     return copy
 
 
+@untraced
 def get_npu_format(tensor: torch.Tensor) -> Format:
     return Format.FRACTAL_NZ if hasattr(tensor.untyped_storage(), "nz_order") else Format.ND

@@ -7,31 +7,24 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+
+from pypto_pro import _dynamo
+from pypto_pro._npu.after_import import OurFinder, after_import, installed_spec
 
 _PACKAGES = ("torch_npu", "pypto")
 _PACKAGE_FOLDER = os.path.join(os.path.dirname(__file__), "packages")
-
-
-def _installed_spec(name: str) -> ModuleSpec | None:
-    """What an import would find without us."""
-    for finder in sys.meta_path:
-        if not isinstance(finder, _Finder) and hasattr(finder, "find_spec"):
-            spec = finder.find_spec(name, None)
-            if spec is not None:
-                return spec
-    return None
 
 
 def is_real(name: str) -> bool:
     """Whether a package of this name exists that is neither ours nor a bare folder."""
     if (module := sys.modules.get(name)) is not None:
         return not (getattr(module, "__file__", None) or "").startswith(_PACKAGE_FOLDER)
-    spec = _installed_spec(name)
+    spec = installed_spec(name)
     return spec is not None and spec.origin is not None and not spec.origin.startswith(_PACKAGE_FOLDER)
 
 
 def _extend_torch() -> None:
+    _dynamo.announce()
     if not is_real("torch_npu"):
         from pypto_pro._npu import registration
 
@@ -43,35 +36,15 @@ def _extend_torch_if_imported() -> None:
         _extend_torch()
 
 
-class _TorchLoader:
-    """Runs torch's own loader, and then extends torch."""
-
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _extend_torch()
-
-
-class _Finder:
+class _Finder(OurFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name == "torch":
-            spec = _installed_spec(name)
-            if spec is not None and spec.origin is not None:
-                spec.loader = _TorchLoader(spec.loader)  # type: ignore[assignment]
-            return spec
         if name not in _PACKAGES or is_real(name):
             return None
         spec = PathFinder.find_spec(name, [_PACKAGE_FOLDER])
         # The modules in a bare folder of the same name stay importable.
-        if spec and spec.submodule_search_locations and (folder := _installed_spec(name)):
+        if spec and spec.submodule_search_locations and (folder := installed_spec(name)):
             spec.submodule_search_locations.extend(folder.submodule_search_locations or ())
         return spec
 
@@ -81,11 +54,11 @@ def install() -> None:
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _Finder())
-    _extend_torch_if_imported()
+    after_import("torch", lambda _: _extend_torch_if_imported())
 
 
 def expect_chip_scripts() -> None:
-    """For our commands and the pytest option. Child processes may then import the stand-ins before `pypto_pro`."""
+    """For our commands and the pytest option. Child processes then get the stand-ins with their `import torch`."""
     folders = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
     if _PACKAGE_FOLDER not in folders and not any(map(is_real, _PACKAGES)):
         os.environ["PYTHONPATH"] = os.pathsep.join([*folders, _PACKAGE_FOLDER])

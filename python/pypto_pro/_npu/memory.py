@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from pypto_pro._dynamo import untraced
+
 _GRANULE = 512  # as the device's allocator rounds
 
 
@@ -22,6 +24,7 @@ class Allocation:
         type(self).current -= self._size
 
 
+@untraced
 def total_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from pypto_pro._npu import backend, formats, generator, widening
+from pypto_pro._dynamo import untraced
+from pypto_pro._npu import backend, formats, generator, recording, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
 from pypto_pro.runtime._streams import selected
 
@@ -102,6 +103,7 @@ class _HostKernel:
 
     def __init__(self, operator: Any) -> None:
         schema = operator._schema
+        self.operator = operator
         self.name = schema.name.partition("::")[2]
         self.run = widening.with_device_dtypes(operator, self.name, operator._op)
         if torch.Tag.nondeterministic_seeded in operator.tags:
@@ -133,12 +135,26 @@ class _HostKernel:
         for position in self.tensor_positions:
             if isinstance(host_args[position], (int, float, complex)):
                 host_args[position] = _number_as_tensor(host_args[position], host_args)
+        run = self.run
+        if selected.capture is not None and recording.is_recorded(self.name):
+            self._refuse_blocking_copy(operands, args, kwargs)
+            run = functools.partial(recording.record, self.operator, run)
+            if self.name != "copy_":  # a number in a CPU tensor is passed by value
+                host_args = [
+                    value.clone()
+                    if isinstance(given, torch.Tensor) and given.is_cpu and not given.dim()
+                    else value
+                    for given, value in zip(args, host_args, strict=True)
+                ]
         if self.is_copy:
-            return formats.pass_on_format(args[0], operands.to_device(self.run(*host_args, **host_kwargs)))
+            return formats.pass_on_format(args[0], operands.to_device(run(*host_args, **host_kwargs)))
         if not self.writes:
-            return operands.to_device(self.run(*host_args, **host_kwargs))
-        result = self._write(operands, host_args, host_kwargs)
+            return operands.to_device(run(*host_args, **host_kwargs))
+        result = self._write(run, operands, host_args, host_kwargs)
         operands.adopt_new_shapes()
+        if operands.copies and run is not self.run and selected.capture:
+            selected.capture.pop()  # it was recorded on copies; the outputs are large enough now
+            return self(args, kwargs)
         if self.writes_first and result is host_args[0]:
             return args[0]  # which may be on the CPU, as in `copy_`
         return operands.to_device(result)
@@ -153,10 +169,20 @@ class _HostKernel:
             operands.device = None
         kwargs.pop("non_blocking", None)
 
-    def _write(self, operands: _Operands, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def _refuse_blocking_copy(
+        self, operands: _Operands, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        if self.name == "_to_copy" and operands.device is None and not kwargs.get("non_blocking"):
+            raise recording.refuse_waiting("to")
+        if self.name == "copy_" and args[0].is_cpu and not any(args[2:]):
+            raise recording.refuse_waiting("copy_")
+
+    def _write(
+        self, run: Callable[..., Any], operands: _Operands, args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
         """Relabelled memory cannot grow, so a call that fails is tried again on copies that can."""
         try:
-            return self.run(*args, **kwargs)
+            return run(*args, **kwargs)
         except RuntimeError as error:
             if not self.outputs and not self.resizes_self:
                 raise
@@ -165,7 +191,7 @@ class _HostKernel:
             kwargs[name] = operands.make_resizable(kwargs[name])
         if self.resizes_self:
             args[0] = operands.make_resizable(args[0])
-        result = self.run(*args, **kwargs)
+        result = run(*args, **kwargs)
         if not operands.adopt_copies():
             raise failure
         return result
@@ -181,6 +207,7 @@ def _number_as_tensor(number: Any, args: list[Any]) -> torch.Tensor:
 _host_kernel = functools.cache(_HostKernel)
 
 
+@untraced
 def _fallback(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _host_kernel(operator)(args, kwargs)
 
@@ -188,6 +215,7 @@ def _fallback(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _computing_kernel(name: str) -> Callable[..., Any]:
     kernel = None  # made at the first call, because few of the thousands are ever used
 
+    @untraced
     def run(*args: Any, **kwargs: Any) -> Any:
         nonlocal kernel
         kernel = kernel or _host_kernel(backend.find_operator(name))

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import enum
 import itertools
+import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from pypto_pro._profile import formats
 from pypto_pro._profile.part import DEFAULT, load_part
 from pypto_pro._profile.profile import Profile, Profiler
 from pypto_pro._profile.results import LaunchProfile
+from pypto_pro.runtime._streams import selected
 
 ProfilerActivity = enum.Enum("ProfilerActivity", "CPU NPU")
 ProfilerAction = enum.Enum("ProfilerAction", "NONE WARMUP RECORD RECORD_AND_SAVE")
@@ -49,16 +51,28 @@ class _ExperimentalConfig:
         vars(self).update(options)
 
 
+def supported_activities() -> set[ProfilerActivity]:
+    return set(ProfilerActivity)
+
+
 def schedule(
-    wait: int = 0, active: int = 1, warmup: int = 0, repeat: int = 0, skip_first: int = 0
+    wait: int = 0,
+    active: int = 1,
+    warmup: int = 0,
+    repeat: int = 0,
+    skip_first: int = 0,
+    skip_first_wait: int = 0,
 ) -> Callable[[int], ProfilerAction]:
-    """After `skip_first` steps, `repeat` cycles (0: without end) of waiting, warming up and recording."""
+    """After `skip_first` steps, `repeat` cycles (0: without end) of waiting, warming up and recording.
+
+    With `skip_first_wait`, the first cycle does not wait.
+    """
     if min(wait, warmup, repeat, skip_first) < 0 or active < 1:
         raise ValueError("a schedule needs at least one active step, and no negative count")
 
     def action(step: int) -> ProfilerAction:
-        cycle, position = divmod(step - skip_first, wait + warmup + active)
-        if cycle < 0 or 0 < repeat <= cycle or position < wait:
+        cycle, position = divmod(step - skip_first + (wait if skip_first_wait else 0), wait + warmup + active)
+        if step < skip_first or 0 < repeat <= cycle or position < wait:
             return ProfilerAction.NONE
         if position < wait + warmup:
             return ProfilerAction.WARMUP
@@ -75,34 +89,31 @@ def _core_kind(launch: LaunchProfile) -> str:
 
 
 def _kernel_details(recorded: Profile, steps: list[int]) -> Iterator[list[Any]]:
+    """The vendor's versions call the count of blocks `Block Dim` or `Block Num`."""
     yield [
+        *("Step Id", "Device_id", "Task ID", "Name", "Type", "Accelerator Core"),
         *(
-            "Step Id",
-            "Name",
-            "Type",
-            "Accelerator Core",
             "Start Time(us)",
             "Duration(us)",
+            "Wait Time(us)",
             "Block Dim",
+            "Block Num",
+            "Mix Block Num",
             "Shapes",
         ),
+        *("aicore_time(us)", "aiv_time(us)"),
         *(f"{column}_{unit}" for column in _PIPE_COLUMNS for unit in ("time(us)", "ratio")),
         "Timing",
     ]
-    for step, launch, start in zip(
-        steps, recorded.launches, formats.start_times(recorded.launches), strict=True
-    ):
+    starts = formats.start_times(recorded.launches)
+    for task, (step, launch, start) in enumerate(zip(steps, recorded.launches, starts, strict=True)):
+        kind, duration = _core_kind(launch), round(launch.device_time_us, 3)
         ratios = [launch.utilisation(*pipe) for pipe in _PIPE_COLUMNS.values()]
         yield [
-            *(
-                step,
-                launch.name,
-                launch.name,
-                _core_kind(launch),
-                round(start, 3),
-                round(launch.device_time_us, 3),
-            ),
-            *(launch.blocks, ";".join(launch.arguments)),
+            *(step, selected.device, task, launch.name, launch.name, kind),
+            *(round(start, 3), duration, 0, launch.blocks, launch.blocks),
+            *(2 * launch.blocks if kind == "MIX_AIC" else 0, ";".join(launch.arguments)),
+            *(0 if kind == "AI_VECTOR_CORE" else duration, 0 if kind == "AI_CORE" else duration),
             *(round(figure, 3) for ratio in ratios for figure in (ratio * launch.device_time_us, ratio)),
             "estimated",
         ]
@@ -124,6 +135,8 @@ def tensorboard_trace_handler(
         finished.export_chrome_trace(folder / "trace_view.json")
         details = formats.to_csv(_kernel_details(finished.recorded, finished.steps))
         _files.write_text(folder / "kernel_details.csv", details)
+        if finished.metadata:
+            _files.write_text(folder.parent / "profiler_metadata.json", json.dumps(finished.metadata))
 
     return write
 
@@ -143,6 +156,8 @@ class profile:
         with_flops: bool = False,
         with_modules: bool = False,
         experimental_config: _ExperimentalConfig | None = None,
+        custom_trace_id_callback: Callable[[], str] | None = None,
+        use_cuda: bool | None = None,
     ) -> None:
         self._schedule = schedule or (lambda _: ProfilerAction.RECORD)
         self._on_trace_ready = on_trace_ready
@@ -154,6 +169,7 @@ class profile:
         self.recorded = dataclasses.replace(self._profiler.profile, launches=[])
         self.steps: list[int] = []
         """The step of each recorded launch."""
+        self.metadata: dict[str, Any] = {}
 
     def _begin_step(self) -> None:
         self._action = self._schedule(self.step_num)
@@ -196,6 +212,21 @@ class profile:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+    def add_metadata(self, key: str, value: str) -> None:
+        self.metadata[key] = value
+
+    def add_metadata_json(self, key: str, value: str) -> None:
+        self.metadata[key] = json.loads(value)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"`torch_npu.profiler.profile.{name}` is not supported by the stand-in of pypto-pro-cpu"
+        )
+
+    def export_chrome_trace(self, output_path: str | os.PathLike[str]) -> None:
         """As the vendor's does, the file holds a bare list of events."""
-        _files.write_text(path, formats.dumps(formats.trace_events(self.recorded)))
+        _files.write_text(output_path, formats.dumps(formats.trace_events(self.recorded)))
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"`torch_npu.profiler.{name}` is not supported by the stand-in of pypto-pro-cpu")

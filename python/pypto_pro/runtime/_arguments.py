@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from typing import Any, NamedTuple
 
@@ -20,6 +21,12 @@ class Parameter(NamedTuple):
     declared: _core.Parameter
     layout: RecordLayout | None = None
     """Of a tiling dataclass."""
+
+    def captured(self, argument: Any) -> Any:
+        """What a graph keeps: a tensor's memory under its present shape, and a tiling's present values."""
+        if hasattr(argument, "untyped_storage"):
+            return argument.detach()
+        return copy.deepcopy(argument) if self.layout and dataclasses.is_dataclass(argument) else argument
 
 
 def _tensor(name: str, annotation: Tensor) -> Parameter:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from pypto_pro._dynamo import untraced
 from pypto_pro._errors import InvalidArgument, InvalidType, NotSupported
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.surroundings import locals_of
@@ -63,6 +64,7 @@ def _warn_if_meant_as_kernel(capture: Capture) -> None:
         )
 
 
+@untraced
 def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Makes a function a kernel: `@pl.jit` or `@pl.jit(**options)`.
 
@@ -73,6 +75,7 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     checked = _checked_options(options)
     surroundings = locals_of(sys._getframe(1))
 
+    @untraced
     def decorate(function: Callable[..., Any]) -> Any:
         capture = Capture.of_decorated(function, surroundings)
         if checked.mode == "simt":

@@ -12,6 +12,7 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._dtypes import DataType
+from pypto_pro._dynamo import untraced
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.compiler import Variant, compile_variant
@@ -22,6 +23,7 @@ from pypto_pro._locking import cached_property
 from pypto_pro._rejections import Refusal
 from pypto_pro.runtime import _launch, _limits, _signature, sanitizer_replay
 from pypto_pro.runtime._arguments import Parameter
+from pypto_pro.runtime._streams import selected, submit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
@@ -71,6 +73,7 @@ class Kernel:
         functools.update_wrapper(self, capture.function)
         self._capture = capture
         self._options = options
+        self._run = sanitizer_replay.run if options.sanitizer else _launch.run
         self._signature = inspect.signature(capture.function)
         self.arch = options.arch
         self.tilingkey_schema = None if options.tiling_key is None else TilingKeySchema(options.tiling_key)
@@ -119,6 +122,7 @@ class Kernel:
         """By name, as a function is pickled."""
         return self._capture.function.__qualname__
 
+    @untraced
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         try:
             self[(None, 1)](*args, **keywords)
@@ -126,6 +130,7 @@ class Kernel:
             error.__traceback__ = None
             raise
 
+    @untraced
     def __getitem__(self, brackets: Any) -> Callable[..., None]:
         items = brackets if isinstance(brackets, tuple) else (None, brackets)
         if len(items) != 2 + self._dict_count:
@@ -206,6 +211,24 @@ class Kernel:
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
+    def _record(
+        self, compiled: _Compiled, blocks: int, args: tuple[Any, ...], hidden: Sequence[int] = ()
+    ) -> None:
+        """Adds a launch to the graph that is being captured. `hidden` scalars follow the arguments."""
+        args = tuple(
+            parameter.captured(value) for parameter, value in zip(self._parameters, args, strict=True)
+        )
+
+        def replay() -> None:
+            arguments = self._bind_tensors(args)
+            arguments.complete(compiled.plan)
+            if hidden:
+                arguments.append(hidden)
+            self._run(self._capture.name, compiled.executable, blocks, args, arguments)
+
+        submit(replay)
+
+    @untraced
     def _launch(
         self, stream: Any, block_dim: Any, dicts: Sequence[dict[str, Any]], /, *args: Any, **keywords: Any
     ) -> None:
@@ -227,8 +250,10 @@ class Kernel:
                     f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have"
                 )
                 block_dim = blocks
-            run = sanitizer_replay.run if self._options.sanitizer else _launch.run
-            run(self._capture.name, compiled.executable, block_dim, args, arguments)
+            if selected.capture is None:
+                self._run(self._capture.name, compiled.executable, block_dim, args, arguments)
+            else:
+                self._record(compiled, block_dim, args)
         except (Refusal, KernelFault) as error:
             # The message shows the user's line; our own frames would only bury it.
             error.__traceback__ = error.__context__ = None

@@ -6,9 +6,12 @@ import itertools
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from pypto_pro._errors import InvalidVal
+
+Task = Callable[[], object]
 
 
 class Event:
@@ -43,7 +46,7 @@ class Stream:
 
     _ids = itertools.count(1)
 
-    def __init__(self, device: object = None, priority: int = 0) -> None:
+    def __init__(self, device: object = None, priority: int = 0, **options: object) -> None:
         self.device_index = device_index(device)
         self.priority = priority
         self.stream_id = self.npu_stream = next(Stream._ids)
@@ -87,10 +90,25 @@ class Stream:
 class _Selection(threading.local):
     device = 0
     stream: Stream | None = None  # None for the device's default stream
+    capture: list[Task] | None = None  # the tasks of the graph that is being captured
 
 
 selected = _Selection()
 _default_streams: dict[int, Stream] = {}
+
+
+def submit(task: Task) -> None:
+    """Runs work of the device now, or records it if this thread is capturing a graph."""
+    if selected.capture is None:
+        task()
+    else:
+        selected.capture.append(task)
+
+
+def checked_stream(stream: object) -> Stream:
+    if not isinstance(stream, Stream):
+        raise TypeError(f"expected a torch.npu.Stream, not {type(stream).__name__}")
+    return stream
 
 
 def is_npu(device: object) -> bool:

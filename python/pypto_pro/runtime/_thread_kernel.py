@@ -8,12 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from pypto_pro import _core
+from pypto_pro._dynamo import untraced
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidShape, OutOfRange
 from pypto_pro._findings import KernelFault
 from pypto_pro._frontend.simt import Block
 from pypto_pro._rejections import Refusal, refusal
-from pypto_pro.runtime import _launch, _limits
+from pypto_pro.runtime import _limits
 from pypto_pro.runtime._kernel import Kernel
+from pypto_pro.runtime._streams import selected
 
 
 def _extents(what: str, given: Any, limit: int) -> tuple[int, ...]:
@@ -31,6 +33,7 @@ class ThreadKernel(Kernel):
     Each shape of block is a variant of its own. The grid is a run-time value.
     """
 
+    @untraced
     def __call__(self, *args: Any, **keywords: Any) -> None:
         name = self._capture.name
         raise refusal(
@@ -40,6 +43,7 @@ class ThreadKernel(Kernel):
             f"write {name}[grid, block](...)",
         )
 
+    @untraced
     def __getitem__(self, brackets: Any) -> Callable[..., None]:
         if not isinstance(brackets, tuple) or len(brackets) not in (2, 3):
             name = self._capture.name
@@ -57,6 +61,7 @@ class ThreadKernel(Kernel):
             Block(_extents("block", block, limit), limit),
         )
 
+    @untraced
     def _start(
         self, stream: Any, grid: tuple[int, ...], block: Block, /, *args: Any, **keywords: Any
     ) -> None:
@@ -68,8 +73,12 @@ class ThreadKernel(Kernel):
             compiled = self._compiled_by_signature.get(key) or self._compile(key, arguments, {}, block)
             compiled.dependencies.check()
             arguments.complete(compiled.plan)
-            arguments.append([*grid, _limits.block_limit(False, True, stream)])
-            _launch.run(self._capture.name, compiled.executable, math.prod(grid), args, arguments)
+            hidden = [*grid, _limits.block_limit(False, True, stream)]
+            if selected.capture is None:
+                arguments.append(hidden)
+                self._run(self._capture.name, compiled.executable, math.prod(grid), args, arguments)
+            else:
+                self._record(compiled, math.prod(grid), args, hidden)
         except (Refusal, KernelFault) as error:
             error.__traceback__ = error.__context__ = None
             raise

@@ -31,6 +31,7 @@ __all__ = [
 __version__ = "0+pypto.pro.cpu"
 
 sys.modules[f"{__name__}.npu"] = npu
+sys.modules[f"{__name__}.npu.amp"] = npu.amp
 activation.accept_pinned_factories()
 
 
