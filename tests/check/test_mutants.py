@@ -12,7 +12,10 @@ import pytest
 import pypto_pro
 import pypto_pro.language as pl
 
-EXAMPLES = sorted((pathlib.Path(__file__).parents[2] / "examples").glob("*.py"))
+FOLDER = pathlib.Path(__file__).parents[2] / "examples"
+EXAMPLES = sorted(
+    path for path in FOLDER.glob("*.py") if "@pl." in path.read_text()
+)  # those that hold kernels
 SYNCS = ("sync_", "_cross_core", "bar_", "mem_bar", "mutex_", "syncthreads", "threadfence")
 SEEDS = range(3)
 ANNOUNCER = """
@@ -24,7 +27,7 @@ def announced(ids):
 
 @pytest.fixture(autouse=True)
 def _examples_import_each_other(monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLES[0].parent)
+    monkeypatch.syspath_prepend(FOLDER)
 
 
 def is_sync(node):
