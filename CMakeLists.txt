@@ -39,7 +39,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB isa_sources CONFIGURE_DEPENDS src/numeric/isa/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/passes/*.cpp src/jit/*.cpp src/bindings/*.cpp)
+     src/ir/*.cpp src/analysis/*.cpp src/opt/*.cpp src/passes/*.cpp src/jit/*.cpp src/bindings/*.cpp)
 list(REMOVE_ITEM core_sources ${isa_sources} ${binding_sources})
 # These run once for each kernel, not for each element; -O1 builds them in half the time.
 set_source_files_properties(${compiler_sources} PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,10 +1,8 @@
 // Compiled kernels and their launch.
-#include "machine/launch.h"
-
 #include "bindings/arguments.h"
 #include "bindings/calls.h"
 #include "bindings/settings.h"
-#include "jit/translate.h"
+#include "runtime/running_launch.h"
 #include "support/switches.h"
 
 namespace pypto {
@@ -17,24 +15,18 @@ class PythonHost final : public Host {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
-  void compile(const Compilable& code, bool only_if_cached) override {
-    code.native.looked_up = true;
-    std::optional<jit::Translation> translation = jit::translate(code);
+  void request(const std::shared_ptr<MachineCode>& code, bool only_if_cached,
+               std::optional<Duration> patience) override {
     const Gil gil(*this);
-    nb::object loaded = translation ? load(translation->text, only_if_cached) : nb::none();
-    // Another thread may have compiled it meanwhile.
-    if ((translation && loaded.is_none() && only_if_cached) || code.native.settled.exchange(true) ||
-        loaded.is_none())
-      return;
-    void* entry = PyLong_AsVoidPtr(loaded.attr("address").ptr());
-    code.native.details = translation->details;
-    // Python owns every Executable, so this is destroyed with the GIL held.
-    code.native.owner = std::make_shared<nb::object>(std::move(loaded));
-    code.native.entry.store(entry, std::memory_order_release);
+    if (!code->request) submit(code, only_if_cached);
+    if (!code->request) return;
+    const nb::object seconds =
+        patience ? nb::float_(std::chrono::duration<double>(*patience).count()) : nb::object(nb::none());
+    call_method(*static_cast<nb::object*>(code->request.get()), nb::str("wait"), seconds);
   }
 
   // The GIL is free meanwhile, except in the calls above.
-  void run(Launch& launch) {
+  void run(RunningLaunch& launch) {
     thread_ = PyEval_SaveThread();
     std::exception_ptr failure;
     try {
@@ -58,14 +50,22 @@ class PythonHost final : public Host {
     unless_exiting([&] { PyEval_RestoreThread(thread_); });
   }
 
-  static nb::object load(const std::string& text, bool only_if_cached) {
-    const nb::object jit = nb::steal(unless_exiting([] { return PyImport_ImportModule("pypto_pro._jit"); }));
-    if (!jit.is_valid()) throw nb::python_error();
-    PyObject* loaded = unless_exiting([&] {
-      return PyObject_CallMethod(jit.ptr(), "load", "sO", text.c_str(), only_if_cached ? Py_True : Py_False);
+  static void submit(const std::shared_ptr<MachineCode>& code, bool only_if_cached) {
+    const nb::object deliver = nb::cpp_function([weak = std::weak_ptr(code)](uintptr_t address) {
+      if (const auto code = weak.lock())
+        code->entry.store(reinterpret_cast<void*>(address),
+                          std::memory_order_release);  // NOLINT(performance-no-int-to-ptr)
     });
-    if (loaded == nullptr) throw nb::python_error();
-    return nb::steal(loaded);
+    const nb::object jit = checked(PyImport_ImportModule, "pypto_pro._jit");
+    nb::object request =
+        call_method(jit, nb::str("request"), nb::str(code->text.c_str()), nb::bool_(only_if_cached), deliver);
+    // Another thread may have made one meanwhile, which must live on: it owns the code's memory.
+    if (request.is_none() || code->request) return;
+    // Python owns every Executable, so this is destroyed with the GIL held.
+    code->request = std::make_shared<nb::object>(request);
+    code->text.clear();
+    code->text.shrink_to_fit();
+    call_method(request, nb::str("start"));
   }
 
   PyThreadState* thread_ = nullptr;
@@ -80,7 +80,8 @@ nb::object launch(const Executable& executable, const Arguments& arguments, int6
 
   read_switches();
   PythonHost host;
-  Launch running(executable, arguments.converted, {blocks, host_threads(), chosen_engine(), listener}, host);
+  RunningLaunch running(executable, arguments.converted, {blocks, host_threads(), chosen_engine(), listener},
+                        host);
   std::optional<Finding> fault;
   try {
     host.run(running);
@@ -108,6 +109,29 @@ nb::list uses_of(const Executable& executable) {
   return uses;
 }
 
+nb::list remarks_to_python(const Module& module, const std::set<opt::Remark>& remarks) {
+  nb::list converted;
+  for (const opt::Remark& remark : remarks)
+    converted.append(nb::make_tuple(location_to_python(module, remark.location), remark.pass, remark.applied,
+                                    remark.text));
+  return converted;
+}
+
+// (IR, remarks, whether it has run) for each version of each region, and then for what is not compiled.
+nb::list optimised(const Executable& executable) {
+  CompiledKernel& kernel = CompiledKernel::of(executable);
+  const std::lock_guard lock(kernel.mutex);
+  nb::list versions;
+  for (const auto& region : kernel.regions()) {
+    for (const auto& version : region->versions())
+      versions.append(nb::make_tuple(version->lowered,
+                                     remarks_to_python(executable.module(), version->remarks),
+                                     version->has_run.load()));
+  }
+  versions.append(nb::make_tuple("", remarks_to_python(executable.module(), kernel.remarks), true));
+  return versions;
+}
+
 void define(nb::module_& module) {
   const nb::class_<Listener> listener(module, "Listener");
   nb::class_<Executable>(module, "Executable")
@@ -118,6 +142,7 @@ void define(nb::module_& module) {
           [](const Executable& self) { return findings_to_python(self.module(), self.module().remarks); })
       .def_prop_ro("uses", uses_of)
       .def("text", [](const Executable& self) { return to_string(self.module()); })
+      .def("optimised", optimised)
       .def("launch", launch);
 }
 

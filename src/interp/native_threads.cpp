@@ -86,7 +86,7 @@ class NativeBlock final : public ThreadBlock {
  public:
   void start(Exec& first_call, void* entry) {
     code_ = first_call.step->callee;
-    details_ = static_cast<const NativeThreads*>(code_->native.details.get());
+    details_ = static_cast<const NativeThreads*>(code_->native_details.get());
     entry_ = entry;
     const size_t bytes = code_->image.size() + details_->state_bytes;
     if (frame_.size() < bytes) frame_ = AlignedBytes(bytes);

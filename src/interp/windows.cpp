@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "machine/caches.h"
 #include "machine/launch.h"
 #include "ops/scalar/lanes.h"
 #include "support/address_lock.h"
@@ -13,14 +12,15 @@ namespace {
 Window window_of(Exec& call, size_t arg) {
   if (call.value(arg).is(Kind::Scalar)) return {};
   const Access start = call.access(Use::Reads, arg, {});
-  const int64_t capacity = call.capacity(start);
+  const auto [memory, capacity] = call.direct(start);
   if (start.start < 0 || start.start > capacity) return {};
   const int64_t elements = (capacity - start.start) / width(call.dtype(arg));
   const bool is_writable =
       start.space != MemorySpace::DDR ||
       (call.core->launch.arguments[start.owner].writable && call.core->watchpoint == nullptr);
-  const bool streams = start.space == MemorySpace::DDR && outgrows_caches(call, start.owner);
-  return {call.touch(start), elements, is_writable ? elements : 0, streams ? 63 : -1};
+  const bool streams = start.space == MemorySpace::DDR && capacity >= call.core->launch.least_streamed;
+  call.core->touched_gm |= start.space == MemorySpace::DDR;
+  return {memory + start.start, elements, is_writable ? elements : 0, streams ? 63 : -1};
 }
 
 // Another block may be storing to an element that this one never added to.

@@ -71,6 +71,9 @@ struct Instr {
   Instr* target = nullptr;            // of `exit`
   Function* callee = nullptr;         // of a VF call or a SIMT launch
   std::shared_ptr<const void> plan;   // whatever else `bind` worked out for `run`
+  // In optimised code: the kernel's instruction that it comes from, and which of that one's operands.
+  const Instr* origin = nullptr;
+  uint32_t origin_operand = 0;
 };
 
 enum class Side : uint8_t { Vector, Cube };
@@ -120,6 +123,7 @@ class Module {
 
   const Location& at(LocationId id) const { return locations[static_cast<size_t>(id)]; }
   size_t instr_count() const { return instrs_.size(); }
+  size_t value_count() const { return values_.size(); }
   bool is_mixed() const { return vector_program != nullptr && cube_program != nullptr; }
   Function* program(Side side) const { return side == Side::Cube ? cube_program : vector_program; }
 

@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "ir/op.h"
+#include "numeric/kernels.h"
 
 namespace pypto {
 namespace {
@@ -86,6 +87,7 @@ class Printer {
     std::string text = labels_.contains(&instr) ? cat({"^", labels_[&instr], ": "}) : "";
     if (!results.empty()) text += join(results) + " = ";
     text += instr.op->spelling();
+    if (instr.lanes != nullptr && instr.op->run == nullptr) text += cat({".", instr.lanes->name});
     if (instr.target != nullptr) text += cat({" ^", labels_[instr.target]});
     if (instr.callee != nullptr) text += " @" + instr.callee->name;
     if (!args.empty()) text += " " + join(args);

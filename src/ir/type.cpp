@@ -48,7 +48,8 @@ std::string to_string(const Type& type) {
     case Kind::Tile: return cat({"tile<", type.space, ",", array_parameters(type), ">"});
     case Kind::Group: return cat({"group<", type.count, ",", type.space, ",", array_parameters(type), ">"});
     case Kind::Record: return cat({"record<", type.bytes, ">"});
-    case Kind::Register: return cat({"reg<", short_name(type.dtype), ">"});
+    case Kind::Register:
+      return cat({"reg<", type.count > 0 ? cat({type.count, "x"}) : "", short_name(type.dtype), ">"});
     case Kind::Mask: return "mask";
     case Kind::State:
     case Kind::Config: return type.tag;

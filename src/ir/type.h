@@ -49,7 +49,7 @@ struct Type {
   int64_t compact = 0;
   int64_t mutex_count = 0;  // ids per slot
 
-  int64_t count = 0;  // a group's slots, a list's length
+  int64_t count = 0;  // a group's slots, a list's length, a vector's lanes
   int64_t bytes = 0;
   std::string tag;
 

@@ -1,27 +1,21 @@
 #include "jit/translate.h"
 
 #include "machine/native.h"
-#include "ops/tile/chain.h"
 #include "support/switches.h"
 
 namespace pypto::jit {
 namespace {
 
 constexpr int64_t kTicksPerPoll = 16384;
-// LLVM's time grows faster than a function does.
-constexpr size_t kMaxSteps = 20000;
 
 }  // namespace
 
-std::optional<Translation> translate(const Compilable& compilable) {
+bool supports_this_cpu() {
 #if defined(__x86_64__)
-  // Without FMA and F16C, generated code would call library routines for each lane.
-  if (active_isa() == Isa::baseline) return std::nullopt;
+  return active_isa() != Isa::baseline;
+#else
+  return true;
 #endif
-  if (const auto* chain = dynamic_cast<const tiles::Chain*>(&compilable)) return translate_chain(*chain);
-  const auto& code = static_cast<const Code&>(compilable);
-  if (code.steps.size() > kMaxSteps) return std::nullopt;
-  return code.function.kind == FunctionKind::Threads ? translate_threads(code) : translate_registers(code);
 }
 
 bool Target::enables(std::string_view optimisation) { return is_switched_on(optimisation); }

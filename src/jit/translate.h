@@ -1,5 +1,4 @@
-// A VF or SIMT body, or a chain of Tile operations, as LLVM IR. Python hands the text to llvmlite, and caches
-// the result by it.
+// Lowered code, or a SIMT body, as LLVM IR. Python hands the text to llvmlite, and caches the result by it.
 #pragma once
 
 #include <optional>
@@ -9,24 +8,24 @@
 #include "machine/code.h"
 #include "numeric/isa.h"
 
-namespace pypto::tiles {
-struct Chain;
-}
-
 namespace pypto::jit {
 
 struct Translation {
   std::string text;
-  std::shared_ptr<const void> details;  // becomes `Native::details`
+  std::shared_ptr<const void> details;  // becomes `Code::native_details`
 };
 
-// Nothing if the body, or this CPU, is left to the interpreter.
-std::optional<Translation> translate(const Compilable& compilable);
+// Without FMA and F16C, generated code would call library routines for each lane.
+bool supports_this_cpu();
 
-// For each kind.
-std::optional<Translation> translate_registers(const Code& code);
+// The function runs if the precondition holds. `code` is that of the kernel's function which they were made
+// from.
+Translation translate_lowered(const Code& code, const Function& precondition, const Function& function);
+// Whether lowered code may hold this operation on scalars or registers.
+bool is_printable(const Instr& instr);
+
+// Nothing if the body is left to the interpreter.
 std::optional<Translation> translate_threads(const Code& code);
-std::optional<Translation> translate_chain(const tiles::Chain& chain);
 
 struct Target {
   Isa isa = active_isa();

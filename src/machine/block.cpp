@@ -7,8 +7,8 @@ namespace pypto {
 namespace {
 
 // For each thread, so that the next block finds its buffers in this CPU's cache.
-std::array<AlignedBytes, kSpaceCount>& spare_buffers() {
-  thread_local std::array<AlignedBytes, kSpaceCount> spare;
+std::array<Buffer, kSpaceCount>& spare_buffers() {
+  thread_local std::array<Buffer, kSpaceCount> spare;
   return spare;
 }
 
@@ -23,14 +23,21 @@ Block::Block(Launch& launch, int64_t index) : launch(launch), index(index) {
 
 Block::~Block() {
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    if (buffers_[i].is_open()) spare_buffers()[i] = buffers_[i].close();
+    if (buffers_[i].is_open()) spare_buffers()[i] = std::move(buffers_[i]);
   }
 }
 
 void Block::open(MemorySpace space, int64_t subblock) {
   const size_t which = buffer_index(space, subblock);
-  buffers_[which].open(std::exchange(spare_buffers()[which], {}), info(space).bytes,
-                       launch.executable.declared_bytes(space));
+  buffers_[which] = std::exchange(spare_buffers()[which], {});
+  buffers_[which].open(space);
+}
+
+Byte* Block::buffer(MemorySpace space, int64_t subblock) {
+  Buffer& buffer = late_zeroed(space, subblock);
+  buffer.zero(Buffer::kAllPages);
+  buffer.note_written(Buffer::pages(space, 0, launch.executable.declared_bytes(space)));
+  return buffer.data();
 }
 
 bool Block::can_run_ahead() const { return std::ranges::any_of(cores, &Core::can_run_ahead); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/scalar_function.h"
 #include "ir/constants.h"
 #include "ir/control.h"
 #include "ir/loops.h"
@@ -13,23 +14,26 @@ namespace pypto {
 namespace {
 
 Shortcut shortcut_for(const Instr& instr) {
-  if (instr.op->name == "list") return Shortcut::Words;
+  static const OpDef& list = required_op("list");
+  if (instr.op == &list) return Shortcut::Words;
   if (instr.op->has(Trait::Copies) && instr.args[0]->is(Kind::Scalar))
     return instr.results.empty() ? Shortcut::Assign : Shortcut::Words;
   if (instr.pipe || instr.lanes == nullptr || instr.lanes->dtype != DType::Int64 || instr.args.size() != 2 ||
       instr.results.size() != 1 || !instr.results[0]->is(Kind::Scalar))
     return Shortcut::None;
-  const std::string_view function = instr.lanes->name;
-  if (function == "add") return Shortcut::Add;
-  if (function == "sub") return Shortcut::Subtract;
-  if (function == "mul") return Shortcut::Multiply;
-  return function == "min_number" ? Shortcut::Minimum : Shortcut::None;
+  switch (scalar_function(instr)) {
+    case ScalarFunction::Add: return Shortcut::Add;
+    case ScalarFunction::Subtract: return Shortcut::Subtract;
+    case ScalarFunction::Multiply: return Shortcut::Multiply;
+    case ScalarFunction::Minimum: return Shortcut::Minimum;
+    default: return Shortcut::None;
+  }
 }
 
-// A `while` loop may be polling.
-bool may_meet_other_cores(const Instr& instr) {
-  return instr.op == &kLoop || (instr.op->has(Trait::Synchronises) && !instr.op->has(Trait::OrdersPipes)) ||
-         (instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads);
+bool moves_data(const Instr& instr) {
+  if (!instr.pipe || instr.op->has(Trait::Synchronises)) return false;
+  return *instr.pipe != PipeType::S ||
+         std::ranges::any_of(instr.op->params, [](const Param& param) { return is_written(param.use); });
 }
 
 }  // namespace
@@ -112,12 +116,12 @@ class Flattener {
          .shortcut = kind == StepKind::Op && code_.lanes == 1 ? shortcut_for(instr) : Shortcut::None,
          .locks = locks,
          .polls = polls,
-         .arg_count = static_cast<uint16_t>(instr.args.size()),
+         .moves_data = moves_data(instr),
+         .arg_count = static_cast<uint32_t>(instr.args.size()),
          .target = target,
          .run = instr.op->run,
          .instr = &instr,
          .args = instr.args.data()});
-    code_.ignores_other_cores &= !may_meet_other_cores(instr);
     return here() - 1;
   }
 

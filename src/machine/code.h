@@ -6,6 +6,7 @@
 
 #include "ir/op.h"
 #include "machine/cells.h"
+#include "support/attachments.h"
 
 namespace pypto {
 
@@ -30,9 +31,10 @@ enum class Shortcut : uint8_t { None, Words, Assign, Add, Subtract, Multiply, Mi
 struct Step {
   StepKind kind = StepKind::End;
   Shortcut shortcut = Shortcut::None;
-  bool locks = false;  // has tile arguments that `auto_mutex` locks
-  bool polls = false;  // the back-edge of a loop that `may_poll`
-  uint16_t arg_count = 0;
+  bool locks = false;       // has tile arguments that `auto_mutex` locks
+  bool polls = false;       // the back-edge of a loop that `may_poll`
+  bool moves_data = false;  // a command that compiled code does in place of the machine
+  uint32_t arg_count = 0;
   uint32_t target = 0;
   void (*run)(Exec&) = nullptr;
   const uint32_t* cells = nullptr;  // the frame offset of each argument, then of each result
@@ -41,29 +43,9 @@ struct Step {
   const Code* callee = nullptr;
 };
 
-// Machine code, once the JIT has made it; see `Launch::native_entry`.
-struct Native {
-  std::atomic<void*> entry{nullptr};
-  std::atomic<int64_t> work{0};        // steps interpreted so far
-  std::atomic<bool> looked_up{false};  // in the disk cache
-  std::atomic<bool> settled{false};    // the JIT was asked, whatever came of it
-  // Written before `entry`.
-  std::shared_ptr<const void> details;  // what the JIT wants the code's caller to know
-  std::shared_ptr<void> owner;          // of the code's memory
-};
-
-// Something that the JIT can make machine code of.
-struct Compilable {
-  virtual ~Compilable() = default;
-  virtual int64_t length() const = 0;  // in instructions
-
-  mutable Native native;
-};
-
-struct Code final : Compilable {
+struct Code {
   Code(const Module& module, const Function& function);
 
-  int64_t length() const override { return std::ssize(steps); }
   uint32_t cell(const Value& value) const { return offsets_[value.id - first_id_]; }
 
   const Module& module;
@@ -78,9 +60,11 @@ struct Code final : Compilable {
     uint32_t cell;
   };
   std::vector<Parameter> parameters;
-  // Of a program: it has no cross-core operation, `while` loop or SIMT launch.
-  bool ignores_other_cores = true;
   bool polls = false;  // some step does
+
+  // What the JIT wants the caller of a SIMT function's machine code to know. It is set before that code
+  // exists.
+  mutable std::shared_ptr<const void> native_details;
 
  private:
   friend class Flattener;
@@ -102,7 +86,7 @@ class Executable {
   // The end of the highest tile in the space.
   int64_t declared_bytes(MemorySpace space) const { return declared_bytes_[static_cast<size_t>(space)]; }
 
-  mutable std::atomic<bool> has_machine_code{false};  // for any part
+  mutable Attachments attachments;  // for what is compiled of it
 
  private:
   std::shared_ptr<Module> module_;

@@ -29,17 +29,12 @@ void for_each_id(uint32_t ids, const Visit& visit) {
   for (; ids != 0; ids &= ids - 1) visit(std::countr_zero(ids));
 }
 
-bool fp16_saturates_at_first() {
-  constexpr const char* kVariable = "PYPTO_PRO_FP16_OVERFLOW";
-  constexpr std::string_view kInfinity = "infinity";
-  constexpr std::string_view kSaturate = "saturate";
-  const char* setting = std::getenv(kVariable);
-  if (setting == nullptr || *setting == '\0' || setting == kInfinity) return false;
-  if (setting == kSaturate) return true;
-  // Python sees a ValueError, as for the other variables.
-  throw std::invalid_argument(
-      cat({kVariable, " must be ", kInfinity, " or ", kSaturate, ", not '", setting, "'"}));
-}
+// For each thread, so that a core seldom allocates.
+struct SpareMemory {
+  AlignedBytes frame;
+  AlignedBytes scratch;
+};
+thread_local SpareMemory spare;
 
 }  // namespace
 
@@ -175,44 +170,21 @@ Core::Core(Block& block, Side side, int subblock)
       subblock(subblock),
       index(code.module.is_mixed() && side == Side::Vector ? 2 * block.index + subblock : block.index),
       id(block.index * launch.cores_per_block() + static_cast<int64_t>(block.cores.size())),
-      frame_(code.image.size()),
+      control(launch.first_control),
+      frame_(std::exchange(spare.frame, {})),
+      scratch_(std::exchange(spare.scratch, {})),
       ticks_(kTicksPerPoll),
       turn_left_(kTurnBudget) {
-  // The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
-  static const bool kStartsReset = fp16_saturates_at_first();
-  if (kStartsReset) control.word = ControlState::kResetWord;
-  std::memcpy(frame(), code.image.data(), code.image.size());
-  bind_arguments();
+  if (frame_.size() < code.image.size()) frame_ = AlignedBytes(code.image.size());
+  std::memcpy(frame(), launch.first_frame(side), code.image.size());
+  if (side == Side::Vector) region_starts_ = launch.region_starts();
   if (Schedule* schedule = Schedule::of(launch)) {
     pipes_ = std::make_unique<Pipes>();
     pipes_->schedule = schedule;
   }
 }
 
-Core::~Core() = default;
-
-void Core::bind_arguments() {
-  for (size_t i = 0; i < code.function.parameters.size(); ++i) {
-    const Type& type = code.function.parameters[i]->type;
-    const Argument& argument = launch.arguments[i];
-    Byte* cell = frame() + code.cell(*code.function.parameters[i]);
-    if (type.kind == Kind::Scalar) {
-      store(cell, 0, argument.scalar);
-    } else if (type.kind == Kind::Record) {
-      std::memcpy(reinterpret_cast<RecordCell*>(cell)->own(), argument.storage, type.bytes);
-    } else {
-      *reinterpret_cast<Pointer*>(cell) = {static_cast<int64_t>(i), argument.offset};
-    }
-    if (type.kind != Kind::Tensor) continue;
-    auto& tensor = *reinterpret_cast<Tensor*>(cell);
-    int64_t stride = 1;
-    for (size_t axis = type.shape.size(); axis-- > 0;) {
-      tensor.shape[axis] = type.shape[axis] == kDynamic ? argument.shape[axis] : type.shape[axis];
-      tensor.stride[axis] = stride;
-      stride = far_mul(stride, tensor.shape[axis]);
-    }
-  }
-}
+Core::~Core() { spare = {std::move(frame_), std::move(scratch_)}; }
 
 std::string Core::name() const { return cat({side, " core ", index}); }
 
@@ -259,6 +231,7 @@ Core::Outcome Core::interpret() {
   const bool takes_turns = side == Side::Vector && code.module.is_mixed() && !is_watched;
   Exec x = exec();
   for (;;) {
+    if (!Observed && region_starts_ != nullptr && passes_compiled_region()) continue;
     const Step& step = steps[pc_];
     x.step = &step;
     if (step.kind == StepKind::End) return queued_ == 0 ? Outcome::Finished : standing();
@@ -289,6 +262,21 @@ Core::Outcome Core::interpret() {
     back_edge_ = std::max(back_edge_, static_cast<uint32_t>(&step - steps));
     if ((turn_left_ -= step.polls ? kPollingTripCost : 1) <= 0) return Outcome::Spun;
   }
+}
+
+// Returns whether it has moved on.
+inline bool Core::passes_compiled_region() {
+  using Way = RegionVisit::Way;
+  if (region_.way != Way::Outside && pc_ == region_.end) launch.leave_region(std::exchange(region_, {}));
+  if (region_.way == Way::Outside && region_starts_[pc_] != 0) {
+    region_ = launch.enter_region(*this, pc_);
+    region_starts_ = launch.region_starts();
+  }
+  if (region_.way == Way::Skipped) pc_ = region_.end;
+  else if (region_.way == Way::Replayed && code.steps[pc_].moves_data) ++pc_;
+  else return false;
+  if (watchpoint != nullptr) watchpoint->trigger();
+  return true;
 }
 
 uint32_t Core::mutexes_of(const Step& step) const {

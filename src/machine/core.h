@@ -15,13 +15,27 @@ namespace pypto {
 
 class Block;
 class Launch;
-class Mirrors;
 class Watchpoint;
 
 // Locks of one id are granted in program order.
 struct Mutex {
   int64_t tickets = 0;
   int64_t releases = 0;
+};
+
+// How a core goes through a stretch of its program that may be compiled.
+struct RegionVisit {
+  enum class Way : uint8_t {
+    Outside,
+    Interpreted,
+    Replayed,  // compiled code has moved the data, and only the scalar steps are left
+    Skipped,   // it has done all, and the program ends there
+  };
+
+  Way way = Way::Outside;
+  uint32_t end = 0;        // the step after it
+  void* region = nullptr;  // the rest is the launch's own
+  int64_t since = 0;
 };
 
 // A pipe whose first command cannot go on.
@@ -88,7 +102,6 @@ class Core {
   ControlState control;
   std::array<Mutex, kMutexCount> mutexes{};
   bool touched_gm = false;
-  Mirrors* mirrors = nullptr;  // set if copies between GM and UB may have been left out
   Watchpoint* watchpoint = nullptr;
   Attachments attachments;
 
@@ -101,7 +114,7 @@ class Core {
   template <bool Observed>
   Outcome interpret();
   bool is_circling() const;
-  void bind_arguments();
+  bool passes_compiled_region();
   void issue(const Step& step);
   bool attempt(Command& command, std::string* reason = nullptr);
   bool complete(Exec& x);
@@ -116,6 +129,8 @@ class Core {
   int64_t queued_ = 0;
   uint32_t held_mutexes_ = 0;
   uint32_t pc_ = 0;
+  const Byte* region_starts_ = nullptr;  // see `Launch::region_starts`
+  RegionVisit region_;                   // the one that the program is in
   uint64_t serial_ = 0;
   uint64_t progress_ = 0;
   int ticks_ = 0;
@@ -139,8 +154,8 @@ class Block {
   Outcome run(bool impatient);
   bool can_run_ahead() const;
 
-  // `subblock` matters for UB only.
-  Byte* buffer(MemorySpace space, int64_t subblock) { return late_zeroed(space, subblock).zeroed(); }
+  // All of it can be read, and its declared part written. `subblock` matters for UB only.
+  Byte* buffer(MemorySpace space, int64_t subblock);
   Buffer& late_zeroed(MemorySpace space, int64_t subblock) {
     Buffer& buffer = buffers_[buffer_index(space, subblock)];
     if (!buffer.is_open()) open(space, subblock);

@@ -4,7 +4,6 @@
 
 #include "machine/launch.h"
 #include "machine/livelock.h"
-#include "machine/mirrors.h"
 
 namespace pypto {
 namespace {
@@ -100,18 +99,18 @@ bool overwrites_whole_extent(const Access& access) {
          span.planes == 1 && (span.rows == 1 || span.pitch == span.bytes);
 }
 
-// Makes the copies and writes the zeros that are owed for what this access touches.
+// Writes the zeros that are owed for what this access touches.
 Byte* prepare_buffer(const Exec& x, const Access& access) {
   Buffer& buffer = x.core->block.late_zeroed(access.space, access.owner);
-  const bool is_ub = access.space == MemorySpace::Vec;
-  // Listeners and machine code look beyond the access.
-  if (x.listener != nullptr || (is_ub && x.core->mirrors == nullptr)) return buffer.zeroed();
-  if (!is_ub && !buffer.owes_zeros()) return buffer.data();
+  // Listeners look beyond the access.
+  if (x.listener != nullptr) buffer.zero(Buffer::kAllPages);
+  if (access.use == Use::Reads && !buffer.owes_zeros()) return buffer.data();
   const Extent whole = whole_extent(access);
-  if (whole.end == 0) return buffer.data();
-  if (!is_ub && overwrites_whole_extent(access)) buffer.before_overwriting(whole.first, whole.end);
-  else buffer.before_using(whole.first, whole.end);
-  if (is_ub) x.core->mirrors->before_touching(whole.first, whole.end);
+  const uint64_t pages = Buffer::pages(access.space, whole.first, whole.end);
+  if (access.space != MemorySpace::Vec && overwrites_whole_extent(access))
+    buffer.forgo_zeros(Buffer::whole_pages(access.space, whole.first, whole.end));
+  buffer.zero(pages);
+  if (access.use != Use::Reads) buffer.note_written(pages);
   return buffer.data();
 }
 
@@ -149,10 +148,6 @@ Byte* Exec::touch(const Access& access) {
     }
     core->touched_gm = true;
     base = argument.storage;
-    const Extent written =
-        core->mirrors != nullptr && access.use != Use::Reads ? whole_extent(access) : Extent{};
-    if (written.end != 0)
-      core->mirrors->before_touching<const Byte*>(base + written.first, base + written.end);
   } else {
     base = prepare_buffer(*this, access);
   }
@@ -162,6 +157,13 @@ Byte* Exec::touch(const Access& access) {
   const auto distance = static_cast<uintptr_t>(far_add(access.start, access.span.offset));
   return reinterpret_cast<Byte*>(reinterpret_cast<uintptr_t>(base) +
                                  distance);  // NOLINT(performance-no-int-to-ptr)
+}
+
+Exec::Direct Exec::direct(const Access& access) const {
+  if (access.space == MemorySpace::DDR)
+    return {core->launch.arguments[access.owner].storage, capacity(access)};
+  return {core->block.buffer(access.space, access.owner),
+          core->launch.executable.declared_bytes(access.space)};
 }
 
 void Exec::wait(Scope scope, Text reason) {

@@ -119,6 +119,12 @@ class Exec {
   Byte* touch(const Access& access);
   bool fits(const Access& access) const;
   int64_t capacity(const Access& access) const;  // of its buffer or storage
+  // For fast paths that make their own test: the part of that which they may touch.
+  struct Direct {
+    Byte* start;
+    int64_t bytes;
+  };
+  Direct direct(const Access& access) const;
 
   // A command that cannot go on calls one of these and returns; it is run again later. `wait` is for
   // one that has had no effect yet and needs another pipe or core to act. Its text completes "waits

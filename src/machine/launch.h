@@ -1,4 +1,4 @@
-// One run of a kernel: its blocks, shared out over the thread pool.
+// One run of a kernel, as its cores see it. `src/runtime` schedules them, and compiles what they run often.
 #pragma once
 
 #include <mutex>
@@ -17,16 +17,6 @@ struct Argument {
   std::array<int64_t, kMaxRank> shape{};
 };
 
-// What only the thread that started the launch may do.
-class Host {
- public:
-  virtual ~Host() = default;
-  // Throws if the user pressed Ctrl-C.
-  virtual void poll() = 0;
-  // Sets `code.native`, if it can be compiled.
-  virtual void compile(const Compilable& code, bool only_if_cached) = 0;
-};
-
 enum class Engine : uint8_t { Auto, Interpreter, Jit };
 
 struct LaunchOptions {
@@ -38,31 +28,36 @@ struct LaunchOptions {
 
 class Launch {
  public:
-  Launch(const Executable& executable, std::vector<Argument> arguments, const LaunchOptions& options,
-         Host& host);
+  Launch(const Executable& executable, std::vector<Argument> arguments, const LaunchOptions& options);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
-  ~Launch();
-
-  // Throws `Fault`, or what the host threw.
-  void run();
+  virtual ~Launch() = default;
 
   int cores_per_block() const { return executable.module().is_mixed() ? 3 : 1; }
   int64_t core_count(Side side) const;
+  // How each core's frame starts: with the arguments bound.
+  const Byte* first_frame(Side side) const { return first_frames_[static_cast<size_t>(side)].data(); }
 
   // State that blocks share is touched under this lock. After a change that another block may be
   // waiting for, call `wake`.
   std::mutex shared_mutex;
   Attachments shared;
-  void wake();
+  virtual void wake() = 0;
 
   // Throws if the launch is to stop.
-  void poll();
+  virtual void poll() = 0;
 
-  // Its machine code, or null if it is to be interpreted this time. Interpreters report their
-  // work, and what has had enough is compiled.
-  void* native_entry(const Compilable& code);
-  void interpreted(const Compilable& code, int64_t steps);
+  // For each step of the Vector program, whether a region starts there. Null if none will be compiled.
+  virtual const Byte* region_starts() = 0;
+  // These run its machine code, if it has any that suits. `body` is a vector function, with its frame.
+  virtual RegionVisit enter_region(Core& core, uint32_t pc) = 0;
+  virtual RegionVisit enter_function(Exec& body) = 0;
+  virtual void leave_region(const RegionVisit& visit) = 0;
+
+  // The machine code of a SIMT function, or null if it is to be interpreted this time. The interpreter
+  // reports its work, and what has had enough is compiled.
+  virtual void* native_entry(const Code& code) = 0;
+  virtual void interpreted(const Code& code, int64_t steps) = 0;
 
   void print(const Core& core, std::string_view text);
   std::string output() const;  // what was printed, core by core
@@ -73,18 +68,12 @@ class Launch {
   const std::vector<Argument> arguments;
   const LaunchOptions options;
   Listener* const listener;
+  const ControlState first_control;
+  // Stores to a storage of this size or more go past the host's caches, which could not keep its data anyway.
+  const int64_t least_streamed;
 
  private:
-  class Scheduler;
-
-  void compile_if_due(const Compilable& code);
-  void compile_wanted();
-
-  Host& host_;
-  std::unique_ptr<Scheduler> scheduler_;
-  std::mutex wanted_mutex_;
-  std::vector<const Compilable*> wanted_;
-  std::atomic<bool> wants_compiling_{false};
+  std::array<std::vector<Byte>, 2> first_frames_;
   std::vector<std::string> printed_;
 };
 

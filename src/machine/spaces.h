@@ -38,7 +38,7 @@ constexpr size_t buffer_index(MemorySpace space, int64_t subblock) {
 
 // Every buffer is followed by this many bytes that no kernel can name, so that a vector kernel may
 // read a whole register past the last byte that it needs.
-constexpr int64_t kBufferSlack = 512;
+constexpr int64_t kBufferSlack = 1024;
 
 constexpr int kMutexCount = 32;
 

@@ -10,6 +10,8 @@ struct StreamingKernels {
   // Writes whole lines without reading them first. Other threads see the bytes once it returns.
   void (*copy_rows)(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows,
                     int64_t bytes);
+  // The same for what this thread's machine code has written past the caches.
+  void (*publish)();
 };
 
 inline const StreamingKernels& streaming_kernels() { return PerIsa<StreamingKernels>::active(); }

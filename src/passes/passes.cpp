@@ -1,36 +1,14 @@
 #include "passes/passes.h"
 
-#include <cstdio>
-#include <cstdlib>
-
+#include "passes/pass_log.h"
 #include "passes/threads.h"
 
 namespace pypto {
-namespace {
-
-class PassLog {
- public:
-  explicit PassLog(const Module& module) : module_(module) { after("the frontend"); }
-
-  void after(const char* pass) {
-    if (!enabled_) return;
-    std::string text = to_string(module_);
-    std::fprintf(stderr, "// after %s%s%s", pass, text == last_ ? ": no change\n" : "\n",
-                 text == last_ ? "" : text.c_str());
-    last_ = std::move(text);
-  }
-
- private:
-  const Module& module_;
-  bool enabled_ = std::getenv("PYPTO_PRO_PRINT_PASSES") != nullptr;
-  std::string last_;
-};
-
-}  // namespace
 
 void run_passes(Builder& builder, const std::vector<int64_t>& preloads) {
   Module& module = builder.module();
-  PassLog log(module);
+  PassLog log([&] { return to_string(module); });
+  log.after("the frontend");
 
   check_cross_core(builder);
   choose_mutexes(builder);

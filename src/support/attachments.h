@@ -12,9 +12,13 @@ class Attachments {
  public:
   template <class T>
   T& get() {
-    static const size_t kSlot = new_slot();
-    if (kSlot >= values_.size() || !values_[kSlot]) put(kSlot, new T(), destroy<T>);
-    return *static_cast<T*>(values_[kSlot].get());
+    if (find<T>() == nullptr) put(slot<T>(), new T(), destroy<T>);
+    return *find<T>();
+  }
+  // Null until then.
+  template <class T>
+  T* find() const {
+    return slot<T>() < values_.size() ? static_cast<T*>(values_[slot<T>()].get()) : nullptr;
   }
 
   void clear() { values_.clear(); }
@@ -23,6 +27,11 @@ class Attachments {
   template <class T>
   static void destroy(void* value) {
     delete static_cast<T*>(value);
+  }
+  template <class T>
+  static size_t slot() {
+    static const size_t kSlot = new_slot();
+    return kSlot;
   }
   static size_t new_slot();
   void put(size_t slot, void* value, void (*deleter)(void*));

@@ -48,7 +48,7 @@ def test_a_million_faulty_accesses_are_one_finding():
 
 def test_a_fault_is_raised_and_collected_with_what_came_before():
     with pypto_pro.checking() as report, pytest.raises(pypto_pro.KernelFault):
-        racy[None, 8](random(4, 64), zeros(8, 64), 1)
+        racy[None, 8](random(8, 64), zeros(4, 64), 1)
     assert [finding.code for finding in report.findings] == ["out-of-bounds", "pipe-race"]
 
 

@@ -162,7 +162,7 @@ def test_overhang_into_the_allocator_padding_is_clipped():
 @pytest.mark.parametrize(
     "call", ["load(t, x, [n, 0])", "store(x, t, [0, n])", "init_output(x, offset=n, size=2)"]
 )
-@pytest.mark.parametrize("offset", [-1, 1000, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("offset", [-1, 2**20, 2**63 - 1, -(2**63)])
 def test_leaving_the_storage_faults(call, offset):
     bench = Bench()
     bench.tile("t", [2, 8])

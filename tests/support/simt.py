@@ -118,12 +118,12 @@ def assert_same_numbers(actual, expected):
 @contextlib.contextmanager
 def optimisations_applied():
     """Yields a counter of the optimisations in the SIMT functions that are compiled meanwhile."""
-    applied, load = collections.Counter(), _jit.load
+    applied, request = collections.Counter(), _jit.request
 
     def counting(text, *rest):
         if text.startswith("; threads: "):
             applied.update(text.partition("\n")[0].replace(",", "").split()[2:])
-        return load(text, *rest)
+        return request(text, *rest)
 
-    with mock.patch.object(_jit, "load", counting):
+    with mock.patch.object(_jit, "request", counting):
         yield applied

@@ -1,17 +1,15 @@
-"""The calls into llvmlite."""
+"""The calls into llvmlite. Only the worker thread makes them."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import binding
 
 from pypto_pro import _core
-from pypto_pro._jit import guard
 
 binding.initialize_native_target()
 binding.initialize_native_asmprinter()
@@ -49,19 +47,10 @@ def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-def _free(engine: Any) -> None:
-    with guard.undisturbed():
-        engine.close()
-
-
-class LoadedCode:
-    """Keeps an object's code in memory."""
-
-    def __init__(self, image: bytes, cpu: str) -> None:
-        # llvmlite's own memory manager keeps the constants within reach of the code.
-        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(cpu), use_lmm=True)
-        engine.add_object_file(binding.ObjectFileRef.from_data(image))
-        engine.finalize_object()
-        self.address: int = engine.get_function_address("body")
-        # Not at exit, when a daemon thread may still be running the code.
-        weakref.finalize(self, _free, engine).atexit = False
+def load(image: bytes, cpu: str) -> tuple[Any, int]:
+    """The engine that keeps an object's code in memory until it is closed, and the address of its function."""
+    # llvmlite's own memory manager keeps the constants within reach of the code.
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(cpu), use_lmm=True)
+    engine.add_object_file(binding.ObjectFileRef.from_data(image))
+    engine.finalize_object()
+    return engine, engine.get_function_address("body")

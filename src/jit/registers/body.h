@@ -1,86 +1,53 @@
-// The translation of one vector function, as the code for each of its instructions sees it.
+// The printing of lowered code (ir/lowered.h), as the code for each of its instructions sees it.
 #pragma once
 
-#include "interp/registers.h"
-#include "jit/prefetches.h"
-#include "jit/registers/usual_trip.h"
+#include "ir/lowered.h"
+#include "ir/op_table.h"
 #include "jit/registers/values.h"
 #include "jit/translate.h"
+#include "numeric/kernels.h"
 
 namespace pypto::jit::registers {
 
 class Body {
  public:
-  explicit Body(const Code& code);
-  Translation translate();
+  // `code` is that of the kernel's function.
+  Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function)
+      : e(emitter), values(emitter, function), call_backs(call_backs), code(code) {}
 
-  // False, having changed no value, if it must be called back.
-  bool emit_inline(const Instr& instr);
-  // Runs the instruction through its precompiled `run`.
-  void call_back(const Instr& instr);
-  // Unless `fine` holds, runs a load for the sake of its checks: it faults, or leaves its bytes in UB.
-  // The caller ends that path, and then places the label.
-  Label rehearse_unless(const Operand& fine, const Instr& load);
-  // Starts a path on which the precompiled `run` does all the work, and leaves any result in its
-  // cell. The caller emits the other path, and then places the label.
-  Label call_back_unless(const Operand& fine, const Instr& instr);
+  void print(const Region& region);
 
-  Operand tile_address(const Value* tile);
-  // Points to its `UbWindow`, if the function has them.
-  Operand window(const Value* tile) { return windows_.at(tile); }
+  // A field of `RegionInputs`.
+  Operand input(size_t offset, Element element);
+  // Where a value of the kernel's function lies in the frame.
+  Operand cell(const Value& original) { return e.offset(e.frame, code.cell(original)); }
 
-  bool may_stream_to(const Value* tile) const;
-
-  Emitter e;
+  Emitter& e;
   Values values;
-  Operand ub;
-  UsualTrip trip;  // empty outside one
-  std::shared_ptr<NativeRegisterFunction> details = std::make_shared<NativeRegisterFunction>();
+  CallBacks& call_backs;
+  const Code& code;
+  ControlState control;  // in a `compute`
 
  private:
-  struct Construct {
-    ValueSet written;
-    ValueSet escaping;  // those of them that the code after it, or its next trip, may read
-    Label end;
-    bool has_loop = false;
-    bool has_exit = false;
-  };
+  void print_construct(const Instr& instr);
+  void print_for(const Instr& loop, const Label& end);
 
-  void take_tiles();
-  void survey(const Region& region, const std::vector<const Instr*>& around,
-              std::map<const Value*, std::vector<const Instr*>>& makers);
-  void emit(const Instr& instr);
-  void emit_construct(const Instr& instr);
-  void emit_region(const Instr& construct, size_t index);
-  void emit_for(const Instr& loop);
-  Operand emit_usual_trips(const Instr& loop, const Operand& first, const Values::Known& before);
-  void emit_trip(const Instr& loop, const Operand& counter, const Values::Known& before);
-  ValueSet loose_accumulators(const Instr& loop);
-
-  const Code& code_;
-  CallBacks call_backs_;
-  std::unordered_map<const Instr*, Construct> constructs_;
-  std::map<const Value*, Operand> tile_addresses_;
-  std::map<const Value*, Operand> windows_;
-  Prefetches prefetcher_;
+  std::unordered_map<const Instr*, Label> ends_;
+  bool is_in_compute_ = false;
 };
 
-// Emits an instruction in line. It may return false, having changed no value, to have it called back.
-using Inliner = bool (*)(Body& body, const Instr& instr);
-
-// Stands for the name of every operation that applies a lane function to scalars.
-constexpr std::string_view kScalarLanes = "scalar.*";
-
-// Defining one at namespace scope enters the inliners, by the names of their operations.
-struct Inliners {
-  Inliners(std::initializer_list<std::pair<std::string_view, Inliner>> inliners);
+struct Printer {
+  void (*print)(Body& body, const Instr& instr);
+  bool (*accepts)(const Instr& instr) = nullptr;  // null: all
 };
 
-// Whether every NaN that the instruction leaves in its result is canonical, given that of its target.
-bool leaves_canonical_nans(const Instr& instr);
+// Defining one at namespace scope enters the printers.
+struct Printers {
+  Printers(std::initializer_list<OpTable<Printer>::Entry> printers);
+};
 
-// For `vf.update_mask`: how many lanes an argument asks for, and how many there are.
-Operand lane_count(const Operand& argument);
-int64_t full_count(const Instr& update);
+// A lane function on scalars or vectors, whatever the control word.
+Data apply_lanes(const LaneKernel& kernel, const std::vector<Data>& operands);
+void print_scalar_lanes(Body& body, const Instr& instr);
 
 }  // namespace pypto::jit::registers

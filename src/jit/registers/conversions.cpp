@@ -1,6 +1,7 @@
-// vf.convert.
+// Conversions of registers and vectors.
 #include "jit/casts.h"
 #include "jit/registers/body.h"
+#include "ops/tile/stages.h"
 #include "ops/vf/instructions.h"
 
 namespace pypto::jit::registers {
@@ -10,11 +11,9 @@ using namespace vf;
 
 // Each narrow value is taken from, or put into, a wide integer. LLVM cancels that against an unpacking
 // load or a packing store.
-bool convert_lanes(Body& body, const Instr& instr) {
+void convert_register(Body& body, const Instr& instr) {
   Emitter& e = body.e;
-  const Cast cast = cast_of(instr, ControlState{});
-  if (bits(cast.from) == 4 || bits(cast.to) == 4) return false;
-  body.details->conversions.push_back(&instr);
+  const Cast cast = cast_of(instr, body.control);
   const auto& placement = *static_cast<const Placement*>(instr.plan.get());
   const Shape slots = integer_lanes(placement.slot);
   const Operand shift = constant(slots, 8 * placement.offset);
@@ -43,10 +42,27 @@ bool convert_lanes(Body& body, const Instr& instr) {
     result.bits = e.binary("shl", e.resize(narrow, slots.element, false), shift);
   }
   body.values.set(instr.results[0], result);
-  return true;
 }
 
-const Inliners kInliners{{"vf.convert", convert_lanes}};
+bool has_whole_bytes(const Instr& instr) {
+  return bits(instr.args[Convert::Source]->dtype()) != 4 && bits(instr.args[Convert::Type]->dtype()) != 4;
+}
+
+void convert_vector(Body& body, const Instr& instr) {
+  using low::ConvertArg;
+  const Value* source = instr.args[ConvertArg::Source];
+  const Cast cast = tiles::under_control({source->dtype(), instr.results[0]->dtype(),
+                                          static_cast<Rounding>(instr.args[ConvertArg::Rounding]->integer),
+                                          static_cast<Overflow>(instr.args[ConvertArg::Overflow]->integer)},
+                                         body.control);
+  const Operand lanes =
+      body.e.broadcast(body.values.data(source).any_number(cast.from), shape_of(*instr.results[0]).lanes);
+  body.values.set(instr.results[0], Data{cast_lanes(lanes, cast),
+                                         cast.to == DType::Fp32 ? std::optional(cast.to) : std::nullopt});
+}
+
+const Printers kPrinters{{"vf.convert", {convert_register, has_whole_bytes}},
+                         {low::kConvert, {convert_vector}}};
 
 }  // namespace
 }  // namespace pypto::jit::registers

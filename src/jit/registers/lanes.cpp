@@ -3,6 +3,7 @@
 
 #include "jit/registers/body.h"
 #include "ops/vf/instructions.h"
+#include "ops/vf/saturation.h"
 
 namespace pypto::jit::registers {
 namespace {
@@ -32,69 +33,84 @@ Data blended(Body& body, const Value* mask, const Data& on, const Value* others,
   return result;
 }
 
-bool apply_lanes(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
-  const LaneKernel& kernel = *instr.lanes;
-  const InlineLanes* lanes = find_inline_lanes(kernel);
-  if (lanes == nullptr || kernel.dtype == DType::Bool) return false;
+Data apply_once(const LaneKernel& kernel, std::span<const Data> sources, int count) {
+  Emitter& e = Emitter::current();
+  const InlineLanes& lanes = *find_inline_lanes(kernel);
   const bool is_predicate = kernel.result == DType::Bool;
   const auto apply = [&](bool minds_nans) {
     std::vector<Operand> operands;
-    int count = is_predicate ? lane_shape(kernel.dtype).lanes : 0;
-    for (int i = 0; i < kernel.arity; ++i) {
-      const Data data = body.values.data(instr.args[i]);
+    for (const Data& data : sources) {
       operands.push_back(minds_nans ? Data{data.exact()}.number(kernel.dtype)
                                     : data.any_number(kernel.dtype));
       count = std::max(count, operands.back().lanes());
     }
     // Where every operand is a broadcast, so is the result. Otherwise LLVM hoists vectors best.
     for (Operand& each : operands) each = e.broadcast(each, count);
-    return lanes->emit(kernel.dtype, operands);
+    return lanes.emit(kernel.dtype, operands);
   };
-  const Operand result = apply(!is_predicate && !lanes->makes_canonical_nans);
-  const Value* mask = instr.args[Lanes::Mask];
-  if (is_predicate) {
-    const Operand flags =
-        mask != nullptr ? e.binary("and", result, body.values.mask(mask).flags(width(kernel.dtype))) : result;
-    body.values.set(instr.results[0], Mask::of_flags(flags));
-    return true;
-  }
-  Data data{result};
-  if (lanes->makes_canonical_nans) data.loose = kernel.result;
-  if (!keeps_nans_loose(kernel.result)) data = {data.exact()};
-  else if (kernel.name == "neg" || kernel.name == "abs") data.relaxed = {kernel.dtype, apply(false)};
-  body.values.set(instr.results[0], blended(body, mask, data, instr.args[Lanes::Old], kernel.dtype));
-  return true;
+  Data data{apply(!is_predicate && !lanes.makes_canonical_nans)};
+  if (lanes.makes_canonical_nans) data.loose = kernel.result;
+  if (!keeps_nans_loose(kernel.result)) return {data.exact()};
+  // LLVM keeps whichever of the two is used.
+  if (&kernel == find_lane_kernel("neg", kernel.dtype) || &kernel == find_lane_kernel("abs", kernel.dtype))
+    data.relaxed = {kernel.dtype, apply(false)};
+  return data;
 }
 
-bool blend(Body& body, const Instr& instr) {
+bool can_apply(const Instr& instr) {
+  return instr.lanes == nullptr ||
+         (instr.lanes->dtype != DType::Bool && find_inline_lanes(*instr.lanes) != nullptr);
+}
+
+Data apply(Body& body, const Instr& instr, bool is_plain, int lanes) {
+  std::vector<Data> sources;
+  for (int i = 0; i < instr.lanes->arity; ++i) sources.push_back(body.values.data(instr.args[i]));
+  const ControlledLanes steps =
+      is_plain ? ControlledLanes{instr.lanes} : controlled(*instr.lanes, body.control);
+  const Data result = apply_once(*steps.kernel, sources, instr.lanes->result == DType::Bool ? lanes : 0);
+  return steps.finish != nullptr ? apply_lanes(*steps.finish, {result}) : result;
+}
+
+void apply_to_registers(Body& body, const Instr& instr) {
+  const DType dtype = instr.lanes->dtype;
+  const Data result = apply(body, instr, instr.args[Lanes::Plain]->integer != 0, lane_shape(dtype).lanes);
+  const Value* mask = instr.args[Lanes::Mask];
+  if (instr.lanes->result != DType::Bool)
+    return body.values.set(instr.results[0], blended(body, mask, result, instr.args[Lanes::Old], dtype));
+  const Operand active = mask != nullptr ? body.values.mask(mask).flags(width(dtype)) : i1(true);
+  body.values.set(instr.results[0], Mask::of_flags(body.e.binary("and", result.bits, active)));
+}
+
+void apply_to_vectors(Body& body, const Instr& instr) {
+  const Value* result = instr.results[0];
+  body.values.set(result, instr.lanes == nullptr ? body.values.data(instr.args[0])
+                                                 : apply(body, instr, false, shape_of(*result).lanes));
+}
+
+void blend(Body& body, const Instr& instr) {
   const Data on = body.values.data(instr.args[Blend::On]);
   body.values.set(instr.results[0], blended(body, instr.args[Blend::Mask], on, instr.args[Blend::Off],
                                             instr.args[Blend::Type]->dtype()));
-  return true;
 }
 
-bool broadcast(Body& body, const Instr& instr) {
+void broadcast(Body& body, const Instr& instr) {
   const Value& source = *instr.args[Broadcast::Source];
   const DType dtype = instr.args[Broadcast::Type]->dtype();
-  if (source.is(Kind::Scalar) && source.dtype() == DType::Bool) return false;
   const Data data = body.values.data(&source);
   Data lane{body.e.extract(data.number(dtype), i32(instr.args[Broadcast::Lane]->integer))};
   if (data.loose == dtype || (is_number(source) && keeps_nans_loose(dtype))) lane.loose = dtype;
   body.values.set(instr.results[0],
                   blended(body, instr.args[Broadcast::Mask], lane, instr.args[Broadcast::Old], dtype));
-  return true;
 }
 
-bool iota(Body& body, const Instr& instr) {
+void iota(Body& body, const Instr& instr) {
   std::vector<int64_t> words = sequence(kRegisterBytes / 4);
   for (int64_t& word : words) word = load<uint32_t>(instr.plan.get(), word);
   body.values.set(instr.results[0], Data{constant_vector(Element::I32, words)});
-  return true;
 }
 
 template <bool Zips>
-bool rearrange(Body& body, const Instr& instr) {
+void rearrange(Body& body, const Instr& instr) {
   const Shape shape = integer_lanes(instr.args[Zip::Width]->integer);
   const Operand a = operand(body, instr.args[Zip::A], DType::UInt8).as(shape);
   const Operand b = operand(body, instr.args[Zip::B], DType::UInt8).as(shape);
@@ -105,22 +121,27 @@ bool rearrange(Body& body, const Instr& instr) {
         Zips ? std::span(zipped).subspan(part * shape.lanes, shape.lanes) : std::span(unzipped);
     body.values.set(instr.results[part], Data{body.e.shuffle(a, b, order)});
   }
-  return true;
 }
 
-const Inliners kInliners{
-    {"vf.lanes", apply_lanes}, {"vf.blend", blend},         {"vf.broadcast", broadcast},
-    {"vf.iota", iota},         {"vf.zip", rearrange<true>}, {"vf.unzip", rearrange<false>},
+bool broadcasts_a_number(const Instr& instr) {
+  const Value& source = *instr.args[Broadcast::Source];
+  return !source.is(Kind::Scalar) || source.dtype() != DType::Bool;
+}
+
+const Printers kPrinters{
+    {"vf.lanes", {apply_to_registers, can_apply}},
+    {low::kApply, {apply_to_vectors, can_apply}},
+    {"vf.blend", {blend}},
+    {"vf.broadcast", {broadcast, broadcasts_a_number}},
+    {"vf.iota", {iota}},
+    {"vf.zip", {rearrange<true>}},
+    {"vf.unzip", {rearrange<false>}},
 };
 
 }  // namespace
 
-bool leaves_canonical_nans(const Instr& instr) {
-  if (instr.op->name != "vf.lanes") return false;
-  const InlineLanes* lanes = find_inline_lanes(*instr.lanes);
-  const Value* old = instr.args[Lanes::Old];
-  return lanes != nullptr && lanes->makes_canonical_nans &&
-         instr.lanes->result == instr.results[0]->dtype() && (old == nullptr || old == instr.results[0]);
+Data apply_lanes(const LaneKernel& kernel, const std::vector<Data>& operands) {
+  return apply_once(kernel, operands, 0);
 }
 
 }  // namespace pypto::jit::registers

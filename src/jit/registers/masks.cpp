@@ -4,31 +4,22 @@
 namespace pypto::jit::registers {
 namespace {
 
-int64_t lane_width(const Instr& update) { return width(update.args[1]->dtype()); }
-
-bool create(Body& body, const Instr& instr) {
+void create(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], Mask::known(*static_cast<const MaskBits*>(instr.plan.get())));
-  return true;
 }
 
-bool update(Body& body, const Instr& instr) {
-  const int64_t size = lane_width(instr);
-  if (body.trip.full_masks.contains(&instr)) {
-    body.values.set(instr.results[0], Mask::known(first_lanes(kRegisterBytes, size)));
-  } else if (instr.args[0]->is_constant()) {
-    body.values.set(instr.results[0],
-                    Mask::known(first_lanes(static_cast<uint32_t>(instr.args[0]->integer), size)));
-  } else {
-    const Operand end = body.e.binary("mul", lane_count(body.values.scalar(instr.args[0])), i64(size));
-    body.values.set(instr.results[0],
-                    Mask::leading(body.e.intrinsic("umin", {end, i64(kRegisterBytes)}), size));
-  }
-  return true;
+void leading(Body& body, const Instr& instr) {
+  const Value* count = instr.args[0];
+  const int64_t size = instr.args[1]->integer;
+  body.values.set(instr.results[0],
+                  count->is_constant()
+                      ? Mask::known(first_lanes(count->integer, size))
+                      : Mask::leading(body.e.binary("mul", body.values.scalar(count), i64(size)), size));
 }
 
 // On lanes where all operands have them, which keeps comparisons' results in the CPU's own masks.
 template <auto Combine>
-bool bitwise(Body& body, const Instr& instr) {
+void bitwise(Body& body, const Instr& instr) {
   std::vector<Mask> masks;
   int64_t granule = 8;
   for (const Value* arg : instr.args) {
@@ -39,7 +30,6 @@ bool bitwise(Body& body, const Instr& instr) {
   const Operand result =
       Combine(body.e, operands.front(), operands[operands.size() > 2 ? 1 : 0], operands.back());
   body.values.set(instr.results[0], granule > 1 ? Mask::of_flags(result) : Mask::of_bytes(result));
-  return true;
 }
 
 using In = const Operand&;
@@ -57,19 +47,12 @@ Operand chosen(Emitter& e, In a, In b, In governing) {
   return e.binary("xor", just_one(e, a, b, governing), b);
 }
 
-const Inliners kInliners{
-    {"vf.create_mask", create},          {"vf.update_mask", update},
-    {"vf.mask.and_", bitwise<both>},     {"vf.mask.move", bitwise<both>},
-    {"vf.mask.or_", bitwise<either>},    {"vf.mask.xor", bitwise<just_one>},
-    {"vf.mask.not_", bitwise<opposite>}, {"vf.mask.select", bitwise<chosen>},
+const Printers kPrinters{
+    {"vf.create_mask", {create}},          {low::kLeadingMask, {leading}},
+    {"vf.mask.and_", {bitwise<both>}},     {"vf.mask.move", {bitwise<both>}},
+    {"vf.mask.or_", {bitwise<either>}},    {"vf.mask.xor", {bitwise<just_one>}},
+    {"vf.mask.not_", {bitwise<opposite>}}, {"vf.mask.select", {bitwise<chosen>}},
 };
 
 }  // namespace
-
-Operand lane_count(const Operand& argument) {
-  return Emitter::current().binary("and", argument, i64(UINT32_MAX));
-}
-
-int64_t full_count(const Instr& update) { return kRegisterBytes / lane_width(update); }
-
 }  // namespace pypto::jit::registers

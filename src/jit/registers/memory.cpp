@@ -1,306 +1,218 @@
-// Loads and stores. Each tests its whole footprint against its tile's window, unless the test of a usual
-// trip has. Whatever fails goes to the precompiled step, which knows the finer rules.
+// Places, loads, stores and copies. The precondition has tested them all.
 #include "jit/lanes.h"
 #include "jit/registers/body.h"
-#include "machine/spaces.h"
-#include "ops/vf/memory/indexed.h"
-#include "ops/vf/memory/transfers.h"
+#include "machine/region_inputs.h"
+#include "numeric/distributions.h"
 
 namespace pypto::jit::registers {
 namespace {
 
-using namespace vf;
+using namespace low;
 
-constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
+constexpr int kBlocks = kRegisterBytes / kBlockBytes;
 
-Operand address_of(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
-  const Operand elements =
-      e.binary("mul", body.values.scalar(instr.args[kElements]), i64(width(instr.args[kTile]->dtype())));
-  return e.binary(
-      "add", e.binary("add", body.tile_address(instr.args[kTile]), body.values.scalar(instr.args[kBytes])),
-      elements);
+Operand integer(Body& body, const Instr& instr, size_t arg) {
+  return instr.args[arg] != nullptr ? body.values.scalar(instr.args[arg]) : i64(0);
 }
 
-// `bytes` bytes from an instruction's address.
-class Footprint {
- public:
-  Footprint(Body& body, const Instr& instr, const Operand& bytes, int64_t alignment)
-      : body_(body),
-        e_(body.e),
-        instr_(instr),
-        bytes_(bytes),
-        alignment_(alignment),
-        address_(address_of(body, instr)) {
-    offset_ = e_.binary("sub", address_, field(offsetof(UbWindow, address), 0));
-    end_ = e_.binary("add", offset_, bytes);
-    // One test for an offset that is negative, huge or misaligned.
-    is_sane_ = e_.compare("eq", e_.binary("and", offset_, i64(~(kUbBytes - alignment))), i64(0));
-    memory_ = body.details->has_windows ? e_.load({Element::Pointer}, window(offsetof(UbWindow, memory)), 8)
-                                        : body.ub;
-  }
+Operand as_pointer(Body& body, const Instr& instr) {
+  return body.e.cast("inttoptr", integer(body, instr, 0), Element::Pointer);
+}
 
-  Operand is_readable() { return e_.binary("and", is_sane_, e_.compare("sle", end_, readable())); }
-  Operand pointer() { return e_.offset(memory_, offset_); }
+template <size_t Base>
+void place_in(Body& body, const Instr& instr) {
+  body.values.set(instr.results[0],
+                  Data{body.e.offset(body.input(Base, Element::Pointer), integer(body, instr, 0))});
+}
 
-  Operand pointer_for_reading() {
-    const Operand fine = is_readable();
-    if (const std::optional<Operand> usual = settled(fine)) return *usual;
-    const Operand chosen = e_.variable({Element::Pointer});
-    e_.store(pointer(), chosen);
-    const Label done = body_.rehearse_unless(fine, instr_);
-    e_.store(e_.offset(body_.ub, address_), chosen);
-    e_.place(done);
-    return e_.load({Element::Pointer}, chosen);
-  }
+Operand pointer_of(Body& body, const Instr& instr) {
+  static_assert(int{AccessArg::Place} == int{RectArg::Place} &&
+                int{AccessArg::Offset} == int{RectArg::Offset});
+  return body.e.offset(integer(body, instr, AccessArg::Place), integer(body, instr, AccessArg::Offset));
+}
 
-  // `store(pointer)` may read the bytes, and leave some as they are. A window that has anything writable
-  // has all its readable bytes writable.
-  template <class Store>
-  void update(const Store& store) {
-    const Operand fine = e_.binary("and", is_readable(), is_writable());
-    if (const std::optional<Operand> usual = settled(fine))
-      return body_.trip.is_probing() ? void() : store(*usual);
-    const Label done = body_.call_back_unless(fine, instr_);
-    store(pointer());
-    e_.place(done);
-  }
+void call(Body& body, size_t function, const std::vector<Operand>& args) {
+  std::vector<std::string> texts;
+  for (const Operand& arg : args) texts.push_back(to_string(arg));
+  body.e.statement({"call void ", body.input(function, Element::Pointer).text, "(", join(texts), ")"});
+}
 
-  // Writes every byte, from what `make()` returns.
-  template <class Make>
-  void overwrite(const Make& make) {
-    const Operand filled = readable();
-    const Operand adjoins = e_.binary("and", is_sane_, e_.compare("sle", offset_, filled));
-    const Operand fine = e_.binary("and", adjoins, is_writable());
-    if (const std::optional<Operand> usual = settled(fine, writable()))
-      return body_.trip.is_probing() ? void() : store_or_stream(make(), *usual);
-    const Label done = body_.call_back_unless(fine, instr_);
-    store_or_stream(make(), pointer());
-    if (body_.details->has_windows)
-      e_.store(e_.intrinsic("smax", {filled, end_}), window(offsetof(UbWindow, readable)), 8);
-    e_.place(done);
-  }
+bool is_whole(const Instr& access) {
+  return access.args[AccessArg::Length] == access.args[AccessArg::Footprint];
+}
 
- private:
-  // Its pointer, if the test of a usual trip sees to it that the access is `fine`.
-  std::optional<Operand> settled(const Operand& fine,
-                                 const std::optional<Operand>& fills_up_to = std::nullopt) {
-    if (body_.trip.is_probing())
-      body_.trip.settle({&instr_, pointer(), offset_, bytes_, alignment_, readable(), fills_up_to}, fine);
-    return body_.trip.pointer(instr_);
-  }
-
-  void store_or_stream(const Operand& value, const Operand& target) {
-    if (!value.is_vector() || alignment_ < kBlockBytes || !body_.may_stream_to(instr_.args[kTile]))
-      return e_.store(value, target);
-    e_.store_or_stream(value, target, e_.compare("ne", field(offsetof(UbWindow, is_streamed), 0), i64(0)),
-                       kBlockBytes);
-  }
-
-  Operand window(int64_t member) { return e_.offset(body_.window(instr_.args[kTile]), member); }
-  Operand field(int64_t member, int64_t for_all_of_ub) {
-    return body_.details->has_windows ? e_.load({Element::I64}, window(member), 8) : i64(for_all_of_ub);
-  }
-  Operand readable() {
-    const auto found = body_.trip.filled.find(instr_.args[kTile]);
-    return body_.trip.is_probing() && found != body_.trip.filled.end()
-               ? found->second
-               : field(offsetof(UbWindow, readable), kUbBytes);
-  }
-  Operand writable() { return field(offsetof(UbWindow, writable), kUbBytes); }
-  Operand is_writable() { return e_.compare("sle", end_, writable()); }
-
-  Body& body_;
-  Emitter& e_;
-  const Instr& instr_;
-  Operand bytes_;
-  int64_t alignment_;
-  Operand address_;
-  Operand offset_;
-  Operand end_;
-  Operand is_sane_;
-  Operand memory_;
-};
-
-bool read(Body& body, const Instr& instr) {
+// Where all of a read's footprint can be read. Only GM has no slack at its end.
+Operand readable(Body& body, const Instr& read) {
   Emitter& e = body.e;
-  const auto pattern = static_cast<LoadPattern>(instr.args[kPattern]->integer);
-  const int64_t unit = instr.args[kUnit]->integer;
+  const Operand pointer = pointer_of(body, read);
+  Value* place = read.args[AccessArg::Place];
+  if (is_whole(read) || !is_in_gm(place)) return pointer;
+  const Instr& storage = *root_of(place)->producer;
+  const int64_t footprint = read.args[AccessArg::Footprint]->integer;
+  const Operand length = integer(body, read, AccessArg::Length);
+  const Operand end =
+      e.offset(body.values.scalar(storage.results[0]), integer(body, storage, StorageArg::Bytes));
+  const Operand fits =
+      e.binary("and", e.compare("ne", length, i64(0)), e.compare("ule", e.offset(pointer, footprint), end));
+  const Operand chosen = e.variable({Element::Pointer});
+  const Label done = e.label();
+  e.store(pointer, chosen);
+  e.jump_if(fits, done, Emitter::Odds::Likely);
+  const Operand copy = e.variable({Element::I8, static_cast<int>(footprint)});
+  call(body, offsetof(RegionInputs, copy), {copy, i64(0), pointer, i64(0), i64(1), length, i64(0), i64(0)});
+  e.store(copy, chosen);
+  e.place(done);
+  return e.load({Element::Pointer}, chosen);
+}
+
+// For each block: whether the mask has any of its bits.
+Operand active_blocks(Body& body, const Value* mask) {
+  if (mask == nullptr) return constant({Element::I1, kBlocks}, 1);
+  return body.e.compare("ne", body.e.bitcast(body.values.mask(mask).bytes(), {Element::I32, kBlocks}),
+                        i32(0));
+}
+
+void read_blocks(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  const Operand active = active_blocks(body, instr.args[AccessArg::Mask]);
+  const Shape words{Element::I32, kBlockBytes / 4};
+  Operand pointer = pointer_of(body, instr);
+  std::vector<Operand> blocks;
+  for (int block = 0; block < kBlocks;
+       ++block, pointer = e.offset(pointer, integer(body, instr, AccessArg::Stride)))
+    blocks.push_back(e.select(e.extract(active, i32(block)), e.load(words, pointer), constant(words, 0)));
+  body.values.set(instr.results[0], Data{e.concatenate(std::move(blocks))});
+}
+
+void read(Body& body, const Instr& instr) {
+  if (instr.args[AccessArg::Stride] != nullptr) return read_blocks(body, instr);
+  Emitter& e = body.e;
+  const Value* result = instr.results[0];
+  const Operand pointer = readable(body, instr);
+  const Value* given = instr.args[AccessArg::Pattern];
+  const auto pattern = given != nullptr ? static_cast<LoadPattern>(given->integer) : LoadPattern::Whole;
+  if (pattern == LoadPattern::Whole || pattern == LoadPattern::Unaligned)
+    return body.values.load(result, pointer);
+  const int64_t unit = instr.args[AccessArg::Unit]->integer;
+  const Element element = integer_element(8 * unit);
+  if (pattern == LoadPattern::Broadcast) return body.values.set(result, Data{e.load({element}, pointer)});
   const int64_t bytes = footprint(pattern, unit);
-  const Operand pointer = Footprint(body, instr, i64(bytes), alignment(pattern, unit)).pointer_for_reading();
-  const Shape lanes = integer_lanes(unit);
-  const auto load_units = [&] { return e.load({lanes.element, static_cast<int>(bytes / unit)}, pointer); };
-  switch (pattern) {
-    case LoadPattern::Whole:
-    case LoadPattern::Unaligned:
-      body.values.set(instr.results[0], Data{e.load(lane_shape(instr.results[0]->dtype()), pointer)});
-      break;
-    case LoadPattern::Broadcast:
-      body.values.set(instr.results[0], Data{e.load({lanes.element}, pointer)});
-      break;
-    case LoadPattern::Unpack:
-    case LoadPattern::Unpack4:
-      body.values.set(
-          instr.results[0],
-          Data{e.resize(load_units(), integer_element(8 * unit * kRegisterBytes / bytes), false)});
-      break;
-    default:
-      const Operand units = load_units();
-      for (size_t part = 0; part < instr.results.size(); ++part) {
-        std::vector<int64_t> sources = sequence(lanes.lanes, static_cast<int64_t>(part) * lanes.lanes);
-        for (int64_t& lane : sources) lane = source_unit(pattern, unit, lane);
-        body.values.set(instr.results[part], Data{e.shuffle(units, sources)});
-      }
+  const Operand units = e.load({element, static_cast<int>(bytes / unit)}, pointer);
+  if (pattern == LoadPattern::Unpack || pattern == LoadPattern::Unpack4)
+    return body.values.set(result,
+                           Data{e.resize(units, integer_element(8 * unit * kRegisterBytes / bytes), false)});
+  const int lanes = result->type.count > 0 ? static_cast<int>(result->type.count) : integer_lanes(unit).lanes;
+  for (size_t part = 0; part < instr.results.size(); ++part) {
+    std::vector<int64_t> sources = sequence(lanes, static_cast<int64_t>(part) * lanes);
+    for (int64_t& lane : sources) lane = source_unit(pattern, unit, lane);
+    body.values.set(instr.results[part], Data{e.shuffle(units, sources)});
   }
-  return true;
 }
 
-// What a store of every lane writes.
-Operand stored_units(Body& body, const Instr& instr, StorePattern pattern, int64_t unit) {
+// What a write of every lane would leave.
+Operand written_units(Body& body, const Instr& instr) {
   Emitter& e = body.e;
-  const DType dtype = instr.args[kData]->dtype();
-  const Shape shape =
-      pattern == StorePattern::Whole && unit == width(dtype) ? lane_shape(dtype) : integer_lanes(unit);
-  Data data = body.values.data(instr.args[kData]);
-  if (data.loose == DType::Fp32) data = {canonical_behind_test(data.number(DType::Fp32))};
+  const Value* source = instr.args[AccessArg::Data];
+  if (source->is(Kind::Mask) || source->dtype() == DType::Bool) return body.values.in_memory(source);
+  Data data = body.values.data(source);
+  if (data.loose == DType::Fp32 && data.bits.is_vector())
+    data = {canonical_behind_test(data.number(DType::Fp32))};
+  if (instr.args[AccessArg::Pattern] == nullptr) return data.as(shape_of(*source));
+  const auto pattern = static_cast<StorePattern>(instr.args[AccessArg::Pattern]->integer);
+  const int64_t unit = instr.args[AccessArg::Unit]->integer;
+  const Shape shape = pattern == StorePattern::Whole && unit == width(source->dtype()) ? shape_of(*source)
+                                                                                       : integer_lanes(unit);
   Operand lanes = data.as(shape);
   if (pattern == StorePattern::Whole) return lanes;
   if (pattern == StorePattern::First) return e.extract(lanes, i32(0));
   if (pattern != StorePattern::Interleave)
     return e.resize(lanes, integer_element(8 * footprint(pattern, unit) / shape.lanes), false);
-  return e.shuffle(lanes, body.values.data(instr.args[kSecondData]).as(shape), interleaving(shape.lanes));
+  return e.shuffle(lanes, body.values.data(instr.args[AccessArg::Second]).as(shape),
+                   interleaving(shape.lanes));
 }
 
-// The bytes belong to this core, so writing inactive lanes back is safe. Masked stores of narrow lanes are
-// very slow before AVX-512.
+// UB belongs to this core, so writing inactive lanes back is safe. Masked stores are very slow before
+// AVX-512.
 void store_active(Emitter& e, const Operand& value, const Operand& pointer, const Operand& active) {
   e.store(e.select(active, value, e.load(value.shape, pointer)), pointer);
 }
 
-bool write(Body& body, const Instr& instr) {
-  const auto pattern = static_cast<StorePattern>(instr.args[kPattern]->integer);
-  const int64_t unit = instr.args[kUnit]->integer;
-  Footprint bytes(body, instr, i64(footprint(pattern, unit)), alignment(pattern, unit));
-  if (instr.args[kMask] == nullptr || body.values.mask(instr.args[kMask]).is_full(unit)) {
-    bytes.overwrite([&] { return stored_units(body, instr, pattern, unit); });
-  } else {
-    bytes.update([&](const Operand& pointer) {
-      store_active(body.e, stored_units(body, instr, pattern, unit), pointer,
-                   body.values.mask(instr.args[kMask]).flags(unit));
-    });
+// A piece for each bit of the length. Rows tend to have one length, so the branches are predicted.
+void store_leading(Emitter& e, const Operand& value, const Operand& pointer, const Operand& length) {
+  const Operand copy = e.variable(value.shape);
+  e.store(value, copy, kBlockBytes);
+  const int smallest = bits(value.element()) / 8;
+  for (int piece = value.lanes() * smallest; piece >= smallest; piece /= 2) {
+    const Label next = e.label();
+    e.jump_if(e.compare("eq", e.binary("and", length, i64(piece)), i64(0)), next);
+    const Operand done = e.binary("and", length, i64(-2 * piece));
+    e.store(e.load({Element::I8, piece}, e.offset(copy, done)), e.offset(pointer, done));
+    e.place(next);
   }
-  return true;
 }
 
-bool read_mask(Body& body, const Instr& instr) {
+void write_blocks(Body& body, const Instr& instr) {
   Emitter& e = body.e;
-  const auto dist = static_cast<LoadDist>(instr.args[kPattern]->integer);
-  if (dist != LoadDist::NORM) return false;
-  const Operand pointer = Footprint(body, instr, i64(kMaskBytes), kBlockBytes).pointer_for_reading();
-  body.values.set(instr.results[0], Mask::of_bytes(e.load({Element::I8, kMaskBytes}, pointer)));
-  return true;
+  const Operand active = active_blocks(body, instr.args[AccessArg::Mask]);
+  const Operand words = body.values.data(instr.args[AccessArg::Data]).as(integer_lanes(4));
+  Operand pointer = pointer_of(body, instr);
+  for (int block = 0; block < kBlocks;
+       ++block, pointer = e.offset(pointer, integer(body, instr, AccessArg::Stride)))
+    store_active(e, e.shuffle(words, sequence(kBlockBytes / 4, block * kBlockBytes / 4)), pointer,
+                 e.extract(active, i32(block)));
 }
 
-Operand block_pitch(Body& body, const Instr& instr) {
-  return body.e.binary("mul",
-                       body.e.binary("and", body.values.scalar(instr.args[kAfterAddress]), i64(UINT16_MAX)),
-                       i64(kBlockBytes));
-}
-
-Footprint all_blocks(Body& body, const Instr& instr, const Operand& pitch) {
-  const Operand last = body.e.binary("mul", pitch, i64(StridedBlocks::kCount - 1));
-  return {body, instr, body.e.binary("add", last, i64(kBlockBytes)), kBlockBytes};
-}
-
-bool read_blocks(Body& body, const Instr& instr) {
+void write(Body& body, const Instr& instr) {
+  if (instr.args[AccessArg::Stride] != nullptr) return write_blocks(body, instr);
   Emitter& e = body.e;
-  if (!body.values.mask(instr.args[kAfterAddress + 1]).is_full(8)) return false;
-  const Operand pitch = block_pitch(body, instr);
-  Operand pointer = all_blocks(body, instr, pitch).pointer_for_reading();
-  std::vector<Operand> blocks;
-  for (int64_t block = 0; block < StridedBlocks::kCount; ++block, pointer = e.offset(pointer, pitch)) {
-    blocks.push_back(e.load({Element::I32, kBlockBytes / 4}, pointer));
+  const Operand value = written_units(body, instr);
+  const Operand pointer = pointer_of(body, instr);
+  if (const Value* mask = instr.args[AccessArg::Mask])
+    return store_active(e, value, pointer,
+                        body.values.mask(mask).flags(instr.args[AccessArg::Unit]->integer));
+  if (!is_whole(instr)) return store_leading(e, value, pointer, integer(body, instr, AccessArg::Length));
+  const Value* streams = instr.args[AccessArg::Streams];
+  if (streams == nullptr || (!is_made_by(streams, kSelect) && !streams->is_constant()))
+    return e.store(value, pointer);
+  const int64_t alignment = (streams->is_constant() ? streams : field(streams, 1))->integer;
+  if (alignment == 0 || instr.args[AccessArg::Footprint]->integer < alignment) return e.store(value, pointer);
+  e.store_or_stream(value, pointer, e.compare("ne", body.values.scalar(streams), i64(0)),
+                    static_cast<int>(alignment));
+}
+
+void transfer(Body& body, const Instr& instr) {
+  const Instr& to = *instr.args[CopyArg::To]->producer;
+  const Instr& from = *instr.args[CopyArg::From]->producer;
+  std::vector<Operand> args{integer(body, instr, CopyArg::To),   integer(body, to, RectArg::Pitch),
+                            integer(body, instr, CopyArg::From), integer(body, from, RectArg::Pitch),
+                            integer(body, to, RectArg::Rows),    integer(body, to, RectArg::Bytes)};
+  // So that a loop of copies polls for Ctrl-C often enough.
+  body.call_backs.count_trip(i32(64));
+  if (instr.args[CopyArg::Sum] != nullptr) {
+    args.push_back(integer(body, instr, CopyArg::Sum));
+    return call(body, offsetof(RegionInputs, add), args);
   }
-  body.values.set(instr.results[0], Data{e.concatenate(std::move(blocks))});
-  return true;
+  args.insert(args.end(), {body.e.resize(integer(body, to, RectArg::Streams), Element::I64, false),
+                           integer(body, instr, CopyArg::Ahead)});
+  call(body, offsetof(RegionInputs, copy), args);
 }
 
-bool write_blocks(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
-  const Mask mask = body.values.mask(instr.args[kAfterAddress + 1]);
-  const Operand pitch = block_pitch(body, instr);
-  all_blocks(body, instr, pitch).update([&](Operand pointer) {
-    const Operand lanes = body.values.data(instr.args[kData]).as(integer_lanes(4));
-    const Operand words = e.bitcast(mask.bytes(), {Element::I32, StridedBlocks::kCount});
-    for (int64_t block = 0; block < StridedBlocks::kCount; ++block, pointer = e.offset(pointer, pitch)) {
-      const Operand value = e.shuffle(lanes, sequence(kBlockBytes / 4, block * kBlockBytes / 4));
-      if (mask.is_full(8)) e.store(value, pointer);
-      else store_active(e, value, pointer, e.compare("ne", e.extract(words, i32(block)), i32(0)));
-    }
-  });
-  return true;
-}
-
-// The first `bytes` bytes of a register, as a mask of its lanes.
-Operand leading_lanes(Body& body, const Value* bytes, int64_t width) {
-  Emitter& e = body.e;
-  const Operand end =
-      e.intrinsic("smin", {e.intrinsic("smax", {body.values.scalar(bytes), i64(0)}), i64(kRegisterBytes)});
-  return Mask::leading(end, width).flags(width);
-}
-
-bool write_leading(Body& body, const Instr& instr) {
-  const Value* source = instr.args[kAfterAddress];
-  const Value* count = instr.args[kAfterAddress + 1];
-  const int64_t size = width(source->dtype());
-  const auto lanes = [&] { return body.values.data(source).as(lane_shape(source->dtype())); };
-  Footprint bytes(body, instr, i64(kRegisterBytes), size);
-  if (count->is_constant() && count->integer == kRegisterBytes) {
-    bytes.overwrite(lanes);
-  } else {
-    bytes.update([&](const Operand& pointer) {
-      store_active(body.e, lanes(), pointer, leading_lanes(body, count, size));
-    });
-  }
-  return true;
-}
-
-bool gather(Body& body, const Instr& instr) {
-  Emitter& e = body.e;
-  const IndexedLayout layout(instr.args[kElementBytes]->integer, instr.args[kIndices]->dtype());
-  if (layout.element > 4) return false;
-  const Shape slots = integer_lanes(layout.slot);
-  const Operand active = body.values.mask(instr.args[kIndexedMask]).flags(layout.slot);
-  const Operand indices = e.select(
-      active, e.resize(body.values.data(instr.args[kIndices]).as(slots), Element::I32, false), i32(0));
-  const Shape one{Element::I32};
-  const Operand highest =
-      e.resize(e.intrinsic("vector.reduce.umax", {indices.shape}, &one, {indices}), Element::I64, false);
-  // Whole words, because CPUs gather nothing narrower.
-  Footprint table(body, instr, e.binary("add", e.binary("mul", highest, i64(layout.element)), i64(4)),
-                  kBlockBytes);
-
-  // Both paths leave the result in its cell.
-  const Value* result = instr.results[0];
-  const Label done = body.call_back_unless(table.is_readable(), instr);
-  const Operand pointers = e.offset(table.pointer(), e.binary("mul", indices, i32(layout.element)));
-  const Operand words = e.masked_load(pointers, constant(active.shape, 1), constant(indices.shape, 0));
-  const Operand elements =
-      e.resize(e.resize(words, integer_element(8 * layout.element), false), slots.element, false);
-  e.store(e.select(active, elements, constant(slots, 0)), body.values.cell(result));
-  e.place(done);
-  body.values.read_cell(result);
-  return true;
-}
-
-const Inliners kInliners{
-    {"vf.read", read},
-    {"vf.write", write},
-    {"vf.read.mask", read_mask},
-    {"vf.read.blocks", read_blocks},
-    {"vf.write.blocks", write_blocks},
-    {"vf.write.leading", write_leading},
-    {"vf.read.indexed", gather},
+const Printers kPrinters{
+    {kTile, {place_in<offsetof(RegionInputs, ub)>}},
+    {kScratch, {place_in<offsetof(RegionInputs, scratch)>}},
+    {kStorage, {[](Body& body, const Instr& instr) {
+       body.values.set(instr.results[0], Data{as_pointer(body, instr)});
+     }}},
+    {kRect, {[](Body& body, const Instr& instr) {
+       body.values.set(instr.results[0], Data{pointer_of(body, instr)});
+     }}},
+    {kDefinition, {[](Body&, const Instr&) {}}},
+    {kReadConstant,
+     {[](Body& body, const Instr& instr) { body.values.load(instr.results[0], as_pointer(body, instr)); }}},
+    {kPrefetch, {[](Body& body, const Instr& instr) { body.e.prefetch(as_pointer(body, instr), 2); }}},
+    {kRead, {read}},
+    {kWrite, {write}},
+    {kCopy, {transfer}},
 };
 
 }  // namespace

@@ -1,8 +1,12 @@
 // Reductions of one register, in the order that numeric/reduce.h describes.
+#include <algorithm>
+
+#include "analysis/scalar_function.h"
 #include "jit/lanes.h"
 #include "jit/registers/body.h"
 #include "numeric/reduce.h"
 #include "ops/vf/instructions.h"
+#include "ops/vf/saturation.h"
 
 namespace pypto::jit::registers {
 namespace {
@@ -19,6 +23,48 @@ Operand pairwise(Emitter& e, Operand lanes, int results, const Combine& combine)
     lanes = combine(even, e.shuffle(lanes, sequence(half, 1, 2)));
   }
   return lanes;
+}
+
+// Where the order does not matter: whole CPU registers meet first.
+template <class Combine>
+Operand by_halves(Emitter& e, Operand lanes, const Combine& combine) {
+  for (int half = lanes.lanes() / 2; half > 0; half /= 2) {
+    const Operand low = e.shuffle(lanes, sequence(half));
+    lanes = combine(low, e.shuffle(lanes, sequence(half, half)));
+  }
+  return e.extract(lanes, i32(0));
+}
+
+// As `pairwise`, to one result. A CPU shuffles fastest within 16 bytes, so the partial results are left in
+// whatever order that gives; `nodes` says where each is.
+template <class Combine>
+Operand tree(Emitter& e, Operand lanes, const Combine& combine) {
+  const int per_register = 8 * Target().vector_bytes() / bits(lanes.element());
+  const int per_quarter = 128 / bits(lanes.element());
+  std::vector<int64_t> nodes = sequence(lanes.lanes());
+  while (lanes.lanes() > 1) {
+    const int count = lanes.lanes();
+    const auto partner = [&](int64_t lane) {
+      return std::ranges::find(nodes, nodes[lane] ^ 1) - nodes.begin();
+    };
+    std::vector<int64_t> evens;
+    for (int64_t lane = 0; lane < count; ++lane) {
+      if (nodes[lane] % 2 == 0) evens.push_back(lane);
+    }
+    std::ranges::stable_sort(evens, {}, [&](int64_t lane) {
+      return std::pair(lane / (2 * per_register), lane % per_register / per_quarter);
+    });
+    std::vector<int64_t> odds;
+    std::vector<int64_t> parents;
+    for (const int64_t lane : evens) {
+      odds.push_back(partner(lane));
+      parents.push_back(nodes[lane] / 2);
+    }
+    const Operand first = e.shuffle(lanes, evens);
+    lanes = combine(first, e.shuffle(lanes, odds));
+    nodes = std::move(parents);
+  }
+  return e.extract(lanes, i32(0));
 }
 
 // A register that starts with these lanes and goes on with zeros.
@@ -97,7 +143,7 @@ Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order
   return {e.insert(e.insert(constant(keys.shape, 0), order.value(best), i32(0)), index, i32(1))};
 }
 
-bool reduce(Body& body, const Instr& instr) {
+void reduce(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const DType dtype = instr.args[Reduce::Source]->dtype();
   const auto reduction = static_cast<Reduction>(instr.args[Reduce::Operation]->integer);
@@ -109,13 +155,31 @@ bool reduce(Body& body, const Instr& instr) {
   const Operand source =
       e.broadcast(body.values.data(instr.args[Reduce::Source]).any_number(dtype), shape.lanes);
   const Operand lanes = e.select(active, source, constant(shape, kernel.identity));
-  body.values.set(instr.results[0], reduction == Reduction::Sum
-                                        ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
-                                        : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block));
-  return true;
+  Data result = reduction == Reduction::Sum ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
+                                            : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block);
+  // That leaves zeros as they are, and the small number that is an extreme's lane.
+  if (dtype == DType::Fp16 && saturates(body.control, SaturationFlagMode::FLOAT))
+    result = apply_lanes(lane_kernel("saturate", dtype), {result});
+  body.values.set(instr.results[0], result);
 }
 
-const Inliners kInliners{{"vf.reduce", reduce}};
+void fold(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  const DType dtype = instr.lanes->dtype;
+  const Operand all =
+      e.broadcast(body.values.data(instr.args[0]).any_number(dtype), shape_of(*instr.args[0]).lanes);
+  const Operand lanes =
+      e.shuffle(all, sequence(static_cast<int>(instr.args[2]->integer), instr.args[1]->integer));
+  const std::optional<DType> loose = is_float(dtype) ? std::optional(dtype) : std::nullopt;
+  const auto combine = [&](const Operand& a, const Operand& b) {
+    return apply_lanes(*instr.lanes, {{a, loose}, {b, loose}}).number(dtype);
+  };
+  const bool has_order = is_float(dtype) && scalar_function(*instr.lanes) == ScalarFunction::Add;
+  body.values.set(instr.results[0],
+                  Data{has_order ? tree(e, lanes, combine) : by_halves(e, lanes, combine), loose});
+}
+
+const Printers kPrinters{{"vf.reduce", {reduce}}, {low::kFold, {fold}}};
 
 }  // namespace
 }  // namespace pypto::jit::registers

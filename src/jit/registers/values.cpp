@@ -10,15 +10,7 @@ namespace {
 
 constexpr Shape kMaskShape{Element::I8, kMaskBytes};
 
-Shape stored_shape(const Value& value) {
-  if (value.is(Kind::Scalar)) return {element_of(value.dtype())};
-  return value.is(Kind::Mask) ? kMaskShape : lane_shape(value.dtype());
-}
-
-std::variant<Data, Mask> from_stored(const Value& value, const Operand& stored) {
-  if (value.is(Kind::Mask)) return Mask::of_bytes(stored);
-  return Data{stored};
-}
+int size_in_bits(Shape shape) { return std::max(shape.lanes, 1) * bits(shape.element); }
 
 template <class Function>
 Operand table(Element element, int64_t lanes, const Function& entry) {
@@ -38,6 +30,13 @@ Shape lane_shape(DType dtype) {
   return dtype == DType::Fp32 ? Shape{Element::F32, integers.lanes} : integers;
 }
 
+Shape shape_of(const Value& value) {
+  if (value.is(Kind::Mask)) return kMaskShape;
+  if (value.is(Kind::Scalar) || value.type.count > 0)
+    return {element_of(value.dtype()), static_cast<int>(value.type.count)};
+  return lane_shape(value.dtype());
+}
+
 std::vector<int64_t> interleaving(int n) {
   std::vector<int64_t> lanes = sequence(2 * n);
   for (int64_t& lane : lanes) lane = lane / 2 + lane % 2 * n;
@@ -52,16 +51,18 @@ Operand Data::exact() const {
 Operand Data::as(Shape shape) const {
   Emitter& e = Emitter::current();
   const Operand lanes = exact();
-  return e.bitcast(e.broadcast(lanes, 8 * kRegisterBytes / jit::bits(lanes.element())), shape);
+  return e.bitcast(
+      shape.lanes == 0 ? lanes : e.broadcast(lanes, size_in_bits(shape) / jit::bits(lanes.element())), shape);
 }
 
 Operand Data::number(DType dtype) const {
   Emitter& e = Emitter::current();
-  const Shape shape = lane_shape(dtype);
   const Operand lanes = loose == dtype ? bits : exact();
-  if (!lanes.is_vector() && jit::bits(lanes.element()) == jit::bits(shape.element))
-    return e.bitcast(lanes, {shape.element});
-  return Data{lanes}.as(shape);
+  if (lanes.element() == Element::I1) return lanes;
+  const Element element = lane_shape(dtype).element;
+  if (lanes.is_vector()) return e.bitcast(lanes, {element, size_in_bits(lanes.shape) / jit::bits(element)});
+  return jit::bits(lanes.element()) == jit::bits(element) ? e.bitcast(lanes, {element})
+                                                          : Data{lanes}.as(lane_shape(dtype));
 }
 
 bool Mask::is_full(int64_t width) const {
@@ -114,73 +115,54 @@ Operand Mask::bytes() const {
   return Emitter::current().bitcast(flags(1), kMaskShape);
 }
 
-bool is_tracked(const Value* value) {
-  return value != nullptr && value->role != Role::Constant &&
-         (value->is(Kind::Scalar) || value->is(Kind::Register) || value->is(Kind::Mask));
-}
+Values::Values(Emitter& emitter, const Function& function)
+    : e_(emitter), loose_variables_(variables_with_canonical_nans(function)) {}
 
-Values::Values(Emitter& emitter, const Code& code) : e_(emitter), code_(code) {
-  walk(code.function.body, [&](const Instr& instr) {
-    for (const auto* values : {&instr.args, &instr.results}) {
-      for (const Value* value : *values) {
-        if (is_tracked(value) && value->role == Role::Variable)
-          set(value, from_stored(*value, constant(stored_shape(*value), 0)));
-      }
-    }
-  });
-  for (const Value* parameter : code.function.parameters) {
-    if (is_tracked(parameter)) read_cell(parameter);
-  }
-}
-
-void Values::set(const Value* value, std::variant<Data, Mask> held) {
-  known.insert_or_assign(value, Entry{std::move(held), true});
-}
-
-std::variant<Data, Mask> Values::fetch(const Value* value) {
-  if (value->role == Role::Constant) return Data{constant(stored_shape(*value), encoded(*value))};
-  if (const auto found = known.find(value); found != known.end()) return found->second.held;
-  auto held = from_stored(*value, e_.load(stored_shape(*value), variable(value)));
-  if (saved_loose.contains(value)) std::get<Data>(held).loose = value->dtype();
-  known.emplace(value, Entry{held, false});
-  return held;
+Data Values::data(const Value* value) const {
+  if (value->role == Role::Constant) return Data{constant(shape_of(*value), encoded(*value))};
+  return std::get<Data>(held_.at(value));
 }
 
 const Operand& Values::variable(const Value* value) {
   const auto found = variables_.find(value);
-  return found != variables_.end() ? found->second : variables_[value] = e_.variable(stored_shape(*value));
+  return found != variables_.end() ? found->second : variables_[value] = e_.variable(shape_of(*value));
 }
 
-Operand Values::stored_form(const Value* value, bool may_be_loose) {
+Operand Values::full_form(const Value* value, bool may_be_loose) const {
   if (value->is(Kind::Mask)) return mask(value).bytes();
-  const Data held = data(value);
-  if (value->is(Kind::Scalar)) return held.exact();
-  return (may_be_loose ? Data{held.number(value->dtype())} : held).as(stored_shape(*value));
+  return (may_be_loose ? Data{data(value).number(value->dtype())} : data(value)).as(shape_of(*value));
 }
 
-void Values::save(const ValueSet& values) {
-  for (const Value* value : values) {
-    const auto found = known.find(value);
-    if (found == known.end() || !std::exchange(found->second.is_unsaved, false)) continue;
-    e_.store(stored_form(value, saved_loose.contains(value)), variable(value));
-  }
+void Values::set_full_form(const Value* value, const Operand& operand, bool is_loose) {
+  if (value->is(Kind::Mask)) set(value, Mask::of_bytes(operand));
+  else set(value, Data{operand, is_loose ? std::optional(value->dtype()) : std::nullopt});
 }
 
-void Values::forget(const ValueSet& values) {
-  for (const Value* value : values) known.erase(value);
+void Values::assign(const Value* variable, const Value* value) {
+  e_.store(e_.bitcast(full_form(value, loose_variables_.contains(variable)), shape_of(*variable)),
+           this->variable(variable));
 }
 
-void Values::write_cell(const Value* value) {
-  const Operand stored = stored_form(value, false);
-  e_.store(stored.element() == Element::I1 ? e_.resize(stored, Element::I8, false) : stored, cell(value));
+void Values::copy(const Value* result, const Value* source) {
+  if (source->role == Role::Variable)
+    set_full_form(result, e_.load(shape_of(*source), variable(source)), loose_variables_.contains(source));
+  else if (source->is(Kind::Mask)) set(result, mask(source));
+  else set(result, data(source));
 }
 
-void Values::read_cell(const Value* value) {
-  const Shape shape = stored_shape(*value);
-  const Operand stored = shape.element == Element::I1 ? e_.compare("ne", e_.load({Element::I8}, cell(value)),
-                                                                   constant({Element::I8}, 0))
-                                                      : e_.load(shape, cell(value));
-  set(value, from_stored(*value, stored));
+Operand Values::in_memory(const Value* value) const {
+  const Operand full = full_form(value, false);
+  if (full.element() != Element::I1) return full;
+  return full.is_vector() ? e_.bitcast(full, {Element::I8, full.lanes() / 8})
+                          : e_.resize(full, Element::I8, false);
+}
+
+void Values::load(const Value* value, const Operand& pointer) {
+  const Shape shape = shape_of(*value);
+  if (shape.element != Element::I1) return set_full_form(value, e_.load(shape, pointer), false);
+  const Operand bytes = e_.load({Element::I8, shape.lanes / 8}, pointer);
+  set(value,
+      Data{shape.lanes > 0 ? e_.bitcast(bytes, shape) : e_.compare("ne", bytes, constant(bytes.shape, 0))});
 }
 
 }  // namespace pypto::jit::registers

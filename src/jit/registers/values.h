@@ -1,15 +1,15 @@
-// What is known of a vector function's scalars, registers and masks at one point of its code.
+// The scalars, registers and masks of lowered code, as LLVM operands.
 //
-// Between joins a value is an LLVM operand in whatever form made it, so a constant mask costs nothing
-// and a broadcast stays a scalar. Only across a join does it go through a variable.
+// A value stays in whatever form made it, so a constant mask costs nothing and a broadcast stays a scalar.
+// Only a variable holds its full form.
 #pragma once
 
-#include <map>
+#include <unordered_map>
+#include <unordered_set>
 #include <variant>
 
 #include "ir/operands.h"
 #include "jit/emitter.h"
-#include "machine/code.h"
 #include "numeric/mask_bits.h"
 
 namespace pypto::jit::registers {
@@ -17,13 +17,15 @@ namespace pypto::jit::registers {
 // Of a register's lanes: FP32 as floats, and all else as integers.
 Shape lane_shape(DType dtype);
 Shape integer_lanes(int64_t width);
+// Of a scalar, a register, a vector or a mask, in its full form.
+Shape shape_of(const Value& value);
 
 // The lanes 0, n, 1, n + 1 and so on of two vectors of `n`.
 std::vector<int64_t> interleaving(int n);
 
-// A scalar or a data register.
+// A scalar, a data register or a vector.
 struct Data {
-  Operand bits;  // for a register, 256 bytes in any shape, or one lane that stands for all
+  Operand bits;  // all its bytes in any shape, or one lane that stands for all
   // Set if each NaN of that dtype stands for the canonical one. Arithmetic need not care which it is.
   std::optional<DType> loose = std::nullopt;
 
@@ -31,7 +33,7 @@ struct Data {
   std::optional<std::pair<DType, Operand>> relaxed = std::nullopt;
 
   Operand exact() const;
-  // Of a register: all its lanes, with exact bits.
+  // All its lanes, with exact bits.
   Operand as(Shape shape) const;
   // For arithmetic in `dtype`: NaNs may be loose, and one lane may stand for all.
   Operand number(DType dtype) const;
@@ -68,52 +70,36 @@ class Mask {
   MaskBits bits_;
 };
 
-// In the order of their ids, so that the same function always prints the same text.
-struct ById {
-  bool operator()(const Value* a, const Value* b) const { return a->id < b->id; }
-};
-using ValueSet = std::set<const Value*, ById>;
-
-// Values of other kinds stay in the frame.
-bool is_tracked(const Value* value);
+// The variables in which every NaN is the canonical one, so that they can hold them loose.
+std::unordered_set<const Value*> variables_with_canonical_nans(const Function& function);
 
 class Values {
  public:
-  struct Entry {
-    std::variant<Data, Mask> held;
-    bool is_unsaved;
-  };
-  using Known = std::map<const Value*, Entry, ById>;
+  Values(Emitter& emitter, const Function& function);
 
-  // Emits the code that takes the parameters from the frame.
-  Values(Emitter& emitter, const Code& code);
+  Data data(const Value* value) const;
+  const Mask& mask(const Value* value) const { return std::get<Mask>(held_.at(value)); }
+  Operand scalar(const Value* value) const { return data(value).exact(); }
+  void set(const Value* value, std::variant<Data, Mask> held) {
+    held_.insert_or_assign(value, std::move(held));
+  }
 
-  std::variant<Data, Mask> fetch(const Value* value);
-  Data data(const Value* value) { return std::get<Data>(fetch(value)); }
-  Mask mask(const Value* value) { return std::get<Mask>(fetch(value)); }
-  Operand scalar(const Value* value) { return data(value).exact(); }
-  void set(const Value* value, std::variant<Data, Mask> held);
-  void copy(const Value* to, const Value* from) { set(to, fetch(from)); }
+  void assign(const Value* variable, const Value* value);
+  void copy(const Value* result, const Value* source);
 
-  // Around a join: each path saves the values that differ, and the code after it forgets them.
-  void save(const ValueSet& values);
-  void forget(const ValueSet& values);
-
-  // Around a call-back.
-  void write_cell(const Value* value);
-  void read_cell(const Value* value);
-  Operand cell(const Value* value) { return e_.offset(e_.frame, code_.cell(*value)); }
-
-  Known known;
-  ValueSet saved_loose;  // registers whose variables may hold loose NaNs
+  // As a cell, or UB, holds it.
+  Operand in_memory(const Value* value) const;
+  void load(const Value* value, const Operand& pointer);
 
  private:
-  Operand stored_form(const Value* value, bool may_be_loose);
+  Operand full_form(const Value* value, bool may_be_loose) const;
+  void set_full_form(const Value* value, const Operand& operand, bool is_loose);
   const Operand& variable(const Value* value);
 
   Emitter& e_;
-  const Code& code_;
-  std::map<const Value*, Operand, ById> variables_;
+  std::unordered_set<const Value*> loose_variables_;
+  std::unordered_map<const Value*, std::variant<Data, Mask>> held_;
+  std::unordered_map<const Value*, Operand> variables_;
 };
 
 }  // namespace pypto::jit::registers

@@ -21,6 +21,12 @@ void stream_line(Byte* to, const Byte* from) {
 #endif
 }
 
+void publish() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
 void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows,
                int64_t bytes) {
   for (int64_t row = 0; row < rows; ++row, to += to_pitch, from += from_pitch) {
@@ -30,12 +36,10 @@ void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch,
     for (; done + kLineBytes <= bytes; done += kLineBytes) stream_line(to + done, from + done);
     std::memcpy(to + done, from + done, bytes - done);
   }
-#if defined(__SSE2__)
-  _mm_sfence();
-#endif
+  publish();
 }
 
-constexpr StreamingKernels kKernels{copy_rows};
+constexpr StreamingKernels kKernels{copy_rows, publish};
 const bool kProvided = PerIsa<StreamingKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

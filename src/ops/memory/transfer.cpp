@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "machine/caches.h"
 #include "machine/launch.h"
 #include "numeric/kernels.h"
 #include "numeric/streaming.h"
@@ -15,7 +14,7 @@ namespace {
 using namespace transfer;
 
 constexpr int64_t kAllocatorPadding = 512;
-constexpr int64_t kLeastStreamedRun = 1024;
+constexpr int64_t kLongestOverread = 2 * kKiB * kKiB;
 constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
 
 void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
@@ -34,15 +33,20 @@ void stream_rows(Byte* to, const Byte* from, int64_t pitch, const Span& span) {
                                 span.bytes * (dense ? span.rows : 1));
 }
 
+bool is_streamed(const Exec& x, const Span& span) {
+  const int64_t run = span.pitch == span.bytes ? far_mul(span.bytes, span.rows) : span.bytes;
+  return run >= kLeastStreamedRun &&
+         x.capacity(x.access(Use::Writes, kTensor, span)) >= x.core->launch.least_streamed;
+}
+
 // What an atomic store combines elements with; null for a plain store. The control word can make any store
 // atomic.
 const LaneKernel* combiner(const Exec& x, AtomicType atomic) {
   using enum DType;
-  if (atomic == AtomicType::AtomicAdd)
-    return &lane_kernel("add", is_storage_only(x.dtype(kTensor)) ? UInt8 : x.dtype(kTensor));
+  if (atomic == AtomicType::AtomicAdd) return &atomic_sum(x.dtype(kTensor));
   constexpr DType kTypes[] = {Fp32, Fp16, Int16, Int32, Int8, Bf16};
   constexpr std::string_view kFunctions[] = {"add", "max", "min", "add"};
-  const uint64_t type = (x.control->word >> 6) & 7;
+  const uint64_t type = (x.control->word & kAtomicTypeBits) >> 6;
   if (type == 0 || type > std::size(kTypes)) return nullptr;
   return &lane_kernel(kFunctions[(x.control->word >> 9) & 3], kTypes[type - 1]);
 }
@@ -50,13 +54,7 @@ const LaneKernel* combiner(const Exec& x, AtomicType atomic) {
 void combine_rows(Exec& x, const LaneKernel& combine, const Span& span, const Byte* rows, int64_t pitch) {
   Access access = x.access(Use::Updates, kTensor, span);
   access.is_atomic = true;
-  Byte* totals = x.touch(access);
-  AddressLock lock;
-  for (int64_t row = 0; row < span.rows && span.bytes > 0; ++row) {
-    Byte* total = totals + row * span.pitch;
-    lock.hold(total, span.bytes);
-    combine(total, total, rows + row * pitch, nullptr, span.bytes / width(combine.dtype));
-  }
+  combine_atomically(combine, x.touch(access), span.pitch, rows, pitch, span.rows, span.bytes);
 }
 
 // Older kernels count the last axis of a 4-bit tensor in bytes. They call `set_stride`, or fix that axis at
@@ -66,8 +64,9 @@ int64_t start_of_nibbles(const Exec& x, int64_t flat_index) {
   const size_t last = x.type(kTensor).shape.size() - 1;
   const Type& parameter = x.core->code.function.parameters[tensor.start.argument]->type;
   const Instr* producer = x.value(kTensor).producer;
+  static const OpDef& make_tensor = required_op("make_tensor");
   const bool is_view = parameter.kind != Kind::Tensor || parameter.dtype != x.dtype(kTensor) ||
-                       (producer != nullptr && producer->op->name == "make_tensor");
+                       (producer != nullptr && producer->op == &make_tensor);
   if (is_view) return tensor.has_steps ? flat_index : flat_index >> 1;
   if (tensor.shape[last] != x.core->launch.arguments[tensor.start.argument].shape[last]) return flat_index;
   // The shape counts elements, so only the last offset can be in bytes.
@@ -247,7 +246,10 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
   const int64_t start = far_add(access.start, span.offset);
   const int64_t end = far_add(far_add(start, far_mul(span.rows - 1, span.pitch)), span.bytes);
   const int64_t size = x.capacity(access);
-  if (start < 0 || end > round_up(size, kAllocatorPadding)) return {span, {}};
+  const bool is_none = x.core->launch.arguments[access.owner].storage == nullptr;
+  const int64_t reach =
+      use == Use::Reads && !is_none ? size + kLongestOverread : round_up(size, kAllocatorPadding);
+  if (start < 0 || end > reach) return {span, {}};
   x.warn(Severity::Error, "out-of-bounds",
          {"this transfer runs ", end - size, " bytes past the end of ", x.name_of(kTensor),
           "; on the device only the allocator's padding hides that"},
@@ -262,9 +264,17 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
 
 bool is_atomic(const Exec& x, AtomicType atomic) { return combiner(x, atomic) != nullptr; }
 
-bool is_streamed(const Exec& x, const Span& span) {
-  const int64_t run = span.pitch == span.bytes ? far_mul(span.bytes, span.rows) : span.bytes;
-  return run >= kLeastStreamedRun && outgrows_caches(x, x.tensor(kTensor).start.argument);
+const LaneKernel& atomic_sum(DType dtype) {
+  return lane_kernel("add", is_storage_only(dtype) ? DType::UInt8 : dtype);
+}
+
+void combine_atomically(const LaneKernel& combine, Byte* to, int64_t to_pitch, const Byte* from,
+                        int64_t from_pitch, int64_t rows, int64_t bytes) {
+  AddressLock lock;
+  for (int64_t row = 0; row < rows && bytes > 0; ++row, to += to_pitch, from += from_pitch) {
+    lock.hold(to, bytes);
+    combine(to, to, from, nullptr, bytes / width(combine.dtype));
+  }
 }
 
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {

@@ -31,18 +31,24 @@ bool is_column_form(const Type& tile, const Value& order);
 Span gm_span(const Exec& x, int64_t runs, int64_t length, bool column_form);
 
 // The part of `span` that may be touched. The device's allocator pads to 512 bytes and real kernels
-// rely on it, so a transfer that ends in the padding is clipped, with a warning.
+// rely on it, so a store that ends in the padding is clipped, with a warning. So is a load that ends up to 2
+// MiB past the storage: tuned kernels fetch rows that they never use.
 struct Clipped {
   Span whole_rows;
   Span partial_row;  // the one after those, if it starts inside the storage
 };
 Clipped clip_to_storage(Exec& x, Use use, const Span& span);
 
+// While any of these is set in the control word, every store is atomic.
+constexpr uint64_t kAtomicTypeBits = 7U << 6;
 // Whether a store combines with what GM holds, by its own option or by the control word.
 bool is_atomic(const Exec& x, AtomicType atomic);
+const LaneKernel& atomic_sum(DType dtype);
+void combine_atomically(const LaneKernel& combine, Byte* to, int64_t to_pitch, const Byte* from,
+                        int64_t from_pitch, int64_t rows, int64_t bytes);
 
-// Whether a store of `span` goes past the caches, because they could not keep the launch's data anyway.
-bool is_streamed(const Exec& x, const Span& span);
+// Shorter runs of a store never go past the caches, since too many of their lines would be partial.
+constexpr int64_t kLeastStreamedRun = 1024;
 
 // Copies the runs of `span` from or to rows that are `pitch` bytes apart, clipped as above.
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch);

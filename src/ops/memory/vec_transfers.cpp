@@ -1,8 +1,5 @@
 // Transfers between GM and UB.
-#include "machine/launch.h"
-#include "ops/memory/elision.h"
 #include "ops/memory/layout.h"
-#include "ops/memory/prefetch.h"
 #include "ops/memory/tile_type.h"
 #include "ops/memory/transfer.h"
 
@@ -81,37 +78,13 @@ void pad_last_blocks(Exec& x, const Span& loaded) {
                        reinterpret_cast<const Byte*>(&padding), width(type.dtype), 0);
 }
 
-// The bytes, if the transfer is one plain copy that cannot fault.
-std::optional<Mirror> as_mirror(const Exec& x, const Geometry& geometry, Use use_of_gm) {
-  // Below this, a copy costs less than keeping track of it.
-  constexpr int64_t kLeastBytes = 1024;
-  if (x.type(kTile).layout != TensorLayout::ND) return std::nullopt;
-  const auto& [gm, ub] = geometry;
-  const Access in_gm = x.access(use_of_gm, kTensor, gm);
-  const int64_t address = x.tile(kTile).address;
-  const bool is_dense = gm.rows == 1 || (gm.pitch == gm.bytes && ub.pitch == ub.bytes);
-  if (gm.empty() || !is_dense || far_mul(gm.rows, gm.bytes) < kLeastBytes || address % kBlockBytes != 0 ||
-      !x.fits(in_gm) || !x.fits(x.access(Use::Reads, kTile, ub))) {
-    return std::nullopt;
-  }
-  const Argument& argument = x.core->launch.arguments[in_gm.owner];
-  if (use_of_gm == Use::Writes && (!argument.writable || is_atomic(x, x.option<AtomicType>(kAtomic))))
-    return std::nullopt;
-  return Mirror{address, gm.rows * gm.bytes, argument.storage + in_gm.start + gm.offset,
-                use_of_gm == Use::Writes && is_streamed(x, gm)};
-}
-
 void run_load(Exec& x) {
   const auto [gm, ub] = geometry(x);
   if (gm.empty())
     return x.report(Severity::Note, "portability",
                     {"some toolchains refuse a load with an empty valid shape"});
-  Mirrors* mirrors = mirrors_of(x);
-  if (const auto mirror = mirrors != nullptr ? as_mirror(x, {gm, ub}, Use::Reads) : std::nullopt)
-    mirrors->add(*mirror);
-  else copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
+  copy_from_gm(x, gm, x.write(kTile, ub), ub.pitch);
   pad_last_blocks(x, ub);
-  predict_next_transfer(x, gm);
 }
 
 // No stride is taken for 1 here, so each element is a run of its own.
@@ -128,16 +101,10 @@ void store_from_columns(Exec& x) {
 }
 
 void run_store(Exec& x) {
-  if (const Mirror* done = x.core->mirrors != nullptr ? x.core->mirrors->stored_by(x.serial) : nullptr) {
-    // The next bytes are written while the core computes, so those after them are fetched.
-    if (!done->is_streamed) predict_next_transfer(x, done->gm, {0, done->bytes}, 2);
-    return;
-  }
   if (x.type(kTile).layout == TensorLayout::DN && x.type(kTile).cols() != 1) return store_from_columns(x);
   const auto [gm, ub] = geometry(x);
   if (gm.empty()) return;
   copy_to_gm(x, gm, x.read(kTile, ub), ub.pitch, x.option<AtomicType>(kAtomic));
-  if (!is_streamed(x, gm)) predict_next_transfer(x, gm);
 }
 
 constexpr OpDef kOps[] = {
@@ -162,11 +129,4 @@ constexpr OpDef kOps[] = {
 const OpFamily kFamily{"memory", "Transfers", kOps};
 
 }  // namespace
-
-std::optional<Mirror> stored_mirror(const Exec& store) {
-  std::optional<Mirror> mirror = as_mirror(store, geometry(store), Use::Writes);
-  if (mirror) mirror->store = store.serial;
-  return mirror;
-}
-
 }  // namespace pypto

@@ -31,9 +31,10 @@ void ElementSite::open(Exec& x) {
   unchecked_ = x.checking() ? first_row(x) : kFarAway;
   const bool in_gm = access_.space == MemorySpace::DDR;
   const Argument* const argument = in_gm ? &x.core->launch.arguments[access_.owner] : nullptr;
-  buffer_ = in_gm ? argument->storage : x.core->block.buffer(access_.space, access_.owner);
+  const Exec::Direct direct = x.direct(access_);
+  buffer_ = direct.start;
   const bool is_plain = loads ? x.dtype(kContainer) != DType::Bool : !in_gm || argument->writable;
-  if (is_plain && access_.start >= 0) count_ = (x.capacity(access_) - access_.start) / size;
+  if (is_plain && access_.start >= 0) count_ = (direct.bytes - access_.start) / size;
 }
 
 // A warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows.
@@ -53,7 +54,7 @@ void ElementSite::run(Exec& x) {
   const uint32_t lanes = x.active;
   const int64_t first = x.integer(kOffset);
   const int64_t count = lanes == ~0U ? kWarpSize : __builtin_ctz(~lanes);
-  if (first < 0 || first > count_ - count || x.core->mirrors != nullptr || x.core->watchpoint != nullptr ||
+  if (first < 0 || first > count_ - count || x.core->watchpoint != nullptr ||
       (has_guard_ && (lanes & ~true_lanes(x.cell(kValueOrGuard))) != 0) ||
       !warp_kernels().is_one_run(x.integers(kOffset), lanes))
     return x.step->run(x);

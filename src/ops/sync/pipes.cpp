@@ -11,8 +11,6 @@ namespace {
 using enum PipeType;
 using Action = SyncEvent::Action;
 
-constexpr int64_t kFlagIds = 8;
-
 constexpr uint32_t set_of(std::initializer_list<PipeType> pipes) {
   uint32_t set = 0;
   for (const PipeType pipe : pipes) set |= 1U << static_cast<int>(pipe);
@@ -204,6 +202,15 @@ constexpr OpDef kOps[] = {
 const OpFamily kFamily{"sync", "Between pipes", kOps};
 
 }  // namespace
+
+void count_raised_flags(Core& core, std::span<uint64_t> counts) {
+  std::ranges::fill(counts, 0);
+  const Flags* flags = core.attachments.find<Flags>();
+  for (size_t index = 0; flags != nullptr && index < flags->flags.size(); ++index) {
+    const auto [sets, waits] = flags->flags[index];
+    counts[index / kFlagIds] |= std::min<uint64_t>(sets - waits, UINT8_MAX) << 8 * (index % kFlagIds);
+  }
+}
 
 void require_pipe(Call& call, PipeType pipe) {
   if (pipe == ALL)

@@ -5,6 +5,13 @@
 
 namespace pypto {
 
+class Core;
+
+constexpr int64_t kFlagIds = 8;
+
+// As `RegionInputs::flags`.
+void count_raised_flags(Core& core, std::span<uint64_t> counts);
+
 // The core that this line runs on must have the pipe.
 void require_pipe(Call& call, PipeType pipe);
 

@@ -4,6 +4,7 @@
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
 #include "ops/memory/tile_operands.h"
+#include "ops/tile/dtypes.h"
 
 namespace pypto::tiles {
 namespace {
@@ -57,8 +58,7 @@ void run_compare(Exec& x) {
   if (extent.empty()) return;
   Operand left(x, kLeft, extent);
   Operand right(x, kRight, extent);
-  // The device writes whole groups of bits.
-  const int64_t group = width(x.dtype(kLeft)) == 1 ? 256 : 128;
+  const int64_t group = compared_together(x.dtype(kLeft));
   const TileView out = mask_of(x, Use::Writes, kOut, extent.rows, round_up(extent.cols, group) / 8);
   left.guard(x, out);
   right.guard(x, out);

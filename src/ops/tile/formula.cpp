@@ -1,12 +1,8 @@
 #include "ops/tile/formula.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "ir/constants.h"
-#include "machine/core.h"
-#include "ops/memory/prefetch.h"
-#include "ops/tile/chain.h"
 #include "ops/tile/dtypes.h"
 #include "ops/tile/stages.h"
 
@@ -64,12 +60,7 @@ TileView touch_input(Exec& x, const Formula::Input& input, Spread spread, Extent
 // One execution of a formula.
 class Sweep {
  public:
-  Sweep(const Exec& command, Extent extent)
-      : x_(command),
-        prefetcher_(Prefetcher::of(command)),
-        formula_(command.plan<Formula>()),
-        count_(formula_.inputs.size()) {
-    Exec& x = x_;
+  Sweep(Exec& x, Extent extent) : formula_(x.plan<Formula>()), count_(formula_.inputs.size()) {
     const bool swapped = swaps_roles(x, formula_, extent);
     for (size_t i = 0; i < count_; ++i) {
       const Formula::Input& input = formula_.inputs[i];
@@ -92,13 +83,9 @@ class Sweep {
   int64_t widest() const { return widest_; }
 
   void run(const Strip& strip) {
-    prefetcher_.advance(strip.rows * strip.cols);
     if (dense_ || strip.rows == 1) return run_dense(strip);
     for (int64_t row = 0; row < strip.rows; ++row) run_dense({strip.row + row, strip.col, 1, strip.cols});
   }
-
-  // Whether the two may take turns strip by strip: no strip writes what another one uses.
-  bool commutes_with(const Sweep& other) const { return spares(other) && other.spares(*this); }
 
  private:
   struct Input {
@@ -108,13 +95,6 @@ class Sweep {
     Snapshot snapshot;
     alignas(64) Byte repeated[kStripBytes];
   };
-
-  bool spares(const Sweep& other) const {
-    const auto is_safe = [&](const TileView& used) { return coincides(used, out_) || !overlaps(used, out_); };
-    return is_safe(other.out_) &&
-           std::all_of(other.inputs_, other.inputs_ + other.count_,
-                       [&](const Input& input) { return !input.snapshot.is_taken() && is_safe(input.view); });
-  }
 
   // Work ascends, so a narrower result may also start where its source does.
   bool works_in_place(const Input& input) const {
@@ -152,8 +132,6 @@ class Sweep {
     }
   }
 
-  Exec x_;
-  Prefetcher& prefetcher_;
   const Formula& formula_;
   size_t count_;
   TileView out_;
@@ -162,55 +140,6 @@ class Sweep {
   ControlledStage stages_[kMaxStages];
   Input inputs_[kMaxInputs];
 };
-
-// Adjacent formulas of one extent share their strips, so that data passes between them in the first-level
-// cache. The first command does the work of all; the others still take their locks, and find it done.
-constexpr size_t kMaxFused = 8;
-constexpr int64_t kLeastToFuse = 2048;
-
-struct WorkDone {
-  uint64_t next_serial = 0;
-};
-
-// Whether the next commands are sure to run at once and unwatched: nothing is queued, and no lock is held but
-// this command's own.
-bool may_run_ahead(const Exec& x) {
-  if (x.listener != nullptr || x.core->has_queued_commands()) return false;
-  uint32_t held = x.core->held_mutexes();
-  for (size_t arg = 0; held != 0 && arg < x.step->arg_count; ++arg) {
-    if (x.has(arg) && x.value(arg).is(Kind::Tile)) held &= ~x.tile(arg).mutexes;
-  }
-  return held == 0 || !x.module().auto_mutex;
-}
-
-// Not std::optional, whose empty state would clear the buffers.
-class Sweeps {
- public:
-  Sweeps() {}  // NOLINT(modernize-use-equals-default): the union has no default
-  Sweeps(const Sweeps&) = delete;
-  Sweeps& operator=(const Sweeps&) = delete;
-  ~Sweeps() { std::destroy_n(items_, count_); }
-
-  std::span<Sweep> all() { return {items_, count_}; }
-
-  bool add(const Exec& x, Extent extent) {
-    if (count_ == kMaxFused) return false;
-    Sweep* added = new (items_ + count_) Sweep(x, extent);
-    const bool fits =
-        std::ranges::all_of(all(), [&](const Sweep& other) { return added->commutes_with(other); });
-    if (fits) ++count_;
-    else added->~Sweep();
-    return fits;
-  }
-
- private:
-  union {
-    Sweep items_[kMaxFused];
-  };
-  size_t count_ = 0;
-};
-
-Extent governing_shape(const Exec& x) { return valid_shape(x, x.plan<Formula>().governing); }
 
 }  // namespace
 
@@ -245,7 +174,7 @@ Formula::Term Formula::convert(const Cast& cast, Term term) {
 void Formula::attach(Call& call) const {
   ensure(stages.size() <= kMaxStages, {"a formula has too many stages"});
   call.instr.lanes = stages.back().lanes;
-  call.instr.plan = std::shared_ptr<const Formula>(std::make_shared<PlannedFormula>(*this));
+  call.instr.plan = std::make_shared<const Formula>(*this);
 }
 
 Spread row_spread(const Type& tile) {
@@ -253,31 +182,7 @@ Spread row_spread(const Type& tile) {
                                                                            : Spread::RowValue;
 }
 
-void run_formula(Exec& x) {
-  uint64_t& next_serial = x.core->attachments.get<WorkDone>().next_serial;
-  if (x.serial < next_serial) return;
-  const Extent extent = governing_shape(x);
-  if (far_mul(extent.rows, extent.cols) < kLeastToFuse || extent.empty()) return run_formula_over(x, extent);
-  const bool runs_ahead = may_run_ahead(x);
-  if (const size_t done = runs_ahead ? run_chain(x, extent) : 0) {
-    next_serial = x.serial + done;
-    return;
-  }
-  Sweeps sweeps;
-  sweeps.add(x, extent);
-  if (runs_ahead) {
-    Exec next = x;
-    for (++next.step; next.step->run == run_formula; ++next.step) {
-      if (governing_shape(next) != extent || !sweeps.add(next, extent)) break;
-    }
-    next_serial = x.serial + sweeps.all().size();
-  }
-  int64_t widest = 1;
-  for (const Sweep& sweep : sweeps.all()) widest = std::max(widest, sweep.widest());
-  for_each_strip(extent, widest, [&](const Strip& strip) {
-    for (Sweep& sweep : sweeps.all()) sweep.run(strip);
-  });
-}
+void run_formula(Exec& x) { run_formula_over(x, valid_shape(x, x.plan<Formula>().governing)); }
 
 void run_formula_over(Exec& x, Extent extent) {
   if (extent.empty()) return;

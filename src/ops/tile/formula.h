@@ -2,8 +2,6 @@
 // Argument 0 receives the last stage's result.
 #pragma once
 
-#include <mutex>
-
 #include "numeric/cast.h"
 #include "numeric/kernels.h"
 #include "ops/memory/tile_operands.h"
@@ -19,8 +17,6 @@ enum class Spread : uint8_t {
   RowBlock,     // (i, j modulo a block)
   ColumnValue,  // (0, j)
 };
-
-struct Chain;
 
 struct Formula {
   // An input, by its position, or the result of the stage before.
@@ -54,15 +50,6 @@ struct Formula {
   size_t governing = 0;  // the argument whose valid shape is computed
   // The two inputs exchange roles if only the second has the result's valid shape.
   bool may_swap = false;
-};
-
-// What `attach` makes the plan.
-struct PlannedFormula : Formula {
-  explicit PlannedFormula(const Formula& formula) : Formula(formula) {}
-
-  // The chain that starts here, from when it is first wanted.
-  mutable std::once_flag has_chain;
-  mutable std::shared_ptr<const Chain> chain;
 };
 
 // The spread of a tile that holds something for each row.

@@ -1,9 +1,6 @@
 // Reductions of a tile's rows or columns.
 #include <algorithm>
 
-#include "machine/core.h"
-#include "machine/mirrors.h"
-#include "ops/memory/prefetch.h"
 #include "ops/memory/tile_operands.h"
 #include "ops/tile/dtypes.h"
 #include "ops/vf/saturation.h"
@@ -79,29 +76,11 @@ void reduce_columns(const Exec& x, const TileView& out, const TileView& in) {
   }
 }
 
-// Whole registers are all that the row kernels read, so they can do that in GM if the load was left out.
-std::optional<TileView> mirrored_source(Exec& x, Extent extent) {
-  const DType dtype = x.dtype(kSource);
-  const int64_t pitch = row_pitch(x.type(kSource));
-  const Span span{0, far_mul(extent.cols, width(dtype)), extent.rows, pitch};
-  if (x.core->mirrors == nullptr || span.bytes % kRegisterBytes != 0 ||
-      !x.fits(x.access(Use::Reads, kSource, span)))
-    return std::nullopt;
-  const int64_t first = x.tile(kSource).address;
-  const int64_t end = first + (span.rows - 1) * pitch + span.bytes;
-  const int64_t out = x.tile(kOut).address;
-  if (out < end && first < far_add(out, far_mul(extent.rows, row_pitch(x.type(kOut))))) return std::nullopt;
-  return TileView{const_cast<Byte*>(x.core->mirrors->source_of(first, end)), dtype, extent.rows, extent.cols,
-                  pitch};
-}
-
 void run_reduction(Exec& x) {
   const Extent extent = valid_shape(x, kSource);
   if (extent.empty()) return;
   const bool by_row = x.op().flow == Flow::RowReduce;
-  const std::optional<TileView> mirrored =
-      by_row && x.op().variant != kProduct ? mirrored_source(x, extent) : std::nullopt;
-  TileView in = mirrored ? *mirrored : rows_of(x, Use::Reads, kSource, extent);
+  TileView in = rows_of(x, Use::Reads, kSource, extent);
   const TileView out =
       by_row && x.type(kOut).layout != TensorLayout::ND
           ? column_of(x, Use::Writes, kOut, extent.rows)
@@ -110,15 +89,8 @@ void run_reduction(Exec& x) {
   Snapshot snapshot;
   if (in.data == out.data) snapshot.take_if_overwritten(in, out);
   else snapshot.guard(x, kSource, in, out);
-  if (!by_row) return reduce_columns(x, out, in);
-  Prefetcher& prefetcher = Prefetcher::of(x);
-  const int64_t band =
-      x.op().variant == kProduct ? in.rows : std::max<int64_t>(kChunkBytes / in.row_bytes(), 1);
-  for (int64_t row = 0; row < in.rows; row += band) {
-    const int64_t height = std::min(band, in.rows - row);
-    prefetcher.advance(height * in.cols);
-    reduce_rows(x, out.part(row, 0, height, 1), in.part(row, 0, height, in.cols));
-  }
+  if (by_row) reduce_rows(x, out, in);
+  else reduce_columns(x, out, in);
 }
 
 constexpr OpDef by_dim(std::string_view name, std::string_view summary, DTypeSet dtypes) {

@@ -6,13 +6,6 @@
 namespace pypto {
 namespace {
 
-constexpr uint64_t bit_range(int64_t first, int64_t last) {
-  return (~uint64_t{0} << first) & (~uint64_t{0} >> (63 - last));
-}
-
-constexpr uint64_t kWritable = bit_range(6, 10) | bit_range(45, 45) | bit_range(48, 48) | bit_range(50, 50) |
-                               bit_range(53, 53) | bit_range(59, 60);
-
 void check_range(Call& call) {
   if (call.constant(0) >= 0 && call.constant(0) <= call.constant(1) && call.constant(1) < 64) return;
   reject(Older::Syntax, Newer::OutOfRange,
@@ -22,7 +15,7 @@ void check_range(Call& call) {
 
 void bind_set(Call& call) {
   check_range(call);
-  const uint64_t fixed = bit_range(call.constant(0), call.constant(1)) & ~kWritable;
+  const uint64_t fixed = bit_range(call.constant(0), call.constant(1)) & ~kWritableControlBits;
   if (fixed == 0) return;
   reject(Older::Syntax, Newer::InvalidArgument,
          {"bit ", __builtin_ctzll(fixed), " of the control word cannot be written"},
@@ -71,7 +64,7 @@ constexpr OpDef kOps[] = {
      .pipe = PipeType::S,
      .params = {kStart, kEnd},
      .bind = check_range,
-     .run = [](Exec& x) { write_bits(x, named_bits(x) & kWritable, ControlState::kResetWord); }},
+     .run = [](Exec& x) { write_bits(x, named_bits(x) & kWritableControlBits, ControlState::kResetWord); }},
     {.name = "set_saturation_flag",
      .summary = "Turns one kind of saturation on or off for the core's later register and Tile operations.",
      .pipe = PipeType::S,

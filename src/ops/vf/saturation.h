@@ -7,6 +7,13 @@
 
 namespace pypto {
 
+constexpr uint64_t bit_range(int64_t first, int64_t last) {
+  return (~uint64_t{0} << first) & (~uint64_t{0} >> (63 - last));
+}
+
+constexpr uint64_t kWritableControlBits = bit_range(6, 10) | bit_range(45, 45) | bit_range(48, 48) |
+                                          bit_range(50, 50) | bit_range(53, 53) | bit_range(59, 60);
+
 // The bit of a kind of saturation, and the value that turns it on.
 struct SaturationBit {
   int position;
@@ -20,6 +27,10 @@ constexpr SaturationBit saturation_bit(SaturationFlagMode kind) {
 constexpr bool saturates(const ControlState& control, SaturationFlagMode kind) {
   return (((control.word >> saturation_bit(kind).position) & 1) != 0) == saturation_bit(kind).when_on;
 }
+
+constexpr uint64_t kArithmeticSaturationBits =
+    uint64_t{1} << saturation_bit(SaturationFlagMode::FLOAT).position |
+    uint64_t{1} << saturation_bit(SaturationFlagMode::INT).position;
 
 // False as a launch starts: every lane function is then just its kernel.
 constexpr bool saturates_arithmetic(const ControlState& control) {

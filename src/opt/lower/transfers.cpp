@@ -1,0 +1,124 @@
+// Transfers between GM and UB, and access to single elements.
+#include "ops/memory/transfer.h"
+
+#include "machine/launch.h"
+#include "machine/region_inputs.h"
+#include "ops/memory/tile_operands.h"
+#include "ops/memory/tile_type.h"
+#include "opt/lower/lowering.h"
+
+namespace pypto::opt {
+namespace {
+
+// In elements of the tensor's dtype, from where it points.
+Value* rect_in_gm(Lowering& l, Value* tensor, Term first, Term step, Term rows, Term bytes, bool is_written) {
+  Writer& w = l.w;
+  const int64_t size = width(tensor->dtype());
+  Value* storage = l.storage_of(tensor);
+  const Term capacity = w.field(storage, StorageArg::Bytes);
+  const Term offset = l.word(tensor, offsetof(Pointer, offset)) + first * size;
+  const Term pitch = step * size;
+  l.require(step.is_near(rows) & (step >= 0));
+  l.require((offset >= 0) & (offset + (rows - 1) * pitch + bytes <= capacity));
+  if (!is_written) return w.rect(storage, offset, pitch, rows, bytes);
+  l.require(
+      l.argument_field(w.field(storage, StorageArg::Argument), offsetof(Argument, writable), DType::Bool));
+  const Term run = pitch.equals(bytes).choose(rows * bytes, bytes);
+  const Term streams =
+      (capacity >= w.input(offsetof(RegionInputs, least_streamed))) & (run >= kLeastStreamedRun);
+  return w.place(kRect, {storage, offset, pitch, rows, bytes, streams});
+}
+
+// As `gm_span`.
+Value* transferred_rect(Lowering& l, const Instr& instr, Term runs, Term bytes, bool by_columns,
+                        bool stores) {
+  Value* tensor = instr.args[transfer::kTensor];
+  const auto stride = [&](size_t axis) { return l.word(tensor, offsetof(Tensor, stride) + 8 * axis); };
+  Term first = l.w(0);
+  for (size_t axis = 0; axis < tensor->type.shape.size(); ++axis) {
+    const Term offset = l.item(instr.args[transfer::kOffsets], axis);
+    l.require(offset.is_near(stride(axis)));
+    first = first + offset * stride(axis);
+  }
+  const size_t outer = by_columns ? 1 : 0;
+  const Term step = l.word(tensor, offsetof(Tensor, has_steps), DType::Bool)
+                        .choose(l.word(tensor, offsetof(Tensor, steps) + 8 * outer),
+                                stride(instr.args[transfer::kOrder]->elements[outer]->integer));
+  return rect_in_gm(l, tensor, first, step, runs, bytes, stores);
+}
+
+template <bool Stores>
+bool lower_transfer(Lowering& l, const Instr& instr) {
+  Writer& w = l.w;
+  Value* tile = instr.args[transfer::kTile];
+  const Type& type = tile->type;
+  const bool by_columns = type.layout == TensorLayout::DN;
+  if (l.unit.source().is_mixed())
+    return l.refuse({"the Vector cores of a block take turns at each transfer"});
+  if (bits(type.dtype) == 4) return l.refuse({"it moves 4-bit elements"});
+  if (Stores && by_columns && type.cols() != 1) return l.refuse({"it stores a DN tile"});
+  const TileWords words = l.tile(tile);
+  l.unless_empty(words.rows, words.cols, [&] {
+    const int64_t size = width(type.dtype);
+    const Term runs = by_columns ? words.cols : words.rows;
+    const Term length = by_columns ? words.rows : words.cols;
+    const int64_t pitch = (by_columns ? type.rows() : type.cols()) * size;
+    Value* in_ub = w.rect(l.place_of(tile), words.offset, pitch, runs, length * size);
+    Value* in_gm = transferred_rect(l, instr, runs, length * size, by_columns, Stores);
+    if constexpr (Stores) {
+      const DType dtype = instr.args[transfer::kTensor]->dtype();
+      const bool adds =
+          static_cast<AtomicType>(instr.args[transfer::kAtomic]->integer) == AtomicType::AtomicAdd;
+      if (!adds) l.require((w.read(l.control_variable()) & kAtomicTypeBits).equals(0));
+      w.add(kCopy, {in_gm, in_ub, nullptr, nullptr,
+                    adds ? w(static_cast<int>(dtype)) : static_cast<Value*>(nullptr)});
+    } else {
+      w.add(kCopy, {in_ub, in_gm, w.place(kDefinition, {in_ub})});
+      if (type.pad == TilePad::null) return;
+      pad(l, tile, words.offset + length * size, pitch, runs,
+          (w(0) - length) & (block_elements(type.dtype) - 1), pad_bits(type.pad, type.dtype));
+    }
+  });
+  return true;
+}
+
+template <bool Writes>
+Args element_access(Lowering& l, const Instr& instr) {
+  Value* container = instr.args[0];
+  const Term size = l.w(width(container->dtype()));
+  const Term index = l.get(instr.args[1]);
+  l.require(index.is_near(size));
+  if (container->is(Kind::Tile))
+    return {l.place_of(container), l.tile(container).offset + index * size, size, size};
+  return {rect_in_gm(l, container, index, l.w(1), l.w(1), size, Writes), l.w(0), size, size};
+}
+
+bool read_element(Lowering& l, const Instr& instr) {
+  if (!l.unit.subject.ends_program || l.unit.source().is_mixed())
+    return l.refuse({"code that is not compiled may use what it reads"});
+  Value* result = instr.results[0];
+  const Type type = Type::scalar(result->dtype());
+  l.set(result, l.w.pure(kFromBits, {l.w(0)}, type));
+  l.w.when(instr.args[2] != nullptr ? l.get(instr.args[2]) : l.w.boolean(true),
+           [&] { l.set(result, l.w.add(kRead, element_access<false>(l, instr), type)); });
+  return true;
+}
+
+bool write_element(Lowering& l, const Instr& instr) {
+  if (l.unit.source().is_mixed()) return l.refuse({"the Vector cores of a block take turns at each access"});
+  Args args = element_access<true>(l, instr);
+  args.resize(AccessArg::Data);
+  args.push_back(l.get(instr.args[2]));
+  l.w.add(kWrite, std::move(args));
+  return true;
+}
+
+const Rules kRules{
+    {"load.vec", lower_transfer<false>},
+    {"store.vec", lower_transfer<true>},
+    {"element.read", read_element},
+    {"element.write", write_element},
+};
+
+}  // namespace
+}  // namespace pypto::opt

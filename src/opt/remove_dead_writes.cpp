@@ -1,0 +1,75 @@
+// A read of UB either sees just the write before it, or is exposed: then it may see any earlier write to its
+// tile, or the zeros that the buffer starts with. A write that no read can see is dead.
+#include <algorithm>
+
+#include "machine/buffer.h"
+#include "opt/geometry.h"
+#include "opt/passes.h"
+
+namespace pypto::opt {
+namespace {
+
+uint64_t pages_of(Value* place) {
+  const Args& tile = root_of(place)->producer->args;
+  uint64_t pages = 0;
+  for (const Value* address : std::span(tile).subspan(TileArg::Candidates))
+    pages |=
+        Buffer::pages(MemorySpace::Vec, address->integer, address->integer + tile[TileArg::Bytes]->integer);
+  return pages;
+}
+
+struct Readers {
+  std::unordered_set<const Value*> definitions;
+  Args exposed;
+};
+
+Readers find_readers(Editor& editor, const Nesting& nesting) {
+  Unit& unit = editor.unit;
+  const auto reaching = reaching_definitions(unit.function.body, nesting);
+  Coverage coverage(editor);
+  Readers readers;
+  for (Instr* read : nesting.instrs()) {
+    Value* place = place_read_by(*read);
+    if (place == nullptr || !is_in_ub(place)) continue;
+    const auto found = reaching.find(read);
+    if (found == reaching.end() || !unit.may_assume(about(*read, Claim::Covered))) {
+      if (std::ranges::count(readers.exposed, root_of(place)) == 0) readers.exposed.push_back(root_of(place));
+      unit.pages_exposed |= pages_of(place);
+      continue;
+    }
+    Value* definition = found->second.definition;
+    Writer w = editor.before(*read);
+    coverage.guard(w, *read, statement_of(*read, nesting), found->second, is_dense(w, field(definition, 0)),
+                   about(*read, Claim::Covered));
+    read->args[read->op == &kCopy ? size_t{CopyArg::Reads} : size_t{AccessArg::Definition}] = definition;
+    readers.definitions.insert(definition);
+  }
+  return readers;
+}
+
+}  // namespace
+
+void remove_dead_writes(Unit& unit) {
+  const Nesting nesting(unit.function.body);
+  Editor editor(unit);
+  const bool is_all_seen = !unit.subject.is_last_to_use_ub;
+  const Readers readers = is_all_seen ? Readers{} : find_readers(editor, nesting);
+  if (is_all_seen) unit.pages_exposed = ~uint64_t{0};
+  for (const Instr* write : nesting.instrs()) {
+    Value* place = place_written_by(*write);
+    if (place == nullptr || !is_in_ub(place)) continue;
+    const bool is_read = readers.definitions.contains(
+        write->args[write->op == &kCopy ? size_t{CopyArg::Defines} : size_t{AccessArg::Definition}]);
+    const bool is_exposed =
+        std::ranges::any_of(readers.exposed, [&](Value* tile) { return may_overlap(tile, place); });
+    if (is_all_seen || is_read || is_exposed) {
+      unit.pages_written |= pages_of(place);
+      if (is_exposed && !is_read) unit.declined(*write, {"kept in UB, where a later read may see it"});
+    } else {
+      editor.erase(*write);
+      unit.applied(*write, {"nothing is written to UB"});
+    }
+  }
+}
+
+}  // namespace pypto::opt

@@ -1,0 +1,45 @@
+#include "runtime/copies.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "numeric/streaming.h"
+#include "ops/memory/transfer.h"
+
+namespace pypto {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+// Fetches and copies take turns, so that neither waits for a long burst of the other.
+constexpr int64_t kPieceBytes = kKiB;
+
+void copy(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
+          int64_t streams, int64_t ahead) {
+  if (to_pitch == bytes && from_pitch == bytes) bytes *= std::exchange(rows, 1);
+  if (streams != 0) return streaming_kernels().copy_rows(to, to_pitch, from, from_pitch, rows, bytes);
+  const int64_t piece = ahead != 0 ? kPieceBytes : bytes;
+  for (; rows > 0; --rows, to += to_pitch, from += from_pitch) {
+    for (int64_t done = 0; done < bytes; done += piece) {
+      const int64_t count = std::min(piece, bytes - done);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a guess may lie anywhere, and is never dereferenced
+      const auto* later = reinterpret_cast<const Byte*>(reinterpret_cast<uintptr_t>(from + done) + ahead);
+      for (int64_t line = 0; ahead != 0 && line < count; line += kLineBytes)
+        __builtin_prefetch(later + line, 0, 2);
+      std::memcpy(to + done, from + done, count);
+    }
+  }
+}
+
+void add(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
+         int64_t dtype) {
+  combine_atomically(atomic_sum(static_cast<DType>(dtype)), to, to_pitch, from, from_pitch, rows, bytes);
+}
+
+}  // namespace
+
+void provide_copies(RegionInputs& inputs) {
+  inputs.copy = copy;
+  inputs.add = add;
+}
+
+}  // namespace pypto

@@ -1,0 +1,67 @@
+// Shares the blocks of a launch out over the thread pool, and gives turns to those that wait for each other.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+
+#include "machine/launch.h"
+#include "machine/schedule.h"
+#include "runtime/unstarted.h"
+
+namespace pypto {
+
+// A thread with nothing to do calls `Launch::poll` this often.
+constexpr auto kPollInterval = std::chrono::milliseconds(20);
+
+class Scheduler {
+ public:
+  explicit Scheduler(Launch& launch);
+
+  // Throws what a block, or `Launch::poll`, threw first.
+  void run();
+  // Parked blocks, and idle threads, look again.
+  void wake();
+  // Unwinds this thread if the launch has failed on another.
+  void stop_if_failed() const;
+
+ private:
+  struct Task {
+    std::unique_ptr<Block> block;
+    bool impatient = false;
+  };
+
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  void work() noexcept;
+  bool take_turn();
+  int64_t take_unstarted();
+  static std::optional<uint64_t> progress_of(const Task& task);
+  Block::Outcome advance(Task& task, int64_t new_index);
+  void announce();
+  void idle(std::unique_lock<std::mutex>& lock);
+  void release_parked(bool impatient);
+  void break_standstill();
+  [[noreturn]] void report_deadlock(std::vector<Block*>& blocks);
+
+  Launch& launch_;
+  int64_t threads_ = 1;
+  Schedule* schedule_ = nullptr;
+  Schedule::Order start_order_{nullptr, 0};
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<uint64_t> changes_{0};
+  std::deque<Task> ready_;
+  std::deque<Task> parked_;
+  Unstarted unstarted_;
+  int64_t running_ = 0;
+  int64_t most_ready_;
+  int64_t fruitless_turns_ = 0;
+  int64_t unfinished_;
+  uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for
+  bool moved_ = false;  // anything, since the last standstill
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_{false};
+};
+
+}  // namespace pypto
