@@ -5,6 +5,7 @@
 
 #include "numeric/kernels.h"
 #include "ops/simt/updates.h"
+#include "support/address_lock.h"
 
 namespace pypto {
 namespace {
@@ -39,10 +40,12 @@ void AtomicLog::apply(AtomicLog* log) noexcept {
   log->operand_bytes = 0;
   const Byte* operands = log->operands.data();
   AddressLock lock;
+  const LaneKernel* combine = nullptr;
   for (int first = 0, end = 0, fetched = 0; first < size; first = end) {
     const Entry& entry = entries[first];
-    const LaneKernel* const kernel =
-        is_whole_run(entry) ? combining_kernel(entry.kind, entry.dtype) : nullptr;
+    if (first == 0 || entry.kind != entries[first - 1].kind || entry.dtype != entries[first - 1].dtype)
+      combine = combining_kernel(entry.kind, entry.dtype);
+    const LaneKernel* const kernel = is_whole_run(entry) ? combine : nullptr;
     end = first + 1;
     while (kernel != nullptr && end < size && continues(entries[end - 1], entries[end])) ++end;
     for (; fetched < std::min(size, end + kEntriesFetchedAhead); ++fetched) prefetch(entries[fetched]);
@@ -54,8 +57,8 @@ void AtomicLog::apply(AtomicLog* log) noexcept {
       (*kernel)(entry.start, entry.start, operands, nullptr, count);
     } else {
       const int32_t* const offsets = entry.count == 0 ? kLaneNumbers.data() : log->offsets[first].data();
-      apply_updates(Updates<int32_t>{entry.kind, entry.dtype, entry.lanes, entry.start, offsets, operands},
-                    nullptr);
+      update_exclusively(
+          Updates<int32_t>{entry.kind, entry.dtype, entry.lanes, entry.start, offsets, operands});
     }
     operands += count * element;
   }

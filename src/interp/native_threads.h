@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "interp/thread_block.h"
+#include "ops/simt/updates.h"
 
 namespace pypto {
 
@@ -71,6 +72,7 @@ struct ThreadContext {
   AtomicLog* log;
   uint32_t block_rank;
   uint32_t block_count;
+  void (*update)(const Updates<int32_t>&) noexcept = update_shared;
 };
 
 // Starts the block in `block`, whose memory it keeps if that is not null. It must then come from here.

@@ -14,7 +14,7 @@ from support.simt import optimisations_applied
 MUST_APPLY = [
     *(
         "batched-atomics",
-        "strides",
+        "strides", "splitting",
         "division",
         "unrolling",
         "affine",

@@ -78,6 +78,7 @@ class Writer:
                 f"(({leaf} + {self.named_uniform()} * 32) {self.pick('% 32', '% 64', '// 32', '& 31', '>> 5')})"
             ),
             lambda: cast(leaf, self.pick("INT32", "UINT32", "UINT64", "INT64")),
+            lambda: f"(({leaf} + m) {self.pick('//', '%')} {self.pick(50, 50, 96, 'n', 'm', '(m & 63)')})",
         )
 
     def index(self, depth):

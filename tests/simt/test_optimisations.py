@@ -28,6 +28,10 @@ CASES = {
         "for i in pl.range(t, 4096, 64):\n    for k in pl.range(3):\n        out[i] += x[i] * k",
         lambda x: 3 * x,
     ),
+    "splitting": (
+        "for i in pl.range(t, 4096, 64):\n    out[i] = x[i // 100] + x[i % 100]",
+        lambda x: x[np.arange(4096) // 100] + x[np.arange(4096) % 100],
+    ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
         lambda x: x[x],

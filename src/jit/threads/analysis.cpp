@@ -121,7 +121,8 @@ int64_t cut_of(ScalarFunction function, const Interval& right) {
   return function == FloorDivide || function == Modulo ? number : 0;
 }
 
-Analysis::Analysis(const Function& body, const Outline& outline) : body_(body), outline_(outline) {
+Analysis::Analysis(const Function& body, const Outline& outline, Splits splits)
+    : splits(std::move(splits)), body_(body), outline_(outline) {
   // NaNs may stay raw only where no other path brings one whose bits must be kept.
   const auto may_leave_raw = [](const Instr* assign) {
     const Value& value = *assign->args[1];
@@ -284,6 +285,9 @@ void Analysis::visit_for(const Instr& loop) {
 bool Analysis::is_convergent(const Instr& assign) const {
   const Value& variable = *assign.args[0];
   const Outline::Mentions& mentions = outline_.mentions(variable);
+  if (const Splits::Range range = splits.around(assign);
+      !range.empty() && !outline_.is_local_to(variable, range))
+    return false;
   for (const Instr* around = outline_.parent(assign); around != nullptr; around = outline_.parent(*around)) {
     if (outline_.is_local_to(variable, *around)) break;
     // Lanes that have left a loop do not miss what only that loop reads.
@@ -292,6 +296,16 @@ bool Analysis::is_convergent(const Instr& assign) const {
     if (diverges(*around) && !unread_outside) return false;
   }
   return true;
+}
+
+bool Analysis::divides_consecutive(const Instr& instr) const {
+  return fact(*instr.args[0]).stride == 1 && range_at(instr, 0).within({-kFarAway, kFarAway}) &&
+         fact(*instr.args[1]).form == Form::Uniform && instr.lanes->dtype != DType::UInt64;
+}
+
+bool Analysis::has_one_quotient(const Instr& instr) const {
+  const Instr* leader = splits.leader_of(instr);
+  return leader != nullptr && divides_consecutive(*leader) && divides_consecutive(instr);
 }
 
 void Analysis::visit_assign(const Instr& assign) {
@@ -349,6 +363,10 @@ Fact Analysis::infer_integer(const Instr& instr, Fact fact) const {
   const bool fits = exact && exact->fits(dtype);
   if (fits) fact.range = *exact;
   if (fact.form == Form::Varying) fact.likely = likely_segments(function, a, b, fact.likely);
+  if (has_one_quotient(instr) && (fits || bits(dtype) == 64)) {
+    fact.invariant = false;
+    return with_stride(fact, function == Modulo ? 1 : 0, 0);
+  }
   // A base has 64 bits, so it wraps just as a 64-bit value does.
   if (a.form == Form::Varying || b.form == Form::Varying ||
       (!fits && bits(dtype) < 64 && fact.form != Form::Uniform))

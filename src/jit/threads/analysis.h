@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "jit/interval.h"
-#include "jit/threads/outline.h"
+#include "jit/threads/splits.h"
 #include "support/bytes.h"
 
 namespace pypto::jit {
@@ -49,7 +49,7 @@ struct Fact {
 
 class Analysis {
  public:
-  Analysis(const Function& body, const Outline& outline);
+  Analysis(const Function& body, const Outline& outline, Splits splits = {});
 
   Fact fact(const Value& value) const;
   // Of an operand, given the conditions under which the instruction runs.
@@ -59,6 +59,12 @@ class Analysis {
   bool diverges(const Instr& construct) const { return divergent_.contains(&construct); }
   // Whether all lanes that could read what it assigns execute it together.
   bool is_convergent(const Instr& assign) const;
+  // Of a division: whether the dividend counts lanes, far from wrapping, and the divisor is uniform.
+  bool divides_consecutive(const Instr& instr) const;
+  // Whether, besides, its active lanes have one quotient.
+  bool has_one_quotient(const Instr& instr) const;
+
+  const Splits splits;
 
  private:
   void visit(const Region& region);

@@ -54,6 +54,40 @@ void Memory::add_up(const Site& site, const Operand& offset) {
   write_lane(site, offset, {e_.intrinsic("vector.reduce.add", {terms.shape}, &total, {terms}), {}});
 }
 
+void Memory::update_under_lock(const Site& site) {
+  using Call = Updates<int32_t>;
+  const DType dtype = site.instr.args[kContainer]->dtype();
+  const Element offset_width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
+  const Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], offset_width), kWarpSize);
+  const Operand misalignment =
+      e_.binary("and", e_.cast("ptrtoint", site.container.start, Element::I64), i64(width(dtype) - 1));
+  for (const Operand& unfit :
+       {any_active(e_.compare("uge", offsets, e_.resize(site.limit.narrow_count, offset_width, false))),
+        e_.compare("ne", misalignment, i64(0))})
+    e_.jump_if(unfit, site.out_of_range, Emitter::Odds::Unlikely);
+
+  const Written operands = written(site);
+  const Operand call = e_.variable({Element::I8, sizeof(Call)});
+  const Operand null = constant({Element::Pointer}, 0);
+  const bool wants_old = warp_.outline.is_result_read(site.instr);
+  const Operand previous = wants_old ? e_.variable({site.element, kWarpSize}) : null;
+  const auto set = [&](size_t member, const Operand& value) {
+    e_.store(value, e_.offset(call, static_cast<int64_t>(member)));
+  };
+  set(offsetof(Call, kind), constant({Element::I8}, static_cast<uint64_t>(atomic_kind(site.instr))));
+  set(offsetof(Call, dtype), constant({Element::I8}, static_cast<uint64_t>(dtype)));
+  set(offsetof(Call, lanes), warp_.mask());
+  set(offsetof(Call, start), site.container.start);
+  set(offsetof(Call, offsets), warp_.spill(e_.resize(offsets, Element::I32, false)));
+  set(offsetof(Call, operands), warp_.spill(e_.broadcast(operands.value, kWarpSize)));
+  set(offsetof(Call, compares),
+      operands.compare ? warp_.spill(e_.broadcast(*operands.compare, kWarpSize)) : null);
+  set(offsetof(Call, previous), previous);
+  const Operand update = warp_.context_member(Element::Pointer, offsetof(ThreadContext, update));
+  e_.statement({"call void ", update.text, "(", call, ")"});
+  if (wants_old) warp_.set(*site.instr.results[0], e_.load({site.element, kWarpSize}, previous));
+}
+
 // Without `offsets`, the lanes' elements follow each other from `start`.
 void Memory::log(const Site& site, const Operand& start, const Operand* offsets) {
   using Entry = AtomicLog::Entry;

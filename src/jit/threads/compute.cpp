@@ -63,7 +63,9 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   const std::span operands = std::span(instr.args).first(kernel.arity);
   const bool has_affine =
       std::ranges::any_of(operands, [&](const Value* arg) { return warp.form(*arg) == Form::Affine; });
-  if (has_affine && warp.form(result) != Form::Varying) return emit_on_bases(warp, instr);
+  if (has_affine && warp.form(result) != Form::Varying)
+    return warp.analysis.has_one_quotient(instr) ? emit_split_division(warp, instr)
+                                                 : emit_on_bases(warp, instr);
 
   const DType dtype = working_dtype(warp, instr);
   if (divides(scalar_function(kernel)) && is_integer(dtype) && warp.form(result) == Form::Varying)
@@ -72,20 +74,14 @@ void emit_lanes(Warp& warp, const Instr& instr) {
                                 find_inline_lanes(kernel)->makes_canonical_nans ||
                                 (scalar_function(kernel) == Convert && !is_float(kernel.result));
   std::vector<Operand> values;
-  for (const Value* arg : operands)
-    values.push_back(is_float(dtype) && !ignores_payloads ? warp.get_exact(*arg)
-                                                          : warp.get(*arg, element_of(dtype)));
+  for (const Value* arg : operands) {
+    if (!is_float(dtype)) values.push_back(warp.get(*arg, element_of(dtype)));
+    else values.push_back(ignores_payloads ? warp.get_loose(*arg) : warp.get_exact(*arg));
+  }
   // Not for a conversion: that would hide from LLVM that a shuffle's sources are constants.
   if (dtype == DType::Bool && kernel.result == DType::Bool)
     std::ranges::transform(values, values.begin(), unpacked_flags);
   warp.set(result, apply_as(kernel, dtype, values));
-}
-
-void emit_move(Warp& warp, const Value& to, const Value& from, bool all_lanes) {
-  if (warp.form(to) == Form::Affine) return warp.set(to, warp.base(from));
-  const Operand value = warp.analysis.fact(to).raw_nans ? warp.get(from) : warp.get_exact(from);
-  if (all_lanes || warp.is_full || warp.form(to) == Form::Uniform) warp.set(to, value);
-  else warp.set_active_lanes(to, value);
 }
 
 const Cast& cast_of(const Instr& instr) { return *static_cast<const Cast*>(instr.plan.get()); }
@@ -131,10 +127,10 @@ void emit_computation(Warp& warp, const Instr& instr) {
   if (instr.op->has(Trait::OnlyObserved)) return;
   if (is_assignment(instr)) {
     if (!warp.outline.is_dead(instr))
-      emit_move(warp, *instr.args[0], *instr.args[1], warp.analysis.is_convergent(instr));
+      warp.assign(*instr.args[0], *instr.args[1], !warp.analysis.is_convergent(instr));
     return;
   }
-  if (instr.op->has(Trait::Copies)) return emit_move(warp, *instr.results[0], *instr.args[0], true);
+  if (instr.op->has(Trait::Copies)) return warp.assign(*instr.results[0], *instr.args[0], false);
   if (instr.lanes != nullptr && is_plain_computation(instr)) return emit_lanes(warp, instr);
   switch (thread_op(instr)) {
     case ThreadOp::LinearThreadIdx: {

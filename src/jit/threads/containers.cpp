@@ -20,12 +20,12 @@ struct Uses {
 Container::Atomics way_of_atomics(const Value& parameter, const Uses& uses, bool has_fence) {
   using enum Container::Atomics;
   if (parameter.is(Kind::Tile)) return Inline;
-  if (!uses.is_used || !uses.only_blind_atomics) return CalledBack;
+  if (!uses.is_used || !uses.only_blind_atomics) return Locked;
   const int64_t elements = declared_elements(parameter.type);
   if (uses.only_integer_sums && !has_fence && elements <= kMaxPrivateElements &&
       Target::enables("private-sums"))
     return Inline;
-  return elements <= INT32_MAX && Target::enables("batched-atomics") ? Logged : CalledBack;
+  return elements <= INT32_MAX && Target::enables("batched-atomics") ? Logged : Locked;
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
                                    way_of_atomics(parameter, uses, has_fence),
                                    {}};
     if (parameter.is(Kind::Tile)) continue;
-    if (container.atomics != Container::Atomics::CalledBack) {
+    if (container.atomics != Container::Atomics::Locked) {
       const bool is_private = container.atomics == Container::Atomics::Inline;
       details.deferred.push_back({i, is_private});
       warp.applied.emplace(is_private ? "private-sums" : "batched-atomics");

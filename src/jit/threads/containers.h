@@ -25,13 +25,13 @@ struct Container {
   enum class Atomics : uint8_t {
     Inline,  // no other thread of the host touches it
     Logged,
-    CalledBack,
+    Locked,  // at once, by `update_shared`
   };
 
   Operand start;
   Limit readable;
   Limit writable;
-  Atomics atomics = Atomics::CalledBack;
+  Atomics atomics = Atomics::Locked;
   std::optional<Operand> streaming_mask;
 };
 

@@ -7,6 +7,20 @@ namespace {
 
 constexpr int64_t kMaxNarrowDivisor = int64_t{1} << 30;
 
+Operand apply(ScalarFunction function, DType dtype, const Operand& a, const Operand& b) {
+  return find_inline_lanes(lane_kernel(function, dtype))->emit(dtype, std::array{a, b});
+}
+
+Operand first_lane(Warp& warp) { return warp.e.cast("zext", warp.lowest_lane(warp.mask()), Element::I64); }
+
+// On scalars.
+Operand apply_in_lane(Warp& warp, ScalarFunction function, const Instr& instr, const Operand& lane) {
+  const Operand dividend = warp.e.binary("add", warp.base(*instr.args[0]), lane);
+  const bool is_unsigned =
+      warp.analysis.range_at(instr, 0).low >= 0 && warp.analysis.range_at(instr, 1).low >= 0;
+  return apply(function, is_unsigned ? DType::UInt64 : DType::Int64, dividend, warp.base(*instr.args[1]));
+}
+
 class Division {
  public:
   Division(Warp& warp, const Instr& instr)
@@ -24,7 +38,7 @@ class Division {
       return by_lane_function(dtype);
     const bool is_uniform = warp_.form(divisor_) == Form::Uniform && divisor_.dtype() != DType::UInt64;
     const bool is_enabled = Target::enables("division");
-    if (is_enabled && is_uniform && warp_.counts_lanes(dividend_, dividends) &&
+    if (is_enabled && warp_.analysis.divides_consecutive(instr_) &&
         attempt(divisors, {kWarpSize, kMaxNarrowDivisor}, [&] { from_first_lane(); }))
       return;
     // LLVM multiplies by the reciprocal of a constant.
@@ -64,10 +78,6 @@ class Division {
     e_.jump(done_);
     e_.place(otherwise);
     return false;
-  }
-
-  static Operand apply(ScalarFunction function, DType dtype, const Operand& a, const Operand& b) {
-    return find_inline_lanes(lane_kernel(function, dtype))->emit(dtype, std::array{a, b});
   }
 
   void by_lane_function(DType dtype) {
@@ -129,6 +139,23 @@ class Division {
 };
 
 }  // namespace
+
+void emit_split_division(Warp& warp, const Instr& instr) {
+  const Operand lane = first_lane(warp);
+  const Operand result = apply_in_lane(warp, scalar_function(instr), instr, lane);
+  warp.set(*instr.results[0],
+           warp.form(*instr.results[0]) == Form::Affine ? warp.e.binary("sub", result, lane) : result);
+}
+
+Operand lanes_with_first_quotient(Warp& warp, const Instr& instr) {
+  Emitter& e = warp.e;
+  const Operand lane = first_lane(warp);
+  // A divisor that is not positive leaves no more than 0, and so takes the lanes one by one.
+  const Operand left =
+      e.binary("sub", warp.base(*instr.args[1]), apply_in_lane(warp, ScalarFunction::Modulo, instr, lane));
+  const Operand count = e.intrinsic("smax", {e.intrinsic("smin", {left, i64(kWarpSize)}), i64(1)});
+  return e.invert(e.resize(e.binary("shl", i64(-1), e.binary("add", lane, count)), Element::I32, false));
+}
 
 void emit_division(Warp& warp, const Instr& instr, DType dtype) { Division(warp, instr).emit(dtype); }
 

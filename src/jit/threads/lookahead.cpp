@@ -1,5 +1,8 @@
 #include "jit/threads/lookahead.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "jit/threads/schedule.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
@@ -11,21 +14,59 @@ constexpr int64_t kCachedTableBytes = 512 * kKiB;
 constexpr int64_t kStreamBytesAhead = kKiB;
 constexpr int kFetchesAtOnce = 4;
 constexpr int64_t kRowsAhead = 16;
+constexpr int64_t kMaxInnerTrips = 64;
 constexpr int kMaxDepth = 8;  // to which an offset's computation is followed
 
-// By how much `value` grows when `counter` grows by 1, as far as sums and constant factors tell.
-int64_t slope(const Value& value, const Value& counter, int depth = 0) {
-  if (&value == &counter) return 1;
-  const Instr* made = value.producer;
-  if (made == nullptr || made->lanes == nullptr || depth > kMaxDepth) return 0;
-  const ScalarFunction function = scalar_function(*made);
-  const auto of = [&](size_t arg) { return slope(*made->args[arg], counter, depth + 1); };
-  if (function == ScalarFunction::Convert) return of(0);
-  if (function == ScalarFunction::Add) return far_add(of(0), of(1));
-  if (function == ScalarFunction::Subtract) return far_add(of(0), -of(1));
-  return function == ScalarFunction::Multiply
-             ? far_add(far_mul(of(0), made->args[1]->integer), far_mul(of(1), made->args[0]->integer))
-             : 0;
+constexpr int64_t kLeastPrefetchedBytes = 256 * kKiB;
+constexpr double kSteepest = 0x1p40;
+
+// By how much a value grows, on average, when another grows by 1.
+struct Slope {
+  double factor = 0;
+  const Value* scale = nullptr;  // a uniform factor that is only known at run time
+
+  bool is(double number) const { return factor == number && scale == nullptr; }
+  int64_t times(int64_t count) const {
+    return std::llround(std::clamp(factor * static_cast<double>(count), -kSteepest, kSteepest));
+  }
+};
+
+// As far as sums, products and quotients tell.
+Slope slope(const Warp& warp, const Value& value, const Value& counter, int depth = 0) {
+  using enum ScalarFunction;
+  if (&value == &counter) return {1};
+  const ScalarFunction function =
+      value.producer != nullptr && depth <= kMaxDepth ? scalar_function(*value.producer) : Other;
+  if (function != Convert && function != Add && function != Subtract && function != Multiply &&
+      function != FloorDivide)
+    return {};
+  const std::vector<Value*>& args = value.producer->args;
+  const Slope a = args[0]->is_integer() ? slope(warp, *args[0], counter, depth + 1) : Slope{};
+  if (function == Convert) return a;
+  if (function == FloorDivide)
+    return args[1]->is_constant() && args[1]->integer > 0
+               ? Slope{a.factor / static_cast<double>(args[1]->integer), a.scale}
+               : Slope{};
+  const Slope b = slope(warp, *args[1], counter, depth + 1);
+  const Slope& moving = a.factor != 0 ? a : b;
+  if (function != Multiply) {
+    const bool agree = a.factor == 0 || b.factor == 0 || a.scale == b.scale;
+    return agree ? Slope{a.factor + (function == Add ? b.factor : -b.factor), moving.scale} : Slope{};
+  }
+  const Value& other = *args[a.factor != 0 ? 1 : 0];
+  if (other.is_constant())
+    return {std::clamp(moving.factor * static_cast<double>(other.integer), -kSteepest, kSteepest),
+            moving.scale};
+  const bool scales =
+      (a.factor == 0) != (b.factor == 0) && moving.scale == nullptr && warp.form(other) == Form::Uniform;
+  return scales ? Slope{moving.factor, &other} : Slope{};
+}
+
+// The innermost `for` that remains a loop, if all lanes agree on its step.
+const Instr* loop_around(const Warp& warp, const Instr& instr) {
+  const Instr* loop = warp.outline.parent(instr);
+  while (loop != nullptr && (loop->op != &kFor || is_unrolled(*loop))) loop = warp.outline.parent(*loop);
+  return loop != nullptr && warp.form(*loop->args[2]) == Form::Uniform ? loop : nullptr;
 }
 
 // A load of one integer for all lanes, inside the loop, that `value` is computed from.
@@ -52,6 +93,14 @@ const Instr* index_load(const Warp& warp, const Instr& access) {
   return is_load && warp.outline.parent(*index) == warp.outline.parent(access) ? index : nullptr;
 }
 
+bool leaps_in(const Warp& warp, const Instr& access, const Instr& loop) {
+  const Slope pace = slope(warp, *access.args[kOffset], *loop.results[0]);
+  const int64_t reach =
+      kWarpSize * std::max<int64_t>(1, std::abs(warp.analysis.fact(*access.args[kOffset]).stride));
+  return pace.factor != 0 && (pace.scale != nullptr || !loop.args[2]->is_constant() ||
+                              std::abs(pace.times(loop.args[2]->integer)) > reach);
+}
+
 bool Lookahead::is_wanted(const Instr& access) const {
   return access.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch");
 }
@@ -62,26 +111,33 @@ void Lookahead::fetch(const Operand& address, int cache_level) {
 }
 
 void Lookahead::next_trip(const Instr& access, const Operand& address) {
-  const Instr* loop = warp_.outline.parent(access);
-  while (loop != nullptr && (loop->op != &kFor || is_unrolled(*loop))) loop = warp_.outline.parent(*loop);
-  if (!is_wanted(access) || loop == nullptr || warp_.form(*loop->args[2]) != Form::Uniform) return;
   const int64_t size = width(access.args[kContainer]->dtype());
-  const int64_t bytes = far_mul(slope(*access.args[kOffset], *loop->results[0]), size);
-  if (bytes == 0) return later_row(access, *loop, address);
-  if ((loop->args[2]->is_constant() && std::abs(far_mul(bytes, loop->args[2]->integer)) <= kWarpSize * size))
+  const Instr* loop = loop_around(warp_, access);
+  if (!is_wanted(access) || loop == nullptr ||
+      declared_elements(access.args[kContainer]->type) < kLeastPrefetchedBytes / size)
     return;
-  const Operand next = e_.offset(address, e_.binary("mul", warp_.base(*loop->args[2]), i64(bytes)));
+  if (!leaps_in(warp_, access, *loop) && later_row(access, *loop, address)) return;
+  // The next trip of a short inner loop comes too soon, and its last has none.
+  const Instr* outer = loop_around(warp_, *loop);
+  if (outer != nullptr && most_trips(warp_, *loop) <= kMaxInnerTrips && leaps_in(warp_, access, *outer))
+    loop = outer;
+  if (!leaps_in(warp_, access, *loop)) return;
+  const Slope pace = slope(warp_, *access.args[kOffset], *loop->results[0]);
+  Operand distance = e_.binary("mul", warp_.base(*loop->args[2]), i64(pace.times(size)));
+  if (pace.times(size) == 0) return;
+  if (pace.scale != nullptr) distance = e_.binary("mul", distance, warp_.base(*pace.scale));
+  const Operand next = e_.offset(address, distance);
   for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
 }
 
 // For `table[index[k], column]` with one `k` for all lanes: the same columns of the row of a later trip.
-void Lookahead::later_row(const Instr& access, const Instr& loop, const Operand& address) {
+bool Lookahead::later_row(const Instr& access, const Instr& loop, const Operand& address) {
   const Instr* index = uniform_load_in(warp_, *access.args[kOffset], loop);
-  if (index == nullptr) return;
+  if (index == nullptr) return false;
   const int64_t size = width(access.args[kContainer]->dtype());
-  const int64_t pitch = far_mul(slope(*access.args[kOffset], *index->results[0]), size);
-  const int64_t pace = slope(*index->args[kOffset], *loop.results[0]);
-  if (pitch == 0 || pace == 0) return;
+  const int64_t pitch = slope(warp_, *access.args[kOffset], *index->results[0]).times(size);
+  const int64_t pace = slope(warp_, *index->args[kOffset], *loop.results[0]).times(1);
+  if (pitch == 0 || pace == 0) return false;
   const Container& indices = containers_.of(*index);
   const DType dtype = index->results[0]->dtype();
   const Operand later =
@@ -96,6 +152,7 @@ void Lookahead::later_row(const Instr& access, const Instr& loop, const Operand&
       e_.offset(address, e_.binary("mul", e_.binary("sub", row, warp_.base(*index->results[0])), i64(pitch)));
   for (int64_t at = 0; at <= kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
   e_.place(done);
+  return true;
 }
 
 void Lookahead::next_warp(const Instr& load, int lane) {
@@ -107,7 +164,7 @@ void Lookahead::next_warp(const Instr& load, int lane) {
 void Lookahead::later_trip(const Instr& load, const Value* trusted_counter) {
   const Instr* index = is_wanted(load) ? index_load(warp_, load) : nullptr;
   const Instr* loop = warp_.outline.parent(load);
-  if (index != nullptr && loop->op == &kFor && slope(*index->args[kOffset], *loop->results[0]) == 1)
+  if (index != nullptr && loop->op == &kFor && slope(warp_, *index->args[kOffset], *loop->results[0]).is(1))
     through(load, *index, kTripsAhead, 1, index->args[kOffset] == trusted_counter);
 }
 

@@ -8,6 +8,9 @@ namespace pypto::jit {
 // For an access to `table[index[k]]`, the load of `index[k]`. Otherwise null.
 const Instr* index_load(const Warp& warp, const Instr& access);
 
+// Whether an access moves further in each trip of the `for` loop than a warp's elements reach.
+bool leaps_in(const Warp& warp, const Instr& access, const Instr& loop);
+
 class Lookahead {
  public:
   // How far a serial loop reads beyond its counter.
@@ -27,7 +30,7 @@ class Lookahead {
 
  private:
   bool is_wanted(const Instr& access) const;
-  void later_row(const Instr& access, const Instr& loop, const Operand& address);
+  bool later_row(const Instr& access, const Instr& loop, const Operand& address);
   void fetch(const Operand& address, int cache_level);
   void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_trusted);
 

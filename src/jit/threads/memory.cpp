@@ -64,8 +64,6 @@ void Memory::set_loaded(const Site& site, const Operand& stored) {
 void Memory::emit(const Instr& instr) {
   const Container& container = containers_.of(instr);
   const ThreadOp op = thread_op(instr);
-  if (op == ThreadOp::Atomic && container.atomics == Container::Atomics::CalledBack)
-    return warp_.call_back(instr);
   const Site site{instr,
                   op,
                   element_of(instr.args[kContainer]->dtype()),
@@ -75,7 +73,9 @@ void Memory::emit(const Instr& instr) {
                   e_.label()};
   const Value& offset = *instr.args[kOffset];
   const Fact fact = warp_.analysis.fact(offset);
-  if (warp_.is_serial() || (fact.form == Form::Uniform && op != ThreadOp::Atomic)) {
+  if (site.is_locked()) {
+    update_under_lock(site);
+  } else if (warp_.is_serial() || (fact.form == Form::Uniform && op != ThreadOp::Atomic)) {
     uniform(site, warp_.base(offset));
   } else if (fact.form == Form::Uniform && !site.is_logged() && is_integer_sum(instr) &&
              !warp_.outline.is_result_read(instr)) {

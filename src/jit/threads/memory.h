@@ -34,6 +34,9 @@ class Memory {
     bool is_logged() const {
       return op == ThreadOp::Atomic && container.atomics == Container::Atomics::Logged;
     }
+    bool is_locked() const {
+      return op == ThreadOp::Atomic && container.atomics == Container::Atomics::Locked;
+    }
   };
   // The operands of a store or an atomic, for all lanes or for one.
   struct Written {
@@ -72,6 +75,7 @@ class Memory {
   Operand write_lane(const Site& site, const Operand& offset, const Written& operands);
   void update_run(const Site& site, const Operand& first);
   void add_up(const Site& site, const Operand& offset);
+  void update_under_lock(const Site& site);
   void log(const Site& site, const Operand& start, const Operand* offsets);
 
   Warp& warp_;

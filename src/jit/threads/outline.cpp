@@ -129,6 +129,15 @@ bool Outline::is_local_to(const Value& value, const Instr& construct) const {
          contains_all(construct, all.writes);
 }
 
+bool Outline::is_local_to(const Value& value, std::span<Instr* const> neighbours) const {
+  const auto are_inside = [&](const std::vector<const Instr*>& instrs) {
+    return instrs.empty() || (position(*instrs.front()) >= position(*neighbours.front()) &&
+                              position(*instrs.back()) <= places_.at(neighbours.back()).end);
+  };
+  const Mentions& all = mentions(value);
+  return !all.may_be_unassigned && are_inside(all.reads) && are_inside(all.writes);
+}
+
 // From the first mention to the last, and over the whole of each loop that the value enters or leaves.
 Outline::Stretch Outline::stretch_of(const Value& value) const {
   const Mentions& all = mentions(value);

@@ -25,6 +25,7 @@ class Outline {
   const std::vector<const Value*>& values() const { return values_; }
 
   const Instr* parent(const Instr& instr) const { return places_.at(&instr).parent; }
+  int position(const Instr& instr) const { return places_.at(&instr).begin; }  // in the source
   bool contains(const Instr& construct, const Instr& instr) const;
   bool are_adjacent(const Instr& first, const Instr& second) const {
     return parent(first) == parent(second) && places_.at(&first).end + 1 == places_.at(&second).begin;
@@ -32,6 +33,7 @@ class Outline {
   // `instrs` are in the order of the source.
   bool contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const;
   bool is_local_to(const Value& value, const Instr& construct) const;
+  bool is_local_to(const Value& value, std::span<Instr* const> neighbours) const;
   // Whether an exit in it goes to a construct around it.
   bool is_escaped(const Instr& construct) const { return places_.at(&construct).escaped; }
 

@@ -62,7 +62,7 @@ bool is_unrolled(const Instr& loop) {
 
 Wide most_trips(const Warp& warp, const Instr& loop) {
   const Interval counter = warp.analysis.fact(*loop.results[0]).range;
-  return counter.high - counter.low + 1;
+  return (counter.high - counter.low) / std::max<Wide>(warp.analysis.range_at(loop, 2).low, 1) + 1;
 }
 
 bool is_grid_stride(const Warp& warp, const Instr& loop) {
@@ -79,11 +79,18 @@ bool takes_turns(const Warp& warp, const Instr& loop) {
   }
   const Region& body = loop.regions[0];
   const auto is_affine = [&](const Value* value) { return warp.form(*value) == Form::Affine; };
+  // With the same counter in all lanes, as in `x[k * threads + t]`.
+  const auto leaps = [&](const Instr& instr) {
+    if (is_loop(instr)) return !is_unrolled(instr);
+    if (!accesses_memory(instr) || loop.op != &kFor || !is_affine(instr.args[kOffset])) return false;
+    return instr.args[kContainer]->is(Kind::Tensor) &&
+           warp.analysis.fact(*instr.args[kOffset]).segments().are_cheap() && leaps_in(warp, instr, loop);
+  };
   const bool strides =
       loop.op == &kFor
           ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > kWarpSize
           : has(body, [&](const Instr& instr) { return is_assignment(instr) && is_affine(instr.args[0]); });
-  return strides &&
+  return (strides || has(body, leaps)) && warp.analysis.splits.around(loop).empty() &&
          has(body,
              [](const Instr& instr) { return accesses_memory(instr) && instr.args[0]->is(Kind::Tensor); }) &&
          !has(body, [](const Instr& instr) { return thread_op(instr) == ThreadOp::SyncThreads; });

@@ -9,6 +9,7 @@
 #include "ir/control.h"
 #include "ir/loops.h"
 #include "jit/threads/compute.h"
+#include "jit/threads/division.h"
 #include "jit/threads/schedule.h"
 #include "jit/threads/turns.h"
 #include "jit/threads/whole_rounds.h"
@@ -22,10 +23,16 @@ namespace {
 constexpr size_t kMaxUntestedInstructions = 8;
 constexpr int64_t kMaxUnpolledTrips = 65536;
 
+Analysis analyse(const Function& body, const Outline& outline) {
+  Analysis plain(body, outline);
+  Splits splits = Target::enables("splitting") ? Splits(body, outline, plain) : Splits();
+  return splits.empty() ? std::move(plain) : Analysis(body, outline, std::move(splits));
+}
+
 class ThreadTranslator {
  public:
   ThreadTranslator(const Code& code, const Outline& outline)
-      : analysis_(code.function, outline),
+      : analysis_(analyse(code.function, outline)),
         warp_(code, outline, analysis_, details_),
         e_(warp_.e),
         memory_(warp_, details_) {}
@@ -59,7 +66,7 @@ class ThreadTranslator {
   void start_warp() {
     for (const Value* value : warp_.outline.values()) {
       if (value->role == Role::Variable && warp_.outline.mentions(*value).may_be_unassigned)
-        e_.store(constant(warp_.slot(*value).shape, 0), warp_.slot(*value).address);
+        warp_.set(*value, constant(warp_.slot(*value).shape, 0));
     }
   }
 
@@ -80,8 +87,13 @@ class ThreadTranslator {
   }
 
   void emit(std::span<Instr* const> instrs) {
-    for (const Instr* instr : instrs) {
-      if (instr->op == &kIf) emit_if(*instr);
+    for (size_t i = 0; i < instrs.size(); ++i) {
+      const Instr* const instr = instrs[i];
+      const Splits::Range split = analysis_.splits.starting_at(*instr);
+      if (!split.empty() && !warp_.is_serial() && analysis_.divides_consecutive(*instr)) {
+        emit_split(split);
+        i += split.size() - 1;
+      } else if (instr->op == &kIf) emit_if(*instr);
       else if (is_loop(*instr)) emit_loop(*instr);
       else if (instr->op == &kBlock) emit_block(*instr);
       else if (instr->op == &kExit) emit_exit(*instr);
@@ -89,6 +101,24 @@ class ThreadTranslator {
       else if (thread_op(*instr) == ThreadOp::SyncThreads) turns_->wait_at_barrier(*instr, held_masks());
       else if (!warp_.is_invariant(*instr)) emit_computation(warp_, *instr);
     }
+  }
+
+  void emit_split(Splits::Range range) {
+    warp_.applied.emplace("splitting");
+    const Operand entered = warp_.mask();
+    const bool was_full = std::exchange(warp_.is_full, false);
+    const Label again = e_.label();
+    warp_.set_mask(entered);
+    e_.place(again);
+    const Operand part = lanes_with_first_quotient(warp_, *range.front());
+    const Operand rest = e_.binary("and", warp_.mask(), e_.invert(part));
+    warp_.set_mask(e_.binary("and", warp_.mask(), part));
+    if (!warp_.is_invariant(*range.front())) emit_computation(warp_, *range.front());
+    emit(range.subspan(1));
+    warp_.set_mask(rest);
+    e_.jump_if(e_.compare("ne", rest, i32(0)), again);
+    warp_.set_mask(entered);
+    warp_.is_full = was_full;
   }
 
   std::vector<HeldMask> held_masks() const {
@@ -337,6 +367,8 @@ class ThreadTranslator {
   Operand lanes_with_trip(const Instr& loop, bool is_next) {
     const Operand stop = warp_.base(*loop.args[1]);
     const Operand step = warp_.base(*loop.args[2]);
+    if (is_next && analysis_.fact(*loop.results[0]).range.high + analysis_.range_at(loop, 2).high < kFarAway)
+      return warp_.lanes_below(e_.binary("add", warp_.base(*loop.results[0]), step), stop);
     if (is_next)
       return warp_.lanes_below(warp_.base(*loop.results[0]), e_.intrinsic("ssub.sat", {stop, step}));
     return e_.select(e_.compare("sgt", step, i64(0)),

@@ -136,6 +136,7 @@ void Turns::pause(const Instr& place, const std::vector<HeldMask>& masks, bool i
     e_.place(open);
   }
   for (const Warp::Slot& slot : slots) e_.store(e_.load(slot.shape, saved(slot)), slot.address);
+  for (const Value* value : warp_.outline.live_after(place)) warp_.refresh_loose(*value);
 }
 
 void Turns::suspend_if_due() {

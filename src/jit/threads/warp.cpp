@@ -65,19 +65,58 @@ void Warp::set(const Value& value, Operand operand) {
   // Lanes may agree without the operands showing it.
   if (operand.is_vector() && target.shape.lanes == 0) operand = e.extract(operand, lowest_lane(mask()));
   e.store(e.broadcast(e.resize(operand, target.shape.element, true), target.shape.lanes), target.address);
+  refresh_loose(value);
 }
 
-void Warp::set_active_lanes(const Value& value, const Operand& operand) {
-  const Slot& target = slot(value);
+const Operand* Warp::loose_copy(const Value& value) {
+  const bool is_moved =
+      value.role == Role::Variable || (value.producer != nullptr && value.producer->op->has(Trait::Copies));
+  if (!is_moved || !is_float(value.dtype()) || form(value) != Form::Varying || analysis.fact(value).raw_nans)
+    return nullptr;
+  const auto [entry, is_new] = loose_copies_.try_emplace(&value);
+  if (is_new) entry->second = e.variable(slot(value).shape);
+  return &entry->second;
+}
+
+void Warp::refresh_loose(const Value& value) {
+  if (const Operand* copy = loose_copy(value)) e.store(get(value), *copy);
+}
+
+Operand Warp::get_loose(const Value& value) {
+  const Operand* copy = loose_copy(value);
+  return copy != nullptr ? e.load(slot(value).shape, *copy) : get(value);
+}
+
+void Warp::assign(const Value& to, const Value& from, bool is_masked) {
+  if (form(to) == Form::Affine) return set(to, base(from));
+  const Slot& target = slot(to);
+  const Operand value = analysis.fact(to).raw_nans ? get_loose(from) : get_exact(from);
+  const Operand loose = get_loose(from);
+  const Operand* const copy = loose_copy(to);
+  const auto put = [&](const Operand& exact_lanes, const Operand& loose_lanes) {
+    set(to, exact_lanes);
+    if (copy != nullptr) e.store(e.broadcast(loose_lanes, kWarpSize), *copy);
+  };
+  if (!is_masked || is_full || form(to) == Form::Uniform) return put(value, loose);
+
   const Operand old = e.load(target.shape, target.address);
   const Label done = e.label();
   if (Target().isa == Isa::avx2) {
     // Spreading the mask over the lanes is slow, and in a loop each trip would wait for it.
-    set(value, operand);
+    put(value, loose);
     e.jump_if(e.compare("eq", mask(), i32(-1)), done);
   }
-  set(value, e.select(mask_lanes(), e.resize(operand, target.shape.element, true), old));
+  set(to, e.select(mask_lanes(), e.resize(value, target.shape.element, true), old));
   e.place(done);
+}
+
+Operand Warp::mask_lanes() {
+  if (is_full || Target().isa == Isa::avx512) return e.bitcast(mask(), {Element::I1, kWarpSize});
+  // Without mask registers, LLVM would take the bits out one by one.
+  std::vector<int64_t> lane_bits(kWarpSize);
+  for (int lane = 0; lane < kWarpSize; ++lane) lane_bits[lane] = int64_t{1} << lane;
+  const Operand own = constant_vector(Element::I32, lane_bits);
+  return e.compare("eq", e.binary("and", mask(), own), own);
 }
 
 Operand Warp::mask() {
@@ -123,8 +162,8 @@ bool Warp::counts_lanes(const Value& value, const Interval& range) const {
 }
 
 Operand Warp::lanes_below(const Operand& base, const Operand& limit) {
-  const Operand room = e.intrinsic("smax", {e.intrinsic("ssub.sat", {limit, base}), i64(0)});
-  const Operand others = e.binary("shl", i64(-1), e.intrinsic("smin", {room, i64(kWarpSize)}));
+  const Operand room = e.binary("sub", e.intrinsic("smax", {limit, base}), base);
+  const Operand others = e.binary("shl", i64(-1), e.intrinsic("umin", {room, i64(kWarpSize)}));
   return e.invert(e.resize(others, Element::I32, false));
 }
 

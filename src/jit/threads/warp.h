@@ -24,6 +24,7 @@ class Warp {
   Operand get(const Value& value) { return get(value, element_of(value.dtype())); }
   Operand get(const Value& value, Element element);
   Operand get_exact(const Value& value);  // with its NaNs canonical
+  Operand get_loose(const Value& value);  // with any bits in its NaNs
   Operand base(const Value& value);       // of a uniform or affine integer, as INT64
   // The narrowest of 32 and 64 bits that holds an INT64 with this range.
   Element width_for(const Interval& range) const {
@@ -32,17 +33,20 @@ class Warp {
 
   // Takes what `get` gives, in any width, or the base of an affine value.
   void set(const Value& value, Operand operand);
-  void set_active_lanes(const Value& value, const Operand& operand);
+  // Of a variable or a copy. If `is_masked`, the inactive lanes keep what they have.
+  void assign(const Value& to, const Value& from, bool is_masked);
   // The local variable that holds it.
   struct Slot {
     Operand address;
     Shape shape;
   };
   const Slot& slot(const Value& value);
+  // After the slot has been restored from memory.
+  void refresh_loose(const Value& value);
 
   // As an i32 with a bit for each lane; never 0.
   Operand mask();
-  Operand mask_lanes() { return e.bitcast(mask(), {Element::I1, kWarpSize}); }
+  Operand mask_lanes();
   void set_mask(const Operand& bits) { e.store(bits, mask_slot.address); }
   Operand index() { return e.load({Element::I32}, index_slot); }
   Operand lowest_lane(const Operand& bits);
@@ -123,11 +127,15 @@ class Warp {
   void enter_lane(const std::vector<Crossing>& crossings, const Operand& lane);
   void leave_lane(const std::vector<Crossing>& crossings, const Operand& lane);
   void reload_crossings(const std::vector<Crossing>& crossings);
+  // A variable that must keep some NaN's bits has a second copy for arithmetic to read, so that a running sum
+  // need not be made canonical at each step. Null for any other value.
+  const Operand* loose_copy(const Value& value);
   Operand cell(const Value& value) { return e.offset(e.frame, code.cell(value)); }
 
   NativeThreads& details_;
   std::unordered_map<const Value*, Slot> slots_;
   std::unordered_map<const Value*, Slot> lane_slots_;
+  std::unordered_map<const Value*, Operand> loose_copies_;
   bool was_full_ = false;
   std::optional<Operand> serial_lane_;
 };

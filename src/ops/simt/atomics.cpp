@@ -67,12 +67,16 @@ void run_atomic(Exec& x) {
             {"an atomic on ", x.name_of(kContainer), " needs an address that is a multiple of ", size},
             {"start the view on a whole element"}, __builtin_ctz(x.active));
   }
-  AddressLock lock;
-  apply_updates(
-      Updates<int64_t>{x.plan<AtomicKind>(), x.dtype(kContainer), x.active,
-                       elements.lowest - elements.lowest_offset * size, elements.offsets, x.cell(kOperand),
-                       x.cell(kCompare), x.instr().results.empty() ? nullptr : x.result()},
-      x.value(kContainer).is(Kind::Tile) ? nullptr : &lock);
+  const Updates<int64_t> updates{x.plan<AtomicKind>(),
+                                 x.dtype(kContainer),
+                                 x.active,
+                                 elements.lowest - elements.lowest_offset * size,
+                                 elements.offsets,
+                                 x.cell(kOperand),
+                                 x.cell(kCompare),
+                                 x.instr().results.empty() ? nullptr : x.result()};
+  if (x.value(kContainer).is(Kind::Tile)) update_exclusively(updates);
+  else update_shared(updates);
 }
 
 constexpr Param kTarget = updates("target", Takes::Anything).typed();

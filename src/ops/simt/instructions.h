@@ -99,6 +99,11 @@ inline bool accesses_memory(const Instr& instr) {
   return op == ThreadOp::Load || op == ThreadOp::Store || op == ThreadOp::Atomic;
 }
 constexpr bool is_barrier(ThreadOp op) { return op == ThreadOp::SyncThreads || op == ThreadOp::GridSync; }
+// Whether it matters which lanes execute it together.
+constexpr bool is_collective(ThreadOp op) {
+  return is_barrier(op) || op == ThreadOp::Ballot || op == ThreadOp::Shuffle || op == ThreadOp::Reduce ||
+         op == ThreadOp::GroupSync || op == ThreadOp::FenceBlock || op == ThreadOp::Fence;
+}
 
 // The lanes whose BOOL is true.
 inline uint32_t true_lanes(const Byte* flags) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/simt/instructions.h"
-#include "support/address_lock.h"
 
 namespace pypto {
 
@@ -26,8 +25,11 @@ struct Updates {
   Byte* previous = nullptr;  // if wanted
 };
 
-// Lowest lane first. Each element is taken under `lock`, if there is one.
-void apply_updates(const Updates<int64_t>& updates, AddressLock* lock);
-void apply_updates(const Updates<int32_t>& updates, AddressLock* lock);
+// Lowest lane first, in memory that the caller has to itself.
+void update_exclusively(const Updates<int64_t>& updates);
+void update_exclusively(const Updates<int32_t>& updates);
+// The same in GM, taking the locks.
+void update_shared(const Updates<int64_t>& updates);
+void update_shared(const Updates<int32_t>& updates) noexcept;
 
 }  // namespace pypto
