@@ -18,7 +18,7 @@ uint32_t place_of_thread_index(const Code& code) {
 }  // namespace
 
 BodyFacts::BodyFacts(const Code& code)
-    : shape(block_shape(code.function)), first_pc(place_of_thread_index(code)), shortcuts(code, first_pc) {
+    : shape(block_shape(code.function)), first_pc(place_of_thread_index(code)), fast_path(code, first_pc) {
   const auto cell_of = [&](const Value* value) {
     return CellRange{code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, kWarpSize))};
   };

@@ -52,7 +52,7 @@ class InterpretedBlock final : public ThreadBlock {
   void give_turn(Exec& x, int index);
   template <bool Observed>
   void interpret(Exec& x, Warp& warp);
-  void begin_shortcuts(Exec& x, Warp& warp) const;
+  void enter_fast_path(Exec& x, Warp& warp) const;
   void count(uint32_t first, uint32_t end, uint32_t lanes);
   void report_counts();
   Byte* take_frame();
@@ -75,7 +75,7 @@ class InterpretedBlock final : public ThreadBlock {
   uint32_t first_pc_ = 0;
   CountingListener* counting_ = nullptr;
   std::vector<StepCount> counts_;         // `runs` and `active_lanes` as the difference from the step before
-  const Attention* attention_ = nullptr;  // if the listener hears steps
+  const Attention* attention_ = nullptr;  // if the listener is told of steps
 };
 
 void InterpretedBlock::start(Exec& first_call, const BodyFacts& facts) {
@@ -92,7 +92,7 @@ void InterpretedBlock::start(Exec& first_call, const BodyFacts& facts) {
   Exec x = body_exec(first_call, take_frame());
   enter_body(first_call, x.frame);
   x.active = ~0U;
-  // Listeners hear every step of every warp.
+  // Listeners are told of every step of every warp.
   first_pc_ = first_call.listener == nullptr ? facts_->first_pc : 0;
   for (const Step& step : std::span(code_->steps).first(first_pc_)) {
     x.step = &step;
@@ -106,7 +106,7 @@ void InterpretedBlock::start(Exec& first_call, const BodyFacts& facts) {
     warp.lanes = threads >= kWarpSize ? ~0U : (1U << threads) - 1;
     warp.ready.add({first_pc_, warp.lanes});
     warp.frame = nullptr;
-    warp.is_prepared = warp.took_shortcuts = false;
+    warp.is_prepared = warp.took_fast_path = false;
     warp.budget = kWarpTurnBudget;
     warp.back_edge = 0;
     threads -= kWarpSize;
@@ -163,9 +163,9 @@ void InterpretedBlock::give_turn(Exec& x, int index) {
   if (warp.finished()) free_frames_.push_back(warp.frame);
 }
 
-void InterpretedBlock::begin_shortcuts(Exec& x, Warp& warp) const {
-  warp.took_shortcuts = true;
-  if (!std::exchange(warp.is_prepared, true)) facts_->shortcuts.prepare(x, first_pc_);
+void InterpretedBlock::enter_fast_path(Exec& x, Warp& warp) const {
+  warp.took_fast_path = true;
+  if (!std::exchange(warp.is_prepared, true)) facts_->fast_path.prepare(x, first_pc_);
 }
 
 // The lanes have run the steps from `first` up to `end`.
@@ -192,7 +192,7 @@ template <bool Observed>
 void InterpretedBlock::interpret(Exec& x, Warp& warp) {
   const Step* const steps = code_->steps.data();
   const BodyFacts::StepFacts* const facts = facts_->steps.data();
-  const Shortcuts& shortcuts = facts_->shortcuts;
+  const FastPath& fast_path = facts_->fast_path;
   const auto end = static_cast<uint32_t>(facts_->steps.size());
   const Attention* const attention = Observed ? attention_ : nullptr;
   while (!warp.ready.empty()) {
@@ -204,25 +204,25 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
     };
     // Straight on, until these lanes meet others or come to a control step that splits them or jumps.
     for (const uint32_t stop = std::min(warp.ready.lowest_pc(), end); pc < stop && lanes == x.active; ++pc) {
-      const bool hears_all = attention != nullptr && !attention->skips_computing;
-      if (!hears_all) {
-        if (!warp.took_shortcuts) begin_shortcuts(x, warp);
-        pc = shortcuts.take(x.frame, lanes, pc, stop, jumped);
+      const bool reports_all = attention != nullptr && !attention->skips_computing;
+      if (!reports_all) {
+        if (!warp.took_fast_path) enter_fast_path(x, warp);
+        pc = fast_path.take(x.frame, lanes, pc, stop, jumped);
         if (pc == stop) break;
-      } else if (std::exchange(warp.took_shortcuts, false)) {
-        shortcuts.spread(x.frame);
+      } else if (std::exchange(warp.took_fast_path, false)) {
+        fast_path.spread(x.frame);
       }
 
       const Step& step = steps[pc];
       x.step = &step;
       // A shuffle among some of the lanes may make garbage.
-      const bool is_heard = attention != nullptr && (hears_all || facts[pc].needs_hearing ||
-                                                     (lanes != ~0U && facts[pc].op == ThreadOp::Shuffle));
-      if (hears_all) x.listener->began(x);
+      const bool is_reported = attention != nullptr && (reports_all || facts[pc].is_always_reported ||
+                                                        (lanes != ~0U && facts[pc].op == ThreadOp::Shuffle));
+      if (reports_all) x.listener->began(x);
       if (facts[pc].op == ThreadOp::Load || facts[pc].op == ThreadOp::Store) {
         sites_[facts[pc].site].run(x);
       } else if (step.kind != StepKind::Op) {
-        const uint32_t jumping = shortcuts.is_uniform(pc) ? jumping_together(step, x.frame, pc, lanes)
+        const uint32_t jumping = fast_path.is_uniform(pc) ? jumping_together(step, x.frame, pc, lanes)
                                                           : jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
         lanes &= ~jumping;
@@ -236,7 +236,7 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
       } else {
         step.run(x);
       }
-      if (is_heard) x.listener->ended(x);
+      if (is_reported) x.listener->ended(x);
     }
     count(first, pc, x.active);
     if (counting_ != nullptr && lanes != 0 && lanes != x.active) ++counts_[pc - 1].partings;

@@ -10,9 +10,15 @@
 namespace pypto {
 
 // `Native::details` of such a body. Its frame is the usual one, followed by the state that warps keep while
-// others run. That starts with an INT32 `Phase`, and has rows with a place for each warp.
+// others run. That starts with a `Header`, and has rows with a place for each warp.
 struct NativeThreads {
   enum class Phase : int32_t { Fresh, BarrierClosed, BarrierOpen };
+  struct Header {
+    Phase phase;
+    // For a call of a part of the code.
+    uint32_t mask;
+    int32_t warp;
+  };
   // What the code returns at the end of a turn. It goes on when it is entered again.
   static constexpr int32_t kSuspended = 2;
 

@@ -60,8 +60,8 @@ struct Warp {
   LaneGroups arrived;  // at a barrier
   uint32_t lanes = 0;  // that have a thread
   Byte* frame = nullptr;
-  bool is_prepared = false;     // for shortcuts
-  bool took_shortcuts = false;  // since its values were last spread
+  bool is_prepared = false;     // for the fast path
+  bool took_fast_path = false;  // since its values were last spread
   int budget = 0;               // what is left of its turn
   uint32_t back_edge = 0;       // the outermost that it has taken; see `Spinner`
 };

@@ -91,11 +91,23 @@ Emitter::Emitter() : outer_(std::exchange(current_emitter, this)) {}
 Emitter::~Emitter() { current_emitter = outer_; }
 Emitter& Emitter::current() { return *current_emitter; }
 
+std::string Emitter::definition(std::string_view name) const {
+  return cat({"define ", name == "@body" ? "" : "internal ", "i32 ", name,
+              "(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
+              block_is_open_ ? "  ret i32 0\n" : "", "}\n"});
+}
+
+Operand Emitter::call_function(const Emitter& callee) {
+  const std::string name = cat({"@part", names_++});
+  callees_ += callee.definition(name);
+  declarations_.insert(callee.declarations_.begin(), callee.declarations_.end());
+  return emit({Element::I32}, {"call i32 ", name, "(", call, ", ", frame, ")"});
+}
+
 std::string Emitter::finish() const {
   std::string text;
   for (const std::string& declaration : declarations_) text += declaration;
-  return cat({text, "define i32 @body(ptr %call, ptr %frame) nounwind {\nentry:\n", variables_, body_,
-              block_is_open_ ? "  ret i32 0\n" : "", "}\n",
+  return cat({text, definition("@body"), callees_,
               "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n"
               "!2 = distinct !{!2, !{!\"llvm.loop.align\", i32 64}}\n"});
 }

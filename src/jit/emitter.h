@@ -57,6 +57,8 @@ class Emitter {
   Emitter& operator=(const Emitter&) = delete;
   ~Emitter();
   std::string finish() const;
+  // Calls the code of another emitter, which has ended, as a function of the same type. Returns its status.
+  Operand call_function(const Emitter& callee);
 
   // The innermost one on this thread, which `Symbol` prints to.
   static Emitter& current();
@@ -125,9 +127,11 @@ class Emitter {
 
  private:
   void terminate(Text instruction);
+  std::string definition(std::string_view name) const;
 
   std::string variables_;
   std::string body_;
+  std::string callees_;
   std::set<std::string> declarations_;
   int64_t names_ = 0;
   bool block_is_open_ = true;

@@ -14,7 +14,7 @@ from support.simt import optimisations_applied
 MUST_APPLY = [
     *(
         "batched-atomics",
-        "strides", "splitting",
+        "strides", "outlining", "splitting",
         "division",
         "unrolling",
         "affine",

@@ -1,5 +1,7 @@
 """Each optimisation of compiled threads applies where it should, and changes no result."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,12 @@ CASES = {
     "splitting": (
         "for i in pl.range(t, 4096, 64):\n    out[i] = x[i // 100] + x[i % 100]",
         lambda x: x[np.arange(4096) // 100] + x[np.arange(4096) % 100],
+    ),
+    "outlining": (
+        "for i in pl.range(t, 4096, 64):\n    v = x[i] + 0\n"
+        + "".join(f"    if v & 1 == {k % 2}: v += x[i]\n" for k in range(32))
+        + "    out[i] = v",
+        lambda x: functools.reduce(lambda v, k: v + x * (v % 2 == k % 2), range(32), x),
     ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",

@@ -231,6 +231,13 @@ WAITS = {
     "circling": "j = 0\nwhile flags[j] == 0:  # faults\n    j = (j + 1) % 3",
     "gathering": "j = t + 0\nwhile flags[zeros[zeros[j & 63]]] == 0:  # faults\n    j = zeros[j & 63] + 0",
     "counting": "n = 0\nwhile flags[0] == 0:  # faults\n    n += 1\nout[t] = n",
+    "one lane": """if t == 0:
+    n, done = 0, False
+    while not done:  # faults
+        n += 3
+        if simt.atomic_add(flags[0], 0) != 0:
+            done = True
+    out[t] = n""",
     "storing": "while simt.atomic_or(flags[0], 0) == 0:  # faults\n    out[t] = t",
     "barriers": "while flags[0] == 0:  # faults\n    simt.syncthreads()\n    ub[0, t] = t\n    simt.syncthreads()",
     "nested": "for i in pl.range(t, 640, 64):\n    while flags[0] == 0:  # faults\n        out[t] = i",

@@ -42,8 +42,10 @@ def compile_object(text: str, cpu: str, passes: Sequence[str]) -> bytes:
         ):
             for name in passes:
                 getattr(manager, f"add_{name}_pass")()
-            with binding.create_pass_builder(machine, options) as builder:
-                manager.run(module.get_function("body"), builder)
+            for function in module.functions:
+                if not function.is_declaration:
+                    with binding.create_pass_builder(machine, options) as builder:
+                        manager.run(function, builder)
         return bytes(machine.emit_object(module))
 
 

@@ -121,19 +121,19 @@ int64_t cut_of(ScalarFunction function, const Interval& right) {
   return function == FloorDivide || function == Modulo ? number : 0;
 }
 
-Analysis::Analysis(const Function& body, const Outline& outline, Splits splits)
-    : splits(std::move(splits)), body_(body), outline_(outline) {
+DivergenceAnalysis::DivergenceAnalysis(const Function& body, const Structure& structure, Splits splits)
+    : splits(std::move(splits)), body_(body), structure_(structure) {
   // NaNs may stay raw only where no other path brings one whose bits must be kept.
   const auto may_leave_raw = [](const Instr* assign) {
     const Value& value = *assign->args[1];
     return makes_raw_nans(value.producer) || (value.is_constant() && value.real == value.real);
   };
-  for (const Value* value : outline.values()) {
+  for (const Value* value : structure.values()) {
     if (value->role == Role::Parameter)
       facts_[value] = {.range = Interval::of(value->dtype()), .invariant = true};
-    if (outline.mentions(*value).may_be_unassigned) facts_[value] = {.zeros = 64};
+    if (structure.occurrences(*value).may_be_unassigned) facts_[value] = {.zeros = 64};
     if (value->role == Role::Variable && is_float(value->dtype()) &&
-        std::ranges::all_of(outline.mentions(*value).writes, may_leave_raw))
+        std::ranges::all_of(structure.occurrences(*value).writes, may_leave_raw))
       with_raw_nans_.insert(value);
   }
   do {
@@ -144,7 +144,7 @@ Analysis::Analysis(const Function& body, const Outline& outline, Splits splits)
   } while (changed_);
 }
 
-void Analysis::give_up() {
+void DivergenceAnalysis::give_up() {
   for (auto& [value, fact] : facts_) {
     if (value->role == Role::Variable)
       fact = {.form = Form::Varying,
@@ -154,7 +154,7 @@ void Analysis::give_up() {
   }
 }
 
-Fact Analysis::fact(const Value& value) const {
+Fact DivergenceAnalysis::fact(const Value& value) const {
   if (value.role != Role::Constant) return facts_.contains(&value) ? facts_.at(&value) : Fact{};
   const Wide number =
       value.dtype() == DType::UInt64 ? Wide{static_cast<uint64_t>(value.integer)} : Wide{value.integer};
@@ -163,13 +163,13 @@ Fact Analysis::fact(const Value& value) const {
           .invariant = true};
 }
 
-Fact Analysis::operand(const Instr& instr, size_t arg) const {
+Fact DivergenceAnalysis::operand(const Instr& instr, size_t arg) const {
   Fact known = fact(*instr.args[arg]);
   known.range = range_at(instr, arg);
   return known;
 }
 
-void Analysis::learn(const Value& value, Fact fact) {
+void DivergenceAnalysis::learn(const Value& value, Fact fact) {
   if (!Target::enables("ranges") || is_float(value.dtype())) fact.range = Interval::of(value.dtype());
   if (fact.form == Form::Affine && !Target::enables("affine")) fact = varying(fact);
   const auto [entry, is_new] = facts_.try_emplace(&value, fact);
@@ -180,14 +180,16 @@ void Analysis::learn(const Value& value, Fact fact) {
   entry->second = next;
 }
 
-void Analysis::mark_divergent(const Instr& construct) { changed_ |= divergent_.insert(&construct).second; }
+void DivergenceAnalysis::mark_divergent(const Instr& construct) {
+  changed_ |= divergent_.insert(&construct).second;
+}
 
-Interval Analysis::range_of(const Value& value) const {
+Interval DivergenceAnalysis::range_of(const Value& value) const {
   const auto found = assumed_.find(&value);
   return found != assumed_.end() && !found->second.empty() ? found->second.back() : fact(value).range;
 }
 
-void Analysis::assume(const Value& condition, bool outcome) {
+void DivergenceAnalysis::assume(const Value& condition, bool outcome) {
   std::vector<std::pair<const Value*, bool>> parts{{&condition, outcome}};
   for (size_t next = 0; next < parts.size() && next < kMaxAssumedParts; ++next) {
     const auto [part, holds] = parts[next];
@@ -203,7 +205,7 @@ void Analysis::assume(const Value& condition, bool outcome) {
   }
 }
 
-void Analysis::assume_comparison(const Instr& test, bool outcome) {
+void DivergenceAnalysis::assume_comparison(const Instr& test, bool outcome) {
   const ScalarFunction comparison = scalar_function(test);
   for (size_t side = 0; side < 2; ++side) {
     const Value* value = test.args[side];
@@ -222,11 +224,11 @@ void Analysis::assume_comparison(const Instr& test, bool outcome) {
   }
 }
 
-void Analysis::retract_assumptions(size_t kept) {
+void DivergenceAnalysis::retract_assumptions(size_t kept) {
   for (; assumptions_.size() > kept; assumptions_.pop_back()) assumed_[assumptions_.back()].pop_back();
 }
 
-void Analysis::visit(const Region& region) {
+void DivergenceAnalysis::visit(const Region& region) {
   const size_t outer = assumptions_.size();
   for (const Instr* instr : region) {
     std::vector<Interval>& ranges = operand_ranges_[instr];
@@ -249,7 +251,7 @@ void Analysis::visit(const Region& region) {
   retract_assumptions(outer);
 }
 
-void Analysis::visit_if(const Instr& branch) {
+void DivergenceAnalysis::visit_if(const Instr& branch) {
   if (fact(*branch.args[0]).form != Form::Uniform) mark_divergent(branch);
   const size_t outer = assumptions_.size();
   for (size_t i = 0; i < 2; ++i) {
@@ -262,13 +264,13 @@ void Analysis::visit_if(const Instr& branch) {
   }
 }
 
-void Analysis::visit_exit(const Instr& exit) {
-  for (const Instr* left = outline_.parent(exit); left != exit.target; left = outline_.parent(*left)) {
+void DivergenceAnalysis::visit_exit(const Instr& exit) {
+  for (const Instr* left = structure_.parent(exit); left != exit.target; left = structure_.parent(*left)) {
     if (diverges(*left)) mark_divergent(*exit.target);
   }
 }
 
-void Analysis::visit_for(const Instr& loop) {
+void DivergenceAnalysis::visit_for(const Instr& loop) {
   const Fact start = operand(loop, 0);
   const Fact stop = operand(loop, 1);
   const Fact step = operand(loop, 2);
@@ -282,41 +284,42 @@ void Analysis::visit_for(const Instr& loop) {
   learn(*loop.results[0], counter);
 }
 
-bool Analysis::is_convergent(const Instr& assign) const {
+bool DivergenceAnalysis::is_convergent(const Instr& assign) const {
   const Value& variable = *assign.args[0];
-  const Outline::Mentions& mentions = outline_.mentions(variable);
+  const Structure::Occurrences& occurrences = structure_.occurrences(variable);
   if (const Splits::Range range = splits.around(assign);
-      !range.empty() && !outline_.is_local_to(variable, range))
+      !range.empty() && !structure_.is_local_to(variable, range))
     return false;
-  for (const Instr* around = outline_.parent(assign); around != nullptr; around = outline_.parent(*around)) {
-    if (outline_.is_local_to(variable, *around)) break;
+  for (const Instr* around = structure_.parent(assign); around != nullptr;
+       around = structure_.parent(*around)) {
+    if (structure_.is_local_to(variable, *around)) break;
     // Lanes that have left a loop do not miss what only that loop reads.
-    const bool unread_outside =
-        is_loop(*around) && !mentions.may_be_unassigned && outline_.contains_all(*around, mentions.reads);
+    const bool unread_outside = is_loop(*around) && !occurrences.may_be_unassigned &&
+                                structure_.contains_all(*around, occurrences.reads);
     if (diverges(*around) && !unread_outside) return false;
   }
   return true;
 }
 
-bool Analysis::divides_consecutive(const Instr& instr) const {
+bool DivergenceAnalysis::divides_consecutive(const Instr& instr) const {
   return fact(*instr.args[0]).stride == 1 && range_at(instr, 0).within({-kFarAway, kFarAway}) &&
          fact(*instr.args[1]).form == Form::Uniform && instr.lanes->dtype != DType::UInt64;
 }
 
-bool Analysis::has_one_quotient(const Instr& instr) const {
+bool DivergenceAnalysis::has_one_quotient(const Instr& instr) const {
   const Instr* leader = splits.leader_of(instr);
   return leader != nullptr && divides_consecutive(*leader) && divides_consecutive(instr);
 }
 
-void Analysis::visit_assign(const Instr& assign) {
-  if (outline_.is_dead(assign)) return;
+void DivergenceAnalysis::visit_assign(const Instr& assign) {
+  if (structure_.is_dead(assign)) return;
   Fact assigned = operand(assign, 1);
   assigned.invariant = false;
   assigned.raw_nans = with_raw_nans_.contains(assign.args[0]);
   learn(*assign.args[0], is_convergent(assign) ? assigned : varying(assigned));
 }
 
-Fact Analysis::infer(const Instr& instr) const {
+Fact DivergenceAnalysis::infer(const Instr& instr) const {
   if (instr.op->has(Trait::Copies)) return operand(instr, 0);
   const DType dtype = instr.results[0]->dtype();
   const ThreadOp op = thread_op(instr);
@@ -354,7 +357,7 @@ Fact Analysis::infer(const Instr& instr) const {
   }
 }
 
-Fact Analysis::infer_integer(const Instr& instr, Fact fact) const {
+Fact DivergenceAnalysis::infer_integer(const Instr& instr, Fact fact) const {
   const ScalarFunction function = scalar_function(instr);
   const Fact a = operand(instr, 0);
   const Fact b = operand(instr, instr.lanes->arity - 1);

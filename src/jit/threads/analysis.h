@@ -47,9 +47,9 @@ struct Fact {
   bool operator==(const Fact&) const = default;
 };
 
-class Analysis {
+class DivergenceAnalysis {
  public:
-  Analysis(const Function& body, const Outline& outline, Splits splits = {});
+  DivergenceAnalysis(const Function& body, const Structure& structure, Splits splits = {});
 
   Fact fact(const Value& value) const;
   // Of an operand, given the conditions under which the instruction runs.
@@ -84,7 +84,7 @@ class Analysis {
   void mark_divergent(const Instr& construct);
 
   const Function& body_;
-  const Outline& outline_;
+  const Structure& structure_;
   std::unordered_map<const Value*, Fact> facts_;
   std::unordered_map<const Instr*, std::vector<Interval>> operand_ranges_;
   std::unordered_set<const Instr*> divergent_;

@@ -43,7 +43,7 @@ void Memory::update_run(const Site& site, const Operand& first) {
   const Operand start = address(site, first);
   const Operand old = e_.load({site.element, kWarpSize}, start);
   e_.store(e_.select(warp_.mask_lanes(), combined(site, old, written(site)), old), start);
-  if (warp_.outline.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
+  if (warp_.structure.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
 }
 
 // All lanes add integers to one element.
@@ -69,7 +69,7 @@ void Memory::update_under_lock(const Site& site) {
   const Written operands = written(site);
   const Operand call = e_.variable({Element::I8, sizeof(Call)});
   const Operand null = constant({Element::Pointer}, 0);
-  const bool wants_old = warp_.outline.is_result_read(site.instr);
+  const bool wants_old = warp_.structure.is_result_read(site.instr);
   const Operand previous = wants_old ? e_.variable({site.element, kWarpSize}) : null;
   const auto set = [&](size_t member, const Operand& value) {
     e_.store(value, e_.offset(call, static_cast<int64_t>(member)));

@@ -84,6 +84,17 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   warp.set(result, apply_as(kernel, dtype, values));
 }
 
+// No lane has anything in the variable yet. Giving all of them a value leaves no garbage in the inactive ones,
+// which could keep a polling warp's state from ever repeating.
+bool is_first_write(const Warp& warp, const Instr& assign) {
+  const Value& variable = *assign.args[0];
+  const Structure::Occurrences& occurrences = warp.structure.occurrences(variable);
+  if (occurrences.writes.front() != &assign || occurrences.may_be_unassigned || !warp.analysis.splits.around(assign).empty()) return false;
+  const Instr* loop = warp.structure.parent(assign);
+  while (loop != nullptr && !is_loop(*loop)) loop = warp.structure.parent(*loop);
+  return loop == nullptr || warp.structure.is_local_to(variable, *loop);
+}
+
 const Cast& cast_of(const Instr& instr) { return *static_cast<const Cast*>(instr.plan.get()); }
 
 void emit_directed_cast(Warp& warp, const Instr& instr) {
@@ -126,8 +137,8 @@ void emit_computation(Warp& warp, const Instr& instr) {
   Emitter& e = warp.e;
   if (instr.op->has(Trait::OnlyObserved)) return;
   if (is_assignment(instr)) {
-    if (!warp.outline.is_dead(instr))
-      warp.assign(*instr.args[0], *instr.args[1], !warp.analysis.is_convergent(instr));
+    if (!warp.structure.is_dead(instr))
+      warp.assign(*instr.args[0], *instr.args[1], !warp.analysis.is_convergent(instr) && !is_first_write(warp, instr));
     return;
   }
   if (instr.op->has(Trait::Copies)) return warp.assign(*instr.results[0], *instr.args[0], false);

@@ -46,12 +46,13 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
     uses.is_used = true;
     uses.only_stores &= op == ThreadOp::Store;
     uses.only_blind_atomics &= op == ThreadOp::Atomic && atomic_kind(instr) != AtomicKind::Cas &&
-                               !warp.outline.is_result_read(instr);
+                               !warp.structure.is_result_read(instr);
     uses.only_integer_sums &= is_integer_sum(instr);
   });
 
   const std::vector<Value*>& parameters = warp.code.function.parameters;
   Emitter& e = warp.e;
+  details.deferred.clear();
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Value& parameter = *parameters[i];
     if (parameter.is(Kind::Scalar)) continue;

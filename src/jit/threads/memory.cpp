@@ -19,7 +19,7 @@ bool is_indexed_by_counter(const Instr& instr, const Instr& loop) {
 }  // namespace
 
 Memory::Memory(Warp& warp, NativeThreads& details)
-    : warp_(warp), e_(warp.e), containers_(warp, details), lookahead_(warp, containers_) {
+    : warp_(warp), e_(warp.e), containers_(warp, details), prefetcher_(warp, containers_) {
   int count = 0;
   walk(warp.code.function.body, [&](const Instr& instr) {
     if (accesses_memory(instr) && !warp.analysis.fact(*instr.args[kOffset]).segments().are_cheap()) ++count;
@@ -27,11 +27,12 @@ Memory::Memory(Warp& warp, NativeThreads& details)
   unrolls_ = count <= kMaxUnrolledAccesses;
 }
 
-std::optional<Operand> Memory::highest_trusted_stop(const Instr& loop) {
+std::optional<Operand> Memory::highest_safe_stop(const Instr& loop) {
   std::optional<Operand> highest;
   walk(loop.regions[0], [&](const Instr& instr) {
     if (!is_indexed_by_counter(instr, loop)) return;
-    const Operand room = e_.binary("sub", containers_.of(instr).readable.count, i64(Lookahead::kTripsAhead));
+    const Operand room =
+        e_.binary("sub", containers_.of(instr).readable.count, i64(ThreadPrefetcher::kTripsAhead));
     highest = highest ? e_.intrinsic("smin", {*highest, room}) : room;
   });
   return highest;
@@ -39,7 +40,7 @@ std::optional<Operand> Memory::highest_trusted_stop(const Instr& loop) {
 
 void Memory::prefetch_streams(const Instr& loop) {
   walk(loop.regions[0], [&](const Instr& instr) {
-    if (is_indexed_by_counter(instr, loop)) lookahead_.later_lanes(instr, loop);
+    if (is_indexed_by_counter(instr, loop)) prefetcher_.later_lanes(instr, loop);
   });
 }
 
@@ -78,7 +79,7 @@ void Memory::emit(const Instr& instr) {
   } else if (warp_.is_serial() || (fact.form == Form::Uniform && op != ThreadOp::Atomic)) {
     uniform(site, warp_.base(offset));
   } else if (fact.form == Form::Uniform && !site.is_logged() && is_integer_sum(instr) &&
-             !warp_.outline.is_result_read(instr)) {
+             !warp_.structure.is_result_read(instr)) {
     add_up(site, warp_.base(offset));
   } else if (fact.stride == 1) {
     consecutive(site, warp_.base(offset));
@@ -92,16 +93,16 @@ void Memory::emit(const Instr& instr) {
 }
 
 void Memory::uniform(const Site& site, const Operand& offset) {
-  if (site.op != ThreadOp::Load || site.instr.args[kOffset] != trusted_counter)
+  if (site.op != ThreadOp::Load || site.instr.args[kOffset] != checked_counter)
     e_.jump_if(e_.compare("uge", offset, site.limit.count), site.out_of_range, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
-    if (warp_.is_serial()) lookahead_.later_trip(site.instr, trusted_counter);
+    if (warp_.is_serial()) prefetcher_.later_trip(site.instr, checked_counter);
     return set_loaded(site, e_.load({stored_element(site.element)}, address(site, offset)));
   }
   Written operands = written(site);
   operands.value = e_.extract(operands.value, warp_.highest_lane(warp_.mask()));
   const Operand old = write_lane(site, offset, operands);
-  if (warp_.outline.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
+  if (warp_.structure.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
 }
 
 void Memory::consecutive(const Site& site, const Operand& first) {
@@ -148,7 +149,7 @@ void Memory::load_run(const Site& site, const Operand& first) {
     e_.jump_if(e_.compare("ugt", in_page, i64(kLeastPageBytes - bytes)), site.out_of_range, Odds::Unlikely);
   }
   e_.place(inside);
-  lookahead_.next_trip(site.instr, start);
+  prefetcher_.next_trip(site.instr, start);
   set_loaded(site, e_.load({stored_element(site.element), kWarpSize}, start));
 }
 
@@ -166,7 +167,7 @@ void Memory::store_run(const Site& site, const Operand& first) {
     e_.jump(site.done);
     e_.place(cached);
   }
-  lookahead_.next_trip(site.instr, start);
+  prefetcher_.next_trip(site.instr, start);
   e_.store(value, start);
   if (warp_.is_full) return;
   e_.jump(site.done);
@@ -202,7 +203,7 @@ void Memory::strided(const Site& site, const Operand& first, int64_t stride, con
     for (int64_t part = 0; part < loads; ++part) {
       const int64_t from = lowest + std::min(part * kWarpSize, std::abs(last) + 1 - kWarpSize);
       const Operand loaded = e_.load({stored, kWarpSize}, at(from));
-      lookahead_.next_trip(site.instr, at(from));
+      prefetcher_.next_trip(site.instr, at(from));
       std::vector<int64_t> order = sequence(kWarpSize);
       for (int lane = 0; lane < kWarpSize; ++lane) {
         if ((lane * stride - lowest) / kWarpSize == part) order[lane] = kWarpSize + lane * stride - from;

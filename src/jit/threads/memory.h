@@ -2,7 +2,7 @@
 // or a rare legal case, is left to the instruction's precompiled `run`.
 #pragma once
 
-#include "jit/threads/lookahead.h"
+#include "jit/threads/prefetcher.h"
 
 namespace pypto::jit {
 
@@ -15,10 +15,10 @@ class Memory {
   // Whether code for one lane can make the access without a call.
   bool suits_one_lane(const Instr& instr) const;
   // For a serial loop that counts up by 1 from 0 or more: the stop up to which each load that its counter
-  // indexes stays inside. Nothing if there are none. Code that is emitted while `trusted_counter` is set
+  // indexes stays inside. Nothing if there are none. Code that is emitted while `checked_counter` is set
   // relies on it.
-  std::optional<Operand> highest_trusted_stop(const Instr& loop);
-  const Value* trusted_counter = nullptr;
+  std::optional<Operand> highest_safe_stop(const Instr& loop);
+  const Value* checked_counter = nullptr;
   void prefetch_streams(const Instr& loop);  // before such a loop
 
  private:
@@ -81,7 +81,7 @@ class Memory {
   Warp& warp_;
   Emitter& e_;
   const Containers containers_;
-  Lookahead lookahead_;
+  ThreadPrefetcher prefetcher_;
   bool unrolls_;  // code for each lane in turn; it would take long to compile for many accesses
 };
 

@@ -18,7 +18,7 @@ void Memory::irregular(const Site& site) {
   const Instr* index = site.op == ThreadOp::Atomic && !site.is_logged() && warp_.is_full && unrolls_
                            ? index_load(warp_, site.instr)
                            : nullptr;
-  if (index != nullptr && is_just_loaded(site, *index) && !warp_.outline.is_result_read(site.instr))
+  if (index != nullptr && is_just_loaded(site, *index) && !warp_.structure.is_result_read(site.instr))
     update_through(site, *index);
 
   const bool has_pattern =
@@ -100,7 +100,7 @@ void Memory::gather(const Site& site, const Operand& offsets, bool unrolls) {
   if (!unrolls) return set_loaded(site, warp_.map_lanes(stored, load_lane));
   Operand loaded{{stored, kWarpSize}, "poison"};
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    lookahead_.next_warp(site.instr, lane);
+    prefetcher_.next_warp(site.instr, lane);
     loaded = e_.insert(loaded, load_lane(i32(lane)), i32(lane));
   }
   set_loaded(site, loaded);
@@ -112,7 +112,7 @@ void Memory::scatter(const Site& site, const Operand& offsets, bool unrolls) {
   const auto reload = [&](Element element, const Operand& lane) {
     return e_.load_volatile({element}, warp_.lane_address(spilled, width, lane));
   };
-  if (unrolls && !warp_.outline.is_result_read(site.instr) && !written(site).compare) {
+  if (unrolls && !warp_.structure.is_result_read(site.instr) && !written(site).compare) {
     const Label partial = e_.label();
     e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
     const Warp::LaneArray values = warp_.lane_array(written(site).value);
@@ -133,7 +133,7 @@ void Memory::write_lanes(const Site& site, const std::function<Operand(const Ope
   const Written operands = written(site);
   const Warp::LaneArray values = warp_.lane_array(operands.value);
   const Warp::LaneArray compares = operands.compare ? warp_.lane_array(*operands.compare) : nullptr;
-  const bool wants_old = warp_.outline.is_result_read(site.instr);
+  const bool wants_old = warp_.structure.is_result_read(site.instr);
   const Operand olds = wants_old ? e_.variable({site.element, kWarpSize}) : Operand{};
   warp_.for_each_lane([&](const Operand& lane) {
     const Operand old = write_lane(site, offset_of(lane),
@@ -145,7 +145,7 @@ void Memory::write_lanes(const Site& site, const std::function<Operand(const Ope
 
 // Whether the site's offsets still lie, one after the other, where `index` has loaded them.
 bool Memory::is_just_loaded(const Site& site, const Instr& index) const {
-  const Instr* parent = warp_.outline.parent(index);
+  const Instr* parent = warp_.structure.parent(index);
   if (parent == nullptr || !index.args[kContainer]->is(Kind::Tensor) ||
       warp_.analysis.fact(*index.args[kOffset]).stride != 1)
     return false;

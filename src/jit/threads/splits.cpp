@@ -15,7 +15,7 @@ constexpr size_t kMaxDepth = 3;
 constexpr int kMaxAttempts = 32;
 
 // Without the conversions that leave a number as it is.
-const Value& source_of(const Value& value, const Analysis& analysis) {
+const Value& source_of(const Value& value, const DivergenceAnalysis& analysis) {
   const Instr* made = value.producer;
   const bool widens = made != nullptr && scalar_function(*made) == ScalarFunction::Convert &&
                       made->args[0]->is_integer() && made->args[0]->role != Role::Variable &&
@@ -24,7 +24,7 @@ const Value& source_of(const Value& value, const Analysis& analysis) {
 }
 
 // Whether the lanes can run it in parts, as far as any of them can tell.
-bool is_separable(Splits::Range range, const Outline& outline) {
+bool is_separable(Splits::Range range, const Structure& structure) {
   bool is_fit = true;
   bool loads_tile = false;
   bool writes_tile = false;
@@ -35,7 +35,7 @@ bool is_separable(Splits::Range range, const Outline& outline) {
       (op == ThreadOp::Load ? loads_tile : writes_tile) = true;
   };
   for (const Instr* instr : range) {
-    is_fit &= instr->op != &kExit && !outline.is_escaped(*instr);
+    is_fit &= instr->op != &kExit && !structure.is_escaped(*instr);
     visit(*instr);
     for (const Region& region : instr->regions) walk(region, visit);
   }
@@ -46,8 +46,8 @@ bool is_separable(Splits::Range range, const Outline& outline) {
 
 class SplitFinder {
  public:
-  SplitFinder(Splits& splits, const Outline& outline, const Analysis& analysis)
-      : splits_(splits), outline_(outline), analysis_(analysis) {}
+  SplitFinder(Splits& splits, const Structure& structure, const DivergenceAnalysis& analysis)
+      : splits_(splits), structure_(structure), analysis_(analysis) {}
 
   void visit(Splits::Range instrs) {
     for (size_t i = 0; i < instrs.size(); ++i) {
@@ -59,7 +59,7 @@ class SplitFinder {
         splits_.leaders_[&instr] = same->front();
       } else if (is_wanted && open_.size() < kMaxDepth && attempts_++ < kMaxAttempts) {
         const Splits::Range range = closed_range(instrs.subspan(i));
-        if (is_separable(range, outline_)) {
+        if (is_separable(range, structure_)) {
           splits_.ranges_[&instr] = open_.emplace_back(range);
           visit(range);
           open_.pop_back();
@@ -93,22 +93,22 @@ class SplitFinder {
     size_t size = 0;
     do {
       for (const Value* result : instrs[size]->results) {
-        const std::vector<const Instr*>& reads = outline_.mentions(*result).reads;
-        if (!reads.empty()) last_read = std::max(last_read, outline_.position(*reads.back()));
+        const std::vector<const Instr*>& reads = structure_.occurrences(*result).reads;
+        if (!reads.empty()) last_read = std::max(last_read, structure_.position(*reads.back()));
       }
-    } while (++size < instrs.size() && outline_.position(*instrs[size]) <= last_read);
+    } while (++size < instrs.size() && structure_.position(*instrs[size]) <= last_read);
     return instrs.first(size);
   }
 
   Splits& splits_;
-  const Outline& outline_;
-  const Analysis& analysis_;
+  const Structure& structure_;
+  const DivergenceAnalysis& analysis_;
   std::vector<Splits::Range> open_;
   int attempts_ = 0;
 };
 
-Splits::Splits(const Function& body, const Outline& outline, const Analysis& analysis) {
-  SplitFinder(*this, outline, analysis).visit(body.body);
+Splits::Splits(const Function& body, const Structure& structure, const DivergenceAnalysis& analysis) {
+  SplitFinder(*this, structure, analysis).visit(body.body);
 }
 
 }  // namespace pypto::jit

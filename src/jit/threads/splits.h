@@ -3,17 +3,17 @@
 // uniform and the remainder affine.
 #pragma once
 
-#include "jit/threads/outline.h"
+#include "jit/threads/structure.h"
 
 namespace pypto::jit {
 
-class Analysis;
+class DivergenceAnalysis;
 
 class Splits {
  public:
   Splits() = default;
   // `analysis` was made without any.
-  Splits(const Function& body, const Outline& outline, const Analysis& analysis);
+  Splits(const Function& body, const Structure& structure, const DivergenceAnalysis& analysis);
 
   using Range = std::span<Instr* const>;
 

@@ -10,9 +10,10 @@
 #include "ir/loops.h"
 #include "jit/threads/compute.h"
 #include "jit/threads/division.h"
-#include "jit/threads/schedule.h"
-#include "jit/threads/turns.h"
-#include "jit/threads/whole_rounds.h"
+#include "jit/threads/loop_order.h"
+#include "jit/threads/outlining.h"
+#include "jit/threads/steady_state.h"
+#include "jit/threads/warp_scheduler.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
@@ -22,33 +23,37 @@ namespace {
 // A branch this short costs less to run with no lane active than to test and mispredict.
 constexpr size_t kMaxUntestedInstructions = 8;
 constexpr int64_t kMaxUnpolledTrips = 65536;
+// An outlined part counts its loops' trips from 0 in each call, so the caller allows for some.
+constexpr int64_t kTripsPerPart = 16;
 
-Analysis analyse(const Function& body, const Outline& outline) {
-  Analysis plain(body, outline);
-  Splits splits = Target::enables("splitting") ? Splits(body, outline, plain) : Splits();
-  return splits.empty() ? std::move(plain) : Analysis(body, outline, std::move(splits));
+DivergenceAnalysis analyse(const Function& body, const Structure& structure) {
+  DivergenceAnalysis plain(body, structure);
+  Splits splits = Target::enables("splitting") ? Splits(body, structure, plain) : Splits();
+  return splits.empty() ? std::move(plain) : DivergenceAnalysis(body, structure, std::move(splits));
 }
 
 class ThreadTranslator {
  public:
-  ThreadTranslator(const Code& code, const Outline& outline)
-      : analysis_(analyse(code.function, outline)),
-        warp_(code, outline, analysis_, details_),
+  ThreadTranslator(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
+                   NativeThreads& details)
+      : details_(details),
+        analysis_(analysis),
+        warp_(code, structure, analysis, details),
         e_(warp_.e),
-        memory_(warp_, details_) {}
+        memory_(warp_, details) {}
 
-  Translation translate() {
+  std::string translate() {
+    outlines_ = is_long(warp_.code.function);
     emit_invariants();
-    whole_rounds_.emplace(
+    steady_state_.emplace(
         warp_, [&] { start_warp(); }, [&](std::span<Instr* const> instrs) { emit(instrs); });
-    turns_.emplace(warp_, details_);
+    scheduler_.emplace(warp_, details_);
     start_warp();
     emit(warp_.code.function.body);
-    turns_->finish();
+    scheduler_->finish();
     warp_.call_backs.finish();
-    return {cat({"; threads: ", join(std::vector(warp_.applied.begin(), warp_.applied.end())), "\n",
-                 e_.finish()}),
-            std::make_shared<NativeThreads>(std::move(details_))};
+    return cat(
+        {"; threads: ", join(std::vector(warp_.applied.begin(), warp_.applied.end())), "\n", e_.finish()});
   }
 
  private:
@@ -64,8 +69,8 @@ class ThreadTranslator {
   };
 
   void start_warp() {
-    for (const Value* value : warp_.outline.values()) {
-      if (value->role == Role::Variable && warp_.outline.mentions(*value).may_be_unassigned)
+    for (const Value* value : warp_.structure.values()) {
+      if (value->role == Role::Variable && warp_.structure.occurrences(*value).may_be_unassigned)
         warp_.set(*value, constant(warp_.slot(*value).shape, 0));
     }
   }
@@ -87,6 +92,37 @@ class ThreadTranslator {
   }
 
   void emit(std::span<Instr* const> instrs) {
+    if (!outlines_ || warp_.is_serial()) return emit_inline(instrs);
+    while (!instrs.empty()) {
+      const Part part = first_part(warp_, instrs);
+      if (part.is_outlined) emit_outlined(part.instrs);
+      else emit_inline(part.instrs);
+      instrs = instrs.subspan(part.instrs.size());
+    }
+  }
+
+  void emit_outlined(std::span<Instr* const> instrs) {
+    const PartInterface interface(warp_, instrs);
+    interface.store_inputs(warp_);
+    const Label done = e_.label();
+    {
+      ThreadTranslator callee(warp_.code, warp_.structure, analysis_, details_);
+      callee.warp_.is_full = warp_.is_full;
+      interface.load_inputs(callee.warp_);
+      callee.emit_inline(instrs);
+      interface.store_outputs(callee.warp_);
+      callee.warp_.call_backs.finish();
+      warp_.applied.merge(callee.warp_.applied);
+      e_.jump_if(e_.compare("eq", e_.call_function(callee.e_), i32(0)), done, Emitter::Odds::Likely);
+    }
+    e_.leave(i32(1));
+    e_.place(done);
+    warp_.applied.emplace("outlining");
+    warp_.call_backs.count_trip(i32(kTripsPerPart));
+    interface.load_outputs(warp_);
+  }
+
+  void emit_inline(std::span<Instr* const> instrs) {
     for (size_t i = 0; i < instrs.size(); ++i) {
       const Instr* const instr = instrs[i];
       const Splits::Range split = analysis_.splits.starting_at(*instr);
@@ -98,7 +134,7 @@ class ThreadTranslator {
       else if (instr->op == &kBlock) emit_block(*instr);
       else if (instr->op == &kExit) emit_exit(*instr);
       else if (accesses_memory(*instr)) memory_.emit(*instr);
-      else if (thread_op(*instr) == ThreadOp::SyncThreads) turns_->wait_at_barrier(*instr, held_masks());
+      else if (thread_op(*instr) == ThreadOp::SyncThreads) scheduler_->wait_at_barrier(*instr, held_masks());
       else if (!warp_.is_invariant(*instr)) emit_computation(warp_, *instr);
     }
   }
@@ -133,7 +169,7 @@ class ThreadTranslator {
   }
 
   bool gives_back_full_mask(const Open& open) const {
-    return open.was_full && !warp_.outline.is_escaped(*open.construct);
+    return open.was_full && !warp_.structure.is_escaped(*open.construct);
   }
   Warp::Slot new_mask() { return {e_.variable({Element::I32}), {Element::I32}}; }
   Operand load(const Warp::Slot& slot) { return e_.load(slot.shape, slot.address); }
@@ -146,14 +182,14 @@ class ThreadTranslator {
     open_.push_back(
         {&construct, e_.label(), diverges, diverges ? new_mask() : Warp::Slot{}, warp_.is_full, {}});
     if (!diverges) return;
-    e_.store(warp_.outline.is_escaped(construct) ? i32(0) : warp_.mask(), open_.back().waiting.address);
+    e_.store(warp_.structure.is_escaped(construct) ? i32(0) : warp_.mask(), open_.back().waiting.address);
     warp_.set_mask(warp_.mask());
     warp_.is_full = false;
   }
 
   // Lanes that have reached the end of the construct.
   void arrive(const Open& open, const Operand& lanes) {
-    if (warp_.outline.is_escaped(*open.construct))
+    if (warp_.structure.is_escaped(*open.construct))
       e_.store(e_.binary("or", load(open.waiting), lanes), open.waiting.address);
   }
 
@@ -164,7 +200,7 @@ class ThreadTranslator {
     if (!open.diverges) return;
     warp_.is_full = open.was_full;
     if (!gives_back_full_mask(open)) warp_.set_mask(load(open.waiting));
-    if (warp_.outline.is_escaped(*open.construct)) leave_if_empty();
+    if (warp_.structure.is_escaped(*open.construct)) leave_if_empty();
   }
 
   // With no lane left, execution goes on where some may be waiting.
@@ -225,7 +261,8 @@ class ThreadTranslator {
     const ScalarFunction function = test != nullptr ? scalar_function(*test) : ScalarFunction::Other;
     if ((function == ScalarFunction::Less || function == ScalarFunction::GreaterEqual) &&
         is_integer(test->lanes->dtype) && test->lanes->dtype != DType::UInt64 &&
-        warp_.outline.are_adjacent(*test, branch) &&
+        warp_.structure.are_adjacent(*test, branch) && warp_.is_at_hand(*test->args[0]) &&
+        warp_.is_at_hand(*test->args[1]) &&
         warp_.counts_lanes(*test->args[0], analysis_.range_at(*test, 0)) &&
         warp_.form(*test->args[1]) == Form::Uniform) {
       const Operand below = warp_.lanes_below(warp_.base(*test->args[0]), warp_.base(*test->args[1]));
@@ -258,33 +295,32 @@ class ThreadTranslator {
 
   void emit_loop(const Instr& loop) {
     if (is_unrolled(loop)) return emit_unrolled(loop);
-    const bool gives_way = !warp_.is_serial() && takes_turns(warp_, loop);
+    const bool yields = !warp_.is_serial() && is_interchanged(warp_, loop);
     const bool spends = !warp_.is_serial() && is_open_ended(loop);
-    if (gives_way) warp_.applied.emplace("interchange");
+    if (yields) warp_.applied.emplace("interchange");
     // Many short searches in a row are no reason to end a turn.
-    if (spends && open_ended_loops_ == 0) turns_->renew_budget();
-    if (!gives_way && runs_serially(warp_, memory_, loop)) {
+    if (spends && open_ended_loops_ == 0) scheduler_->renew_budget();
+    if (!yields && runs_serially(warp_, memory_, loop)) {
       warp_.applied.emplace("serial-loops");
       if (loop.op == &kLoop) return emit_serial_while(loop);
       const bool counts_up = loop.args[2]->is_constant() && loop.args[2]->integer == 1;
-      const std::optional<Operand> highest_stop =
-          counts_up ? memory_.highest_trusted_stop(loop) : std::nullopt;
+      const std::optional<Operand> highest_stop = counts_up ? memory_.highest_safe_stop(loop) : std::nullopt;
       return warp_.serially(loop, [&] { emit_serial_loop(loop, highest_stop); }, [] {});
     }
     begin(loop);
     if (loop.op == &kFor) count(loop, false);
     const Label head = e_.label();
     e_.place(head);
-    const size_t pauses = turns_->pauses();
+    const size_t pauses = details_.resume_points.size();
     open_ended_loops_ += spends ? 1 : 0;
     emit(loop.regions[0]);
     open_ended_loops_ -= spends ? 1 : 0;
     if (loop.op == &kFor) count(loop, true);
-    if (turns_->pauses() != pauses) turns_->note_back_edge(loop);
-    if (gives_way) turns_->give_way(loop, held_masks());
-    else if (spends) turns_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
+    if (details_.resume_points.size() != pauses) scheduler_->note_back_edge(loop);
+    if (yields) scheduler_->yield(loop, held_masks());
+    else if (spends) scheduler_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
     if (ends_soon(loop)) warp_.call_backs.count_trip();
-    else if (!gives_way) warp_.call_backs.tick();
+    else if (!yields) warp_.call_backs.tick();
     e_.jump(head);
     end();
   }
@@ -314,7 +350,7 @@ class ThreadTranslator {
                    [&] { warp_.set_mask(e_.select(has_finished(), warp_.mask(), load(unfinished))); });
     warp_.call_backs.count_trip(i32(kWarpSize));
     e_.jump_if(has_finished(), open_.back().end, Emitter::Odds::Likely);
-    turns_->spend(i32(kWarpTurnBudget), loop, held_masks());
+    scheduler_->spend(i32(kWarpTurnBudget), loop, held_masks());
     e_.jump(again);
     end();
   }
@@ -333,7 +369,7 @@ class ThreadTranslator {
         e_.jump_if(unfit, checked, Emitter::Odds::Unlikely);
       warp_.call_backs.count_trip(e_.resize(trips, Element::I32, false));
       memory_.prefetch_streams(loop);
-      emit_trusted_loop(loop);
+      emit_unchecked_loop(loop);
       e_.jump(done);
       e_.place(checked);
     }
@@ -342,9 +378,9 @@ class ThreadTranslator {
   }
 
   // It makes at least one trip.
-  void emit_trusted_loop(const Instr& loop) {
+  void emit_unchecked_loop(const Instr& loop) {
     const Value& counter = *loop.results[0];
-    memory_.trusted_counter = &counter;
+    memory_.checked_counter = &counter;
     begin(loop);
     warp_.set(counter, warp_.base(*loop.args[0]));
     const Label head = e_.label();
@@ -353,7 +389,7 @@ class ThreadTranslator {
     warp_.set(counter, e_.binary("add", warp_.base(counter), i64(1)));
     e_.repeat_if(e_.compare("slt", warp_.base(counter), warp_.base(*loop.args[1])), head);
     end();
-    memory_.trusted_counter = nullptr;
+    memory_.checked_counter = nullptr;
   }
 
   bool ends_soon(const Instr& loop) const {
@@ -361,6 +397,10 @@ class ThreadTranslator {
     bool has_loop = false;
     walk(loop.regions[0], [&](const Instr& instr) { has_loop |= is_loop(instr) && !is_unrolled(instr); });
     return !has_loop && most_trips(warp_, loop) <= kMaxUnpolledTrips;
+  }
+
+  Operand first_counter(const Instr& loop) {
+    return steady_state_ ? steady_state_->first_counter(loop) : warp_.base(*loop.args[0]);
   }
 
   // Of a grid-stride loop, from scalars alone.
@@ -371,8 +411,7 @@ class ThreadTranslator {
       return warp_.lanes_below(e_.binary("add", warp_.base(*loop.results[0]), step), stop);
     if (is_next)
       return warp_.lanes_below(warp_.base(*loop.results[0]), e_.intrinsic("ssub.sat", {stop, step}));
-    return e_.select(e_.compare("sgt", step, i64(0)),
-                     warp_.lanes_below(whole_rounds_->first_counter(loop), stop), i32(0));
+    return e_.select(e_.compare("sgt", step, i64(0)), warp_.lanes_below(first_counter(loop), stop), i32(0));
   }
 
   // Sets the counter for the first or the next trip, and drops the lanes that make none.
@@ -399,7 +438,7 @@ class ThreadTranslator {
     if (warp_.form(counter) == Form::Varying) warp_.set(counter, now);
     else
       warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2]))
-                                 : whole_rounds_->first_counter(loop));
+                                 : first_counter(loop));
 
     const Open& open = open_.back();
     if (!open.diverges) return e_.jump_if(e_.invert(trip), open.end);
@@ -408,13 +447,14 @@ class ThreadTranslator {
     leave_if_empty();
   }
 
-  NativeThreads details_;
-  const Analysis analysis_;
+  NativeThreads& details_;
+  const DivergenceAnalysis& analysis_;
+  bool outlines_ = false;
   Warp warp_;
   Emitter& e_;
   Memory memory_;
-  std::optional<WholeRounds> whole_rounds_;
-  std::optional<Turns> turns_;
+  std::optional<SteadyState> steady_state_;
+  std::optional<WarpScheduler> scheduler_;
   std::vector<Open> open_;
   int open_ended_loops_ = 0;  // among those
 };
@@ -431,8 +471,10 @@ std::optional<Translation> translate_threads(const Code& code) {
   bool is_unfit = false;
   walk(code.function.body, [&](const Instr& instr) { is_unfit |= is_for_the_interpreter(instr); });
   if (is_unfit) return std::nullopt;
-  const Outline outline(code.function);
-  return ThreadTranslator(code, outline).translate();
+  const Structure structure(code.function);
+  const DivergenceAnalysis analysis = analyse(code.function, structure);
+  const auto details = std::make_shared<NativeThreads>();
+  return Translation{ThreadTranslator(code, structure, analysis, *details).translate(), details};
 }
 
 }  // namespace pypto::jit

@@ -19,9 +19,10 @@ Operand from_stored(Emitter& e, const Operand& stored, Element element) {
   return element == Element::I1 ? e.compare("ne", stored, constant(stored.shape, 0)) : stored;
 }
 
-Warp::Warp(const Code& code, const Outline& outline, const Analysis& analysis, NativeThreads& details)
+Warp::Warp(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
+           NativeThreads& details)
     : code(code),
-      outline(outline),
+      structure(structure),
       analysis(analysis),
       call_backs(e, code),
       mask_slot{e.variable({Element::I32}), {Element::I32}},
@@ -247,8 +248,8 @@ void Warp::end_lane_loop(const LaneLoop& loop) {
   e.jump_if(e.compare("ne", rest, i32(0)), loop.head);
 }
 
-std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
-  std::vector<Crossing> crossings;
+std::vector<Warp::LiveValue> Warp::spill_live_values(const Instr& loop) {
+  std::vector<LiveValue> live_values;
   std::vector<const Value*> mentioned;
   std::unordered_set<const Value*> seen;
   std::unordered_set<const Value*> written;
@@ -264,43 +265,42 @@ std::vector<Warp::Crossing> Warp::spill_crossings(const Instr& loop) {
   for (const Value* value : mentioned) {
     // An invariant is computed before the loop, wherever it is written.
     const bool is_assigned = !analysis.fact(*value).invariant && written.contains(value);
-    if (is_assigned && (value->role != Role::Variable || outline.is_local_to(*value, loop))) continue;
+    if (is_assigned && (value->role != Role::Variable || structure.is_local_to(*value, loop))) continue;
     // Each lane of a variable gets its own copy to assign, however uniform it is.
     const Operand before = is_assigned ? e.broadcast(get(*value), kWarpSize) : get(*value);
-    crossings.push_back({value, before, before.is_vector() ? spill(before) : Operand{}, is_assigned});
+    live_values.push_back({value, before, before.is_vector() ? spill(before) : Operand{}, is_assigned});
   }
-  return crossings;
+  return live_values;
 }
 
-void Warp::enter_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
+void Warp::enter_lane(const std::vector<LiveValue>& live_values, const Operand& lane) {
   was_full_ = std::exchange(is_full, false);
   serial_lane_ = lane;
-  for (const Crossing& crossing : crossings) {
-    const Element element = crossing.before.element();
-    set(*crossing.value,
-        crossing.before.is_vector()
-            ? from_stored(e, e.load({stored_element(element)}, lane_address(crossing.spilled, element, lane)),
+  for (const LiveValue& live : live_values) {
+    const Element element = live.before.element();
+    set(*live.value,
+        live.before.is_vector()
+            ? from_stored(e, e.load({stored_element(element)}, lane_address(live.spilled, element, lane)),
                           element)
-            : crossing.before);
+            : live.before);
   }
 }
 
-void Warp::leave_lane(const std::vector<Crossing>& crossings, const Operand& lane) {
-  for (const Crossing& crossing : crossings) {
-    if (crossing.is_assigned)
-      e.store(to_stored(e, get(*crossing.value)),
-              lane_address(crossing.spilled, crossing.before.element(), lane));
+void Warp::leave_lane(const std::vector<LiveValue>& live_values, const Operand& lane) {
+  for (const LiveValue& live : live_values) {
+    if (live.is_assigned)
+      e.store(to_stored(e, get(*live.value)), lane_address(live.spilled, live.before.element(), lane));
   }
   serial_lane_.reset();
   is_full = was_full_;
 }
 
-void Warp::reload_crossings(const std::vector<Crossing>& crossings) {
-  for (const Crossing& crossing : crossings) {
-    if (!crossing.is_assigned) continue;
-    const Value& value = *crossing.value;
-    const Element element = crossing.before.element();
-    Operand lanes = from_stored(e, e.load({stored_element(element), kWarpSize}, crossing.spilled), element);
+void Warp::reload_live_values(const std::vector<LiveValue>& live_values) {
+  for (const LiveValue& live : live_values) {
+    if (!live.is_assigned) continue;
+    const Value& value = *live.value;
+    const Element element = live.before.element();
+    Operand lanes = from_stored(e, e.load({stored_element(element), kWarpSize}, live.spilled), element);
     if (form(value) == Form::Affine) {
       const Operand offsets =
           constant_vector(Element::I64, sequence(kWarpSize, 0, analysis.fact(value).stride));

@@ -11,13 +11,19 @@ namespace pypto::jit {
 
 class Warp {
  public:
-  Warp(const Code& code, const Outline& outline, const Analysis& analysis, NativeThreads& details);
+  Warp(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
+       NativeThreads& details);
 
   // In a serial loop, code is for one lane, so everything is uniform.
   Form form(const Value& value) const { return is_serial() ? Form::Uniform : analysis.fact(value).form; }
   bool is_serial() const { return serial_lane_.has_value(); }
   bool is_invariant(const Instr& instr) const {
     return instr.results.size() == 1 && analysis.fact(*instr.results[0]).invariant;
+  }
+
+  // An instruction's own operands always are. What they were computed from may lie in an outlined part.
+  bool is_at_hand(const Value& value) const {
+    return value.is_constant() || (is_serial() ? lane_slots_ : slots_).contains(&value);
   }
 
   // A scalar if it is uniform, else a vector. An integer can be had in another width.
@@ -58,6 +64,7 @@ class Warp {
   // The bits of the lanes in which such a value, with this base, is less than the INT64 `limit`.
   Operand lanes_below(const Operand& base, const Operand& limit);
 
+  Operand cell(const Value& value) { return e.offset(e.frame, code.cell(value)); }
   // A member of the `ThreadContext`, or of a parameter's `Window`.
   Operand context_member(Element element, size_t offset);
   Operand window_member(const Value& parameter, Element element, size_t offset);
@@ -77,14 +84,14 @@ class Warp {
   // to the lanes that have not finished it, which are the ones that agree on its uniform variables.
   template <class Body, class Then>
   void serially(const Instr& loop, const Body& body, const Then& then) {
-    const std::vector<Crossing> crossings = spill_crossings(loop);
+    const std::vector<LiveValue> live_values = spill_live_values(loop);
     for_each_lane([&](const Operand& lane) {
-      enter_lane(crossings, lane);
+      enter_lane(live_values, lane);
       body();
-      leave_lane(crossings, lane);
+      leave_lane(live_values, lane);
     });
     then();
-    reload_crossings(crossings);
+    reload_live_values(live_values);
   }
 
   // A vector in memory, so that lanes can be addressed. BOOLs become bytes.
@@ -99,8 +106,8 @@ class Warp {
 
   Emitter e;
   const Code& code;
-  const Outline& outline;
-  const Analysis& analysis;
+  const Structure& structure;
+  const DivergenceAnalysis& analysis;
   CallBacks call_backs;
   const Slot mask_slot;
   const Operand index_slot;
@@ -114,7 +121,7 @@ class Warp {
     Label head;
   };
   // A value from outside a serial loop that the loop reads or assigns.
-  struct Crossing {
+  struct LiveValue {
     const Value* value;
     Operand before;   // as `get` gave it
     Operand spilled;  // if that is a vector
@@ -123,14 +130,13 @@ class Warp {
 
   LaneLoop begin_lane_loop();
   void end_lane_loop(const LaneLoop& loop);
-  std::vector<Crossing> spill_crossings(const Instr& loop);
-  void enter_lane(const std::vector<Crossing>& crossings, const Operand& lane);
-  void leave_lane(const std::vector<Crossing>& crossings, const Operand& lane);
-  void reload_crossings(const std::vector<Crossing>& crossings);
+  std::vector<LiveValue> spill_live_values(const Instr& loop);
+  void enter_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
+  void leave_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
+  void reload_live_values(const std::vector<LiveValue>& live_values);
   // A variable that must keep some NaN's bits has a second copy for arithmetic to read, so that a running sum
   // need not be made canonical at each step. Null for any other value.
   const Operand* loose_copy(const Value& value);
-  Operand cell(const Value& value) { return e.offset(e.frame, code.cell(value)); }
 
   NativeThreads& details_;
   std::unordered_map<const Value*, Slot> slots_;

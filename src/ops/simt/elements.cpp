@@ -78,13 +78,13 @@ Access range_access(const Exec& x, Use use, int64_t lowest, int64_t highest) {
   return x.access(use, 0, {first, far_mul(highest, size) - first + size});
 }
 
-uint32_t stray_lanes(const Exec& x, uint32_t lanes) {
-  uint32_t stray = 0;
+uint32_t lanes_out_of_range(const Exec& x, uint32_t lanes) {
+  uint32_t outside = 0;
   for_each_lane(lanes, [&](int lane) {
     const int64_t offset = x.integers(1)[lane];
-    if (!x.fits(range_access(x, Use::Reads, offset, offset))) stray |= 1U << lane;
+    if (!x.fits(range_access(x, Use::Reads, offset, offset))) outside |= 1U << lane;
   });
-  return stray;
+  return outside;
 }
 
 std::array<int64_t, kWarpSize> indices_along(const Exec& x, int64_t axis) {
@@ -109,11 +109,11 @@ std::string describe_access(const Exec& x, Use use, int lane) {
 constexpr const char* kGuardTheIndex =
     "test the index first: a block often has more threads than there are elements";
 
-void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
-  const uint32_t stray = stray_lanes(x, lanes);
+void fault_if_out_of_range(const Exec& x, Use use, uint32_t lanes) {
+  const uint32_t outside = lanes_out_of_range(x, lanes);
   // A tensor that was passed as None has a message of its own.
-  if (stray == 0 || x.capacity(x.access(use, 0, {})) == 0) return;
-  const int lane = __builtin_ctz(stray);
+  if (outside == 0 || x.capacity(x.access(use, 0, {})) == 0) return;
+  const int lane = __builtin_ctz(outside);
   x.fault("out-of-bounds",
           {describe_access(x, use, lane), ", outside its shape ", std::span<const int64_t>(x.type(0).shape),
            x.value(0).is(Kind::Tile) ? " and outside UB" : " and outside its storage"},
@@ -122,7 +122,7 @@ void fault_if_stray(const Exec& x, Use use, uint32_t lanes) {
 
 [[gnu::cold]] void report_outside(const Exec& x, Use use, uint32_t lanes, std::span<const int64_t> shape,
                                   int64_t axis) {
-  fault_if_stray(x, use, lanes);
+  fault_if_out_of_range(x, use, lanes);
   const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
   int lane = 0;
   while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
@@ -142,7 +142,7 @@ OffsetRange survey_axis(const Exec& x, int64_t axis, uint32_t lanes) {
 }
 
 // `access` comes as the hull of the elements: if the lowest and the highest are inside, so are all. But
-// listeners hear each lane.
+// listeners are told of each lane.
 Byte* touch_scattered(Exec& x, Access& access, uint32_t lanes, int64_t lowest) {
   if (x.listener == nullptr) return x.touch(access);
   Exec quiet = x;
@@ -183,14 +183,14 @@ void load_lanes(Exec& x, uint32_t lanes) {
   else kGathers[__builtin_ctzll(size)](values, elements, lanes);
 }
 
-// Lanes that Python would not have evaluated: they neither fault nor are heard of.
+// Lanes that Python would not have evaluated: they neither fault nor are reported to listeners.
 void load_discarded(const Exec& x, uint32_t lanes) {
-  const uint32_t stray = stray_lanes(x, lanes);
+  const uint32_t outside = lanes_out_of_range(x, lanes);
   const int64_t size = width(x.dtype(0));
-  for_each_lane(stray, [&](int lane) { std::memset(x.result() + lane * size, 0, size); });
+  for_each_lane(outside, [&](int lane) { std::memset(x.result() + lane * size, 0, size); });
   Exec quiet = x;
   quiet.listener = nullptr;
-  load_lanes(quiet, lanes & ~stray);
+  load_lanes(quiet, lanes & ~outside);
 }
 
 void run_load(Exec& x) {
@@ -316,7 +316,7 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
     span.bytes = far_mul(range.highest, size) - span.offset + size;
     return {touch_scattered(x, access, lanes, range.lowest), range.lowest, offsets, 0};
   } catch (const Fault&) {
-    fault_if_stray(x, use, lanes);  // which can name the thread
+    fault_if_out_of_range(x, use, lanes);  // which can name the thread
     throw;
   }
 }

@@ -3,7 +3,7 @@
 //
 // Besides control flow and the scalar instructions (lane functions, `assign`, `copy`, `pick`,
 // `valid_extent`, `check.*`), a body holds only these. Helpers are inlined, and each `container` is
-// a parameter. An `offset` is INT64, in elements from the container's start, and may be wild. The
+// a parameter. An `offset` is INT64, in elements from the container's start, and may be out of range. The
 // `indices` that gave it keep their own dtypes and serve only for messages and for checking mode.
 //
 //   t = simt.linear_thread_idx        UINT32. Exactly one, at the top level; its plan is the BlockShape.
@@ -11,9 +11,9 @@
 //   b = simt.block_rank               UINT32: `Core::index`.
 //   n = simt.block_count              UINT32: `Launch::core_count(Side::Vector)`.
 //   v = simt.load container, offset, guard?, indices...
-//                                     Where the BOOL `guard` is false, a stray lane gives 0 and no fault.
-//                                     A BOOL element is true if its byte is not 0. An 8-bit float gives
-//                                     a scalar that is only ever copied or stored.
+//                                     Where the BOOL `guard` is false, a lane out of range gives 0 and no
+//                                     fault. A BOOL element is true if its byte is not 0. An 8-bit float
+//                                     gives a scalar that is only ever copied or stored.
 //   simt.store container, offset, value, indices...
 //                                     Of lanes with one offset, the highest wins.
 //   old? = simt.atomic container, offset, value, compare?, indices...
@@ -37,7 +37,7 @@
 // waiting is the engine's job. Ballots, shuffles and reductions are `Pure`, but depend on the active
 // lanes, so they must not be moved.
 //
-// Listeners hear `began` and `ended` for every step of every warp, with `warp`, `active` and `caller`
+// Listeners get `began` and `ended` for every step of every warp, with `warp`, `active` and `caller`
 // set; fences and `simt.group_sync` are no more than such steps. A warp's access is one Span with a
 // row for each lane: with a pitch if the first lanes alone are active and follow each other, and else with
 // `row_offsets` and `row_active`. An atomic is `Use::Updates` with `is_atomic`. A barrier's

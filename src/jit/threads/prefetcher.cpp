@@ -1,9 +1,9 @@
-#include "jit/threads/lookahead.h"
+#include "jit/threads/prefetcher.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "jit/threads/schedule.h"
+#include "jit/threads/loop_order.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
@@ -17,7 +17,6 @@ constexpr int64_t kRowsAhead = 16;
 constexpr int64_t kMaxInnerTrips = 64;
 constexpr int kMaxDepth = 8;  // to which an offset's computation is followed
 
-constexpr int64_t kLeastPrefetchedBytes = 256 * kKiB;
 constexpr double kSteepest = 0x1p40;
 
 // By how much a value grows, on average, when another grows by 1.
@@ -64,15 +63,17 @@ Slope slope(const Warp& warp, const Value& value, const Value& counter, int dept
 
 // The innermost `for` that remains a loop, if all lanes agree on its step.
 const Instr* loop_around(const Warp& warp, const Instr& instr) {
-  const Instr* loop = warp.outline.parent(instr);
-  while (loop != nullptr && (loop->op != &kFor || is_unrolled(*loop))) loop = warp.outline.parent(*loop);
-  return loop != nullptr && warp.form(*loop->args[2]) == Form::Uniform ? loop : nullptr;
+  const Instr* loop = warp.structure.parent(instr);
+  while (loop != nullptr && (loop->op != &kFor || is_unrolled(*loop))) loop = warp.structure.parent(*loop);
+  return loop != nullptr && warp.form(*loop->args[2]) == Form::Uniform && warp.is_at_hand(*loop->args[2])
+             ? loop
+             : nullptr;
 }
 
 // A load of one integer for all lanes, inside the loop, that `value` is computed from.
 const Instr* uniform_load_in(const Warp& warp, const Value& value, const Instr& loop, int depth = 0) {
   const Instr* made = value.producer;
-  if (made == nullptr || depth > kMaxDepth || !warp.outline.contains(loop, *made)) return nullptr;
+  if (made == nullptr || depth > kMaxDepth || !warp.structure.contains(loop, *made)) return nullptr;
   if (thread_op(*made) == ThreadOp::Load)
     return value.is_integer() && warp.form(value) == Form::Uniform ? made : nullptr;
   if (scalar_function(*made) == ScalarFunction::Other) return nullptr;
@@ -88,12 +89,12 @@ const Instr* index_load(const Warp& warp, const Instr& access) {
   const Instr* index = access.args[kOffset]->producer;
   while (index != nullptr && scalar_function(*index) == ScalarFunction::Convert)
     index = index->args[0]->producer;
-  const bool is_load =
-      index != nullptr && thread_op(*index) == ThreadOp::Load && is_integer(index->results[0]->dtype());
-  return is_load && warp.outline.parent(*index) == warp.outline.parent(access) ? index : nullptr;
+  const bool is_load = index != nullptr && thread_op(*index) == ThreadOp::Load &&
+                       is_integer(index->results[0]->dtype()) && warp.is_at_hand(*index->args[kOffset]);
+  return is_load && warp.structure.parent(*index) == warp.structure.parent(access) ? index : nullptr;
 }
 
-bool leaps_in(const Warp& warp, const Instr& access, const Instr& loop) {
+bool has_long_stride(const Warp& warp, const Instr& access, const Instr& loop) {
   const Slope pace = slope(warp, *access.args[kOffset], *loop.results[0]);
   const int64_t reach =
       kWarpSize * std::max<int64_t>(1, std::abs(warp.analysis.fact(*access.args[kOffset]).stride));
@@ -101,39 +102,39 @@ bool leaps_in(const Warp& warp, const Instr& access, const Instr& loop) {
                               std::abs(pace.times(loop.args[2]->integer)) > reach);
 }
 
-bool Lookahead::is_wanted(const Instr& access) const {
+bool ThreadPrefetcher::is_wanted(const Instr& access) const {
   return access.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch");
 }
 
-void Lookahead::fetch(const Operand& address, int cache_level) {
+void ThreadPrefetcher::fetch(const Operand& address, int cache_level) {
   warp_.applied.emplace("prefetch");
   e_.prefetch(address, cache_level);
 }
 
-void Lookahead::next_trip(const Instr& access, const Operand& address) {
+void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address) {
   const int64_t size = width(access.args[kContainer]->dtype());
   const Instr* loop = loop_around(warp_, access);
-  if (!is_wanted(access) || loop == nullptr ||
-      declared_elements(access.args[kContainer]->type) < kLeastPrefetchedBytes / size)
-    return;
-  if (!leaps_in(warp_, access, *loop) && later_row(access, *loop, address)) return;
+  if (!is_wanted(access) || loop == nullptr) return;
+  if (!has_long_stride(warp_, access, *loop) && later_row(access, *loop, address)) return;
   // The next trip of a short inner loop comes too soon, and its last has none.
   const Instr* outer = loop_around(warp_, *loop);
-  if (outer != nullptr && most_trips(warp_, *loop) <= kMaxInnerTrips && leaps_in(warp_, access, *outer))
+  if (outer != nullptr && most_trips(warp_, *loop) <= kMaxInnerTrips &&
+      has_long_stride(warp_, access, *outer))
     loop = outer;
-  if (!leaps_in(warp_, access, *loop)) return;
+  if (!has_long_stride(warp_, access, *loop)) return;
   const Slope pace = slope(warp_, *access.args[kOffset], *loop->results[0]);
   Operand distance = e_.binary("mul", warp_.base(*loop->args[2]), i64(pace.times(size)));
-  if (pace.times(size) == 0) return;
+  if (pace.times(size) == 0 || (pace.scale != nullptr && !warp_.is_at_hand(*pace.scale))) return;
   if (pace.scale != nullptr) distance = e_.binary("mul", distance, warp_.base(*pace.scale));
   const Operand next = e_.offset(address, distance);
   for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
 }
 
 // For `table[index[k], column]` with one `k` for all lanes: the same columns of the row of a later trip.
-bool Lookahead::later_row(const Instr& access, const Instr& loop, const Operand& address) {
+bool ThreadPrefetcher::later_row(const Instr& access, const Instr& loop, const Operand& address) {
   const Instr* index = uniform_load_in(warp_, *access.args[kOffset], loop);
-  if (index == nullptr) return false;
+  if (index == nullptr || !warp_.is_at_hand(*index->args[kOffset]) || !warp_.is_at_hand(*index->results[0]))
+    return false;
   const int64_t size = width(access.args[kContainer]->dtype());
   const int64_t pitch = slope(warp_, *access.args[kOffset], *index->results[0]).times(size);
   const int64_t pace = slope(warp_, *index->args[kOffset], *loop.results[0]).times(1);
@@ -155,20 +156,20 @@ bool Lookahead::later_row(const Instr& access, const Instr& loop, const Operand&
   return true;
 }
 
-void Lookahead::next_warp(const Instr& load, int lane) {
+void ThreadPrefetcher::next_warp(const Instr& load, int lane) {
   const Instr* index = lane % kFetchesAtOnce == 0 && is_wanted(load) ? index_load(warp_, load) : nullptr;
   if (index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1)
     through(load, *index, kWarpSize + lane, kFetchesAtOnce, false);
 }
 
-void Lookahead::later_trip(const Instr& load, const Value* trusted_counter) {
+void ThreadPrefetcher::later_trip(const Instr& load, const Value* checked_counter) {
   const Instr* index = is_wanted(load) ? index_load(warp_, load) : nullptr;
-  const Instr* loop = warp_.outline.parent(load);
+  const Instr* loop = warp_.structure.parent(load);
   if (index != nullptr && loop->op == &kFor && slope(warp_, *index->args[kOffset], *loop->results[0]).is(1))
-    through(load, *index, kTripsAhead, 1, index->args[kOffset] == trusted_counter);
+    through(load, *index, kTripsAhead, 1, index->args[kOffset] == checked_counter);
 }
 
-void Lookahead::later_lanes(const Instr& load, const Instr& loop) {
+void ThreadPrefetcher::later_lanes(const Instr& load, const Instr& loop) {
   if (!is_wanted(load)) return;
   const Operand first = warp_.lane_address(
       containers_.of(load).start, element_of(load.args[kContainer]->dtype()), warp_.base(*loop.args[0]));
@@ -176,14 +177,15 @@ void Lookahead::later_lanes(const Instr& load, const Instr& loop) {
 }
 
 // Fetches `table[index[k + ahead + i]]` for each i below `count`. Unlike a load, that holds up nothing.
-void Lookahead::through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_trusted) {
+void ThreadPrefetcher::through(const Instr& load, const Instr& index, int64_t ahead, int count,
+                               bool is_checked) {
   const Container& table = containers_.of(load);
   const Container& indices = containers_.of(index);
   const DType dtype = load.args[kContainer]->dtype();
   const Element element = element_of(index.results[0]->dtype());
   const Operand first = e_.binary("add", warp_.base(*index.args[kOffset]), i64(ahead));
   const Label done = e_.label();
-  if (!is_trusted) {
+  if (!is_checked) {
     e_.jump_if(e_.compare("ult", table.readable.count, i64(kCachedTableBytes / width(dtype))), done);
     e_.jump_if(e_.compare("uge", first, indices.readable.warp_starts), done, Emitter::Odds::Unlikely);
   }

@@ -1,4 +1,4 @@
-#include "jit/threads/turns.h"
+#include "jit/threads/warp_scheduler.h"
 
 #include "ir/loops.h"
 #include "ops/simt/instructions.h"
@@ -11,7 +11,6 @@ using Odds = Emitter::Odds;
 
 constexpr Shape kFlag{Element::I1};
 constexpr Shape kWord{Element::I32};
-constexpr int64_t kPhaseBytes = 64;
 
 Operand phase_address(Warp& warp) { return warp.e.offset(warp.e.frame, std::ssize(warp.code.image)); }
 Operand word_of(Phase phase) { return i32(static_cast<int32_t>(phase)); }
@@ -23,7 +22,7 @@ Operand is_in(Warp& warp, Phase phase) {
 
 Operand is_fresh_entry(Warp& warp) { return is_in(warp, Phase::Fresh); }
 
-Turns::Turns(Warp& warp, NativeThreads& details)
+WarpScheduler::WarpScheduler(Warp& warp, NativeThreads& details)
     : warp_(warp),
       e_(warp.e),
       details_(details),
@@ -41,7 +40,7 @@ Turns::Turns(Warp& warp, NativeThreads& details)
       turn_(e_.label()),
       resume_(e_.label()),
       next_(e_.label()) {
-  details_.state_bytes = kPhaseBytes;
+  details_.state_bytes = round_up(sizeof(NativeThreads::Header), 64);
   for (const Step& step : warp.code.steps) {
     if (step.kind != StepKind::ForNext && step.kind != StepKind::Repeat) continue;
     back_edges_[step.instr] = static_cast<uint32_t>(&step - warp.code.steps.data());
@@ -65,7 +64,7 @@ Turns::Turns(Warp& warp, NativeThreads& details)
   warp.set_mask(warp.is_full ? i32(-1) : e_.select(is_last, i32((int64_t{1} << last_lanes) - 1), i32(-1)));
 }
 
-NativeThreads::Row Turns::row_of(const Warp::Slot& slot) {
+NativeThreads::Row WarpScheduler::row_of(const Warp::Slot& slot) {
   const auto size =
       static_cast<uint32_t>(std::max(4, bits(slot.shape.element) * std::max(slot.shape.lanes, 1) / 8));
   const auto offset = static_cast<uint32_t>(std::ssize(warp_.code.image) + details_.state_bytes);
@@ -74,15 +73,15 @@ NativeThreads::Row Turns::row_of(const Warp::Slot& slot) {
   return entry->second;
 }
 
-Operand Turns::saved(const Warp::Slot& slot) {
+Operand WarpScheduler::saved(const Warp::Slot& slot) {
   const NativeThreads::Row row = row_of(slot);
   return e_.offset(e_.offset(e_.frame, row.offset),
                    e_.binary("mul", e_.cast("zext", warp_.index(), Element::I64), i64(row.bytes)));
 }
 
-void Turns::renew_budget() { e_.store(i32(kWarpTurnBudget), budget_); }
+void WarpScheduler::renew_budget() { e_.store(i32(kWarpTurnBudget), budget_); }
 
-void Turns::note_back_edge(const Instr& loop) {
+void WarpScheduler::note_back_edge(const Instr& loop) {
   if (!can_suspend_) return;
   const uint32_t pc = back_edges_.at(&loop);
   details_.loop_states[pc];
@@ -90,22 +89,22 @@ void Turns::note_back_edge(const Instr& loop) {
   e_.store(e_.intrinsic("umax", {e_.load(kWord, place), i32(pc)}), place);
 }
 
-void Turns::give_way(const Instr& loop, const std::vector<HeldMask>& masks) {
+void WarpScheduler::yield(const Instr& loop, const std::vector<HeldMask>& masks) {
   note_back_edge(loop);
   pause(loop, masks, false);
 }
 
-void Turns::spend(const Operand& cost, const Instr& loop, const std::vector<HeldMask>& masks) {
+void WarpScheduler::spend(const Operand& cost, const Instr& loop, const std::vector<HeldMask>& masks) {
   const Operand left = e_.binary("sub", e_.load(kWord, budget_), cost);
   e_.store(left, budget_);
   const Label goes_on = e_.label();
   e_.jump_if(e_.compare("sgt", left, i32(0)), goes_on, Odds::Likely);
   e_.store(i32(kPollingTripsPerTurn), round_cost_);
-  give_way(loop, masks);
+  yield(loop, masks);
   e_.place(goes_on);
 }
 
-void Turns::pause(const Instr& place, const std::vector<HeldMask>& masks, bool is_barrier) {
+void WarpScheduler::pause(const Instr& place, const std::vector<HeldMask>& masks, bool is_barrier) {
   std::vector<Warp::Slot> slots;
   NativeThreads::ResumePoint& point =
       details_.resume_points.emplace_back(NativeThreads::ResumePoint{&place, {}});
@@ -116,7 +115,7 @@ void Turns::pause(const Instr& place, const std::vector<HeldMask>& masks, bool i
   };
   hold({warp_.is_full ? std::nullopt : std::optional(warp_.mask_slot), nullptr, false});
   std::ranges::for_each(masks, hold);
-  for (const Value* value : warp_.outline.live_after(place)) {
+  for (const Value* value : warp_.structure.live_after(place)) {
     if (!warp_.analysis.fact(*value).invariant) slots.push_back(warp_.slot(*value));
   }
   for (const Warp::Slot& slot : slots) e_.store(e_.load(slot.shape, slot.address), saved(slot));
@@ -136,10 +135,10 @@ void Turns::pause(const Instr& place, const std::vector<HeldMask>& masks, bool i
     e_.place(open);
   }
   for (const Warp::Slot& slot : slots) e_.store(e_.load(slot.shape, saved(slot)), slot.address);
-  for (const Value* value : warp_.outline.live_after(place)) warp_.refresh_loose(*value);
+  for (const Value* value : warp_.structure.live_after(place)) warp_.refresh_loose(*value);
 }
 
-void Turns::suspend_if_due() {
+void WarpScheduler::suspend_if_due() {
   const Operand left = e_.binary("sub", e_.load(kWord, rounds_left_), e_.load(kWord, round_cost_));
   e_.store(left, rounds_left_);
   e_.jump_if(e_.compare("sgt", left, i32(0)), round_, Odds::Likely);
@@ -158,7 +157,7 @@ void Turns::suspend_if_due() {
   }
 }
 
-void Turns::finish() {
+void WarpScheduler::finish() {
   if (pauses() > 0) e_.store(i32(0), saved(resume_point_));
   e_.jump(next_);
 

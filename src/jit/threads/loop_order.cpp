@@ -1,4 +1,4 @@
-#include "jit/threads/schedule.h"
+#include "jit/threads/loop_order.h"
 
 #include <algorithm>
 
@@ -71,33 +71,34 @@ bool is_grid_stride(const Warp& warp, const Instr& loop) {
          warp.form(*loop.args[1]) == Form::Uniform && warp.form(*loop.args[2]) == Form::Uniform;
 }
 
-bool takes_turns(const Warp& warp, const Instr& loop) {
+bool is_interchanged(const Warp& warp, const Instr& loop) {
   if (!Target::enables("interchange") || block_shape(warp.code.function).warps() == 1) return false;
-  for (const Instr* around = warp.outline.parent(loop); around != nullptr;
-       around = warp.outline.parent(*around)) {
+  for (const Instr* around = warp.structure.parent(loop); around != nullptr;
+       around = warp.structure.parent(*around)) {
     if (is_loop(*around)) return false;
   }
   const Region& body = loop.regions[0];
   const auto is_affine = [&](const Value* value) { return warp.form(*value) == Form::Affine; };
   // With the same counter in all lanes, as in `x[k * threads + t]`.
-  const auto leaps = [&](const Instr& instr) {
+  const auto has_long_steps = [&](const Instr& instr) {
     if (is_loop(instr)) return !is_unrolled(instr);
     if (!accesses_memory(instr) || loop.op != &kFor || !is_affine(instr.args[kOffset])) return false;
     return instr.args[kContainer]->is(Kind::Tensor) &&
-           warp.analysis.fact(*instr.args[kOffset]).segments().are_cheap() && leaps_in(warp, instr, loop);
+           warp.analysis.fact(*instr.args[kOffset]).segments().are_cheap() &&
+           has_long_stride(warp, instr, loop);
   };
   const bool strides =
       loop.op == &kFor
           ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > kWarpSize
           : has(body, [&](const Instr& instr) { return is_assignment(instr) && is_affine(instr.args[0]); });
-  return (strides || has(body, leaps)) && warp.analysis.splits.around(loop).empty() &&
+  return (strides || has(body, has_long_steps)) && warp.analysis.splits.around(loop).empty() &&
          has(body,
              [](const Instr& instr) { return accesses_memory(instr) && instr.args[0]->is(Kind::Tensor); }) &&
          !has(body, [](const Instr& instr) { return thread_op(instr) == ThreadOp::SyncThreads; });
 }
 
 bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
-  if (warp.is_serial() || warp.outline.is_escaped(loop) || !Target::enables("serial-loops")) return false;
+  if (warp.is_serial() || warp.structure.is_escaped(loop) || !Target::enables("serial-loops")) return false;
   // Only the variables of a lane outlast a pause, not its counter.
   if (loop.op == &kFor && may_poll(loop) &&
       most_trips(warp, loop) > Wide{kRoundsPerTurn} * kPollingTripsPerTurn)

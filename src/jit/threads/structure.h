@@ -1,4 +1,4 @@
-// Where things stand in a SIMT function: nesting, and the stretch over which each value matters.
+// Where things stand in a SIMT function: nesting, and the range over which each value matters.
 #pragma once
 
 #include <unordered_map>
@@ -8,18 +8,18 @@
 
 namespace pypto::jit {
 
-class Outline {
+class Structure {
  public:
-  explicit Outline(const Function& body);
+  explicit Structure(const Function& body);
 
-  struct Mentions {
+  struct Occurrences {
     std::vector<const Instr*> reads;  // each in the order of the source
     std::vector<const Instr*> writes;
     bool may_be_unassigned = false;  // some path reads it first, so it keeps values from earlier trips
   };
-  const Mentions& mentions(const Value& value) const { return mentions_.at(&value); }
+  const Occurrences& occurrences(const Value& value) const { return occurrences_.at(&value); }
   bool is_result_read(const Instr& instr) const {
-    return !instr.results.empty() && !mentions(*instr.results[0]).reads.empty();
+    return !instr.results.empty() && !occurrences(*instr.results[0]).reads.empty();
   }
   // In the order of their first mention, constants left out.
   const std::vector<const Value*>& values() const { return values_; }
@@ -51,7 +51,7 @@ class Outline {
     bool dead = false;
     std::vector<const Value*> live{};
   };
-  struct Stretch {
+  struct LiveRange {
     int first;
     int last;
   };
@@ -59,10 +59,10 @@ class Outline {
   void number(const Region& region, const Instr* parent);
   void mention(const Value* value, const Instr& instr, bool writes);
   void find_dead_assigns(const Region& region);
-  Stretch stretch_of(const Value& value) const;
+  LiveRange live_range_of(const Value& value) const;
 
   std::unordered_map<const Instr*, Place> places_;
-  std::unordered_map<const Value*, Mentions> mentions_;
+  std::unordered_map<const Value*, Occurrences> occurrences_;
   std::vector<Place*> pauses_;  // by their ends
   std::vector<const Value*> values_;
   int positions_ = 0;

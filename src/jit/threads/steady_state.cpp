@@ -1,10 +1,10 @@
-#include "jit/threads/whole_rounds.h"
+#include "jit/threads/steady_state.h"
 
 #include <algorithm>
 
 #include "jit/threads/compute.h"
-#include "jit/threads/schedule.h"
-#include "jit/threads/turns.h"
+#include "jit/threads/loop_order.h"
+#include "jit/threads/warp_scheduler.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
@@ -17,12 +17,12 @@ constexpr int64_t kMaxInstructions = 100;
 
 bool carries_nothing(const Warp& warp, const Instr& loop) {
   int64_t count = 0;
-  bool is_fit = !warp.outline.is_escaped(loop);
+  bool is_fit = !warp.structure.is_escaped(loop);
   walk(loop.regions[0], [&](const Instr& instr) {
     is_fit &= (!is_loop(instr) || is_unrolled(instr)) && instr.target != &loop && ++count <= kMaxInstructions;
     for (const Value* value : defined_by(instr))
       is_fit &= value->is(Kind::Scalar) &&
-                (value->role != Role::Variable || warp.outline.is_local_to(*value, loop));
+                (value->role != Role::Variable || warp.structure.is_local_to(*value, loop));
   });
   return is_fit;
 }
@@ -34,7 +34,7 @@ const Instr* find_loop(const Warp& warp) {
   for (const Instr* instr : warp.code.function.body) {
     if (warp.is_invariant(*instr)) continue;
     if (instr->op == &kFor)
-      return is_grid_stride(warp, *instr) && takes_turns(warp, *instr) && carries_nothing(warp, *instr)
+      return is_grid_stride(warp, *instr) && is_interchanged(warp, *instr) && carries_nothing(warp, *instr)
                  ? instr
                  : nullptr;
     const bool only_computes = is_plain_computation(*instr) || thread_op(*instr) == ThreadOp::LinearThreadIdx;
@@ -45,7 +45,7 @@ const Instr* find_loop(const Warp& warp) {
 
 }  // namespace
 
-WholeRounds::WholeRounds(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit)
+SteadyState::SteadyState(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit)
     : warp_(warp), e_(warp.e), loop_(find_loop(warp)) {
   if (loop_ == nullptr) return;
   warp.applied.emplace("whole-rounds");
@@ -84,7 +84,7 @@ WholeRounds::WholeRounds(Warp& warp, const std::function<void()>& start_warp, co
   rounds_ = count;
 }
 
-void WholeRounds::for_each_warp(const std::function<void()>& emit) {
+void SteadyState::for_each_warp(const std::function<void()>& emit) {
   const Label again = e_.label();
   e_.store(i32(0), warp_.index_slot);
   e_.place(again);
@@ -96,7 +96,7 @@ void WholeRounds::for_each_warp(const std::function<void()>& emit) {
 }
 
 // How many trips after its first this warp makes with all its lanes.
-Operand WholeRounds::further_whole_trips() {
+Operand SteadyState::further_whole_trips() {
   const Operand end = e_.binary("add", warp_.base(*loop_->args[0]), i64(kWarpSize));
   const Operand room =
       e_.intrinsic("smax", {e_.intrinsic("ssub.sat", {warp_.base(*loop_->args[1]), end}), i64(0)});
@@ -105,7 +105,7 @@ Operand WholeRounds::further_whole_trips() {
                    e_.binary("udiv", room, e_.intrinsic("umax", {step, i64(1)})), i64(0));
 }
 
-Operand WholeRounds::first_counter(const Instr& loop) const {
+Operand SteadyState::first_counter(const Instr& loop) const {
   const Operand start = warp_.base(*loop.args[0]);
   return &loop == loop_ ? e_.binary("add", start, e_.binary("mul", rounds_, warp_.base(*loop.args[2])))
                         : start;

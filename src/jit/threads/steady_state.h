@@ -8,12 +8,12 @@
 
 namespace pypto::jit {
 
-class WholeRounds {
+class SteadyState {
  public:
   using EmitRegion = std::function<void(std::span<Instr* const>)>;
 
   // Emits them, if the body has such a loop. `start_warp` must come before a warp's first instruction.
-  WholeRounds(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit);
+  SteadyState(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit);
 
   // The base of the counter in the first trip that is still to be made.
   Operand first_counter(const Instr& loop) const;

@@ -9,14 +9,15 @@ namespace pypto::jit {
 const Instr* index_load(const Warp& warp, const Instr& access);
 
 // Whether an access moves further in each trip of the `for` loop than a warp's elements reach.
-bool leaps_in(const Warp& warp, const Instr& access, const Instr& loop);
+bool has_long_stride(const Warp& warp, const Instr& access, const Instr& loop);
 
-class Lookahead {
+class ThreadPrefetcher {
  public:
   // How far a serial loop reads beyond its counter.
   static constexpr int64_t kTripsAhead = 24;
 
-  Lookahead(Warp& warp, const Containers& containers) : warp_(warp), e_(warp.e), containers_(containers) {}
+  ThreadPrefetcher(Warp& warp, const Containers& containers)
+      : warp_(warp), e_(warp.e), containers_(containers) {}
 
   // For consecutive elements at `address`: those of the enclosing loop's next trip, if they are far away.
   void next_trip(const Instr& access, const Operand& address);
@@ -24,7 +25,7 @@ class Lookahead {
   void next_warp(const Instr& load, int lane);
   // For a load of `table[index[k]]` in a serial loop. If `index[k + kTripsAhead]` is known to exist, pass
   // `k`.
-  void later_trip(const Instr& load, const Value* trusted_counter);
+  void later_trip(const Instr& load, const Value* checked_counter);
   // Before a serial loop: further on in an array that its counter indexes, where later lanes usually read.
   void later_lanes(const Instr& load, const Instr& loop);
 
@@ -32,7 +33,7 @@ class Lookahead {
   bool is_wanted(const Instr& access) const;
   bool later_row(const Instr& access, const Instr& loop, const Operand& address);
   void fetch(const Operand& address, int cache_level);
-  void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_trusted);
+  void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_checked);
 
   Warp& warp_;
   Emitter& e_;

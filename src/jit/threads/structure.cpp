@@ -1,4 +1,4 @@
-#include "jit/threads/outline.h"
+#include "jit/threads/structure.h"
 
 #include <algorithm>
 #include <limits>
@@ -62,26 +62,26 @@ class DefiniteAssignment {
 
 }  // namespace
 
-Outline::Outline(const Function& body) {
+Structure::Structure(const Function& body) {
   number(body.body, nullptr);
   for (const Value* variable : DefiniteAssignment(body.body).read_early)
-    mentions_[variable].may_be_unassigned = true;
+    occurrences_[variable].may_be_unassigned = true;
   find_dead_assigns(body.body);
   for (const Value* value : values_) {
-    const Stretch stretch = stretch_of(*value);
-    auto pause = std::ranges::upper_bound(pauses_, stretch.first, {}, &Place::end);
-    for (; pause != pauses_.end() && (*pause)->end < stretch.last; ++pause) (*pause)->live.push_back(value);
+    const LiveRange range = live_range_of(*value);
+    auto pause = std::ranges::upper_bound(pauses_, range.first, {}, &Place::end);
+    for (; pause != pauses_.end() && (*pause)->end < range.last; ++pause) (*pause)->live.push_back(value);
   }
 }
 
-void Outline::mention(const Value* value, const Instr& instr, bool writes) {
+void Structure::mention(const Value* value, const Instr& instr, bool writes) {
   if (value == nullptr || !value->is(Kind::Scalar) || value->role == Role::Constant) return;
-  const auto [entry, is_new] = mentions_.try_emplace(value);
+  const auto [entry, is_new] = occurrences_.try_emplace(value);
   if (is_new) values_.push_back(value);
   (writes ? entry->second.writes : entry->second.reads).push_back(&instr);
 }
 
-void Outline::number(const Region& region, const Instr* parent) {
+void Structure::number(const Region& region, const Instr* parent) {
   for (const Instr* instr : region) {
     places_[instr] = {parent, positions_, positions_};
     ++positions_;
@@ -97,13 +97,13 @@ void Outline::number(const Region& region, const Instr* parent) {
   }
 }
 
-void Outline::find_dead_assigns(const Region& region) {
+void Structure::find_dead_assigns(const Region& region) {
   for (const Instr* instr : region) {
     for (const Region& inner : instr->regions) find_dead_assigns(inner);
   }
   if (region.empty() || region.back()->op != &kExit) return;
   for (size_t i = region.size() - 1; i-- > 0 && is_assignment(*region[i]);) {
-    const Mentions& variable = mentions(*region[i]->args[0]);
+    const Occurrences& variable = occurrences(*region[i]->args[0]);
     const auto next_read = std::ranges::upper_bound(variable.reads, places_[region[i]].begin, {},
                                                     [&](const Instr* read) { return places_[read].begin; });
     const bool read_on_the_way =
@@ -114,51 +114,51 @@ void Outline::find_dead_assigns(const Region& region) {
   }
 }
 
-bool Outline::contains(const Instr& construct, const Instr& instr) const {
+bool Structure::contains(const Instr& construct, const Instr& instr) const {
   const int position = places_.at(&instr).begin;
   return position > places_.at(&construct).begin && position < places_.at(&construct).end;
 }
 
-bool Outline::contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const {
+bool Structure::contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const {
   return instrs.empty() || (contains(construct, *instrs.front()) && contains(construct, *instrs.back()));
 }
 
-bool Outline::is_local_to(const Value& value, const Instr& construct) const {
-  const Mentions& all = mentions(value);
+bool Structure::is_local_to(const Value& value, const Instr& construct) const {
+  const Occurrences& all = occurrences(value);
   return !all.may_be_unassigned && !all.writes.empty() && contains_all(construct, all.reads) &&
          contains_all(construct, all.writes);
 }
 
-bool Outline::is_local_to(const Value& value, std::span<Instr* const> neighbours) const {
+bool Structure::is_local_to(const Value& value, std::span<Instr* const> neighbours) const {
   const auto are_inside = [&](const std::vector<const Instr*>& instrs) {
     return instrs.empty() || (position(*instrs.front()) >= position(*neighbours.front()) &&
                               position(*instrs.back()) <= places_.at(neighbours.back()).end);
   };
-  const Mentions& all = mentions(value);
+  const Occurrences& all = occurrences(value);
   return !all.may_be_unassigned && are_inside(all.reads) && are_inside(all.writes);
 }
 
 // From the first mention to the last, and over the whole of each loop that the value enters or leaves.
-Outline::Stretch Outline::stretch_of(const Value& value) const {
-  const Mentions& all = mentions(value);
+Structure::LiveRange Structure::live_range_of(const Value& value) const {
+  const Occurrences& all = occurrences(value);
   if (all.may_be_unassigned) return {-1, positions_};
-  Stretch mentioned{std::numeric_limits<int>::max(), 0};
+  LiveRange mentioned{std::numeric_limits<int>::max(), 0};
   for (const auto* instrs : {&all.reads, &all.writes}) {
     for (const Instr* instr : *instrs)
       mentioned = {std::min(mentioned.first, places_.at(instr).begin),
                    std::max(mentioned.last, places_.at(instr).begin)};
   }
-  Stretch stretch = mentioned;
+  LiveRange range = mentioned;
   for (const auto* instrs : {&all.reads, &all.writes}) {
     for (const Instr* instr : *instrs) {
       for (const Instr* around = instr; around != nullptr; around = parent(*around)) {
         const Place& place = places_.at(around);
         if (!is_loop(*around) || (place.begin < mentioned.first && mentioned.last < place.end)) continue;
-        stretch = {std::min(stretch.first, place.begin), std::max(stretch.last, place.end + 1)};
+        range = {std::min(range.first, place.begin), std::max(range.last, place.end + 1)};
       }
     }
   }
-  return stretch;
+  return range;
 }
 
 }  // namespace pypto::jit

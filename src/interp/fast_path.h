@@ -1,4 +1,4 @@
-// How a warp computes while nobody hears its every step. What never changes in a warp is computed once,
+// How a warp computes when no listener needs its every step. What never changes in a warp is computed once,
 // what is the same in all lanes only in lane 0, and the rest by a bare list of kernel calls.
 #pragma once
 
@@ -7,12 +7,12 @@
 
 namespace pypto {
 
-class Shortcuts {
+class FastPath {
  public:
   // The steps before `first_pc` give the same in every warp.
-  Shortcuts(const Code& code, uint32_t first_pc);
-  Shortcuts(const Shortcuts&) = delete;
-  Shortcuts& operator=(const Shortcuts&) = delete;
+  FastPath(const Code& code, uint32_t first_pc);
+  FastPath(const FastPath&) = delete;
+  FastPath& operator=(const FastPath&) = delete;
 
   // Once for each warp, before `take`: runs the steps from `pc` on whose results never change.
   void prepare(Exec& x, uint32_t pc) const;
@@ -22,24 +22,24 @@ class Shortcuts {
   template <class Jumped>
   [[gnu::always_inline]] uint32_t take(Byte* frame, uint32_t lanes, uint32_t pc, uint32_t stop,
                                        const Jumped& jumped) const {
-    for (const Leg* const legs = legs_.data();;) {
-      const Leg& leg = legs[pc];
-      if (leg.end >= stop) {
-        run(leg.first_call, legs[stop].first_call, frame);
+    for (const Trace* const traces = traces_.data();;) {
+      const Trace& trace = traces[pc];
+      if (trace.end >= stop) {
+        run(trace.first_call, traces[stop].first_call, frame);
         return stop;
       }
-      run(leg.first_call, leg.end_call, frame);
-      if (leg.exit == Exit::Interpret) return leg.end;
+      run(trace.first_call, trace.end_call, frame);
+      if (trace.exit == Exit::Interpret) return trace.end;
       uint32_t staying = 0;
-      if (leg.exit == Exit::UniformBranch) staying = frame[leg.condition] != 0 ? lanes : 0;
-      else if (leg.exit == Exit::Branch) staying = lanes & true_lanes(frame + leg.condition);
+      if (trace.exit == Exit::UniformBranch) staying = frame[trace.condition] != 0 ? lanes : 0;
+      else if (trace.exit == Exit::Branch) staying = lanes & true_lanes(frame + trace.condition);
       if (staying == lanes) {
-        pc = leg.end + 1;
+        pc = trace.end + 1;
         continue;
       }
-      if (staying != 0 || leg.target > stop) return leg.end;
-      pc = leg.target;
-      jumped(leg.end, pc);
+      if (staying != 0 || trace.target > stop) return trace.end;
+      pc = trace.target;
+      jumped(trace.end, pc);
     }
   }
 
@@ -58,7 +58,7 @@ class Shortcuts {
   };
   enum class Exit : uint8_t { Interpret, Jump, Branch, UniformBranch };
   // The calls from one step to the next that is none, and what to do there.
-  struct Leg {
+  struct Trace {
     const Call* first_call;
     const Call* end_call;
     uint32_t end;
@@ -79,7 +79,7 @@ class Shortcuts {
   std::vector<const Step*> invariants_;
   std::vector<Call> calls_;
   std::vector<Call> spreads_;
-  std::vector<Leg> legs_;  // from each step
+  std::vector<Trace> traces_;  // from each step
   std::vector<Byte> is_uniform_;
   const Step* steps_;
 };

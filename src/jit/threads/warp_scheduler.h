@@ -1,4 +1,4 @@
-// The loop over a block's warps. A warp runs until a barrier, or until it gives way to the next one;
+// The loop over a block's warps. A warp runs until a barrier, or until it yields to the next one;
 // then what it still needs goes to memory, and a later round resumes it. Between two rounds the whole
 // function can therefore return, and be entered again.
 #pragma once
@@ -18,25 +18,25 @@ struct HeldMask {
 // Whether the function is entered for the first time.
 Operand is_fresh_entry(Warp& warp);
 
-class Turns {
+class WarpScheduler {
  public:
   // Code after this runs once for each warp.
-  Turns(Warp& warp, NativeThreads& details);
+  WarpScheduler(Warp& warp, NativeThreads& details);
 
   // `masks` are those that the constructs around `place` hold, from the inside out.
   void wait_at_barrier(const Instr& place, const std::vector<HeldMask>& masks) { pause(place, masks, true); }
-  void give_way(const Instr& loop, const std::vector<HeldMask>& masks);
+  void yield(const Instr& loop, const std::vector<HeldMask>& masks);
   // The same, once the warp has used up its turn in open-ended loops. `cost` comes from `trip_cost`.
   void spend(const Operand& cost, const Instr& loop, const std::vector<HeldMask>& masks);
   void renew_budget();
 
-  size_t pauses() const { return resume_labels_.size(); }
   // At the back-edge of any loop with a pause inside.
   void note_back_edge(const Instr& loop);
 
   void finish();
 
  private:
+  size_t pauses() const { return resume_labels_.size(); }
   void pause(const Instr& place, const std::vector<HeldMask>& masks, bool is_barrier);
   NativeThreads::Row row_of(const Warp::Slot& slot);
   Operand saved(const Warp::Slot& slot);
@@ -53,7 +53,7 @@ class Turns {
   const Operand round_cost_;
   const Operand is_first_round_;
   const Operand any_paused_;
-  const Operand any_running_;      // some warp has given way in this round
+  const Operand any_running_;      // some warp has yielded in this round
   const Operand barrier_is_open_;  // none did in the last
   const Label round_;
   const Label turn_;

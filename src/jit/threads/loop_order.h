@@ -16,7 +16,7 @@ bool is_grid_stride(const Warp& warp, const Instr& loop);
 
 // Whether warps should take turns after each trip. In a grid-stride loop one warp alone touches two
 // cache lines on each page; all of them together read whole pages.
-bool takes_turns(const Warp& warp, const Instr& loop);
+bool is_interchanged(const Warp& warp, const Instr& loop);
 
 // Whether lanes should run the loop one after the other, because it does little but gather.
 bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop);

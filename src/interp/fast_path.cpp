@@ -1,4 +1,4 @@
-#include "interp/shortcuts.h"
+#include "interp/fast_path.h"
 
 #include <algorithm>
 #include <bit>
@@ -117,7 +117,7 @@ constexpr std::array kFirstLaneCopies{copy_first_lane<uint8_t>, copy_first_lane<
 
 }  // namespace
 
-Shortcuts::Shortcuts(const Code& code, uint32_t first_pc) : steps_(code.steps.data()) {
+FastPath::FastPath(const Code& code, uint32_t first_pc) : steps_(code.steps.data()) {
   const std::span<const Step> steps = std::span(code.steps).first(code.steps.size() - 1);
   const std::vector<bool> invariants = find_invariants(steps, first_pc);
   const Uniformity uniformity(steps, first_pc);
@@ -141,25 +141,25 @@ Shortcuts::Shortcuts(const Code& code, uint32_t first_pc) : steps_(code.steps.da
       add_calls(step, uniformity.holds_at(pc), read_by_lanes.contains(outputs_of(step)[0]));
   }
   const Call* const end = calls_.data() + calls_.size();
-  legs_.assign(steps.size() + 1, {end, end, static_cast<uint32_t>(steps.size())});
+  traces_.assign(steps.size() + 1, {end, end, static_cast<uint32_t>(steps.size())});
   for (auto pc = static_cast<uint32_t>(steps.size()); pc-- > 0;) {
     const Call* const first = calls_.data() + first_calls[pc];
     const Step& step = steps[pc];
-    if (invariants[pc] || is_call(pc)) legs_[pc] = legs_[pc + 1];
+    if (invariants[pc] || is_call(pc)) traces_[pc] = traces_[pc + 1];
     else
-      legs_[pc] = {first,      first, pc, exit_at(pc), step.kind == StepKind::Branch ? step.cells[0] : 0,
-                   step.target};
-    legs_[pc].first_call = first;
+      traces_[pc] = {first,      first, pc, exit_at(pc), step.kind == StepKind::Branch ? step.cells[0] : 0,
+                     step.target};
+    traces_[pc].first_call = first;
   }
 }
 
-Shortcuts::Exit Shortcuts::exit_at(uint32_t pc) const {
+FastPath::Exit FastPath::exit_at(uint32_t pc) const {
   const Step& step = steps_[pc];
   if (step.kind == StepKind::Branch) return is_uniform(pc) ? Exit::UniformBranch : Exit::Branch;
   return step.kind == StepKind::Jump ? Exit::Jump : Exit::Interpret;
 }
 
-void Shortcuts::add_calls(const Step& step, bool is_uniform, bool is_read_by_lanes) {
+void FastPath::add_calls(const Step& step, bool is_uniform, bool is_read_by_lanes) {
   const uint32_t out = step.cells[is_assign(step) ? 0 : step.arg_count];
   const uint32_t* const in = step.cells + (is_assign(step) ? 1 : 0);
   const int size_log = std::countr_zero(static_cast<uint64_t>(width(outputs_of(step)[0]->dtype())));
@@ -182,7 +182,7 @@ void Shortcuts::add_calls(const Step& step, bool is_uniform, bool is_read_by_lan
   }
 }
 
-void Shortcuts::prepare(Exec& x, uint32_t pc) const {
+void FastPath::prepare(Exec& x, uint32_t pc) const {
   for (const Step* step : invariants_) {
     x.step = step;
     if (step >= steps_ + pc) step->run(x);
