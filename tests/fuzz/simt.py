@@ -14,7 +14,9 @@ from support.simt import optimisations_applied
 MUST_APPLY = [
     *(
         "batched-atomics",
-        "strides", "outlining", "splitting",
+        "strides",
+        "outlining",
+        "splitting",
         "division",
         "unrolling",
         "affine",

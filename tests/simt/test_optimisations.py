@@ -36,9 +36,9 @@ CASES = {
     ),
     "outlining": (
         "for i in pl.range(t, 4096, 64):\n    v = x[i] + 0\n"
-        + "".join(f"    if v & 1 == {k % 2}: v += x[i]\n" for k in range(32))
+        + "".join(f"    if v & 1 == {k % 2}: v += x[i]\n" for k in range(48))
         + "    out[i] = v",
-        lambda x: functools.reduce(lambda v, k: v + x * (v % 2 == k % 2), range(32), x),
+        lambda x: functools.reduce(lambda v, k: v + x * (v % 2 == k % 2), range(48), x),
     ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
