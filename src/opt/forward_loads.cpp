@@ -28,6 +28,7 @@ class LoadForwarder {
   bool may_forward(const Instr& read, const Instr& load) {
     const char* reason = nullptr;
     if (!unit_.subject.is_last_to_use_ub) reason = "code that is not compiled may read the tile later";
+    else if (unit_.subject.may_be_polled) reason = "a store may tell another core that it has been read";
     else if (!unit_.may_assume(about(load, Claim::Unchanged)))
       reason = "its source is written while the tile is in use";
     else if (!unit_.may_assume(about(read, Claim::Forwards)))

@@ -23,6 +23,8 @@ bool is_fill(const Instr& write) {
   return write.args[AccessArg::Mask] == nullptr && write.args[AccessArg::Stride] == nullptr;
 }
 
+bool is_global(Value* place) { return place != nullptr && is_in_gm(place); }
+
 class StoreForwarder {
  public:
   StoreForwarder(Unit& unit, Instr& store)
@@ -73,7 +75,17 @@ class StoreForwarder {
     return nullptr;
   }
 
+  bool passes_global_access() const {
+    return std::ranges::any_of(
+        nesting_.between(nesting_.position(*producer_.statement), nesting_.position(store_)),
+        [](const Instr* instr) {
+          return is_global(place_read_by(*instr)) || is_global(place_written_by(*instr));
+        });
+  }
+
   const char* forward() {
+    if (unit_.subject.may_be_polled && passes_global_access())
+      return "another core may take it as a signal that the transfers before it are done";
     const bool fills_all =
         unit_.may_assume(about(store_, Claim::FillsAll)) &&
         std::ranges::all_of(producer_.writes, [](const Instr* write) { return is_fill(*write); });
@@ -133,7 +145,7 @@ class StoreForwarder {
     for (const Instr* instr :
          nesting_.between(nesting_.position(*producer_.statement), nesting_.position(store_))) {
       for (Value* place : {place_read_by(*instr), place_written_by(*instr)}) {
-        if (place == nullptr || !is_in_gm(place)) continue;
+        if (!is_global(place)) continue;
         Writer w = editor_.before(*instr);
         const Term apart = are_apart(w, place, target_);
         if (instr->op != &kRead || (root_of(place) != root_of(store_.args[CopyArg::To]) &&
@@ -155,7 +167,12 @@ class StoreForwarder {
       Value* place = place_read_by(*instr);
       return place != nullptr && root_of(place) == root_of(store_.args[CopyArg::To]);
     });
-    if (is_read || is_in_place) return nullptr;
+    // Streamed stores are not ordered with later ones until the code ends.
+    const bool may_be_passed =
+        unit_.subject.may_be_polled && std::ranges::any_of(nesting_.instrs(), [&](const Instr* instr) {
+          return instr != &store_ && is_global(place_written_by(*instr));
+        });
+    if (is_read || is_in_place || may_be_passed) return nullptr;
     const Term streams = w.field(target_, RectArg::Streams);
     const Term starts = start_of(w, target_) | field(target_, RectArg::Pitch);
     const bool is_aligned = unit_.may_assume(about(store_, Claim::Aligned));

@@ -32,6 +32,10 @@ bool start_alike(Value* a, Value* b) {
 
 // Given one extent.
 bool name_same_element(const Instr& a, const Instr& b) {
+  // A comparison also clears the rest of a group of bits, whose size depends on its dtype.
+  if (a.op == &kSweepStore && b.op == &kSweepStore && dtype_of(a) == DType::Bool &&
+      field(rect_of(a), RectArg::Bytes) != field(rect_of(b), RectArg::Bytes))
+    return false;
   return is_of_own_element(a) && is_of_own_element(b) && dtype_of(a) == dtype_of(b) &&
          start_alike(rect_of(a), rect_of(b)) &&
          field(rect_of(a), RectArg::Pitch) == field(rect_of(b), RectArg::Pitch);

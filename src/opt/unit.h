@@ -17,6 +17,9 @@ struct Subject {
   bool ends_program =
       false;  // otherwise the reference machine repeats its scalar steps, to bring the frame along
   bool is_last_to_use_ub = false;
+  // Another core may branch on what it finds in GM. Any store may then be a signal, and none may pass another
+  // access.
+  bool may_be_polled = false;
   bool (*is_printable)(const Instr&) = nullptr;  // of an operation on registers: the JIT needs no call-back
 };
 

@@ -38,6 +38,11 @@ bool uses_a_tile(const Instr& instr) {
          });
 }
 
+bool may_poll(const Instr& instr) {
+  static const OpDef& read = required_op("element.read");
+  return instr.op == &read || (instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads);
+}
+
 // Otherwise it takes the reference machine no longer than entering compiled code would.
 bool computes_or_loops(const Instr& instr) {
   return is_loop(instr) || (instr.pipe == PipeType::V && uses_a_tile(instr));
@@ -127,6 +132,8 @@ void CompiledKernel::add_region(std::span<Instr* const> instrs, bool is_outermos
                                .starts_program = instrs.data() == body.data(),
                                .ends_program = rest.empty(),
                                .is_last_to_use_ub = is_outermost && count_within(rest, uses_a_tile) == 0,
+                               // A read that steers is an obstacle, so it lies outside.
+                               .may_be_polled = count_within(body, may_poll) > count_within(instrs, may_poll),
                                .is_printable = jit::is_printable};
     found = regions_.insert(found, std::make_unique<CompiledRegion>(subject));
     CompiledRegion& region = **found;

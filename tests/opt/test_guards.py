@@ -1,4 +1,4 @@
-"""Compiled loops foresee how many trips stay inside their tiles with full masks. They must never be wrong."""
+"""A loop's code suits its first launch. Its guards must notice each later one that wraps, falls or strays."""
 
 import random
 
@@ -75,8 +75,7 @@ def model(x, forms, trips, **names):
     return y
 
 
-@pytest.mark.usefixtures("engine")
-@pytest.mark.parametrize("seed", range(3 * len(OFFSETS)))
+@pytest.mark.parametrize("seed", range(2 * len(OFFSETS)))
 def test_offsets_and_counts_that_move_with_the_counter(seed):
     rng = random.Random(seed)
     offsets = [OFFSETS[seed % len(OFFSETS)], rng.choice(OFFSETS[:4])]

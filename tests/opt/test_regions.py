@@ -1,0 +1,94 @@
+"""What is compiled whole, what is left to the reference machine, and how users see both."""
+
+import numpy as np
+import pytest
+
+import support
+from support.host import python, write_program
+from support.optimised import RowKernel, numbers
+
+X = numbers()
+DOUBLE = "pl.load(a, x, [i, 0]); pl.add(b, a, a); pl.store(y, b, [i, 0])"
+FLAG = "(set_pipe=pl.PipeType.MTE2, wait_pipe=pl.PipeType.V, event_id=0)"
+
+
+def test_flags_that_program_order_gives_are_dropped():
+    kernel = RowKernel(f"pl.system.sync_src{FLAG}\n{DOUBLE}\npl.system.sync_dst{FLAG}")
+    np.testing.assert_array_equal(kernel(), 2 * X)
+    assert "needless" in kernel.applied("lower", "sync_dst") and not kernel.declined("lower")
+
+
+def test_a_later_launch_in_which_a_flag_never_comes():
+    kernel = RowKernel(f"if i < n: pl.system.sync_src{FLAG}\npl.system.sync_dst{FLAG}  # faults\n{DOUBLE}")
+    np.testing.assert_array_equal(kernel(), 2 * X)
+    with support.faults("deadlock"):
+        kernel(n=3)
+
+
+def test_scalars_and_tiles_outlive_the_code_before_an_obstacle():
+    kernel = RowKernel(
+        f"{DOUBLE}\ntotal += i\ny[0, 0] = 9.0\npl.store(y, a, [0, 0])",
+        before="total = 0",
+        after="pl.gathermask(c, b, pattern_mode=7)\npl.store(y, c, [total - 14, 0])",
+    )
+    np.testing.assert_array_equal(kernel(), np.vstack([X[5], 2 * X[5], 2 * X[2:]]))
+    assert "precompiled" in kernel.declined("lower", "gathermask")
+    assert "may read the tile later" in kernel.declined("forward-loads")
+
+
+def test_indices_are_read_ahead_only_while_nothing_can_write_them():
+    kernel = RowKernel(
+        "y[i, 0] = 1.0\npl.load(a, x, [pl.astype(x[i, 0], pl.DT_INT64), 0])\npl.store(y, a, [i, 0])"
+    )
+    x = numbers()
+    x[:, 0] = [5, 4, 3, 2, 1, 0]
+    np.testing.assert_array_equal(kernel(x), x[::-1])
+    assert kernel.applied("forward-loads") and not kernel.declined("lower")
+
+    expected = x.copy()
+    for row in expected:
+        row[0] = 1
+        row[:] = expected[1]
+    np.testing.assert_array_equal(kernel(x, x), expected)
+
+
+def test_an_index_that_the_kernel_computes_is_an_obstacle():
+    kernel = RowKernel(
+        "pl.expands(c, 5 - i)\nrow = pl.astype(c[0, 3], pl.DT_INT64)\n" + DOUBLE.replace("x, [i", "x, [row")
+    )
+    np.testing.assert_array_equal(kernel(), 2 * X[::-1])
+    assert "depend on what it reads" in kernel.declined("lower", "c[0, 3]")
+
+
+def test_a_later_launch_that_prints(capsys):
+    kernel = RowKernel(f'{DOUBLE}\nif i == n: pl.printf("row %d\\n", i)')
+    for row, printed in [(9, ""), (2, "row 2\n"), (9, "")]:
+        np.testing.assert_array_equal(kernel(n=row), 2 * X)
+        assert capsys.readouterr().out == printed
+    assert kernel.applied("forward-stores")
+
+
+@pytest.mark.parametrize("option", ["--remarks", "--optimised"])
+def test_the_command_shows_what_the_passes_did(option, tmp_path):
+    script = """\
+        import numpy as np
+        import pypto_pro.language as pl
+
+        @pl.jit
+        def double(x: pl.Tensor[[4, 64], pl.DT_FP32]):
+            tile = pl.make_tile(pl.TileType([4, 64], pl.DT_FP32), addr=0)
+            with pl.section_vector():
+                pl.load(tile, x, [0, 0])
+                pl.add(tile, tile, tile)
+                pl.store(x, tile, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+
+        double(np.ones((4, 64), np.float32))
+    """
+    shown = python("-m", "pypto_pro", "ir", option, write_program(tmp_path, script)).stdout
+    assert shown.startswith("// double, part 1\n")
+    remarks = [
+        "program.py:8: forward-loads applied",
+        "program.py:10: forward-stores declined: copied from UB",
+    ]
+    assert [remark in shown for remark in remarks] == [option == "--remarks"] * 2
+    assert ("guard" in shown and "compute" in shown) == (option == "--optimised")

@@ -1,0 +1,92 @@
+"""The passes that reshape the loops of vector functions."""
+
+import numpy as np
+
+from support.optimised import WIDTH, RowKernel, numbers
+
+X = numbers()
+RAGGED = """
+    pl.set_validshape(a, [1, n])
+    pl.set_validshape(b, [1, n])
+    pl.load(a, x, [i, 0])
+    {}(a, b, n)
+    pl.store(y, b, [i, 0])
+"""
+
+
+def doubled(columns):
+    return 2 * X * (np.arange(WIDTH) < columns)
+
+
+def with_function(*body):
+    """Of `source`, `target` and `count`."""
+    lines = ["@pl.vector_function", "def function(source, target, count):", *(f"    {line}" for line in body)]
+    return RowKernel(RAGGED.format("function"), preamble="\n".join(lines))
+
+
+def test_full_registers_are_assumed_until_a_tail_comes():
+    kernel = RowKernel(RAGGED.format("double"))
+    np.testing.assert_array_equal(kernel(n=192), doubled(192))
+    assert kernel.applied("assume-full-registers", "update_mask") and not kernel.applied("peel-tails")
+    np.testing.assert_array_equal(kernel(n=191), doubled(191))
+    assert len(kernel.compiled.run_versions()) == 2
+
+
+def test_a_tail_is_peeled_and_trimmed():
+    kernel = RowKernel(RAGGED.format("double"))
+    for columns in (200, 1, 63, 64, 65, 255, 256):
+        np.testing.assert_array_equal(kernel(n=columns), doubled(columns))
+    assert kernel.applied("peel-tails", "for j") and kernel.applied("trim-accesses", "load_align")
+    assert kernel.applied("forward-loads") and kernel.applied("forward-stores")
+    assert len(kernel.compiled.run_versions()) == 1
+
+
+def test_a_read_whose_every_lane_is_used_is_not_trimmed():
+    kernel = with_function(
+        "total = vf.reduce_sum(vf.load_align(source), vf.create_mask())",
+        "vf.store_align(target, vf.full(total, vf.create_mask()), vf.update_mask(count))",
+    )
+    np.testing.assert_array_equal(kernel(n=10)[:, 9], X[:, :10].sum(1))
+    assert not kernel.applied("trim-accesses")
+    assert "bytes that it did not bring" in kernel.declined("forward-loads")
+
+
+def test_a_count_that_rises_is_not_peeled():
+    kernel = with_function(
+        "for j in pl.range(4):",
+        "    vf.store_align(target, vf.load_align(source, j * 64), vf.update_mask(j * 16 + 8), j * 64)",
+    )
+    lanes = np.arange(WIDTH)
+    np.testing.assert_array_equal(kernel(), X * (lanes % 64 < lanes // 64 * 16 + 8))
+    assert "does not fall steadily" in kernel.declined("peel-tails")
+
+
+def test_cursors_are_computed_from_the_counter():
+    kernel = with_function(
+        "at, rest = 0, count",
+        "for j in pl.range((count + 63) // 64):",
+        "    mask = vf.update_mask(rest)",
+        "    vf.store_align(target, vf.muls(vf.load_align(source, at), 2.0, mask), mask, at)",
+        "    at += 64",
+        "    rest -= 64",
+    )
+    np.testing.assert_array_equal(kernel(n=200), doubled(200))
+    assert kernel.applied("normalise-loops", "for j") and kernel.applied("peel-tails", "for j")
+
+
+def test_three_trips_stand_for_all_only_where_offsets_are_linear():
+    def reading_at(offset):
+        return with_function(
+            "for j in pl.range(count // 32):",
+            f"    vf.store_align(target, vf.load_align(source, {offset}), vf.update_mask(32), j * 32)",
+        )
+
+    linear = reading_at("j * 32")
+    np.testing.assert_array_equal(linear(), X)
+    assert linear.applied("sample-guards", "for j")
+
+    # Only the fourth trip leaves the tile, for the first bytes of the target.
+    strays, expected = reading_at("256 if j == 3 else j * 32"), X.copy()
+    expected[:, 96:128] = X[:, :32]
+    np.testing.assert_array_equal(strays(), expected)
+    assert not strays.applied("sample-guards")
