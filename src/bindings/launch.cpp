@@ -65,7 +65,6 @@ class PythonHost final : public Host {
     code->request = std::make_shared<nb::object>(request);
     code->text.clear();
     code->text.shrink_to_fit();
-    call_method(request, nb::str("start"));
   }
 
   PyThreadState* thread_ = nullptr;

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import platform
+import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -12,6 +14,8 @@ from pypto_pro._jit import cache, worker
 
 # Only `sroa` and `instcombine` matter for this code; the full -O2 pipeline gains nothing on them.
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")
+# Windows hears no Ctrl-C in a wait, and a signal may go to another thread.
+_LONGEST_WAIT = 0.05
 
 
 def _cpu() -> str:
@@ -26,18 +30,22 @@ class Request:
         self._text, self._key, self._image, self._deliver = text, key, image, deliver
         self._is_done = False
         self._failure: BaseException | None = None
-
-    def start(self) -> None:
-        worker.submit(self._run)
+        self._pending = threading.Lock()
+        self._pending.acquire()
 
     def wait(self, seconds: float | None) -> None:
         """Returns once the code is delivered, or after so long. Ctrl-C is heard meanwhile."""
-        deadline = None if seconds is None else time.monotonic() + seconds
-        worker.wait_until(lambda: self._is_done, deadline)
+        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        # Each time, since Ctrl-C or a fork may have lost the job.
+        worker.submit(self._run)
+        while not self._is_done and (left := deadline - time.monotonic()) > 0:
+            self._pending.acquire(timeout=min(left, _LONGEST_WAIT))
         if self._failure is not None:
             raise self._failure
 
     def _run(self) -> None:
+        if self._is_done:
+            return
         try:
             from pypto_pro._jit import llvm  # loading LLVM takes longer than most small kernels run
 
@@ -51,6 +59,7 @@ class Request:
         except Exception as failure:
             self._failure = failure
         self._text, self._image, self._is_done = "", None, True
+        self._pending.release()
 
 
 def request(text: str, only_if_cached: bool, deliver: Callable[[int], None]) -> Request | None:

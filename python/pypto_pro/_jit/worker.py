@@ -3,73 +3,62 @@
 LLVM cannot be interrupted, so on a thread of its own it keeps no launch from going on or from hearing Ctrl-C. The
 process neither forks nor ends in the middle of a job: a child would inherit llvmlite's lock as held, and LLVM's
 globals would be destroyed under it.
+
+Ctrl-C may strike between any two lines of a caller, so a caller takes no lock.
 """
 
 from __future__ import annotations
 
 import atexit
-import collections
 import os
+import queue
 import threading
-import time
 from collections.abc import Callable
 
-# Windows hears no Ctrl-C in a wait, and a signal may go to another thread.
-_LONGEST_WAIT = 0.05
+_Job = Callable[[], object]
 
-_jobs: collections.deque[Callable[[], object]] = collections.deque()
-_busy = threading.Lock()
-_changed = threading.Condition()
-_thread: threading.Thread | None = None
-
-
-def submit(job: Callable[[], object]) -> None:
-    _jobs.append(job)
-    _wake()
+_jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+_busy = threading.RLock()
+_is_serving = False
+_exiting_thread: int | None = None
 
 
-def submit_lazily(job: Callable[[], object]) -> None:
-    """It runs before the next other job. This takes no lock, so a finaliser may call it."""
-    _jobs.append(job)
+def submit(job: _Job) -> None:
+    global _is_serving
+    if threading.get_ident() == _exiting_thread:
+        job()  # for a later exit handler
+        return
+    _jobs.put(job)
+    if not _is_serving:
+        threading.Thread(target=_serve, name="pypto-pro compiler", daemon=True).start()
+        _is_serving = True
 
 
-def wait_until(is_done: Callable[[], bool], deadline: float | None) -> None:
-    _wake()
-    with _changed:
-        while not is_done():
-            left = _LONGEST_WAIT if deadline is None else deadline - time.monotonic()
-            if left <= 0:
-                return
-            _changed.wait(min(left, _LONGEST_WAIT))
-
-
-def _wake() -> None:
-    global _thread
-    with _changed:
-        if _thread is None:
-            _thread = threading.Thread(target=_serve, name="pypto-pro compiler", daemon=True)
-            _thread.start()
-        _changed.notify_all()
+def submit_lazily(job: _Job) -> None:
+    """This starts no thread, so a finaliser may call it."""
+    _jobs.put(job)
 
 
 def _serve() -> None:
     while True:
-        with _changed:
-            _changed.notify_all()
-            _changed.wait_for(lambda: _jobs)
-        with _busy:
-            _jobs.popleft()()
+        _run(_jobs.get())
+
+
+def _run(job: _Job) -> None:
+    with _busy:
+        if _exiting_thread is None:
+            job()
 
 
 def _start_anew() -> None:
-    """The child has the jobs that were waiting, and no thread."""
-    global _changed, _thread
-    _changed, _thread = threading.Condition(), None
+    global _jobs, _is_serving
+    _jobs, _is_serving = queue.SimpleQueue(), False
     _busy.release()
 
 
 def _finish() -> None:
-    _jobs.clear()
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
     _busy.acquire()
 
 
