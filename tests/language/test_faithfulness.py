@@ -218,3 +218,9 @@ def test_the_hosts_float_mode_reaches_no_constant_or_argument(engine, tmp_path, 
             kernel(np.zeros(16, np.int64), real, None, 0, x)
             from_record(real[0, 7:], Gain(x))
         assert_same_bits(real[0], np.float32([1e-40, 0.1, 0.7, 2**24, 0, 1e-310 * 1e300, x, x]))
+
+
+def test_a_table_too_long_for_a_count_of_16_bits(tmp_path):
+    table = "TABLE = [i % 1000 for i in range(2**16 + 1)]"
+    out, _ = run_body(tmp_path, "for i in pl.range(2): out[i] = TABLE[n + i * 2**16 - i * n]", table, n=1005)
+    assert out[:2] == [5, 536]
