@@ -15,7 +15,19 @@ import time
 import traceback
 import warnings
 
-FUZZERS = ["kernels", "simt", "waits", "staging", "loops", "cube", "joins", "structs", "calls", "mutants"]
+FUZZERS = [
+    "kernels",
+    "simt",
+    "waits",
+    "staging",
+    "sweeps",
+    "loops",
+    "cube",
+    "joins",
+    "structs",
+    "calls",
+    "mutants",
+]
 # Of processor time, for one seed. A kernel that is merely endless is interrupted long before.
 HANG_SECONDS = 30
 # After this many seeds, each optimisation in a fuzzer's `MUST_APPLY` has applied.

@@ -15,10 +15,12 @@ from support.simt import define
 
 BLOCKS = 3
 LARGE_BYTES = 2**26
-OPTIMISATIONS = sorted(
+SOURCES = Path(__file__).parents[2] / "src"
+PASSES = sorted(set(re.findall(r'"([\w-]+)", \w+, kOptional', (SOURCES / "opt" / "passes.cpp").read_text())))
+OPTIMISATIONS = PASSES + sorted(
     {
         name
-        for path in (Path(__file__).parents[2] / "src").rglob("*.cpp")
+        for path in SOURCES.rglob("*.cpp")
         for name in re.findall(r'(?:enables|is_switched_on)\("([\w-]+)"\)', path.read_text())
     }
 )
@@ -48,7 +50,7 @@ def _ways(seed):
 
 
 @contextlib.contextmanager
-def _running(engine, without, isa, host_threads):
+def running(engine, without, isa, host_threads):
     settings = {"ENGINE": engine, "JIT_WITHOUT": without, "THREADS": str(host_threads)}
     before = _core.active_isa()
     _core.use_isa(isa)
@@ -74,7 +76,7 @@ def compare(seed, text, launches, expected=None):
     `expected` lists what each launch leaves in its arguments. By default that is what the first way leaves.
     """
     for way in _ways(seed):
-        with _running(*way):
+        with running(*way):
             kernel = define(text)["kernel"]
             outcomes = [_outcome(kernel, arguments) for arguments in launches(seed)]
         expected = expected or outcomes
