@@ -6,7 +6,9 @@ import numpy as np
 import torch
 
 from benchmarks.attention import tile_attention, workspace_attention
+from benchmarks.gemm import expansion, matmul_with, shorthand
 from benchmarks.harness import Case, Output, workload
+from examples.convolution import convolution
 from examples.flash_attention import BLOCK, HEAD, flash_attention
 from examples.matmul import matmul
 
@@ -31,6 +33,42 @@ def tiled_matmul(size: str) -> Case:
         [Output(out, rtol=1e-4, atol=1e-3)],
         lambda: wide_a.double() @ wide_b.double(),
         flops=2 * n**3,
+    )
+
+
+@workload("gemm", group="Cube", target=1)
+def gemm_beside_its_expansion(size: str) -> Case:
+    n = {"small": 256, "usual": 1024, "large": 2304}[size]
+    operands = _halves(2, n, n)
+    (a, b), out = operands.numpy(), np.empty((n, n), np.float32)
+    with_gemm, written_out = matmul_with(shorthand), matmul_with(expansion)
+    return Case(
+        f"{n} x {n} x {n}",
+        lambda: with_gemm[None, BLOCKS](a, b, out),
+        lambda: {"expansion": lambda: written_out[None, BLOCKS](a, b, out)},
+        [Output(out, rtol=1e-4, atol=1e-3)],
+        lambda: operands[0].double() @ operands[1].double(),
+        flops=2 * n**3,
+    )
+
+
+@workload("3 x 3 convolution", group="Cube", target=0.7)
+def padded_convolution(size: str) -> Case:
+    images, channels, side = {"small": (1, 64, 28), "usual": (1, 128, 56), "large": (10, 128, 56)}[size]
+    operands = _halves(images, channels, side, side), _halves(channels, channels, 3, 3)
+    (x, weights), wide = (each.numpy() for each in operands), [each.float() for each in operands]
+    out = np.empty(x.shape, np.float32)
+
+    def peer() -> torch.Tensor:
+        return torch.nn.functional.conv2d(*wide, padding=1)
+
+    return Case(
+        f"{images} x {channels} x {side} x {side}",
+        lambda: convolution[None, BLOCKS](x, weights, out),
+        lambda: {"torch": peer},
+        [Output(out, rtol=1e-4, atol=1e-3)],
+        peer,
+        flops=2 * 9 * channels * out.size,
     )
 
 

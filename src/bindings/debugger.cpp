@@ -129,9 +129,9 @@ class PythonDebugger : public Debugger {
     return to_python(tile_elements(view.type, view.tile, core.block.buffer(view.type.space, core.subblock)));
   }
 
-  nb::object tile_writer(const TileView& view, int64_t row, int64_t col) {
+  nb::object tile_writer(const TileView& view, const std::vector<int64_t>& index) {
     const Core& core = *cores().at(view.core).core;
-    const int64_t address = element_address(view.type, view.tile, row, col);
+    const int64_t address = element_address(view.type, view.tile, index);
     return writer_to_python(buffer_writers(core, view.type.space, core.subblock).find(address));
   }
 
@@ -153,7 +153,8 @@ class PythonDebugger : public Debugger {
 
   // (view, what to say about it)
   nb::tuple tile_view(const Core& core, const Type& type, const Tile& tile) const {
-    const std::vector<int64_t> valid{tile.rows, tile.cols};
+    std::vector<int64_t> valid;
+    for (size_t axis = 0; axis < type.shape.size(); ++axis) valid.push_back(tile.extent(axis));
     Type one = type;
     one.kind = Kind::Tile;
     return nb::make_tuple(TileView{core.id, one, tile},

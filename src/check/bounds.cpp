@@ -108,8 +108,8 @@ void note_row_overrun(const Exec& x, const Access& access) {
 // The storage may go on past the tensor, as it does for a slice of a larger array.
 void check_tensor(const Context& context, const Exec& x, const Access& access) {
   const Type& type = x.type(access.arg);
-  if (type.kind != Kind::Tensor || type.layout != TensorLayout::ND || bits(type.dtype) < 8 ||
-      x.tensor(access.arg).has_steps)
+  if (type.kind != Kind::Tensor || (type.layout != TensorLayout::ND && !is_channels_first(type.layout)) ||
+      bits(type.dtype) < 8 || x.tensor(access.arg).has_steps)
     return;
   const Range touched = hull_of(access);
   if (view_range(x, access).contains(touched)) {

@@ -6,6 +6,7 @@
 #include "machine/spaces.h"
 #include "numeric/cast.h"
 #include "numeric/masks.h"
+#include "ops/cube/convolution.h"
 #include "ops/memory/layout.h"
 
 namespace pypto::debug {
@@ -45,6 +46,14 @@ int64_t element_offset(const Type& type, const Tile& tile, Oriented at) {
   if (is_packed && tiles::is_boxed(type.layout))
     placement = placement.with_pitch(round_up(size.line, kBoxLines));
   return placement.offset(at.line, bits(type.dtype) == 4 ? at.position & ~1 : at.position);
+}
+
+Elements packed_elements(const Type& type, const Tile& tile, const Byte* buffer) {
+  Type packed = type;
+  packed.shape = cube::packed_shape(type, tile);
+  const int64_t end = far_add(tile.address, reserved_bytes(packed));
+  if (end > info(type.space).bytes) throw std::out_of_range("the tile reaches outside its buffer");
+  return widened(type.dtype, packed.shape, {buffer + tile.address, buffer + end});
 }
 
 std::optional<int64_t> steered_width(const Code& code, const Value& mask) {
@@ -91,17 +100,29 @@ Elements widened(DType dtype, std::vector<int64_t> shape, std::vector<Byte> byte
   return wide;
 }
 
-int64_t element_address(const Type& type, const Tile& tile, int64_t row, int64_t col) {
-  if (row < 0 || row >= type.rows() || col < 0 || col >= type.cols())
-    throw std::out_of_range(cat({"[", row, ", ", col, "] is outside the tile's shape ", type.shape}));
-  const int64_t address = far_add(tile.address, element_offset(type, tile, {type, row, col}));
+int64_t element_address(const Type& type, const Tile& tile, std::span<const int64_t> index) {
+  const std::vector<int64_t> packed =
+      type.is_matrix() ? std::vector<int64_t>() : cube::packed_shape(type, tile);
+  const std::vector<int64_t>& shape = type.is_matrix() ? type.shape : packed;
+  if (index.size() != shape.size())
+    throw std::out_of_range(cat({"an element of this tile has ", shape.size(), " indices"}));
+  int64_t flat = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (index[axis] < 0 || index[axis] >= shape[axis])
+      throw std::out_of_range(cat({to_string(index), " is outside the tile's shape ", shape}));
+    flat = far_add(far_mul(flat, shape[axis]), index[axis]);
+  }
+  const int64_t address =
+      far_add(tile.address, type.is_matrix() ? element_offset(type, tile, {type, index[0], index[1]})
+                                             : far_mul(flat, width(type.dtype)));
   if (address < 0 || address + width(type.dtype) > info(type.space).bytes)
     throw std::out_of_range(
-        cat({"element [", row, ", ", col, "] of the tile lies outside ", info(type.space).buffer}));
+        cat({"element ", to_string(index), " of the tile lies outside ", info(type.space).buffer}));
   return address;
 }
 
 Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer) {
+  if (!type.is_matrix()) return packed_elements(type, tile, buffer);
   const int64_t rows = valid_rows(type, tile);
   const int64_t cols = valid_cols(type, tile);
   const int64_t size = width(type.dtype);
@@ -109,7 +130,7 @@ Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer) {
     throw std::out_of_range("the tile is larger than its buffer");
   std::vector<Byte> bytes(packed_bytes(type.dtype, rows * cols));
   for (int64_t i = 0; i < rows * cols; ++i) {
-    const Byte* element = buffer + element_address(type, tile, i / cols, i % cols);
+    const Byte* element = buffer + element_address(type, tile, std::array{i / cols, i % cols});
     if (bits(type.dtype) == 4) {
       const int64_t nibble = Oriented(type, i / cols, i % cols).position % 2;
       bytes[i / 2] |= ((*element >> (4 * nibble)) & 15) << (4 * (i % 2));

@@ -16,7 +16,7 @@ struct Elements {
 Elements widened(DType dtype, std::vector<int64_t> shape, std::vector<Byte> bytes);
 
 // The byte of its buffer that holds an element. Throws `std::out_of_range` if there is none.
-int64_t element_address(const Type& type, const Tile& tile, int64_t row, int64_t col);
+int64_t element_address(const Type& type, const Tile& tile, std::span<const int64_t> index);
 
 // The valid shape, whatever the layout.
 Elements tile_elements(const Type& type, const Tile& tile, const Byte* buffer);

@@ -17,6 +17,7 @@ constexpr Renamed kRenamedKeywords[] = {
 [[noreturn]] void reject_call(const OpDef& op, Text problem, const std::string& hint = {}) {
   std::vector<std::string> names;
   for (const Param& param : op.params) {
+    if (param.name.starts_with('_')) continue;
     const bool first_keyword = param.is_keyword_only && std::ranges::find(names, "*") == names.end();
     if (first_keyword) names.emplace_back("*");
     const char* suffix = param.is_optional && !param.is_variadic ? "=..." : "";

@@ -19,6 +19,7 @@ namespace pypto {
   X(STPhase, Unspecified, Partial, Final)                                                                  \
   X(AccPhase, Unspecified, Partial, Final)                                                                 \
   X(AccToVecMode, SingleModeVec0, SingleModeVec1, DualModeSplitM, DualModeSplitN)                          \
+  X(HF32RoundMode, NEAREST_AWAY, NEAREST_EVEN)                                                             \
   X(RoundMode, CAST_NONE, CAST_RINT, CAST_ROUND, CAST_FLOOR, CAST_CEIL, CAST_TRUNC, CAST_ODD)              \
   X(QuantMode, SYM, ASYM)                                                                                  \
   X(CrossCoreSyncMode, INTER_BLOCK, INTER_SUBBLOCK, INTRA_BLOCK, UNICAST_BLOCK)                            \
@@ -71,6 +72,17 @@ std::string_view member_name(const EnumDef& enumeration, int64_t value);
 template <LanguageEnum E>
 std::string to_string(E member) {
   return std::string(member_name(definition(member), static_cast<int64_t>(member)));
+}
+
+// The layouts of a convolution's tiles, and those of its tensors.
+constexpr bool is_feature_map(TensorLayout layout) {
+  return layout == TensorLayout::NC1HWC0 || layout == TensorLayout::NDC1HWC0;
+}
+constexpr bool is_filter(TensorLayout layout) {
+  return layout == TensorLayout::FRACTAL_Z || layout == TensorLayout::FRACTAL_Z_3D;
+}
+constexpr bool is_channels_first(TensorLayout layout) {
+  return layout == TensorLayout::NCHW || layout == TensorLayout::NCDHW;
 }
 
 constexpr size_t kPipeCount = static_cast<size_t>(PipeType::ALL);

@@ -102,7 +102,7 @@ struct TileDeclaration {
   std::vector<int64_t> forward_ids;
   std::vector<int64_t> backward_ids;
 
-  int64_t packed_size() const { return packed_bytes(type.dtype, type.rows() * type.cols()); }  // of one slot
+  int64_t packed_size() const { return packed_bytes(type.dtype, type.elements()); }  // of one slot
 };
 
 struct OpUse {

@@ -133,7 +133,7 @@ class Params {
   constexpr const Param& operator[](size_t index) const { return items_[index < size_ ? index : size_ - 1]; }
 
  private:
-  std::array<Param, 12> items_{};
+  std::array<Param, 18> items_{};
   size_t size_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "support/bytes.h"
 #include "support/text.h"
 
 namespace pypto {
@@ -30,6 +31,12 @@ std::string array_parameters(const Type& type) {
 }  // namespace
 
 Type Type::of(Kind kind, DType dtype) { return {.kind = kind, .dtype = dtype, .nominal = dtype}; }
+
+int64_t Type::elements() const {
+  int64_t count = 1;
+  for (const int64_t size : shape) count = far_mul(count, size);
+  return count;
+}
 
 bool Type::can_hold(const Type& other) const {
   Type adapted = *this;

@@ -59,6 +59,9 @@ struct Type {
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
   int64_t rows() const { return shape[0]; }
   int64_t cols() const { return shape[1]; }
+  int64_t elements() const;  // of a tile
+  // Any tile but a convolution's, which has 4 to 6 axes.
+  bool is_matrix() const { return shape.size() == 2; }
   bool has_cell() const { return kind < Kind::Tuple; }
   // Whether a variable of this type can be assigned a value of the other.
   bool can_hold(const Type& other) const;

@@ -41,7 +41,9 @@ void reset_declared(const Module& module, const Value& value, Byte* cell) {
   };
   const auto descriptor = [&](int64_t slot) {
     const uint32_t mutexes = declared.mutexes.empty() ? 0 : declared.mutexes[slot];
-    return Tile{declared.addresses[slot], extent(0), extent(1), mutexes, value.declaration, slot};
+    Tile tile{declared.addresses[slot], extent(0), extent(1), mutexes, value.declaration, slot};
+    if (!type.is_matrix()) tile.set_valid_shape(type.shape);
+    return tile;
   };
   if (value.is(Kind::Tile)) {
     *reinterpret_cast<TileCell*>(cell) = {0, descriptor(0)};

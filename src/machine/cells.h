@@ -5,6 +5,8 @@
 // distances, so a frame can be copied as bytes.
 #pragma once
 
+#include <algorithm>
+
 #include "ir/module.h"
 #include "support/bytes.h"
 
@@ -17,6 +19,16 @@ struct Tile {
   uint32_t mutexes;
   int32_t declaration;  // in Module::tiles
   int64_t slot;
+  std::array<int16_t, 4> inner{};  // the valid sizes of a convolution tile's further axes
+
+  int64_t extent(size_t axis) const { return axis == 0 ? rows : (axis == 1 ? cols : inner[axis - 2]); }
+  void set_valid_shape(std::span<const int64_t> sizes) {
+    rows = clamp_far(sizes[0]);
+    cols = clamp_far(sizes[1]);
+    // A size that does not fit is still too large for L1.
+    for (size_t axis = 2; axis < sizes.size(); ++axis)
+      inner[axis - 2] = static_cast<int16_t>(std::clamp<int64_t>(sizes[axis], INT16_MIN, INT16_MAX));
+  }
 };
 
 // Names a descriptor: its own, or a group's.

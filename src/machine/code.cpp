@@ -189,7 +189,7 @@ Executable::Executable(std::shared_ptr<Module> module) : module_(std::move(modul
     programs_[static_cast<size_t>(side)] = code_of[module_->program(side)];
   for (const TileDeclaration& tile : module_->tiles) {
     int64_t& end = declared_bytes_[static_cast<size_t>(tile.type.space)];
-    const int64_t size = far_mul(far_mul(tile.type.rows(), tile.type.cols()), width(tile.type.dtype));
+    const int64_t size = far_mul(tile.type.elements(), width(tile.type.dtype));
     end =
         std::min(info(tile.type.space).bytes, std::max(end, far_add(std::ranges::max(tile.addresses), size)));
   }

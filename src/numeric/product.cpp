@@ -106,6 +106,7 @@ class Product {
     const int64_t count = kBoxLines * blocks * block_steps_ * terms_per_step_;
     if (dtype != DType::Fp32)
       cast_array({dtype, terms_per_step_ == 2 ? DType::Int16 : DType::Fp32}, out, space_.narrow, count);
+    else if (left_.hf32 != Hf32::Off) kernels_.round_to_hf32(out, count, left_.hf32 == Hf32::TiesAway);
   }
 
   void pack_left(const Panels& panels, int64_t row, int64_t step) {

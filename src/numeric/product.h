@@ -14,6 +14,9 @@ namespace pypto {
 // A strip of an accumulator has as many columns as a box has lines, and this many bytes in each line.
 constexpr int64_t kAccLineBytes = 64;
 
+// Whether FP32 factors are rounded to 10 bits of mantissa, and how.
+enum class Hf32 : uint8_t { Off, TiesEven, TiesAway };
+
 // Strips that hold 32 bytes along k for each row (on the left) or column (on the right).
 struct Factor {
   DType dtype;
@@ -22,6 +25,7 @@ struct Factor {
   // E8M0, one for each line and 32 terms, or null. For each 16 lines, boxes of 16 lines x 2 groups.
   const Byte* scales = nullptr;
   bool has_turned_boxes = false;  // of 16-bit numbers on the right: each box holds a line for each k
+  Hf32 hf32 = Hf32::Off;
 };
 
 constexpr int64_t kScaleGroup = 32;
@@ -72,6 +76,7 @@ struct ProductKernels {
   // As `BlockKernels::copy`, where each block of 16 halves becomes floats. NaNs are left as they come.
   void (*widen_blocks)(DType dtype, Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines,
                        int64_t strips);
+  void (*round_to_hf32)(Byte* words, int64_t count, bool ties_away);
   void (*floats)(const Panels& panels);
   void (*integers)(const Panels& panels);
   // sums(i, j) += float(terms(i, j) * row_scales[i] * column_scales[j]), for one strip.

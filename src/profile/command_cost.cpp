@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/cube/hf32.h"
 #include "ops/memory/layout.h"
 #include "profile/banks.h"
 
@@ -67,9 +68,11 @@ double matmul(const Exec& x, const Part& part, Tally& tally) {
   tally.cube_macs += m * k * n;
   const int64_t depth = kBlockBytes * 8 / bits(x.dtype(*left));
   const int64_t padded = round_up(m, kFractalRows) * round_up(k, depth) * round_up(n, kFractalRows);
-  const double cycles = static_cast<double>(padded) / part.macs_per_cycle(x.dtype(*left));
-  tally.port_cycles += static_cast<double>(m * k * n) / part.macs_per_cycle(x.dtype(*left));
-  return cycles;
+  // In HF32 a fractal takes a cycle, as one of 16 bits does, but holds half as many terms.
+  const bool is_hf32 = cube::hf32_of(*x.control, x.dtype(*left)) != Hf32::Off;
+  const double rate = is_hf32 ? part.macs_16_bit / 2 : part.macs_per_cycle(x.dtype(*left));
+  tally.port_cycles += static_cast<double>(m * k * n) / rate;
+  return static_cast<double>(padded) / rate;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ import pytest
 
 import pypto_pro
 import pypto_pro.language as pl
-from pypto_pro._errors import InvalidFormat, InvalidShape, InvalidType, NotSupported
+from pypto_pro._errors import InvalidArgument, InvalidFormat, InvalidShape, InvalidType
 from pypto_pro.language.parser.diagnostics import ParserSyntaxError
 from support import faults, rejected
 from support.cube import Space, matrix, tile
@@ -180,14 +180,14 @@ def insert_into_zn(t):
     pl.insert(square(Space.Mat, FP16, pl.ZN), t.acc, [0, 0])  # refused
 
 
-@refused(NotSupported, match="pl.gemm is not supported yet")
-def gemm(t):
-    pl.gemm(t.acc, t.l1, t.l1, l0a=t.left, l0b=t.right)  # refused
+@refused(InvalidArgument, match="only from Acc to Mat")
+def scaled_insert_into_vec(t):
+    pl.insert(square(Space.Vec, FP16), t.acc, [0, 0], scale=2.0)  # refused
 
 
-@refused(NotSupported, match="pl.img2col is not supported yet")
-def convolution(t):
-    pl.img2col(t.left, t.l1, config=None, pos_m=0, pos_k=0)  # refused
+@refused(InvalidArgument, match="both 'phase' and 'offset'")
+def phased_part_to_vec(t):
+    pl.move(square(Space.Vec, FP32), t.acc, [0, 16], phase=pl.STPhase.Final)  # refused
 
 
 @pytest.mark.parametrize(("body", "classes", "match"), REFUSED)
@@ -227,7 +227,7 @@ def wild_nz_offset(t):
     "body", [wild_load, wild_offset, wild_product, wild_store, wild_insert, wild_nz_offset]
 )
 def test_wild_numbers_fault(body):
-    for number in 4096, 2**31, 2**63 - 1:
+    for number in 65536, 2**31, 2**63 - 1:
         with faults("out-of-bounds"):
             launch(body, number)
 
@@ -335,7 +335,8 @@ def test_any_shapes_and_offsets_end_in_a_result_or_a_fault():
                 pl.move(right, l1, at)
             elif n[0] == 2:
                 pl.matmul(acc, left, right, phase=pl.AccPhase.Final)
-                pl.move(vec, acc, at, phase=pl.STPhase.Final)
+                pl.move(l1, acc, at, phase=pl.STPhase.Final)
+                pl.move(vec, acc, at)
             elif n[0] == 3:
                 pl.store(out, acc, at, scale=2.0)
             elif n[0] == 4:

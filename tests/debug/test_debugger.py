@@ -124,6 +124,16 @@ def test_tiles_in_fractal_layouts_are_shown_in_logical_order():
         assert "cube core 0, pipe M\n" in ask("who acc[17, 40]")
 
 
+def test_the_tiles_of_a_convolution_have_their_own_axes():
+    script = SCRIPTS / "convolution.py"
+    with debugging("-c", f"until {line(script, 'bar_all')}", script) as ask:
+        ask.read()
+        assert "valid shape [1, 2, 2, 8, 16]" in ask("p image")
+        assert ask("p np.array_equal(image[0, 1], X[0, 16:, 2:].transpose(1, 2, 0))") == "True"
+        assert ask("p np.array_equal(weights[0], W.transpose(2, 3, 0, 1))") == "True"
+        assert "pl.load(image" in ask("who image[0, 1, 1, 7, 15]")
+
+
 def test_it_stops_at_a_fault_in_the_thread_to_blame():
     with debugging("-c", "c", TROUBLES, "stray") as ask:
         shown = ask.read()

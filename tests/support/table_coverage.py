@@ -14,12 +14,7 @@ from pypto_pro.runtime import _launch
 
 def required():
     ops = [op for _, _, family in _core.op_families() for op in family if not op.internal]
-    return {
-        (op.name, dtype)
-        for op in ops
-        if "not supported yet" not in op.summary.lower()
-        for dtype in op.dtypes or [None]
-    }
+    return {(op.name, dtype) for op in ops for dtype in op.dtypes or [None]}
 
 
 class Recorder:

@@ -79,9 +79,7 @@ class Tile(Memory):
         return _array(*self._debugger.read_tile(self._view))[key]  # type: ignore[no-any-return]
 
     def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
-        if len(index) != 2:
-            raise IndexError("an element of a tile has two indices")
-        return self._debugger.tile_writer(self._view, *index)  # type: ignore[no-any-return]
+        return self._debugger.tile_writer(self._view, list(index))  # type: ignore[no-any-return]
 
 
 class Tensor(Memory):

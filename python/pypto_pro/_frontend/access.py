@@ -51,7 +51,9 @@ def _axes(owner: Any, name: str) -> tuple[str, int] | None:
     """The operation behind `shape` or `valid_shape`, and the number of axes."""
     if name == "shape" and has_kind(owner, Kind.TENSOR, Kind.TILE):
         return "dim", len(owner.type.shape)
-    return ("valid_extent", 2) if name == "valid_shape" and has_kind(owner, Kind.TILE) else None
+    if name == "valid_shape" and has_kind(owner, Kind.TILE):
+        return "valid_extent", len(owner.type.shape)
+    return None
 
 
 def attribute(context: Context, owner: Any, name: str) -> Any:

@@ -44,33 +44,36 @@ _PLACES: dict[Form | None, str] = {
     Form.SECTION_CUBE: "in a `with` statement",
 }
 _FOR_TILES = {"min": "minimum", "max": "maximum"}
+_SHORTHANDS = ("gemm", "gemm_mx")
 _GROUP_METHODS = {name: _core.find_op(f"group.{name}") for name in ("next", "current", "previous")}
 
 
-def _unpacked(context: Context, node: ast.expr, kind: Any) -> Any:
+def _unpacked(context: Context, node: ast.expr, kind: Any, error: type[Exception]) -> Any:
     """Only the wrapper of a decorator may unpack arguments, to pass them on."""
     value = context.evaluate(node) if context.frame.capture.is_wrapper else None
     if not isinstance(value, kind):
         context.reject(
             ParserSyntaxError,
-            InvalidArgument,
+            error,
             "arguments cannot be unpacked with * or ** in a kernel",
             "list them",
         )
     return value
 
 
-def _arguments(context: Context, node: ast.Call, skip: int = 0) -> tuple[list[Any], dict[str, Any]]:
+def _arguments(
+    context: Context, node: ast.Call, skip: int = 0, unpacking: type[Exception] = InvalidArgument
+) -> tuple[list[Any], dict[str, Any]]:
     args: list[Any] = []
     for argument in node.args[skip:]:
         if isinstance(argument, ast.Starred):
-            args += map(plain, _unpacked(context, argument.value, (tuple, list)))
+            args += map(plain, _unpacked(context, argument.value, (tuple, list), unpacking))
         else:
             args.append(context.evaluate(argument))
     keywords: dict[str, Any] = {}
     for keyword in node.keywords:
         if keyword.arg is None:
-            more = _unpacked(context, keyword.value, Keywords).values
+            more = _unpacked(context, keyword.value, Keywords, unpacking).values
         else:
             more = {keyword.arg: context.evaluate(keyword.value)}
         keywords = dict(**keywords, **more)  # which refuses a repeated name
@@ -168,7 +171,9 @@ def _call_operation(context: Context, node: ast.Call, operation: Operation) -> A
         location = simt.atomic_location(context, node.args[0])
         args, keywords = _arguments(context, node, skip=1)
         return _apply(context, node, operation.record, [*location, *args], keywords)
-    args, keywords = _arguments(context, node)
+    args, keywords = _arguments(
+        context, node, unpacking=NotSupported if operation.name in _SHORTHANDS else InvalidArgument
+    )
     if operation.updates_element and args:
         simt.check_atomic_target(context, args)
     if (

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pypto_pro import _annotations, _core, _errors
 from pypto_pro._dtypes import ENUM_NUMBERS, DataType, LanguageEnum
@@ -18,13 +19,33 @@ class TileType(_annotations.TileType):
     """The type of a tile: its shape, dtype, buffer and layout. It allocates nothing."""
 
     def __post_init__(self) -> None:
-        builder = _core.Builder("", False)
-        builder.begin_program(False)
-        try:
-            builder.emit("TileType", [lower(builder, value) for value in self._values()])
-        except _core.Rejection as rejection:
-            _, newer, message, hint, _ = rejection.args
-            raise getattr(_errors, newer)(f"{message}; {hint}" if hint else message) from None
+        _check_on_host("TileType", *self._values())
+
+
+class Img2ColConfig(NamedTuple):
+    kernel: Sequence[int]
+    stride: Sequence[int]
+    dilation: Sequence[int]
+    padding: Sequence[int]
+    pad_value: int = 0
+
+
+def make_img2col_config(**fields: Any) -> Img2ColConfig:
+    """`pl.Img2ColConfig` outside a kernel."""
+    config = Img2ColConfig(**fields)
+    _check_on_host("Img2ColConfig", **config._asdict())
+    return config
+
+
+def _check_on_host(operation: str, *args: Any, **keywords: Any) -> None:
+    builder = _core.Builder("", False)
+    builder.begin_program(False)
+    try:
+        positional, named = ([lower(builder, value) for value in each] for each in (args, keywords.values()))
+        builder.call(_core.find_op(operation), positional, list(keywords), named, [])
+    except _core.Rejection as rejection:
+        _, newer, message, hint, _ = rejection.args
+        raise getattr(_errors, newer)(f"{message}; {hint}" if hint else message) from None
 
 
 def _reject(newer: str, message: str, hint: str = "") -> Exception:

@@ -7,6 +7,7 @@ from pypto_pro import _annotations, _dtypes, _functions, _operations
 from pypto_pro._annotations import MemRef as MemRef
 from pypto_pro._dtypes import DataType as DataType
 from pypto_pro._frontend.lowering import TileType as TileType
+from pypto_pro._frontend.lowering import make_img2col_config as _make_img2col_config
 from pypto_pro._functions import inline as inline
 from pypto_pro._functions import vector_function as vector_function
 from pypto_pro.language import parser as parser
@@ -25,6 +26,7 @@ mutex = _operations.Namespace("mutex.")
 simt = _operations.Namespace("simt.", function=_functions.simt_function)
 
 _listed = _operations.operations_under("")
+_listed["Img2ColConfig"].on_host = _make_img2col_config
 _listed["make_tuple"].on_host = _types.SimpleNamespace
 _listed["struct"].on_host = lambda _name=None, /, **fields: _types.SimpleNamespace(**fields)
 globals().update({**_dtypes.DTYPES_BY_NAME, **_dtypes.ENUMS, **Layout.__members__, **_listed})

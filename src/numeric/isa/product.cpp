@@ -164,6 +164,18 @@ void widen_blocks(DType dtype, Byte* out, Pitches to, const Byte* in, Pitches fr
                                                                                strips);
 }
 
+void round_to_hf32(Byte* words, int64_t count, bool ties_away) {
+  constexpr int kDroppedBits = 13;
+  constexpr uint32_t kUnit = 1U << kDroppedBits;
+  const uint32_t always_up = ties_away ? 1 : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto word = load<uint32_t>(words, i);
+    const uint32_t rounded = (word + kUnit / 2 - 1 + (((word >> kDroppedBits) & 1) | always_up)) & -kUnit;
+    const bool is_nan = (word & 0x7FFFFFFF) > 0x7F800000;
+    store(words, i, is_nan ? word : rounded);
+  }
+}
+
 void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const double* __restrict row_scales,
                 const double* __restrict column_scales, int64_t rows) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -176,8 +188,9 @@ void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const doubl
   }
 }
 
-constexpr ProductKernels kKernels{kPatchRows * kPatchStrips * kBoxLines, widen_blocks,
-                                  multiply_panels<Floats>, multiply_panels<IntegerPairs>, add_scaled};
+constexpr ProductKernels kKernels{
+    kPatchRows * kPatchStrips * kBoxLines, widen_blocks, round_to_hf32, multiply_panels<Floats>,
+    multiply_panels<IntegerPairs>,         add_scaled};
 const bool kProvided = PerIsa<ProductKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 
 }  // namespace

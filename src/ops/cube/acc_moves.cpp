@@ -62,8 +62,14 @@ AccRegion whole_result(const Exec& x, AccToVecMode mode) {
 AccRegion window(const Exec& x, bool is_dual) {
   const Extent size = valid(x, is_dual ? kSrc : kDst);
   const Extent first = offset_of(x);
-  return {size.lines, round_up(size.depth, block_elements(x.dtype(kDst))), stored_pitch(x, kSrc), first.lines,
-          rounded_offset(x, first.depth, kBoxLines)};
+  const Type& dst = x.type(kDst);
+  const int64_t col = rounded_offset(x, first.depth, kBoxLines);
+  return {size.lines,
+          round_up(size.depth, dst.layout == NZ ? strip_columns(dst) : block_elements(dst.dtype)),
+          stored_pitch(x, kSrc),
+          first.lines,
+          col,
+          dst.space == MemorySpace::Mat ? col : 0};
 }
 
 void run_move(Exec& x) {
@@ -125,18 +131,25 @@ void check_dual(Call& call) {
   }
 }
 
+void check_phase_with_offset(Call& call) {
+  if (call.type(kDst).space != MemorySpace::Vec || !call.has(kOffset) ||
+      call.option<STPhase>(kPhase) == STPhase::Unspecified)
+    return;
+  reject(Older::Syntax, Newer::InvalidArgument,
+         {"from Acc to Vec, ", call, " cannot take both 'phase' and 'offset'"},
+         {"leave 'phase' out, here and in the product, so that the Acc tile's mutex orders them"});
+}
+
 void bind_move(Call& call) {
   bind_scale(call, kArgs);
   if (call.type(kDst).space == MemorySpace::Mat) {
-    if (call.has(kMode) || call.has(kOffset)) {
+    if (call.has(kMode))
       reject(Older::Syntax, Newer::InvalidArgument,
-             {"from Acc to Mat, ", call,
-              " can only insert the whole tile: it takes no 'acc_to_vec_mode', and an "
-              "'offset' only into a larger tile"});
-    }
-    call.note_portability({"older toolchains have no ", call, " with options from Acc to Mat"});
-    return call.forward("acc.insert", call.args);
+             {"from Acc to Mat, ", call, " takes no 'acc_to_vec_mode'"});
+    call.note_portability({"older toolchains cannot take a part of an Acc tile to Mat"});
+    return call.forward(call.has(kOffset) ? "acc.move" : "acc.insert", call.args);
   }
+  check_phase_with_offset(call);
   const bool is_dual = call.has(kMode) && call.option<AccToVecMode>(kMode) >= DualModeSplitM;
   if (is_dual) check_dual(call);
   if (call.has(kOffset) && call.type(kDst).layout != ND)
@@ -154,13 +167,16 @@ void bind_move(Call& call) {
 }
 
 void bind_insert(Call& call) {
-  if (call.builder.module().auto_mutex && call.type(kSrc).mutex_count > 0) {
+  bind_scale(call, kArgs);
+  check_phase_with_offset(call);
+  if (call.has(kScale) || call.has(kRelu)) {
+    call.note_portability({"older toolchains have no ", call, " with options from Acc to Mat"});
+  } else if (call.builder.module().auto_mutex && call.type(kSrc).mutex_count > 0) {
     call.note_portability(
         {"older toolchains lock an insert from Acc on MTE3, so it does not wait for the product"},
         {"for those, add a flag from M to FIX before it"});
   }
-  call.forward("acc.insert",
-               {call[kDst], call[kSrc], call[kOffset], nullptr, nullptr, nullptr, call.named("phase")});
+  call.forward("acc.insert", call.args);
 }
 
 constexpr Params params(Param mode) {
@@ -191,8 +207,7 @@ constexpr OpDef kOps[] = {
      .bind = bind_move},
     {.name = "insert.from_acc",
      .domain = Domain::Cube,
-     .params = {writes("dst_tile"), reads("src_tile"), integers("offset").optional(),
-                option<STPhase>("phase").optional()},
+     .params = params(option<AccToVecMode>("acc_to_vec_mode").optional()),
      .traits = Trait::Internal,
      .bind = bind_insert},
     command("acc.move", run_move),

@@ -98,7 +98,8 @@ Converted::Converted(Exec& x, const DrainArgs& args, const AccRegion& region)
 
   std::array<uint64_t, kBoxLines> words{};
   const bool by_column = fixpipe.is_scaled && x.value(args.scale).is(Kind::Tile);
-  const Byte* column_words = by_column ? x.read(args.scale, {0, cols_ * kWordBytes}) : nullptr;
+  const Byte* column_words =
+      by_column ? x.read(args.scale, {region.first_word * kWordBytes, cols_ * kWordBytes}) : nullptr;
   if (fixpipe.is_scaled && !by_column) words.fill(scalar_word(x, args));
   const Pitches dense{kBoxLines * width(dtype_), rows_ * kBoxLines * width(dtype_)};
   Byte* out = staging(Stage::First, region.strips().count * dense.strip);

@@ -27,6 +27,7 @@ struct AccRegion {
   int64_t pitch;
   int64_t first_row = 0;
   int64_t first_col = 0;
+  int64_t first_word = 0;  // of a Scaling tile
 
   bool empty() const { return rows <= 0 || cols <= 0; }
   Strips strips() const {

@@ -1,4 +1,5 @@
 // The matmul family.
+#include "ops/cube/hf32.h"
 #include "ops/cube/history.h"
 #include "ops/cube/unit_flags.h"
 #include "ops/cube/untransposed.h"
@@ -144,8 +145,12 @@ Factor read_factor(Exec& x, size_t arg, Extent size, bool is_scaled) {
   const Strips strips{lines, ceil_div(size.depth, block_elements(x.dtype(arg))), lines};
   const Byte* bytes = touch_strips(x, Use::Reads, arg, strips);
   check_pitch(x, arg, strips);
-  return {x.dtype(arg), bytes, lines, is_scaled ? read_scales(x, arg, lines, size.depth) : nullptr,
-          x.type(arg).space == Right && UntransposedBoxes::of(x).before_reading(x, arg, strips)};
+  return {x.dtype(arg),
+          bytes,
+          lines,
+          is_scaled ? read_scales(x, arg, lines, size.depth) : nullptr,
+          x.type(arg).space == Right && UntransposedBoxes::of(x).before_reading(x, arg, strips),
+          hf32_of(*x.control, x.dtype(arg))};
 }
 
 void fill_with_bias(Byte* sums, const Strips& strips, const Byte* bias, int64_t bytes) {

@@ -1,6 +1,7 @@
 // From L1 into the buffers that feed a product and the fixpipe.
 #include "machine/spaces.h"
 #include "numeric/cast.h"
+#include "ops/cube/convolution.h"
 #include "ops/cube/history.h"
 #include "ops/cube/untransposed.h"
 
@@ -22,11 +23,11 @@ Extent source_offset(const Exec& x, int64_t depth_unit) {
   return {rounded_offset(x, given.lines, kBoxLines), rounded_offset(x, given.depth, depth_unit)};
 }
 
-bool crosses(const Type& dst, const Type& src) { return dst.layout != src.layout; }
+bool crosses(const Type& dst, const Type& src) { return dst.layout != src.layout && !is_filter(src.layout); }
 
 // The unit that transposes narrow types knows only the packed form.
 bool packs(const Type& dst, const Type& src) {
-  return is_compact(dst) || (crosses(dst, src) && bits(dst.dtype) <= 8);
+  return is_compact(dst) || is_filter(src.layout) || (crosses(dst, src) && bits(dst.dtype) <= 8);
 }
 
 void run_operand(Exec& x) {
@@ -38,7 +39,8 @@ void run_operand(Exec& x) {
   const int64_t pitch = packs(dst, src) ? whole_boxes(size.lines) : size.lines;
   const Extent first = source_offset(x, side);
   Strips to{pitch, ceil_div(size.depth, side), pitch};
-  Strips from{to.lines, to.count, declared(src).lines, first.lines, first.depth / side};
+  Strips from{to.lines, to.count, is_filter(src.layout) ? filter_strips(x, kSrc).pitch : declared(src).lines,
+              first.lines, first.depth / side};
   if (crosses(dst, src)) {
     const int64_t unit = std::max(kBoxLines, side);
     to = {round_up(size.lines, unit), round_up(size.depth, unit) / side, pitch};
@@ -96,11 +98,24 @@ void check_one_dtype(Call& call, DTypeSet allowed) {
   call.require_dtype(call.dtype(kDst), allowed);
 }
 
+void check_inside_filter(Call& call) {
+  const Type& filter = call.type(kSrc);
+  const int64_t channels = filter.rank() == 5 ? filter.shape[3] : far_mul(filter.shape[1], kBoxLines);
+  const std::vector<int64_t> matrix{filter.elements() / channels, channels};
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const Value& offset = *call[kOffset]->elements[axis];
+    if (!offset.is_constant() || (offset.integer >= 0 && offset.integer < matrix[axis])) continue;
+    reject(Older::Syntax, Newer::OutOfRange,
+           {"the offset ", offset.integer, " is outside the weights, which are a [K, N] matrix of ", matrix});
+  }
+}
+
 void bind_operand(Call& call) {
   const Type& dst = call.type(kDst);
   const Type& src = call.type(kSrc);
-  check_layout(call, dst.layout != DN && (src.layout == NZ || src.layout == ZN));
+  check_layout(call, dst.layout != DN && (src.layout == NZ || src.layout == ZN || is_filter(src.layout)));
   check_one_dtype(call, kOperands);
+  if (is_filter(src.layout) && call.has(kOffset)) check_inside_filter(call);
   if (crosses(dst, src) && !packs(dst, src) &&
       (dst.rows() | dst.cols() | src.rows() | src.cols()) % kBoxLines != 0) {
     reject(Older::Build, Newer::InvalidShape,

@@ -28,7 +28,8 @@ struct Extent {
 
 // Rows and columns as the lines and depth of a tile's layout.
 inline Extent oriented(const Type& tile, int64_t rows, int64_t cols) {
-  const bool by_columns = tile.layout == TensorLayout::ZN || tile.layout == TensorLayout::NN;
+  const bool by_columns =
+      tile.layout == TensorLayout::ZN || tile.layout == TensorLayout::NN || is_filter(tile.layout);
   return by_columns ? Extent(cols, rows) : Extent(rows, cols);
 }
 inline Extent declared(const Type& tile) { return oriented(tile, tile.rows(), tile.cols()); }

@@ -18,6 +18,21 @@ void check_offset_form(Call& call) {
          {"'offset' of ", call, " is [row, column], not ", describe(*call[kOffset])});
 }
 
+void require_matrices(Call& call) {
+  for (const size_t arg : {kTarget, kSource}) {
+    if (call.type(arg).is_matrix()) continue;
+    reject(Older::Syntax, Newer::InvalidFormat,
+           {call, arg == kTarget ? " cannot write" : " cannot read", " this tile in ", call.type(arg).layout,
+            " layout"},
+           {"pl.load fills the tiles of a convolution; pl.img2col takes a feature map to Left, and pl.move "
+            "weights to Right"});
+  }
+}
+
+bool is_acc_to_mat(const Call& call) {
+  return call.type(kSource).space == Acc && call.type(kTarget).space == Mat;
+}
+
 void check_offset_inside(Call& call, size_t tile, const std::vector<int64_t>& limits) {
   for (size_t axis = 0; axis < 2; ++axis) {
     const Value& offset = *call[kOffset]->elements[axis];
@@ -40,12 +55,14 @@ std::vector<int64_t> target_shape(const Call& call) {
   return are_transposed(target.layout, call.type(kSource).layout) ? reversed(target.shape) : target.shape;
 }
 
-void lower_insert(Call& call, Value* phase) {
+void lower_insert(Call& call) {
   const MemorySpace from = call.type(kSource).space;
   const std::vector<int64_t>& declared = call.type(kTarget).shape;
   const std::vector<int64_t> seen = target_shape(call);
   check_offset_inside(call, kTarget, {std::max(declared[0], seen[0]), std::max(declared[1], seen[1])});
-  if (from == Acc) call.forward("insert.from_acc", {call[kTarget], call[kSource], call[kOffset], phase});
+  if (from == Acc)
+    call.forward("insert.from_acc", {call[kTarget], call[kSource], call[kOffset], nullptr,
+                                     call.named("relu_pre_mode"), call.named("scale"), call.named("phase")});
   else call.forward("insert.from_vec", {call[kTarget], call[kSource], call[kOffset]});
 }
 
@@ -57,16 +74,30 @@ void bind_insert(Call& call) {
            {"it goes from Vec or Acc to Vec or Mat"});
   }
   check_offset_form(call);
-  lower_insert(call, call.builder.member(STPhase::Unspecified));
+  require_matrices(call);
+  const bool has_options = call.named("relu_pre_mode") != nullptr || call.named("scale") != nullptr ||
+                           call.named("phase")->integer != static_cast<int64_t>(STPhase::Unspecified);
+  if (has_options && !is_acc_to_mat(call)) {
+    reject(Older::Syntax, Newer::InvalidArgument,
+           {"'relu_pre_mode', 'scale' and 'phase' of ", call, " apply only from Acc to Mat"});
+  }
+  lower_insert(call);
+}
+
+bool is_origin(const Value& offset) {
+  return std::ranges::all_of(offset.elements,
+                             [](const Value* item) { return item->is_constant() && item->integer == 0; });
 }
 
 bool means_insert(const Call& call) {
   const Type& target = call.type(kTarget);
   const Type& source = call.type(kSource);
-  if (call.has(kAccMode) || call.has(kRelu) || call.has(kScale) || source.space == Mat) return false;
+  const bool converts = call.has(kRelu) || call.has(kScale);
+  if (call.has(kAccMode) || (converts && !is_acc_to_mat(call)) || source.space == Mat) return false;
   const std::vector<int64_t> shape = target_shape(call);
   if (shape != source.shape) return call.has(kOffset) && covers(shape, source.shape);
-  return target.space == Mat && (source.space == Acc || are_transposed(target.layout, source.layout));
+  if (is_acc_to_mat(call)) return !call.has(kOffset) || is_origin(*call.args[kOffset]);
+  return target.space == Mat && are_transposed(target.layout, source.layout);
 }
 
 // The extra row that keeps the strips of an NZ tile in different banks.
@@ -109,10 +140,12 @@ void bind_move(Call& call) {
             "ScaleRight"});
   }
   check_offset_form(call);
+  if (to == Right && is_filter(call.type(kSource).layout)) return call.forward("move.from_mat", call.args);
+  require_matrices(call);
   if (means_insert(call)) {
     if (!call.has(kOffset))
       call[kOffset] = call.builder.tuple({call.builder.integer(0), call.builder.integer(0)});
-    return lower_insert(call, call[kPhase]);
+    return lower_insert(call);
   }
   check_shapes(call);
   if (from != Vec) return call.forward(from == Mat ? "move.from_mat" : "move.from_acc", call.args);
@@ -139,9 +172,11 @@ constexpr OpDef kOps[] = {
     {.name = "insert",
      .summary = "Copies the valid shape of a Vec or Acc tile to `[row, column]` of a Vec or Mat tile. The "
                 "pipe is that of "
-                "`move`.",
+                "`move`. From Acc to Mat it takes the fixpipe's options.",
      .pipe = PipeType::MTE3,
-     .params = {writes("dst_tile"), reads("src_tile"), integers("offset")},
+     .params = {writes("dst_tile"), reads("src_tile"), integers("offset"),
+                option<ReluPreMode>("relu_pre_mode").optional().keyword(),
+                anything("scale").optional().keyword(), option("phase", STPhase::Unspecified).keyword()},
      .bind = bind_insert},
 };
 

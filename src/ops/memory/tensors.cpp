@@ -33,13 +33,13 @@ void bind_dim(Call& call) {
 }
 
 void bind_valid_extent(Call& call) {
-  axis_of(call, 2, "valid_shape");
+  axis_of(call, call.type(0).rank(), "valid_shape");
   if (lowered_for_threads_that_choose(call)) return;
   call.result(Type::scalar(call.builder.domain() == Domain::Threads ? DType::UInt32 : DType::Int64));
 }
 
 void run_valid_extent(Exec& x) {
-  int64_t extent = x.integer(1) == 0 ? x.tile(0).rows : x.tile(0).cols;
+  int64_t extent = x.tile(0).extent(x.integer(1));
   copy_cell(x.result_type(), x.result(), reinterpret_cast<Byte*>(&extent), x.lanes);
 }
 

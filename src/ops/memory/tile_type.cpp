@@ -52,6 +52,12 @@ int64_t number_of(const Args& fields, Field field, int64_t fallback, int64_t hig
   return value->integer;
 }
 
+TilePad pad_of(const Args& fields) {
+  const bool is_member = fields[kPad] != nullptr && fields[kPad]->is(Kind::Enum);
+  return is_member ? member_of(fields, kPad, TilePad::null)
+                   : static_cast<TilePad>(number_of(fields, kPad, 0, 3));
+}
+
 // The default first.
 std::vector<TensorLayout> layouts_for(MemorySpace space, DType dtype) {
   switch (space) {
@@ -101,6 +107,51 @@ void read_valid_shape(const Args& fields, Type& tile) {
   tile.fixed_valid = {valid[0], valid[1]};
 }
 
+void check_convolution_shape(const Type& tile) {
+  const auto form = [&]() -> std::pair<bool, const char*> {
+    const bool has_boxes = tile.rank() == 4 && tile.shape[2] == 16;
+    switch (tile.layout) {
+      case NC1HWC0: return {tile.rank() == 5, "[N, C1, H, W, C0]"};
+      case NDC1HWC0: return {tile.rank() == 6, "[N, D, C1, H, W, C0]"};
+      case FRACTAL_Z:
+        return {has_boxes || (tile.rank() == 5 && tile.shape[3] % 16 == 0),
+                "[C1*Kh*Kw, N1, 16, C0], or [C1, Kh, Kw, N, C0] with N a multiple of 16"};
+      default: return {has_boxes, "[C1*Kd*Kh*Kw, N1, 16, C0]"};
+    }
+  }();
+  if (form.first && std::ranges::min(tile.shape) > 0 && tile.shape.back() == block_elements(tile.dtype))
+    return;
+  reject(Older::Syntax, Newer::InvalidShape,
+         {"a tile in ", tile.layout, " layout cannot have the shape ", tile.shape},
+         {"it is ", form.second, ", where C0 is ", block_elements(tile.dtype), " for ", tile.dtype});
+}
+
+void read_convolution_type(const Args& fields, Type& tile) {
+  constexpr DTypeSet kElements = (kNumbers - kInt64s) | DTypeSet{DType::Fp8E4M3, DType::Fp8E5M2};
+  if (tile.space != MemorySpace::Mat) {
+    reject(Older::Syntax, Newer::InvalidVal, {"a ", tile.space, " tile cannot have the layout ", tile.layout},
+           {"the tiles of a convolution have target_memory=pl.MemorySpace.Mat"});
+  }
+  if (!kElements.contains(tile.dtype)) {
+    reject(Older::Syntax, Newer::InvalidType, {"a tile in ", tile.layout, " layout cannot hold ", tile.dtype},
+           {"it takes ", kElements});
+  }
+  check_convolution_shape(tile);
+  // Either generation's default is accepted for `compact`, which does nothing in L1.
+  if (fields[kFractal] != nullptr || pad_of(fields) != TilePad::null ||
+      number_of(fields, kCompact, 0, 2) == 2) {
+    reject(Older::Syntax, Newer::InvalidArgument,
+           {"a tile in ", tile.layout, " layout takes no 'fractal', 'pad' or 'compact'"});
+  }
+  if (fields[kValid] != nullptr &&
+      constant_list(fields[kValid], kValid) != std::vector(tile.shape.size(), kDynamic)) {
+    reject(Older::Syntax, Newer::InvalidShape,
+           {"the valid_shape of a tile in ", tile.layout, " layout is -1 for each of its ", tile.rank(),
+            " axes"},
+           {"leave it out, and narrow the tile with pl.set_validshape"});
+  }
+}
+
 constexpr OpDef kOps[] = {
     {.name = "TileType",
      .params = {anything("fields").variadic()},
@@ -117,27 +168,29 @@ Type tile_type_from(const Args& fields) {
     reject(Older::FinalType, Newer::InvalidType,
            {"'dtype' of a TileType must be a dtype such as pl.DT_FP32"});
   }
-  if (fields[kLayout] != nullptr && member_of(fields, kLayout, ND) > ZZ) {
-    reject(Older::Unsupported, Newer::NotSupported, {"convolution and its layouts are not supported yet"});
-  }
   Type tile = Type::of(Kind::Tile, fields[kDType]->dtype());
   tile.shape = constant_list(fields[kShape], kShape);
+  tile.space = member_of(fields, kSpace, MemorySpace::Vec);
+  tile.layout = member_of(fields, kLayout, ND);
+  if (is_feature_map(tile.layout) || is_filter(tile.layout)) {
+    read_convolution_type(fields, tile);
+    return tile;
+  }
   if (tile.shape.empty() || tile.shape.size() > 2 || std::ranges::min(tile.shape) <= 0) {
     reject(Older::Syntax, Newer::InvalidShape,
-           {"a tile's shape is one or two positive integers, not ", tile.shape});
+           {"a tile's shape is one or two positive integers, not ", tile.shape},
+           {tile.rank() > 2 ? "only the layouts of a convolution, such as pl.NC1HWC0, have more axes" : ""});
   }
   tile.shape.resize(2, 1);
-  tile.space = member_of(fields, kSpace, MemorySpace::Vec);
   read_layout(fields, tile);
   read_valid_shape(fields, tile);
-  const bool pad_is_member = fields[kPad] != nullptr && fields[kPad]->is(Kind::Enum);
-  tile.pad = pad_is_member ? member_of(fields, kPad, TilePad::null)
-                           : static_cast<TilePad>(number_of(fields, kPad, 0, 3));
+  tile.pad = pad_of(fields);
   tile.compact = number_of(fields, kCompact, 0, 2);
   return tile;
 }
 
 void check_buildable(Builder& builder, const Type& tile) {
+  if (!tile.is_matrix()) return;
   const auto refuse = [&](Newer newer, Text problem, Text hint = {}) {
     builder.hold({Older::Build, newer, {describe(tile), " ", cat(problem)}, hint});
   };

@@ -14,9 +14,7 @@ inline constexpr std::array<std::string_view, 8> kTileTypeFields{
 void check_buildable(Builder& builder, const Type& tile);
 
 // What a slot reserves, with a 4-bit element counted as a byte.
-inline int64_t reserved_bytes(const Type& tile) {
-  return far_mul(far_mul(tile.rows(), tile.cols()), width(tile.dtype));
-}
+inline int64_t reserved_bytes(const Type& tile) { return far_mul(tile.elements(), width(tile.dtype)); }
 
 // Bytes from the start of an ND or DN tile to a slice's, counted in the same way.
 inline int64_t slice_offset(const Type& tile, int64_t row, int64_t col) {

@@ -227,7 +227,24 @@ struct LatestValidShapes {
   std::unordered_map<const Value*, Args> shapes;
 };
 
+// A convolution's tiles are packed by their valid shape, so it must fit.
+void check_valid_axes(Call& call) {
+  const Type& tile = call.type(0);
+  const Args& sizes = call[1]->elements;
+  if (sizes.size() != tile.shape.size()) {
+    reject(Older::Syntax, Newer::InvalidShape,
+           {call, " needs a size for each axis of ", describe(tile), ", not ", describe(*call[1])});
+  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const Value& size = *sizes[axis];
+    if (!size.is_constant() || (size.integer >= 1 && size.integer <= tile.shape[axis])) continue;
+    reject(Older::Syntax, Newer::InvalidShape,
+           {"the valid size of axis ", axis, " must be in 1..", tile.shape[axis], ", not ", size.integer});
+  }
+}
+
 void bind_set_validshape(Call& call) {
+  if (!call.type(0).is_matrix()) return check_valid_axes(call);
   if (call[1]->elements.size() != 2) {
     reject(Older::Syntax, Newer::InvalidShape, {call, " needs [rows, columns], not ", describe(*call[1])});
   }
@@ -241,10 +258,8 @@ void bind_set_validshape(Call& call) {
 void run_set_validshape(Exec& x) {
   const bool is_group = x.value(0).is(Kind::Group);
   Tile* tiles = is_group ? x.as<GroupCell>(0).slots() : &x.tile(0);
-  for (Tile& tile : std::span(tiles, is_group ? x.type(0).count : 1)) {
-    tile.rows = clamp_far(x.integers(1)[0]);
-    tile.cols = clamp_far(x.integers(1)[1]);
-  }
+  for (Tile& tile : std::span(tiles, is_group ? x.type(0).count : 1))
+    tile.set_valid_shape({x.integers(1), x.type(0).shape.size()});
 }
 
 // Turns the start and stop of one axis into a start and an extent.

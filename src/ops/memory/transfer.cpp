@@ -114,6 +114,17 @@ std::vector<int64_t> order_of(Call& call, const Value* given, bool stores) {
   return order;
 }
 
+// A convolution's transfers run along the channels and the last axis.
+std::vector<int64_t> convolution_order(Call& call, bool in_tiles) {
+  const TensorLayout layout = call.type(call.type(kTile).is_matrix() ? kTensor : kTile).layout;
+  if (call.has(kOrder) || in_tiles) {
+    reject(Older::Syntax, Newer::InvalidArgument,
+           {"a transfer in ", layout, " layout takes no 'order', and counts its offsets in elements"},
+           {"call pl.load or pl.store with an offset for each axis of the tensor"});
+  }
+  return {1, call.type(kTensor).rank() - 1};
+}
+
 void scale_and_check_offsets(Call& call, const std::vector<int64_t>& order, bool in_tiles) {
   Builder& builder = call.builder;
   const Type& tile = call.type(kTile);
@@ -158,8 +169,12 @@ void bind_transfer(Call& call, bool stores) {
     reject(Older::Syntax, Newer::InvalidType, {call, " cannot transfer ", dtype},
            {"it takes ", kTransferable});
   }
-  const std::vector<int64_t> order = order_of(call, call[kOrder], stores);
-  scale_and_check_offsets(call, order, call.op.variant == kInTiles);
+  const bool in_tiles = call.op.variant == kInTiles;
+  const bool convolves =
+      stores ? is_channels_first(call.type(kTensor).layout) : !call.type(kTile).is_matrix();
+  const std::vector<int64_t> order =
+      convolves ? convolution_order(call, in_tiles) : order_of(call, call[kOrder], stores);
+  scale_and_check_offsets(call, order, in_tiles);
   Args axes;
   for (const int64_t axis : order) axes.push_back(call.builder.integer(axis));
   call[kOrder] = call.builder.tuple(axes);
@@ -170,6 +185,7 @@ void bind_transfer(Call& call, bool stores) {
            {"transfer in the tensor's dtype and convert with pl.cast"});
   }
   if (stores) check_atomic(call);
+  if (convolves) return call.forward(stores ? "store.channels" : "load.convolution", call.args);
   if (space != MemorySpace::Acc && call.type(kTensor).layout == TensorLayout::NZ)
     return call.forward(stores ? "store.nz" : "load.nz", call.args);
   const bool is_vec = space == MemorySpace::Vec;
@@ -204,12 +220,13 @@ constexpr OpDef store_op(std::string_view name, std::string_view summary, std::s
 constexpr OpDef kOps[] = {
     load_op("load",
             "Copies a tile's valid shape from GM into a Vec or Mat tile. `order` names the tensor axes that "
-            "its rows and columns run along; a descending one transposes.",
+            "its rows and columns run along; a descending one transposes. The tiles of a convolution are "
+            "filled from NCHW or NCDHW.",
             "offsets", kInElements),
     load_op("load_tile", "As `load`, with the two tiled offsets counted in tiles.", "tile_offsets", kInTiles),
     store_op("store",
              "Copies the valid shape of a Vec or Acc tile to GM. From Acc it runs on FIX, and can convert, "
-             "scale and apply ReLU.",
+             "scale and apply ReLU. In an NCHW or NCDHW tensor its columns are the channels.",
              "offsets", kInElements),
     store_op("store_tile", "As `store`, with the two tiled offsets counted in tiles.", "tile_offsets",
              kInTiles),

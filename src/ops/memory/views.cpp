@@ -6,9 +6,7 @@ namespace {
 
 enum : uint8_t { kSource, kDType, kShape, kLayout };
 
-int64_t footprint_bits(const Type& tile) {
-  return far_mul(far_mul(tile.rows(), tile.cols()), bits(tile.dtype));
-}
+int64_t footprint_bits(const Type& tile) { return far_mul(tile.elements(), bits(tile.dtype)); }
 
 // A slice's distance in bytes from a declared tile's aligned address, as far as constants tell it.
 int64_t known_offset(const Value& tile) {
@@ -24,12 +22,13 @@ Type reinterpreted(Call& call) {
   Builder& builder = call.builder;
   const Type& source = call.type(kSource);
   // A column vector is DN only because of its shape.
-  const bool keeps_layout = !call.has(kLayout) && source.cols() != 1;
-  const bool keeps_boxes =
-      keeps_layout && (!call.has(kDType) || width(call.dtype(kDType)) == width(source.dtype));
+  const bool keeps_layout = !call.has(kLayout) && (source.cols() != 1 || !source.is_matrix());
+  Args sizes;
+  for (const int64_t size : source.shape) sizes.push_back(builder.integer(size));
+  const bool keeps_boxes = keeps_layout && source.is_matrix() &&
+                           (!call.has(kDType) || width(call.dtype(kDType)) == width(source.dtype));
   Type type = tile_type_from({
-      call.has(kShape) ? call[kShape]
-                       : builder.tuple({builder.integer(source.rows()), builder.integer(source.cols())}),
+      call.has(kShape) ? call[kShape] : builder.tuple(sizes),
       call.has(kDType) ? call[kDType] : builder.dtype(source.dtype),
       builder.member(source.space),
       nullptr,
@@ -74,8 +73,7 @@ void bind_reinterpret(Call& call) {
 void run_reinterpret(Exec& x) {
   const Type& type = x.result_type();
   const auto whole = [&](Tile tile) {
-    tile.rows = type.rows();
-    tile.cols = type.cols();
+    tile.set_valid_shape(type.shape);
     return tile;
   };
   if (type.kind == Kind::Tile) {

@@ -89,6 +89,7 @@ bool change_field(Lowering& l, Value* target, size_t field, Term word) {
 }
 
 bool set_valid_shape(Lowering& l, const Instr& instr) {
+  if (!instr.args[0]->type.is_matrix()) return l.refuse({"it is the tile of a convolution"});
   const auto extent = [&](size_t axis) { return l.item(instr.args[1], axis); };
   // Otherwise it would be clamped.
   l.require(extent(0).is_near() & extent(1).is_near());
@@ -239,6 +240,7 @@ bool dim(Lowering& l, const Instr& instr) {
 }
 
 bool valid_extent(Lowering& l, const Instr& instr) {
+  if (!instr.args[0]->type.is_matrix()) return l.refuse({"it is the tile of a convolution"});
   const size_t field = instr.args[1]->integer == 0 ? offsetof(Tile, rows) : offsetof(Tile, cols);
   l.set(instr.results[0], tile_field(l, instr.args[0], field));
   return true;
