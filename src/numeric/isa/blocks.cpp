@@ -38,7 +38,8 @@ PYPTO_INLINE void copy_lines(Byte* out, Pitches to, const Byte* in, Pitches from
 }
 
 template <int64_t Block>
-void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes) {
+PYPTO_INLINE void copy_all_lines(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines,
+                                 int64_t bytes) {
   const Byte* const far = from.line > to.line ? in : out;
   const int64_t far_pitch = std::max(from.line, to.line);
   int64_t line = 0;
@@ -52,6 +53,14 @@ void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t li
   }
   for (; line < lines; ++line)
     copy_lines<Block, 1>(out + line * to.line, to, in + line * from.line, from, bytes);
+}
+
+// One side is nearly always strips. With its pitch a constant, the addresses of all lines fit the registers.
+template <int64_t Block>
+void copy_blocks(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t bytes) {
+  if (to.line == Block) copy_all_lines<Block>(out, {Block, to.strip}, in, from, lines, bytes);
+  else if (from.line == Block) copy_all_lines<Block>(out, to, in, {Block, from.strip}, lines, bytes);
+  else copy_all_lines<Block>(out, to, in, from, lines, bytes);
 }
 
 void copy_boxes(Byte* out, Pitches to, const Byte* in, Pitches from, int64_t lines, int64_t strips) {
