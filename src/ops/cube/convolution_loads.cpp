@@ -102,10 +102,18 @@ void load_filter(Exec& x) {
   strips.lines = source.remaining(0, strips.lines);
   if (strips.bytes() == 0) return;
   Byte* out = touch_strips(x, Use::Writes, kTile, strips);
-  const int64_t pitch = strips.pitches().strip;
-  for (int64_t line = 0; line < strips.lines; ++line) {
-    interleave_channels(out + line * kBlockBytes, {pitch, taps * pitch},
-                        source.planes(line, 0, channels, kernel.lines, kernel.depth), blocks);
+  // Strips are usually a power of two apart and compete for one set of the cache, so they get a box at a
+  // time.
+  const int64_t bytes = strips.count * kBlockBytes;
+  Byte* lines = staging(Stage::Second, std::min(kBoxLines, strips.lines) * bytes);
+  for (int64_t first = 0; first < strips.lines; first += kBoxLines) {
+    const int64_t count = std::min(kBoxLines, strips.lines - first);
+    for (int64_t line = 0; line < count; ++line) {
+      interleave_channels(lines + line * bytes, {kBlockBytes, taps * kBlockBytes},
+                          source.planes(first + line, 0, channels, kernel.lines, kernel.depth), blocks);
+    }
+    block_kernels().copy(out + first * kBlockBytes, strips.pitches(), lines, {bytes, kBlockBytes}, count,
+                         bytes, kBlockBytes);
   }
 }
 
