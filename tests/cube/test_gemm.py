@@ -41,6 +41,24 @@ def test_random_shapes_tails_splits_and_transposes(seed, engine):
     has_bias &= form != "splitn"
     splitk, splitn = (32 if form == name else None for name in ("splitk", "splitn"))
 
+    def multiply(t, init, bias):
+        pl.gemm(
+            t.acc,
+            t.a,
+            t.b,
+            l0a=t.left,
+            l0b=t.right,
+            m=t.m,
+            n=t.n,
+            k=t.k,
+            splitk=splitk,
+            splitn=splitn,
+            trans_a=trans_a,
+            trans_b=trans_b,
+            init=init,
+            bias=bias,
+        )
+
     @pl.jit
     def kernel(a: matrix(dtype), b: matrix(dtype), row: matrix(sums), out: matrix(sums), terms: pl.DT_INT64):
         with pl.section_cube():
@@ -57,37 +75,10 @@ def test_random_shapes_tails_splits_and_transposes(seed, engine):
             height = out.shape[0] if splitn is None else None
             width = out.shape[1] if splitn is None else n
             length = terms if splitk is None else k
-            pl.gemm(
-                acc,
-                a_l1,
-                b_l1,
-                l0a=left,
-                l0b=right,
-                m=height,
-                n=width,
-                k=length,
-                splitk=splitk,
-                splitn=splitn,
-                trans_a=trans_a,
-                trans_b=trans_b,
-                bias=bias if has_bias else None,
-            )
+            t = pl.make_tuple(acc=acc, a=a_l1, b=b_l1, left=left, right=right, m=height, n=width, k=length)
+            multiply(t, True, bias if has_bias else None)
             if twice:
-                pl.gemm(
-                    acc,
-                    a_l1,
-                    b_l1,
-                    l0a=left,
-                    l0b=right,
-                    m=height,
-                    n=width,
-                    k=length,
-                    splitk=splitk,
-                    splitn=splitn,
-                    trans_a=trans_a,
-                    trans_b=trans_b,
-                    init=False,
-                )
+                multiply(t, False, None)
             pl.store(out, acc, [0, 0])
 
     a, b, product = random_product(m, k, n, dtype, seed)
