@@ -80,6 +80,12 @@ SYNTAX = (
     syntax(
         "scalar", "struct_array", "(count, name, /, **fields)", "`count` records with equal first values."
     ),
+    syntax(
+        "scalar",
+        "array",
+        "(size, /, *, dtype)",
+        "`size` mutable scalars, private to the core. They start undefined, and the call must be assigned to a name.",
+    ),
     syntax("scalar", "make_tuple", "(**fields)", "An immutable named tuple, whose fields may hold anything."),
     syntax("simt", "simt.launch", "(function, *, threads, args=())", "The older `function[threads](*args)`."),
 )
@@ -188,7 +194,7 @@ def declarations(members: dict[str, Any], by_name: dict[str, Entry], is_method: 
         elif isinstance(value, Namespace):
             body = "\n".join(declarations(vars(value), by_name, True))
             yield f"class _{name.title()}:\n{textwrap.indent(body, '    ')}\n{name}: _{name.title()}"
-        elif isinstance(value, enum.EnumMeta) and value is not DataType:
+        elif isinstance(value, enum.EnumMeta) and value not in (DataType, language.SkCap):
             if name != value.__name__:
                 yield f"{name} = {value.__name__}"
             else:

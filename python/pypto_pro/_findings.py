@@ -44,6 +44,10 @@ class Finding:
     locations: tuple[Location, ...]
     count: int = 1
     """How many occurrences it stands for."""
+    kind: str = ""
+    """What the vendor's sanitizer calls it, such as `"GM_OUT_OF_BOUNDS"`, if that looks for it."""
+    axis: int | None = None
+    """The one that a SIMT thread's index has left."""
 
     def __str__(self) -> str:
         lines = [f"{self.severity}[{self.code}]: {self.message}"]
@@ -74,9 +78,9 @@ def location_from_core(frames: Sequence[tuple[str, int, int, str]], label: str =
 
 
 def finding_from_core(fields: tuple[Any, ...]) -> Finding:
-    code, severity, message, help_text, parties, count, _ = fields
+    code, severity, message, help_text, parties, count, kind, axis, _ = fields
     locations = tuple(location_from_core(frames, label) for label, frames, _ in parties)
-    return Finding(code, severity, message, help_text, locations, count)
+    return Finding(code, severity, message, help_text, locations, count, kind, axis if axis >= 0 else None)
 
 
 def variant_of(fields: tuple[Any, ...]) -> int:

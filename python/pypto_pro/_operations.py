@@ -20,6 +20,7 @@ class Form(enum.Enum):
     SECTION_CUBE = "section_cube"
     STRUCT = "struct"
     STRUCT_ARRAY = "struct_array"
+    ARRAY = "array"
     MAKE_TUPLE = "make_tuple"
     LAUNCH = "simt.launch"
     CONSTEXPR = "constexpr"

@@ -17,11 +17,15 @@ bool is_address(const Value* value) {
 // Returns whether `use` has changed.
 bool merge(ParameterUse& use, const ParameterUse& more) {
   const bool grows = (more.is_read && !use.is_read) || (more.is_written && !use.is_written) ||
-                     (more.has_own_strides && !use.has_own_strides) || !(more.dtypes - use.dtypes).empty() ||
+                     (more.has_own_strides && !use.has_own_strides) ||
+                     (more.lists_tensors && !use.lists_tensors) ||
+                     (more.writes_listed && !use.writes_listed) || !(more.dtypes - use.dtypes).empty() ||
                      (more.arithmetic != nullptr && use.arithmetic == nullptr);
   use.is_read |= more.is_read;
   use.is_written |= more.is_written;
   use.has_own_strides |= more.has_own_strides;
+  use.lists_tensors |= more.lists_tensors;
+  use.writes_listed |= more.writes_listed;
   use.dtypes = use.dtypes | more.dtypes;
   if (use.arithmetic == nullptr) use.arithmetic = more.arithmetic;
   return grows;
@@ -61,6 +65,7 @@ class UseTracer {
       const Value* value = changed_.back();
       changed_.pop_back();
       for (const Value* source : sources_[value]) note(source, uses_[value]);
+      if (lists_.contains(value) && uses_[value].is_written) note(lists_[value], {.writes_listed = true});
     }
   }
 
@@ -72,7 +77,12 @@ class UseTracer {
   }
 
   void add_address(const Instr& instr, size_t arg) {
+    static const OpDef& resolve = required_op("tensor_list.resolve");
     const Value* address = instr.args[arg];
+    if (instr.op == &resolve) {
+      lists_[instr.results[0]] = address;
+      return note(address, {.lists_tensors = true});
+    }
     const bool makes_a_view = std::ranges::any_of(defined_by(instr), is_address);
     for (const Value* made : defined_by(instr)) {
       if (is_address(made)) sources_[made].push_back(address);
@@ -81,6 +91,7 @@ class UseTracer {
     note(address, {.is_read = use == Use::Reads || use == Use::Steers,
                    .is_written = is_written(use),
                    .has_own_strides = is_given_strides(instr),
+
                    .dtypes = {address->dtype()}});
   }
 
@@ -96,6 +107,7 @@ class UseTracer {
 
   std::unordered_map<const Value*, ParameterUse> uses_;
   std::unordered_map<const Value*, std::vector<const Value*>> sources_;
+  std::unordered_map<const Value*, const Value*> lists_;  // for each Ptr that was taken from one
   std::vector<const Value*> changed_;
 };
 

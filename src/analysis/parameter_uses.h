@@ -10,7 +10,9 @@ struct ParameterUse {
   bool is_read = false;     // other than by an atomic update
   bool is_written = false;  // atomically too
   bool has_own_strides = false;
-  DTypeSet dtypes;  // of the parameter and its views
+  bool lists_tensors = false;
+  bool writes_listed = false;  // any of those tensors
+  DTypeSet dtypes;             // of the parameter and its views
 
   // Of a scalar: an instruction that computes with it, and does not just pass its bits on.
   const Instr* arithmetic = nullptr;

@@ -43,6 +43,34 @@ Argument memory_of(const HostArray& array) {
       .storage = array.storage, .size = array.size, .offset = array.offset, .writable = array.is_writable};
 }
 
+// Listeners number them in 16 bits.
+constexpr size_t kMostArguments = UINT16_MAX;
+
+// See ops/memory/tensor_lists.cpp. The words may hold anything.
+std::vector<uint64_t> listed_addresses(const Argument& list) {
+  const int64_t words = (list.size - list.offset) / 8;
+  if (words < 2) return {};
+  const Byte* start = list.storage + list.offset;
+  const int64_t first = load<int64_t>(start, 0) / 8;
+  const int64_t end = std::min(words, first + (load<int64_t>(start, 1) >> 32));
+  std::vector<uint64_t> addresses;
+  for (int64_t word = first; word >= 0 && word < end; ++word)
+    addresses.push_back(load<uint64_t>(start, word));
+  return addresses;
+}
+
+std::optional<Argument> within_arguments(std::span<const Argument> arguments, uint64_t address) {
+  for (const Argument& other : arguments) {
+    const uint64_t offset = address - reinterpret_cast<uintptr_t>(other.storage);
+    if (offset >= static_cast<uint64_t>(other.size)) continue;
+    return Argument{.storage = other.storage,
+                    .size = other.size,
+                    .offset = static_cast<int64_t>(offset),
+                    .writable = other.writable};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Arguments::Arguments(const Signature& signature, nb::tuple given)
@@ -125,6 +153,34 @@ void Arguments::complete(const LaunchPlan& plan) {
         if (!tensors_[index].is_contiguous && !use.has_own_strides) refuse_strides(parameters_[index], use);
     }
   }
+  for (size_t index = 0; index < parameters_.size(); ++index) {
+    if (plan.uses[index].lists_tensors) bind_listed(index);
+  }
+}
+
+// An address that belongs to nothing is left out, and faults only if the kernel uses it.
+void Arguments::bind_listed(size_t index) {
+  const std::vector<uint64_t> addresses = listed_addresses(converted[index]);
+  const auto storages =
+      nb::cast<nb::list>(call_method(nb::module_::import_("pypto_pro.runtime._tensor_lists"),
+                                     nb::str("find_storages"), nb::cast(addresses)));
+  const auto first = std::ssize(converted);
+  for (size_t entry = 0; entry < addresses.size(); ++entry) {
+    const uint64_t address = addresses[entry];
+    std::optional<Argument> listed =
+        within_arguments(std::span(converted).first(parameters_.size()), address);
+    if (!storages[entry].is_none()) listed = memory_of(inspect_storage(storages[entry], address, borrowed));
+    if (!listed) continue;
+    listed->list = static_cast<int64_t>(index);
+    listed->entry = static_cast<int64_t>(entry);
+    listed->address = address;
+    converted.push_back(*listed);
+  }
+  if (converted.size() > kMostArguments)
+    raise_error("InvalidArgument", {"`", parameters_[index].name, "` takes this launch past the limit of ",
+                                    kMostArguments, " tensors"});
+  converted[index].first_listed = first;
+  converted[index].listed_count = std::ssize(converted) - first;
 }
 
 void Arguments::bind_pointer(size_t index, const ParameterUse& use) {

@@ -38,7 +38,7 @@ class Arguments {
   nb::bytes static_sizes() const;  // as a key of the variant
   Type type_in_variant(size_t index) const;
 
-  // The second.
+  // The second. It also adds the tensors that lists name.
   void complete(const LaunchPlan& plan);
 
   std::vector<Argument> converted;
@@ -51,6 +51,7 @@ class Arguments {
   void bind_pointer(size_t index, const ParameterUse& use);
   void bind_scalar(size_t index, const LaunchPlan& plan);
   void bind_record(size_t index);
+  void bind_listed(size_t index);
 
   const std::vector<Parameter>& parameters_;
   nb::tuple given_;

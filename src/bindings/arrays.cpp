@@ -85,13 +85,12 @@ std::optional<HostArray> inspect_numpy(nb::handle given) {
 Byte* address_from(nb::handle number) { return static_cast<Byte*>(PyLong_AsVoidPtr(number.ptr())); }
 
 // The npu stand-in leaves marks on a storage: `owner` if it is host memory under the device's label, and
-// `nz_order` if kernels are to see it reordered.
-bool is_on_host(nb::handle tensor, nb::handle storage, HostArray& array, Borrowed& borrowed) {
+// `nz_order` if kernels are to see it reordered. Returns whether it has either.
+bool follow_marks(nb::handle storage, HostArray& array, Borrowed& borrowed) {
   static const nb::handle kNzOrder = interned("nz_order");
   static const nb::handle kOwner = interned("owner");
-  static const Member kIsCpu = torch_tensor.member("is_cpu");
   const nb::object marks = checked(PyObject_GenericGetDict, storage.ptr(), nullptr);
-  if (PyDict_GET_SIZE(marks.ptr()) == 0) return kIsCpu(tensor).is(Py_True);
+  if (PyDict_GET_SIZE(marks.ptr()) == 0) return false;
   if (const nb::handle order = PyDict_GetItem(marks.ptr(), kNzOrder.ptr())) {
     const nb::object copy =
         call_method(order, nb::str("stage"), storage, nb::int_(array.offset), borrowed.staged);
@@ -100,7 +99,15 @@ bool is_on_host(nb::handle tensor, nb::handle storage, HostArray& array, Borrowe
     array.offset = nb::cast<int64_t>(copy[2]);
     return true;
   }
-  return PyDict_GetItem(marks.ptr(), kOwner.ptr()) != nullptr || kIsCpu(tensor).is(Py_True);
+  return PyDict_GetItem(marks.ptr(), kOwner.ptr()) != nullptr;
+}
+
+void span_storage(nb::handle storage, const Byte* first, HostArray& array) {
+  static const Member kStart(storage.type(), "data_ptr");
+  static const Member kBytes(storage.type(), "nbytes");
+  array.storage = address_from(kStart(storage));
+  array.size = nb::cast<int64_t>(kBytes(storage));
+  array.offset = first - array.storage;
 }
 
 // Torch may note a change of sign beside the data, where a kernel does not look.
@@ -120,15 +127,12 @@ std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view param
   static const Member kDType = torch_tensor.member("dtype");
   static const Member kShape = torch_tensor.member("shape");
   static const Member kIsContiguous = torch_tensor.member("is_contiguous");
+  static const Member kIsCpu = torch_tensor.member("is_cpu");
   HostArray array{.items = items_of(kDType(tensor))};
   nb::object storage;
   try {
     storage = kStorage(tensor);
-    static const Member kStart(storage.type(), "data_ptr");
-    static const Member kBytes(storage.type(), "nbytes");
-    array.storage = address_from(kStart(storage));
-    array.size = nb::cast<int64_t>(kBytes(storage));
-    array.offset = address_from(kDataPtr(tensor)) - array.storage;
+    span_storage(storage, address_from(kDataPtr(tensor)), array);
     const auto shape = nb::borrow<nb::tuple>(kShape(tensor));
     array.shape.reserve(shape.size());
     for (const nb::handle size : shape) array.shape.push_back(nb::cast<int64_t>(size));
@@ -140,7 +144,7 @@ std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view param
     if (std::ranges::count(array.shape, 0) == 0) return std::nullopt;
     return HostArray{.items = array.items, .shape = array.shape};
   }
-  if (!is_on_host(tensor, storage, array, borrowed)) return std::nullopt;
+  if (!follow_marks(storage, array, borrowed) && !kIsCpu(tensor).is(Py_True)) return std::nullopt;
   refuse_lazy_signs(tensor, *array.items, parameter);
   array.is_contiguous = kIsContiguous(tensor).is(Py_True);
   return array;
@@ -158,6 +162,14 @@ void HostArray::span(void* first, std::span<const int64_t> sizes, std::span<cons
     offset -= std::min<int64_t>(reach, 0);
   }
   storage = static_cast<Byte*>(first) - offset;
+}
+
+HostArray inspect_storage(nb::handle storage, uint64_t address, Borrowed& borrowed) {
+  HostArray array;
+  span_storage(storage, address_from(nb::int_(address)), array);
+  follow_marks(storage, array, borrowed);
+  borrowed.capsules.push_back(nb::borrow(storage));
+  return array;
 }
 
 std::optional<HostArray> inspect_array(nb::handle given, std::string_view parameter, Borrowed& borrowed) {

@@ -24,12 +24,14 @@ struct HostArray {
 
 // What a launch holds on to for its arrays.
 struct Borrowed {
-  std::vector<nb::object> capsules;
+  std::vector<nb::object> capsules;  // and the storages of listed tensors
   nb::list staged;  // reordered copies of tensors in the NZ format, each with a `write_back()`
 };
 
 // Nothing if it is no dense array in host memory. `parameter` is for messages.
 std::optional<HostArray> inspect_array(nb::handle given, std::string_view parameter, Borrowed& borrowed);
 std::optional<HostArray> inspect_dlpack(nb::handle given, std::string_view parameter, Borrowed& borrowed);
+// A torch storage that holds the address.
+HostArray inspect_storage(nb::handle storage, uint64_t address, Borrowed& borrowed);
 
 }  // namespace pypto

@@ -23,8 +23,8 @@ struct Bindings {
 // (file, line, column, function) for the place and each helper call that led to it, innermost first.
 nb::list location_to_python(const Module& module, LocationId location);
 
-// (code, severity, message, help, [(label, location, thread)], count, variant), from which Python makes a
-// `Finding`.
+// (code, severity, message, help, [(label, location, thread)], count, kind, axis, variant), from which
+// Python makes a `Finding`.
 nb::tuple finding_to_python(const Module& module, const Finding& finding);
 nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings);
 

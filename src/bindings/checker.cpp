@@ -17,8 +17,9 @@ void define(nb::module_& module) {
   nb::class_<check::Checker, Listener>(module, "Checker")
       .def("findings", findings_of)
       .def_prop_ro("finished_blocks", &check::Checker::finished_blocks);
-  module.def("make_checker",
-             [](bool notes, bool numerics) { return check::make_checker({notes, numerics}); });
+  module.def("make_checker", [](bool notes, bool numerics, bool sanitizer) {
+    return check::make_checker({notes, numerics, sanitizer});
+  });
   module.def("schedule_setter", schedule_setter);
 }
 

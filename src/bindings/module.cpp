@@ -36,7 +36,7 @@ nb::tuple finding_to_python(const Module& module, const Finding& finding) {
   for (const Party& party : finding.parties)
     parties.append(nb::make_tuple(party.label, location_to_python(module, party.location), party.thread));
   return nb::make_tuple(finding.code, kSeverities[static_cast<size_t>(finding.severity)], finding.message,
-                        finding.help, parties, finding.count, finding.variant);
+                        finding.help, parties, finding.count, finding.kind, finding.axis, finding.variant);
 }
 
 nb::list findings_to_python(const Module& module, const std::vector<Finding>& findings) {

@@ -179,8 +179,10 @@ std::unordered_set<const Instr*> ticket_atomics(const Module& module) {
   for (const Function* function : module.functions()) {
     walk(function->body, [&](const Instr& instr) {
       for (const Value* arg : instr.args) {
-        if (arg != nullptr && arg->producer != nullptr && thread_op(*arg->producer) == ThreadOp::Atomic)
-          tickets.insert(arg->producer);
+        const Instr* maker = arg != nullptr ? arg->producer : nullptr;
+        if (maker != nullptr &&
+            (thread_op(*maker) == ThreadOp::Atomic || maker->op->has(Trait::ScalarAtomic)))
+          tickets.insert(maker);
       }
     });
   }

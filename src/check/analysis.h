@@ -20,6 +20,11 @@ inline bool is_output(const Instr& instr, size_t index) {
          (index >= instr.args.size() || is_written(use_of(instr, index)));
 }
 
+inline bool is_phase(const Value* value) {
+  return value != nullptr &&
+         (value->enumeration == &definition(AccPhase{}) || value->enumeration == &definition(STPhase{}));
+}
+
 // For each instruction of a VF function that stores, the loads that its operands may derive from.
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
@@ -35,7 +40,7 @@ std::vector<bool> reshaped_tiles(const Module& module);
 // steer a `while` loop, and those that an atomic on the same container can follow before any barrier.
 std::unordered_set<const Instr*> peeking_loads(const Module& module);
 
-// The atomics whose result is used, and so may tell a thread that it came last.
+// The atomics whose result is used, and so may tell a thread or a core what others have done.
 std::unordered_set<const Instr*> ticket_atomics(const Module& module);
 
 // The scalar and register variables that some path may read before it has assigned them.

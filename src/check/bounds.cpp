@@ -51,7 +51,8 @@ void report_leaving_tile(const Context& context, const Exec& x, const Access& ac
   const bool harms = victim.declared != nullptr && access.use != Use::Reads &&
                      (x.caller != nullptr || x.pipe != PipeType::V);
   const Severity severity = is_oversized || is_indexed || harms ? Severity::Error : Severity::Warning;
-  context.findings.add({"out-of-bounds", severity, x.instr().location}, [&] {
+  const FindingCode code = severity == Severity::Error ? kTileOutOfBounds : kTileOutOfBounds.name;
+  context.findings.add({code, severity, x.instr().location}, [&] {
     Wording wording{cat({"a ", verb_of(access), " leaves ",
                          tile_name(context.module.tiles[tile.declaration], tile.slot), ": it touches bytes ",
                          stray.first - own.first, " to ", stray.end - 1 - own.first, " of its ", own.size()}),
@@ -70,7 +71,7 @@ void check_tile(const Context& context, const Exec& x, const Access& access) {
   if (touched.empty()) return;
   const SpaceInfo& space = info(access.space);
   if (touched.end > space.usable && access.use != Use::Reads) {
-    x.report(Severity::Error, "out-of-bounds",
+    x.report(Severity::Error, out_of_bounds(access.space),
              {"a write through ", x.name_of(access.arg), " reaches byte ", touched.end - 1, " of ",
               space.buffer, ", of which only ", space.usable, " belong to the kernel"},
              {"move the tile down, or make it smaller"});
@@ -121,7 +122,7 @@ void check_tensor(const Context& context, const Exec& x, const Access& access) {
   if (passed.contains({touched.first + shift, touched.end + shift})) return;
   const int64_t size = width(type.dtype);
   const int64_t stray = touched.first + shift < passed.first ? touched.first : touched.end - size;
-  x.report(Severity::Error, "out-of-bounds",
+  x.report(Severity::Error, out_of_bounds(access.space),
            {"a ", verb_of(access), " of ", x.name_of(access.arg), " reaches element ",
             (stray + shift - passed.first) / size, ", outside its ", passed.size() / size, " elements"},
            {"check the index or offsets; for a tail, narrow the tile with pl.set_validshape first"});

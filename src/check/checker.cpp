@@ -6,6 +6,7 @@
 #include "check/bounds.h"
 #include "check/lints.h"
 #include "check/mask_widths.h"
+#include "check/phase_rules.h"
 #include "check/register_order.h"
 #include "check/sync_rules.h"
 #include "check/undefined.h"
@@ -65,7 +66,8 @@ class CoreWatch {
         registers_(launch.context, races_),
         undefined_(launch.context, launch.origins, block.marks, block.shadows, core,
                    launch.plans.at(&core.code).unassigned),
-        rules_(launch.context) {}
+        rules_(launch.context),
+        phases_(launch.context) {}
 
   void issued(const Exec& x) {
     pipes_.issued(x);
@@ -84,6 +86,8 @@ class CoreWatch {
     undefined_.ended(x);
     races_.step_ended();
     registers_.step_ended();
+    if (launch_.context.options.sanitizer && (x.pipe == PipeType::M || x.pipe == PipeType::FIX))
+      phases_.ended(x);
     if (x.step->callee != nullptr) body_ended(x);
     else if (!x.op().has(Trait::Yields) && x.step->kind <= StepKind::Command) apply_ordering(x);
   }
@@ -104,6 +108,7 @@ class CoreWatch {
   }
 
   void synchronised(const Exec& x, const SyncEvent& event) {
+    if (event.family == SyncEvent::Family::Atomic && !is_informative(x, event)) return;
     if (x.lanes == 1) pipes_.synchronised(x, event);
     if (event.family == SyncEvent::Family::CrossCore) launch_.events.synchronised(x, event);
     if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier();
@@ -112,11 +117,19 @@ class CoreWatch {
   void finished(const Core& core) {
     races_.report_unexcused();
     rules_.core_ended(core);
+    phases_.core_ended();
   }
   void interrupted() { races_.report_unexcused(); }
   void abandoned() { races_.abandon(); }
+  void deadlocked() const { phases_.deadlocked(); }
 
  private:
+  // A core learns nothing from an atomic whose result it drops.
+  bool is_informative(const Exec& atomic, const SyncEvent& event) const {
+    const auto& tickets = launch_.context.tickets;
+    return event.action == SyncEvent::Action::Acquire ? tickets.contains(&atomic.instr()) : !tickets.empty();
+  }
+
   void body_began(const Exec& call) {
     if (runs_threads_) return;  // resumed after a pause
     const CodePlan& plan = launch_.plans.at(call.step->callee);
@@ -182,6 +195,7 @@ class CoreWatch {
   RegisterOrder registers_;
   Undefined undefined_;
   SyncRules rules_;
+  PhaseRules phases_;
   const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;
 
@@ -205,6 +219,7 @@ class LaunchChecker final : public Checker {
   int64_t finished_blocks() const override { return finished_blocks_; }
 
   bool checks() const override { return true; }
+  bool sanitizes() const override { return options_.sanitizer; }
   bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
 
   void launch_began(Launch& launch) override {
@@ -239,8 +254,10 @@ class LaunchChecker final : public Checker {
     ++finished_blocks_;
   }
 
-  void faulted(Block& block, const Finding& /*finding*/) override {
+  void faulted(Block& block, const Finding& finding) override {
     for (const auto& core : block.cores) cores_[core->id]->abandoned();
+    if (finding.code != "deadlock") return;
+    for (const auto& core : block.cores) cores_[core->id]->deadlocked();
   }
 
   void issued(Exec& x) override { of(x).issued(x); }

@@ -46,8 +46,9 @@ Context::Context(Launch& launch, Findings& findings, const Options& options, boo
       peeks(peeking_loads(module)),
       tickets(ticket_atomics(module)),
       has_fences(uses_fences(module, ops)),
-      // With fences the order of atomics decides what is ordered, so they must be heard in that order.
-      is_parallel(!has_fences && is_worth_threads(launch)),
+      has_scalar_atomics(has_trait(module, Trait::ScalarAtomic)),
+      // With either, the order of atomics decides what is ordered, so they must be heard in that order.
+      is_parallel(!has_fences && !has_scalar_atomics && is_worth_threads(launch)),
       gm(launch) {}
 
 std::string Context::core_name(const Moment& moment) const {

@@ -19,6 +19,9 @@ struct KnownOps {
   const OpDef* fill_index = &required_op("fill_index");
   const OpDef* read_element = &required_op("element.read");
   const OpDef* write_element = &required_op("element.write");
+  const OpDef* new_array = &required_op("array.new");
+  const OpDef* read_field = &required_op("record.get");
+  const OpDef* write_field = &required_op("record.set");
   const OpDef* mem_bar = &required_op("vf.mem_bar");
   const OpDef* fence = &required_op("simt.threadfence");
   const OpDef* block_fence = &required_op("simt.threadfence_block");
@@ -50,6 +53,7 @@ struct Context {
   const std::unordered_set<const Instr*> peeks;    // see `peeking_loads`
   const std::unordered_set<const Instr*> tickets;  // see `ticket_atomics`
   const bool has_fences;
+  const bool has_scalar_atomics;
   const bool is_parallel;
   GlobalMemory gm;
 };

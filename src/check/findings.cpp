@@ -12,7 +12,7 @@ uint64_t mix(uint64_t hash, uint64_t value) {
 }
 
 uint64_t fingerprint(const FindingKey& key) {
-  uint64_t hash = mix(std::hash<std::string_view>{}(key.code), static_cast<uint64_t>(key.severity));
+  uint64_t hash = mix(std::hash<std::string_view>{}(key.code.name), static_cast<uint64_t>(key.severity));
   hash = mix(mix(hash, static_cast<uint64_t>(key.first)), static_cast<uint64_t>(key.second));
   return mix(hash, key.variant);
 }
@@ -32,8 +32,12 @@ LocationId place(const Finding& finding, size_t party) {
 
 void Findings::add(const Finding& finding) {
   add(
-      {finding.code, finding.severity, place(finding, 0), place(finding, 1), letters_of(finding.message)},
-      [&] { return Wording{finding.message, finding.help, finding.parties}; }, finding.count);
+      {{finding.code, finding.kind},
+       finding.severity,
+       place(finding, 0),
+       place(finding, 1),
+       letters_of(finding.message) + finding.axis + 1},
+      [&] { return Wording{finding.message, finding.help, finding.parties, finding.axis}; }, finding.count);
 }
 
 Finding* Findings::find(const FindingKey& key) {
@@ -42,13 +46,15 @@ Finding* Findings::find(const FindingKey& key) {
 }
 
 Finding& Findings::insert(const FindingKey& key, Wording wording) {
-  return findings_[fingerprint(key)] = {std::string(key.code),
+  return findings_[fingerprint(key)] = {std::string(key.code.name),
                                         key.severity,
                                         std::move(wording.message),
                                         std::move(wording.help),
                                         std::move(wording.parties),
                                         0,
-                                        key.variant};
+                                        key.variant,
+                                        key.code.kind,
+                                        wording.axis};
 }
 
 std::vector<Finding> Findings::sorted() const {

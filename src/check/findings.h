@@ -11,7 +11,7 @@ namespace pypto::check {
 
 // What makes two findings the same one.
 struct FindingKey {
-  std::string_view code;
+  FindingCode code = "";
   Severity severity = Severity::Error;
   LocationId first{};
   LocationId second{};
@@ -24,6 +24,7 @@ struct Wording {
   std::string message;
   std::string help;
   std::vector<Party> parties;
+  int axis = -1;
 };
 
 // Its size depends on the kernel's text alone. Thread-safe.

@@ -41,35 +41,34 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
       whole = whole.hull(host_range(arguments[index]));
       views_[index] = {&storage, host_range(arguments[index]).first - whole.first};
       storage.number = std::min(storage.number, index);
-      is_written = is_written || uses[index].is_written;
+      const int64_t list = arguments[index].list;
+      is_written = is_written || (list < 0 ? uses[index].is_written : uses[list].writes_listed);
     } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
     if (is_written) storage.shadow = Shadow(whole.size());
   }
 }
 
-const Value& GlobalMemory::parameter(int64_t argument) const {
-  return *launch_.executable.module().functions().front()->parameters[argument];
-}
-
 std::string GlobalMemory::name(int64_t argument) const {
-  return cat({"tensor `", parameter(argument).name, "`"});
+  return cat({"tensor `", launch_.name_of(argument), "`"});
 }
 
 std::string GlobalMemory::elements(int64_t argument, Range in_shadow) const {
-  const Type& type = parameter(argument).type;
+  const Type& type = launch_.parameter_of(argument).type;
   const int64_t start = extent(argument).first;
   const int64_t size = width(type.dtype);
-  return array_elements(std::span(launch_.arguments[argument].shape).first(type.shape.size()),
+  return array_elements(std::span(launch_.arguments[argument].shape)
+                            .first(launch_.arguments[argument].list < 0 ? type.shape.size() : 0),
                         (in_shadow.first - start) / size, (in_shadow.end - 1 - start) / size);
 }
 
 Range GlobalMemory::extent(int64_t argument) const {
   const Argument& given = launch_.arguments[argument];
-  const Type& type = parameter(argument).type;
+  const Type& type = launch_.parameter_of(argument).type;
   int64_t count = 1;
   for (int64_t axis = 0; axis < type.rank(); ++axis)
     count = far_mul(count, type.shape[axis] == kDynamic ? given.shape[axis] : type.shape[axis]);
-  const int64_t bytes = type.kind == Kind::Tensor ? far_mul(count, bits(type.dtype)) / 8 : given.size;
+  const int64_t bytes =
+      type.kind == Kind::Tensor && given.list < 0 ? far_mul(count, bits(type.dtype)) / 8 : given.size;
   const int64_t shift = views_[argument].shift;
   return {shift + given.offset, shift + std::min(given.offset + bytes, given.size)};
 }

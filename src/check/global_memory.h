@@ -49,8 +49,6 @@ class GlobalMemory {
     std::atomic<bool> locked{false};
   };
 
-  const Value& parameter(int64_t argument) const;
-
   Launch& launch_;
   std::vector<std::unique_ptr<Storage>> storages_;
   std::vector<View> views_;

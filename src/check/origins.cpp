@@ -36,6 +36,8 @@ constexpr CauseInfo kCauses[] = {
      "use the result only where the source lane takes part"},
     {"uninitialized", Severity::Error, "undefined data", "# is read here, but may never have been assigned",
      "give it a value before the loop or the branch"},
+    {"uninitialized", Severity::Error, "undefined data", "this element of # was never assigned",
+     "an array starts as garbage: assign each element before it is read"},
     {"uninitialized", Severity::Error, "undefined data", "# is read here, but was never written",
      "buffers start as garbage: load or fill the tile first, start a sum with pl.matmul, and check that "
      "next() gives the slot that was written"},

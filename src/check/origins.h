@@ -10,14 +10,15 @@ namespace pypto::check {
 // The least grave first.
 enum class Cause : uint8_t {
   None,
-  Zeroed,      // by a partial mask, in a register that was being updated
-  NotFinite,   // NaN or infinity, when `Options::numerics` asks for them
-  Stray,       // read from beyond the tile
-  Stale,       // left in a tile by the load before the latest
-  Tail,        // the unwritten rest of a tile
-  Shuffled,    // taken from an inactive lane
-  Unassigned,  // a variable
-  Unwritten,   // a whole tile
+  Zeroed,        // by a partial mask, in a register that was being updated
+  NotFinite,     // NaN or infinity, when `Options::numerics` asks for them
+  Stray,         // read from beyond the tile
+  Stale,         // left in a tile by the load before the latest
+  Tail,          // the unwritten rest of a tile
+  Shuffled,      // taken from an inactive lane
+  Unassigned,    // a variable
+  UnsetElement,  // of a `pl.array`
+  Unwritten,     // a whole tile
 };
 
 struct Origin {

@@ -87,7 +87,8 @@ void PipeOrder::end_all(Clock& clock, PipeType pipe) const {
 void PipeOrder::synchronised(const Exec& x, const SyncEvent& event) {
   Pipe& pipe = caught_up(x);
   const Moment here = now(static_cast<size_t>(x.pipe), pipe.time);
-  const bool crosses = event.family == Family::CrossCore || event.family == Family::SyncAll;
+  const bool crosses =
+      event.family == Family::CrossCore || event.family == Family::SyncAll || event.family == Family::Atomic;
   std::unique_lock lock(grid_signals_.mutex, std::defer_lock);
   if (crosses) lock.lock();
   Signals& signals = crosses ? grid_signals_.signals : block_signals_;

@@ -51,6 +51,10 @@ bool same_lines(const Conflict& a, const Conflict& b) {
   return a.earlier.instr == b.earlier.instr && a.later.instr == b.later.instr;
 }
 
+bool only_loads(const Stamp& atomic) {
+  return atomic.instr->op->has(Trait::ScalarAtomic) && use_of(*atomic.instr, 0) == Use::Reads;
+}
+
 bool by_threads(const Stamp& a, const Stamp& b) { return (a.flags & b.flags & Stamp::kByThread) != 0; }
 
 }  // namespace
@@ -118,7 +122,7 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
       range = range & bounds;
     visit(range);
   });
-  if (in_gm_ && x.pipe == PipeType::S) cache_.accessing(x, access, now_, buffer);
+  if (in_gm_ && x.pipe == PipeType::S && !access.is_atomic) cache_.accessing(x, access, now_, buffer);
   if (in_gm_ && now_.touch == Touch::Write) has_written_[access.owner] = true;
   else if (in_gm_) context_.gm.unlock(std::exchange(held_, 0));
   report_races();
@@ -163,6 +167,7 @@ void Races::read(Page& page, Range range) {
     layer.for_each(range, [&](const Stamp& earlier, Range part) {
       if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr))
         return;
+      if (only_loads(is_atomic ? now_ : earlier)) return;
       if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
     });
   }
@@ -290,7 +295,8 @@ void Races::note_lost_load(const Page& page, const Stamp& earlier, Range range) 
 // Mistakes that show only when the bytes are read, in good order.
 void Races::inspect_writer(const Stamp& writer, Range range) {
   if (in_gm_) {
-    if (writer.moment().pipe() == PipeType::S && !writer.moment().shares_agent(now_.moment()))
+    const bool shares_cache = writer.moment().shares_agent(now_.moment()) && now_.touch != Touch::Atomic;
+    if (writer.moment().pipe() == PipeType::S && !shares_cache)
       lines_.check_visible({writer, now_, range, true});
   } else if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0) {
     if (writer.time != now_.time && writer.time >= fenced_before_)

@@ -42,11 +42,6 @@ DType dtype_of_bits(const Value& value) {
   return value.is(Kind::Mask) || value.is(Kind::State) ? DType::UInt8 : value.dtype();
 }
 
-bool is_phase(const Value* value) {
-  return value != nullptr &&
-         (value->enumeration == &definition(AccPhase{}) || value->enumeration == &definition(STPhase{}));
-}
-
 }  // namespace
 
 void Replay::Scratch::cover(Range wanted) {

@@ -5,6 +5,13 @@
 #include "machine/core.h"
 
 namespace pypto::check {
+namespace {
+
+constexpr FindingCode kUnpairedLock{"unpaired-mutex", "UNPAIRED_MUTEX_LOCK"};
+constexpr FindingCode kRaisedFlag{"raised-flag", "SYNC_UNPAIRED_SRC"};
+constexpr FindingCode kLostFlag{"lost-flag", "SYNC_EVENT_REUSE"};
+
+}  // namespace
 
 void EventCounts::synchronised(const Exec& x, const SyncEvent& event) {
   const std::lock_guard lock(mutex_);
@@ -18,7 +25,7 @@ void EventCounts::report_raised(Findings& findings) const {
   for (const auto& entry : counters_) {
     const Counter& counter = entry.second;
     if (counter.sets <= counter.waits) continue;
-    findings.add({"raised-flag", Severity::Warning, counter.set_at}, [&] {
+    findings.add({kRaisedFlag.name, Severity::Warning, counter.set_at}, [&] {
       return Wording{
           cat({"cross-core event ", counter.id, " is still set when the kernel ends (", counter.sets,
                " sets, ", counter.waits, " waits)"}),
@@ -42,7 +49,7 @@ void SyncRules::flag_issued(const Exec& x, bool sets) {
   if (!sets) return;
   const LocationId here = x.instr().location;
   if (flag.surplus > 1) {
-    context_.findings.add({"lost-flag", Severity::Error, here, flag.set_at}, [&] {
+    context_.findings.add({kLostFlag, Severity::Error, here, flag.set_at}, [&] {
       return Wording{cat({"flag ", name.id, " from ", name.from, " to ", name.to,
                           " is set twice with no wait in between"}),
                      "a flag is one bit, so one set can be lost and a later wait hang: wait first, or use "
@@ -57,7 +64,7 @@ void SyncRules::unlock_issued(const Exec& x) {
   const auto lock = held_.extract(x.integer(1));
   if (lock.empty() || lock.mapped().pipe == x.pipe) return;
   const LocationId here = x.instr().location;
-  context_.findings.add({"unpaired-mutex", Severity::Error, here, lock.mapped().location}, [&] {
+  context_.findings.add({kUnpairedLock, Severity::Error, here, lock.mapped().location}, [&] {
     return Wording{
         cat({"mutex ", lock.key(), " is unlocked on ", x.pipe, ", but was locked on ", lock.mapped().pipe}),
         "unlock it on the pipe that locked it",
@@ -70,7 +77,7 @@ void SyncRules::core_ended(const Core& core) const {
     const FlagName& name = entry.first;
     const Flag& flag = entry.second;
     if (flag.surplus <= 0) continue;
-    context_.findings.add({"raised-flag", Severity::Warning, flag.set_at}, [&] {
+    context_.findings.add({kRaisedFlag, Severity::Warning, flag.set_at}, [&] {
       return Wording{cat({"flag ", name.id, " from ", name.from, " to ", name.to,
                           " is still raised when the kernel ends"}),
                      "it may leak into the next launch: lower it with a last pl.system.sync_dst",
@@ -78,7 +85,7 @@ void SyncRules::core_ended(const Core& core) const {
     });
   }
   for (const auto& lock : held_) {
-    context_.findings.add({"unpaired-mutex", Severity::Error, lock.second.location}, [&] {
+    context_.findings.add({kUnpairedLock, Severity::Error, lock.second.location}, [&] {
       return Wording{cat({"mutex ", lock.first, " is still locked when the kernel ends"}),
                      cat({"call pl.system.mutex_unlock on ", lock.second.pipe, ", on every path"}),
                      {{lock.second.location, cat({"locked, ", core.name()})}}};

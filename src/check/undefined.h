@@ -47,6 +47,7 @@ class Undefined {
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
   void ended(const Exec& x) {
     if (is_alert_ || touched_count_ != 0 || &x.op() == shuffle_) mark_outputs(x);
+    if (x.caller == nullptr && x.step->kind == StepKind::Op) follow_array(x);
   }
 
  private:
@@ -78,6 +79,7 @@ class Undefined {
   void mark_shuffled(const Exec& x, FrameMarks& frame);
   void mark_zeroed(const Exec& x, FrameMarks& frame);
   void mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited);
+  void follow_array(const Exec& x);
   std::span<Touched> touched() { return std::span(touched_).first(touched_count_); }
 
   Context& context_;
@@ -91,6 +93,9 @@ class Undefined {
   FrameMarks queued_;               // stands for the operands of a command that had to wait
   std::vector<FrameMarks> bodies_;  // one for each warp
   bool is_alert_ = false;           // some frame may have a mark, or an option looks at every step
+
+  // For each array, the marks of the elements that were assigned, by offset.
+  std::unordered_map<const Value*, std::unordered_map<int64_t, Mark>> arrays_;
 
   bool hears_all_ = false;
   bool met_garbage_ = false;

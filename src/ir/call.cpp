@@ -67,8 +67,8 @@ void Call::hoist_if_invariant() {
 
 void Call::require_dtype(DType dtype, DTypeSet allowed) const {
   if (allowed.contains(dtype)) return;
-  const bool threads = builder.domain() == Domain::Threads;
-  reject(threads ? Older::Syntax : Older::Build, threads ? Newer::NotSupported : Newer::InvalidType,
+  const bool is_scalar = builder.domain() == Domain::Threads || op.has(Trait::ScalarAtomic);
+  reject(is_scalar ? Older::Syntax : Older::Build, is_scalar ? Newer::NotSupported : Newer::InvalidType,
          {*this, " does not support ", dtype}, {"it takes ", allowed});
 }
 

@@ -27,6 +27,10 @@ namespace pypto {
   X(SyncAllMode, HARD, SOFT)                                                                               \
   X(CacheLine, SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE)                                                       \
   X(DcciDst, AUTO, CACHELINE_OUT, CACHELINE_UB, CACHELINE_ALL, CACHELINE_ATOMIC)                           \
+  X(MemDsb, ALL, DDR, UB)                                                                                  \
+  X(TLoadL2Hint, NormalFirstVictim, NormalLastVictim, NormalPersistent, NotAllocKeep, NotAllocClean,       \
+    NotAllocDrop)                                                                                          \
+  X(TStoreL2Hint, NormalFirstVictim, NormalLastVictim, NormalPersistent, NotAllocClean)                    \
   X(SaturationFlagMode, FLOAT, FLOAT8, INT, CAST)                                                          \
   X(MaskPattern, ALL, ALLF, VL1, VL2, VL3, VL4, VL8, VL16, VL32, VL64, VL128, M3, M4, H, Q)                \
   X(MergeMode, ZEROING, MERGING)                                                                           \

@@ -18,7 +18,10 @@ bool reads_memory(const Instr& instr) {
 // It cannot fault, and all that it changes is a scalar or the printed output.
 bool is_inert(const Instr& instr) {
   static const OpDef* const kPrintf = &required_op("printf");
-  if (!instr.regions.empty() || instr.op == kPrintf || instr.op->has(Trait::OnlyObserved)) return true;
+  static const OpDef* const kClock = &required_op("get_cycle");
+  if (!instr.regions.empty() || instr.op == kPrintf || instr.op == kClock ||
+      instr.op->has(Trait::OnlyObserved))
+    return true;
   if (instr.op->has(Trait::Copies)) return instr.args[0]->is(Kind::Scalar);
   return instr.lanes != nullptr && instr.op->has(Trait::Pure);
 }

@@ -1,6 +1,7 @@
 #include "ir/module.h"
 
 #include <algorithm>
+#include "ir/op.h"
 
 namespace pypto {
 
@@ -52,6 +53,13 @@ std::string describe(const Value& value) {
   if (!value.is_constant()) return cat({"a run-time ", value.type.nominal, " scalar"});
   if (value.dtype() == DType::Bool) return value.integer != 0 ? "True" : "False";
   return is_float(value.dtype()) ? cat({"the float ", value.real}) : cat({"the integer ", value.integer});
+}
+
+bool has_trait(const Module& module, Trait trait) {
+  bool found = false;
+  for (const Function* function : module.functions())
+    walk(function->body, [&](const Instr& instr) { found |= instr.op->has(trait); });
+  return found;
 }
 
 }  // namespace pypto

@@ -16,6 +16,7 @@ struct Function;
 struct Instr;
 struct LaneKernel;
 struct OpDef;
+enum class Trait : uint16_t;
 
 struct Location {
   std::string file;
@@ -99,6 +100,7 @@ struct TileDeclaration {
   std::vector<int64_t> addresses;  // one for each slot
   std::vector<uint32_t> mutexes;   // for each slot, a bit for each id
   bool automatic_mutexes = false;  // mutex_ids="auto"
+  bool states_compact = true;      // its TileType does not leave `compact` to the default
   std::vector<int64_t> forward_ids;
   std::vector<int64_t> backward_ids;
 
@@ -153,6 +155,8 @@ void walk(const Region& region, const Visit& visit) {
     for (const Region& inner : instr->regions) walk(inner, visit);
   }
 }
+
+bool has_trait(const Module& module, Trait trait);  // whether any instruction's operation has
 
 std::string to_string(Side side);          // "vector", "cube"
 std::string describe(const Value& value);  // for users: "the integer 3", "a Vec tile [8, 64] of DT_FP32"

@@ -167,6 +167,7 @@ enum class Trait : uint16_t {
   Copies = 1U << 9,         // passes a value on unchanged: to its result, or else to its first argument
   Indexed = 1U << 10,       // a register holds the addresses of its lanes
   MasksByCount = 1U << 11,  // makes a mask of as many leading lanes as its first argument says
+  ScalarAtomic = 1U << 12,  // an atomic of kernel code, which other cores see at once
 };
 constexpr Trait operator|(Trait a, Trait b) {
   return static_cast<Trait>(static_cast<uint16_t>(a) | static_cast<uint16_t>(b));

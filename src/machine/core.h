@@ -78,6 +78,9 @@ class Core {
     if (--ticks_ <= 0) poll();
   }
   void poll();
+  // Shortens its turn, which still ends at a back-edge. A back-edge costs 1.
+  void idle_for(int64_t cycles) { turn_left_ = static_cast<int>(std::max<int64_t>(turn_left_ - cycles, 1)); }
+  void end_turn_soon() { turn_left_ = 1; }
 
   uint32_t mutexes_of(const Step& step) const;  // a bit for each that `auto_mutex` locks
   int64_t take_ticket(int id);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "machine/launch.h"
 #include "machine/livelock.h"
 
@@ -58,20 +59,21 @@ int64_t stray_row(const Access& access, int64_t capacity) {
   const char* verb = access.use == Use::Reads ? "read" : "write";
   const int lane = x.lanes > 1 && access.span.rows == x.lanes ? static_cast<int>(row) : -1;
   if (access.space != MemorySpace::DDR) {
-    x.fault("out-of-bounds",
+    x.fault(out_of_bounds(access.space),
             {"a ", verb, " through ", x.name_of(access.arg), " touches bytes ", extent.first, " to ",
              extent.end - 1, ", outside the ", x.capacity(access), " bytes of ", info(access.space).buffer},
             {"check the tile's address and valid shape, and the offset or index used here"}, lane);
   }
   const Argument& argument = x.core->launch.arguments[access.owner];
   if (argument.storage == nullptr) {
-    x.fault("out-of-bounds", {"a ", verb, " through ", x.name_of(access.arg), ", which was passed as None"},
+    x.fault(out_of_bounds(access.space),
+            {"a ", verb, " through ", x.name_of(access.arg), ", which was passed as None"},
             {"pass a tensor, or test the pointer with `is not None` first"}, lane);
   }
   const int64_t size = width(x.dtype(access.arg));
   const int64_t stray = extent.first < 0 ? extent.first : extent.end - 1;
   const int64_t distance = stray - argument.offset;
-  x.fault("out-of-bounds",
+  x.fault(out_of_bounds(access.space),
           {"a ", verb, " of ", x.name_of(access.arg), " reaches element ",
            (distance - (distance < 0 ? size - 1 : 0)) / size, ", outside the ",
            (argument.size - argument.offset) / size, " elements of its storage"},
@@ -90,6 +92,32 @@ Extent whole_extent(const Access& access) {
     whole = {std::min(whole.first, extent.first), std::max(whole.end, extent.end)};
   }
   return whole;
+}
+
+// Zeroed memory that stands in for what a command's stray accesses would touch.
+struct StandIns {
+  uint64_t serial = 0;
+  std::vector<std::vector<Byte>> blocks;
+};
+
+// Faults, unless the sanitizer is to go on. That a whole tile fits its buffer, operations rely on.
+[[gnu::cold]] Byte* touch_outside(Exec& x, const Access& access, int64_t row) {
+  constexpr int64_t kLargestStandIn = 64 * kKiB * kKiB;
+  if (!x.sanitizing() || x.caller != nullptr || (access.space != MemorySpace::DDR && x.pipe != PipeType::S))
+    fault_outside(x, access, row);
+  Access from_zero = access;
+  from_zero.start = from_zero.span.offset = 0;
+  const Extent whole = whole_extent(from_zero);
+  const int64_t before = std::max<int64_t>(-whole.first, 0);
+  if (far_add(before, whole.end) > kLargestStandIn) fault_outside(x, access, row);
+  try {
+    fault_outside(x, access, row);
+  } catch (const Fault& fault) {
+    x.listener->found(fault.finding);
+  }
+  auto& stand_ins = x.core->attachments.get<StandIns>();
+  if (std::exchange(stand_ins.serial, x.serial) != x.serial) stand_ins.blocks.clear();
+  return stand_ins.blocks.emplace_back(before + whole.end + kBufferSlack).data() + before;
 }
 
 // Outside UB, an operation that names such a span must write every byte of it, since none is zeroed first.
@@ -114,10 +142,14 @@ Byte* prepare_buffer(const Exec& x, const Access& access) {
   return buffer.data();
 }
 
-Finding finding_at(const Exec& x, Severity severity, std::string_view code, Text message, Text help,
-                   int lane) {
+Finding finding_at(const Exec& x, Severity severity, FindingCode code, Text message, Text help, int lane) {
   const int64_t thread = lane < 0 || x.lanes == 1 ? -1 : x.warp * kWarpSize + lane;
-  return {std::string(code), severity, cat(message), cat(help), {{x.instr().location, x.who(lane), thread}}};
+  return {.code = std::string(code.name),
+          .severity = severity,
+          .message = cat(message),
+          .help = cat(help),
+          .parties = {{x.instr().location, x.who(lane), thread}},
+          .kind = code.kind};
 }
 
 }  // namespace
@@ -138,7 +170,8 @@ int64_t Exec::capacity(const Access& access) const {
 bool Exec::fits(const Access& access) const { return stray_row(access, capacity(access)) < 0; }
 
 Byte* Exec::touch(const Access& access) {
-  if (const int64_t row = stray_row(access, capacity(access)); row >= 0) fault_outside(*this, access, row);
+  if (const int64_t row = stray_row(access, capacity(access)); row >= 0)
+    return touch_outside(*this, access, row);
   Byte* base = nullptr;
   if (access.space == MemorySpace::DDR) {
     const Argument& argument = core->launch.arguments[access.owner];
@@ -181,7 +214,7 @@ std::string Exec::name_of(size_t arg) const {
     if (name.empty()) name = module().tiles[tile(arg).declaration].name;
     return name.empty() ? "a tile" : cat({"tile `", name, "`"});
   }
-  const std::string& parameter = core->code.function.parameters[as<Pointer>(arg).argument]->name;
+  const std::string parameter = core->launch.name_of(as<Pointer>(arg).argument);
   if (name.empty() || name == parameter) return cat({"tensor `", parameter, "`"});
   return cat({"tensor `", name, "` (argument `", parameter, "`)"});
 }
@@ -191,17 +224,19 @@ std::string Exec::who(int lane) const {
   return cat({"block ", core->index, ", thread ", warp * kWarpSize + lane});
 }
 
-void Exec::fault(std::string_view code, Text message, Text help, int lane) const {
+void Exec::fault(FindingCode code, Text message, Text help, int lane) const {
   throw Fault(finding_at(*this, Severity::Error, code, message, help, lane));
 }
 
 bool Exec::checking() const { return listener != nullptr && listener->checks(); }
 
-void Exec::report(Severity severity, std::string_view code, Text message, Text help, int lane) const {
+bool Exec::sanitizing() const { return listener != nullptr && listener->sanitizes(); }
+
+void Exec::report(Severity severity, FindingCode code, Text message, Text help, int lane) const {
   if (checking()) listener->found(finding_at(*this, severity, code, message, help, lane));
 }
 
-void Exec::warn(Severity severity, std::string_view code, Text message, Text help) const {
+void Exec::warn(Severity severity, FindingCode code, Text message, Text help) const {
   if (checking()) {
     report(severity, code, message, help);
   } else {

@@ -51,11 +51,16 @@ struct Access {
   bool is_atomic = false;
 };
 
+constexpr FindingCode out_of_bounds(MemorySpace space) {
+  return space == MemorySpace::DDR ? kGmOutOfBounds : kTileOutOfBounds;
+}
+
 // Whom an unanswered wait depends on.
 enum class Scope : uint8_t { Block, Grid };
 
 // A signal between pipes or cores. An `Acquire` comes after each `Release` of the same channel and
-// round, and so after everything earlier on the releasing pipes.
+// round, and so after everything earlier on the releasing pipes. The channel of an atomic is its element,
+// which has a single round.
 struct SyncEvent {
   enum class Action : uint8_t {
     Release,
@@ -63,7 +68,7 @@ struct SyncEvent {
     Barrier,  // everything earlier on this pipe has ended
     Drain,    // everything earlier on this core has ended
   };
-  enum class Family : uint8_t { None, Flag, Mutex, CrossCore, SyncAll, UnitFlag };
+  enum class Family : uint8_t { None, Flag, Mutex, CrossCore, SyncAll, UnitFlag, Atomic };
 
   Action action = Action::Barrier;
   Family family = Family::None;
@@ -138,12 +143,13 @@ class Exec {
   // "vector core 3", with the thread if there is one.
   std::string who(int lane = -1) const;
 
-  [[noreturn]] void fault(std::string_view code, Text message, Text help = {}, int lane = -1) const;
+  [[noreturn]] void fault(FindingCode code, Text message, Text help = {}, int lane = -1) const;
   // A finding for checking mode; nothing otherwise. Test `checking()` before doing work for one.
-  void report(Severity severity, std::string_view code, Text message, Text help = {}, int lane = -1) const;
+  void report(Severity severity, FindingCode code, Text message, Text help = {}, int lane = -1) const;
   bool checking() const;
+  bool sanitizing() const;  // see `Listener::sanitizes`
   // As `report`, but a plain run also warns, once for each line.
-  void warn(Severity severity, std::string_view code, Text message, Text help = {}) const;
+  void warn(Severity severity, FindingCode code, Text message, Text help = {}) const;
 
   Core* core = nullptr;
   Byte* frame = nullptr;

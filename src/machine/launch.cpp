@@ -82,6 +82,17 @@ int64_t Launch::core_count(Side side) const {
   return options.blocks * (side == Side::Vector && executable.module().is_mixed() ? 2 : 1);
 }
 
+const Value& Launch::parameter_of(int64_t argument) const {
+  const Code* program =
+      executable.program(executable.program(Side::Vector) != nullptr ? Side::Vector : Side::Cube);
+  return *program->function.parameters[parameter_number(argument)];
+}
+
+std::string Launch::name_of(int64_t argument) const {
+  const std::string& name = parameter_of(argument).name;
+  return arguments[argument].list < 0 ? name : cat({name, "[", arguments[argument].entry, "]"});
+}
+
 void Launch::print(const Core& core, std::string_view text) {
   const std::lock_guard lock(shared_mutex);
   printed_.resize(std::max<size_t>(printed_.size(), core.id + 1));

@@ -15,6 +15,13 @@ struct Argument {
   bool writable = true;
   uint64_t scalar = 0;
   std::array<int64_t, kMaxRank> shape{};
+
+  // After the parameters' arguments come the tensors that their lists name, each list's in its order.
+  int64_t first_listed = 0;  // of a list
+  int64_t listed_count = 0;
+  int64_t list = -1;     // of a listed tensor: the parameter,
+  int64_t entry = 0;     // its place there,
+  uint64_t address = 0;  // and the word that names it
 };
 
 enum class Engine : uint8_t { Auto, Interpreter, Jit };
@@ -35,6 +42,12 @@ class Launch {
 
   int cores_per_block() const { return executable.module().is_mixed() ? 3 : 1; }
   int64_t core_count(Side side) const;
+  // The parameter that an argument is passed for, or listed in.
+  size_t parameter_number(int64_t argument) const {
+    return arguments[argument].list < 0 ? argument : arguments[argument].list;
+  }
+  const Value& parameter_of(int64_t argument) const;
+  std::string name_of(int64_t argument) const;  // "x", "inputs[2]"
   // How each core's frame starts: with the arguments bound.
   const Byte* first_frame(Side side) const { return first_frames_[static_cast<size_t>(side)].data(); }
 

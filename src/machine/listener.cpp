@@ -16,6 +16,7 @@ class FanOut final : public CountingListener {
   }
 
   bool checks() const override { return std::ranges::any_of(listeners_, &Listener::checks); }
+  bool sanitizes() const override { return std::ranges::any_of(listeners_, &Listener::sanitizes); }
   bool needs_steps() const override { return true; }
   bool knows(const Exec& /*call*/) override { return false; }
   void ran(const Exec& call, std::span<const StepCount> steps) override {

@@ -1,4 +1,5 @@
-// What the checker, the profiler and the debugger hear of a launch. Listeners never change a result.
+// What the checker, the profiler and the debugger hear of a launch. Listeners never change the result of
+// a launch that does not fault.
 // With one attached, bodies are interpreted, except VF calls that it can do without hearing.
 #pragma once
 
@@ -15,6 +16,9 @@ class Listener {
 
   // Whether it wants findings.
   virtual bool checks() const { return false; }
+  // Whether it stands for `jit(sanitizer=True)`, under which a stray access is reported and left out, so that
+  // the launch reaches its end.
+  virtual bool sanitizes() const { return false; }
   // Whether blocks may run on several threads. The events of one block never overlap.
   virtual bool is_thread_safe() const { return false; }
 

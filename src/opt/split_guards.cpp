@@ -68,16 +68,21 @@ void give_up_on(Unit& unit, const Instr& source, const Nesting& nesting) {
 // Another argument may be a view of the same storage.
 void guard_unwritten(Writer& w, Value* storage, const std::vector<ParameterUse>& uses) {
   const Term start = w.field(storage, StorageArg::Address);
-  for (size_t other = 0; other < uses.size(); ++other) {
-    if (!uses[other].is_written) continue;
-    const auto field = [&](size_t offset) {
-      const Term address = w.input(offsetof(RegionInputs, arguments)) + (other * sizeof(Argument) + offset);
-      return w(w.pure(kReadConstant, {address}, Type::scalar(DType::Int64)));
-    };
-    const Term other_start = field(offsetof(Argument, storage));
+  const auto field = [&](Term argument, size_t offset) {
+    const Term address = w.input(offsetof(RegionInputs, arguments)) + (argument * sizeof(Argument) + offset);
+    return w(w.pure(kReadConstant, {address}, Type::scalar(DType::Int64)));
+  };
+  const auto guard_apart = [&](Term other) {
+    const Term other_start = field(other, offsetof(Argument, storage));
     w.guard((start + low::field(storage, StorageArg::Bytes) <= other_start) |
-                (other_start + field(offsetof(Argument, size)) <= start),
+                (other_start + field(other, offsetof(Argument, size)) <= start),
             Claim::Compiles);
+  };
+  for (size_t other = 0; other < uses.size(); ++other) {
+    if (uses[other].is_written) guard_apart(w(other));
+    if (!uses[other].writes_listed) continue;
+    w.repeat(field(w(other), offsetof(Argument, listed_count)),
+             [&](Term entry) { guard_apart(field(w(other), offsetof(Argument, first_listed)) + entry); });
   }
 }
 

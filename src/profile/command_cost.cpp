@@ -15,9 +15,10 @@ bool is_seamless(const Span& span) {
   return span.row_offsets == nullptr && span.pitch == span.bytes && span.bytes % kBlockBytes == 0;
 }
 
-void list_footprints(const Access& access, std::vector<Footprint>& footprints) {
+void list_footprints(const Access& access, L2Policy policy, std::vector<Footprint>& footprints) {
   const Span& span = access.span;
-  Footprint shape{.writes = access.use != Use::Reads, .argument = static_cast<uint16_t>(access.owner)};
+  Footprint shape{
+      .writes = access.use != Use::Reads, .policy = policy, .argument = static_cast<uint16_t>(access.owner)};
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   const bool is_one_run = is_regular && span.pitch == span.bytes;
   shape.bytes = is_one_run ? span.bytes * span.rows : span.bytes;
@@ -96,7 +97,8 @@ void CommandCost::add(const Exec& x, const Access& access, Tally& tally, std::ve
   const int64_t bytes = bytes_touched(span);
   count_traffic(tally, access, bytes);
   // The scalar unit has a cache of its own, which its figures allow for.
-  if (access.space == MemorySpace::DDR && x.pipe != PipeType::S) list_footprints(access, footprints);
+  if (access.space == MemorySpace::DDR && x.pipe != PipeType::S)
+    list_footprints(access, l2_policy(x.instr()), footprints);
 
   const bool writes = access.use != Use::Reads;
   Stream* stream = std::find_if(streams_.data(), streams_.data() + count_, [&](const Stream& known) {
@@ -173,10 +175,12 @@ void CommandCost::transfer(const Exec& x, const Part& part, Tally& tally, Work& 
 }
 
 void CommandCost::end(const Exec& x, const Site& site, const Part& part, Tally& tally, Work& work) const {
+  static const OpDef& nop = required_op("system.nop");
   work.cycles = static_cast<float>(part.issue_cycles);
   switch (x.pipe) {
     case PipeType::S:
-      work.cycles = static_cast<float>(site.timing->interval);
+      work.cycles =
+          &x.op() == &nop ? static_cast<float>(x.integer(0)) : static_cast<float>(site.timing->interval);
       for (const Stream& stream : streams())
         work.cycles += static_cast<float>(stream.space == MemorySpace::DDR ? part.scalar_gm_cycles
                                                                            : part.scalar_ub_cycles);

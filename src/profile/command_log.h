@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "ops/memory/l2_hints.h"
 #include "profile/sites.h"
 
 namespace pypto::profile {
@@ -44,6 +45,7 @@ struct Wait {
 struct Footprint {
   EntryKind kind = EntryKind::Footprint;
   bool writes = false;
+  L2Policy policy = L2Policy::Normal;
   uint16_t argument = 0;
   uint32_t rows = 1;
   int64_t start = 0;

@@ -1,5 +1,6 @@
 // What L2 holds, from one launch to the next. Whether a line is still there depends on how many other
-// bytes were used since it was: certainly below a fraction of the capacity, and never above it.
+// bytes were used since it was: certainly below a fraction of the capacity, and never above it. Lines that
+// a hint retains stay, and take their room from the others.
 #pragma once
 
 #include <map>
@@ -28,12 +29,16 @@ class L2Cache {
   // Periods are as long as it takes to use 1/128 of the capacity. Older ones than these have left.
   static constexpr uint32_t kPeriods = 1024;
 
+  static constexpr uint32_t kRetained = UINT32_MAX;  // as a stamp
+
   double touch_run(Stamps& stamps, int64_t first, int64_t last);
+  double touch_hinted(uint32_t& stamp, L2Policy policy);
   void begin_period();
 
   double capacity_;  // in lines
   double sure_;
   int64_t period_lines_;
+  int64_t retained_ = 0;
   uint32_t period_ = kPeriods;
   std::array<int64_t, kPeriods> lines_{};  // last used in each period
   std::array<float, kPeriods> miss_rates_{};

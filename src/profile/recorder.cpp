@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "machine/launch.h"
+#include "ops/sync/atomics.h"
 #include "profile/banks.h"
 #include "profile/command_cost.h"
 #include "profile/thread_model.h"
@@ -106,6 +107,7 @@ class Recorder::CoreRecorder {
 
   void synchronised(const Exec& x, const SyncEvent& event) {
     if (x.caller != nullptr) return;
+    if (event.family == Family::Atomic) return meet_at_element(x, event);
     Pipe& on = pipe(x);
     switch (event.action) {
       case Action::Acquire: return acquire(x, event);
@@ -277,6 +279,20 @@ class Recorder::CoreRecorder {
     return event.family == Family::Flag || event.family == Family::UnitFlag;
   }
 
+  // Tickets are drawn in another order on the device, so only an atomic that polls waits for earlier writes.
+  void meet_at_element(const Exec& x, const SyncEvent& event) {
+    std::vector<Progress>& writes = recorder_.atomic_writes_[event.channel];
+    if (event.action == Action::Release) {
+      const auto own = std::ranges::find(writes, id_, &Progress::core);
+      (own != writes.end() ? *own : writes.emplace_back()) = progress(PipeType::S);
+      return;
+    }
+    for (const Progress& write : is_waiting_atomic(x.op()) ? std::span(writes) : std::span<Progress>()) {
+      if (write.core != id_ && awaited_[write.core] < write.count) wait(x, write);
+      awaited_[write.core] = std::max(awaited_[write.core], write.count);
+    }
+  }
+
   void release(const Exec& x, const SyncEvent& event) {
     if (event.family == Family::Mutex) {
       // Whatever locks it next is issued after an unlock on S, which orders it already.
@@ -322,6 +338,7 @@ class Recorder::CoreRecorder {
   std::array<Pipe, kPipeCount> pipes_;
   std::array<Progress, kMutexCount> unlocks_{};
   Channels own_channels_;
+  std::unordered_map<int32_t, int64_t> awaited_;  // how far its atomics have waited for each core
 
   // Of the VF call that is running.
   const Step* body_steps_ = nullptr;
@@ -335,7 +352,10 @@ class Recorder::CoreRecorder {
 };
 
 Recorder::Recorder(const Sites& sites, int64_t log_memory)
-    : recording(sites, log_memory), register_model_(sites), repeats_(sites) {}
+    : recording(sites, log_memory),
+      register_model_(sites),
+      repeats_(sites),
+      has_scalar_atomics_(has_trait(sites.executable.module(), Trait::ScalarAtomic)) {}
 
 Recorder::~Recorder() = default;
 

@@ -34,7 +34,8 @@ class Recorder final : public CountingListener {
   Recorder(const Sites& sites, int64_t log_memory);
   ~Recorder() override;
 
-  bool is_thread_safe() const override { return true; }
+  // The order of scalar atomics decides who does what, and host threads must not show in the result.
+  bool is_thread_safe() const override { return !has_scalar_atomics_; }
   void launch_began(Launch& launch) override;
   void launch_ended(Launch& launch, bool completed) override;
   void block_began(Block& block) override;
@@ -59,6 +60,9 @@ class Recorder final : public CountingListener {
   Repeats repeats_;
   std::mutex mutex_;  // for `recording`'s totals, and for the channels between cores
   Channels between_cores_;
+  const bool has_scalar_atomics_;
+  // For each element, every core's latest atomic write.
+  std::unordered_map<uint64_t, std::vector<Progress>> atomic_writes_;
 };
 
 }  // namespace pypto::profile

@@ -56,14 +56,30 @@ struct Party {
   int64_t thread = -1;  // of a SIMT block
 };
 
+// A finding's code, with the kind that the vendor's sanitizer gives it, if that looks for it.
+struct FindingCode {
+  constexpr FindingCode(const char* name) : name(name) {}
+  constexpr FindingCode(std::string_view name, std::string_view kind = {}) : name(name), kind(kind) {}
+
+  bool operator==(const FindingCode&) const = default;
+
+  std::string_view name;
+  std::string_view kind;
+};
+
+constexpr FindingCode kGmOutOfBounds{"out-of-bounds", "GM_OUT_OF_BOUNDS"};
+constexpr FindingCode kTileOutOfBounds{"out-of-bounds", "TILE_OUT_OF_BOUNDS"};
+
 struct Finding {
   std::string code;
   Severity severity = Severity::Error;
   std::string message;
   std::string help;
   std::vector<Party> parties;
-  uint64_t count = 1;    // occurrences merged into this one
-  uint64_t variant = 0;  // tells apart findings of one code on the same lines
+  uint64_t count = 1;     // occurrences merged into this one
+  uint64_t variant = 0;   // tells apart findings of one code on the same lines
+  std::string_view kind;  // see `FindingCode`
+  int axis = -1;          // that a thread's index has left
 };
 
 // The kernel cannot go on.

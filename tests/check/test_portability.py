@@ -1,8 +1,10 @@
 """Legal kernels that some toolchains fail to build. The notes of single operations are tested with those."""
 
+import numpy as np
+
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from support.checking import ROW, Floats, Mat, findings_of, finds, tile, zeros
+from support.checking import ROW, Acc, Floats, Halves, Mat, findings_of, finds, operands, tile, zeros
 
 
 def run(body, dtype=pl.DT_FP32):
@@ -88,3 +90,17 @@ def test_a_fill_of_l1_under_auto_mutex(cured):
             pl.expands(tile(0, 0, [32, 32], pl.DT_FP16, Mat), 0.0)  # here
 
     kernel(zeros(1, 1))
+
+
+@finds("portability", "note", match="compact=0", notes=True)
+def test_a_read_that_rests_on_the_default_of_compact(cured):
+    @pl.jit
+    def kernel(a: Halves, out: Floats):
+        with pl.section_cube():
+            acc = tile(0, 0, [32, 32], pl.DT_FP32, Acc, 0 if cured else None)
+            left, right = operands(a, a)
+            pl.matmul(acc, left, right)
+            pl.set_validshape(acc, [5, 32])
+            pl.store(out, acc, [0, 0])  # here
+
+    kernel(zeros(32, 32, dtype=np.float16), zeros(5, 32))

@@ -15,8 +15,7 @@ import pypto_pro.language as pl
 from pypto_pro import _observers
 from pypto_pro._check import terminal
 from pypto_pro._check.codes import explanation
-from pypto_pro.runtime.sanitizer_replay import SanitizerReplayError
-from support.checking import ROW, Floats, findings_of, random, tile, zeros
+from support.checking import ROW, Floats, findings_of, random, zeros
 
 
 def copy_rows(x: Floats, out: Floats, times: pl.DT_INT32):
@@ -82,54 +81,6 @@ def test_the_sanitizer_warns_of_races_unless_a_block_collects_them():
     assert [finding.code for finding in findings_of(sanitized, random(1, 64), zeros(1, 64), 1)] == [
         "pipe-race"
     ]
-
-
-@pytest.mark.parametrize("offset", [8, 4000])
-def test_the_sanitizer_raises_for_stray_accesses(offset):
-    @pl.jit(sanitizer=True)
-    def kernel(x: Floats, offset: pl.DT_INT32):
-        with pl.section_vector():
-            pl.load(tile(0, 0), x, [0, offset])
-
-    kernel(random(1, 64), 0)
-    with pytest.raises(SanitizerReplayError, match="GM_OUT_OF_BOUNDS"):
-        kernel(random(1, 64), offset)
-
-
-def test_the_sanitizer_raises_for_a_view_larger_than_its_source():
-    @pl.jit(sanitizer=True)
-    def kernel(x: Floats):
-        with pl.section_vector():
-            pl.load(tile(0, 0), pl.make_tensor(x, [2, 64]), [0, 0])
-
-    with pytest.raises(SanitizerReplayError, match=r"GM_OUT_OF_BOUNDS: .*this view"):
-        kernel(random(1, 64))
-
-
-def test_the_sanitizer_tells_a_tile_from_a_tensor():
-    @pl.jit(sanitizer=True)
-    def kernel(offset: pl.DT_INT32):
-        with pl.section_vector():
-            pl.setval(tile(0, 0), offset, 1.0)
-
-    kernel(63)
-    for offset in (64, 1 << 20):  # outside the tile, and outside UB
-        with pytest.raises(SanitizerReplayError, match=r"^TILE_OUT_OF_BOUNDS"):
-            kernel(offset)
-
-
-@pytest.mark.parametrize(("locks", "kind"), [(1, "UNPAIRED_MUTEX_LOCK"), (0, "MUTEX_UNLOCK_BEFORE_LOCK")])
-def test_the_sanitizer_tells_which_half_of_a_mutex_is_missing(locks, kind):
-    @pl.jit(sanitizer=True)
-    def kernel(locks: pl.DT_INT32):
-        with pl.section_vector():
-            if locks:
-                pl.system.mutex_lock(pipe=pl.PipeType.V, mutex_id=3)
-            else:
-                pl.system.mutex_unlock(pipe=pl.PipeType.V, mutex_id=3)
-
-    with pytest.raises(SanitizerReplayError, match=f"^{kind}"):
-        kernel(locks)
 
 
 def test_a_long_launch_shows_a_bar(monkeypatch):

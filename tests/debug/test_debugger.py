@@ -229,3 +229,11 @@ def test_a_bad_command_is_explained_and_the_debugger_goes_on(stopped, command, m
     answer = stopped(command)
     assert answer.startswith("*** ") and message in answer
     assert stopped("p first + 1") == "1"
+
+
+def test_arrays_windows_and_listed_tensors():
+    script = SCRIPTS / "tables.py"
+    with debugging("-c", f"until {line(script, 'x[0, 0] =')}", script) as ask:
+        ask.read()
+        assert ask("p squares, old") == "([0, 1, 4], 10)"
+        assert ask("p window.tolist()") == "[[110, 11], [14, 15]]"

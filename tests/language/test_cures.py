@@ -75,7 +75,6 @@ def test_in_a_vector_function(tmp_path, classes, expression, cure):
     ("classes", "statement", "cure"),
     [
         (NOT_CONSTANT, "v = math.exp(t[0, 0])", "use pl.simt.exp"),
-        (NOT_CONSTANT, "v = abs(t[0, 0])", "use pl.simt.abs"),
         (NOT_CONSTANT, "v = int(t[0, 0])", "pl.simt.cast"),
         (NOT_CONSTANT, "v = len(t)", "t.shape[0]"),
         (WRONG_INDEX, "v = t[0, pl.simt.thread_idx()]", ".x, .y, .z"),

@@ -122,6 +122,7 @@ def test_dump_of_an_accumulator_fills_its_workspace(capsys):
             pl.move(left, mat)
             pl.move(right, mat)
             pl.matmul(acc, left, right)
+            pl.dump_data(acc, [0, 0], [1, 1])
             pl.dump_data(acc, [17, 18], [1, 1], workspace=workspace)
 
     a = np.random.default_rng(0).integers(-3, 4, (32, 32)).astype(np.float16)

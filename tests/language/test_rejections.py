@@ -30,7 +30,7 @@ CASES = {
         "assert n", "raise ValueError", "del n", "import os", "global g", "v: int", "def f(): pass", "class C: pass",
         "try: pass  # refused\nfinally: pass", "match n:  # refused\n    case 1: pass", "with open('f'): pass",
         "v = n**2", "v = n @ n", "v = f'{n}'", "v = [n for _ in range(2)]", "v = lambda: n", "v = (w := n)",
-        "v = int(x)", "v = abs(n)", "v = real.dtype", "v = ptr - 1", "v = ptr * 2", "v = pl.DT_FP16 < pl.DT_FP32",
+        "v = int(x)", "v = real.dtype", "v = ptr - 1", "v = ptr * 2", "v = pl.DT_FP16 < pl.DT_FP32",
         "a = pl.struct_array(2, 'S', v=0); v = len(a)", "a = pl.struct_array(2, 'S', v=0); v = a[0:1]", "v = group.last()",
     ],
     (S, newer.NotSupported): [
@@ -71,7 +71,7 @@ CASES = {
         "t = pl.TileType(shape=[n, 8], dtype=pl.DT_FP32)", "t = pl.make_tile(pl.TileType([1, 8], pl.DT_FP32), addr=n)",
         "size = 8\nfor i in pl.range(2): size = 16\nt = pl.TileType(shape=[1, size], dtype=pl.DT_FP32)",
         "s = pl.struct('S', v=8); t = pl.TileType(shape=[1, s.v], dtype=pl.DT_FP32)", "v = pl.astype(n, 3)",
-        "v = silent(n)", "v = registers(tile)", "v = wants_float(n)", "v = wants_rows(real)",
+        "v = silent(n); w = v", "out[0] = registers(tile)", "v = wants_float(n)", "v = wants_rows(real)",
     ],
     (T, ValueError): [
         "a, b = n", "a, b = 1, 2, 3", "s = pl.struct('S', v=1); s.w = 1", "v = real.shape[2]", "v = real[0, 0, 0]", "v = one(n, n)",

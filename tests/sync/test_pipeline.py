@@ -142,6 +142,13 @@ def test_the_inserted_events_leave_no_race(preload, layout):
     assert [finding for finding in report.findings if finding.severity != "note"] == []
 
 
+@pytest.mark.parametrize("preload", [2, 3])
+def test_a_group_with_fewer_slots_than_the_preload_is_noted(preload):
+    with pypto_pro.checking(notes=True) as report:
+        check_two_products(two_products(PipelineConfig(preload)), 3, 3, 1)
+    assert sum("`biased` has 2 slots" in finding.message for finding in report.findings) == (preload == 3)
+
+
 def test_without_a_configuration_stages_are_plain_helpers():
     kernel = two_products(None)
     kernel(

@@ -143,6 +143,9 @@ def test_fused_operations_round_once(name):
 def test_truncate(name):
     (a,) = samples(name, 1)
     modes = {"TRUNC": np.trunc, "RINT": np.rint, "FLOOR": np.floor, "CEIL": np.ceil}
+    modes["ROUND"] = lambda x: np.copysign(np.floor(np.abs(x.astype(float)) + 0.5), x.astype(float)).astype(
+        x.dtype
+    )
     cases = {
         f"r = vf.truncate(a, m, round_mode=VFRoundMode.CAST_{mode})": rule(a) for mode, rule in modes.items()
     }

@@ -25,6 +25,7 @@ def findings(statement, m=None):
         ("vf.muls(c, 1e6, m)", "portability", "note", "outside the range of DT_FP16"),
         ("vf.full(2e-8)", "portability", "note", "six decimal places"),
         ("vf.arange(0, dtype=DT_INT64)", "portability", "note", "64-bit lanes"),
+        ("vf.truncate(c, m)", "portability", "note", "to nearest in the latest"),
         ("vf.move_acc(a, b, m)", "portability", "note", "latest toolchain"),
     ],
 )

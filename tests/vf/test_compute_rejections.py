@@ -20,7 +20,7 @@ TYPES = ["FP32", "FP16", "INT32"]
         ("vf.reduce_max(a, m, merge_mode=MergeMode.MERGING)", InvalidArgument, "MERGING"),
         ("vf.mul(a, a, m, mode=MergeMode.MERGING)", InvalidArgument, "MERGING"),
         ("vf.move(a, m, mode=MergeMode.ZEROING)", InvalidArgument, "ZEROING"),
-        ("vf.truncate(a, m, round_mode=VFRoundMode.CAST_ROUND)", InvalidArgument, "CAST_ROUND"),
+        ("vf.truncate(a, m, round_mode=VFRoundMode.CAST_ODD)", InvalidArgument, "CAST_ODD"),
         ("vf.exp_sub(b, b, m, layout=CastLayout.TWO)", InvalidArgument, "CastLayout.TWO"),
         ("vf.muls_cast(a, 2, m, dtype=DT_BF16)", InvalidType, "gives DT_FP16 here"),
         ("vf.and_(a, m, m)", InvalidType, "not one of each"),

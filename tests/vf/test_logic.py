@@ -22,6 +22,7 @@ def test_bitwise_operations_and_copies_keep_every_bit(name):
         cases |= {
             "r = vf.select(a, b, m)": blended(M, a, b),
             "r = vf.move(c); r = vf.move(a, m)": blended(M, a, c),
+            "r = vf.move_merg(c, a, m)": blended(M, a, c),
             "r = vf.move_acc(c, a, m); s = vf.move(c)": (blended(M, a, c), c),
         }
         if name != "BF16":

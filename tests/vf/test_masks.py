@@ -150,3 +150,26 @@ def test_the_offset_of_a_register_s_bits_is_limited():
 
     with support.rejected(RuntimeError, match="0..15"):
         run(body, "FP16")
+
+
+def test_is_reg_makes_a_new_name_a_mask():
+    @pl.vector_function
+    def body(src, out, n):
+        mask = vf.load_align(src, 32, is_reg=False)
+        vf.store_align(out, mask)
+
+    assert_written(run(body, "UINT8"), (0, [SOURCE[32:64]]))
+
+
+@pytest.mark.parametrize(
+    "options", [{"dist": pl.LoadDist.DINTLV_B8}, {"data_copy_mode": pl.DataCopyMode.DATA_BLOCK_COPY}]
+)
+def test_a_mask_is_loaded_whole(options):
+    dist, mode = options.get("dist"), options.get("data_copy_mode")
+
+    @pl.vector_function
+    def body(src, out, n):
+        vf.store_align(out, vf.load_align(src, 0, is_reg=False, dist=dist, data_copy_mode=mode))  # refused
+
+    with support.rejected(ValueError):
+        run(body, "UINT8")

@@ -32,9 +32,9 @@ def _identity(finding: Finding, variant: int) -> Hashable:
 
 
 class Checker(Observer):
-    def __init__(self, *, notes: bool = False, numerics: bool = False) -> None:
+    def __init__(self, *, notes: bool = False, numerics: bool = False, sanitizer: bool = False) -> None:
         self.report = Report()
-        self._options = (notes, numerics)
+        self._options = (notes, numerics, sanitizer)
         self._positions: dict[Hashable, int] = {}
         self._silenced: set[Hashable] = set()
         self._lock = threading.Lock()

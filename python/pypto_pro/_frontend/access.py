@@ -269,7 +269,7 @@ def store_subscript(context: Context, container: Any, index: Any, value: Any) ->
         hint = (
             "assign its fields one by one"
             if isinstance(container, RecordArray)
-            else "for an array that can change, use a list field of a pl.struct"
+            else "for an array that can change, use pl.array"
         )
         context.reject(
             ParserTypeError, InvalidType, f"an element of {describe(container)} cannot be assigned to", hint

@@ -10,7 +10,7 @@ from typing import Any
 
 from pypto_pro import _annotations, _core
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, NotSupported
-from pypto_pro._frontend import access, helpers, records, simt, stages
+from pypto_pro._frontend import access, aicpu, helpers, records, simt, stages
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.guards import is_library
 from pypto_pro._frontend.lowering import TileType, lift
@@ -167,6 +167,11 @@ def _extreme(context: Context, builtin: Callable[..., Any], args: list[Any], key
 
 
 def _call_operation(context: Context, node: ast.Call, operation: Operation) -> Any:
+    aicpu.check_operation(context, operation)
+    if operation.form is Form.ARRAY:
+        assigned = context.assignment
+        name = assigned[1] if assigned and assigned[0] is node else None
+        return records.make_array(context, name, *_arguments(context, node))
     if operation.updates_element and node.args and isinstance(node.args[0], ast.Subscript):
         location = simt.atomic_location(context, node.args[0])
         args, keywords = _arguments(context, node, skip=1)
@@ -247,6 +252,8 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
         not is_constant or (len(args) == 2 and all(map(is_number, args)))
     ):
         return _extreme(context, callee, args, keywords)
+    if callee is abs and len(args) == 1 and not keywords and has_kind(args[0], Kind.SCALAR):
+        return context.emit("scalar_abs", args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], (tuple, list)):
         return len(args[0])
     if hasattr(callee, "tilingkey_schema"):

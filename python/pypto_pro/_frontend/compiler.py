@@ -42,6 +42,7 @@ class Variant:
     """Of the pipelined loops, if the kernel has `pipeline=`."""
     block: simt.Block | None = None
     """Set if the body is the code of one thread."""
+    on_aicpu: bool = False
 
 
 def _evaluate(code: CodeType, /, **values: Any) -> Any:
@@ -193,6 +194,8 @@ class _Compiler(Context):
         return trial.sections
 
     def programs(self, variant: Variant) -> None:
+        if variant.on_aicpu:
+            self.on_aicpu, self.sections = True, {"vector"}
         # Code outside sections may only make sense on the Cube side, which is fine in a kernel
         # that turns out to have no Vector side.
         try:

@@ -124,11 +124,14 @@ class Context(abc.ABC):
         self.left_section_early = False
         """Whether a section ends in `return`, `break` or `continue`, which hides later text from this side."""
         self.is_pipelined = False
+        self.on_aicpu = False
         self.domain = Domain.KERNEL
         self.reachable = True
         self.frame = Frame(kernel, ChainMap(), None, 0, ())
         self.node: Node = kernel.definition
         self.targets = Targets(None, [], [])
+        self.assignment: tuple[ast.expr, str] | None = None
+        """The expression that was last evaluated for a plain name, and that name."""
         self.recorder = Recorder()
         self.joins_temporaries = False
         """For the debugger, which shows names that nothing reads any more."""

@@ -13,7 +13,7 @@ from typing import Any
 from pypto_pro._annotations import Ptr, Tensor, Tile
 from pypto_pro._dtypes import DataType
 from pypto_pro._errors import InvalidArgument, InvalidOperation, InvalidType, InvalidVal, NotSupported
-from pypto_pro._frontend import joins, limits, names
+from pypto_pro._frontend import aicpu, joins, limits, names
 from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Frame
 from pypto_pro._frontend.guards import is_library
 from pypto_pro._frontend.source import Capture
@@ -23,6 +23,7 @@ from pypto_pro._frontend.values import (
     Items,
     Keywords,
     Kind,
+    LocalArray,
     Record,
     RecordArray,
     Value,
@@ -250,6 +251,8 @@ def call_helper(context: Context, function: FunctionType, args: list[Any], keywo
 @contextlib.contextmanager
 def body(context: Context, name: str, max_threads: int | None) -> Iterator[None]:
     """Builds a VF function or, with `max_threads`, a SIMT one."""
+    if context.on_aicpu:
+        aicpu.refuse(context, f"the vector function `{name}`")
     context.locate()
     guard, context.builder.guard = context.builder.guard, None
     context.builder.begin_body(name, max_threads)
@@ -268,6 +271,13 @@ def pass_into_body(context: Context, value: Any) -> Any:
         if value in context.none_flags:
             context.none_flags[passed] = context.builder.pass_argument(context.none_flags[value])
         return passed
+    if isinstance(value, LocalArray):
+        context.reject(
+            ParserSyntaxError,
+            NotSupported,
+            f"a pl.array cannot be passed to {context.domain.value}",
+            "pass the elements that it needs, or a tile",
+        )
     if isinstance(value, (Record, RecordArray, ArrayField)):
         return replace(value, value=context.builder.pass_argument(value.value))
     if isinstance(value, Items) and value.is_run_time:

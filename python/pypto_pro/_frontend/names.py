@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from pypto_pro._errors import InvalidOperation, NameNotFound
+from pypto_pro._errors import InvalidOperation, InvalidType, NameNotFound
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.limits import FinalError
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.surroundings import Released
 from pypto_pro._frontend.syntax import targets_of
 from pypto_pro._frontend.values import (
+    NO_RESULT,
     NOTHING,
     Unusable,
     Value,
@@ -33,6 +34,7 @@ from pypto_pro._rejections import ParserTypeError, UndefinedVariableError, sugge
 _BUILTIN_NAMES = """len min max abs sum round int float bool list tuple range isinstance type
     pow divmod str dict any all sorted reversed zip enumerate getattr hasattr"""
 BUILTINS = {name: getattr(builtins, name) for name in _BUILTIN_NAMES.split()}
+NO_RESULT_HINT = "operations write their first argument, and vector functions their tiles"
 
 
 def _by_spelling(name: str) -> Any:
@@ -147,6 +149,8 @@ def look_up(context: Context, name: str) -> Any:
 
 
 def usable(context: Context, value: Any, what: str) -> Any:
+    if value is NO_RESULT:
+        context.reject(ParserTypeError, InvalidType, f"{what} has no value: {value.reason}", NO_RESULT_HINT)
     if isinstance(value, Unusable):
         newer = NameNotFound if context.domain is Domain.THREADS else InvalidOperation
         context.reject(

@@ -246,7 +246,7 @@ def _contains(context: Context, value: Any, container: ast.expr) -> Any:
 
 
 def _identical(context: Context, left: Any, right: Any) -> Any:
-    if has_kind(left, Kind.POINTER) and right is None:
+    if (has_kind(left, Kind.POINTER) or (context.on_aicpu and has_kind(left, Kind.TENSOR))) and right is None:
         return _combine(context, False, context.none_flag(left), context.emit("pointer.is_null", left))
     if is_run_time(context.none_flag(left)) and right is None:
         context.note_portability("a comparison with a scalar that may be None")

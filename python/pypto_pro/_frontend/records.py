@@ -1,15 +1,24 @@
-"""Structs, struct arrays and named tuples."""
+"""Structs, arrays and named tuples."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported, OutOfRange
+from pypto_pro._dtypes import DataType, is_storage_only
+from pypto_pro._errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+)
 from pypto_pro._frontend.context import Context, Domain
 from pypto_pro._frontend.values import (
     ArrayField,
     Items,
+    LocalArray,
     Record,
     RecordArray,
     constant_of,
@@ -103,6 +112,37 @@ def make_struct_array(context: Context, args: list[Any], fields: dict[str, Any])
         for name, initial in fields.items():
             write_field(context, record, name, initial)
     return array
+
+
+def make_array(context: Context, name: str | None, args: list[Any], keywords: dict[str, Any]) -> LocalArray:
+    """`name` is the one that the call is assigned to."""
+    context.require_kernel_code("pl.array")
+    if len(args) != 1 or keywords.keys() != {"dtype"}:
+        context.reject(ParserSyntaxError, InvalidArgument, "write pl.array(size, dtype=...)")
+    length, dtype = constant_of(args[0]), keywords["dtype"]
+    if type(length) is not int or length < 1:
+        context.reject(
+            ParserSyntaxError,
+            InvalidVal if type(length) is int else InvalidType,
+            f"the size of a pl.array must be a positive compile-time integer, not {describe(length)}",
+        )
+    if not isinstance(dtype, DataType) or is_storage_only(dtype):
+        context.reject(
+            ParserSyntaxError, InvalidType, f"a pl.array needs the dtype of a scalar, not {describe(dtype)}"
+        )
+    if name is None:
+        context.reject(
+            ParserSyntaxError,
+            InvalidOperation,
+            "the result of pl.array must be assigned to a name",
+            "write `name = pl.array(size, dtype=...)`",
+        )
+    field = Field(name, dtype, length, 0)
+    if length * field.width > _MAX_BYTES:
+        context.unsupported(f"this array is larger than the limit of {_MAX_BYTES} bytes")
+    storage = context.emit("array.new", length * field.width)
+    context.builder.set_name(storage, name)
+    return LocalArray(storage, field)
 
 
 def _field(context: Context, record: Record, name: str, older: Any) -> Field:

@@ -9,10 +9,10 @@ from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal, NotSupported
-from pypto_pro._frontend import access, joins, names, operators, records, registers
+from pypto_pro._frontend import access, aicpu, joins, names, operators, records, registers
 from pypto_pro._frontend.context import RESULT, Context, Domain, Edge, Guess, Loop
 from pypto_pro._frontend.syntax import global_names
-from pypto_pro._frontend.values import NOTHING, describe, plain
+from pypto_pro._frontend.values import NO_RESULT, NOTHING, describe, plain
 from pypto_pro._operations import Form
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError
 
@@ -29,13 +29,15 @@ def _require_settled_names(context: Context, node: ast.expr) -> None:
 def _result(context: Context, node: ast.expr, targets: Sequence[ast.expr] = ()) -> Any:
     """Evaluates the right side of an assignment. A `vf` operation writes its targets in place."""
     is_in_place = context.domain is Domain.REGISTERS and isinstance(node, ast.Call)
+    name = targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+    if name is not None:
+        context.assignment = node, name
     value = registers.evaluate_into(context, node, targets) if is_in_place else context.evaluate(node)
+    if value is NOTHING and name is not None:
+        return NO_RESULT
     if value is NOTHING:
         context.reject(
-            ParserTypeError,
-            InvalidType,
-            "this call has no result to assign",
-            "operations write their first argument, and vector functions their tiles",
+            ParserTypeError, InvalidType, "this call has no result to assign", names.NO_RESULT_HINT
         )
     if isinstance(value, set) or value is ... or isinstance(node, (ast.Dict, ast.DictComp)):
         context.reject(
@@ -266,7 +268,9 @@ def leave_trip(context: Context, node: ast.Break | ast.Continue) -> None:
 def leave_function(context: Context, node: ast.Return) -> None:
     frame = context.frame
     value = NOTHING if node.value is None else context.evaluate(node.value)
-    if not frame.may_return_value and value is not NOTHING and value is not None:
+    if context.on_aicpu and frame.caller is None:
+        aicpu.return_status(context, value)
+    elif not frame.may_return_value and value is not NOTHING and value is not None:
         context.reject(
             ParserSyntaxError,
             NotSupported,
@@ -283,6 +287,8 @@ def leave_function(context: Context, node: ast.Return) -> None:
 
 
 def section(context: Context, node: ast.With) -> None:
+    if context.on_aicpu:
+        aicpu.refuse(context, "`with`")
     call = node.items[0].context_expr
     opened = operators.operation_called(context, call)
     side = opened.side if opened else None

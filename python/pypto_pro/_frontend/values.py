@@ -93,11 +93,18 @@ class ArrayField:
     field: Field
 
 
+class LocalArray(ArrayField):
+    """Made by `pl.array`."""
+
+
 @dataclass(frozen=True)
 class Unusable:
     """A name, or a tuple's element, whose values on different paths cannot be joined. Only reading it is an error."""
 
     reason: str
+
+
+NO_RESULT = Unusable("it was assigned a call that has no result")
 
 
 @dataclass(eq=False)
@@ -280,6 +287,7 @@ def describe(value: Any) -> str:
         Record: "a struct",
         RecordArray: "a struct array",
         ArrayField: "an array field",
+        LocalArray: "an array",
         Keywords: "a ** parameter",
     }
     if type(value) in nouns:

@@ -17,6 +17,7 @@ from torch.utils import backend_registration
 from pypto_pro import _core
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu.memory import Allocation
+from pypto_pro.runtime._tensor_lists import device_storages
 
 _C: Any = torch._C
 CPU = torch.device("cpu")
@@ -152,6 +153,8 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
     relabelled.memory = getattr(storage, "memory", storage)
     if device != CPU and not hasattr(storage, "owner"):
         relabelled.allocation = Allocation(storage.nbytes())
+    if device != CPU:
+        device_storages.add(relabelled)
     return relabelled  # type: ignore[no-any-return]
 
 

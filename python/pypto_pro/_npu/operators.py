@@ -11,6 +11,7 @@ import torch
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu import backend, formats, generator, recording, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
+from pypto_pro.runtime import _failures
 from pypto_pro.runtime._streams import selected
 
 # Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
@@ -136,8 +137,11 @@ class _HostKernel:
             if isinstance(host_args[position], (int, float, complex)):
                 host_args[position] = _number_as_tensor(host_args[position], host_args)
         run = self.run
+        if self.name == "_local_scalar_dense" or self._is_blocking_copy(operands, args, kwargs):
+            _failures.raise_pending()
         if selected.capture is not None and recording.is_recorded(self.name):
-            self._refuse_blocking_copy(operands, args, kwargs)
+            if self._is_blocking_copy(operands, args, kwargs):
+                raise recording.refuse_waiting("to" if self.name == "_to_copy" else self.name)
             run = functools.partial(recording.record, self.operator, run)
             if self.name != "copy_":  # a number in a CPU tensor is passed by value
                 host_args = [
@@ -169,13 +173,11 @@ class _HostKernel:
             operands.device = None
         kwargs.pop("non_blocking", None)
 
-    def _refuse_blocking_copy(
-        self, operands: _Operands, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> None:
-        if self.name == "_to_copy" and operands.device is None and not kwargs.get("non_blocking"):
-            raise recording.refuse_waiting("to")
-        if self.name == "copy_" and args[0].is_cpu and not any(args[2:]):
-            raise recording.refuse_waiting("copy_")
+    def _is_blocking_copy(self, operands: _Operands, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether the host waits for values from the device."""
+        if self.name == "_to_copy":
+            return operands.device is None and not kwargs.get("non_blocking")
+        return self.name == "copy_" and args[0].is_cpu and not any(args[2:])
 
     def _write(
         self, run: Callable[..., Any], operands: _Operands, args: list[Any], kwargs: dict[str, Any]

@@ -12,7 +12,9 @@ from pypto_pro._functions import inline as inline
 from pypto_pro._functions import vector_function as vector_function
 from pypto_pro.language import parser as parser
 from pypto_pro.language.typing import *  # noqa: F403
+from pypto_pro.runtime import SkCap as SkCap
 from pypto_pro.runtime import jit as jit
+from pypto_pro.runtime import make_list_tensor_desc as make_list_tensor_desc
 from pypto_pro.runtime import pipeline as pipeline
 
 Input = _annotations.Direction.Input

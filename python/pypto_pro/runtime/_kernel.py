@@ -23,6 +23,7 @@ from pypto_pro._locking import cached_property
 from pypto_pro._rejections import Refusal
 from pypto_pro.runtime import _launch, _limits, _signature, sanitizer_replay
 from pypto_pro.runtime._arguments import Parameter
+from pypto_pro.runtime._sk_cap import SkCap
 from pypto_pro.runtime._streams import selected, submit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.tilingkey import TilingKeySchema
@@ -43,6 +44,12 @@ class Options:
     sanitizer: bool = False
     mode: str | None = None
     max_threads: int | None = None
+    sk_cap: SkCap | None = None
+    schedmode: int | None = None
+
+    @property
+    def on_aicpu(self) -> bool:
+        return self.mode == "aicpu_kernel"
 
 
 def _check_arch(arch: str | None) -> None:
@@ -109,7 +116,7 @@ class Kernel:
 
     @cached_property
     def _parameters(self) -> list[Parameter]:
-        return _signature.parameters_of(self._capture)
+        return _signature.parameters_of(self._capture, takes_tiling=not self._options.on_aicpu)
 
     @cached_property
     def _bind_tensors(self) -> Callable[[tuple[Any, ...]], _core.Arguments]:
@@ -193,6 +200,7 @@ class Kernel:
             bool(self._options.auto_mutex),
             preloads,
             block,
+            self._options.on_aicpu,
         )
         executable, dependencies = compile_variant(variant)
         for hook in compile_hooks:

@@ -10,6 +10,7 @@ from typing import Any
 from pypto_pro import _core, _observers
 from pypto_pro._findings import KernelFault, finding_from_core
 from pypto_pro._text import printable
+from pypto_pro.runtime import _failures
 
 _warned: dict[Any, Any] = {}
 
@@ -36,6 +37,9 @@ def _deliver(outcome: tuple[bytes, list[Any], Any]) -> None:
     if printed:
         _print(printed)
     for finding in map(finding_from_core, found):
+        if finding.severity == "error":
+            _failures.defer(finding)
+            continue
         place = finding.locations[0]
         registry = _warned.setdefault(place.file, {})
         warnings.warn_explicit(

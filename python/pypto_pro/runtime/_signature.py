@@ -28,7 +28,7 @@ def is_kernel(capture: Capture) -> bool:
     return found
 
 
-def parameters_of(capture: Capture) -> list[Parameter]:
+def parameters_of(capture: Capture, *, takes_tiling: bool) -> list[Parameter]:
     def refuse(
         node: ast.arg | ast.expr, older: type[Refusal], newer: type[Exception], message: str, hint: str
     ) -> NoReturn:
@@ -75,6 +75,14 @@ def parameters_of(capture: Capture) -> list[Parameter]:
                 InvalidType,
                 f"the kernel parameter `{node.arg}` {mistake}",
                 str(problem),
+            )
+        if parameters[-1].layout is not None and not takes_tiling:
+            refuse(
+                node,
+                ParserSyntaxError,
+                NotSupported,
+                f"a kernel for the AI CPU cannot have the tiling parameter `{node.arg}`",
+                "pass its fields as scalars",
             )
         if parameters[-1].layout is not None and node is not nodes[-1]:
             refuse(

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pypto_pro._errors import InvalidVal
+from pypto_pro.runtime import _failures
 
 Task = Callable[[], object]
 
@@ -29,7 +30,7 @@ class Event:
         pass
 
     def synchronize(self) -> None:
-        pass
+        _failures.raise_pending()
 
     def query(self) -> bool:
         return True
@@ -59,7 +60,7 @@ class Stream:
         return torch.device("npu", self.device_index)
 
     def synchronize(self) -> None:
-        pass
+        _failures.raise_pending()
 
     def query(self) -> bool:
         return True

@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+import enum
 import os
 from dataclasses import dataclass
 
-__all__ = ["PlatformInfo", "get_platform_info"]
+__all__ = ["NpuArch", "PlatformInfo", "get_platform_info"]
 
 _CORE_COUNTS = ("28", "32")
+
+
+class NpuArch(enum.IntEnum):
+    """The generations of the chip. Kernels here run on `DAV_3510`."""
+
+    DAV_1001 = 1001
+    DAV_2201 = 2201
+    DAV_3003 = 3003
+    DAV_3113 = 3113
+    DAV_3510 = 3510
+
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pypto_pro import _core, _observers
@@ -11,31 +12,46 @@ from pypto_pro._check.checker import Checker
 from pypto_pro._findings import Finding, KernelFault
 from pypto_pro.runtime import _launch
 
-__all__ = ["SanitizerReplayError"]
+__all__ = ["SanitizerFinding", "SanitizerReplayError"]
 
 
-def _kind(finding: Finding) -> str | None:
-    """The name that the vendor's sanitizer has for the error, if it looks for it.
+class SanitizerFinding(Finding):
+    """A finding that has a `kind`, with the vendor's names for its other fields."""
 
-    Its names are finer than our codes, so the wording decides; tests/check/test_reports.py pins each phrase.
-    """
-    if finding.severity != "error" and not finding.message.startswith("this view has"):
-        return None
-    if finding.code == "out-of-bounds":
-        return "GM_OUT_OF_BOUNDS" if "tensor `" in finding.message else "TILE_OUT_OF_BOUNDS"
-    if finding.code == "unpaired-mutex":
-        return "MUTEX_UNLOCK_BEFORE_LOCK" if "without a lock" in finding.message else "UNPAIRED_MUTEX_LOCK"
-    return None
+    @property
+    def hint(self) -> str:
+        return self.help
+
+    @property
+    def location(self) -> str:
+        """As `file:line`."""
+        return str(self.locations[0])
+
+    @property
+    def hits(self) -> int:
+        return self.count
 
 
 class SanitizerReplayError(KernelFault):
-    """A launch with `sanitizer=True` made a stray access or misused a mutex."""
+    """A launch with `sanitizer=True` made a stray access, or misused a mutex, a flag or a phase."""
 
     def __str__(self) -> str:
-        return "\n".join(f"{_kind(finding)}: {finding}" for finding in self.findings)
+        return "\n".join(f"{finding.kind}: {finding}" for finding in self.findings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SanitizerReplayError, (self.findings,)
+
+
+def _merged(findings: Iterable[Finding]) -> list[SanitizerFinding]:
+    """One for each kind, line and axis."""
+    merged: dict[tuple[Any, ...], SanitizerFinding] = {}
+    for finding in findings:
+        key = finding.kind, str(finding.locations[0]), finding.axis
+        if known := merged.get(key):
+            merged[key] = dataclasses.replace(known, count=known.count + finding.count)
+        else:
+            merged[key] = SanitizerFinding(**vars(finding))
+    return list(merged.values())
 
 
 def run(
@@ -44,15 +60,15 @@ def run(
     """Raises for the errors that the vendor's sanitizer knows. The rest only warn, so that what runs there runs here."""
     if any(isinstance(observer, Checker) for observer in _observers.active):
         return _launch.run(name, executable, blocks, given, converted)
-    checker = Checker()
+    checker = Checker(sanitizer=True)
     try:
         _launch.run(name, executable, blocks, given, converted, checker)
-    except KernelFault as fault:
-        if not any(map(_kind, fault.findings)):
+    except KernelFault:
+        if not any(finding.kind for finding in checker.report.findings):
             raise
     for finding in checker.report.findings:
-        if _kind(finding) is None:
+        if not finding.kind:
             place = finding.locations[0]
             warnings.warn_explicit(str(finding), RuntimeWarning, place.file, place.line)
-    if errors := list(filter(_kind, checker.report.findings)):
+    if errors := _merged(finding for finding in checker.report.findings if finding.kind):
         raise SanitizerReplayError(errors)

@@ -36,6 +36,17 @@ Write* write_of(Exec& x, size_t arg) {
   return write.address == address ? &write : nullptr;
 }
 
+// The latest toolchain's default is `compact=1`, under which the valid shape gives the pitch.
+void note_default_pitch(const Exec& x, size_t arg, const Strips& strips) {
+  if (x.pipe != PipeType::FIX || x.module().tiles[x.tile(arg).declaration].states_compact ||
+      whole_boxes(valid(x, arg).lines) == strips.pitch)
+    return;
+  x.report(Severity::Note, "portability",
+           {"the latest toolchain packs ", x.name_of(arg),
+            " by its valid shape, and would read it scrambled here"},
+           {"write compact=0 in its TileType"});
+}
+
 }  // namespace
 
 void note_written(Exec& x, size_t arg, const Strips& strips) {
@@ -51,7 +62,8 @@ void note_written(Exec& x, size_t arg, const Strips& strips) {
 void check_pitch(Exec& x, size_t arg, const Strips& strips) {
   const Write* write = write_of(x, arg);
   // The first strip lies in the same place under every pitch.
-  if (write == nullptr || write->pitch == strips.pitch || strips.first_strip + strips.count <= 1) return;
+  if (write == nullptr || strips.first_strip + strips.count <= 1) return;
+  if (write->pitch == strips.pitch) return note_default_pitch(x, arg, strips);
   const char* lines = x.type(arg).layout == TensorLayout::ZN ? " columns" : " rows";
   x.listener->found(
       {"pitch-mismatch",
@@ -59,7 +71,7 @@ void check_pitch(Exec& x, size_t arg, const Strips& strips) {
        cat({x.name_of(arg), " is read as strips of ", strips.pitch, lines, ", but was written as strips of ",
             write->pitch, ", so its values are scrambled"}),
        "for a tail, declare the Left, Right and Acc tiles with compact=1, and set their valid shapes before "
-       "the move and before Acc is read",
+       "the move and before Acc is read; only the latest toolchain has that as its default",
        {{x.instr().location, cat({"read here, ", x.who()})}, {write->location, "written here"}}});
 }
 

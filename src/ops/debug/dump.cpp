@@ -10,7 +10,7 @@
 namespace pypto {
 namespace {
 
-enum : uint8_t { kData, kOffsets, kShapes, kWorkspace, kLoc, kFlag };
+enum : uint8_t { kData, kOffsets, kShapes, kWorkspace, kLoc, kFlag, kLogicalOrder };
 
 constexpr int64_t kMaxElements = int64_t{1} << 22;
 constexpr size_t kPrintedRank = 5;
@@ -44,9 +44,9 @@ void bind_dump(Call& call) {
     if (!is_accumulator) call.require_space(kData, MemorySpace::Vec);
     call.require_side(is_accumulator ? Side::Cube : Side::Vector);
   }
-  if (call.has(kWorkspace) != is_accumulator || (is_accumulator && call.dtype(kWorkspace) != type.dtype)) {
+  if (call.has(kWorkspace) && (!is_accumulator || call.dtype(kWorkspace) != type.dtype)) {
     reject(Older::Syntax, Newer::InvalidArgument,
-           {"'workspace', a Tensor of the tile's dtype, is needed for an Acc tile and for nothing else"});
+           {"'workspace', a Tensor of the tile's dtype, is only for an Acc tile"});
   }
   check_window(call);
   // It takes no lock, which would order other commands.
@@ -83,6 +83,22 @@ std::string without_blanks(std::string text) {
   return text;
 }
 
+int64_t stored_index(const Exec& x, std::span<const int64_t> at) {
+  const Tensor& tensor = x.tensor(kData);
+  int64_t flat = 0;
+  if (x.type(kData).layout != TensorLayout::NZ || at.size() < 2 || x.value(kLogicalOrder).integer == 0) {
+    for (size_t axis = 0; axis < at.size(); ++axis)
+      flat = far_add(flat, far_mul(at[axis], tensor.stride[axis]));
+    return flat;
+  }
+  const size_t rows = at.size() - 2;
+  const int64_t strip = kBlockBytes * 8 / bits(x.dtype(kData));
+  for (size_t axis = 0; axis < rows; ++axis) flat = far_add(far_mul(flat, tensor.shape[axis]), at[axis]);
+  flat = far_add(far_mul(flat, ceil_div(clamp_far(tensor.shape[rows + 1]), strip)), at.back() / strip);
+  flat = far_add(far_mul(flat, round_up(clamp_far(tensor.shape[rows]), 16)), at[rows]);
+  return far_add(far_mul(flat, strip), at.back() % strip);
+}
+
 std::string tensor_text(Exec& x) {
   const Tensor& tensor = x.tensor(kData);
   const size_t rank = x.type(kData).shape.size();
@@ -99,10 +115,10 @@ std::string tensor_text(Exec& x) {
   for (int64_t done = 0; done < std::min(count, kMaxElements); ++done) {
     if (index.back() == 0 && index[index.size() - 2] == 0)
       text += cat({"  Batch ", to_string(std::span(index).first(index.size() - 2)), ":\n"});
-    int64_t flat = 0;
+    std::array<int64_t, kMaxRank> at{};
     for (size_t axis = 0; axis < rank; ++axis)
-      flat = far_add(flat,
-                     far_mul(far_add(offsets[axis], index[shape.size() - rank + axis]), tensor.stride[axis]));
+      at[axis] = far_add(offsets[axis], index[shape.size() - rank + axis]);
+    const int64_t flat = stored_index(x, std::span(at).first(rank));
     text += element_text(
         dtype, x.read(kData, {bits(dtype) == 4 ? flat >> 1 : far_mul(flat, width(dtype)), width(dtype)}),
         flat % 2 != 0);
@@ -193,12 +209,15 @@ void run_dump(Exec& command) {
 constexpr OpDef kOps[] = {
     {.name = "dump_data",
      .summary = "Waits for this core's pipes, then prints a Tensor, a Vec tile or an Acc tile, or the window "
-                "of it that `offsets` and `shapes` give. An Acc tile is also written to `workspace`. For the "
+                "of it that `offsets` and `shapes` give. An Acc tile is also written to `workspace`, if "
+                "there is one. `logical_order=True` prints an NZ Tensor by its indices, as tiles always are, "
+                "and not as it is stored. For the "
                 "checker it is no synchronisation.",
      .pipe = PipeType::S,
      .params = {ignores("data", Takes::Tile | Takes::Tensor), integers("offsets").optional(),
                 integers("shapes").optional(), writes("workspace", Takes::Tensor).optional().keyword(),
-                flag("loc").defaults(false).keyword(), text("flag").optional().keyword()},
+                flag("loc").defaults(false).keyword(), text("flag").optional().keyword(),
+                flag("logical_order").defaults(false).keyword()},
      .bind = bind_dump,
      .run = run_dump},
 };

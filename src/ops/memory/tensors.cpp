@@ -1,4 +1,5 @@
 // Views of global memory, and access to single elements.
+#include <algorithm>
 #include "ops/scalar/lanes.h"
 #include "ops/simt/elements.h"
 
@@ -43,10 +44,16 @@ void run_valid_extent(Exec& x) {
   copy_cell(x.result_type(), x.result(), reinterpret_cast<Byte*>(&extent), x.lanes);
 }
 
-void bind_make_tensor(Call& call) {
-  Type type = Type::of(Kind::Tensor, call.dtype(call.has(3) ? 3 : 0));
-  for (const Value* size : call[1]->elements)
+Type view_type(DType dtype, const Value& shape) {
+  Type type = Type::of(Kind::Tensor, dtype);
+  for (const Value* size : shape.elements)
     type.shape.push_back(size->is_constant() ? size->integer : kDynamic);
+  return type;
+}
+
+void bind_make_tensor(Call& call) {
+  constexpr size_t kDepth = 4;
+  const Type type = view_type(call.dtype(call.has(3) ? 3 : 0), *call[1]);
   if (type.shape.empty() || type.shape.size() > kMaxRank) {
     reject(Older::Syntax, Newer::InvalidShape, {"a tensor has 1 to ", kMaxRank, " axes, not ", type.rank()});
   }
@@ -64,7 +71,8 @@ void bind_make_tensor(Call& call) {
   if (call.has(2) && type.rank() > 2)
     call.note_portability({"some toolchains drop the outer strides of a view in transfers"});
   call.result(type);
-  call.hoist_if_invariant();
+  // A pipeline moves such a view from task to task, and with it all that is made from it.
+  if (!call.has(kDepth)) call.hoist_if_invariant();
 }
 
 // A view with strides may well span more than its source's shape: that is how a strided array is passed.
@@ -79,7 +87,7 @@ void check_view_size(const Exec& x, int64_t elements) {
   const int64_t bytes = far_mul(available, width(x.dtype(0)));
   if (wanted <= bytes || bytes == 0) return;
   // Only a warning, because the kernel works if its accesses stay inside.
-  x.report(Severity::Warning, "out-of-bounds",
+  x.report(Severity::Warning, kGmOutOfBounds,
            {"this view has ", wanted, " bytes, but ", x.name_of(0), " only ", bytes},
            {"give the view a shape that fits, or take the argument as a pl.Ptr"});
 }
@@ -94,6 +102,66 @@ void run_make_tensor(Exec& x) {
   }
   if (x.checking()) check_view_size(x, dense);
   x.result_as<Tensor>() = view;
+}
+
+void bind_window(Call& call) {
+  const Type& source = call.type(0);
+  Type type = view_type(source.dtype, *call[2]);
+  type.layout = source.layout;
+  if (source.layout == TensorLayout::NZ) {
+    reject(Older::Syntax, Newer::NotSupported,
+           {call, " cannot make a window of an NZ tensor, which has no strides"},
+           {"give the offsets to pl.load or pl.store"});
+  }
+  if (call[1]->is(Kind::Tuple) && call[1]->elements.size() == 1 && source.rank() > 1)
+    call[1] = call[1]->elements[0];
+  for (const size_t arg : {1, 2}) {
+    if (!call[arg]->is(Kind::Tuple) || std::ssize(call[arg]->elements) == source.rank()) continue;
+    reject(Older::Syntax, Newer::InvalidShape,
+           {"'", call.op.params[arg].spelling(), "' of ", call, " has ", call[arg]->elements.size(),
+            " entries, but the tensor has ", source.rank(), " axes"});
+  }
+  for (const Value* size : call[2]->elements) {
+    if (size->is_constant() && size->integer < 1)
+      reject(Older::Syntax, Newer::InvalidShape,
+             {"the sizes of a window must be positive, not ", size->integer});
+  }
+  call.result(type);
+  call.hoist_if_invariant();
+}
+
+void run_window(Exec& x) {
+  Tensor window{.start = x.tensor(0).start, .stride = x.tensor(0).stride};
+  const bool is_flat = x.value(1).is(Kind::Scalar);
+  int64_t first = is_flat ? x.integer(1) : 0;
+  for (int64_t axis = 0; axis < x.type(0).rank(); ++axis) {
+    window.shape[axis] = x.integers(2)[axis];
+    if (!is_flat) first = far_add(first, far_mul(x.integers(1)[axis], window.stride[axis]));
+  }
+  const bool has_nibbles = bits(x.dtype(0)) == 4;
+  if (has_nibbles && first % 2 != 0) {
+    x.fault("misaligned",
+            {"this window starts at element ", first, " of ", x.name_of(0), ", in the middle of a byte"},
+            {"start it at an even element"});
+  }
+  window.start.offset =
+      far_add(window.start.offset, has_nibbles ? first / 2 : far_mul(first, width(x.dtype(0))));
+  x.result_as<Tensor>() = window;
+}
+
+// Subscripts go by the shape, so they see a window as if its rows followed each other.
+void warn_if_window(Call& call) {
+  static const OpDef& tensor_view = required_op("tensor_view");
+  const Instr* maker = (call[0]->source != nullptr ? call[0]->source : call[0])->producer;
+  if (maker == nullptr || maker->op != &tensor_view) return;
+  const std::vector<int64_t>& own = call.type(0).shape;
+  const std::vector<int64_t>& whole = maker->args[0]->type.shape;
+  if (std::equal(own.begin() + 1, own.end(), whole.begin() + 1) ||
+      std::all_of(own.begin(), own.end() - 1, [](int64_t size) { return size == 1; }))
+    return;
+  call.builder.remark(Severity::Warning, "suspicious",
+                      {"a subscript goes by the window's own shape, and not by the strides of its source"},
+                      {"index the source, or use pl.getval with a flat offset"});
 }
 
 void bind_make_ptr(Call& call) {
@@ -178,6 +246,7 @@ void bind_subscript(Call& call) {
         Older::Syntax, Newer::InvalidType,
         {"the value of an element must be a scalar, not ", call[1] != nullptr ? describe(*call[1]) : "None"});
   }
+  warn_if_window(call);
   if (call.builder.domain() == Domain::Threads)
     return call.forward(Stores ? "simt.element.set" : "simt.element.get", call.args);
   check_container(call);
@@ -219,12 +288,21 @@ constexpr Takes kContainer = Takes::Tile | Takes::Tensor;
 constexpr OpDef kOps[] = {
     {.name = "make_tensor",
      .summary = "A view at the address of a Ptr or Tensor. Strides count elements and default to dense; "
-                "`dtype` reinterprets the bytes.",
+                "`dtype` reinterprets the bytes. In a pipelined kernel, `depth` makes it a buffer of that "
+                "many slots, which stages hand over with the events `fwd_ids` and `bwd_ids`.",
      .params = {ignores("ptr", kAddress), integers("shape"), integers("stride").strides().optional(),
-                dtype().optional()},
+                dtype().optional(), integer("depth").optional(), integers("fwd_ids").optional(),
+                integers("bwd_ids").optional()},
      .traits = kValue,
      .bind = bind_make_tensor,
      .run = run_make_tensor},
+    {.name = "tensor_view",
+     .summary = "A window of a Tensor, with its dtype, rank and strides. `offset` is one coordinate for each "
+                "axis, or a flat count of elements.",
+     .params = {ignores("tensor", Takes::Tensor), integer("offset").also(Takes::Integers), integers("shape")},
+     .traits = kValue,
+     .bind = bind_window,
+     .run = run_window},
     {.name = "make_ptr",
      .summary = "A Ptr to the address of a Ptr or Tensor, optionally retyped.",
      .params = {ignores("ptr", kAddress), dtype().optional()},
@@ -243,7 +321,7 @@ constexpr OpDef kOps[] = {
      .bind = bind_addptr,
      .run = run_addptr},
     {.name = "pointer.is_null",
-     .params = {ignores("ptr", Takes::Pointer)},
+     .params = {ignores("ptr", kAddress)},
      .traits = kInternalValue,
      .bind = [](Call& call) { call.result(Type::scalar(DType::Bool)); },
      .run = run_is_null},

@@ -115,7 +115,8 @@ void bind_make_tile(Call& call) {
     reject(Older::Type, Newer::InvalidVal, {"'size' of ", call, " must be positive"});
   }
   call.yield({declare(call, {.type = tile_type_from(fields),
-                             .addresses = {constant_integer(call, call[kAddress], "addr")}})});
+                             .addresses = {constant_integer(call, call[kAddress], "addr")},
+                             .states_compact = fields.back() != nullptr})});
 }
 
 int64_t slot_count(Call& call, const Value* depth, const TileDeclaration& declared) {
@@ -136,6 +137,7 @@ int64_t slot_count(Call& call, const Value* depth, const TileDeclaration& declar
 void bind_make_group(Call& call) {
   enum : uint8_t { kType, kAddresses, kMutexes, kDepth, kForward, kBackward };
   TileDeclaration declared{.type = tile_type_from(fields_of(call, kType)), .is_group = true};
+  declared.states_compact = fields_of(call, kType).back() != nullptr;
   declared.automatic_mutexes = call.has(kMutexes) && call[kMutexes]->text == "auto";
   if (declared.automatic_mutexes) {
     if (!call.builder.module().auto_mutex)
@@ -195,7 +197,7 @@ void bind_index(Call& call) {
 void run_index(Exec& x) {
   const int64_t slot = x.integer(1);
   if (slot < 0 || slot >= x.type(0).count) {
-    x.fault("out-of-bounds", {"slot ", slot, " is outside a group or tuple of ", x.type(0).count, " tiles"},
+    x.fault(kTileOutOfBounds, {"slot ", slot, " is outside a group or tuple of ", x.type(0).count, " tiles"},
             {"an index does not wrap round: write i % ", x.type(0).count});
   }
   x.result_as<TileCell>().refer_to(x.as<GroupCell>(0).slots()[slot]);

@@ -62,11 +62,12 @@ void combine_rows(Exec& x, const LaneKernel& combine, const Span& span, const By
 int64_t start_of_nibbles(const Exec& x, int64_t flat_index) {
   const Tensor& tensor = x.tensor(kTensor);
   const size_t last = x.type(kTensor).shape.size() - 1;
-  const Type& parameter = x.core->code.function.parameters[tensor.start.argument]->type;
+  const Type& parameter = x.core->launch.parameter_of(tensor.start.argument).type;
   const Instr* producer = x.value(kTensor).producer;
-  static const OpDef& make_tensor = required_op("make_tensor");
+  static const std::array kViewMakers{&required_op("make_tensor"), &required_op("tensor_view"),
+                                      &required_op("pipeline.slot")};
   const bool is_view = parameter.kind != Kind::Tensor || parameter.dtype != x.dtype(kTensor) ||
-                       (producer != nullptr && producer->op == &make_tensor);
+                       (producer != nullptr && std::ranges::count(kViewMakers, producer->op) != 0);
   if (is_view) return tensor.has_steps ? flat_index : flat_index >> 1;
   if (tensor.shape[last] != x.core->launch.arguments[tensor.start.argument].shape[last]) return flat_index;
   // The shape counts elements, so only the last offset can be in bytes.
@@ -81,6 +82,15 @@ void check_atomic(Call& call) {
   call.builder.remark(Severity::Error, "undefined-operation",
                       {"the device cannot add ", call.dtype(kTensor), " atomically"},
                       {"it can add ", kAtomicTypes});
+}
+
+void check_load_hint(Call& call) {
+  const Value* hint = call.named("l2_cache_mode");
+  if (hint == nullptr || call.type(kTile).space == MemorySpace::Vec) return;
+  const auto mode = static_cast<TLoadL2Hint>(hint->integer);
+  if (mode <= TLoadL2Hint::NotAllocKeep) return;
+  reject(Older::Syntax, Newer::InvalidVal, {"TLoadL2Hint.", mode, " is only for loads into Vec tiles"},
+         {"use TLoadL2Hint.NotAllocKeep"});
 }
 
 std::vector<int64_t> order_of(Call& call, const Value* given, bool stores) {
@@ -185,6 +195,7 @@ void bind_transfer(Call& call, bool stores) {
            {"transfer in the tensor's dtype and convert with pl.cast"});
   }
   if (stores) check_atomic(call);
+  else check_load_hint(call);
   if (convolves) return call.forward(stores ? "store.channels" : "load.convolution", call.args);
   if (space != MemorySpace::Acc && call.type(kTensor).layout == TensorLayout::NZ)
     return call.forward(stores ? "store.nz" : "load.nz", call.args);
@@ -199,7 +210,8 @@ constexpr OpDef load_op(std::string_view name, std::string_view summary, std::st
   return {.name = name,
           .summary = summary,
           .pipe = PipeType::MTE2,
-          .params = {writes("dst_tile"), reads("src_tensor", Takes::Tensor), integers(offsets), kOrderParam},
+          .params = {writes("dst_tile"), reads("src_tensor", Takes::Tensor), integers(offsets), kOrderParam,
+                     kLoadHint},
           .variant = variant,
           .bind = [](Call& call) { bind_transfer(call, false); }};
 }
@@ -212,7 +224,8 @@ constexpr OpDef store_op(std::string_view name, std::string_view summary, std::s
           .params = {writes("dst_tensor", Takes::Tensor), reads("src_tile"), integers(offsets), kOrderParam,
                      option("atomic", AtomicType::AtomicNone).keyword(),
                      option<ReluPreMode>("relu_pre_mode").optional().keyword(),
-                     anything("scale").optional().keyword(), option("phase", STPhase::Unspecified).keyword()},
+                     anything("scale").optional().keyword(), option("phase", STPhase::Unspecified).keyword(),
+                     kStoreHint},
           .variant = variant,
           .bind = [](Call& call) { bind_transfer(call, true); }};
 }
@@ -267,7 +280,7 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
   const int64_t reach =
       use == Use::Reads && !is_none ? size + kLongestOverread : round_up(size, kAllocatorPadding);
   if (start < 0 || end > reach) return {span, {}};
-  x.warn(Severity::Error, "out-of-bounds",
+  x.warn(Severity::Error, kGmOutOfBounds,
          {"this transfer runs ", end - size, " bytes past the end of ", x.name_of(kTensor),
           "; on the device only the allocator's padding hides that"},
          {"narrow the tile with pl.set_validshape first"});

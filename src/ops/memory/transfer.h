@@ -12,8 +12,10 @@ namespace pypto {
 namespace transfer {
 // `order` is never omitted there, and for a tensor of rank 1 it is [0, 0].
 enum : uint8_t { kTile, kTensor, kOffsets, kOrder, kAtomic, kRelu, kScale, kPhase };
+inline constexpr Param kLoadHint = option<TLoadL2Hint>("l2_cache_mode").optional().keyword();
+inline constexpr Param kStoreHint = option<TStoreL2Hint>("l2_cache_mode").optional().keyword();
 inline constexpr Params kLoadParams{writes("tile"), reads("tensor", Takes::Tensor), integers("offsets"),
-                                    integers("order")};
+                                    integers("order"), kLoadHint};
 inline constexpr Params kStoreParams{reads("tile"),
                                      writes("tensor", Takes::Tensor),
                                      integers("offsets"),
@@ -21,7 +23,8 @@ inline constexpr Params kStoreParams{reads("tile"),
                                      option<AtomicType>("atomic"),
                                      anything("relu_pre_mode").optional(),
                                      anything("scale").optional(),
-                                     option<STPhase>("phase")};
+                                     option<STPhase>("phase"),
+                                     kStoreHint};
 }  // namespace transfer
 
 // Whether the tile's columns, not its rows, are consecutive in GM.

@@ -63,7 +63,7 @@ void check_inside(const Exec& x, size_t arg, const Patch& patch, Extent declared
   const bool inside = patch.row >= 0 && patch.col >= 0 && patch.row + patch.extent.rows <= declared.rows &&
                       patch.col + patch.extent.cols <= declared.cols;
   if (inside || !x.checking()) return;
-  x.report(Severity::Error, "out-of-bounds",
+  x.report(Severity::Error, kTileOutOfBounds,
            {patch.extent.rows, " x ", patch.extent.cols, " elements at [", patch.row, ", ", patch.col,
             "] do not fit in the ", declared.rows, " x ", declared.cols, " of ", x.name_of(arg)});
 }

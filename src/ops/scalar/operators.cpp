@@ -1,6 +1,7 @@
 // Python's operators on run-time scalars, and conversions.
 #include <cmath>
 
+#include <algorithm>
 #include "machine/attention.h"
 #include "ops/scalar/lanes.h"
 #include "ops/scalar/literals.h"
@@ -33,6 +34,44 @@ void require_operands(Call& call, size_t count) {
   }
 }
 
+// Whether it is an integer element of kernel code, or plain arithmetic on one.
+bool comes_from_an_element(const Value* value, int depth = 4) {
+  static const OpDef& read = required_op("element.read");
+  const Instr* maker = value->producer;
+  if (maker == nullptr || maker->op == &read) return maker != nullptr;
+  return depth > 0 && maker->lanes != nullptr && maker->args.size() == 2 &&
+         maker->args[1]->is(Kind::Scalar) &&
+         (comes_from_an_element(maker->args[0], depth - 1) ||
+          comes_from_an_element(maker->args[1], depth - 1));
+}
+
+// The latest toolchain reads such elements as INT64.
+void watch_for_wrapping(Call& call) {
+  constexpr std::string_view kGrowing[] = {"add", "sub", "mul", "shl_wrapping"};
+  if (!kInt32s.contains(call.dtype(0)) || std::ranges::count(kGrowing, call.op.lanes) == 0 ||
+      (!comes_from_an_element(call[0]) && !comes_from_an_element(call[1])))
+    return;
+  call.builder.call("check.wrapping", {call[0], call[1], call.builder.text(std::string(call.op.lanes))});
+}
+
+void check_wrapping(Exec& x) {
+  if (!x.checking() || may_be_garbage(x)) return;
+  const bool has_sign = is_signed(x.dtype(0));
+  const auto widened = [&](int64_t bits) {
+    return has_sign ? int64_t{static_cast<int32_t>(bits)} : bits & UINT32_MAX;
+  };
+  const int64_t left = widened(x.integer(0));
+  const int64_t right = widened(x.integer(1));
+  int64_t exact = 0;
+  x.plan<const LaneKernel*>()->single(&exact, &left, &right, &right, 1);
+  if (exact == widened(exact)) return;
+  x.report(
+      Severity::Note, "portability",
+      {"this wraps to ", widened(exact), " in ", x.dtype(0),
+       "; the latest toolchain reads elements as INT64, and gives ", exact},
+      {"say which is meant with pl.astype: of the operands to DT_INT64, or of the result to ", x.dtype(0)});
+}
+
 void bind_operator(Call& call, size_t arity) {
   require_operands(call, arity);
   DType nominal = promote(call.type(0).nominal, call.type(arity - 1).nominal);
@@ -44,6 +83,7 @@ void bind_operator(Call& call, size_t arity) {
     if (call.type(i).nominal != nominal) call.convert(i, nominal);
     call.convert(i, carrier(nominal));
   }
+  if (arity == 2) watch_for_wrapping(call);
   const bool can_go_wrong =
       call.op.variant == kShift || (call.op.variant == kDivision && is_integer(nominal));
   const bool surely_fine = call[arity - 1]->is_constant() && call.constant(arity - 1) > 0 &&
@@ -184,12 +224,18 @@ constexpr OpDef kOps[] = {
     binary("scalar.gt", "gt"),
     binary("scalar.ge", "ge"),
     unary("scalar.neg", "neg"),
+    unary("scalar.abs", "abs"),
     unary("scalar.invert", "not", kBitwise),
     logical(binary("logical.and", "and")),
     logical(binary("logical.or", "or")),
     logical(unary("logical.not", "logical_not")),
     observed_check("check.divisor", check_divisor),
     observed_check("check.shift", check_shift),
+    {.name = "check.wrapping",
+     .params = {scalar("lhs"), scalar("rhs"), text("function")},
+     .traits = Trait::Internal | Trait::OnlyObserved,
+     .bind = [](Call& call) { call.plan(&lane_kernel(call[2]->text, DType::Int64)); },
+     .run = check_wrapping},
     {.name = "convert",
      .domain = Domain::Anywhere,
      .params = {scalar("value"), dtype()},

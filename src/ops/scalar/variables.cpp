@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "numeric/warps.h"
+#include "ops/scalar/arrays.h"
 #include "ops/scalar/lanes.h"
 
 namespace pypto {
@@ -80,6 +81,10 @@ Type record_of(int64_t bytes) {
   type.bytes = bytes;
   return type;
 }
+
+void bind_array(Call& call) { call.result(record_of(call.constant(0)))->type.tag = kArrayTag; }
+
+void run_new(Exec& x) { std::memset(x.result(), 0, cell_bytes(x.result_type(), 1)); }
 
 Byte* field(const Exec& x) { return x.as<RecordCell>(0).get() + x.integer(1); }
 
@@ -168,8 +173,8 @@ constexpr OpDef kOps[] = {
     // The frontend lays records out, and checks indices into them with `index.check`.
     internal(
         "record.new", {integer("bytes").constant()}, Trait::Yields,
-        [](Call& call) { call.result(record_of(call.constant(0))); },
-        [](Exec& x) { std::memset(x.result(), 0, cell_bytes(x.result_type(), 1)); }),
+        [](Call& call) { call.result(record_of(call.constant(0))); }, run_new),
+    internal("array.new", {integer("bytes").constant()}, Trait::Yields, bind_array, run_new),
     internal(
         "record.at", {kRecord, integer("offset"), integer("bytes").constant()}, kValue,
         [](Call& call) { call.result(record_of(call.constant(2))); },

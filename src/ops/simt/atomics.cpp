@@ -59,9 +59,10 @@ void bind_atomic(Call& call) {
 }
 
 void run_atomic(Exec& x) {
-  if (x.active == 0) return;
+  const uint32_t lanes = lanes_to_run(x, Use::Updates, x.active);
+  if (lanes == 0) return;
   const int64_t size = width(x.dtype(kContainer));
-  const Elements elements = touch_elements(x, Use::Updates, x.active);
+  const Elements elements = touch_elements(x, Use::Updates, lanes);
   if (reinterpret_cast<uintptr_t>(elements.lowest) % size != 0) {
     x.fault("misaligned",
             {"an atomic on ", x.name_of(kContainer), " needs an address that is a multiple of ", size},
@@ -69,7 +70,7 @@ void run_atomic(Exec& x) {
   }
   const Updates<int64_t> updates{x.plan<AtomicKind>(),
                                  x.dtype(kContainer),
-                                 x.active,
+                                 lanes,
                                  elements.lowest - elements.lowest_offset * size,
                                  elements.offsets,
                                  x.cell(kOperand),
@@ -80,8 +81,6 @@ void run_atomic(Exec& x) {
 }
 
 constexpr Param kTarget = updates("target", Takes::Anything).typed();
-constexpr DTypeSet kWordsAndFp32 = kWords | DTypeSet{DType::Fp32};
-constexpr DTypeSet kCounters{DType::UInt32, DType::UInt64};
 
 constexpr OpDef atomic(std::string_view name, AtomicKind kind, DTypeSet dtypes, std::string_view summary) {
   const bool has_limit = kind == AtomicKind::Inc || kind == AtomicKind::Dec;
@@ -115,9 +114,9 @@ constexpr OpDef kOps[] = {
     atomic("simt.atomic_and", AtomicKind::And, kWords, "Bitwise AND into an element; returns what it held."),
     atomic("simt.atomic_or", AtomicKind::Or, kWords, "Bitwise OR into an element; returns what it held."),
     atomic("simt.atomic_xor", AtomicKind::Xor, kWords, "Bitwise XOR into an element; returns what it held."),
-    atomic("simt.atomic_inc", AtomicKind::Inc, kCounters,
+    atomic("simt.atomic_inc", AtomicKind::Inc, kUnsignedWords,
            "Stores `0 if old >= limit else old + 1` and returns `old`."),
-    atomic("simt.atomic_dec", AtomicKind::Dec, kCounters,
+    atomic("simt.atomic_dec", AtomicKind::Dec, kUnsignedWords,
            "Stores `limit if old == 0 or old > limit else old - 1` and returns `old`."),
     {.name = "simt.atomic",
      .domain = Domain::Threads,

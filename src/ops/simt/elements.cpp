@@ -106,32 +106,38 @@ std::string describe_access(const Exec& x, Use use, int lane) {
   return cat({x.who(lane), verb, x.name_of(0), " at ", std::span<const int64_t>(indices)});
 }
 
-constexpr const char* kGuardTheIndex =
-    "test the index first: a block often has more threads than there are elements";
+constexpr const char* kMoreThreads = "a block often has more threads than there are elements";
 
 void fault_if_out_of_range(const Exec& x, Use use, uint32_t lanes) {
   const uint32_t outside = lanes_out_of_range(x, lanes);
   // A tensor that was passed as None has a message of its own.
   if (outside == 0 || x.capacity(x.access(use, 0, {})) == 0) return;
   const int lane = __builtin_ctz(outside);
-  x.fault("out-of-bounds",
+  x.fault(out_of_bounds(x.type(0).space),
           {describe_access(x, use, lane), ", outside its shape ", std::span<const int64_t>(x.type(0).shape),
            x.value(0).is(Kind::Tile) ? " and outside UB" : " and outside its storage"},
-          {kGuardTheIndex}, lane);
+          {"test the index first: ", kMoreThreads}, lane);
 }
 
 [[gnu::cold]] void report_outside(const Exec& x, Use use, uint32_t lanes, std::span<const int64_t> shape,
                                   int64_t axis) {
-  fault_if_out_of_range(x, use, lanes);
+  if (!x.sanitizing()) fault_if_out_of_range(x, use, lanes);
   const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
-  int lane = 0;
-  while (((lanes >> lane) & 1U) == 0 || (indices[lane] >= 0 && indices[lane] < shape[axis])) ++lane;
-  x.report(
-      Severity::Error, "out-of-bounds",
-      {describe_access(x, use, lane),
-       std::ranges::equal(shape, x.type(0).shape) ? ", outside its shape " : ", outside its valid shape ",
-       shape},
-      {kGuardTheIndex}, lane);
+  uint32_t outside = 0;
+  for_each_lane(lanes, [&](int lane) {
+    outside |= indices[lane] < 0 || indices[lane] >= shape[axis] ? 1U << lane : 0;
+  });
+  const int lane = __builtin_ctz(outside);
+  const FindingCode code = out_of_bounds(x.type(0).space);
+  const char* which =
+      std::ranges::equal(shape, x.type(0).shape) ? ", outside its shape " : ", outside its valid shape ";
+  x.listener->found({.code = std::string(code.name),
+                     .message = cat({describe_access(x, use, lane), which, shape}),
+                     .help = cat({"test the index along dim", axis, " first: ", kMoreThreads}),
+                     .parties = {{x.instr().location, x.who(lane), x.warp * kWarpSize + lane}},
+                     .count = static_cast<uint64_t>(__builtin_popcount(outside)),
+                     .kind = code.kind,
+                     .axis = static_cast<int>(axis)});
 }
 
 // The lowest and the highest index along an axis.
@@ -175,6 +181,7 @@ constexpr std::array kGathers{gather<uint8_t>, gather<uint16_t>, gather<uint32_t
 constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint32_t>, scatter<uint64_t>};
 
 void load_lanes(Exec& x, uint32_t lanes) {
+  lanes = lanes_to_run(x, Use::Reads, lanes);
   if (lanes == 0) return;
   const int64_t size = width(x.dtype(0));
   Byte* const values = x.result();
@@ -202,11 +209,12 @@ void run_load(Exec& x) {
 }
 
 void run_store(Exec& x) {
-  if (x.active == 0) return;
+  const uint32_t lanes = lanes_to_run(x, Use::Writes, x.active);
+  if (lanes == 0) return;
   const int64_t size = width(x.dtype(0));
-  const Elements elements = touch_elements(x, Use::Writes, x.active);
+  const Elements elements = touch_elements(x, Use::Writes, lanes);
   if (elements.run != 0) std::memcpy(elements.lowest, x.cell(2), size * elements.run);
-  else kScatters[__builtin_ctzll(size)](x.cell(2), elements, x.active);
+  else kScatters[__builtin_ctzll(size)](x.cell(2), elements, lanes);
 }
 
 constexpr Takes kContainer = Takes::Tile | Takes::Tensor;
@@ -292,9 +300,22 @@ void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offse
     // There, the last index is the offset.
     if (is_first_row && axis + 1 == std::ssize(shape) && is_inside(offsets)) return;
     const OffsetRange range = survey_axis(x, axis, lanes);
-    is_first_row &= range.highest == 0;
-    if (!is_inside(range)) return report_outside(x, use, lanes, shape, axis);
+    is_first_row &= range.lowest == 0 && range.highest == 0;
+    if (!is_inside(range)) report_outside(x, use, lanes, shape, axis);
   }
+}
+
+uint32_t lanes_to_run(const Exec& x, Use use, uint32_t lanes) {
+  if (!x.sanitizing()) return lanes;
+  uint32_t left_out = 0;
+  for (int64_t axis = 0; axis < x.type(0).rank(); ++axis) {
+    const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
+    for_each_lane(lanes_out_of_range(x, lanes), [&](int lane) {
+      left_out |= indices[lane] < 0 || indices[lane] >= x.type(0).shape[axis] ? 1U << lane : 0;
+    });
+  }
+  if (left_out != 0) check_axes(x, use, left_out, warp_kernels().survey(x.integers(1), left_out));
+  return lanes & ~left_out;
 }
 
 Elements touch_elements(Exec& x, Use use, uint32_t lanes) {

@@ -32,6 +32,9 @@ struct Elements {
 // Reports an index outside its axis. The device checks none: one past a row's end lands in the next row.
 void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets);
 
+// Under the sanitizer, it reports and leaves out the lanes whose indices would make the access fault.
+uint32_t lanes_to_run(const Exec& x, Use use, uint32_t lanes);
+
 // `lanes` must not be empty. An atomic is `Use::Updates`.
 Elements touch_elements(Exec& x, Use use, uint32_t lanes);
 

@@ -99,6 +99,8 @@ void fill_lanes(Byte* cell, T value) {
 
 constexpr DTypeSet kOnlyFp32{DType::Fp32};
 constexpr DTypeSet kWords = kInt32s | kInt64s;
+constexpr DTypeSet kWordsAndFp32 = kWords | kOnlyFp32;
+constexpr DTypeSet kUnsignedWords{DType::UInt32, DType::UInt64};
 constexpr Param kTypedValue = scalar("value").typed();
 constexpr Params kOne{kTypedValue};
 constexpr Params kTwo{scalar("lhs").typed(), scalar("rhs")};

@@ -67,7 +67,6 @@ void bind_sad(Call& call) {
 }
 
 constexpr Params kThree{scalar("lhs").typed(), scalar("rhs"), scalar("addend")};
-constexpr DTypeSet kUnsignedWords{DType::UInt32, DType::UInt64};
 constexpr DTypeSet kSignedWords{DType::Int32, DType::Int64};
 
 constexpr OpDef function(std::string_view name, Params params, DTypeSet dtypes, std::string_view summary,

@@ -17,6 +17,16 @@ void run_rotate(Exec& x) {
   position = (position + 1) % x.type(1).count;
 }
 
+void run_slot(Exec& x) {
+  auto& position = x.as<int64_t>(0);
+  Tensor& slot = x.result_as<Tensor>() = x.tensor(1);
+  int64_t elements = 0;
+  for (int64_t axis = 0; axis < x.type(1).rank(); ++axis)
+    elements = std::max(elements, far_mul(slot.shape[axis], slot.stride[axis]));
+  slot.start.offset = far_add(slot.start.offset, far_mul(far_mul(position, elements), bits(x.dtype(1))) / 8);
+  position = (position + 1) % x.integer(2);
+}
+
 constexpr OpDef kOps[] = {
     // Stands first in the block of a stage's call. `order` ranks its section among those of both sides.
     {.name = "pipeline.stage",
@@ -34,6 +44,11 @@ constexpr OpDef kOps[] = {
      .params = {ignores("position", Takes::Scalar), integers("ids")},
      .traits = Trait::Internal | Trait::Yields,
      .run = run_rotate},
+    // The next slot of a buffer in GM, going round.
+    {.name = "pipeline.slot",
+     .params = {ignores("position", Takes::Scalar), ignores("first", Takes::Tensor), integer("depth")},
+     .traits = Trait::Internal | Trait::Yields,
+     .run = run_slot},
 };
 
 const OpFamily kFamily{"sync", "Pipelines", kOps};

@@ -112,8 +112,8 @@ void run_close(Exec& x) {
   const int64_t id = checked_id(x, 0, kMutexCount);
   const bool was_open = std::exchange(x.core->attachments.get<OpenLocks>().open[id], false);
   if (!was_open)
-    x.report(Severity::Error, "unpaired-mutex", {"mutex ", id, " is unlocked without a lock"},
-             {"lock it first, on the same pipe"});
+    x.report(Severity::Error, {"unpaired-mutex", "MUTEX_UNLOCK_BEFORE_LOCK"},
+             {"mutex ", id, " is unlocked without a lock"}, {"lock it first, on the same pipe"});
   x.result_as<int64_t>() = was_open ? 1 : 0;
 }
 

@@ -112,7 +112,7 @@ constexpr OpDef kOps[] = {
            "scalar.",
            kDivisible, kDivide),
     binary("rem", "`out = lhs % rhs`, with the sign of `rhs`. `rhs` may be a scalar.", kDivisible - kInt64s,
-           "remainder", Trait::Unlisted),
+           "remainder"),
     extreme("maximum",
             "The larger of `lhs` and `rhs`, or NaN if either is. `rhs` may be a scalar. With `dim` it "
             "reduces `lhs` as `sum` does, and "

@@ -45,7 +45,7 @@ Table touch_table(Exec& x, Use use, size_t arg, const TileView& indices, int64_t
   const Span exact{.bytes = size, .rows = std::ssize(offsets), .row_offsets = offsets.data()};
   table.bytes.data = x.touch(x.access(use, arg, exact)) + hull.offset;
   if (table.leaves(x.type(arg))) {
-    x.report(Severity::Error, "out-of-bounds",
+    x.report(Severity::Error, kTileOutOfBounds,
              {x.name_of(kIndices), " holds ", range.lowest < 0 ? range.lowest : range.highest,
               ", which is outside ", x.name_of(arg)},
              {"the device does not check indices: it touches whatever lies there"});

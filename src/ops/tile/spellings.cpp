@@ -1,4 +1,4 @@
-// Names that the vendor's toolchain resolves inside a kernel, although `pl` has no such attributes.
+// Names that the vendor's toolchain resolves inside a kernel, although `pl` has few of them as attributes.
 #include "ops/memory/tile_operands.h"
 
 namespace pypto::tiles {
@@ -10,6 +10,7 @@ struct Spelling {
   std::string_view meanings;
   std::string_view summary;
   Params params;
+  Trait traits = Trait::Unlisted;
 };
 
 constexpr Param kOut = writes("out");
@@ -20,9 +21,9 @@ constexpr Param kOperation = integer("op_type").constant().keyword().defaults(0)
 constexpr std::string_view kComparisons = "eq ne lt le gt ge";
 
 constexpr Spelling kSpellings[] = {
-    {"adds", "add", "`add` with a scalar.", kWithScalar},
-    {"subs", "sub", "`sub` with a scalar.", kWithScalar},
-    {"muls", "mul", "`mul` with a scalar.", kWithScalar},
+    {"adds", "add", "`add` with a scalar.", kWithScalar, Trait::None},
+    {"subs", "sub", "`sub` with a scalar.", kWithScalar, Trait::None},
+    {"muls", "mul", "`mul` with a scalar.", kWithScalar, Trait::None},
     {"divs", "div", "`div` with a scalar.", kWithScalar},
     {"rems", "rem", "`rem` with a scalar.", kWithScalar},
     {"maxs", "maximum", "`maximum` with a scalar.", kWithScalar},
@@ -88,7 +89,7 @@ constexpr auto kOps = [] {
               .summary = kSpellings[i].summary,
               .pipe = PipeType::V,
               .params = kSpellings[i].params,
-              .traits = Trait::Unlisted,
+              .traits = kSpellings[i].traits,
               .variant = i,
               .bind = bind_spelling};
   }

@@ -67,10 +67,15 @@ void scaled_logarithm(Call& call, double factor) {
 }
 
 void bind_truncate(Call& call) {
-  const auto mode = static_cast<VFRoundMode>(call.named("round_mode")->integer);
-  if (mode == VFRoundMode::CAST_ROUND || mode > VFRoundMode::CAST_TRUNC) {
+  const Value* given = call.named("round_mode");
+  const auto mode = given != nullptr ? static_cast<VFRoundMode>(given->integer) : VFRoundMode::CAST_TRUNC;
+  if (mode > VFRoundMode::CAST_TRUNC) {
     refuse(Newer::InvalidArgument, {call, " does not support VFRoundMode.", mode},
-           {"it takes CAST_TRUNC, CAST_RINT, CAST_FLOOR and CAST_CEIL"});
+           {"it takes CAST_TRUNC, CAST_RINT, CAST_ROUND, CAST_FLOOR and CAST_CEIL"});
+  }
+  if (given == nullptr) {
+    call.note_portability({call, " rounds toward zero here, but to nearest in the latest toolchain"},
+                          {"write round_mode=pl.VFRoundMode.CAST_TRUNC"});
   }
   apply(call, kIntegralNames[static_cast<size_t>(rounding_of(mode))], data_operands(call));
 }
@@ -170,7 +175,7 @@ constexpr OpDef kOps[] = {
     lanewise("vf.sqrt", "The square root. It flushes subnormals unless `precision=True`.", kApproximate,
              kFp16Fp32, "sqrt", bind_approximate),
     lanewise("vf.truncate", "Rounds to an integral value of the same dtype, by default toward zero.",
-             {kSrc, kPreg, kMode, option("round_mode", VFRoundMode::CAST_TRUNC), kResultType}, kFloats, {},
+             {kSrc, kPreg, kMode, option<VFRoundMode>("round_mode").optional(), kResultType}, kFloats, {},
              bind_truncate),
     lanewise("vf.abs_sub", "`abs(src0 - src1)`.", kBinary, kFp16Fp32 | DTypeSet{DType::Int64}, "abs_sub"),
     lanewise("vf.axpy", "`src * scalar + old`, rounded once. `old` is what the assigned register held.",

@@ -189,7 +189,7 @@ constexpr OpDef kOps[] = {
            "A copy of a register or a mask. Under a mask, a register's inactive lanes keep what the target "
            "held.",
            {either("src").typed(), kPreg.optional(), kMode, kResultType}, kScalars, bind_move),
-    moving("vf.move_acc", "`src` in the active lanes and `dst` in the others.",
+    moving("vf.move_acc vf.move_merg", "`src` in the active lanes and `dst` in the others.",
            {reg("dst").typed(), reg("src"), kPreg, kMode, kResultType}, kScalars, bind_move_acc),
     moving("vf.bit_cast", "The same 256 bytes under another dtype.", {reg("src").typed(), kResultType},
            kWholeBytes | kNibbles, bind_bit_cast),

@@ -117,8 +117,11 @@ bool create(Lowering& l, const Instr& instr) {
   return true;
 }
 
-const Rules kRules{
-    {"record.new", create}, {"record.at", take_part}, {"record.get", get}, {"record.set", set}};
+const Rules kRules{{"record.new", create},
+                   {"array.new", create},
+                   {"record.at", take_part},
+                   {"record.get", get},
+                   {"record.set", set}};
 
 }  // namespace
 

@@ -58,6 +58,10 @@ bool yield(Lowering& l, const Instr& instr, Value* result) {
   return true;
 }
 
+bool check_index(Lowering& l, const Instr& instr) {
+  return yield(l, instr, checked_index(l, instr, l.get(instr.args[2])));
+}
+
 template <size_t Offset>
 bool input(Lowering& l, const Instr& instr) {
   return yield(l, instr, l.w.input(Offset));
@@ -105,10 +109,8 @@ const Rules kRules{
     {"copy", [](Lowering& l, const Instr& instr) { return copy(l, instr.results[0], instr.args[0]); }},
     {"list", list},
     {"pick", pick},
-    {"index.check",
-     [](Lowering& l, const Instr& instr) {
-       return yield(l, instr, checked_index(l, instr, l.get(instr.args[2])));
-     }},
+    {"index.check", check_index},
+    {"tensor_list.check", check_index},
     {"get_block_idx", input<offsetof(RegionInputs, core)>},
     {"get_block_num", input<offsetof(RegionInputs, blocks)>},
     {"get_subblock_idx", input<offsetof(RegionInputs, subblock)>},

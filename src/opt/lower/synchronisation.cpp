@@ -50,9 +50,10 @@ bool drop_lock(Lowering& l, const Instr& instr) {
 }
 
 const Rules kRules{
-    {"system.sync_src", count_flag},    {"system.sync_dst", count_flag}, {"system.bar_mte2", drop},
-    {"system.bar_mte3", drop},          {"system.bar_all", drop},        {"mutex.open", count_lock<true>},
-    {"mutex.close", count_lock<false>}, {"mutex.acquire", drop_lock},    {"mutex.release", drop_lock},
+    {"system.sync_src", count_flag},  {"system.sync_dst", count_flag},    {"system.bar_mte2", drop},
+    {"system.bar_mte3", drop},        {"system.bar_all", drop},           {"system.dsb", drop},
+    {"mutex.open", count_lock<true>}, {"mutex.close", count_lock<false>}, {"mutex.acquire", drop_lock},
+    {"mutex.release", drop_lock},
 };
 
 }  // namespace

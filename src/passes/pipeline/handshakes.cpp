@@ -43,6 +43,11 @@ struct Touch {
   PipeType last;
 };
 
+void note_touch(std::vector<Touch>& touches, size_t stage, PipeType pipe) {
+  if (touches.empty() || touches.back().stage != stage) touches.push_back({stage, pipe, pipe});
+  touches.back().last = pipe;
+}
+
 struct Shared {
   const TileDeclaration* group;
   Touch producer;
@@ -74,22 +79,56 @@ std::vector<Touch> touches_of(const Module& module, const Origins& origins, cons
       const auto is_touched = [&](const Value* arg) {
         return std::ranges::any_of(origins.of(arg), is_group);
       };
-      if (!instr.pipe || std::ranges::none_of(instr.args, is_touched)) return;
-      if (touches.empty() || touches.back().stage != k) touches.push_back({k, *instr.pipe, *instr.pipe});
-      touches.back().last = *instr.pipe;
+      if (instr.pipe && std::ranges::any_of(instr.args, is_touched)) note_touch(touches, k, *instr.pipe);
     });
   }
   return touches;
 }
 
-Shared shared_group(const Plan& plan, const TileDeclaration& group, const std::vector<Touch>& touches) {
-  const std::string name = cat({"the group `", group.name, "`"});
-  if (touches.size() != 2 || plan.stages[touches[0].stage].side == plan.stages[touches[1].stage].side) {
-    refuse(
-        group.location,
-        {name, " has event ids, so one Cube stage and one Vector stage must use it; ", touches.size(), " do"},
-        {"leave out fwd_ids and bwd_ids for a group that stays on one core"});
+void require_two_users(const Plan& plan, LocationId location, const std::string& name,
+                       const std::vector<Touch>& touches) {
+  if (touches.size() == 2 && plan.stages[touches[0].stage].side != plan.stages[touches[1].stage].side) return;
+  refuse(
+      location,
+      {name, " has event ids, so one Cube stage and one Vector stage must use it; ", touches.size(), " do"},
+      {"leave out fwd_ids and bwd_ids for data that stays on one core"});
+}
+
+// What only the latest toolchain holds against a shared group or buffer.
+std::optional<Finding> objection_to(const Plan& plan, LocationId location, const std::string& name,
+                                    int64_t depth, const std::vector<Touch>& touches) {
+  const Stage& producer = plan.stages[touches[0].stage];
+  const Stage& consumer = plan.stages[touches[1].stage];
+  const auto objection = [&](Text message, const char* help) {
+    return Finding{
+        "portability", Severity::Note, cat(message), help, {{location, "the latest toolchain refuses this"}}};
+  };
+  if (touches[1].stage != touches[0].stage + 1) {
+    return objection(
+        {name, " joins the stages `", producer.name, "` and `", consumer.name, "`, which are not adjacent"},
+        "pass the data on through the stages between them");
   }
+  // The consumer is that many tasks behind, and the producer needs one more slot.
+  const int64_t needed = consumer.delay - producer.delay + 1;
+  if (depth >= needed) return std::nullopt;
+  return objection(
+      {name, " has ", depth, depth == 1 ? " slot" : " slots", ", but with preload=", plan.preload,
+       " the stage `", producer.name, "` needs ", needed},
+      "what the first, third or fifth stage writes needs 2 slots, and what the others write needs `preload`");
+}
+
+[[noreturn]] void refuse_cycle(const Plan& plan, LocationId location, const std::string& name,
+                               const std::vector<Touch>& touches) {
+  refuse(location, {"the stages depend on each other in a cycle: `", plan.stages[touches[0].stage].name,
+                    "` reads ", name, " before `", plan.stages[touches[1].stage].name, "` writes it"});
+}
+
+Shared shared_group(Plan& plan, const TileDeclaration& group, const std::vector<Touch>& touches) {
+  const std::string name = cat({"the group `", group.name, "`"});
+  require_two_users(plan, group.location, name, touches);
+  // Earlier toolchains accept such a group, and it often works.
+  if (auto objection = objection_to(plan, group.location, name, std::ssize(group.addresses), touches))
+    plan.remarks.push_back(std::move(*objection));
   for (const auto* ids : {&group.forward_ids, &group.backward_ids}) {
     if (ids->size() <= 1 || ids->size() == group.addresses.size()) continue;
     refuse(group.location, {name, " needs one event id, or one for each of its ", group.addresses.size(),
@@ -100,15 +139,11 @@ Shared shared_group(const Plan& plan, const TileDeclaration& group, const std::v
     refuse(group.location, {"only Vec and Mat groups can pass between stages"});
   // Only the Cube core writes another core's UB, and only Vector cores another's L1.
   const Side writer = group.type.space == MemorySpace::Vec ? Side::Cube : Side::Vector;
-  if (plan.stages[touches[0].stage].side != writer) {
-    refuse(group.location,
-           {"the stages depend on each other in a cycle: `", plan.stages[touches[0].stage].name, "` reads ",
-            name, " before `", plan.stages[touches[1].stage].name, "` writes it"});
-  }
+  if (plan.stages[touches[0].stage].side != writer) refuse_cycle(plan, group.location, name, touches);
   return {&group, touches[0], touches[1]};
 }
 
-std::vector<Shared> shared_groups(const Module& module, const Plan& plan) {
+std::vector<Shared> shared_groups(const Module& module, Plan& plan) {
   const Origins origins(module);
   std::vector<Shared> found;
   for (const TileDeclaration& group : module.tiles) {
@@ -126,7 +161,11 @@ std::vector<Shared> shared_groups(const Module& module, const Plan& plan) {
 // Hands out event ids that the kernel does not use.
 class FreeIds {
  public:
-  explicit FreeIds(const Module& module) {
+  FreeIds(const Module& module, const Plan& plan) {
+    for (const GmBuffer& buffer : plan.gm_buffers) {
+      taken_.insert(buffer.forward_ids.begin(), buffer.forward_ids.end());
+      taken_.insert(buffer.backward_ids.begin(), buffer.backward_ids.end());
+    }
     for (const TileDeclaration& tile : module.tiles) {
       taken_.insert(tile.forward_ids.begin(), tile.forward_ids.end());
       taken_.insert(tile.backward_ids.begin(), tile.backward_ids.end());
@@ -178,17 +217,65 @@ void order_reuse(const Shared& first, const Shared& second, FreeIds& ids, Plan& 
   plan.handshakes.push_back(after(second.consumer, first.producer, ids.take(group), lag + depth));
 }
 
+void hand_over(Plan& plan, const Touch& producer, const Touch& consumer,
+               const std::vector<int64_t>& forward_ids, const std::vector<int64_t>& backward_ids,
+               int64_t depth) {
+  plan.handshakes.push_back(after(producer, consumer, forward_ids, 0));
+  if (!backward_ids.empty()) plan.handshakes.push_back(after(consumer, producer, backward_ids, depth));
+}
+
+// Each side declares a buffer anew.
+bool is_same_buffer(const GmBuffer& a, const GmBuffer& b) {
+  return a.depth == b.depth && a.forward_ids == b.forward_ids && a.backward_ids == b.backward_ids;
+}
+
+bool writes_gm(const Instr* command) {
+  for (size_t arg = 0; arg < command->args.size(); ++arg) {
+    const Value* value = command->args[arg];
+    if (value != nullptr && value->is(Kind::Tensor) &&
+        (command->callee != nullptr || is_written(use_of(*command, arg))))
+      return true;
+  }
+  return false;
+}
+
+void share_gm_buffer(Plan& plan, const GmBuffer& buffer) {
+  std::vector<Touch> touches;
+  bool starts_with_a_write = false;
+  for (size_t k = 0; k < plan.stages.size(); ++k) {
+    for (const GmBuffer& twin : plan.gm_buffers) {
+      if (!is_same_buffer(twin, buffer)) continue;
+      for (const Instr* command : commands_on(twin, plan.stages[k])) {
+        note_touch(touches, k, *command->pipe);
+        starts_with_a_write |= touches.size() == 1 && writes_gm(command);
+      }
+    }
+  }
+  if (touches.empty() || (buffer.forward_ids.empty() && buffer.backward_ids.empty())) return;
+  const LocationId location = buffer.view->producer->location;
+  const std::string name = cat({"the buffer `", buffer.view->name, "`"});
+  require_two_users(plan, location, name, touches);
+  if (const auto objection = objection_to(plan, location, name, buffer.depth, touches))
+    refuse(location, {objection->message}, {objection->help});
+  if (buffer.forward_ids.empty()) refuse(location, {name, " has bwd_ids but no fwd_ids"});
+  if (!starts_with_a_write) refuse_cycle(plan, location, name, touches);
+  hand_over(plan, touches[0], touches[1], buffer.forward_ids, buffer.backward_ids, buffer.depth);
+}
+
 }  // namespace
 
 void find_handshakes(const Module& module, Plan& plan) {
+  plan.gm_buffers = find_gm_buffers(module);
+  for (const GmBuffer& buffer : plan.gm_buffers) {
+    const auto is_twin = [&](const GmBuffer& other) { return is_same_buffer(other, buffer); };
+    if (&*std::ranges::find_if(plan.gm_buffers, is_twin) == &buffer) share_gm_buffer(plan, buffer);
+  }
   const std::vector<Shared> groups = shared_groups(module, plan);
-  FreeIds free_ids(module);
+  FreeIds free_ids(module, plan);
   for (const Shared& shared : groups) {
     const TileDeclaration& group = *shared.group;
-    plan.handshakes.push_back(after(shared.producer, shared.consumer, group.forward_ids, 0));
-    if (!group.backward_ids.empty())
-      plan.handshakes.push_back(
-          after(shared.consumer, shared.producer, group.backward_ids, std::ssize(group.addresses)));
+    hand_over(plan, shared.producer, shared.consumer, group.forward_ids, group.backward_ids,
+              std::ssize(group.addresses));
     int earlier = 0;
     for (const Shared& other : std::span(groups.data(), &shared)) {
       if (other.group->type.space != group.type.space || other.group->addresses[0] != group.addresses[0])

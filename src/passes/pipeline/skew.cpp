@@ -6,6 +6,7 @@
 
 #include "ir/control.h"
 #include "ir/operands.h"
+#include "ops/scalar/arrays.h"
 #include "ops/sync/cross_core.h"
 #include "passes/passes.h"
 #include "passes/pipeline/plan.h"
@@ -31,7 +32,8 @@ void note_changes(const Instr& instr, std::unordered_set<const Value*>& changed)
   for (const Value* value : defined_by(instr)) changed.insert(value);
   for (size_t i = 0; i < instr.args.size(); ++i) {
     const Value* arg = instr.args[i];
-    if (arg != nullptr && arg->is(Kind::Record) && is_written(use_of(instr, i))) changed.insert(arg);
+    if (arg != nullptr && arg->is(Kind::Record) && !is_array(arg) && is_written(use_of(instr, i)))
+      changed.insert(arg);
   }
 }
 
@@ -52,6 +54,7 @@ class Rewriter {
       location_ = stage.block->location;
       Region& body = stage.block->regions[0];
       body.erase(body.begin());
+      for (const GmBuffer& buffer : plan_.gm_buffers) move_to_slot(buffer, body);
       synchronise(k, body);
       if (stage.delay > 0) delay(body, stage.delay, steps);
       add_lagging_sets(k, body, steps);
@@ -103,6 +106,27 @@ class Rewriter {
     region.push_back(make(required_op("pipeline.rotate"),
                           {variable(integer, "turn", builder_.integer(0)), list}, integer));
     region.push_back(event(op, pipe, region.back()->results[0]));
+  }
+
+  void move_to_slot(const GmBuffer& buffer, Region& body) {
+    Instr* slot = nullptr;
+    walk(body, [&](Instr& instr) {
+      // A stage that makes the buffer itself has only its first slot.
+      if (&instr == buffer.view->producer)
+        refuse(instr.location, {"a shared buffer cannot be made inside a stage"},
+               {"make it before the loop"});
+      for (Value*& arg : instr.args) {
+        if (arg != buffer.view) continue;
+        if (slot == nullptr) {
+          Value* turn = variable(Type::scalar(DType::Int64), "turn", builder_.integer(0));
+          slot = make(required_op("pipeline.slot"), {turn, buffer.view, builder_.integer(buffer.depth)},
+                      arg->type);
+          slot->results[0]->name = arg->name;
+        }
+        arg = slot->results[0];
+      }
+    });
+    if (slot != nullptr) body.insert(body.begin(), slot);
   }
 
   void synchronise(size_t stage, Region& body) {
@@ -159,6 +183,11 @@ class Rewriter {
     walk(body, [&](Instr& instr) {
       for (Value*& arg : instr.args) {
         if (!task_values_.contains(arg)) continue;
+        if (is_array(arg)) {
+          refuse(instr.location,
+                 {"the array `", arg->name, "` is made anew before this delayed stage has used it"},
+                 {"make it before the loop, with an element for each task in flight"});
+        }
         if (!oldest.contains(arg)) {
           const Args links = chain(arg->type, arg->name, nullptr);
           enter.push_back(keep(links.front(), arg));
@@ -210,6 +239,7 @@ void build_pipelines(Builder& builder, const std::vector<int64_t>& preloads) {
   std::vector<Plan> plans = find_stages(module, preloads);
   for (Plan& plan : plans) find_handshakes(module, plan);
   for (const Plan& plan : plans) {
+    module.remarks.insert(module.remarks.end(), plan.remarks.begin(), plan.remarks.end());
     for (const Side side : {Side::Cube, Side::Vector}) {
       if (module.program(side) != nullptr) Rewriter(builder, plan, *module.program(side)).rewrite();
     }

@@ -59,6 +59,7 @@ Instr* outermost_loop(const Stage& stage, const std::vector<Stage>& all) {
 }
 
 void set_delays(Plan& plan, int64_t preload) {
+  plan.preload = preload;
   for (size_t k = 1; k < plan.stages.size(); ++k) {
     Stage& stage = plan.stages[k];
     const Stage& before = plan.stages[k - 1];

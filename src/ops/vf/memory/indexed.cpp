@@ -134,7 +134,7 @@ void check_gather(Exec& x) {
   for (int64_t lane = 0; lane < lanes.lanes; ++lane) {
     const int64_t offset = ub_address(x) + lanes.offsets[lane] - first;
     if (lanes.active[lane] == 0 || (offset >= 0 && offset + lanes.element <= size)) continue;
-    return x.report(Severity::Error, "out-of-bounds",
+    return x.report(Severity::Error, kTileOutOfBounds,
                     {"lane ", lane, " gathers index ", lanes.offsets[lane] / lanes.scale,
                      ", which is outside the ", size, " bytes of ", x.name_of(kTile)},
                     {"indices do not wrap round: mask the lane off, or clamp its index"});

@@ -6,7 +6,16 @@
 namespace pypto::vf {
 namespace {
 
-enum Arg : uint8_t { kOffset = 1, kDist, kDType, kPostUpdate, kCopyMode, kBlockStride, kRepeatStride };
+enum Arg : uint8_t {
+  kOffset = 1,
+  kDist,
+  kDType,
+  kPostUpdate,
+  kCopyMode,
+  kBlockStride,
+  kRepeatStride,
+  kIsReg
+};
 
 struct Distribution {
   LoadPattern pattern;
@@ -84,6 +93,11 @@ void bind_pair_load(Call& call, TilePointer& pointer, DType dtype) {
 
 void bind_load(Call& call) {
   const bool block_mode = is_block_mode(call[kCopyMode]);
+  if (!is_set(call[kIsReg])) {
+    if (block_mode || call.target_count() == 2)
+      refuse({"with is_reg=False, ", call, " loads one mask, and not in block mode"});
+    return bind_mask_load(call);
+  }
   if (call.target_count() == 1 && call.target() != nullptr && call.target()->is(Kind::Mask) && !block_mode) {
     return bind_mask_load(call);
   }
@@ -156,14 +170,16 @@ constexpr OpDef kOps[] = {
      .summary =
          "Loads a register, two registers or a mask from an aligned UB address, spread out as `dist` "
          "says. `offset` is a count of the tile's elements (bytes for a mask), `[row, col]` or an address "
-         "register; with `post_update` it is the step of the pointer's cursor, and in block mode the mask.",
+         "register; with `post_update` it is the step of the pointer's cursor, and in block mode the mask. "
+         "It loads a mask with `is_reg=False`, or if the assigned name is one.",
      .domain = Domain::Registers,
      .params = {kSourceTile, anything("offset preg mask").optional(),
                 option<LoadDist>("dist").keyword().optional(), dtype().keyword().optional(),
                 flag("post_update").keyword().defaults(false),
                 option<DataCopyMode>("data_copy_mode").keyword().optional(),
                 integer("block_stride").keyword().constant().defaults(0),
-                integer("repeat_stride").keyword().constant().defaults(0)},
+                integer("repeat_stride").keyword().constant().defaults(0),
+                flag("is_reg").keyword().defaults(true)},
      .dtypes = kTransferTypes,
      .traits = Trait::Yields,
      .bind = bind_load},
