@@ -241,7 +241,9 @@ void forward_stores(Unit& unit) {
       stores.push_back(&instr);
   });
   // One at a time, so that each sees the writes to GM that those before it have become.
-  for (Instr* store : stores) StoreForwarder(unit, *store).run();
+  for (Instr* store : stores) {
+    if (!unit.is_late()) StoreForwarder(unit, *store).run();
+  }
 }
 
 }  // namespace pypto::opt

@@ -46,7 +46,7 @@ void optimise(Unit& unit) {
     if (pass.need == kOptional && !is_switched_on(pass.name)) continue;
     unit.pass = pass.name;
     pass.run(unit);
-    if (!unit.obstacles.empty() || !unit.untestable.empty()) return;
+    if (!unit.obstacles.empty() || !unit.untestable.empty() || unit.is_late()) return;
     if (pass.simplifies) simplify(unit);
     log.after(pass.name);
     if (log.is_enabled()) verify(unit.function, pass.name);

@@ -9,7 +9,7 @@
 
 namespace pypto::opt {
 
-// Stops early if there are obstacles, or assumptions that cannot be tested.
+// Stops early if there are obstacles, or assumptions that cannot be tested, or if it is late.
 void optimise(Unit& unit);
 
 // See lower/lowering.h.

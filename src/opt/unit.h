@@ -1,6 +1,7 @@
 // One piece of a kernel while it is optimised.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <set>
 
@@ -21,6 +22,7 @@ struct Subject {
   // access.
   bool may_be_polled = false;
   bool (*is_printable)(const Instr&) = nullptr;  // of an operation on registers: the JIT needs no call-back
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };
 
 // What a pass takes for granted, under a guard. One that fails can make those of later stages fail too.
@@ -81,6 +83,8 @@ class Unit {
 
   const Module& source() const { return subject.code->module; }
   bool is_program() const { return subject.code->function.kind == FunctionKind::Program; }
+  // The passes then stop, and leave nothing of use.
+  bool is_late() const { return std::chrono::steady_clock::now() > subject.deadline; }
 
   // There is one value for each integer constant, so they can be compared by address.
   Value* integer(int64_t value, DType dtype = DType::Int64);

@@ -9,7 +9,6 @@
 namespace pypto {
 namespace {
 
-constexpr int kMaxPlans = 8;
 constexpr int kMaxRounds = 32;
 // Of a precondition. A later plan is made because something fails, so it looks further.
 constexpr int64_t kStepsForFirstPlan = 200'000;
@@ -40,20 +39,27 @@ void give_up(CompiledKernel& kernel, CompiledRegion& region, const opt::Unit& un
 
 }  // namespace
 
-void plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& inputs, uint64_t control_word,
-          bool may_cut) {
+bool plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& inputs, uint64_t control_word,
+          bool may_cut, std::optional<Duration> patience) {
   opt::Subject subject = region.subject;
   subject.control_word = control_word;
+  if (patience) subject.deadline = std::chrono::steady_clock::now() + *patience;
   const int64_t steps = region.versions().empty() ? kStepsForFirstPlan : kStepsForLaterPlans;
-  if (++region.plans == kMaxPlans) region.is_settled = true;
   opt::Assumptions refuted = region.refuted;
   for (int round = 0; round < kMaxRounds; ++round) {
     opt::Unit unit(subject, refuted);
     opt::optimise(unit);
-    if (!unit.obstacles.empty()) return give_up(kernel, region, unit);
+    if (!unit.obstacles.empty()) {
+      give_up(kernel, region, unit);
+      return true;
+    }
+    if (unit.is_late()) {
+      region.refuted = refuted;
+      return false;
+    }
     const opt::Assumptions wrong =
         unit.untestable.empty() ? opt::refute(unit, inputs, steps) : unit.untestable;
-    if (!may_cut && std::ranges::count(wrong, opt::Claim::Compiles, &opt::Assumption::claim) > 0) return;
+    if (!may_cut && std::ranges::count(wrong, opt::Claim::Compiles, &opt::Assumption::claim) > 0) return true;
     if (!wrong.empty()) {
       refuted.insert(wrong.begin(), wrong.end());
       continue;
@@ -63,10 +69,11 @@ void plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& in
                         });
     region.refuted = refuted;
     if (is_new) add_version(region, unit);
-    return;
+    return true;
   }
   // The next plan goes on from here.
   region.refuted = refuted;
+  return true;
 }
 
 }  // namespace pypto

@@ -11,8 +11,8 @@ namespace pypto {
 
 // Adds a version to the region, or cuts the program at what stands in the way, or neither. Unless it
 // `may_cut`, an instruction that only this core cannot have compiled is no reason for the second. Call it
-// under the kernel's mutex.
-void plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& inputs, uint64_t control_word,
-          bool may_cut);
+// under the kernel's mutex. Returns false if it ran out of patience; a later call goes on from there.
+bool plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& inputs, uint64_t control_word,
+          bool may_cut, std::optional<Duration> patience);
 
 }  // namespace pypto

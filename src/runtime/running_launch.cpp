@@ -33,6 +33,9 @@ Duration work_to_plan(int64_t length) { return kLeastPlanCost + length * kPlanCo
 constexpr int64_t kCountedHits = 256;
 // The first cores to be planned for may just be those with a tail.
 constexpr int kPlansBeforeCutting = 2;
+constexpr int kMaxPlans = 8;
+// The passes run within the launch. They may take as long as the work so far, and this much.
+constexpr Duration kLeastPatience = 250ms;
 constexpr size_t kMaxSimtSteps = 20000;
 
 int64_t now() { return Duration(Clock::now().time_since_epoch()).count(); }
@@ -178,7 +181,12 @@ bool RunningLaunch::improve(CompiledRegion& region, Exec& x, RegionInputs inputs
   const bool mostly_fails = region.misses > region.hits;
   const bool may_cut =
       x.caller != nullptr || (is_eager ? known == 0 : mostly_fails && region.plans >= kPlansBeforeCutting);
-  plan(compiled_, region, inputs, x.control->word, may_cut);
+  const std::optional<Duration> patience = is_eager ? std::nullopt : std::optional(work + kLeastPatience);
+  if (!plan(compiled_, region, inputs, x.control->word, may_cut, patience)) {
+    region.work_at_last_plan = work + *patience;
+    return false;
+  }
+  if (++region.plans == kMaxPlans) region.is_settled = true;
   region.hits = region.misses = 0;
   region.work_at_last_plan = work;
   return region.versions().size() > known;

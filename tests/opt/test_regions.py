@@ -1,5 +1,7 @@
 """What is compiled whole, what is left to the reference machine, and how users see both."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,17 @@ def test_a_later_launch_that_prints(capsys):
         np.testing.assert_array_equal(kernel(n=row), 2 * X)
         assert capsys.readouterr().out == printed
     assert kernel.applied("forward-stores")
+
+
+def test_a_short_launch_does_not_wait_for_passes_that_take_long(monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "auto")
+    kernel, x = RowKernel("\n".join([DOUBLE] * 300)), np.zeros_like(X)
+    kernel(x, x)
+    # Processor time. These launches take a tenth of a second, and the passes would take ten.
+    start = time.thread_time()
+    while time.thread_time() - start < 0.1:
+        kernel(x, x)
+    assert time.thread_time() - start < 3
 
 
 @pytest.mark.parametrize("option", ["--remarks", "--optimised"])
