@@ -187,6 +187,8 @@ def compare(seed, program):
         ["", "", "", rng.choice(PASSES), rng.choice(PASSES), rng.choice([*OPTIMISATIONS, "all"])]
     )
     isa = rng.choice([_core.active_isa()] * 4 + [isa for isa in _core.usable_isas() if isa != "baseline"])
+    # By default a launch that no code suits does not wait for any.
+    later_engine = rng.choice(["jit", "jit", "auto"])
     reference, kernel = define(program.text)["kernel"], define(program.text)["kernel"]
     faults = 0
     with compiling() as compiled:
@@ -196,7 +198,7 @@ def compare(seed, program):
             faults += expected["fault"] is not None
             # Which block faults or warns first, and what the others have written by then, is left open.
             threads = 1 if expected["fault"] or expected["warned"] else launch.threads
-            with running("jit", without, isa, threads):
+            with running(later_engine if number > 1 else "jit", without, isa, threads):
                 actual = _outcome(kernel, program, launch, number)
             if threads > 1:
                 actual["printed"], expected["printed"] = (

@@ -20,7 +20,8 @@ from pypto_pro.language import Vf as vf
 
 @pl.vector_function(mode="simt", max_threads=32)
 def bump(words):
-    words[0, pl.simt.linear_thread_idx() * 3] = 7
+    thread = pl.simt.linear_thread_idx()
+    words[0, thread * 8] = words[0, thread * 8 + 1]
 
 @pl.jit(auto_mutex={auto_mutex})
 def kernel(
@@ -137,6 +138,12 @@ class Program:
     def shapes(self):
         return [self.shape(tile) for tiles in self.tiles.values() for tile in tiles]
 
+    def part(self, tile):
+        """What a transfer moves."""
+        is_wide = any(tile in tiles for tiles in self.tiles.values()) and self.columns > 32
+        parts = [f"{tile}[rows - 1:, :]", f"{tile}[:, 32:]", f"{tile}[:1, :32]"]
+        return self.usually(tile, tile, self.pick(parts)) if is_wide else tile
+
     def place(self, dtype, usual):
         """A tensor and offsets, often those of the transfer before."""
         if dtype not in self.last_place or self.chance(0.75):
@@ -152,14 +159,14 @@ class Program:
         if self.stores_alike:
             self.last_place.clear()
         tensor, offsets = self.place(dtype, "x" if self.stores_alike else self.pick("xxz"))
-        return f"pl.load({tile}, {tensor}, {offsets})"
+        return f"pl.load({self.part(tile)}, {tensor}, {offsets})"
 
     def store(self, tile, dtype):
         if self.stores_alike:
             return self.store_once(tile, dtype)
         tensor, offsets = self.place(dtype, self.pick("yyz"))
         adds = ", atomic=pl.AtomicType.AtomicAdd" if dtype in self.paddable() else ""
-        line = f"pl.store({tensor}, {tile}, {offsets}{self.usually('', '', adds)})"
+        line = f"pl.store({tensor}, {self.part(tile)}, {offsets}{self.usually('', '', adds)})"
         guard = self.pick(["n & 1", "(k + i) & 1", "table[i] > 1", "i < trips - 1"])
         return f"if {guard}: {line}" if self.chance(0.15) else line
 
@@ -213,6 +220,7 @@ class Program:
             f"pl.set_saturation_flag(mode=pl.SaturationFlagMode.{mode}, enable={self.pick([True, False, 'n & 1 == 1'])})",
             'if n & 56 == 56: pl.printf("%d\\n", k)',
             "pl.pto_assert(n & 63 != 21)",
+            f"pl.set_stride(x_{dtype.lower()}, [(n & 3) * columns, 1])",
             *[f"k = {self.number()}"] * 4,
             "notes[core, 9] = words[0, k & 255]",
         ]
@@ -258,11 +266,16 @@ class Program:
     def loop(self):
         body = [f"{name} = {name}s.next()" for name in self.groups]
         body += self.shapes() if self.has_tails else []
-        body += [line for _ in range(self.pick([1, 1, 2, 3])) for line in self.round()]
-        if self.chance(0.7):
-            lines = ["for i in pl.range(trips):", *indented(body)]
-        else:
-            lines = ["i = -1", "while i < trips - 1:", *indented(["i += 1", *body])]
+        before = ["i = 0", *body]
+        rounds = [line for _ in range(self.pick([1, 1, 2, 3])) for line in self.round()]
+        # As with weights and totals, a load may come before the loop and a store after it.
+        if rounds[0].startswith("pl.load") and self.chance(0.2):
+            before.append(rounds.pop(0))
+        after = ["i = 0", rounds.pop()] if rounds[-1].startswith("pl.store") and self.chance(0.2) else []
+        head = self.pick(
+            [["for i in pl.range(trips):"]] * 2 + [["i = -1", "while i < trips - 1:", "    i += 1"]]
+        )
+        lines = [*before, *head, *indented(body + rounds), *after]
         if self.has_flags and self.chance(0.5):
             # As double buffering does: one more is raised at the start, and awaited at the end.
             lines = [flag("src", PIPES[2], 0), *lines, flag("dst", PIPES[2], 0)]

@@ -42,6 +42,12 @@ MIXES = [
     "vf.add(vf.muls(value, 3, {mask}), other, {mask})",
     "vf.xor(value, vf.adds(other, 7, {mask}), {mask})",
     "vf.adds(value, n, {mask})",
+    "vf.add(value, vf.reduce_sum(value, {mask}, datablock=True), {mask})",
+    "vf.astype(vf.bit_cast(value, dtype=pl.DT_INT16), {mask}, dtype=pl.DT_INT32, layout=pl.CastLayout.ONE)",
+    "vf.bit_cast(vf.astype(value, {mask}, dtype=pl.DT_UINT8, layout=pl.CastLayout.TWO), dtype=pl.DT_INT32)",
+    "vf.bit_cast(vf.adds(vf.bit_cast(value, dtype=pl.DT_INT64), -1, {mask}), dtype=pl.DT_INT32)",
+    "vf.bit_cast(vf.exp(vf.bit_cast(value, dtype=pl.DT_FP32), {mask}), dtype=pl.DT_INT32)",
+    "vf.bit_cast(vf.neg(vf.bit_cast(value, dtype=pl.DT_FP16), {mask}), dtype=pl.DT_INT32)",
     "vf.add(other, value, {mask}, mode=pl.MergeMode.MERGING)",
     "vf.select(value, other, vf.gt(value, other, {mask}))",
     "vf.select(value, other, {mask})",
@@ -53,6 +59,7 @@ PLAIN_WRITE = "vf.store_align({tile}, value, mask, at)"
 WRITES = [
     "vf.store_align({tile}, value, every, at)",
     "vf.store_align({tile}, value, halves, at)",
+    "vf.store_align({tile}, value, front, at)",
     "vf.store_align({tile}, value, every, at // 128 * 64)",
     "vf.store_align({tile}, value, every, at * 3 // 2)",
     "vf.store_align({tile}, value, mask, last - at)",
@@ -79,6 +86,7 @@ FUNCTION = """
 def {name}(a, b, c, d, lines, count, n):
     every = vf.create_mask(dtype=pl.DT_INT32)
     indices = vf.muls(vf.arange(0, dtype=pl.DT_UINT32), 3, every)
+    front = vf.create_mask(pattern=pl.MaskPattern.VL8, dtype=pl.DT_INT32)
     other = vf.full(n, dtype=pl.DT_INT32)
     last = (lines - 1) * {pitch} + (count - 1) // 64 * 64
     for row in pl.range(lines):
@@ -117,8 +125,13 @@ class _Staging(Program):
             for source in sources:
                 source = self.usually(source, *"abcd")
                 read = self.usually(PLAIN_READ, *READS) if dtypes[source] == "INT32" else NARROW_READ
-                mix = self.pick(MIXES).format(mask=self.usually("mask", "every", "halves"))
-                lines += [f"value = {read.format(tile=source)}", f"value = {mix}"]
+                mix = self.pick(MIXES).format(mask=self.usually("mask", "every", "halves", "front"))
+                pair = f"value, other = vf.load_align({source}, 2 * at, dist=pl.LoadDist.DINTLV_B32)"
+                plain = f"value = {read.format(tile=source)}"
+                lines += [
+                    self.usually(plain, plain, pair) if dtypes[source] == "INT32" else plain,
+                    f"value = {mix}",
+                ]
                 merges = "other = vf.add(other, value, mask, mode=pl.MergeMode.MERGING)"
                 lines += self.usually(
                     self.pick([[], [merges], ["other = value"]]), ["other = vf.xor(other, value, every)"]

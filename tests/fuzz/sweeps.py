@@ -120,6 +120,11 @@ class _Sweeps(Program):
         axis = op[:3]
         vector = f"{name}_{'line' if axis == 'col' else self.pick(['column', 'column', 'blocks'])}"
         lines = [f"{op}({vector}, {{a}}, {{b}})"]
+        if not self.stores_alike and self.chance(0.4):
+            moved = self.pick([vector, vector.replace("column", "across")])
+            offsets = f"[first_{name} + i * rows, left]"
+            stored = [*lines, f"store({self.pick('yz')}_{name}, {moved}, {offsets})"]
+            lines = self.pick([stored, stored, [f"load({moved}, {self.pick('xz')}_{name}, {offsets})"]])
         if self.chance(0.3):
             alias = vector.replace("column", "across")
             lines.append(f"add({alias}, {alias}, {{s}})")
