@@ -39,17 +39,30 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB isa_sources CONFIGURE_DEPENDS src/numeric/isa/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-     src/ir/*.cpp src/analysis/*.cpp src/opt/*.cpp src/passes/*.cpp src/jit/*.cpp src/bindings/*.cpp)
-list(REMOVE_ITEM core_sources ${isa_sources} ${binding_sources})
-# These run once for each kernel, not for each element; -O1 builds them in half the time.
-set_source_files_properties(${compiler_sources} PROPERTIES COMPILE_OPTIONS -O1)
+     src/ir/*.cpp src/analysis/*.cpp src/opt/*.cpp src/passes/*.cpp src/jit/*.cpp src/debug/*.cpp)
+list(REMOVE_ITEM core_sources ${isa_sources} ${binding_sources} ${compiler_sources})
+
+# Parsing these again for each file would be a third of the build.
+set(library_headers <algorithm> <array> <atomic> <bit> <charconv> <cmath> <functional> <map> <memory> <mutex>
+    <optional> <span> <stdexcept> <string> <unordered_map> <unordered_set> <vector>)
 
 # Object libraries, because operation families and kernels register themselves at load.
 add_library(core OBJECT ${core_sources})
 target_link_libraries(core PUBLIC settings Threads::Threads)
+target_precompile_headers(core PRIVATE ${library_headers})
+
+# These run once for each kernel, not for each element; -O1 builds them in half the time.
+add_library(compiler OBJECT ${compiler_sources})
+target_link_libraries(compiler PUBLIC settings)
+target_precompile_headers(compiler PRIVATE ${library_headers})
 
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
-target_link_libraries(_core PRIVATE core)
+target_link_libraries(_core PRIVATE core compiler)
+target_precompile_headers(_core PRIVATE ${library_headers} <nanobind/nanobind.h>)
+if(NOT PYPTO_SANITIZE)
+  target_compile_options(compiler PRIVATE -O1)
+  target_compile_options(_core PRIVATE -O1)
+endif()
 
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2 -mpopcnt)
@@ -61,6 +74,7 @@ foreach(isa IN LISTS PYPTO_ISAS)
   target_link_libraries(kernels_${isa} PRIVATE settings)
   target_compile_definitions(kernels_${isa} PRIVATE PYPTO_ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE -O3 ${flags_${isa}})
+  target_precompile_headers(kernels_${isa} PRIVATE ${library_headers})
   target_link_libraries(_core PRIVATE kernels_${isa})
 endforeach()
 

@@ -40,7 +40,8 @@ lint: .venv/.with-test .venv/.with-lint  ## Run ruff, mypy, clang-format and cla
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	@echo clang-format; "$(BIN)/clang-format" --dry-run --Werror $(CPP)
-	"$(BIN)/cmake" -S . -B build/lint -G Ninja -DPYPTO_ISAS=baseline -DPython_EXECUTABLE="$(BIN)/python" >/dev/null
+	"$(BIN)/cmake" -S . -B build/lint -G Ninja -DPYPTO_ISAS=baseline -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	  -DPython_EXECUTABLE="$(BIN)/python" >/dev/null
 	find src -name '*.cpp' | xargs -n 4 -P $(JOBS) "$(BIN)/clang-tidy" --quiet -p build/lint
 
 format: .venv/.with-lint  ## Format the Python and the C++

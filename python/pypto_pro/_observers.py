@@ -28,7 +28,7 @@ class Observer:
         raise NotImplementedError
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
-        """Takes what the listener heard. `KernelFault` is raised afterwards if there is a fault."""
+        """Takes what the listener recorded. `KernelFault` is raised afterwards if there is a fault."""
 
 
 # For the whole process, so that launches from a script's own threads are seen too.

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "check/bounds.h"
-#include "check/lints.h"
-#include "check/mask_widths.h"
-#include "check/phase_rules.h"
-#include "check/register_order.h"
-#include "check/sync_rules.h"
-#include "check/undefined.h"
-#include "check/unwritten_outputs.h"
+#include "check/races/register_order.h"
+#include "check/rules/bounds.h"
+#include "check/rules/lints.h"
+#include "check/rules/mask_widths.h"
+#include "check/rules/phase_rules.h"
+#include "check/rules/sync_rules.h"
+#include "check/undefined/undefined.h"
+#include "check/undefined/unwritten_outputs.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -23,13 +23,13 @@ struct CodePlan {
     register_steps = plan_register_steps(code);
     mask_mismatches = find_mask_mismatches(code);
     if (auto deciding = deciding_parameters(code.function); deciding && mask_mismatches.empty())
-      rehearsals = std::make_unique<Rehearsals>(std::move(*deciding));
+      memo = std::make_unique<CallMemo>(std::move(*deciding));
   }
 
   std::vector<UnassignedRead> unassigned;
   std::vector<RegisterStep> register_steps;
   std::vector<MaskMismatch> mask_mismatches;
-  std::unique_ptr<Rehearsals> rehearsals;  // if one call can stand for another
+  std::unique_ptr<CallMemo> memo;  // if one call can stand for another
 };
 
 struct LaunchWatch {
@@ -137,19 +137,19 @@ class CoreWatch {
     undefined_.body_began(call, plan.unassigned, !plan.mask_mismatches.empty());
     runs_threads_ = call.step->callee->function.kind == FunctionKind::Threads;
     if (runs_threads_) return threads_.launch_began(call);
-    registers_.call_began(call, plan.register_steps, rehearsing_ != nullptr ? &footprint_ : nullptr);
+    registers_.call_began(call, plan.register_steps, recording_into_ != nullptr ? &footprint_ : nullptr);
     if (!plan.mask_mismatches.empty()) mask_mismatches_ = plan.mask_mismatches.data();
   }
 
-  // Takes a rehearsal's word for the call, or else prepares to make it one.
+  // Reuses the footprint recorded for an identical call, or else prepares to record this one's.
   bool skips(const Exec& call, const CodePlan& plan) {
     const Context& context = launch_.context;
-    if (!plan.rehearsals || !context.listens_alone || context.options.notes || context.options.numerics)
+    if (!plan.memo || !context.listens_alone || context.options.notes || context.options.numerics)
       return false;
-    plan.rehearsals->make_key(key_, call);
-    const Footprint* const known = plan.rehearsals->find(key_);
-    if (known == nullptr && plan.rehearsals->has_room()) {
-      rehearsing_ = plan.rehearsals.get();
+    plan.memo->make_key(key_, call);
+    const CallFootprint* const known = plan.memo->find(key_);
+    if (known == nullptr && plan.memo->has_room()) {
+      recording_into_ = plan.memo.get();
       footprint_ = {};
       findings_before_ = context.findings.occurrences();
     }
@@ -161,12 +161,12 @@ class CoreWatch {
   }
 
   void registers_ended(const Exec& call) {
-    Rehearsals* const rehearsals = std::exchange(rehearsing_, nullptr);
+    CallMemo* const memo = std::exchange(recording_into_, nullptr);
     // Races with other pipes are found afresh for every call, so they do not count here.
     const bool is_clean = launch_.context.findings.occurrences() == findings_before_ &&
                           !undefined_.met_garbage() && !registers_.compared_values();
     registers_.call_ended(call);
-    if (rehearsals != nullptr && is_clean) rehearsals->add(key_, footprint_);
+    if (memo != nullptr && is_clean) memo->add(key_, footprint_);
   }
 
   void body_ended(const Exec& call) {
@@ -201,8 +201,8 @@ class CoreWatch {
 
   // Of the VF call in hand.
   std::string key_;
-  Rehearsals* rehearsing_ = nullptr;
-  Footprint footprint_;
+  CallMemo* recording_into_ = nullptr;
+  CallFootprint footprint_;
   uint64_t findings_before_ = 0;
 };
 

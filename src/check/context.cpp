@@ -47,7 +47,7 @@ Context::Context(Launch& launch, Findings& findings, const Options& options, boo
       tickets(ticket_atomics(module)),
       has_fences(uses_fences(module, ops)),
       has_scalar_atomics(has_trait(module, Trait::ScalarAtomic)),
-      // With either, the order of atomics decides what is ordered, so they must be heard in that order.
+      // With either, the order of atomics decides what is ordered, so they must be observed in that order.
       is_parallel(!has_fences && !has_scalar_atomics && is_worth_threads(launch)),
       gm(launch) {}
 

@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "check/findings.h"
-#include "check/global_memory.h"
 #include "check/options.h"
+#include "check/races/global_memory.h"
 
 namespace pypto::check {
 

@@ -1,7 +1,7 @@
 // The bytes that accesses touch, and the tiles that they are meant for.
 #pragma once
 
-#include "check/stamp.h"
+#include "check/races/stamp.h"
 #include "machine/exec.h"
 #include "machine/spaces.h"
 

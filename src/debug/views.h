@@ -1,4 +1,4 @@
-// A stopped kernel's data in logical order. Nothing here goes through `Exec`, so no listener hears of it.
+// A stopped kernel's data in logical order. Nothing here goes through `Exec`, so no listener is told of it.
 #pragma once
 
 #include "machine/code.h"

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "numeric/kernels.h"
 #include "ops/simt/updates.h"

@@ -15,8 +15,8 @@ void interpret(Exec& x, const Code& code) {
   for (uint32_t pc = 0; steps[pc].kind != StepKind::End;) {
     const Step& step = steps[pc];
     x.step = &step;
-    const bool is_heard = Observed && !(attention->skips_computing && only_computes(step));
-    if (is_heard) x.listener->began(x);
+    const bool is_observed = Observed && !(attention->skips_computing && only_computes(step));
+    if (is_observed) x.listener->began(x);
     if (step.kind == StepKind::Op) {
       if (!take_shortcut(step, x.frame) && (Observed || !step.instr->op->has(Trait::OnlyObserved)))
         step.run(x);
@@ -25,7 +25,7 @@ void interpret(Exec& x, const Code& code) {
       pc = follow(step, x.frame, pc);
       x.core->tick();
     }
-    if (is_heard) x.listener->ended(x);
+    if (is_observed) x.listener->ended(x);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "interp/windows.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "machine/launch.h"
 #include "ops/scalar/lanes.h"

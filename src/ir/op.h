@@ -174,7 +174,8 @@ constexpr Trait operator|(Trait a, Trait b) {
 }
 
 // How results depend on data operands. The checker finds the exact dependence by running the instruction
-// again (check/replay.h); any flow but `Opaque` promises that this has no effect but on the operands.
+// again (check/undefined/replay.h); any flow but `Opaque` promises that this has no effect but on the
+// operands.
 enum class Flow : uint8_t {
   Opaque,     // followed only if it is `Pure` or a command off S; otherwise results count as defined
   Lanewise,   // the k-th element written depends on the k-th element of each operand

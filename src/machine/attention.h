@@ -8,7 +8,7 @@ namespace pypto {
 struct Attention {
   static Attention& of(Core& core) { return core.attachments.get<Attention>(); }
 
-  // The VF call that has just begun may run unheard, and so as machine code.
+  // The VF call that has just begun may run unobserved, and so as machine code.
   bool skips_call = false;
   // In a body, the steps that only compute or jump need no `began` and `ended`. In a SIMT function, nor does
   // the arrival at a barrier, and no step needs `began`.

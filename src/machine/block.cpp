@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "machine/launch.h"
 #include "machine/schedule.h"

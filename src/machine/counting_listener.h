@@ -20,7 +20,7 @@ class CountingListener : public Listener {
   // If so, it is still told of every step of every body.
   virtual bool needs_steps() const { return false; }
 
-  // Whether it already knows what this VF call will do. The body then runs unheard, and may be compiled.
+  // Whether it already knows what this VF call will do. The body then runs unobserved, and may be compiled.
   virtual bool knows(const Exec& call) = 0;
 
   // In place of `began` and `ended` in a SIMT function, once its threads have all returned.

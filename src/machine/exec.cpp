@@ -9,12 +9,12 @@
 namespace pypto {
 namespace {
 
-struct Extent {
+struct ByteRange {
   int64_t first;
   int64_t end;
 };
 
-Extent extent_of_row(const Access& access, int64_t row_offset) {
+ByteRange bytes_of_row(const Access& access, int64_t row_offset) {
   const Span& span = access.span;
   const int64_t start = far_add(far_add(access.start, span.offset), row_offset);
   const int64_t last_plane = far_mul(span.planes - 1, span.plane_pitch);
@@ -33,7 +33,7 @@ int64_t stray_row(const Access& access, int64_t capacity) {
       access.start + span.offset + (span.rows - 1) * span.pitch + span.bytes <= capacity)
     return -1;
   const auto inside = [&](int64_t row) {
-    const Extent extent = extent_of_row(access, span.row_offset(row));
+    const ByteRange extent = bytes_of_row(access, span.row_offset(row));
     return extent.first >= 0 && extent.end <= capacity;
   };
   if (span.row_offsets == nullptr && inside(0) && (span.rows == 1 || inside(span.rows - 1))) return -1;
@@ -46,7 +46,7 @@ int64_t stray_row(const Access& access, int64_t capacity) {
       lowest = std::min(lowest, offset);
       highest = std::max(highest, offset);
     }
-    if (extent_of_row(access, lowest).first >= 0 && extent_of_row(access, highest).end <= capacity) return -1;
+    if (bytes_of_row(access, lowest).first >= 0 && bytes_of_row(access, highest).end <= capacity) return -1;
   }
   for (int64_t row = 0; row < span.rows; ++row) {
     if ((span.row_active == nullptr || span.row_active[row] != 0) && !inside(row)) return row;
@@ -55,7 +55,7 @@ int64_t stray_row(const Access& access, int64_t capacity) {
 }
 
 [[noreturn]] void fault_outside(const Exec& x, const Access& access, int64_t row) {
-  const Extent extent = extent_of_row(access, access.span.row_offset(row));
+  const ByteRange extent = bytes_of_row(access, access.span.row_offset(row));
   const char* verb = access.use == Use::Reads ? "read" : "write";
   const int lane = x.lanes > 1 && access.span.rows == x.lanes ? static_cast<int>(row) : -1;
   if (access.space != MemorySpace::DDR) {
@@ -81,14 +81,14 @@ int64_t stray_row(const Access& access, int64_t capacity) {
 }
 
 // From the first byte that is touched to the last. It ends at 0 if there is none.
-Extent whole_extent(const Access& access) {
+ByteRange whole_extent(const Access& access) {
   const Span& span = access.span;
-  Extent whole{kFarAway, 0};
+  ByteRange whole{kFarAway, 0};
   if (span.empty()) return whole;
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   for (int64_t row = 0; row < span.rows; row += is_regular ? std::max<int64_t>(span.rows - 1, 1) : 1) {
     if (span.row_active != nullptr && span.row_active[row] == 0) continue;
-    const Extent extent = extent_of_row(access, span.row_offset(row));
+    const ByteRange extent = bytes_of_row(access, span.row_offset(row));
     whole = {std::min(whole.first, extent.first), std::max(whole.end, extent.end)};
   }
   return whole;
@@ -107,7 +107,7 @@ struct StandIns {
     fault_outside(x, access, row);
   Access from_zero = access;
   from_zero.start = from_zero.span.offset = 0;
-  const Extent whole = whole_extent(from_zero);
+  const ByteRange whole = whole_extent(from_zero);
   const int64_t before = std::max<int64_t>(-whole.first, 0);
   if (far_add(before, whole.end) > kLargestStandIn) fault_outside(x, access, row);
   try {
@@ -133,7 +133,7 @@ Byte* prepare_buffer(const Exec& x, const Access& access) {
   // Listeners look beyond the access.
   if (x.listener != nullptr) buffer.zero(Buffer::kAllPages);
   if (access.use == Use::Reads && !buffer.owes_zeros()) return buffer.data();
-  const Extent whole = whole_extent(access);
+  const ByteRange whole = whole_extent(access);
   const uint64_t pages = Buffer::pages(access.space, whole.first, whole.end);
   if (access.space != MemorySpace::Vec && overwrites_whole_extent(access))
     buffer.forgo_zeros(Buffer::whole_pages(access.space, whole.first, whole.end));

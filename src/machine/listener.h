@@ -1,6 +1,6 @@
-// What the checker, the profiler and the debugger hear of a launch. Listeners never change the result of
+// What the checker, the profiler and the debugger observe of a launch. Listeners never change the result of
 // a launch that does not fault.
-// With one attached, bodies are interpreted, except VF calls that it can do without hearing.
+// With one attached, bodies are interpreted, except VF calls that it need not observe.
 #pragma once
 
 #include "machine/exec.h"

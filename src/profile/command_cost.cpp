@@ -15,9 +15,9 @@ bool is_seamless(const Span& span) {
   return span.row_offsets == nullptr && span.pitch == span.bytes && span.bytes % kBlockBytes == 0;
 }
 
-void list_footprints(const Access& access, L2Policy policy, std::vector<Footprint>& footprints) {
+void list_footprints(const Access& access, L2Policy policy, std::vector<L2Access>& footprints) {
   const Span& span = access.span;
-  Footprint shape{
+  L2Access shape{
       .writes = access.use != Use::Reads, .policy = policy, .argument = static_cast<uint16_t>(access.owner)};
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   const bool is_one_run = is_regular && span.pitch == span.bytes;
@@ -92,7 +92,7 @@ void count_traffic(Tally& tally, const Access& access, int64_t bytes) {
   if (access.use != Use::Reads) (in_gm ? tally.gm_write_bytes : tally.ub_write_bytes) += bytes;
 }
 
-void CommandCost::add(const Exec& x, const Access& access, Tally& tally, std::vector<Footprint>& footprints) {
+void CommandCost::add(const Exec& x, const Access& access, Tally& tally, std::vector<L2Access>& footprints) {
   const Span& span = access.span;
   const int64_t bytes = bytes_touched(span);
   count_traffic(tally, access, bytes);

@@ -15,7 +15,7 @@ void count_traffic(Tally& tally, const Access& access, int64_t bytes);
 class CommandCost {
  public:
   void begin() { count_ = 0; }
-  void add(const Exec& x, const Access& access, Tally& tally, std::vector<Footprint>& footprints);
+  void add(const Exec& x, const Access& access, Tally& tally, std::vector<L2Access>& footprints);
   // Sets the work's cycles and latency.
   void end(const Exec& x, const Site& site, const Part& part, Tally& tally, Work& work) const;
 

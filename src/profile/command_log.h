@@ -24,7 +24,7 @@ struct IssueTime {
   float cycles = 0;
 };
 
-enum class EntryKind : uint8_t { Work, Wait, Footprint };
+enum class EntryKind : uint8_t { Work, Wait, L2Access };
 
 struct Work {
   EntryKind kind = EntryKind::Work;
@@ -42,8 +42,8 @@ struct Wait {
 };
 
 // GM that the next work goes through L2 for.
-struct Footprint {
-  EntryKind kind = EntryKind::Footprint;
+struct L2Access {
+  EntryKind kind = EntryKind::L2Access;
   bool writes = false;
   L2Policy policy = L2Policy::Normal;
   uint16_t argument = 0;
@@ -86,7 +86,7 @@ class PipeLog {
     if (at_ + sizeof(Entry) > open_.size()) make_room(store);
     std::memcpy(open_.data() + at_, &entry, sizeof(Entry));
     at_ += sizeof(Entry);
-    if (entry.kind != EntryKind::Footprint) ++count_;
+    if (entry.kind != EntryKind::L2Access) ++count_;
   }
   int64_t count() const { return count_; }
 

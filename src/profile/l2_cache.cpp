@@ -16,7 +16,7 @@ L2Cache::Stamps& L2Cache::storage(const void* address, int64_t size) {
   return stamps;
 }
 
-double L2Cache::touch(Stamps& stamps, const Footprint& footprint) {
+double L2Cache::touch(Stamps& stamps, const L2Access& footprint) {
   double missed = 0;
   for (int64_t row = 0; row < footprint.rows; ++row) {
     const int64_t start = footprint.start + row * footprint.pitch;

@@ -21,7 +21,7 @@ class L2Cache {
   // Valid until `forget_stale` is called.
   Stamps& storage(const void* address, int64_t size);
   // Returns the bytes that were not there.
-  double touch(Stamps& stamps, const Footprint& footprint);
+  double touch(Stamps& stamps, const L2Access& footprint);
   void forget_stale();
   void clear();
 

@@ -140,7 +140,7 @@ class Recorder::CoreRecorder {
     Command current;
     bool is_running = false;  // `current` has begun and not ended
     CommandCost cost;
-    std::vector<Footprint> footprints;
+    std::vector<L2Access> footprints;
     std::vector<SyncEvent> releases;
 
     SiteId site() const { return is_running || queue.empty() ? current.site : queue.front().site; }
@@ -212,7 +212,7 @@ class Recorder::CoreRecorder {
           calling + (body->lanes > 1 ? threads_->end(tallies_, on.footprints) : end_register_call(id)));
       tallies_[id].cycles += calling;
     }
-    for (const Footprint& footprint : on.footprints) log(x.pipe, footprint);
+    for (const L2Access& footprint : on.footprints) log(x.pipe, footprint);
     on.footprints.clear();
     log(x.pipe, work);
   }

@@ -199,7 +199,7 @@ std::vector<float> share_out(std::span<const Demand> demands, double cycles, dou
 
 }  // namespace
 
-RegisterModel::Schedule RegisterModel::schedule(SiteId call, std::span<const TracedStep> trace) const {
+RegisterModel::CallTiming RegisterModel::schedule(SiteId call, std::span<const TracedStep> trace) const {
   const Code& code = *sites_[call].step->callee;
   Pipeline pipeline(sites_.part, code);
   std::vector<Demand> demands(code.steps.size());
@@ -218,16 +218,16 @@ void RegisterModel::add_cycles(SiteId call, std::span<const TracedStep> trace, C
   auto found = schedules_.find(hash);
   if (found == schedules_.end()) {
     lock.unlock();
-    Schedule made = schedule(call, trace);
+    CallTiming made = schedule(call, trace);
     lock.lock();
     if (remembered_ > kMostRememberedShares) {
       schedules_.clear();
       remembered_ = 0;
     }
-    remembered_ += made.shares.size() + sizeof(Schedule);
+    remembered_ += made.shares.size() + sizeof(CallTiming);
     found = schedules_.try_emplace(hash, std::move(made)).first;
   }
-  const Schedule& known = found->second;
+  const CallTiming& known = found->second;
   counts.cycles += known.cycles;
   counts.port_cycles += known.port_cycles;
   for (size_t pc = 0; pc < known.shares.size(); ++pc) counts.steps[pc].cycles += known.shares[pc];

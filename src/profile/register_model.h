@@ -22,17 +22,17 @@ class RegisterModel {
   void add_cycles(SiteId call, std::span<const TracedStep> trace, CallCounts& counts);
 
  private:
-  struct Schedule {
+  struct CallTiming {
     double cycles = 0;
     double port_cycles = 0;
     std::vector<float> shares;  // for each step of the body
   };
 
-  Schedule schedule(SiteId call, std::span<const TracedStep> trace) const;
+  CallTiming schedule(SiteId call, std::span<const TracedStep> trace) const;
 
   const Sites& sites_;
   std::mutex mutex_;
-  std::unordered_map<uint64_t, Schedule> schedules_;  // by the trace's hash
+  std::unordered_map<uint64_t, CallTiming> schedules_;  // by the trace's hash
   size_t remembered_ = 0;
 };
 

@@ -52,7 +52,7 @@ class Replayer {
     int64_t done = 0;
     std::vector<double> ends;
     std::vector<std::pair<int64_t, Pipe*>> sleepers;  // and the count that each needs
-    std::vector<Footprint> footprints;                // of its next work
+    std::vector<L2Access> footprints;                 // of its next work
     PipeLog* log = nullptr;
     PipeTimes* times = nullptr;
     int16_t core = 0;
@@ -103,9 +103,9 @@ class Replayer {
     for (int entries = 0; const Byte* entry = pipe.log->peek(recording_.store); ++entries) {
       if (entries >= kEntriesPerTurn && is_ahead(pipe)) return schedule(pipe);
       switch (load<EntryKind>(entry)) {
-        case EntryKind::Footprint:
-          pipe.footprints.push_back(load<Footprint>(entry));
-          pipe.log->skip(sizeof(Footprint));
+        case EntryKind::L2Access:
+          pipe.footprints.push_back(load<L2Access>(entry));
+          pipe.log->skip(sizeof(L2Access));
           break;
         case EntryKind::Wait:
           if (!wait(pipe, load<Wait>(entry))) return;
@@ -167,10 +167,10 @@ class Replayer {
   }
 
   // L2 and GM serve the chip's transfers in the order in which they start. Returns when this one is through.
-  double use_memory(std::span<const Footprint> footprints, double start) {
+  double use_memory(std::span<const L2Access> footprints, double start) {
     double cycles = 0;
     double hits = 0;
-    for (const Footprint& footprint : footprints) {
+    for (const L2Access& footprint : footprints) {
       L2Cache::Stamps*& stamps = stamps_[footprint.argument];
       const Storage& storage = recording_.storages[footprint.argument];
       if (stamps == nullptr) stamps = &l2_.storage(storage.address, storage.size);

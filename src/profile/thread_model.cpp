@@ -88,7 +88,7 @@ bool ThreadModel::count_gm_lines(Tally& tally, const Access& access, std::span<c
   return missed_lines_ > before && access.use != Use::Writes;
 }
 
-void ThreadModel::list(Lines& lines, Footprint shape, std::vector<Footprint>& footprints) {
+void ThreadModel::list(Lines& lines, L2Access shape, std::vector<L2Access>& footprints) {
   std::ranges::sort(lines.words);
   const size_t first = footprints.size();
   for (const uint32_t word : lines.words) {
@@ -104,7 +104,7 @@ void ThreadModel::list(Lines& lines, Footprint shape, std::vector<Footprint>& fo
   lines.traffic = 0;
 }
 
-double ThreadModel::end(std::span<Tally> tallies, std::vector<Footprint>& footprints) {
+double ThreadModel::end(std::span<Tally> tallies, std::vector<L2Access>& footprints) {
   const Part& part = sites_.part;
   double issue = 0;
   double memory = 0;

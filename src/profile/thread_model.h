@@ -16,7 +16,7 @@ class ThreadModel {
   void count_steps(std::span<const StepCount> steps);
   void count_access(const Exec& x, const Access& access);
   // Adds to the tallies of all sites, and gives the GM that went through L2. Returns the cycles.
-  double end(std::span<Tally> tallies, std::vector<Footprint>& footprints);
+  double end(std::span<Tally> tallies, std::vector<L2Access>& footprints);
 
  private:
   // The lines of L2 that a launch has read or written in one argument.
@@ -28,7 +28,7 @@ class ThreadModel {
 
   void count_run(Tally& tally, const Access& access);
   bool count_gm_lines(Tally& tally, const Access& access, std::span<const int64_t> lines);
-  static void list(Lines& lines, Footprint shape, std::vector<Footprint>& footprints);
+  static void list(Lines& lines, L2Access shape, std::vector<L2Access>& footprints);
 
   const Sites& sites_;
   SiteId first_ = 0;

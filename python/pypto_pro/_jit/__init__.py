@@ -14,7 +14,7 @@ from pypto_pro._jit import cache, worker
 
 # Only `sroa` and `instcombine` matter for this code; the full -O2 pipeline gains nothing on them.
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")
-# Windows hears no Ctrl-C in a wait, and a signal may go to another thread.
+# Ctrl-C does not end a wait on Windows, and a signal may go to another thread.
 _LONGEST_WAIT = 0.05
 
 
@@ -34,7 +34,7 @@ class Request:
         self._pending.acquire()
 
     def wait(self, seconds: float | None) -> None:
-        """Returns once the code is delivered, or after so long. Ctrl-C is heard meanwhile."""
+        """Returns once the code is delivered, or after so long. Ctrl-C ends the wait."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         # Each time, since Ctrl-C or a fork may have lost the job.
         worker.submit(self._run)

@@ -1,6 +1,6 @@
 """The one thread that calls LLVM.
 
-LLVM cannot be interrupted, so on a thread of its own it keeps no launch from going on or from hearing Ctrl-C. The
+LLVM cannot be interrupted, so on a thread of its own it keeps no launch from going on or from stopping at Ctrl-C. The
 process neither forks nor ends in the middle of a job: a child would inherit llvmlite's lock as held, and LLVM's
 globals would be destroyed under it.
 

@@ -270,14 +270,14 @@ class ProcessGroupHCCL(dist.ProcessGroup):
     @untraced
     def recv_anysource(self, tensors: Tensors, tag: int) -> Work:
         self._check_transfer(None, tag)
-        peers, heard = set(range(self.size())) - {self.rank()}, threading.Event()
+        peers, arrived = set(range(self.size())) - {self.rank()}, threading.Event()
 
         def watch() -> None:
             """Gloo goes on waiting when the last peer exits. That peer may have sent just before."""
-            if all(map(self._transport.has_exited, peers)) and not heard.wait(_GRACE_SECONDS):
+            if all(map(self._transport.has_exited, peers)) and not arrived.wait(_GRACE_SECONDS):
                 raise dist.DistBackendError(
                     f"recv failed on rank {self.rank()}, because all other ranks have exited"
                 )
 
-        job = functools.partial(self._transport.receive, _host(tensors), None, tag, heard.set)
+        job = functools.partial(self._transport.receive, _host(tensors), None, tag, arrived.set)
         return Work(self._queues, ("recv", None, tag), job, list(tensors), watch)

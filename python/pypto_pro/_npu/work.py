@@ -1,4 +1,4 @@
-"""A collective or a transfer in progress. Each has a thread, so that it overlaps others and Ctrl-C is heard."""
+"""A collective or a transfer in progress. Each has a thread, so that it overlaps others and Ctrl-C works."""
 
 from __future__ import annotations
 

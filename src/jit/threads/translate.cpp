@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "interp/native_threads.h"
 #include "ir/control.h"

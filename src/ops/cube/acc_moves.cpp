@@ -17,12 +17,12 @@ int64_t strip_columns(const Type& tile) {
   return tile.fractal == 1024 ? kBoxLines : block_elements(tile.dtype);
 }
 
-Extent offset_of(const Exec& x) {
-  return x.has(kOffset) ? Extent(x.integers(kOffset)[0], x.integers(kOffset)[1]) : Extent(0, 0);
+StripSize offset_of(const Exec& x) {
+  return x.has(kOffset) ? StripSize(x.integers(kOffset)[0], x.integers(kOffset)[1]) : StripSize(0, 0);
 }
 
 // Writes a region to the destination, from its element `at` on.
-void place(Exec& x, const AccRegion& region, int subblock, Extent at = {0, 0}) {
+void place(Exec& x, const AccRegion& region, int subblock, StripSize at = {0, 0}) {
   const Converted values(x, kArgs, region);
   const Type& dst = x.type(kDst);
   const int64_t size = width(dst.dtype);
@@ -49,7 +49,7 @@ void place(Exec& x, const AccRegion& region, int subblock, Extent at = {0, 0}) {
 AccRegion whole_result(const Exec& x, AccToVecMode mode) {
   const Type& acc = x.type(kSrc);
   const Type& dst = x.type(kDst);
-  const Extent size = valid(x, kSrc);
+  const StripSize size = valid(x, kSrc);
   const int64_t rows = declared(acc).lines;
   if (dst.layout == NZ) {
     const int64_t columns = mode == DualModeSplitM ? kBoxLines : strip_columns(dst);
@@ -60,8 +60,8 @@ AccRegion whole_result(const Exec& x, AccToVecMode mode) {
 }
 
 AccRegion window(const Exec& x, bool is_dual) {
-  const Extent size = valid(x, is_dual ? kSrc : kDst);
-  const Extent first = offset_of(x);
+  const StripSize size = valid(x, is_dual ? kSrc : kDst);
+  const StripSize first = offset_of(x);
   const Type& dst = x.type(kDst);
   const int64_t col = rounded_offset(x, first.depth, kBoxLines);
   return {size.lines,

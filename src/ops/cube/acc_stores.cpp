@@ -64,7 +64,7 @@ void store_region(Exec& x, const AccRegion& region, bool as_strips) {
 }
 
 void run_store(Exec& x) {
-  const Extent size = valid(x, kTile);
+  const StripSize size = valid(x, kTile);
   const bool as_strips = x.type(kTensor).layout == TensorLayout::NZ;
   const int64_t cols = as_strips ? round_up(size.depth, block_elements(x.dtype(kTensor))) : size.depth;
   const AccRegion region{size.lines, cols, stored_pitch(x, kTile)};
@@ -94,7 +94,7 @@ void bind_channels(Call& call) {
 
 // Each column is a run of positions in one channel.
 void run_channels(Exec& x) {
-  const Extent size = valid(x, kTile);
+  const StripSize size = valid(x, kTile);
   if (size.empty()) return;
   const Converted values(x, kArgs, {size.lines, size.depth, stored_pitch(x, kTile)});
   write_runs(x, gm_span(x, size.depth, size.lines, false),

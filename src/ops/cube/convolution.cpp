@@ -32,9 +32,10 @@ FeatureMap::FeatureMap(const Exec& x, size_t arg) {
 
 Strips filter_strips(const Exec& x, size_t arg) {
   const Tile& tile = x.tile(arg);
-  const Extent size = lists_taps(x.type(arg))
-                          ? Extent(size_of(tile, 3), size_of(tile, 0) * size_of(tile, 1) * size_of(tile, 2))
-                          : Extent(size_of(tile, 1) * kBoxLines, size_of(tile, 0));
+  const StripSize size =
+      lists_taps(x.type(arg))
+          ? StripSize(size_of(tile, 3), size_of(tile, 0) * size_of(tile, 1) * size_of(tile, 2))
+          : StripSize(size_of(tile, 1) * kBoxLines, size_of(tile, 0));
   return {size.lines, size.depth, whole_boxes(size.lines)};
 }
 

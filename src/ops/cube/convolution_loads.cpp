@@ -85,7 +85,7 @@ void load_feature_map(Exec& x) {
 
 void load_filter(Exec& x) {
   const int64_t rank = x.type(kTensor).rank();
-  const Extent kernel(x.tensor(kTensor).shape[rank - 2], x.tensor(kTensor).shape[rank - 1]);
+  const StripSize kernel(x.tensor(kTensor).shape[rank - 2], x.tensor(kTensor).shape[rank - 1]);
   Strips strips = filter_strips(x, kTile);
   if (kernel.empty() || strips.bytes() == 0) return;
   const int64_t taps = kernel.lines * kernel.depth;

@@ -182,7 +182,7 @@ class Unfolder {
 };
 
 void run_unfold(Exec& x) {
-  const Extent size = valid(x, kDst);
+  const StripSize size = valid(x, kDst);
   const FeatureMap map(x, kSrc);
   if (size.empty() || map.empty()) return;
   const int64_t side = block_elements(x.dtype(kDst));

@@ -66,7 +66,7 @@ void scatter_merged_lines(Exec& x, Byte* out, Pitches to, Span span) {
 }
 
 // Columns are consecutive in GM: they are laid out as ZN, and that is transposed.
-void scatter_columns(Exec& x, Byte* out, const Strips& strips, Extent size) {
+void scatter_columns(Exec& x, Byte* out, const Strips& strips, StripSize size) {
   const DType dtype = x.dtype(kTile);
   const int64_t side = block_elements(dtype);
   const Strips turned{round_up(size.lines, side), strips.count, round_up(size.lines, side)};
@@ -80,7 +80,7 @@ void scatter_columns(Exec& x, Byte* out, const Strips& strips, Extent size) {
   copy_strips(out, strips.pitch, rows, {strips.lines, strips.count, turned.pitch});
 }
 
-void load_boxes(Exec& x, Extent size) {
+void load_boxes(Exec& x, StripSize size) {
   const Type& type = x.type(kTile);
   const Strips strips{size.lines, ceil_div(size.depth, block_elements(type.dtype)), declared(type).lines};
   const int64_t axes = x.type(kOrder).count;
@@ -95,7 +95,7 @@ void load_boxes(Exec& x, Extent size) {
 }
 
 // Scales lie in boxes of 16 lines by a pair of groups, and a line's boxes follow each other.
-void load_scales(Exec& x, Extent size) {
+void load_scales(Exec& x, StripSize size) {
   const Type& type = x.type(kTile);
   const int64_t pairs = ceil_div(size.depth, 2);
   const int64_t pitch = declared(type).depth * kBoxLines;
@@ -120,14 +120,14 @@ void load_scales(Exec& x, Extent size) {
   }
 }
 
-void load_words(Exec& x, Extent size) {
+void load_words(Exec& x, StripSize size) {
   const Span span = gm_span(x, size.lines, size.depth, false);
   const int64_t pitch = declared(x.type(kTile)).depth * width(x.dtype(kTile));
   copy_from_gm(x, span, x.write(kTile, {0, span.bytes, span.rows, pitch}), pitch);
 }
 
 void run_load(Exec& x) {
-  const Extent size = valid(x, kTile);
+  const StripSize size = valid(x, kTile);
   if (size.empty()) return;
   const TensorLayout layout = x.type(kTile).layout;
   if (layout == NZ || layout == ZN) load_boxes(x, size);

@@ -140,7 +140,7 @@ const Byte* read_scales(Exec& x, size_t factor, int64_t lines, int64_t depth) {
 }
 
 // Its pitch comes from its own valid lines, whatever the move that wrote it assumed.
-Factor read_factor(Exec& x, size_t arg, Extent size, bool is_scaled) {
+Factor read_factor(Exec& x, size_t arg, StripSize size, bool is_scaled) {
   const int64_t lines = whole_boxes(size.lines);
   const Strips strips{lines, ceil_div(size.depth, block_elements(x.dtype(arg))), lines};
   const Byte* bytes = touch_strips(x, Use::Reads, arg, strips);
@@ -183,8 +183,8 @@ void check_call(Exec& x, const Form& form, int64_t m, int64_t k, int64_t n) {
 
 void run_matmul(Exec& x) {
   const Form form(x.op());
-  const Extent lhs(x.tile(form.left).rows, x.tile(form.left).cols);
-  const Extent rhs(x.tile(form.right).cols, lhs.depth);
+  const StripSize lhs(x.tile(form.left).rows, x.tile(form.left).cols);
+  const StripSize rhs(x.tile(form.right).cols, lhs.depth);
   if (x.checking()) check_call(x, form, lhs.lines, lhs.depth, rhs.lines);
   if (lhs.empty() || rhs.empty()) return;
   const int64_t rows = whole_boxes(lhs.lines);

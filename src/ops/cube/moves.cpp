@@ -17,9 +17,9 @@ constexpr DTypeSet kOperands = DTypeSet{DType::Int8} | kFloats | kFloat8s | kFlo
 constexpr int64_t kScalingAlignment = 128;
 
 // In the source's orientation, rounded down to its boxes.
-Extent source_offset(const Exec& x, int64_t depth_unit) {
+StripSize source_offset(const Exec& x, int64_t depth_unit) {
   if (!x.has(kOffset)) return {0, 0};
-  const Extent given = oriented(x.type(kSrc), x.integers(kOffset)[0], x.integers(kOffset)[1]);
+  const StripSize given = oriented(x.type(kSrc), x.integers(kOffset)[0], x.integers(kOffset)[1]);
   return {rounded_offset(x, given.lines, kBoxLines), rounded_offset(x, given.depth, depth_unit)};
 }
 
@@ -34,10 +34,10 @@ void run_operand(Exec& x) {
   const Type& dst = x.type(kDst);
   const Type& src = x.type(kSrc);
   const int64_t side = block_elements(dst.dtype);
-  const Extent size = packs(dst, src) ? valid(x, kDst) : declared(dst);
+  const StripSize size = packs(dst, src) ? valid(x, kDst) : declared(dst);
   if (size.empty()) return;
   const int64_t pitch = packs(dst, src) ? whole_boxes(size.lines) : size.lines;
-  const Extent first = source_offset(x, side);
+  const StripSize first = source_offset(x, side);
   Strips to{pitch, ceil_div(size.depth, side), pitch};
   Strips from{to.lines, to.count, is_filter(src.layout) ? filter_strips(x, kSrc).pitch : declared(src).lines,
               first.lines, first.depth / side};
@@ -58,9 +58,9 @@ void run_operand(Exec& x) {
 
 // Scales are strips too: one for each 16 lines, with a block for each pair of groups.
 void run_scales(Exec& x) {
-  const Extent size = is_compact(x.type(kDst)) ? valid(x, kDst) : declared(x.type(kDst));
+  const StripSize size = is_compact(x.type(kDst)) ? valid(x, kDst) : declared(x.type(kDst));
   if (size.empty()) return;
-  const Extent first = source_offset(x, 2);
+  const StripSize first = source_offset(x, 2);
   const Strips to{ceil_div(size.depth, 2), ceil_div(size.lines, kBoxLines), ceil_div(size.depth, 2)};
   const Strips from{to.lines, to.count, declared(x.type(kSrc)).depth / 2, first.depth / 2,
                     first.lines / kBoxLines};

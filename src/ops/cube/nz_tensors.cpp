@@ -24,7 +24,7 @@ void bind_copy(Call& call) {
 }
 
 Strips tile_strips(const Exec& x) {
-  const Extent size = valid(x, kTile);
+  const StripSize size = valid(x, kTile);
   return {size.lines, ceil_div(size.depth, block_elements(x.dtype(kTile))), declared(x.type(kTile)).lines};
 }
 
@@ -95,7 +95,7 @@ Span nz_span(const Exec& x) {
     batch = far_add(far_mul(batch, tensor.shape[axis]), offsets[axis]);
   const int64_t first_strip = far_add(far_mul(batch, ceil_div(clamp_far(tensor.shape[rows_axis + 1]), strip)),
                                       rounded_offset(x, offsets[rows_axis + 1], strip) / strip);
-  const Extent size = valid(x, kTile);
+  const StripSize size = valid(x, kTile);
   return {far_mul(far_add(far_mul(first_strip, pitch), offsets[rows_axis]), kBlockBytes),
           size.lines * kBlockBytes, ceil_div(size.depth, strip), far_mul(pitch, kBlockBytes)};
 }

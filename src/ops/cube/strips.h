@@ -14,10 +14,10 @@ namespace pypto::cube {
 
 // A pair of sizes or offsets. Wild ones are cut to a value that is still outside every buffer, but
 // small enough to multiply.
-struct Extent {
+struct StripSize {
   static constexpr int64_t kWild = int64_t{1} << 24;
 
-  Extent(int64_t lines, int64_t depth)
+  StripSize(int64_t lines, int64_t depth)
       : lines(std::clamp(lines, -kWild, kWild)), depth(std::clamp(depth, -kWild, kWild)) {}
 
   bool empty() const { return lines <= 0 || depth <= 0; }
@@ -27,13 +27,13 @@ struct Extent {
 };
 
 // Rows and columns as the lines and depth of a tile's layout.
-inline Extent oriented(const Type& tile, int64_t rows, int64_t cols) {
+inline StripSize oriented(const Type& tile, int64_t rows, int64_t cols) {
   const bool by_columns =
       tile.layout == TensorLayout::ZN || tile.layout == TensorLayout::NN || is_filter(tile.layout);
-  return by_columns ? Extent(cols, rows) : Extent(rows, cols);
+  return by_columns ? StripSize(cols, rows) : StripSize(rows, cols);
 }
-inline Extent declared(const Type& tile) { return oriented(tile, tile.rows(), tile.cols()); }
-inline Extent valid(const Exec& x, size_t arg) {
+inline StripSize declared(const Type& tile) { return oriented(tile, tile.rows(), tile.cols()); }
+inline StripSize valid(const Exec& x, size_t arg) {
   return oriented(x.type(arg), x.tile(arg).rows, x.tile(arg).cols);
 }
 

@@ -194,7 +194,7 @@ class TileDump {
 
 void run_dump(Exec& command) {
   if (!pipes_have_drained(command)) return;
-  // Unheard by the checker: the dump's own read never races, and it must not hide a race either.
+  // Hidden from the checker: the dump's own read never races, and it must not hide a race either.
   Exec x = command;
   x.listener = nullptr;
   const bool is_tile = x.value(kData).is(Kind::Tile);

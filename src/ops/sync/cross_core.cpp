@@ -133,7 +133,7 @@ struct Seat {
   void set(Exec& x) {
     event.action = Action::Release;
     event.round = meeting->set(member);
-    // Before the lock is given up, so that listeners hear of a set before its wait.
+    // Before the lock is given up, so that listeners see a set before its wait.
     x.signal(event);
     if (!lock || (agrees_on_count && meeting->arrived(event.round, count) < count)) return;
     lock.unlock();

@@ -1,4 +1,6 @@
 // Aligned stores of data and mask registers.
+#include <utility>
+
 #include "numeric/mask_bits.h"
 #include "ops/vf/memory/transfers.h"
 

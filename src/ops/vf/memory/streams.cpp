@@ -4,6 +4,8 @@
 // second again on its marks.
 #include "ops/vf/memory/streams.h"
 
+#include <utility>
+
 #include "machine/core.h"
 #include "numeric/mask_bits.h"
 #include "ops/vf/memory/transfers.h"

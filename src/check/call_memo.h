@@ -1,0 +1,46 @@
+// Most vector functions touch bytes that depend only on their arguments. Once such a call has been
+// followed step by step and found clean, its footprint stands for every call with the same arguments,
+// which can then run as machine code.
+#pragma once
+
+#include <map>
+#include <shared_mutex>
+
+#include "check/races/stamp.h"
+#include "machine/exec.h"
+
+namespace pypto::check {
+
+// What one instruction of a call touched through one tile.
+struct Visit {
+  Stamp stamp;
+  std::vector<Range> ranges;
+};
+
+struct CallFootprint {
+  std::vector<Visit> visits;
+  std::vector<Range> read;
+  std::vector<Range> written;
+};
+
+// Of one function in one launch. Thread-safe.
+class CallMemo {
+ public:
+  explicit CallMemo(std::vector<size_t> deciding) : deciding_(std::move(deciding)) {}
+
+  // The same for two calls only if their deciding arguments are.
+  void make_key(std::string& key, const Exec& call) const;
+
+  // Null if there was no such call. The footprint lasts as long as this object.
+  const CallFootprint* find(const std::string& key) const;
+  bool has_room() const;
+  void add(const std::string& key, const CallFootprint& footprint);
+
+ private:
+  const std::vector<size_t> deciding_;
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, CallFootprint> footprints_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace pypto::check

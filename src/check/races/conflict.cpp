@@ -1,0 +1,232 @@
+#include "check/races/conflict.h"
+
+#include "check/footprint.h"
+
+namespace pypto::check {
+namespace {
+
+enum class Between : uint8_t { Pipes, Cores, Threads };
+
+Between parties_of(const Conflict& conflict) {
+  const Stamp& earlier = conflict.earlier;
+  const Stamp& later = conflict.later;
+  if (earlier.has(Stamp::kByThread) && later.has(Stamp::kByThread)) return Between::Threads;
+  return earlier.moment().shares_core(later.moment()) ? Between::Pipes : Between::Cores;
+}
+
+std::string_view code_of(Between between) {
+  return between == Between::Pipes ? "pipe-race" : (between == Between::Cores ? "core-race" : "thread-race");
+}
+
+std::string participle(Touch touch) {
+  constexpr std::array kWords{"read", "written", "updated", "atomically updated"};
+  return kWords[static_cast<size_t>(touch)];
+}
+
+std::string name_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  return conflict.in_gm ? context.gm.name(stamp.container) : tile_name(context.tile(stamp), stamp.slot);
+}
+
+// "tile `row`, elements [0, 0] to [3, 63]"
+std::string subject_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  return cat({name_of(context, conflict, stamp), ", ",
+              conflict.in_gm ? context.gm.elements(stamp.container, conflict.range)
+                             : tile_elements(context.tile(stamp), stamp.slot, conflict.range)});
+}
+
+// The pipe, the core or the thread, whichever tells the two parties apart.
+std::string actor_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  const PipeType pipe = stamp.moment().pipe();
+  switch (parties_of(conflict)) {
+    case Between::Pipes: return cat({"on ", pipe});
+    case Between::Cores: return cat({"by ", context.core_name(stamp.moment()), " on ", pipe});
+    case Between::Threads: break;
+  }
+  std::string thread = cat({"by thread ", stamp.thread_at(conflict.range.first)});
+  if (conflict.earlier.moment().shares_core(conflict.later.moment())) return thread;
+  return cat({thread, " of ", context.core_name(stamp.moment())});
+}
+
+std::string barrier_for(PipeType pipe) {
+  return pipe == PipeType::MTE2 ? "pl.system.bar_mte2()" : "pl.system.bar_mte3()";
+}
+
+// Why `auto_mutex` did not order two accesses of one core.
+std::string gap_in_auto_mutex(const Context& context, const Conflict& conflict) {
+  if (!context.module.auto_mutex) return "";
+  if (conflict.in_gm) return "; auto_mutex orders tiles, never GM";
+  const TileDeclaration& first = context.tile(conflict.earlier);
+  const TileDeclaration& second = context.tile(conflict.later);
+  if (first.mutexes.empty() || second.mutexes.empty())
+    return "; auto_mutex manages only the tiles of a pl.make_tile_group with mutex_ids";
+  if ((first.mutexes[conflict.earlier.slot] & second.mutexes[conflict.later.slot]) == 0) {
+    return cat({"; ", tile_name(first, conflict.earlier.slot), " and ",
+                tile_name(second, conflict.later.slot),
+                " overlap but share no mutex id, and auto_mutex goes by ids, not by addresses"});
+  }
+  if (first.type.space != MemorySpace::Acc) return "";
+  return "; a call with phase= does not lock its Acc tile, so give phase= to both the matmul and the drain, "
+         "or to neither";
+}
+
+std::string cure_for_pipes(const Context& context, const Conflict& conflict) {
+  const PipeType from = conflict.earlier.moment().pipe();
+  const PipeType to = conflict.later.moment().pipe();
+  if (from == to)
+    return cat({"transfers on ", from, " may overtake each other: put ", barrier_for(from), " between them"});
+  return cat({"order ", from, " before ", to, ": put pl.system.sync_src(set_pipe=pl.PipeType.", from,
+              ", wait_pipe=pl.PipeType.", to, ", event_id=...) and the matching sync_dst between the two",
+              gap_in_auto_mutex(context, conflict)});
+}
+
+std::string cure_for_cores(const Context& context, const Conflict& conflict) {
+  const Moment from = conflict.earlier.moment();
+  const Moment to = conflict.later.moment();
+  std::string cure;
+  if (conflict.earlier.writes() && conflict.later.writes())
+    cure =
+        "give each core its own part (on the Vector side of a mixed kernel, get_block_idx() is 2 * block + "
+        "subblock), or ";
+  if (from.block != to.block) return cure + "put pl.system.sync_all() between the two, on every core";
+  const bool both_vector = from.core() != 0 && to.core() != 0;
+  cure += cat({"order the cores: pl.system.set_cross_core(pipe=pl.PipeType.", from.pipe(),
+               ", event_id=...) after the one access and wait_cross_core(pipe=pl.PipeType.", to.pipe(),
+               ", event_id=...) before the other", both_vector ? ", with sync_mode=INTER_SUBBLOCK" : ""});
+  if (conflict.in_gm) return cure;
+  if (context.tile(conflict.earlier).forward_ids.empty())
+    return cure + "; mutex ids order nothing between cores";
+  return cure +
+         "; fwd_ids and bwd_ids do nothing without @pl.pipeline.stage on both stages and a PipelineConfig";
+}
+
+std::string cure_for_threads(const Conflict& conflict) {
+  if (conflict.earlier.moment().shares_core(conflict.later.moment()))
+    return "put pl.simt.syncthreads() between the two, or update the element with an atomic; running in one "
+           "warp is no guarantee";
+  return "syncthreads() does not reach other blocks: give each block its own elements, use atomics, or "
+         "publish with pl.simt.threadfence() and then an atomic";
+}
+
+std::string cure_for(const Context& context, const Conflict& conflict) {
+  switch (parties_of(conflict)) {
+    case Between::Pipes: return cure_for_pipes(context, conflict);
+    case Between::Cores: return cure_for_cores(context, conflict);
+    case Between::Threads: break;
+  }
+  return cure_for_threads(conflict);
+}
+
+std::string danger_of(const Context& context, const Conflict& conflict) {
+  const std::string first = actor_of(context, conflict, conflict.earlier);
+  const std::string second = actor_of(context, conflict, conflict.later);
+  const std::string verb = participle(conflict.later.touch);
+  if (conflict.earlier.touch == Touch::Read)
+    return cat({"may be ", verb, " ", second, " while still being read ", first});
+  if (conflict.later.touch != Touch::Write)
+    return cat(
+        {"may be ", verb, " ", second, " before being ", participle(conflict.earlier.touch), " ", first});
+  if (first == second) return cat({"is written twice ", first, ", in no fixed order"});
+  return cat({"is written both ", first, " and ", second, ", in no fixed order"});
+}
+
+FindingKey key_of(const Conflict& conflict, Severity severity) {
+  const Between between = parties_of(conflict);
+  FindingKey key{code_of(between), severity, conflict.later.instr->location,
+                 conflict.earlier.instr->location};
+  // Between pipes each direction has its own cure; elsewhere it is chance which party ran first.
+  if (between != Between::Pipes && key.first > key.second) std::swap(key.first, key.second);
+  return key;
+}
+
+std::vector<Party> both_parties(const Context& context, const Conflict& conflict) {
+  return {party_of(context, conflict, conflict.later), party_of(context, conflict, conflict.earlier)};
+}
+
+std::vector<Party> with_reader(const Context& context, const Conflict& conflict, const Stamp& reader) {
+  std::vector<Party> parties = both_parties(context, conflict);
+  parties.push_back(party_of(context, conflict, reader));
+  return parties;
+}
+
+}  // namespace
+
+Party party_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  std::string label = cat({participle(stamp.touch), " on ", stamp.moment().pipe()});
+  if (conflict.earlier.container != conflict.later.container ||
+      (!conflict.in_gm && conflict.earlier.slot != conflict.later.slot))
+    label += cat({" through ", name_of(context, conflict, stamp)});
+  label += cat({", ", context.core_name(stamp.moment())});
+  if (stamp.has(Stamp::kByThread)) label += cat({", thread ", stamp.thread_at(conflict.range.first)});
+  return {stamp.instr->location, label};
+}
+
+void report_race(const Context& context, const Conflict& conflict, uint64_t count) {
+  context.findings.add(
+      key_of(conflict, Severity::Error),
+      [&] {
+        return Wording{
+            cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict)}),
+            cure_for(context, conflict), both_parties(context, conflict)};
+      },
+      count);
+}
+
+void report_unfenced(const Context& context, const Conflict& conflict) {
+  FindingKey key = key_of(conflict, Severity::Note);
+  key.code = "missing-mem-bar";
+  context.findings.add(key, [&] {
+    return Wording{
+        cat({subject_of(context, conflict, conflict.later),
+             ", is stored by one vector function call and loaded by a later one, with no barrier between"}),
+        "calls are taken to run in order; to be strict, end the first with vf.mem_bar()",
+        both_parties(context, conflict)};
+  });
+}
+
+void report_duplicate(const Context& context, const Conflict& conflict) {
+  context.findings.add(key_of(conflict, Severity::Note), [&] {
+    return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict),
+                        ", with equal values"}),
+                   "harmless as long as the values stay equal; one store would do",
+                   both_parties(context, conflict)};
+  });
+}
+
+void report_contested(const Context& context, const Conflict& conflict, const Stamp& reader) {
+  context.findings.add(key_of(conflict, Severity::Warning), [&] {
+    return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict),
+                        ", and then read"}),
+                   cure_for_pipes(context, conflict) + "; a shared mutex id does not order them",
+                   with_reader(context, conflict, reader)};
+  });
+}
+
+void report_clobbered(const Context& context, const Conflict& conflict, const Stamp& reader) {
+  FindingKey key = key_of(conflict, Severity::Warning);
+  key.code = "tile-overlap";
+  context.findings.add(key, [&] {
+    const auto bytes = [&](const Stamp& stamp) {
+      const Range range = slot_range(context.tile(stamp), stamp.slot);
+      return cat({name_of(context, conflict, stamp), " has bytes ", range.first, " to ", range.end - 1});
+    };
+    return Wording{
+        cat({"what was loaded into ", name_of(context, conflict, conflict.earlier),
+             " is overwritten, unread, by a load into ", name_of(context, conflict, conflict.later)}),
+        cat({"move them apart: ", bytes(conflict.earlier), ", and ", bytes(conflict.later)}),
+        with_reader(context, conflict, reader)};
+  });
+}
+
+void report_handoff(const Context& context, const Conflict& conflict) {
+  FindingKey key = key_of(conflict, Severity::Warning);
+  key.code = "suspicious";
+  context.findings.add(key, [&] {
+    return Wording{
+        cat({"the two sides disagree on the extent of ", name_of(context, conflict, conflict.later),
+             ": it is handed over whole, but read with a narrower valid shape"}),
+        "each core has its own valid shapes: call pl.set_validshape on the producer's side too",
+        both_parties(context, conflict)};
+  });
+}
+
+}  // namespace pypto::check

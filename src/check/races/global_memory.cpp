@@ -1,0 +1,104 @@
+#include "check/races/global_memory.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <thread>
+
+#include "analysis/parameter_uses.h"
+#include "check/footprint.h"
+#include "machine/launch.h"
+
+namespace pypto::check {
+namespace {
+
+constexpr int kStripeShift = 16;
+constexpr int kSpinsBeforeYielding = 2000;
+
+Range host_range(const Argument& argument) {
+  const auto first = static_cast<int64_t>(reinterpret_cast<uintptr_t>(argument.storage));
+  return {first, first + argument.size};
+}
+
+// Scattered, because blocks tend to work at the same offset in shares that are a power of two apart.
+uint64_t stripe_bit(int64_t index) { return uint64_t{1} << (index * 0x9E3779B97F4A7C15 >> 58); }
+
+}  // namespace
+
+GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.arguments.size()) {
+  const std::vector<Argument>& arguments = launch.arguments;
+  const std::vector<ParameterUse> uses = parameter_uses(launch.executable.module());
+  std::vector<size_t> by_address(arguments.size());
+  std::iota(by_address.begin(), by_address.end(), 0);
+  std::ranges::sort(by_address, {}, [&](size_t index) { return host_range(arguments[index]).first; });
+  for (size_t next = 0; next < by_address.size();) {
+    Storage& storage = *storages_.emplace_back(std::make_unique<Storage>());
+    Range whole = host_range(arguments[by_address[next]]);
+    bool is_written = false;
+    storage.number = by_address[next];
+    do {
+      const size_t index = by_address[next];
+      whole = whole.hull(host_range(arguments[index]));
+      views_[index] = {&storage, host_range(arguments[index]).first - whole.first};
+      storage.number = std::min(storage.number, index);
+      const int64_t list = arguments[index].list;
+      is_written = is_written || (list < 0 ? uses[index].is_written : uses[list].writes_listed);
+    } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
+    if (is_written) storage.shadow = Shadow(whole.size());
+  }
+}
+
+std::string GlobalMemory::name(int64_t argument) const {
+  return cat({"tensor `", launch_.name_of(argument), "`"});
+}
+
+std::string GlobalMemory::elements(int64_t argument, Range in_shadow) const {
+  const Type& type = launch_.parameter_of(argument).type;
+  const int64_t start = extent(argument).first;
+  const int64_t size = width(type.dtype);
+  return array_elements(std::span(launch_.arguments[argument].shape)
+                            .first(launch_.arguments[argument].list < 0 ? type.shape.size() : 0),
+                        (in_shadow.first - start) / size, (in_shadow.end - 1 - start) / size);
+}
+
+Range GlobalMemory::extent(int64_t argument) const {
+  const Argument& given = launch_.arguments[argument];
+  const Type& type = launch_.parameter_of(argument).type;
+  int64_t count = 1;
+  for (int64_t axis = 0; axis < type.rank(); ++axis)
+    count = far_mul(count, type.shape[axis] == kDynamic ? given.shape[axis] : type.shape[axis]);
+  const int64_t bytes =
+      type.kind == Kind::Tensor && given.list < 0 ? far_mul(count, bits(type.dtype)) / 8 : given.size;
+  const int64_t shift = views_[argument].shift;
+  return {shift + given.offset, shift + std::min(given.offset + bytes, given.size)};
+}
+
+GlobalMemory::Stripes GlobalMemory::stripes_of(const Access& access, const View& view) {
+  Stripes stripes = 0;
+  for_each_range(access, [&](Range range, int64_t /*row*/) {
+    const int64_t last = (range.end - 1 + view.shift) >> kStripeShift;
+    for (int64_t index = (range.first + view.shift) >> kStripeShift; index <= last; ++index)
+      stripes |= stripe_bit(index);
+  });
+  return stripes;
+}
+
+void GlobalMemory::lock(Stripes stripes) {
+  for (; stripes != 0; stripes &= stripes - 1) {
+    std::atomic<bool>& locked = stripes_[std::countr_zero(stripes)].locked;
+    for (int spins = 0;
+         locked.load(std::memory_order_relaxed) || locked.exchange(true, std::memory_order_acquire);) {
+      if (++spins < kSpinsBeforeYielding) continue;
+      spins = 0;
+      launch_.poll();  // throws if the holder has failed
+      std::this_thread::yield();
+    }
+  }
+}
+
+void GlobalMemory::unlock(Stripes stripes) {
+  for (; stripes != 0; stripes &= stripes - 1)
+    stripes_[std::countr_zero(stripes)].locked.store(false, std::memory_order_release);
+}
+
+}  // namespace pypto::check

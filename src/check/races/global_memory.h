@@ -1,0 +1,58 @@
+// The shadow of GM, which all blocks share.
+#pragma once
+
+#include <atomic>
+
+#include "check/races/shadow.h"
+#include "machine/exec.h"
+
+namespace pypto {
+class Launch;
+}
+
+namespace pypto::check {
+
+// The storage of one argument, or of several that overlap.
+struct Storage {
+  size_t number = 0;                      // of its first argument; unlike its address, the same on every run
+  Shadow shadow;                          // none if the kernel never writes it
+  std::atomic<bool> is_read{false};       // or updated
+  std::atomic<bool> is_read_back{false};  // the kernel reads what it wrote, as from a workspace
+  std::atomic<bool> has_garbage{false};
+};
+
+class GlobalMemory {
+ public:
+  explicit GlobalMemory(Launch& launch);
+
+  // Addresses in a storage's shadow are an argument's own plus `shift`.
+  struct View {
+    Storage* storage = nullptr;
+    int64_t shift = 0;
+  };
+  const View& view(int64_t argument) const { return views_[argument]; }
+
+  std::string name(int64_t argument) const;  // "tensor `out`"
+  std::string elements(int64_t argument, Range in_shadow) const;
+  // The argument's own elements, in its shadow; for a Ptr, all that follows it.
+  Range extent(int64_t argument) const;
+
+  // Blocks on several threads lock the stripes of addresses that they touch. A writer keeps them until
+  // the bytes are stored, so that memory and shadow always agree on who wrote last.
+  using Stripes = uint64_t;
+  static Stripes stripes_of(const Access& access, const View& view);
+  void lock(Stripes stripes);
+  void unlock(Stripes stripes);
+
+ private:
+  struct alignas(64) Stripe {
+    std::atomic<bool> locked{false};
+  };
+
+  Launch& launch_;
+  std::vector<std::unique_ptr<Storage>> storages_;
+  std::vector<View> views_;
+  std::array<Stripe, 64> stripes_;
+};
+
+}  // namespace pypto::check

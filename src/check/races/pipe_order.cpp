@@ -1,0 +1,117 @@
+#include "check/races/pipe_order.h"
+
+#include "machine/launch.h"
+
+namespace pypto::check {
+namespace {
+
+using Action = SyncEvent::Action;
+using Family = SyncEvent::Family;
+
+// A cross-core counter holds at most 15 sets, and locks take strict turns.
+constexpr size_t rounds_kept(Family family) { return family == Family::Mutex ? 1 : 32; }
+
+// Transfers on these two may overtake each other.
+constexpr bool keeps_order(PipeType pipe) { return pipe != PipeType::MTE2 && pipe != PipeType::MTE3; }
+
+}  // namespace
+
+Signals::Round& Signals::round_of(const SyncEvent& event) {
+  std::vector<Round>& rounds = channels_[event.channel ^ static_cast<uint64_t>(event.family) << 61];
+  const size_t slot = static_cast<size_t>(event.round) % rounds_kept(event.family);
+  if (slot >= rounds.size()) rounds.resize(slot + 1);
+  return rounds[slot];
+}
+
+void Signals::release(const SyncEvent& event, const Clock& clock, const Moment& source) {
+  Round& round = round_of(event);
+  if (round.number < event.round) round = {event.round, source, clock, nullptr};
+  else if (round.source.block == source.block) round.clock.join(clock);
+  else round.others = joined(round.others, clock.exported(source.block));
+}
+
+void Signals::acquire(const SyncEvent& event, Clock& clock, const Moment& waiter) {
+  const Round& round = round_of(event);
+  if (round.number < 0) return;
+  // A lock does not wait for an unlock on its own pipe.
+  if (event.family == Family::Mutex && round.source.shares_agent(waiter)) return;
+  if (round.source.block == waiter.block) clock.join(round.clock);
+  else clock.import(round.clock.exported(round.source.block), waiter.block);
+  if (round.others) clock.import(round.others, waiter.block);
+}
+
+PipeOrder::PipeOrder(const Core& core, Signals& block_signals, GridSignals& grid_signals)
+    : block_signals_(block_signals),
+      grid_signals_(grid_signals),
+      block_(static_cast<uint16_t>(core.block.index)),
+      first_agent_(core.id % core.launch.cores_per_block() * kAgentsPerCore) {}
+
+void PipeOrder::issued(const Exec& x) {
+  Pipe& pipe = pipes_[static_cast<size_t>(x.pipe)];
+  if (x.pipe == PipeType::S || pipe.scalar_version == scalar_version_) return;
+  pipe.scalar_version = scalar_version_;
+  if (x.core->idle(x.pipe)) pipe.clock.join(clock(PipeType::S));
+  else pipe.issues.push_back({x.serial, clock(PipeType::S)});
+}
+
+PipeOrder::Pipe& PipeOrder::caught_up(const Exec& x) {
+  Pipe& pipe = pipes_[static_cast<size_t>(x.pipe)];
+  while (!pipe.issues.empty() && pipe.issues[pipe.next_issue].serial <= x.serial) {
+    pipe.clock.join(pipe.issues[pipe.next_issue].clock);
+    if (++pipe.next_issue < pipe.issues.size()) continue;
+    pipe.issues.clear();
+    pipe.next_issue = 0;
+  }
+  return pipe;
+}
+
+void PipeOrder::catch_up_in_time(const Exec& x) {
+  Pipe& pipe = caught_up(x);
+  if (x.pipe != PipeType::S && pipe.timed_serial == x.serial) return;
+  pipe.timed_serial = x.serial;
+  tick(x.pipe);
+}
+
+Moment PipeOrder::tick(PipeType pipe) {
+  Pipe& state = pipes_[static_cast<size_t>(pipe)];
+  ++state.time;
+  if (keeps_order(pipe)) end_all(state.clock, pipe);
+  if (pipe == PipeType::S) ++scalar_version_;
+  return now(static_cast<size_t>(pipe), state.time);
+}
+
+void PipeOrder::end_all(Clock& clock, PipeType pipe) const {
+  clock.near[first_agent_ + static_cast<size_t>(pipe)] = pipes_[static_cast<size_t>(pipe)].time;
+}
+
+void PipeOrder::synchronised(const Exec& x, const SyncEvent& event) {
+  Pipe& pipe = caught_up(x);
+  const Moment here = now(static_cast<size_t>(x.pipe), pipe.time);
+  const bool crosses =
+      event.family == Family::CrossCore || event.family == Family::SyncAll || event.family == Family::Atomic;
+  std::unique_lock lock(grid_signals_.mutex, std::defer_lock);
+  if (crosses) lock.lock();
+  Signals& signals = crosses ? grid_signals_.signals : block_signals_;
+  if (x.pipe == PipeType::S) {
+    ++scalar_version_;
+    if (event.action != Action::Acquire) pipe.clock.near[first_agent_ + kCacheAgent] = write_backs_;
+  }
+  switch (event.action) {
+    case Action::Release: {
+      Clock released = pipe.clock;
+      end_all(released, x.pipe);
+      signals.release(event, released, here);
+      break;
+    }
+    case Action::Acquire: signals.acquire(event, pipe.clock, here); break;
+    case Action::Barrier: end_all(pipe.clock, x.pipe); break;
+    case Action::Drain:
+      for (size_t other = 0; other < kPipeCount; ++other) {
+        pipe.clock.join(pipes_[other].clock);
+        end_all(pipe.clock, static_cast<PipeType>(other));
+      }
+      break;
+  }
+}
+
+}  // namespace pypto::check

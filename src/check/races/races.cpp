@@ -1,0 +1,385 @@
+#include "check/races/races.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "check/analysis.h"
+#include "check/footprint.h"
+#include "machine/launch.h"
+
+namespace pypto::check {
+namespace {
+
+Touch touch_of(const Access& access) {
+  if (access.is_atomic) return Touch::Atomic;
+  return access.use == Use::Reads ? Touch::Read : (access.use == Use::Writes ? Touch::Write : Touch::Update);
+}
+
+bool is_narrowed(const Exec& x, size_t arg) {
+  return x.tile(arg).rows < x.type(arg).rows() || x.tile(arg).cols < x.type(arg).cols();
+}
+
+uint8_t flags_of_tile_write(const Context& context, const Exec& x, const Access& access) {
+  const Range whole = context.range_of(x.tile(access.arg));
+  if (whole.first != access.start) return 0;
+  if (x.pipe == PipeType::MTE2) {
+    const auto is_tensor = [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); };
+    return std::ranges::any_of(x.instr().args, is_tensor) ? Stamp::kLoad : 0;
+  }
+  const Span& span = access.span;
+  const bool fills = x.pipe == PipeType::FIX && span.bytes * span.rows * span.planes == whole.size();
+  return fills && !context.reshaped[x.tile(access.arg).declaration] ? Stamp::kWholeTile : 0;
+}
+
+// Whether two lanes of a store hold the same value.
+bool store_the_same(const Exec& x, int lane, int other) {
+  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+    if (!x.has(arg) || !x.value(arg).is(Kind::Scalar) || use_of(x.instr(), arg) != Use::Reads) continue;
+    const int64_t size = width(x.dtype(arg));
+    return std::memcmp(x.cell(arg) + lane * size, x.cell(arg) + other * size, size) == 0;
+  }
+  return false;
+}
+
+// Tested first, since a store would take the cache line from other threads.
+void set_flag(std::atomic<bool>& flag) {
+  if (!flag.load(std::memory_order_relaxed)) flag.store(true, std::memory_order_relaxed);
+}
+
+bool same_lines(const Conflict& a, const Conflict& b) {
+  return a.earlier.instr == b.earlier.instr && a.later.instr == b.later.instr;
+}
+
+bool only_loads(const Stamp& atomic) {
+  return atomic.instr->op->has(Trait::ScalarAtomic) && use_of(*atomic.instr, 0) == Use::Reads;
+}
+
+bool by_threads(const Stamp& a, const Stamp& b) { return (a.flags & b.flags & Stamp::kByThread) != 0; }
+
+}  // namespace
+
+Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads,
+             StoredLines& lines)
+    : context_(context),
+      buffers_(buffers),
+      pipes_(pipes),
+      threads_(threads),
+      lines_(lines),
+      cache_(context, pipes, lines),
+      has_written_(context.launch.arguments.size()),
+      sightings_(context) {}
+
+// In place, since copying a stamp whose fields were just written stalls the CPU.
+void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
+  const Moment moment = pipes_.moment_of(x);
+  stamp = {.instr = &x.instr(),
+           .time = moment.time,
+           .block = moment.block,
+           .agent = moment.agent,
+           .touch = touch_of(access)};
+  if (access.space == MemorySpace::DDR) {
+    stamp.container = static_cast<uint16_t>(access.owner);
+  } else {
+    stamp.container = static_cast<uint16_t>(x.tile(access.arg).declaration);
+    stamp.slot = static_cast<uint16_t>(x.tile(access.arg).slot);
+    if (x.caller == nullptr && stamp.touch == Touch::Write)
+      stamp.flags = flags_of_tile_write(context_, x, access);
+  }
+  if (x.lanes > 1) {
+    stamp.flags = Stamp::kByThread;
+    stamp.size_log = static_cast<uint8_t>(std::countr_zero(static_cast<uint64_t>(access.span.bytes)));
+  }
+}
+
+void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
+  in_gm_ = given.space == MemorySpace::DDR;
+  const GlobalMemory::View view = in_gm_ ? context_.gm.view(given.owner) : GlobalMemory::View{};
+  shadow_ = in_gm_ ? &view.storage->shadow : &buffers_.of(given.space, given.owner);
+  if (shadow_->size() == 0) return;
+  if (in_gm_ && given.use != Use::Writes) set_flag(view.storage->is_read);
+  fill_in(now_, x, given);
+  access_ = &given;
+  if (x.lanes > 1) {
+    origin_ = Sightings::origin_of(view.storage);
+    if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, given, origin_ + view.shift);
+  }
+  if (access_ == nullptr) return;
+  const Access& access = *access_;
+  if (in_gm_ && context_.is_parallel) {
+    const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(access, view);
+    context_.gm.lock(stripes);
+    held_ = stripes;
+  }
+  x_ = &x;
+  memory_ = buffer - view.shift;
+  const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
+  const Range bounds = is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, shadow_->size()};
+  for_each_range(access, [&](Range range, int64_t row) {
+    range = {range.first + view.shift, range.end + view.shift};
+    if (x.lanes > 1) now_.set_thread(x.warp * kWarpSize + static_cast<int>(row), range.first);
+    if (!bounds.contains(range)) [[unlikely]]
+      range = range & bounds;
+    visit(range);
+  });
+  if (in_gm_ && x.pipe == PipeType::S && !access.is_atomic) cache_.accessing(x, access, now_, buffer);
+  if (in_gm_ && now_.touch == Touch::Write) has_written_[access.owner] = true;
+  else if (in_gm_) context_.gm.unlock(std::exchange(held_, 0));
+  report_races();
+}
+
+void Races::accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges) {
+  x_ = &call;
+  access_ = nullptr;
+  const Moment moment = pipes_.moment_of(call);
+  now_ = stamp;
+  now_.time = moment.time;
+  now_.block = moment.block;
+  now_.agent = moment.agent;
+  shadow_ = &buffers_.of(MemorySpace::Vec, call.core->subblock);
+  in_gm_ = false;
+  for (const Range range : ranges) visit(range);
+  report_races();
+}
+
+void Races::visit(Range range) {
+  shadow_->for_each_page(range, [&](Page& page, Range part) {
+    if (now_.writes()) write(page, part);
+    else read(page, part);
+  });
+}
+
+void Races::read(Page& page, Range range) {
+  page.writer.for_each(range, [&](const Stamp& writer, Range part) {
+    if (in_gm_ && now_.touch == Touch::Read) set_flag(context_.gm.view(now_.container).storage->is_read_back);
+    // The reader's own store may be one of the equal ones.
+    const bool is_own = in_gm_ ? has_written_[now_.container] : by_threads(writer, now_);
+    if (writer.has(Stamp::kDuplicate) && is_own &&
+        !(writer.moment().shares_core(now_.moment()) && !by_threads(writer, now_)))
+      return;
+    if (is_ordered(writer, part)) inspect_writer(writer, part);
+    else note_race(writer, part);
+  });
+  const bool is_atomic = now_.touch == Touch::Atomic;
+  const std::span<Layer> readers = page.readers;
+  const std::span<Layer> atomics = page.atomics;
+  for (const Layer& layer : is_atomic ? readers : atomics) {
+    layer.for_each(range, [&](const Stamp& earlier, Range part) {
+      if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr))
+        return;
+      if (only_loads(is_atomic ? now_ : earlier)) return;
+      if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
+    });
+  }
+  remember(is_atomic ? atomics : readers, range);
+}
+
+// An access that is ordered before this one need not be kept: whatever races with it, races with this.
+void Races::remember(std::span<Layer> layers, Range range) {
+  while (!range.empty()) {
+    Range part = range;
+    const Stamp& kept = layers.front().leading(part);
+    Range racing = part;
+    const bool same_pipe = kept.moment().shares_agent(now_.moment()) && !by_threads(kept, now_);
+    if (kept.empty() || layers.size() == 1 || same_pipe || is_ordered(kept, racing))
+      layers.front().assign(part, now_);
+    else remember(layers.subspan(1), part);
+    range.first = part.end;
+  }
+}
+
+void Races::write(Page& page, Range range) {
+  bool overwrites = false;
+  page.writer.for_each(range, [&](const Stamp& writer, Range part) {
+    if ((writer.flags & now_.flags & Stamp::kLoad) != 0) note_lost_load(page, writer, part);
+    if (is_ordered(writer, part)) return;
+    const bool other_pipe = writer.moment().shares_core(now_.moment()) && writer.agent != now_.agent;
+    if (other_pipe || access_ == nullptr || now_.touch != Touch::Write) return note_race(writer, part);
+    note_overwrite(writer, part);
+    overwrites = true;
+  });
+  for (const std::span<Layer> layers : {std::span<Layer>(page.readers), std::span<Layer>(page.atomics)}) {
+    for (Layer& layer : layers) {
+      if (layer.empty()) continue;
+      // If this write changes nothing it disturbs no other core's read; if it does, it is reported anyway.
+      if (check(layer, range, overwrites && layers.data() == page.readers.data())) layer.assign(range, {});
+    }
+  }
+  // The device fills that tile with scalar stores, which precede whatever follows.
+  page.writer.assign(range, now_.instr->op == context_.ops.fill_index ? Stamp{} : now_);
+}
+
+// Returns whether the layer has any stamp there.
+bool Races::check(const Layer& layer, Range range, bool only_own_core) {
+  bool has_any = false;
+  layer.for_each(range, [&](const Stamp& earlier, Range part) {
+    has_any = true;
+    if (only_own_core && (!earlier.moment().shares_core(now_.moment()) || by_threads(earlier, now_))) return;
+    if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
+  });
+  return has_any;
+}
+
+// Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.
+bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
+  if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_)) return false;
+  const Sightings::Sighting* const latest = sightings_.latest_atomic(origin_ + range.first, now_.size_log);
+  if (latest == nullptr) return false;
+  return latest->thread == now_.thread_at(range.first) || latest->time < threads_.phase().time;
+}
+
+// Between threads it narrows `range` to the first element that races.
+bool Races::is_ordered(const Stamp& earlier, Range& range) const {
+  const bool is_thread = now_.has(Stamp::kByThread);
+  const bool is_concurrent = is_thread && threads_.is_concurrent(earlier);
+  if (is_concurrent) {
+    if (earlier.thread_key == now_.thread_key && earlier.size_log == now_.size_log) return true;
+  } else {
+    if (pipes_.precedes(earlier.moment(), x_->pipe)) return true;
+    if (earlier.time == now_.time && earlier.moment().shares_agent(now_.moment())) return true;
+    if (!threads_.has_fine_order()) return false;
+  }
+  const bool was_thread = earlier.has(Stamp::kByThread);
+  const int64_t step = int64_t{1} << std::min(is_thread ? now_.size_log : kPageShift,
+                                              was_thread ? earlier.size_log : kPageShift);
+  for (int64_t at = range.first; at < range.end; at += step) {
+    const int before = was_thread ? earlier.thread_at(at) : -1;
+    const int thread = is_thread ? now_.thread_at(at) : -1;
+    if ((is_concurrent && before == thread) || threads_.precedes(earlier, before, thread)) continue;
+    range.first = at;
+    return false;
+  }
+  return true;
+}
+
+void Races::note_race(const Stamp& earlier, Range range) {
+  const bool among_threads = by_threads(earlier, now_);
+  if (among_threads) range.end = std::min(range.end, range.first + (int64_t{1} << now_.size_log));
+  const Conflict conflict{earlier, now_, range, in_gm_};
+  const auto known =
+      std::ranges::find_if(races_, [&](const Conflict& other) { return same_lines(other, conflict); });
+  if (known == races_.end()) races_.push_back(conflict);
+  else if (known->earlier == earlier && known->later == now_ && !among_threads)
+    known->range = known->range.hull(range);
+}
+
+void Races::note_overwrite(const Stamp& earlier, Range range) {
+  const Conflict conflict{earlier, now_, range, in_gm_};
+  const int64_t* const offsets = access_->span.row_offsets;
+  if (by_threads(earlier, now_) && earlier.instr == now_.instr && threads_.is_concurrent(earlier) &&
+      offsets != nullptr) {
+    const int lane = now_.thread_at(range.first) - x_->warp * kWarpSize;
+    const int other = earlier.thread_at(range.first) - x_->warp * kWarpSize;
+    // A lane of this very store has not reached memory yet.
+    if (other >= 0 && other < lane && ((x_->active >> other) & 1U) != 0 && offsets[other] == offsets[lane]) {
+      if (!store_the_same(*x_, lane, other)) return note_race(earlier, range);
+      return report_duplicate(context_, conflict);
+    }
+  }
+  overwrites_.push_back({conflict, shadow_, memory_ + range.first, snapshots_.size()});
+  snapshots_.insert(snapshots_.end(), memory_ + range.first, memory_ + range.end);
+}
+
+void Races::note_lost_load(const Page& page, const Stamp& earlier, Range range) {
+  if (earlier.container == now_.container && earlier.slot == now_.slot) return;
+  const Range old_tile = slot_range(context_.tile(earlier), earlier.slot);
+  const Range new_tile = slot_range(context_.tile(now_), now_.slot);
+  bool is_wanted = old_tile != new_tile && old_tile.contains(new_tile);  // a patch
+  for (const Layer& layer : page.readers)
+    layer.for_each(range, [&](const Stamp&, Range) { is_wanted = true; });
+  if (is_wanted) return;
+  buffers_.clobbered[now_.instr] = {earlier, now_, range};
+  lost_loads_.push_back(range);
+}
+
+// Mistakes that show only when the bytes are read, in good order.
+void Races::inspect_writer(const Stamp& writer, Range range) {
+  if (in_gm_) {
+    const bool shares_cache = writer.moment().shares_agent(now_.moment()) && now_.touch != Touch::Atomic;
+    if (writer.moment().pipe() == PipeType::S && !shares_cache)
+      lines_.check_visible({writer, now_, range, true});
+  } else if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0) {
+    if (writer.time != now_.time && writer.time >= fenced_before_)
+      report_unfenced(context_, {writer, now_, range});
+  } else if (writer.has(Stamp::kClobbers)) {
+    const Conflict& conflict = buffers_.clobbered[writer.instr];
+    if (conflict.earlier.container == now_.container) report_clobbered(context_, conflict, now_);
+  } else if (writer.has(Stamp::kContested)) {
+    report_contested(context_, buffers_.contested[writer.instr], now_);
+  } else if (writer.has(Stamp::kWholeTile) && access_ != nullptr && x_->caller == nullptr &&
+             x_->pipe != PipeType::S && !writer.moment().shares_core(now_.moment()) &&
+             is_narrowed(*x_, access_->arg)) {
+    const bool is_same_tile =
+        slot_range(context_.tile(writer), writer.slot) == slot_range(context_.tile(now_), now_.slot);
+    if (is_same_tile && x_->value(access_->arg).source == nullptr)
+      report_handoff(context_, {writer, now_, range});
+  }
+}
+
+void Races::report_races() {
+  for (const Conflict& conflict : races_) {
+    const bool may_be_excused = conflict.in_gm && conflict.later.touch == Touch::Read &&
+                                conflict.earlier.touch == Touch::Write &&
+                                !conflict.earlier.moment().shares_core(conflict.later.moment());
+    if (may_be_excused) suspect(conflict);
+    else report_race(context_, conflict);
+  }
+  races_.clear();
+  for (const Range range : lost_loads_) shadow_->flag_writers(range, Stamp::kClobbers);
+  lost_loads_.clear();
+}
+
+void Races::suspect(const Conflict& conflict) {
+  const auto known = std::ranges::find_if(
+      suspects_, [&](const Suspect& other) { return same_lines(other.conflict, conflict); });
+  if (known == suspects_.end()) suspects_.push_back({conflict});
+  else ++known->count;
+}
+
+void Races::settle() {
+  for (Overwrite& overwrite : overwrites_) {
+    Range& range = overwrite.conflict.range;
+    const Byte* const end = overwrite.bytes + range.size();
+    const Byte* const changed = std::mismatch(overwrite.bytes, end, &snapshots_[overwrite.old_bytes]).first;
+    if (changed != end && by_threads(overwrite.conflict.earlier, overwrite.conflict.later))
+      range = {range.first + (changed - overwrite.bytes), range.first + (changed - overwrite.bytes) + 1};
+    judge(overwrite.conflict, *overwrite.shadow, changed == end);
+  }
+  overwrites_.clear();
+  snapshots_.clear();
+  context_.gm.unlock(std::exchange(held_, 0));
+}
+
+void Races::judge(const Conflict& conflict, Shadow& shadow, bool is_equal) {
+  const bool same_pipe = conflict.earlier.moment().shares_agent(conflict.later.moment());
+  const bool is_reload = same_pipe && !conflict.in_gm && !conflict.later.has(Stamp::kByThread);
+  if (is_equal) {
+    if (is_reload) return;
+    shadow.flag_writers(conflict.range, Stamp::kDuplicate);
+    std::erase_if(suspects_, [&](const Suspect& read) {
+      return conflict.in_gm &&
+             context_.gm.view(read.conflict.later.container).storage ==
+                 context_.gm.view(conflict.later.container).storage &&
+             !(conflict.range & read.conflict.range).empty();
+    });
+    report_duplicate(context_, conflict);
+  } else if (is_reload) {
+    // Dead loads are common, so this counts only if the bytes are read.
+    shadow.flag_writers(conflict.range, Stamp::kContested);
+    buffers_.contested[conflict.later.instr] = conflict;
+  } else {
+    report_race(context_, conflict);
+  }
+}
+
+void Races::report_unexcused() {
+  for (const Suspect& read : suspects_) report_race(context_, read.conflict, read.count);
+  suspects_.clear();
+}
+
+void Races::abandon() {
+  overwrites_.clear();
+  settle();
+}
+
+}  // namespace pypto::check

@@ -1,0 +1,114 @@
+// Compares each access with the earlier ones to the same bytes.
+#pragma once
+
+#include "check/footprint.h"
+#include "check/races/scalar_cache.h"
+#include "check/races/sightings.h"
+#include "check/races/thread_order.h"
+#include "machine/spaces.h"
+
+namespace pypto::check {
+
+// The shadows of a block's on-chip buffers.
+class BufferShadows {
+ public:
+  Shadow& of(MemorySpace space, int64_t subblock) {
+    Shadow& shadow = shadows_[buffer_index(space, subblock)];
+    if (shadow.size() == 0) shadow = Shadow(info(space).bytes);
+    return shadow;
+  }
+
+  // For an instruction whose stamps are flagged, the write that it last met.
+  std::unordered_map<const Instr*, Conflict> contested;
+  std::unordered_map<const Instr*, Conflict> clobbered;
+
+ private:
+  std::array<Shadow, kSpaceCount> shadows_;
+};
+
+// One core's part.
+class Races {
+ public:
+  Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads, StoredLines& lines);
+
+  Stamp stamp_of(const Exec& x, const Access& access) {
+    Stamp stamp;
+    fill_in(stamp, x, access);
+    return stamp;
+  }
+  void accessing(const Exec& x, const Access& access, const Byte* buffer);
+  // For a VF call, whose accesses to UB are gathered and checked after they happened.
+  void accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges);
+
+  // Once a step has stored its bytes.
+  void step_ended() {
+    if (!overwrites_.empty() || held_ != 0) settle();
+  }
+  // Before any access to GM, since stripes are not locked twice.
+  void release_gm() {
+    if (held_ != 0) settle();
+  }
+  void report_unexcused();
+  void fence_registers(const Exec& call) { fenced_before_ = pipes_.moment_of(call).time; }
+  void flush_scalar_cache() { cache_.flush(); }
+  void abandon();
+
+ private:
+  // An unordered write over another, which is harmless if it leaves the bytes as they were.
+  struct Overwrite {
+    Conflict conflict;
+    Shadow* shadow;
+    const Byte* bytes;
+    size_t old_bytes;  // where in `snapshots_`
+  };
+  struct Suspect {
+    Conflict conflict;
+    uint64_t count = 1;
+  };
+
+  void fill_in(Stamp& stamp, const Exec& x, const Access& access);
+  void visit(Range range);
+  void read(Page& page, Range range);
+  void write(Page& page, Range range);
+  void remember(std::span<Layer> layers, Range range);
+  bool check(const Layer& layer, Range range, bool only_own_core);
+  bool is_ordered(const Stamp& earlier, Range& range) const;
+  bool has_read_atomic(const Stamp& earlier, Range range) const;
+  void note_race(const Stamp& earlier, Range range);
+  void note_overwrite(const Stamp& earlier, Range range);
+  void note_lost_load(const Page& page, const Stamp& earlier, Range range);
+  void inspect_writer(const Stamp& writer, Range range);
+  void report_races();
+  void suspect(const Conflict& conflict);
+  void settle();
+  void judge(const Conflict& conflict, Shadow& shadow, bool is_equal);
+
+  Context& context_;
+  BufferShadows& buffers_;
+  PipeOrder& pipes_;
+  ThreadOrder& threads_;
+  StoredLines& lines_;
+  ScalarCache cache_;
+
+  // The access in hand.
+  const Exec* x_ = nullptr;
+  const Access* access_ = nullptr;  // null once it has happened
+  Stamp now_;
+  Shadow* shadow_ = nullptr;
+  const Byte* memory_ = nullptr;  // at the shadow's address 0
+  Sightings::Place origin_ = 0;   // likewise, for threads
+  bool in_gm_ = false;
+  std::vector<Conflict> races_;
+  std::vector<Range> lost_loads_;
+
+  std::vector<Overwrite> overwrites_;
+  std::vector<Byte> snapshots_;
+  GlobalMemory::Stripes held_ = 0;
+  // Reads of what another core stored, which are excused if this core then stores the same.
+  std::vector<Suspect> suspects_;
+  uint32_t fenced_before_ = 0;     // the stores of earlier VF calls have been followed by a `vf.mem_bar`
+  std::vector<bool> has_written_;  // for each argument
+  Sightings sightings_;
+};
+
+}  // namespace pypto::check

@@ -1,0 +1,112 @@
+// Shadow memory: for each byte of a buffer or storage, the latest accesses.
+#pragma once
+
+#include <bit>
+
+#include "check/races/stamp.h"
+
+namespace pypto::check {
+
+constexpr int kPageShift = 12;
+constexpr int64_t kPageBytes = int64_t{1} << kPageShift;
+
+// One stamp for each byte of a page. It has a cell for each granule, which is the largest power of two that
+// every edge so far has been a multiple of: a tile costs a few, a scatter one for each element. Only a cell
+// that starts a run holds a stamp, so the length of a range costs next to nothing.
+//
+// Ranges are addresses in the whole buffer, and lie within one page.
+class Layer {
+ public:
+  bool empty() const { return shift_ == kUnused; }
+  void assign(Range range, const Stamp& stamp);
+
+  // The stamp at `range.first`. Shortens the range to the bytes that have that stamp.
+  [[gnu::always_inline]] const Stamp& leading(Range& range) const {
+    if (empty()) return kNone;
+    const int64_t page = range.first & -kPageBytes;
+    const uint64_t first = (range.first - page) >> shift_;
+    const uint64_t last = (range.end - 1 - page) >> shift_;
+    const Stamp& stamp = cells()[start_of(first)];
+    uint64_t next = start_after(first);
+    while (next <= last && cells()[next] == stamp) next = start_after(next);
+    if (next <= last) range.end = page + static_cast<int64_t>(next << shift_);
+    return stamp;
+  }
+
+  // Calls `visit(stamp, part)` for each part of the range that has a stamp. It must copy the stamp before it
+  // assigns.
+  template <class Visit>
+  void for_each(Range range, const Visit& visit) const {
+    while (!empty() && !range.empty()) {
+      Range part = range;
+      const Stamp& stamp = leading(part);
+      if (!stamp.empty()) visit(stamp, part);
+      range.first = part.end;
+    }
+  }
+
+ private:
+  static constexpr uint8_t kUnused = 0xFF;
+  static constexpr Stamp kNone{};
+
+  // A bit for each cell says whether a run starts there. One does at the first cell of each word.
+  uint64_t* starts() const { return words_.get(); }
+  Stamp* cells() const { return reinterpret_cast<Stamp*>(words_.get() + (capacity_ + 63U) / 64); }
+  uint64_t start_of(uint64_t cell) const {
+    const uint64_t earlier = starts()[cell / 64] << (63 - cell % 64);
+    if (earlier >> 63 != 0) [[likely]]
+      return cell;
+    return cell - std::countl_zero(earlier);
+  }
+  uint64_t start_after(uint64_t cell) const {
+    const uint64_t later = starts()[cell / 64] >> (cell % 64) >> 1;
+    return later != 0 ? cell + 1 + std::countr_zero(later) : (cell | 63) + 1;
+  }
+
+  void reset(int shift);
+  void refine(int shift);
+  void fill(Range range, const Stamp& stamp);
+
+  std::unique_ptr<uint64_t[]> words_;
+  uint16_t capacity_ = 0;  // in cells
+  uint8_t shift_ = kUnused;
+};
+
+// Reads do not conflict with each other, nor do atomic updates, so a page keeps a few of each that
+// are not ordered among themselves.
+struct Page {
+  Layer writer;
+  std::array<Layer, 3> readers;
+  std::array<Layer, 2> atomics;
+};
+
+class Shadow {
+ public:
+  Shadow() = default;
+  explicit Shadow(int64_t bytes) : pages_((bytes + kPageBytes - 1) >> kPageShift) {}
+
+  int64_t size() const { return std::ssize(pages_) * kPageBytes; }
+
+  // Calls `visit(page, part)` for each page that the range meets.
+  template <class Visit>
+  void for_each_page(Range range, const Visit& visit) {
+    while (!range.empty()) {
+      const Range part = range & Range{range.first, (range.first | (kPageBytes - 1)) + 1};
+      visit(pages_[range.first >> kPageShift], part);
+      range.first = part.end;
+    }
+  }
+
+  template <class Visit>
+  void for_each_writer(Range range, const Visit& visit) {
+    for_each_page(range, [&](Page& page, Range part) { page.writer.for_each(part, visit); });
+  }
+
+  // `slot` replaces theirs, unless it is 0.
+  void flag_writers(Range range, Stamp::Flag flag, uint16_t slot = 0);
+
+ private:
+  std::vector<Page> pages_;
+};
+
+}  // namespace pypto::check
