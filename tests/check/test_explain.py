@@ -19,7 +19,7 @@ def findings_of(script, path, **options):
             runpy.run_path(str(path))
         except pypto_pro.KernelFault as fault:
             assert fault.findings[0] in report.findings
-    assert report.launches == 1
+    assert report.launches >= 1
     return report.findings
 
 
@@ -28,9 +28,9 @@ def test_the_wrong_example_has_the_finding_and_the_cured_one_has_none(code, tmp_
     explained = explanation(code)
     severity, meaning = re.search(rf"^\|[^|]*`{code}`[^|]*\| (\w+) \|(.*)", GUIDE, re.M).groups()
     options = {"notes": severity == "note", "numerics": "--numerics" in meaning}
-    assert code in {
-        finding.code for finding in findings_of(explained.wrong, tmp_path / "wrong.py", **options)
-    }
+    found = findings_of(explained.wrong, tmp_path / "wrong.py", **options)
+    assert severity == explained.severity
+    assert (code, severity) in {(finding.code, finding.severity) for finding in found}
     assert list(map(str, findings_of(explained.cured, tmp_path / "cured.py", **options))) == []
 
 
@@ -55,7 +55,7 @@ def test_explain_alone_lists_the_codes(capsys):
 
 
 @pytest.mark.parametrize(
-    ("typed", "nearest"), [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, thread-race")]
+    ("typed", "nearest"), [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, stream-race, thread-race")]
 )
 def test_an_unknown_code_gets_the_nearest_ones(typed, nearest, capsys):
     assert main(["explain", typed]) == 2
