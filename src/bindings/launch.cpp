@@ -79,8 +79,8 @@ nb::object launch(const Executable& executable, const Arguments& arguments, int6
 
   read_switches();
   PythonHost host;
-  RunningLaunch running(executable, arguments.converted, {blocks, host_threads(), chosen_engine(), listener},
-                        host);
+  RunningLaunch running(executable, arguments.converted,
+                        {blocks, host_threads(), chosen_engine(), listener, saturates_fp16()}, host);
   std::optional<Finding> fault;
   try {
     host.run(running);

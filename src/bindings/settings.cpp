@@ -64,4 +64,11 @@ int host_threads() {
   return threads;
 }
 
+bool saturates_fp16() {
+  const std::string_view text = setting("PYPTO_PRO_FP16_OVERFLOW");
+  if (text.empty() || text == "infinity") return false;
+  if (text != "saturate") refuse({"PYPTO_PRO_FP16_OVERFLOW must be infinity or saturate"}, text);
+  return true;
+}
+
 }  // namespace pypto

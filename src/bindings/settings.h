@@ -8,5 +8,6 @@ namespace pypto {
 
 Engine chosen_engine();  // PYPTO_PRO_ENGINE
 int host_threads();      // PYPTO_PRO_THREADS
+bool saturates_fp16();   // PYPTO_PRO_FP16_OVERFLOW
 
 }  // namespace pypto

@@ -222,10 +222,11 @@ std::optional<std::vector<size_t>> deciding_parameters(const Function& function)
 }
 
 std::vector<bool> reshaped_tiles(const Module& module) {
+  static const OpDef& kSetValidShape = required_op("set_validshape");
   std::vector<bool> reshaped(module.tiles.size());
   for (const Function* function : module.functions()) {
     walk(function->body, [&](const Instr& instr) {
-      if (instr.op->name != "set_validshape") return;
+      if (instr.op != &kSetValidShape) return;
       const int declaration = instr.args[0]->declaration;
       for (int i = 0; i < std::ssize(reshaped); ++i)
         reshaped[i] =

@@ -56,6 +56,7 @@ struct Param {
   bool is_compile_time = false;
   bool is_typed = false;    // its dtype is the one that OpDef::dtypes limits
   bool is_strides = false;  // replaces the dense strides of the Tensor or Ptr operand
+  bool is_mask = false;     // it steers by enabling lanes, not as indices
   const EnumDef* enumeration = nullptr;
   std::optional<int64_t> fallback;  // the default of an enum, integer or flag
 
@@ -100,7 +101,9 @@ constexpr Param ignores(std::string_view name, Takes takes = Takes::Tile) {
   return {name, takes, Use::Ignores};
 }
 constexpr Param reg(std::string_view name) { return reads(name, Takes::Register); }
-constexpr Param mask(std::string_view name) { return steers(name, Takes::Mask); }
+constexpr Param mask(std::string_view name, Takes takes = Takes::Mask) {
+  return steers(name, takes).with(&Param::is_mask, true);
+}
 constexpr Param scalar(std::string_view name) { return reads(name, Takes::Scalar); }
 constexpr Param integer(std::string_view name) { return steers(name, Takes::Integer); }
 constexpr Param integers(std::string_view name) { return steers(name, Takes::Integers); }
@@ -163,7 +166,7 @@ enum class Trait : uint16_t {
   Synchronises = 1U << 5,  // a flag, barrier, mutex or cross-core operation
   IgnoresUnknownKeywords = 1U << 6,
   OrdersPipes = 1U << 7,    // all or part of a flag, barrier or mutex, which no other core sees
-  Idempotent = 1U << 8,     // may run ahead of the commands before it, and again in its turn
+  MovesTile = 1U << 8,      // a path of `pl.move`
   Copies = 1U << 9,         // passes a value on unchanged: to its result, or else to its first argument
   Indexed = 1U << 10,       // a register holds the addresses of its lanes
   MasksByCount = 1U << 11,  // makes a mask of as many leading lanes as its first argument says

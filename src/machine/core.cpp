@@ -366,7 +366,7 @@ int64_t Core::take_ticket(int id) {
 
 bool Core::acquire(Exec& x, int id, int64_t ticket) {
   if (mutexes[id].releases < ticket) {
-    x.wait(Scope::Block, {"mutex ", id, " (", ticket, " earlier locks, ", mutexes[id].releases, " unlocks)"});
+    x.wait_behind({"mutex ", id, " (", ticket, " earlier locks, ", mutexes[id].releases, " unlocks)"});
     return false;
   }
   const auto channel = static_cast<uint64_t>(this->id * kMutexCount + id);
@@ -415,6 +415,7 @@ std::vector<Waiter> Core::waiters() {
     if (queue.empty()) continue;
     Waiter& waiter = found.emplace_back(Waiter{queue.front().x.pipe, queue.front().x.instr().location, ""});
     ensure(!attempt(queue.front(), &waiter.reason), {"a deadlocked command went on"});
+    waiter.is_behind = queue.front().x.waits_behind;
   }
   return found;
 }

@@ -43,7 +43,8 @@ struct Waiter {
   PipeType pipe;
   LocationId location;
   std::string reason;
-  bool polls = false;  // it is no command, but a loop of the program
+  bool polls = false;      // it is no command, but a loop of the program
+  bool is_behind = false;  // see `Exec::wait_behind`
 };
 
 class Core {

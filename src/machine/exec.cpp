@@ -199,7 +199,13 @@ Exec::Direct Exec::direct(const Access& access) const {
           core->launch.executable.declared_bytes(access.space)};
 }
 
+void Exec::wait_behind(Text reason) {
+  wait(Scope::Block, reason);
+  waits_behind = true;
+}
+
 void Exec::wait(Scope scope, Text reason) {
+  waits_behind = false;
   status = scope == Scope::Grid ? Status::WaitingForGrid : Status::Waiting;
   if (wait_reason != nullptr) *wait_reason = cat(reason);
 }

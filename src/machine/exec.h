@@ -135,6 +135,8 @@ class Exec {
   // one that has had no effect yet and needs another pipe or core to act. Its text completes "waits
   // for", and is only formatted for a report.
   void wait(Scope scope, Text reason);
+  // The same, for a wait that is only long when an earlier command of this core is waiting.
+  void wait_behind(Text reason);
   void pause() { status = Status::Paused; }
   void signal(const SyncEvent& event);
 
@@ -158,6 +160,7 @@ class Exec {
   const ControlState* control = nullptr;
   PipeType pipe = PipeType::S;
   Status status = Status::Done;
+  bool waits_behind = false;
   uint64_t serial = 0;           // of the command, in its core's program order
   const Exec* caller = nullptr;  // in a body: the command that runs it
   std::string* wait_reason = nullptr;

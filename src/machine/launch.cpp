@@ -11,24 +11,6 @@ constexpr size_t kMaxPrintedBytesPerCore = size_t{64} << 20;
 // What a core can count on. Systems report a whole socket's, which on a server is mostly out of reach.
 constexpr int64_t kLastLevelCache = 32 * kKiB * kKiB;
 
-bool fp16_saturates_at_first() {
-  constexpr const char* kVariable = "PYPTO_PRO_FP16_OVERFLOW";
-  constexpr std::string_view kInfinity = "infinity";
-  constexpr std::string_view kSaturate = "saturate";
-  const char* setting = std::getenv(kVariable);
-  if (setting == nullptr || *setting == '\0' || setting == kInfinity) return false;
-  if (setting == kSaturate) return true;
-  // Python sees a ValueError, as for the other variables.
-  throw std::invalid_argument(
-      cat({kVariable, " must be ", kInfinity, " or ", kSaturate, ", not '", setting, "'"}));
-}
-
-// The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
-ControlState control_at_launch() {
-  static const bool kStartsReset = fp16_saturates_at_first();
-  return {kStartsReset ? ControlState::kResetWord : ControlState::kLaunchWord};
-}
-
 int64_t least_streamed_size(const Module& module, const std::vector<Argument>& arguments) {
   int64_t total = 0;
   for (const Argument& each : arguments) total += each.size;
@@ -69,7 +51,7 @@ Launch::Launch(const Executable& executable, std::vector<Argument> arguments, co
       arguments(std::move(arguments)),
       options(options),
       listener(options.listener),
-      first_control(control_at_launch()),
+      first_control{options.saturates_fp16 ? ControlState::kResetWord : ControlState::kLaunchWord},
       least_streamed(least_streamed_size(executable.module(), this->arguments)) {
   for (const Side side : {Side::Vector, Side::Cube}) {
     if (const Code* code = executable.program(side))

@@ -31,6 +31,8 @@ struct LaunchOptions {
   int threads = 1;
   Engine engine = Engine::Auto;
   Listener* listener = nullptr;
+  // The device's documents leave open how a launch starts; see docs/fidelity/registers.md.
+  bool saturates_fp16 = false;
 };
 
 class Launch {

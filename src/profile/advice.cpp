@@ -8,6 +8,8 @@
 namespace pypto::profile {
 namespace {
 
+using Cause = Bottleneck::Cause;
+
 constexpr double kSaturated = 0.75;  // a resource that is busy for this share of the time sets the pace
 constexpr double kWorthMentioning = 0.03;
 
@@ -93,7 +95,7 @@ class Adviser {
            about(part_.burst_bytes)},
           {"transfer wider rows, or whole rows as one flat run and pick the elements apart in UB"});
     }
-    if (tally.declaration < 0 || report_.bottleneck.name != "dependencies") return;
+    if (tally.declaration < 0 || report_.bottleneck.cause != Cause::Dependencies) return;
     const TileDeclaration& tile = sites_.executable.module().tiles[tally.declaration];
     const int64_t cores = report_.working_cores[static_cast<size_t>(sites_.side(id))];
     if (tile.addresses.size() > 1 || tally.commands < 2 * cores || report_.replay.sites[id].waiting == 0)
@@ -234,7 +236,7 @@ class Adviser {
       if (!costliest || tally.cycles > recording_.tallies[*costliest].cycles) costliest = id;
     }
     const double trips = ratio(sum.ub_read_bytes + sum.ub_write_bytes, transferred);
-    if (report_.bottleneck.name != "V" || operations < 3 || trips < 2) return;
+    if (report_.bottleneck.cause != Cause::VectorPipe || operations < 3 || trips < 2) return;
     add("ub-round-trips", sites_.location(*costliest), share_of(*costliest, sum.cycles * (1 - 1 / trips) / 2),
         {operations, " Tile operations pass their results through UB: ", about(trips),
          " times the bytes that are loaded and stored"},
@@ -243,11 +245,11 @@ class Adviser {
 
   // Such a group leaves slots unused only because this launch gives it too few trips.
   bool rotates_in_a_loop(const TileDeclaration& tile) const {
+    static const OpDef& kNext = required_op("group.next");
     const auto declaration = &tile - sites_.executable.module().tiles.data();
     for (SiteId id = 0; id < sites_.size(); ++id) {
       const Instr* instr = sites_[id].step->instr;
-      if (instr == nullptr || instr->op->name != "group.next" || instr->args[0]->declaration != declaration)
-        continue;
+      if (instr == nullptr || instr->op != &kNext || instr->args[0]->declaration != declaration) continue;
       const std::vector<Step>& steps = sites_[id].code->steps;
       const auto pc = static_cast<uint32_t>(sites_[id].step - steps.data());
       const auto comes_back = [&](const Step& later) {
@@ -272,7 +274,7 @@ class Adviser {
         if (uses_of([&](const Slot& other) { return other.tile == slot.tile; }) <= 3 * cores) continue;
         if (rotates_in_a_loop(*slot.tile)) continue;
         add("unused-slot", slot.tile->location,
-            report_.bottleneck.name == "dependencies" ? 0.5 : kWorthMentioning,
+            report_.bottleneck.cause == Cause::Dependencies ? 0.5 : kWorthMentioning,
             {"slot ", slot.index, " of `", slot.tile->name,
              "` is never used, so nothing overlaps through it"},
             {"call `.next()` inside the loop, so that each trip takes another slot"});
@@ -281,8 +283,8 @@ class Adviser {
   }
 
   void examine_cores(int64_t chip_blocks) {
-    const std::string& bottleneck = report_.bottleneck.name;
-    if (bottleneck == "launch" || bottleneck == "GM" || bottleneck == "L2") return;
+    const Cause cause = report_.bottleneck.cause;
+    if (cause == Cause::Launch || cause == Cause::Gm || cause == Cause::L2) return;
     const double running = running_cycles(recording_, report_);
     const double weight = ratio(running, report_.replay.cycles);
     const LocationId kernel = sites_[0].code->function.location;
@@ -307,7 +309,7 @@ class Adviser {
 
   void examine_memory() {
     const Replay& replay = report_.replay;
-    if (report_.bottleneck.name != "GM" ||
+    if (report_.bottleneck.cause != Cause::Gm ||
         replay.missed_bytes > part_.l2_mib * kKiB * kKiB * part_.l2_sure_fraction)
       return;
     add("cold-l2", LocationId::Unknown, kWorthMentioning,
@@ -329,20 +331,25 @@ Bottleneck find_bottleneck(const Recording& recording, const Report& report) {
   const Part& part = recording.sites.part;
   const double running = running_cycles(recording, report);
   if (running < part.launch_cycles)
-    return {"launch",
+    return {Cause::Launch, "launch",
             cat({"launching takes ", percent(ratio(part.launch_cycles, replay.cycles)), " of the time"})};
   if (const double load = ratio(replay.memory_cycles, running); load >= kSaturated) {
     const double missed = std::min(1.0, ratio(replay.missed_bytes, replay.l2_bytes));
-    const char* name = missed * part.l2_gb_per_s > (1 - missed) * part.gm_read_gb_per_s ? "GM" : "L2";
-    return {name, cat({"the bandwidth of ", name, ": memory is busy ", percent(load), " of the time, and ",
-                       percent(1 - missed), " of the bytes are found in L2"})};
+    const bool is_gm = missed * part.l2_gb_per_s > (1 - missed) * part.gm_read_gb_per_s;
+    const char* name = is_gm ? "GM" : "L2";
+    return {is_gm ? Cause::Gm : Cause::L2, name,
+            cat({"the bandwidth of ", name, ": memory is busy ", percent(load), " of the time, and ",
+                 percent(1 - missed), " of the bytes are found in L2"})};
   }
   const PipeLoad busiest = busiest_pipe(recording, report);
   const double load = ratio(busiest.times.busy, running);
   const std::string pipe = cat({"pipe ", busiest.pipe, " of the busiest ", busiest.side, " core works "});
   const std::string share = cat({percent(load), " of the time after start-up"});
-  if (load >= kSaturated) return {to_string(busiest.pipe), pipe + share};
-  return {"dependencies", cat({"the pipes wait for each other: ", pipe, "most, and only ", share})};
+  if (load >= kSaturated)
+    return {busiest.pipe == PipeType::V ? Cause::VectorPipe : Cause::OtherPipe, to_string(busiest.pipe),
+            pipe + share};
+  return {Cause::Dependencies, "dependencies",
+          cat({"the pipes wait for each other: ", pipe, "most, and only ", share})};
 }
 
 std::vector<Advice> advise(const Recording& recording, const Report& report, int64_t chip_blocks) {

@@ -41,7 +41,8 @@ std::optional<size_t> tile_in(const Exec& x, MemorySpace space) {
 }
 
 bool is_boxing(const Exec& x, size_t target) {
-  return x.op().name == "move.vec" && tiles::is_boxed(x.type(target).layout) &&
+  static const OpDef& kMoveWithinUb = required_op("move.vec");
+  return &x.op() == &kMoveWithinUb && tiles::is_boxed(x.type(target).layout) &&
          !tiles::is_boxed(x.type(1 - target).layout);
 }
 

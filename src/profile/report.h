@@ -53,6 +53,9 @@ struct Advice {
 };
 
 struct Bottleneck {
+  enum class Cause : uint8_t { Launch, Gm, L2, VectorPipe, OtherPipe, Dependencies };
+
+  Cause cause = Cause::Launch;
   std::string name;  // a pipe, "GM", "L2", "launch" or "dependencies"
   std::string message;
 };

@@ -33,11 +33,13 @@ void find_lanes(Site& site) {
     if (value->is(Kind::Mask) && i < instr.args.size() && use_of(instr, i) == Use::Steers)
       site.mask_cell = site.step->cells[i];
   }
+  static const OpDef& kWrite = required_op("vf.write");
+  static const OpDef& kBlend = required_op("vf.blend");
   // A packing store has the lanes that it narrows.
-  if (instr.op->name == "vf.write")
+  if (instr.op == &kWrite)
     site.lane_bytes = std::max(site.lane_bytes, static_cast<int16_t>(instr.args[vf::kUnit]->integer));
   // The mask of a selection switches no lane off.
-  if (instr.op->name == "vf.blend" && instr.args[vf::Blend::Off] != nullptr) site.mask_cell = 0;
+  if (instr.op == &kBlend && instr.args[vf::Blend::Off] != nullptr) site.mask_cell = 0;
   if (site.lane_bytes > 0) site.lane_bits = lane_bits(site.lane_bytes);
 }
 

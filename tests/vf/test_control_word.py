@@ -1,13 +1,9 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import pypto_pro.language as pl
 from support import formats
-from support.registers import check, samples, unsigned
+from support.registers import check, evaluate, samples, unsigned
 
 pytestmark = [pytest.mark.usefixtures("engine"), pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 RESET_WORD = 0x1000000000000008
@@ -90,21 +86,13 @@ def test_a_saturating_cast_to_fp8_can_keep_nan():
     check({"r = vf.astype(a, m, dtype=DT_FP8E4M3FN)": expected}, "FP32", a, before=turned("FLOAT8", False))
 
 
-@pytest.mark.parametrize(
-    ("setting", "last_line"),
-    [
-        ("saturate", "65504.0"),
-        ("infinity", "inf"),
-        ("saturated", "ValueError: PYPTO_PRO_FP16_OVERFLOW must be infinity or saturate, not 'saturated'"),
-    ],
-)
-def test_the_environment_says_how_fp16_overflows(monkeypatch, setting, last_line):
-    monkeypatch.setenv("PYPTO_PRO_FP16_OVERFLOW", setting)
-    program = (
-        "from support.registers import evaluate;"
-        "print(evaluate(['r = vf.adds(vf.full(6e4, dtype=T), 6e4, m)'], 'FP16')[0].view('f2').max().item())"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=Path(__file__).parents[1], capture_output=True, text=True
-    )
-    assert (done.stdout or done.stderr).splitlines()[-1] == last_line, done.stderr
+def test_the_environment_says_how_fp16_overflows_at_each_launch(monkeypatch):
+    def overflow(setting):
+        monkeypatch.setenv("PYPTO_PRO_FP16_OVERFLOW", setting)
+        return evaluate(["r = vf.adds(vf.full(6e4, dtype=T), 6e4, m)"], "FP16")[0].view("f2").max()
+
+    assert [overflow(setting) for setting in ("infinity", "saturate", "")] == [np.inf, 65504, np.inf]
+    with pytest.raises(
+        ValueError, match="PYPTO_PRO_FP16_OVERFLOW must be infinity or saturate, not 'saturated'"
+    ):
+        overflow("saturated")

@@ -9,13 +9,14 @@ namespace pypto::check {
 namespace {
 
 void note_idle_slots(const Module& module, const Function& program, Findings& findings) {
+  static const OpDef& kCurrent = required_op("group.current");
   std::vector<const Instr*> uses_current(module.tiles.size());
   std::vector<bool> rotates(module.tiles.size());
   walk(program.body, [&](const Instr& instr) {
     if (instr.results.empty() || instr.args.empty() || instr.args[0] == nullptr) return;
     const Value& group = *instr.args[0];
     if (!group.is(Kind::Group) || group.declaration < 0 || group.type.count < 2) return;
-    if (instr.op->name == "group.current") uses_current[group.declaration] = &instr;
+    if (instr.op == &kCurrent) uses_current[group.declaration] = &instr;
     else rotates[group.declaration] = true;
   });
   for (size_t i = 0; i < module.tiles.size(); ++i) {
@@ -40,13 +41,13 @@ void note_build_failure(Findings& findings, LocationId location, Text what, cons
 
 // Whether order really rests on such a lock is not worked out.
 void note_gaps_in_locking(const Module& module, const Function& program, Findings& findings) {
+  static const OpDef& kFill = required_op("expands");
   const auto has_ids = [](const Value* tile) { return tile->type.mutex_count > 0; };
   walk(program.body, [&](const Instr& instr) {
-    const std::string_view name = instr.op->name;
     const char* gap = nullptr;
-    if (name == "expands" && instr.pipe == PipeType::MTE2 && has_ids(instr.args[0]))
+    if (instr.op == &kFill && instr.pipe == PipeType::MTE2 && has_ids(instr.args[0]))
       gap = "lock a fill of a Mat tile on V, not on MTE2";
-    else if (name.starts_with("move.") && has_ids(instr.args[0]) != has_ids(instr.args[1]))
+    else if (instr.op->has(Trait::MovesTile) && has_ids(instr.args[0]) != has_ids(instr.args[1]))
       gap = "lock nothing for a move unless both tiles have mutex ids";
     if (gap == nullptr || !module.auto_mutex) return;
     findings.add({"portability",

@@ -5,6 +5,7 @@
 
 #include "check/analysis.h"
 #include "check/undefined/marks.h"
+#include "ir/op_table.h"
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
 #include "ops/vf/instructions.h"
@@ -13,20 +14,32 @@
 namespace pypto::check {
 namespace {
 
-// Widths are 0 where they are unknown.
-int64_t width_made_for(const Instr& instr) {
-  const std::string_view name = instr.op->name;
-  if (name == "vf.create_mask" || name == "vf.update_mask") return width(instr.args[1]->dtype());
-  return name == "vf.lanes" ? width(instr.lanes->dtype) : 0;
+using Width = int64_t (*)(const Instr&);
+
+template <size_t kArg>
+int64_t width_of_argument(const Instr& instr) {
+  return width(instr.args[kArg]->dtype());
+}
+int64_t width_of_lanes(const Instr& instr) { return width(instr.lanes->dtype); }
+
+const OpTable<Width> kWidthsMadeFor{{"vf.create_mask", width_of_argument<1>},
+                                    {"vf.update_mask", width_of_argument<1>},
+                                    {"vf.lanes", width_of_lanes}};
+const OpTable<Width> kWidthsUsedFor{
+    {"vf.lanes", width_of_lanes},
+    {"vf.write", [](const Instr& instr) { return instr.args[vf::kUnit]->integer; }},
+    {"vf.blend", [](const Instr& instr) -> int64_t { return width(instr.results[0]->dtype()); }},
+    {"vf.reduce", width_of_argument<0>},
+    {"vf.convert", width_of_argument<0>}};
+
+// 0 where it is unknown.
+int64_t width_in(const OpTable<Width>& widths, const Instr& instr) {
+  const Width* found = widths.find(*instr.op);
+  return found != nullptr ? (*found)(instr) : 0;
 }
 
-int64_t width_used_for(const Instr& instr) {
-  const std::string_view name = instr.op->name;
-  if (name == "vf.lanes") return width(instr.lanes->dtype);
-  if (name == "vf.write") return instr.args[vf::kUnit]->integer;
-  if (name == "vf.blend") return width(instr.results[0]->dtype());
-  return name == "vf.reduce" || name == "vf.convert" ? width(instr.args[0]->dtype()) : 0;
-}
+int64_t width_made_for(const Instr& instr) { return width_in(kWidthsMadeFor, instr); }
+int64_t width_used_for(const Instr& instr) { return width_in(kWidthsUsedFor, instr); }
 
 size_t find_argument(const Instr& instr, Kind kind, Use use) {
   size_t arg = 0;
@@ -74,7 +87,8 @@ std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
     if (mask == instr.args.size() || makers[instr.args[mask]] == nullptr) continue;
     const Instr* maker = makers[instr.args[mask]];
     const MaskMismatch mismatch{maker, mask, data, width_made_for(*maker), width_used_for(instr)};
-    const bool converts_well = instr.op->name == "vf.convert" && mismatch.made_for > mismatch.used_for &&
+    static const OpDef& kConvert = required_op("vf.convert");
+    const bool converts_well = instr.op == &kConvert && mismatch.made_for > mismatch.used_for &&
                                !misses_its_lanes(instr, mismatch.made_for);
     if (mismatch.used_for == 0 || mismatch.used_for == mismatch.made_for)
       used_as_made.insert(instr.args[mask]);

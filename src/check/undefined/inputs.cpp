@@ -249,7 +249,7 @@ void Undefined::take_garbage(const Exec& x, Touched& touched, Range bounds) {
     }
   }
   const Param& param = x.op().params[access.arg];
-  if (param.use == Use::Steers && !param.name.starts_with("mask")) {
+  if (param.use == Use::Steers && !param.is_mask) {
     origins_.report_use(x, worst, "as an index");
     touched.garbage.clear();
     return;

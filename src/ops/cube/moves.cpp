@@ -171,7 +171,7 @@ constexpr OpDef path(std::string_view name, Flow flow, void (*bind)(Call&), void
           .domain = Domain::Cube,
           .pipe = PipeType::MTE1,
           .params = {writes("dst_tile"), reads("src_tile"), integers("offset").optional()},
-          .traits = Trait::Internal,
+          .traits = Trait::Internal | Trait::MovesTile,
           .flow = flow,
           .bind = bind,
           .run = run};
@@ -183,7 +183,7 @@ constexpr OpDef kOps[] = {
      .params = {writes("dst_tile"), reads("src_tile"), integers("offset").optional(),
                 anything("acc_to_vec_mode").optional(), anything("relu_pre_mode").optional(),
                 anything("scale").optional(), anything("phase").optional()},
-     .traits = Trait::Internal,
+     .traits = Trait::Internal | Trait::MovesTile,
      .bind = bind_move},
     path("move.operand", Flow::Rearrange, bind_operand, run_operand),
     path("move.scales", Flow::Rearrange, bind_scales, run_scales),

@@ -28,8 +28,9 @@ void check_window(Call& call) {
     if (size->is_constant() && size->integer <= 0)
       reject(Older::Syntax, Newer::InvalidShape, {"'shapes' must be positive, not ", size->integer});
   }
+  static const OpDef& kMakeTensor = required_op("make_tensor");
   const Instr* view = call[kData]->producer;
-  const Value* strides = view != nullptr && view->op->name == "make_tensor" ? view->args[2] : nullptr;
+  const Value* strides = view != nullptr && view->op == &kMakeTensor ? view->args[2] : nullptr;
   if (strides != nullptr &&
       !(strides->elements.back()->is_constant() && strides->elements.back()->integer == 1)) {
     reject(Older::Syntax, Newer::InvalidArgument,

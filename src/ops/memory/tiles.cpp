@@ -324,7 +324,7 @@ constexpr OpDef cursor(std::string_view name, int distance) {
   return {.name = name,
           .domain = Domain::Anywhere,
           .params = {kGroup},
-          .traits = distance > 0 ? Trait::Internal | Trait::Yields : kInternalValue | Trait::Idempotent,
+          .traits = distance > 0 ? Trait::Internal | Trait::Yields : kInternalValue,
           .variant = distance,
           .bind = bind_slot,
           .run = run_cursor};
@@ -351,7 +351,6 @@ constexpr OpDef kOps[] = {
      .summary = "Sets the valid shape of a tile, or of every slot of a group. It moves no data and stays "
                 "until it is set again.",
      .params = {ignores("tile", Takes::Tile | Takes::Group), integers("shape")},
-     .traits = Trait::Idempotent,
      .bind = bind_set_validshape,
      .run = run_set_validshape},
     {.name = "group.reset",

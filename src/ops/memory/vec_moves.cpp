@@ -218,7 +218,7 @@ constexpr OpDef from_vec(std::string_view name, PipeType pipe, void (*bind)(Call
           .domain = Domain::Vector,
           .pipe = pipe,
           .params = {writes("dst_tile"), reads("src_tile"), integers("offset").optional()},
-          .traits = Trait::Internal,
+          .traits = Trait::Internal | Trait::MovesTile,
           .flow = Flow::Rearrange,
           .bind = bind,
           .run = run};

@@ -160,7 +160,7 @@ constexpr OpDef kOps[] = {
     internal(
         "copy", {anything("variable")}, kValue | Trait::Copies, [](Call& call) { call.result(call.type(0)); },
         run_copy),
-    internal("list", {integer("items").variadic()}, kValue | Trait::Idempotent, bind_list, run_list),
+    internal("list", {integer("items").variadic()}, kValue, bind_list, run_list),
     internal("pick", {integer("index"), kGuard, anything("choices").variadic()}, kValue, bind_pick, run_pick),
     internal(
         "index.check", {integer("index"), kGuard, integer("length")}, Trait::Yields,

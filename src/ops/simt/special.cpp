@@ -13,18 +13,20 @@ namespace {
 using Operands = const std::array<double, 4>&;
 using std::numbers::sqrt2;
 
-// An integer operand follows its own rule; the variant holds that of `scalbn`.
+// The variant: which operand, if any, is an integer.
+enum Integer : uint8_t { kNone, kOrder, kExponent, kWideExponent };
+
 void bind_special(Call& call) {
+  const int integer = call.op.variant;
   for (size_t i = 0; i < call.args.size(); ++i) {
-    const std::string_view name = call.op.params[i].spelling();
-    if (name != "order" && name != "exponent") {
+    if (integer == kNone || i != (integer == kOrder ? 0 : 1)) {
       require_exact_dtype(call, i, {DType::Fp32});
       continue;
     }
     if (!call[i]->is_constant() || !call[i]->is_integer())
       require_exact_dtype(
-          call, i, call.op.variant != 0 ? DTypeSet{DType::Int32, DType::Int64} : DTypeSet{DType::Int32});
-    if (name == "order" && call[i]->is_constant() && call.constant(i) < 0)
+          call, i, integer == kWideExponent ? DTypeSet{DType::Int32, DType::Int64} : DTypeSet{DType::Int32});
+    if (integer == kOrder && call[i]->is_constant() && call.constant(i) < 0)
       reject(Older::Type, Newer::OutOfRange, {"'order' of ", call, " must not be negative"});
     call.convert(i, DType::Fp32);
   }
@@ -49,11 +51,19 @@ double length(Operands v) {
 
 double scaled(Operands v) { return std::ldexp(v[0], static_cast<int>(std::clamp(v[1], -400.0, 400.0))); }
 
-constexpr OpDef record(std::string_view name, Params params, std::string_view summary, void (*run)(Exec&)) {
-  OpDef op = thread_record(name, summary, params, kValue, bind_special, run);
+struct Signature {
+  constexpr Signature(Params params, Integer integer = kNone) : params(params), integer(integer) {}
+
+  Params params;
+  Integer integer;
+};
+
+constexpr OpDef record(std::string_view name, const Signature& signature, std::string_view summary,
+                       void (*run)(Exec&)) {
+  OpDef op = thread_record(name, summary, signature.params, kValue, bind_special, run);
   op.dtypes = {DType::Fp32};
   op.flow = Flow::Lanewise;
-  op.variant = name == "simt.scalbn" ? 1 : 0;
+  op.variant = signature.integer;
   return op;
 }
 
@@ -64,8 +74,9 @@ constexpr OpDef record(std::string_view name, Params params, std::string_view su
 constexpr Params kYX{scalar("y").typed(), scalar("x")};
 constexpr Params kXYZ{scalar("x").typed(), scalar("y"), scalar("z")};
 constexpr Params kXYZW{scalar("x").typed(), scalar("y"), scalar("z"), scalar("w")};
-constexpr Params kOrdered{scalar("order"), kTypedValue};
-constexpr Params kScaled{kTypedValue, scalar("exponent")};
+constexpr Signature kOrdered{{scalar("order"), kTypedValue}, kOrder};
+constexpr Signature kScaled{{kTypedValue, scalar("exponent")}, kExponent};
+constexpr Signature kWidelyScaled{kScaled.params, kWideExponent};
 
 constexpr OpDef kOps[] = {
     PYPTO_SPECIAL("tan", kOne, std::tan(v[0]), "The tangent."),
@@ -88,7 +99,8 @@ constexpr OpDef kOps[] = {
                   "The exact remainder of the quotient rounded to nearest."),
     PYPTO_SPECIAL("fdim", kTwo, std::fdim(v[0], v[1]), "`lhs - rhs` if that is positive, and otherwise 0."),
     PYPTO_SPECIAL("ldexp", kScaled, scaled(v), "`value * 2 ** exponent`, for an INT32 exponent."),
-    PYPTO_SPECIAL("scalbn", kScaled, scaled(v), "`value * 2 ** exponent`, for an INT32 or INT64 exponent."),
+    PYPTO_SPECIAL("scalbn", kWidelyScaled, scaled(v),
+                  "`value * 2 ** exponent`, for an INT32 or INT64 exponent."),
     PYPTO_SPECIAL("hypot", kTwo, length(v), "The length of a vector of two, without overflow on the way."),
     PYPTO_SPECIAL("norm3d", kXYZ, length(v), "The length of a vector of three."),
     PYPTO_SPECIAL("norm4d", kXYZW, length(v), "The length of a vector of four."),

@@ -12,6 +12,10 @@ constexpr std::string_view kSet = "system.set_cross_core";
 constexpr std::string_view kWait = "system.wait_cross_core";
 enum Arg : uint8_t { kPipe, kEvent, kMode };
 
-inline bool is_event(const Instr& instr) { return instr.op->name == kSet || instr.op->name == kWait; }
+inline bool is_event(const Instr& instr) {
+  static const OpDef& kSetter = required_op(kSet);
+  static const OpDef& kWaiter = required_op(kWait);
+  return instr.op == &kSetter || instr.op == &kWaiter;
+}
 
 }  // namespace pypto::cross_core

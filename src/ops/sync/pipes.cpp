@@ -248,7 +248,7 @@ int64_t checked_id(const Exec& x, size_t arg, int64_t count) {
 bool pipes_have_drained(Exec& x) {
   for (const PipeType pipe : {V, M, MTE1, MTE2, MTE3, FIX}) {
     if (x.core->idle(pipe)) continue;
-    x.wait(Scope::Block, {"its pipe ", pipe, " to finish"});
+    x.wait_behind({"its pipe ", pipe, " to finish"});
     return false;
   }
   return true;

@@ -129,7 +129,8 @@ constexpr OpDef kOps[] = {
          .summary =
              "Copies `lhs` where the element's bit in `mask` is set, and `rhs`, which may be a scalar, "
              "elsewhere. `tmp` is not touched.",
-         .params = {writes("out").typed(), steers("mask"), reads("lhs"), operand("rhs"), kWorkspace},
+         .params = {writes("out").typed(), mask("mask", Takes::Tile), reads("lhs"), operand("rhs"),
+                    kWorkspace},
          .dtypes = kNumbers,
          .flow = Flow::Rearrange,
          .bind = bind_select,

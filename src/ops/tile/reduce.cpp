@@ -101,14 +101,15 @@ constexpr OpDef by_dim(std::string_view name, std::string_view summary, DTypeSet
                          .bind = [](Call& call) { forward_by_dim(call, call.op.name); }});
 }
 
-constexpr OpDef along(std::string_view name, std::string_view summary, Fold fold, DTypeSet dtypes) {
+constexpr OpDef along(Flow flow, std::string_view name, std::string_view summary, Fold fold,
+                      DTypeSet dtypes) {
   constexpr std::string_view kLanes[] = {"add", "mul", "max", "min", "max", "min"};
   return on_vector_pipe({.name = name,
                          .summary = summary,
                          .params = {writes("out"), reads("src").typed(), kWorkspace},
                          .dtypes = dtypes,
                          .traits = Trait::Unlisted,
-                         .flow = name.starts_with("row") ? Flow::RowReduce : Flow::ColumnReduce,
+                         .flow = flow,
                          .lanes = kLanes[fold],
                          .variant = fold,
                          .bind = bind_reduction,
@@ -134,18 +135,18 @@ constexpr OpDef kOps[] = {
            "as INT32 or UINT32.",
            kPositions),
     by_dim("argmin", "As `argmax`, for the smallest.", kPositions),
-    along("row_sum", "`sum` with `dim=0`.", kSum, kRowProducts | kInt64s),
-    along("row_prod", "`prod` with `dim=0`.", kProduct, kRowProducts),
-    along("row_max", "`maximum` with `dim=0`.", kMax, kRowExtremes),
-    along("row_min", "`minimum` with `dim=0`.", kMin, kRowExtremes),
-    along("row_argmax", "`argmax` with `dim=0`.", kArgMax, kFp16Fp32),
-    along("row_argmin", "`argmin` with `dim=0`.", kArgMin, kFp16Fp32),
-    along("col_sum", "`sum` with `dim=1`.", kSum, kNumbers),
-    along("col_prod", "`prod` with `dim=1`.", kProduct, kProducts),
-    along("col_max", "`maximum` with `dim=1`.", kMax, kNumbers),
-    along("col_min", "`minimum` with `dim=1`.", kMin, kNumbers),
-    along("col_argmax", "`argmax` with `dim=1`.", kArgMax, kPositions),
-    along("col_argmin", "`argmin` with `dim=1`.", kArgMin, kPositions),
+    along(Flow::RowReduce, "row_sum", "`sum` with `dim=0`.", kSum, kRowProducts | kInt64s),
+    along(Flow::RowReduce, "row_prod", "`prod` with `dim=0`.", kProduct, kRowProducts),
+    along(Flow::RowReduce, "row_max", "`maximum` with `dim=0`.", kMax, kRowExtremes),
+    along(Flow::RowReduce, "row_min", "`minimum` with `dim=0`.", kMin, kRowExtremes),
+    along(Flow::RowReduce, "row_argmax", "`argmax` with `dim=0`.", kArgMax, kFp16Fp32),
+    along(Flow::RowReduce, "row_argmin", "`argmin` with `dim=0`.", kArgMin, kFp16Fp32),
+    along(Flow::ColumnReduce, "col_sum", "`sum` with `dim=1`.", kSum, kNumbers),
+    along(Flow::ColumnReduce, "col_prod", "`prod` with `dim=1`.", kProduct, kProducts),
+    along(Flow::ColumnReduce, "col_max", "`maximum` with `dim=1`.", kMax, kNumbers),
+    along(Flow::ColumnReduce, "col_min", "`minimum` with `dim=1`.", kMin, kNumbers),
+    along(Flow::ColumnReduce, "col_argmax", "`argmax` with `dim=1`.", kArgMax, kPositions),
+    along(Flow::ColumnReduce, "col_argmin", "`argmin` with `dim=1`.", kArgMin, kPositions),
 };
 
 const OpFamily kFamily{"tile", "Reductions", kOps};

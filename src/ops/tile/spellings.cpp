@@ -11,6 +11,7 @@ struct Spelling {
   std::string_view summary;
   Params params;
   Trait traits = Trait::Unlisted;
+  bool swaps_last_two = false;  // of its arguments
 };
 
 constexpr Param kOut = writes("out");
@@ -41,11 +42,16 @@ constexpr Spelling kSpellings[] = {
      "`eq`, `ne`, `lt`, `le`, `gt` or `ge`, for a `cmp_mode` of 0 to 5.",
      {kOut, reads("lhs"), reads("rhs"), kCompareMode}},
     {"cmps", kComparisons, "`cmp` with a scalar.", {kOut, reads("lhs"), scalar("scalar"), kCompareMode}},
-    {"sel", "select", "As `select`.", {kOut, steers("mask"), reads("lhs"), reads("rhs"), kWorkspace}},
+    {"sel",
+     "select",
+     "As `select`.",
+     {kOut, mask("mask", Takes::Tile), reads("lhs"), reads("rhs"), kWorkspace}},
     {"sels",
      "select",
      "`select` with a scalar, which comes last.",
-     {kOut, steers("mask"), reads("src"), kWorkspace, scalar("scalar")}},
+     {kOut, mask("mask", Takes::Tile), reads("src"), kWorkspace, scalar("scalar")},
+     Trait::Unlisted,
+     true},
     {"row_reduce",
      "row_sum row_max row_min row_prod",
      "Each row's sum, maximum, minimum or product (`op_type` 0 to 3).",
@@ -78,7 +84,7 @@ void bind_spelling(Call& call) {
            {"'", call.op.params[args.size()].name, "' of ", call, " must be in 0..", meanings.size() - 1,
             ", not ", chosen});
   }
-  if (call.op.name == "sels") std::swap(args[3], args[4]);
+  if (kSpellings[call.op.variant].swaps_last_two) std::swap(args[args.size() - 2], args.back());
   call.forward(meanings[chosen], args);
 }
 

@@ -27,8 +27,13 @@ void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
   }
 }
 
+bool divides(const LaneKernel& kernel) {
+  return &kernel == find_lane_kernel("div", kernel.dtype) ||
+         &kernel == find_lane_kernel("remainder", kernel.dtype);
+}
+
 void check_divisors(const Exec& x, const LaneKernel& kernel, const Byte* divisors, int64_t count) {
-  if (!is_integer(kernel.dtype) || (kernel.name != "div" && kernel.name != "remainder")) return;
+  if (!is_integer(kernel.dtype) || !divides(kernel)) return;
   constexpr uint64_t kZero = 0;
   for (int64_t i = 0; i < count; ++i) {
     if (std::memcmp(divisors + i * width(kernel.dtype), &kZero, width(kernel.dtype)) != 0) continue;

@@ -6,7 +6,7 @@ namespace pypto::vf {
 namespace {
 
 void bind_bitwise(Call& call) {
-  const size_t arity = call.op.lanes == "not" ? 1 : 2;
+  const size_t arity = call.op.params[1].accepts(Takes::Register) ? 2 : 1;
   if (forwarded_to_masks(call, arity, {call.named("preg")})) return;
   call.require_same_dtype(0, arity - 1);
   const DType dtype = call.dtype(0);

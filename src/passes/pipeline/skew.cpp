@@ -159,8 +159,9 @@ class Rewriter {
 
   // What the loop's own statements change from task to task.
   void note_task_values(const Instr& instr) {
+    static const OpDef& kNewRecord = required_op("record.new");
     if (stage_blocks_.contains(&instr)) return;
-    if (instr.op->name == "record.new")
+    if (instr.op == &kNewRecord)
       refuse(instr.location, {"a struct cannot be created inside a pipelined loop"},
              {"create it before the loop, and assign its fields inside"});
     note_changes(instr, task_values_);

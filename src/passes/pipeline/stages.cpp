@@ -7,8 +7,9 @@ namespace pypto::pipeline {
 namespace {
 
 void collect(const Region& region, Side side, std::vector<Instr*>& around, std::vector<Stage>& stages) {
+  static const OpDef& kStage = required_op("pipeline.stage");
   for (Instr* instr : region) {
-    if (instr->op->name == "pipeline.stage") {
+    if (instr->op == &kStage) {
       stages.push_back({instr->args[0]->text,
                         instr->args[1]->integer,
                         side,
