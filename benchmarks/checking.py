@@ -10,11 +10,11 @@ from benchmarks import harness, selection
 from benchmarks.memory import peak_growth_mib
 from benchmarks.profiling import starts_threads
 
-_SIMT_TARGET = 30
-_TARGET = 10
+_SIMT_TARGET = 25
+_TARGET = 5
 
 
-def _checked(launch: Callable[[], object]) -> Callable[[], None]:
+def checked(launch: Callable[[], object]) -> Callable[[], None]:
     def run() -> None:
         with pypto_pro.checking() as report:
             launch()
@@ -36,9 +36,8 @@ def main() -> None:
         for size in options.size:
             case = workload.make(size)
             case.verify()
-            checked = _checked(case.ours)
-            memory = peak_growth_mib(checked)
-            times = harness.race({"plain": case.ours, "checked": checked}, options.rounds)
+            memory = peak_growth_mib(checked(case.ours))
+            times = harness.race({"plain": case.ours, "checked": checked(case.ours)}, options.rounds)
             target = _SIMT_TARGET if starts_threads(case.ours) else _TARGET
             cells = [f"{seconds * 1e3:.4g}" for seconds in times.values()]
             cells += [f"{times['checked'] / times['plain']:.1f}x", f"{target}x", f"{memory:.0f}"]

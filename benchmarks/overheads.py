@@ -1,4 +1,4 @@
-"""What does not show in a kernel's throughput: start-up, launches, compilation, memory and threads."""
+"""What does not show in a kernel's throughput: start-up, launches, compilation, memory, threads, checking."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 import pypto_pro.language as pl
-from benchmarks import harness, peers, rows
+from benchmarks import checking_cases, harness, peers, rows
+from benchmarks.checking import checked
 from benchmarks.memory import peak_growth_mib
 from benchmarks.workloads import registers, simt
 
@@ -137,6 +138,27 @@ def two_threads(name: str) -> Row:
     )
 
 
+def _ratio(what: str, first: Callable[[], object], second: Callable[[], object]) -> Row:
+    one, other = harness.race({"first": first, "second": second}, rounds=3).values()
+    return what, f"{one * 1e3:.3g} ms and {other * 1e3:.3g} ms", f"{other / one:.1f}x"
+
+
+def checking(folder: Path) -> Iterator[Row]:
+    """On two threads. `benchmarks.checking` has every workload."""
+    os.environ["PYPTO_PRO_THREADS"] = "2"
+    for group in ("Register", "Tile", "Cube", "SIMT"):
+        workload = harness.workloads(groups=[group])[0]
+        launch = workload.make("usual").ours
+        yield _ratio(f"Plain and checked: {workload.title}", launch, checked(launch))
+    for name, make in checking_cases.WITH_TAILS.items():
+        launch = make()
+        yield _ratio(f"Plain and checked, with garbage in every tile: {name}", launch, checked(launch))
+    small, large = (checked(checking_cases.one_row_of(count)) for count in (1, 1 << 18))
+    yield _ratio("Checking one row of a storage of 4 KiB and of 1 GiB", small, large)
+    short, long = (checked(checking_cases.long_vector_function(folder, count)) for count in (1000, 10_000))
+    yield _ratio("Checking a vector function of 1,000 and of 10,000 statements", short, long)
+
+
 def main() -> None:
     print("| What | Measured | Ratio |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -148,6 +170,7 @@ def main() -> None:
             memory(),
             two_threads("Mandelbrot"),
             two_threads("matmul"),
+            *checking(Path(folder)),
         ):
             print(f"| {' | '.join(row)} |")
 

@@ -30,6 +30,12 @@ class Observer:
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
         """Takes what the listener recorded. `KernelFault` is raised afterwards if there is a fault."""
 
+    def allocated(self, storage: Any) -> None:
+        """A storage on `npu` is new, and holds garbage."""
+
+    def written(self, storage: Any, first: int, end: int) -> None:
+        """Something other than a launch may write those bytes of a storage on `npu`."""
+
 
 # For the whole process, so that launches from a script's own threads are seen too.
 active: list[Observer] = []

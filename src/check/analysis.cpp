@@ -30,10 +30,17 @@ class LoadTracer {
  private:
   using Loads = std::vector<const Instr*>;
 
-  static void add(Loads& loads, const Loads& more) {
+  // A store waits for the last of them that has run, so older ones hardly count, and keeping all would take
+  // quadratic time.
+  static constexpr size_t kMostLoads = 16;
+
+  void add(Loads& loads, const Loads& more) {
     for (const Instr* load : more) {
       if (std::ranges::find(loads, load) == loads.end()) loads.push_back(load);
     }
+    if (loads.size() <= kMostLoads) return;
+    std::ranges::sort(loads, std::greater{}, [&](const Instr* load) { return turns_[load]; });
+    loads.resize(kMostLoads);
   }
 
   void trace(const Instr& instr, bool is_conditional) {
@@ -46,7 +53,9 @@ class LoadTracer {
       if (value == nullptr) continue;
       if (value->is(Kind::Tile)) {
         stores |= is_written(use);
-        if (use == Use::Reads) add(loads, {&instr});
+        if (use != Use::Reads) continue;
+        turns_[&instr] = ++turn_;
+        add(loads, {&instr});
         continue;
       }
       if (use != Use::Writes) add(loads, of_values_[value]);
@@ -60,6 +69,8 @@ class LoadTracer {
   }
 
   std::unordered_map<const Value*, Loads> of_values_;
+  std::unordered_map<const Instr*, int64_t> turns_;  // when each load was last met
+  int64_t turn_ = 0;
   bool in_loop_ = false;
 };
 
@@ -116,17 +127,43 @@ class AssignmentTracer {
   std::vector<const Value*> stack_;
 };
 
-// Adds all that the values are computed from, whatever the order of the instructions.
-void add_sources(const Function& function, Values& values) {
-  for (size_t known = 0; known != values.size();) {
-    known = values.size();
-    walk(function.body, [&](const Instr& instr) {
-      bool feeds = false;
-      for (size_t i = 0; i < operand_count(instr); ++i)
-        feeds |= is_output(instr, i) && values.contains(operand_of(instr, i));
-      if (feeds) values.insert(instr.args.begin(), instr.args.end());
-    });
+// A store changes no tile's descriptor.
+std::vector<const Value*> assigned_by(const Instr& instr) {
+  std::vector<const Value*> assigned(instr.results.begin(), instr.results.end());
+  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+    if (is_output(instr, arg) || (arg == 0 && is_assignment(instr))) assigned.push_back(instr.args[arg]);
   }
+  return assigned;
+}
+
+// Adds to `values` until each instruction that has one of them among `from(instr)` has all of `to(instr)` in
+// it.
+template <class From, class To>
+void close_over(const Function& function, Values& values, const From& from, const To& to) {
+  std::unordered_map<const Value*, std::vector<const Instr*>> instrs;
+  walk(function.body, [&](const Instr& instr) {
+    for (const Value* value : from(instr)) instrs[value].push_back(&instr);
+  });
+  for (std::vector<const Value*> pending(values.begin(), values.end()); !pending.empty();) {
+    const Value* const next = pending.back();
+    pending.pop_back();
+    for (const Instr* instr : instrs[next]) {
+      for (const Value* value : to(*instr)) {
+        if (value != nullptr && values.insert(value).second) pending.push_back(value);
+      }
+    }
+  }
+}
+
+std::span<Value* const> args_of(const Instr& instr) { return instr.args; }
+
+// These add all that the values are computed from, and all that is computed from them, whatever the order of
+// the instructions.
+void add_sources(const Function& function, Values& values) {
+  close_over(function, values, assigned_by, args_of);
+}
+void add_uses(const Function& function, Values& values) {
+  close_over(function, values, args_of, assigned_by);
 }
 
 bool makes_any(const Instr& instr, const Values& values) {
@@ -164,6 +201,69 @@ bool touches_a_tile(const Instr& instr) {
          use_of(instr, 0) != Use::Ignores;
 }
 
+// The values that decide what a VF function touches or reports. None if some state outside it has a say.
+std::optional<Values> steering_values(const Function& function) {
+  bool has_hidden_state = false;
+  Values steering;
+  walk(function.body, [&](const Instr& instr) {
+    const OpDef& op = *instr.op;
+    const bool is_access = touches_a_tile(instr);
+    // `vf.update_mask` judges its count.
+    const bool only_computes = op.has(Trait::Pure) && !op.has(Trait::MasksByCount);
+    if (!is_access && (only_computes || is_assignment(instr))) return;
+    has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::Pure) &&
+                        !op.has(Trait::OnlyObserved);
+    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+      const Value* value = instr.args[arg];
+      if (value == nullptr) continue;
+      has_hidden_state |= value->is(Kind::State);
+      const bool is_data = is_access && !op.has(Trait::OnlyObserved) && use_of(instr, arg) == Use::Reads &&
+                           !value->is(Kind::Scalar);
+      if (!is_data) steering.insert(value);
+    }
+  });
+  add_sources(function, steering);
+  return has_hidden_state ? std::nullopt : std::optional(std::move(steering));
+}
+
+Values mask_sources(const Function& function) {
+  Values masks;
+  walk(function.body, [&](const Instr& instr) {
+    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+      if (instr.args[arg] != nullptr && use_of(instr, arg) == Use::Steers) masks.insert(instr.args[arg]);
+    }
+  });
+  add_sources(function, masks);
+  return masks;
+}
+
+// Calls `visit(instr, parameter)` for each use of a struct that the function is passed.
+template <class Visit>
+void for_each_struct_use(const Function& function, const Visit& visit) {
+  walk(function.body, [&](const Instr& instr) {
+    for (const Value* arg : instr.args) {
+      if (arg == nullptr || arg->role != Role::Parameter || !arg->is(Kind::Record)) continue;
+      visit(instr,
+            static_cast<size_t>(std::ranges::find(function.parameters, arg) - function.parameters.begin()));
+    }
+  });
+}
+
+// Only the fields that steer, so that calls repeat although another field counts the tasks.
+void add_struct_parts(const Function& function, const Values& steering, CallInputs& inputs) {
+  static const OpDef& kReadField = required_op("record.get");
+  for_each_struct_use(function, [&](const Instr& instr, size_t arg) {
+    if (instr.op != &kReadField || !instr.args[1]->is_constant()) {
+      inputs.deciding.push_back({arg, 0, function.parameters[arg]->type.bytes});
+    } else if (makes_any(instr, steering)) {
+      const int64_t first = instr.args[1]->integer;
+      inputs.deciding.push_back({arg, first, first + width(instr.results[0]->dtype())});
+    } else {
+      inputs.varying.insert(instr.results[0]);
+    }
+  });
+}
+
 }  // namespace
 
 std::unordered_set<const Instr*> peeking_loads(const Module& module) {
@@ -189,36 +289,27 @@ std::unordered_set<const Instr*> ticket_atomics(const Module& module) {
   return tickets;
 }
 
-std::optional<std::vector<size_t>> deciding_parameters(const Function& function) {
-  bool has_hidden_state = false;
-  Values steering;
+std::optional<CallInputs> call_inputs(const Function& function) {
+  const std::optional<Values> steering = steering_values(function);
+  if (!steering) return std::nullopt;
+  CallInputs inputs;
   walk(function.body, [&](const Instr& instr) {
-    const OpDef& op = *instr.op;
-    const bool is_access = touches_a_tile(instr);
-    // `vf.update_mask` judges its count.
-    if (!is_access && ((op.has(Trait::Pure) && !op.has(Trait::MasksByCount)) || is_assignment(instr))) return;
-    has_hidden_state |= !is_access && instr.regions.empty() && &op != &kExit && !op.has(Trait::Pure) &&
-                        !op.has(Trait::OnlyObserved);
-    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
-      const Value* value = instr.args[arg];
-      if (value == nullptr) continue;
-      has_hidden_state |= value->is(Kind::State);
-      const bool is_data = is_access && !op.has(Trait::OnlyObserved) && use_of(instr, arg) == Use::Reads &&
-                           !value->is(Kind::Scalar);
-      if (!is_data) steering.insert(value);
-    }
+    if (!touches_a_tile(instr)) return;
+    for (const Value* loaded : assigned_by(instr)) inputs.varying.insert(loaded);
   });
-  add_sources(function, steering);
-  bool data_steers = false;
-  walk(function.body,
-       [&](const Instr& instr) { data_steers |= touches_a_tile(instr) && makes_any(instr, steering); });
-  if (has_hidden_state || data_steers) return std::nullopt;
-  std::vector<size_t> deciding;
-  for (size_t i = 0; i < function.parameters.size(); ++i) {
-    if (!function.parameters[i]->is(Kind::Scalar) || steering.contains(function.parameters[i]))
-      deciding.push_back(i);
+  if (std::ranges::any_of(inputs.varying, [&](const Value* loaded) { return steering->contains(loaded); }))
+    return std::nullopt;
+  add_struct_parts(function, *steering, inputs);
+  const Values masks = mask_sources(function);
+  for (size_t arg = 0; arg < function.parameters.size(); ++arg) {
+    const Value* const parameter = function.parameters[arg];
+    if (parameter->is(Kind::Record)) continue;
+    if (!parameter->is(Kind::Scalar) || steering->contains(parameter)) inputs.deciding.push_back({arg});
+    else if (masks.contains(parameter) && !is_float(parameter->dtype())) inputs.masking.push_back(arg);
+    else inputs.varying.insert(parameter);
   }
-  return deciding;
+  add_uses(function, inputs.varying);
+  return inputs;
 }
 
 std::vector<bool> reshaped_tiles(const Module& module) {

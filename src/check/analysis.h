@@ -25,13 +25,25 @@ inline bool is_phase(const Value* value) {
          (value->enumeration == &definition(AccPhase{}) || value->enumeration == &definition(STPhase{}));
 }
 
-// For each instruction of a VF function that stores, the loads that its operands may derive from.
+// For each instruction of a VF function that stores, the latest loads that its operands may derive from.
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
 
-// The parameters of a VF function that decide which bytes it touches, and all that it may report. None if
-// loaded data or the core's state has a say too.
-std::optional<std::vector<size_t>> deciding_parameters(const Function& function);
+// What a VF function's arguments decide.
+struct CallInputs {
+  // Of a struct, the bytes from `first` up to `end`.
+  struct Part {
+    size_t arg = 0;
+    int64_t first = 0;
+    int64_t end = 0;
+  };
+  std::vector<Part> deciding;   // which bytes it touches, and all that it may report
+  std::vector<size_t> masking;  // the further integers that its masks are made from
+  // The values that those two do not fix.
+  std::unordered_set<const Value*> varying;
+};
+// None if loaded data or the core's state has a say in what it touches.
+std::optional<CallInputs> call_inputs(const Function& function);
 
 // For each tile declaration, whether a program may set its valid shape.
 std::vector<bool> reshaped_tiles(const Module& module);

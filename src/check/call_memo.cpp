@@ -18,14 +18,18 @@ void append(std::string& key, const T& value) {
 void CallMemo::make_key(std::string& key, const Exec& call) const {
   key.clear();
   append(key, *call.control);
-  for (const size_t arg : deciding_) {
+  for (const auto [arg, first, end] : inputs_.deciding) {
     const Type& type = call.type(arg);
     if (type.kind == Kind::Tile) {
       const Tile& tile = call.tile(arg);
       append(key, std::array<int64_t, 5>{tile.address, tile.rows, tile.cols, tile.declaration, tile.slot});
+    } else if (type.kind == Kind::Record) {
+      // Its cell may only refer to an element of an array.
+      key.append(reinterpret_cast<const char*>(call.as<RecordCell>(arg).get() + first), end - first);
     } else if (type.has_cell()) {
       const int64_t size = type.kind == Kind::Scalar ? width(type.dtype) : cell_bytes(type, 1);
       key.append(reinterpret_cast<const char*>(call.cell(arg)), size);
+      if (type.kind == Kind::Group) append(key, call.as<GroupCell>(arg).cursor());
     }
   }
 }

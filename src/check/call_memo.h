@@ -3,9 +3,9 @@
 // which can then run as machine code.
 #pragma once
 
-#include <map>
 #include <shared_mutex>
 
+#include "check/analysis.h"
 #include "check/races/stamp.h"
 #include "machine/exec.h"
 
@@ -21,12 +21,15 @@ struct CallFootprint {
   std::vector<Visit> visits;
   std::vector<Range> read;
   std::vector<Range> written;
+  bool may_make_garbage = false;  // as by reading beyond a tile
 };
 
 // Of one function in one launch. Thread-safe.
 class CallMemo {
  public:
-  explicit CallMemo(std::vector<size_t> deciding) : deciding_(std::move(deciding)) {}
+  explicit CallMemo(CallInputs inputs) : inputs_(std::move(inputs)) {}
+
+  const CallInputs& inputs() const { return inputs_; }
 
   // The same for two calls only if their deciding arguments are.
   void make_key(std::string& key, const Exec& call) const;
@@ -37,9 +40,9 @@ class CallMemo {
   void add(const std::string& key, const CallFootprint& footprint);
 
  private:
-  const std::vector<size_t> deciding_;
+  const CallInputs inputs_;
   mutable std::shared_mutex mutex_;
-  std::map<std::string, CallFootprint> footprints_;
+  std::unordered_map<std::string, CallFootprint> footprints_;
   size_t bytes_ = 0;
 };
 

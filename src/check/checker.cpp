@@ -22,8 +22,8 @@ struct CodePlan {
     if (code.function.kind != FunctionKind::Registers) return;
     register_steps = plan_register_steps(code);
     mask_mismatches = find_mask_mismatches(code);
-    if (auto deciding = deciding_parameters(code.function); deciding && mask_mismatches.empty())
-      memo = std::make_unique<CallMemo>(std::move(*deciding));
+    if (auto inputs = call_inputs(code.function); inputs && mask_mismatches.empty())
+      memo = std::make_unique<CallMemo>(std::move(*inputs));
   }
 
   std::vector<UnassignedRead> unassigned;
@@ -33,17 +33,18 @@ struct CodePlan {
 };
 
 struct LaunchWatch {
-  LaunchWatch(Launch& launch, Findings& findings, const Options& options, bool listens_alone)
-      : context(launch, findings, options, listens_alone) {
+  LaunchWatch(Launch& launch, Findings& findings, const Options& options, bool listens_alone,
+              KnownGarbage& garbage)
+      : context(launch, findings, options, listens_alone), marks(context, garbage) {
     for (const auto& code : launch.executable.codes()) plans.emplace(code.get(), *code);
   }
 
   Context context;
+  LaunchMarks marks;
   GridSignals signals;
   EventCounts events;
   Publications publications;
   StoredLines lines{context};
-  Origins origins{context};
   std::unordered_map<const Code*, CodePlan> plans;
 };
 
@@ -64,13 +65,14 @@ class CoreWatch {
         threads_(pipes_, launch.publications),
         races_(launch.context, block.shadows, pipes_, threads_, launch.lines),
         registers_(launch.context, races_),
-        undefined_(launch.context, launch.origins, block.marks, block.shadows, core,
+        undefined_(launch.context, launch.marks, block.marks, block.shadows, core,
                    launch.plans.at(&core.code).unassigned),
         rules_(launch.context),
         phases_(launch.context) {}
 
   void issued(const Exec& x) {
     pipes_.issued(x);
+    undefined_.issued(x);
     if (x.op().has(Trait::Synchronises)) rules_.issued(x);
   }
 
@@ -153,9 +155,8 @@ class CoreWatch {
       footprint_ = {};
       findings_before_ = context.findings.occurrences();
     }
-    if (known == nullptr || !undefined_.has_defined_inputs(call, *known)) return false;
+    if (known == nullptr || !undefined_.anticipate(call, plan.memo->inputs(), *known)) return false;
     for (const Visit& visit : known->visits) races_.accessed(call, visit.stamp, visit.ranges);
-    undefined_.define_outputs(call, *known);
     attention_.skips_call = true;
     return true;
   }
@@ -163,9 +164,10 @@ class CoreWatch {
   void registers_ended(const Exec& call) {
     CallMemo* const memo = std::exchange(recording_into_, nullptr);
     // Races with other pipes are found afresh for every call, so they do not count here.
-    const bool is_clean = launch_.context.findings.occurrences() == findings_before_ &&
-                          !undefined_.met_garbage() && !registers_.compared_values();
+    const bool is_clean =
+        launch_.context.findings.occurrences() == findings_before_ && !registers_.compared_values();
     registers_.call_ended(call);
+    footprint_.may_make_garbage = undefined_.made_garbage();
     if (memo != nullptr && is_clean) memo->add(key_, footprint_);
   }
 
@@ -213,7 +215,8 @@ struct BlockWatch {
 
 class LaunchChecker final : public Checker {
  public:
-  explicit LaunchChecker(const Options& options) : options_(options), findings_(options.notes) {}
+  LaunchChecker(const Options& options, std::shared_ptr<KnownGarbage> garbage)
+      : options_(options), garbage_(std::move(garbage)), findings_(options.notes) {}
 
   std::vector<Finding> findings() const override { return findings_.sorted(); }
   int64_t finished_blocks() const override { return finished_blocks_; }
@@ -223,7 +226,7 @@ class LaunchChecker final : public Checker {
   bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
 
   void launch_began(Launch& launch) override {
-    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_, launch.listener == this);
+    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_, launch.listener == this, *garbage_);
     blocks_.resize(launch.options.blocks);
     cores_.resize(launch.options.blocks * launch.cores_per_block());
     lint(launch.executable.module(), findings_);
@@ -234,7 +237,7 @@ class LaunchChecker final : public Checker {
       if (block) std::ranges::for_each(block->cores, &CoreWatch::interrupted);
     }
     watch_->lines.report_lost_stores();
-    watch_->origins.report_outputs();
+    watch_->marks.gm.finish();
     if (completed) watch_->events.report_raised(findings_);
     if (completed && options_.numerics) report_unwritten_outputs(watch_->context);
     blocks_.clear();
@@ -274,6 +277,7 @@ class LaunchChecker final : public Checker {
   CoreWatch& of(const Exec& x) { return *cores_[x.core->id]; }
 
   const Options options_;
+  const std::shared_ptr<KnownGarbage> garbage_;
   Findings findings_;
   std::unique_ptr<LaunchWatch> watch_;
   std::vector<std::unique_ptr<BlockWatch>> blocks_;
@@ -283,8 +287,8 @@ class LaunchChecker final : public Checker {
 
 }  // namespace
 
-std::unique_ptr<Checker> make_checker(const Options& options) {
-  return std::make_unique<LaunchChecker>(options);
+std::unique_ptr<Checker> make_checker(const Options& options, std::shared_ptr<KnownGarbage> garbage) {
+  return std::make_unique<LaunchChecker>(options, std::move(garbage));
 }
 
 }  // namespace pypto::check

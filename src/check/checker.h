@@ -7,6 +7,8 @@
 
 namespace pypto::check {
 
+class KnownGarbage;
+
 // For one launch.
 class Checker : public Listener {
  public:
@@ -16,6 +18,7 @@ class Checker : public Listener {
   virtual int64_t finished_blocks() const = 0;
 };
 
-std::unique_ptr<Checker> make_checker(const Options& options);
+// The launch starts from `garbage`, and leaves its own there.
+std::unique_ptr<Checker> make_checker(const Options& options, std::shared_ptr<KnownGarbage> garbage);
 
 }  // namespace pypto::check

@@ -22,6 +22,8 @@ struct KnownOps {
   const OpDef* new_array = &required_op("array.new");
   const OpDef* read_field = &required_op("record.get");
   const OpDef* write_field = &required_op("record.set");
+  const OpDef* store_shared = &required_op("ssbuf_store");
+  const OpDef* load_shared = &required_op("ssbuf_load");
   const OpDef* mem_bar = &required_op("vf.mem_bar");
   const OpDef* fence = &required_op("simt.threadfence");
   const OpDef* block_fence = &required_op("simt.threadfence_block");

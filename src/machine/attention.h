@@ -17,7 +17,23 @@ struct Attention {
   // The running step has garbage among its inputs, so their values may mislead.
   bool takes_garbage = false;
   bool has_doubts = false;
+
+  // Null unless this command has called `mean_to_write`.
+  const Access* meant_by(const Exec& x) const {
+    return meant_serial == x.serial && x.step->kind == StepKind::Command ? &meant : nullptr;
+  }
+  uint64_t meant_serial = UINT64_MAX;
+  Access meant;
 };
+
+// For a command that may have no values for a part of its destination. What it leaves of `span` is undefined.
+inline void mean_to_write(const Exec& x, size_t arg, const Span& span) {
+  const Access access = x.access(Use::Writes, arg, span);
+  if (!x.checking() || !x.fits(access)) return;
+  Attention& attention = Attention::of(*x.core);
+  attention.meant_serial = x.serial;
+  attention.meant = access;
+}
 
 // Call it before reporting on the values of a step's inputs. If it is true, do not: the checker will
 // run the step again without the garbage.

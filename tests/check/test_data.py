@@ -54,7 +54,7 @@ def test_a_tail_set_on_the_input_only(cured):
     kernel(random(1, 104), zeros(1, 128))
 
 
-@finds("uninitialized", "warning", match="this reduction takes it in")
+@finds("uninitialized", match="this reduction takes it in")
 def test_pad_without_fillpad(cured):
     @pl.jit
     def kernel(x: Floats, out: Floats):
@@ -123,7 +123,7 @@ def test_a_tail_of_rows_without_compact(cured):
     kernel(random(32, 32, dtype=np.float16), zeros(16, 32))
 
 
-@finds("uninitialized", "warning", match="stale data")
+@finds("uninitialized", match="stale data of `staged` is mixed into a result")
 def test_a_product_over_the_unloaded_part_of_k(cured):
     @pl.jit
     def kernel(a: Halves, out: Floats):
@@ -137,7 +137,7 @@ def test_a_product_over_the_unloaded_part_of_k(cured):
             pl.move(left, staged)
             if cured:
                 pl.set_validshape(left, [32, 20])
-            pl.matmul(product, left, right)
+            pl.matmul(product, left, right)  # here
             pl.set_validshape(product, [20, 25])
             pl.store(out, product, [0, 0])  # here
 
@@ -184,7 +184,7 @@ def test_a_variable_from_a_loop_of_no_trips(cured):
     kernel(zeros(1, 1), int(cured))
 
 
-@finds("uninitialized", "warning", match="data from beyond a tile")
+@finds("uninitialized", match="data from beyond a tile")
 def test_lanes_from_beyond_a_tile_in_a_reduction(cured):
     @pl.vector_function
     def body(src, dst):

@@ -79,13 +79,15 @@ def test_garbage_lanes_that_are_thrown_away():
 
 
 @silent
-def test_garbage_that_a_bit_mask_selects_away_or_a_zero_multiplies():
+def test_garbage_that_a_bit_mask_selects_away_and_stale_numbers_times_zero():
     @pl.jit
     def kernel(x: Floats, keep: Floats, out: Floats):
         with pl.section_vector():
             row, weights, result = tile(0, 0), tile(256, 1), tile(512, 2)
             bits = tile(768, 3, [1, 32], pl.DT_UINT8)
             pl.load(weights, keep, [0, 0])
+            pl.load(row, keep, [0, 0])
+            pl.system.bar_mte2()
             pl.set_validshape(row, [1, 13])
             pl.load(row, x, [0, 0])
             pl.set_validshape(row, [1, 64])

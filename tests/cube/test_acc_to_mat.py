@@ -121,7 +121,7 @@ def test_a_phased_product_is_read_twice():
     np.testing.assert_array_equal(actual, (product * GAINS)[32:, 32:])
 
 
-@finds("uninitialized", "warning")
+@finds("uninitialized")
 def test_garbage_is_followed_through_a_part(cured):
     @pl.jit
     def kernel(a: matrix(FP16), b: matrix(FP16), out: matrix(FP32)):
@@ -132,7 +132,7 @@ def test_garbage_is_followed_through_a_part(cured):
             pl.matmul(acc, left, right)
             pl.move(mat, wide, [0, 0 if cured else 16], scale=0.5)  # here
             pl.move(left, mat)
-            pl.matmul(acc, left, right)
+            pl.matmul(acc, left, right)  # here
             pl.store(out, acc, [0, 0])  # here
 
     kernel(*random_product(32, 32, 32))

@@ -216,6 +216,21 @@ def test_rows_past_the_last_position_are_garbage(cured):
     kernel(*ones())
 
 
+@finds("uninitialized", "warning", match="has no values for a part of")
+def test_rows_past_the_last_position_are_garbage_in_a_tile_that_was_full(cured):
+    @pl.jit
+    def kernel(x: images(FP16), w: images(FP16), y: images(FP32)):
+        with pl.section_cube():
+            t = small_tiles(x, w)
+            pl.img2col(t.left, t.map, config=SAME, pos_m=0, pos_k=0)
+            pl.img2col(t.left, t.map, config=SAME, pos_m=0 if cured else 3, pos_k=0)  # here
+            pl.move(t.right, t.filter)
+            pl.matmul(t.acc, t.left, t.right)
+            pl.store(y, t.acc, [0, 0, 0, 0])  # here
+
+    kernel(*ones())
+
+
 @finds("uninitialized", "warning")
 def test_missing_output_channels_are_garbage(cured):
     @pl.jit

@@ -6,8 +6,10 @@ import dataclasses
 import re
 import threading
 from collections.abc import Hashable
+from typing import Any
 
 from pypto_pro import _core
+from pypto_pro._check.garbage import Garbage
 from pypto_pro._check.report import Report
 from pypto_pro._findings import Finding, finding_from_core, variant_of
 from pypto_pro._observers import LaunchInfo, Observer
@@ -38,11 +40,20 @@ class Checker(Observer):
         self._positions: dict[Hashable, int] = {}
         self._silenced: set[Hashable] = set()
         self._lock = threading.Lock()
+        self._garbage = Garbage()
+
+    def allocated(self, storage: Any) -> None:
+        self._garbage.allocated(storage)
+
+    def written(self, storage: Any, first: int, end: int) -> None:
+        self._garbage.written(storage, first, end)
 
     def listener(self, launch: LaunchInfo) -> _core.Listener:
-        return _core.make_checker(*self._options)
+        self._garbage.before_launch(launch.arguments)
+        return _core.make_checker(*self._options, self._garbage.known)
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+        self._garbage.after_launch(launch.arguments)
         with self._lock:
             self.report.launches += 1
             if fault is not None:

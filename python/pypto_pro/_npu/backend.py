@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.utils import backend_registration
 
-from pypto_pro import _core
+from pypto_pro import _core, _observers
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu.memory import Allocation
 from pypto_pro.runtime._tensor_lists import device_storages
@@ -184,8 +184,20 @@ def _keep_lazy_signs(alias: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
     return alias
 
 
-def on_host(tensor: torch.Tensor) -> torch.Tensor:
+def announce_write(tensor: torch.Tensor) -> None:
+    """Tells the observers of the bytes from its first element to its last."""
+    if not _observers.active or tensor.device.type != "npu" or not tensor.numel():
+        return
+    first = int(tensor.storage_offset())
+    last = first + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    for observer in _observers.active:
+        observer.written(tensor.untyped_storage(), first * tensor.itemsize, (last + 1) * tensor.itemsize)
+
+
+def on_host(tensor: torch.Tensor, *, announces_write: bool = True) -> torch.Tensor:
     """A CPU tensor over the memory of a device tensor."""
+    if announces_write:
+        announce_write(tensor)
     alias = torch.empty(0, dtype=tensor.dtype, device=CPU)
     alias.set_(relabel(tensor.untyped_storage(), CPU), tensor.storage_offset(), tensor.shape, tensor.stride())
     return _keep_lazy_signs(alias, tensor)

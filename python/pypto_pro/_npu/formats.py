@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import torch
 
+from pypto_pro import _observers
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu.backend import CPU, relabel
 
@@ -70,6 +71,8 @@ class _Staged(NamedTuple):
 
     def write_back(self) -> None:
         self.order.scatter(self.storage, self.fractals)
+        for observer in _observers.active:
+            observer.written(self.storage, 0, self.storage.nbytes())
 
 
 @untraced

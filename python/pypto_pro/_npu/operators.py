@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from pypto_pro import _observers
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu import backend, formats, generator, recording, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
@@ -50,7 +51,7 @@ class _Operands:
             if value.is_meta:
                 return value
             self.device = self.device or value.device
-            alias = on_host(value)
+            alias = on_host(value, announces_write=False)
             self.originals[id(alias)] = (value, alias)
             return alias
         if type(value) is list:
@@ -115,6 +116,12 @@ class _HostKernel:
         self.outputs = [argument.name for argument in schema.arguments if argument.is_out]
         self.writes = schema.is_mutable
         self.writes_first = self.writes and schema.arguments[0].is_write
+        self.leaves_garbage = self.name in recording.EMPTY_FACTORIES and not self.writes
+        self.written = [
+            (position, argument.name)
+            for position, argument in enumerate(schema.arguments)
+            if argument.is_write or self.name == recording.UNDECLARED_WRITER
+        ]
         takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
         self.tensor_positions = [
             position
@@ -123,6 +130,20 @@ class _HostKernel:
         ]
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not _observers.active:
+            return self._call(args, kwargs)
+        for position, name in self.written:
+            value = args[position] if position < len(args) else kwargs.get(name)
+            for item in value if isinstance(value, (list, tuple)) else [value]:
+                if isinstance(item, torch.Tensor):
+                    backend.announce_write(item)
+        result = self._call(args, kwargs)
+        if self.leaves_garbage and result.device.type == "npu":
+            for observer in _observers.active:
+                observer.allocated(result.untyped_storage())
+        return result
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         operands = _Operands()
         host_args = [operands.to_host(value) for value in args]
         host_kwargs = {name: operands.to_host(value) for name, value in kwargs.items()}

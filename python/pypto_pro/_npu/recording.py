@@ -13,12 +13,10 @@ from pypto_pro._npu.backend import CPU
 from pypto_pro.runtime._streams import submit
 
 # They only allocate. A replay must leave alone what the script has put there since.
-_ALLOCATING = {
-    *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"),
-    *("resize_", "resize_as_", "_resize_output_"),
-}
+EMPTY_FACTORIES = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+_ALLOCATING = {*EMPTY_FACTORIES, "resize_", "resize_as_", "_resize_output_"}
 # Its schema does not say that it writes the running statistics.
-_UNDECLARED_WRITER = "native_batch_norm"
+UNDECLARED_WRITER = "native_batch_norm"
 
 
 def is_recorded(name: str) -> bool:
@@ -75,7 +73,7 @@ def record(operator: Any, run: Callable[..., Any], /, *args: Any, **kwargs: Any)
     name = operator.overloadpacket.__name__
     if _needs_values(operator, list(args), kwargs):
         raise refuse_waiting(name)
-    writes = operator._schema.is_mutable or name == _UNDECLARED_WRITER
+    writes = operator._schema.is_mutable or name == UNDECLARED_WRITER
     originals: dict[int, torch.Tensor] = {}
 
     def scratch(tensor: torch.Tensor) -> torch.Tensor:

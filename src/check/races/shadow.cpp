@@ -53,6 +53,12 @@ void Layer::assign(Range range, const Stamp& stamp) {
   fill(range, stamp);
 }
 
+Page* Shadow::Book::open() {
+  auto made = std::make_unique<Page[]>(kPagesPerBook);
+  Page* known = nullptr;
+  return pages_.compare_exchange_strong(known, made.get()) ? made.release() : known;
+}
+
 void Shadow::flag_writers(Range range, Stamp::Flag flag, uint16_t slot) {
   for_each_page(range, [&](Page& page, Range in_page) {
     page.writer.for_each(in_page, [&](Stamp stamp, Range part) {

@@ -1,9 +1,11 @@
 // Shadow memory: for each byte of a buffer or storage, the latest accesses.
 #pragma once
 
+#include <atomic>
 #include <bit>
 
 #include "check/races/stamp.h"
+#include "support/bytes.h"
 
 namespace pypto::check {
 
@@ -80,19 +82,22 @@ struct Page {
   std::array<Layer, 2> atomics;
 };
 
+// Its pages are made when they are first touched, so that it costs what a launch touches.
 class Shadow {
  public:
   Shadow() = default;
-  explicit Shadow(int64_t bytes) : pages_((bytes + kPageBytes - 1) >> kPageShift) {}
+  explicit Shadow(int64_t bytes)
+      : size_(round_up(bytes, kPageBytes)), books_(ceil_div(bytes, kPagesPerBook * kPageBytes)) {}
 
-  int64_t size() const { return std::ssize(pages_) * kPageBytes; }
+  int64_t size() const { return size_; }
 
   // Calls `visit(page, part)` for each page that the range meets.
   template <class Visit>
   void for_each_page(Range range, const Visit& visit) {
     while (!range.empty()) {
       const Range part = range & Range{range.first, (range.first | (kPageBytes - 1)) + 1};
-      visit(pages_[range.first >> kPageShift], part);
+      const uint64_t page = range.first >> kPageShift;
+      visit(books_[page / kPagesPerBook].pages()[page % kPagesPerBook], part);
       range.first = part.end;
     }
   }
@@ -106,7 +111,29 @@ class Shadow {
   void flag_writers(Range range, Stamp::Flag flag, uint16_t slot = 0);
 
  private:
-  std::vector<Page> pages_;
+  static constexpr int64_t kPagesPerBook = 64;
+
+  // Threads that hold different stripes of GM may open the same one.
+  class Book {
+   public:
+    Book() = default;
+    Book(const Book&) = delete;
+    Book& operator=(const Book&) = delete;
+    ~Book() { delete[] pages_.load(std::memory_order_relaxed); }
+
+    Page* pages() {
+      Page* const pages = pages_.load(std::memory_order_acquire);
+      return pages != nullptr ? pages : open();
+    }
+
+   private:
+    Page* open();
+
+    std::atomic<Page*> pages_{nullptr};
+  };
+
+  int64_t size_ = 0;
+  std::vector<Book> books_;
 };
 
 }  // namespace pypto::check

@@ -6,6 +6,7 @@
 #include "check/undefined/undefined.h"
 #include "machine/core.h"
 #include "ops/simt/instructions.h"
+#include "support/address_lock.h"
 
 namespace pypto::check {
 namespace {
@@ -40,16 +41,30 @@ bool updates_in_place(const Exec& x) {
          std::ranges::find(instr.args, instr.results[0]) != instr.args.end();
 }
 
+// Other cores' atomics may be at work on the same bytes.
+void save_bytes(Touched& touched) {
+  AddressLock lock;
+  for (const Range range : touched.ranges) {
+    if (touched.in_gm()) lock.hold(touched.buffer + range.first, range.size());
+    touched.before.insert(touched.before.end(), touched.buffer + range.first, touched.buffer + range.end);
+  }
+}
+
 }  // namespace
 
-Undefined::Undefined(Context& context, Origins& origins, BlockMarks& buffers, BufferShadows& shadows,
+Undefined::Undefined(Context& context, LaunchMarks& launch, BlockMarks& buffers, BufferShadows& shadows,
                      Core& core, std::span<const UnassignedRead> unassigned)
     : context_(context),
       attention_(Attention::of(core)),
-      origins_(origins),
+      origins_(launch.origins),
+      gm_(launch.gm),
+      flows_(launch.flows),
       buffers_(buffers),
-      shadows_(shadows),
-      shuffle_(context.ops.shuffle) {
+      shuffle_(context.ops.shuffle),
+      marks_values_(context.options.numerics || context.options.notes),
+      records_(context.ops, origins_, buffers.shared_scalars),
+      leftovers_(context, origins_, buffers, shadows),
+      key_(flows_.patterns) {
   mark_unassigned(program_, core.code, unassigned);
   update_alert();
 }
@@ -60,7 +75,7 @@ FrameMarks& Undefined::frame_of(const Exec& x) {
 }
 
 void Undefined::update_alert() {
-  is_alert_ = context_.options.numerics || context_.options.notes || program_.any() ||
+  is_alert_ = marks_values_ || program_.any() || queued_.any() || !kept_.empty() || records_.any_in_body() ||
               std::ranges::any_of(bodies_, &FrameMarks::any);
   attention_.skips_computing = context_.listens_alone && !is_alert_ && !observes_all_;
 }
@@ -73,17 +88,32 @@ void Undefined::mark_unassigned(FrameMarks& frame, const Code& code,
   }
 }
 
-bool Undefined::has_defined_inputs(const Exec& call, const CallFootprint& footprint) {
-  BufferMarks& marks = buffers_.of(MemorySpace::Vec, call.core->subblock);
-  return !frame_of(call).any() &&
-         std::ranges::all_of(footprint.read, [&](Range range) { return marks.is_defined(range); });
+// The program may assign them again before the command runs.
+void Undefined::keep_operands(const Exec& x) {
+  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+    const uint32_t cell = x.step->cells[arg];
+    if (program_.mark(cell) == 0 || !x.value(arg).is(Kind::Scalar)) continue;
+    KeptOperand& kept = kept_.emplace_back(KeptOperand{x.serial, arg, 0, program_.mark(cell)});
+    std::memcpy(&kept.bits, program_.bits(cell), width(x.dtype(arg)));
+  }
+}
+
+void Undefined::restore_operands(const Exec& x) {
+  if (x.caller != nullptr || x.step->kind != StepKind::Command) return;
+  queued_.define_all();
+  for (const KeptOperand& kept : x.frame != x.core->frame() ? kept_ : std::span<KeptOperand>{}) {
+    if (kept.serial == x.serial)
+      queued_.set(x.step->cells[kept.arg], {reinterpret_cast<const Byte*>(&kept.bits), 8}, kept.mark);
+  }
 }
 
 void Undefined::body_began(const Exec& call, std::span<const UnassignedRead> unassigned, bool observes_all) {
   observes_all_ = observes_all;
-  met_garbage_ = false;
+  made_garbage_ = !unassigned.empty();
   const Code& code = *call.step->callee;
   bodies_.resize(code.lanes == 1 ? 1 : block_shape(code.function).warps());
+  records_.body_began(call);
+  restore_operands(call);
   FrameMarks& outer = frame_of(call);
   if (unassigned.empty() && !outer.any()) return update_alert();
   for (FrameMarks& frame : bodies_) {
@@ -99,7 +129,9 @@ void Undefined::body_began(const Exec& call, std::span<const UnassignedRead> una
 }
 
 void Undefined::body_ended() {
+  finish_recording();
   if (!is_alert_) return;
+  records_.body_ended();
   for (FrameMarks& frame : bodies_) frame.define_all();
   update_alert();
 }
@@ -109,11 +141,10 @@ void Undefined::capture(const Exec& x) {
   is_captured_ = true;
 }
 
-void Undefined::take_in(const Exec& x, Mark mark) {
+void Undefined::take_in(const Exec& x, bool may_mislead) {
   capture(x);
-  worst_ = origins_.graver(worst_, mark);
-  met_garbage_ = true;
-  attention_.takes_garbage = context_.listens_alone && origins_[worst_].cause > Cause::NotFinite;
+  has_garbage_ = true;
+  attention_.takes_garbage |= context_.listens_alone && may_mislead;
 }
 
 void Undefined::inspect_control(const Exec& x, FrameMarks& frame) {
@@ -130,6 +161,7 @@ void Undefined::inspect_control(const Exec& x, FrameMarks& frame) {
 
 void Undefined::inspect_operands(const Exec& x) {
   if (context_.options.notes && x.step->kind == StepKind::Op && updates_in_place(x)) capture(x);
+  restore_operands(x);
   FrameMarks& frame = frame_of(x);
   if (!frame.any() || x.step->callee != nullptr) return;
   if (x.step->kind > StepKind::Command) return inspect_control(x, frame);
@@ -150,8 +182,8 @@ void Undefined::inspect_operands(const Exec& x) {
     }
     // Which of those lanes count shows only in the access.
     if (use == Use::Steers && x.value(arg).is(Kind::Register) && addresses_memory(x.instr())) continue;
-    take_in(x, mark);
-    replay_.add_garbage(arg, frame.bits(cell));
+    take_in(x, origins_[mark].is_garbage());
+    marked_operands_ |= Replay::operand(arg);
     if (x.value(arg).is(Kind::Scalar) && is_integer(x.dtype(arg)))
       garbage_lanes_ |= wholly_undefined_lanes(x, arg, frame.bits(cell));
   }
@@ -180,27 +212,43 @@ Touched& Undefined::record(const Access& access, const Byte* buffer) {
   touched.access.span.row_offsets = nullptr;
   touched.access.span.row_active = nullptr;
   touched.buffer = buffer;
-  touched.garbage.clear();
+  touched.is_regular = access.span.row_offsets == nullptr && access.span.row_active == nullptr;
+  touched.has_garbage = false;
+  touched.spots.clear();
+  touched.before.clear();
   touched.ranges.clear();
   for_each_range(access, [&](Range range, int64_t /*row*/) { touched.ranges.push_back(range); });
   return touched;
 }
 
-void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffer) {
-  if (access.space == MemorySpace::DDR) {
-    if (access.use != Use::Reads && (worst_ != 0 || context_.options.numerics)) record(access, buffer);
-    if (access.use == Use::Reads &&
-        context_.gm.view(access.owner).storage->has_garbage.load(std::memory_order_relaxed))
-      take_garbage_from_gm(x, access, buffer);
+void Undefined::accessing_gm(const Exec& x, const Access& access, const Byte* buffer) {
+  const bool may_have_garbage = gm_.may_have_garbage(access.owner);
+  const bool is_replayed = has_garbage_ || (context_.options.numerics && access.use != Use::Reads);
+  if (access.use == Use::Writes) {
+    if (may_have_garbage)
+      for_each_range(access, [&](Range range, int64_t) { gm_.define(access.owner, range); });
+    if (is_replayed) record(access, buffer);
     return;
   }
+  if (!may_have_garbage && !is_replayed) return;
+  Touched& touched = record(access, buffer);
+  if (may_have_garbage) gm_.read(x, access, touched.ranges, touched.spots);
+  touched.has_garbage = !touched.spots.empty();
+  if (touched.has_garbage) take_in(x, true);
+  if (has_garbage_) save_overwritten();
+  else if (x.caller != nullptr && !is_replayed) --touched_count_;  // the step has no other access
+}
+
+void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffer) {
+  if (access.space == MemorySpace::DDR) return accessing_gm(x, access, buffer);
   if (is_alert_ && x.lanes == 1 && access.span.row_offsets != nullptr) check_indices(x, access);
   BufferMarks& marks = buffers_.of(access);
   // A step of a body has this one access, so what it takes in is already known.
-  const bool is_plain = x.caller != nullptr && worst_ == 0 && !context_.options.numerics;
+  const bool is_plain = x.caller != nullptr && !has_garbage_ && !context_.options.numerics;
   if (access.use == Use::Writes) {
-    if (is_plain) for_each_range(access, [&](Range range, int64_t /*row*/) { marks.define(range); });
-    else record(access, buffer);
+    if (is_plain) return for_each_range(access, [&](Range range, int64_t /*row*/) { marks.define(range); });
+    record(access, buffer);
+    if (has_garbage_) save_overwritten();
     return;
   }
   // An index that leaves its tile is a finding of its own.
@@ -214,86 +262,35 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
   });
   if (is_defined && is_plain) return;
   Touched& touched = record(access, buffer);
-  if (!is_defined) take_garbage(x, touched, bounds);
+  touched.bounds = bounds;
+  if (!is_defined) take_garbage(x, touched);
+  if (has_garbage_) save_overwritten();
 }
 
-void Undefined::take_garbage(const Exec& x, Touched& touched, Range bounds) {
-  const Access& access = touched.access;
-  BufferMarks& marks = buffers_.of(access);
-  Mark worst = 0;
-  std::optional<Mark> unwritten;
-  for (const Range range : touched.ranges) {
-    const int64_t start = std::ssize(touched.garbage);
-    touched.garbage.resize(start + range.size(), 0xFF);
-    if (!bounds.contains(range)) {
-      const std::string& name = context_.module.tiles[x.tile(access.arg).declaration].name;
-      worst = origins_.graver(worst, origins_.mark({Cause::Stray, &x.instr(), name}));
-    }
-    const Range inside = range & bounds;
-    if (inside.empty()) continue;
-    marks.open(inside);
-    std::memcpy(&touched.garbage[start + inside.first - range.first], marks.bits() + inside.first,
-                inside.size());
-    const Byte* const bits = marks.bits();
-    Mark* const byte_marks = marks.marks();
-    for (int64_t at = inside.first; at < inside.end; ++at) {
-      // Eight at a time over bytes that are defined, or have the mark that is already known.
-      while (at + 8 < inside.end &&
-             (load<uint64_t>(bits + at) == 0 ||
-              (worst != 0 && load<uint64_t>(byte_marks + at) == worst * uint64_t{0x0101010101010101})))
-        at += 8;
-      if (bits[at] == 0) continue;
-      if (byte_marks[at] == 0 && !unwritten) unwritten = name_unwritten(x, access);
-      if (byte_marks[at] == 0) byte_marks[at] = *unwritten;
-      worst = origins_.graver(worst, byte_marks[at]);
-    }
-  }
-  const Param& param = x.op().params[access.arg];
-  if (param.use == Use::Steers && !param.is_mask) {
-    origins_.report_use(x, worst, "as an index");
-    touched.garbage.clear();
-    return;
-  }
-  take_in(x, worst);
+void Undefined::take_garbage(const Exec& x, Touched& touched) {
+  const Param& param = x.op().params[touched.access.arg];
+  if (param.use == Use::Steers && !param.is_mask)
+    return origins_.report_use(x, gather(x, touched, bits_).of_all, "as an index");
+  touched.has_garbage = true;
+  made_garbage_ = made_garbage_ || std::ranges::any_of(touched.ranges, [&](Range range) {
+                    return !touched.bounds.contains(range);
+                  });
+  take_in(x, !marks_values_ || origins_[gather(x, touched, bits_).of_all].is_garbage());
 }
 
-// What the kernel has parked in a workspace.
-void Undefined::take_garbage_from_gm(const Exec& x, const Access& access, const Byte* buffer) {
-  const GlobalMemory::View& view = context_.gm.view(access.owner);
-  Touched& touched = record(access, buffer);
-  const GlobalMemory::Stripes stripes = context_.is_parallel ? GlobalMemory::stripes_of(access, view) : 0;
-  context_.gm.lock(stripes);
-  Mark worst = 0;
-  for (const Range range : touched.ranges) {
-    const int64_t start = std::ssize(touched.garbage) - range.first - view.shift;
-    touched.garbage.resize(touched.garbage.size() + range.size());
-    view.storage->shadow.for_each_writer(
-        {range.first + view.shift, range.end + view.shift}, [&](const Stamp& writer, Range part) {
-          if (!writer.has(Stamp::kGarbage)) return;
-          std::fill_n(&touched.garbage[start + part.first], part.size(), 0xFF);
-          worst = origins_.graver(worst, static_cast<Mark>(writer.slot));
-        });
+// What an accumulator held decides whether garbage spoils anything in it.
+void Undefined::save_overwritten() {
+  const Touched& latest = touched().back();
+  if (latest.access.use == Use::Updates) save_bytes(touched().back());
+  if (latest.in_gm()) return;
+  for (Touched& one : touched()) {
+    if (one.access.use != Use::Reads || one.has_garbage || one.in_gm() || !one.before.empty()) continue;
+    const auto overwrites = [&](const Touched& other) {
+      return other.access.use == Use::Writes && other.buffer == one.buffer &&
+             other.access.start == one.access.start;
+    };
+    if (std::ranges::any_of(touched(), overwrites)) save_bytes(one);
   }
-  context_.gm.unlock(stripes);
-  if (worst != 0) take_in(x, worst);
-  else --touched_count_;
-}
-
-// Garbage in a tile that holds nothing else is a graver matter than garbage in a tail.
-Mark Undefined::name_unwritten(const Exec& x, const Access& access) {
-  const Tile& tile = x.tile(access.arg);
-  const Range own = context_.range_of(tile) & Range{0, info(access.space).bytes};
-  BufferMarks& marks = buffers_.of(access);
-  bool is_used = own.empty();
-  for (int64_t at = own.first; at < own.end && !is_used; ++at) {
-    if (at == own.first || at % kRegisterBytes == 0) marks.open({at, at + 1});
-    const Cause cause = origins_[marks.marks()[at]].cause;
-    is_used = marks.bits()[at] != 0xFF || (cause != Cause::None && cause != Cause::Unwritten);
-  }
-  const Mark mark = origins_.mark(
-      {is_used ? Cause::Tail : Cause::Unwritten, &x.instr(), context_.module.tiles[tile.declaration].name});
-  if (!is_used) std::replace(marks.marks() + own.first, marks.marks() + own.end, Mark{0}, mark);
-  return mark;
 }
 
 }  // namespace pypto::check

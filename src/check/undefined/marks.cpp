@@ -3,47 +3,154 @@
 #include <algorithm>
 
 namespace pypto::check {
+namespace {
+
+constexpr size_t kMostPatterns = 8192;
+
+constexpr Pattern kUnwritten = [] {
+  Pattern pattern{.hull = {0, Pattern::kBytes}};
+  pattern.bits.fill(0xFF);
+  return pattern;
+}();
+
+// The bits, and the marks that follow them.
+std::string_view content_of(const Pattern& pattern) {
+  return {reinterpret_cast<const char*>(&pattern), 2 * Pattern::kBytes};
+}
+
+// Counted from the chunk's start.
+Range part_in(int64_t chunk, Range range) {
+  const int64_t start = BufferMarks::range_of(chunk).first;
+  return Range{range.first - start, range.end - start} & Range{0, Pattern::kBytes};
+}
+
+bool is_defined_in(const Pattern& pattern, Range part) {
+  part = part & pattern.hull;
+  return part.empty() || is_zero(std::span(pattern.bits).subspan(part.first, part.size()));
+}
+
+}  // namespace
 
 bool is_zero(std::span<const Byte> bytes) {
   return bytes.empty() ||
          (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
-BufferMarks::BufferMarks(int64_t bytes) : states_(ceil_div(bytes, kChunk)) {}
+const Pattern* Patterns::intern(const Pattern& pattern) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = by_content_.find(content_of(pattern)); found != by_content_.end())
+    return found->second;
+  if (patterns_.size() == kMostPatterns) return nullptr;
+  Pattern& kept = patterns_.emplace_back(pattern);
+  while (kept.bits[kept.hull.first] == 0) ++kept.hull.first;
+  while (kept.bits[kept.hull.end - 1] == 0) --kept.hull.end;
+  return by_content_[content_of(kept)] = &kept;
+}
 
-void BufferMarks::open(Range range) {
-  if (!bytes_) bytes_ = std::make_unique_for_overwrite<Byte[]>(2 * states_.size() * kChunk);
-  for (int64_t chunk = range.first >> kShift; chunk <= (range.end - 1) >> kShift; ++chunk) {
-    if (states_[chunk] == State::Mixed) continue;
-    std::memset(bits() + (chunk << kShift), states_[chunk] == State::Unwritten ? 0xFF : 0, kChunk);
-    std::memset(marks() + (chunk << kShift), 0, kChunk);
-    states_[chunk] = State::Mixed;
+BufferMarks::BufferMarks(int64_t bytes)
+    : chunks_(ceil_div(bytes, Pattern::kBytes), &kUnwritten), own_(chunks_.size()) {}
+
+Pattern& BufferMarks::own(int64_t chunk) {
+  if (is_own(chunk)) return *own_[chunk];
+  if (!own_[chunk]) own_[chunk] = std::make_unique<Pattern>();
+  *own_[chunk] = chunks_[chunk] != nullptr ? *chunks_[chunk] : Pattern{};
+  chunks_[chunk] = own_[chunk].get();
+  return *own_[chunk];
+}
+
+bool BufferMarks::intern(int64_t chunk, Patterns& patterns) {
+  Pattern& pattern = *own_[chunk];
+  if (is_zero(pattern.bits)) {
+    chunks_[chunk] = nullptr;
+    return true;
   }
+  for (int64_t at = 0; at < Pattern::kBytes; ++at)
+    pattern.marks[at] = pattern.bits[at] != 0 ? pattern.marks[at] : 0;
+  const Pattern* const shared = patterns.intern(pattern);
+  if (shared != nullptr) chunks_[chunk] = shared;
+  return shared != nullptr;
 }
 
 bool BufferMarks::scan(int64_t chunk, Range range) {
-  if (states_[chunk] == State::Unwritten) return false;
-  const Range part = range & range_of(chunk);
-  if (!is_zero({bits() + part.first, bits() + part.end})) return false;
-  if (part.size() == kChunk || is_zero({bits() + (chunk << kShift), kChunk})) states_[chunk] = State::Defined;
+  const Pattern& pattern = *chunks_[chunk];
+  if (!is_defined_in(pattern, part_in(chunk, range))) return false;
+  if (is_own(chunk) && is_defined_in(pattern, pattern.hull)) chunks_[chunk] = nullptr;
   return true;
 }
 
 void BufferMarks::define(int64_t chunk, Range range) {
-  const Range part = range & range_of(chunk);
-  if (part.size() == kChunk) {
-    states_[chunk] = State::Defined;
+  const Range part = part_in(chunk, range);
+  if (part.contains(chunks_[chunk]->hull)) {
+    chunks_[chunk] = nullptr;
     return;
   }
-  open(part);
-  std::memset(bits() + part.first, 0, part.size());
+  if (is_defined_in(*chunks_[chunk], part)) return;
+  Pattern& pattern = own(chunk);
+  std::memset(&pattern.bits[part.first], 0, part.size());
+  if (part.first <= pattern.hull.first) pattern.hull.first = part.end;
+  else if (part.end >= pattern.hull.end) pattern.hull.end = part.first;
 }
 
-void BufferMarks::undefine(Range range, Mark mark) {
-  if (range.empty() || mark == 0) return;
-  open(range);
-  std::memset(bits() + range.first, 0xFF, range.size());
-  std::memset(marks() + range.first, mark, range.size());
+void BufferMarks::spoil(Range range, Mark mark) {
+  if (range.empty()) return;
+  for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+    const Range part = part_in(chunk, range);
+    const Pattern* const old = chunks_[chunk];
+    if (old != nullptr && std::memchr(&old->bits[part.first], 0, part.size()) == nullptr) continue;
+    Pattern& pattern = own(chunk);
+    for (int64_t at = part.first; at < part.end; ++at) {
+      pattern.marks[at] = pattern.bits[at] == 0 ? mark : pattern.marks[at];
+      pattern.bits[at] = pattern.bits[at] == 0 ? 0xFF : pattern.bits[at];
+    }
+    pattern.hull = old != nullptr ? pattern.hull.hull(part) : part;
+  }
+}
+
+void BufferMarks::name(Range range, Mark mark) {
+  for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+    if (chunks_[chunk] == nullptr) continue;
+    const Range part = part_in(chunk, range);
+    std::ranges::replace(std::span(own(chunk).marks).subspan(part.first, part.size()), Mark{0}, mark);
+  }
+}
+
+void BufferMarks::read(Range range, Byte* bits, Mark* marks) const {
+  static constexpr Pattern kDefined{};
+  for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+    const Range part = part_in(chunk, range);
+    const Pattern& pattern = chunks_[chunk] != nullptr ? *chunks_[chunk] : kDefined;
+    bits = std::copy_n(&pattern.bits[part.first], part.size(), bits);
+    marks = std::copy_n(&pattern.marks[part.first], part.size(), marks);
+  }
+}
+
+void BufferMarks::write(Range range, const Byte* bits, const Mark* marks) {
+  for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+    const Range part = part_in(chunk, range);
+    if (!is_zero({bits, bits + part.size()})) {
+      Pattern& pattern = own(chunk);
+      std::copy_n(bits, part.size(), &pattern.bits[part.first]);
+      std::copy_n(marks, part.size(), &pattern.marks[part.first]);
+      pattern.hull = pattern.hull.empty() ? part : pattern.hull.hull(part);
+    } else if (chunks_[chunk] != nullptr) {
+      define(chunk, range);
+    }
+    bits += part.size();
+    marks += part.size();
+  }
+}
+
+void FieldMarks::set(Range range, Mark mark) {
+  if (mark != 0 && std::ssize(marks_) < range.end) marks_.resize(range.end);
+  for (int64_t at = range.first; at < std::min(range.end, std::ssize(marks_)); ++at) {
+    count_ += (mark != 0 ? 1 : 0) - (marks_[at] != 0 ? 1 : 0);
+    marks_[at] = mark;
+  }
+}
+
+void FieldMarks::copy(int64_t to, const FieldMarks& source, Range from) {
+  if (!source.any()) return set({to, to + from.size()}, 0);
+  for (int64_t at = 0; at < from.size(); ++at) set({to + at, to + at + 1}, source.mark(from.first + at));
 }
 
 void FrameMarks::set(uint32_t cell, std::span<const Byte> bits, Mark mark) {

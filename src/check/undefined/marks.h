@@ -1,47 +1,114 @@
 // Which bits of buffers and frames are undefined, and the mark of their origin.
 #pragma once
 
+#include <deque>
+
 #include "check/undefined/origins.h"
+#include "machine/spaces.h"
 
 namespace pypto::check {
 
-// An on-chip buffer. Chunks that are all defined, or still all unwritten, have no bytes of their own.
+// The state of one chunk of a buffer.
+struct Pattern {
+  static constexpr int kShift = 8;
+  static constexpr int64_t kBytes = int64_t{1} << kShift;
+
+  std::array<Byte, kBytes> bits;
+  std::array<Mark, kBytes> marks;  // 0 for an undefined byte that nothing has written or read
+  Range hull;                      // no byte outside it is undefined
+};
+
+// One copy of each pattern, so that its address can stand for it. Thread-safe.
+class Patterns {
+ public:
+  // Null if there are too many.
+  const Pattern* intern(const Pattern& pattern);
+
+ private:
+  std::mutex mutex_;
+  std::deque<Pattern> patterns_;
+  std::unordered_map<std::string_view, const Pattern*> by_content_;
+};
+
+// An on-chip buffer. Its chunks share their patterns until they change.
 class BufferMarks {
  public:
   BufferMarks() = default;
   explicit BufferMarks(int64_t bytes);
 
-  bool exists() const { return !states_.empty(); }
+  bool exists() const { return !chunks_.empty(); }
 
   bool is_defined(Range range) {
-    for (int64_t chunk = range.first >> kShift; chunk <= (range.end - 1) >> kShift; ++chunk) {
-      if (states_[chunk] != State::Defined && !scan(chunk, range)) return false;
+    for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+      if (chunks_[chunk] != nullptr && !scan(chunk, range)) return false;
     }
     return true;
   }
   void define(Range range) {
-    for (int64_t chunk = range.first >> kShift; chunk <= (range.end - 1) >> kShift; ++chunk) {
-      if (states_[chunk] != State::Defined) define(chunk, range);
+    for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
+      if (chunks_[chunk] != nullptr) define(chunk, range);
     }
   }
-  void undefine(Range range, Mark mark);
+  // Undefines the bytes that are defined. The others keep their origin.
+  void spoil(Range range, Mark mark);
+  // Gives the undefined bytes that have no mark this one.
+  void name(Range range, Mark mark);
 
-  // Makes `bits` and `marks` valid for the range. Undefined bytes that no one has read yet have mark 0.
-  void open(Range range);
-  Byte* bits() const { return bytes_.get(); }
-  Mark* marks() const { return bytes_.get() + (std::ssize(states_) << kShift); }
+  void read(Range range, Byte* bits, Mark* marks) const;
+  void write(Range range, const Byte* bits, const Mark* marks);
+
+  static int64_t first_chunk(Range range) { return range.first >> Pattern::kShift; }
+  static int64_t last_chunk(Range range) { return (range.end - 1) >> Pattern::kShift; }
+  static Range range_of(int64_t chunk) { return {chunk << Pattern::kShift, (chunk + 1) << Pattern::kShift}; }
+
+  // Null if all of it is defined.
+  const Pattern* pattern(int64_t chunk) const { return chunks_[chunk]; }
+  // Makes the chunk's pattern one that lasts. False if there is no room for it.
+  bool share(int64_t chunk, Patterns& patterns) { return !is_own(chunk) || intern(chunk, patterns); }
+  void set(int64_t chunk, const Pattern* shared) { chunks_[chunk] = shared; }
 
  private:
-  enum class State : uint8_t { Unwritten, Mixed, Defined };
-  static constexpr int kShift = 8;
-  static constexpr int64_t kChunk = int64_t{1} << kShift;
-
-  static Range range_of(int64_t chunk) { return {chunk << kShift, (chunk + 1) << kShift}; }
+  bool is_own(int64_t chunk) const {
+    return chunks_[chunk] != nullptr && chunks_[chunk] == own_[chunk].get();
+  }
+  Pattern& own(int64_t chunk);
+  bool intern(int64_t chunk, Patterns& patterns);
   bool scan(int64_t chunk, Range range);
   void define(int64_t chunk, Range range);
 
-  std::vector<State> states_;
-  std::unique_ptr<Byte[]> bytes_;
+  std::vector<const Pattern*> chunks_;
+  std::vector<std::unique_ptr<Pattern>> own_;
+};
+
+// The marks of the fields of structs and arrays, by address in their frame. A field is defined or not as a
+// whole.
+class FieldMarks {
+ public:
+  bool any() const { return count_ != 0; }
+  Mark mark(int64_t address) const { return address < std::ssize(marks_) ? marks_[address] : 0; }
+  void set(Range range, Mark mark);
+  void copy(int64_t to, const FieldMarks& source, Range from);
+  void define_all() { set({0, std::ssize(marks_)}, 0); }
+
+ private:
+  std::vector<Mark> marks_;
+  int64_t count_ = 0;
+};
+
+// The marks of a block's on-chip buffers.
+class BlockMarks {
+ public:
+  BufferMarks& of(MemorySpace space, int64_t subblock) {
+    BufferMarks& marks = buffers_[buffer_index(space, subblock)];
+    if (!marks.exists()) marks = BufferMarks(info(space).bytes);
+    return marks;
+  }
+  BufferMarks& of(const Access& access) { return of(access.space, access.owner); }
+
+  FieldMarks shared_scalars;
+
+ private:
+  std::array<BufferMarks, kSpaceCount> buffers_;
 };
 
 // The frame of a program, a VF function or a warp. Each value has one mark, at its cell.
@@ -60,6 +127,12 @@ class FrameMarks {
   std::vector<Mark> marks_;
   std::vector<Byte> bits_;
   int count_ = 0;
+};
+
+// Undefined bytes that have one mark.
+struct Spot {
+  Range range;
+  Mark mark = 0;
 };
 
 bool is_zero(std::span<const Byte> bytes);

@@ -1,7 +1,5 @@
-// Where undefined data came from, and the reports for where it got to.
+// Where undefined data came from, and the reports for where it is used.
 #pragma once
-
-#include <map>
 
 #include "check/context.h"
 
@@ -10,23 +8,38 @@ namespace pypto::check {
 // The least grave first.
 enum class Cause : uint8_t {
   None,
-  Zeroed,        // by a partial mask, in a register that was being updated
-  NotFinite,     // NaN or infinity, when `Options::numerics` asks for them
+  Zeroed,     // by a partial mask, in a register that was being updated
+  NotFinite,  // NaN or infinity, when `Options::numerics` asks for them
+
+  // Numbers that were meant for something else.
   Stray,         // read from beyond the tile
-  Stale,         // left in a tile by the load before the latest
-  Tail,          // the unwritten rest of a tile
+  Skipped,       // in the valid shape of an operation that has no value for it
+  Stale,         // left in a tile from before its latest load
+  CarriedStale,  // any of those, stored to GM by an earlier launch
+
+  // From here on the bits are arbitrary, so a float may be NaN.
+  Tail,         // the unwritten rest of a tile
+  CarriedTail,  // that, stored to GM by an earlier launch
+  Gap,          // the unwritten rest of a tensor from `torch.empty`
+
+  // From here on the data cannot be padding.
   Shuffled,      // taken from an inactive lane
   Unassigned,    // a variable
   UnsetElement,  // of a `pl.array`
+  CarriedFault,  // parked in a workspace by an earlier launch
+  Empty,         // a whole tensor from `torch.empty`
   Unwritten,     // a whole tile
 };
 
 struct Origin {
   Cause cause = Cause::None;
   const Instr* instr = nullptr;
-  std::string_view name;             // of the tile or variable
-  const Instr* reduction = nullptr;  // the first that mixed it with other data
+  std::string_view name;         // of the tile, tensor or variable
+  const Instr* mixer = nullptr;  // the first that combined it with defined data
 
+  bool is_garbage() const { return cause > Cause::NotFinite; }
+  bool may_be_nan() const { return cause >= Cause::Tail; }
+  bool may_be_padding() const { return cause < Cause::Shuffled && mixer == nullptr; }
   bool operator==(const Origin&) const = default;
 };
 
@@ -36,40 +49,32 @@ using Mark = uint8_t;
 // Thread-safe.
 class Origins {
  public:
+  // `mark` gives lower ones only.
+  static constexpr Mark kFirstReserved = 255;
+
   explicit Origins(const Context& context) : context_(context) {}
 
   Mark mark(const Origin& origin);
+  // The mark of the same data, once `mixer` has combined it with defined data.
+  Mark mixed(Mark mark, const Instr& mixer);
   const Origin& operator[](Mark mark) const { return origins_[mark]; }
-  Mark graver(Mark a, Mark b) const { return origins_[a].cause >= origins_[b].cause ? a : b; }
+  Mark graver(Mark a, Mark b) const { return gravity(origins_[a]) >= gravity(origins_[b]) ? a : b; }
 
   // `use` completes "undefined data is used".
   void report_use(const Exec& x, Mark mark, std::string_view use, int lane = -1) const;
-
-  // Judged at the launch's end, since the bytes may yet be overwritten, or turn out to be a workspace.
-  void stored_to_gm(const Exec& x, Mark mark, int64_t argument, Range bytes, bool is_atomic);
-  void report_outputs() const;
+  // An error, whose message ends with the data's `fate`.
+  Finding describe(Mark mark, Text fate, Party user) const;
 
  private:
-  struct Sample {
-    int64_t argument = 0;
-    Range bytes;
-    Stamp writer;  // none if nothing can undo the store
-    std::string who;
-  };
-  struct Leak {
-    uint64_t count = 0;
-    std::vector<Sample> samples;  // the first ones, then the latest in a ring
-  };
-
-  Stamp writer_at(int64_t argument, int64_t address) const;
-  bool survives(const Sample& sample) const;
-  Finding describe(Mark mark, Text fate, Party user) const;
+  static int gravity(const Origin& origin) {
+    return 2 * static_cast<int>(origin.cause) + (origin.mixer != nullptr ? 1 : 0) +
+           (origin.may_be_padding() ? 0 : 64);
+  }
 
   const Context& context_;
   std::mutex mutex_;
   std::array<Origin, 256> origins_;
   std::atomic<int> count_{1};
-  std::map<std::pair<LocationId, Mark>, Leak> leaks_;
 };
 
 }  // namespace pypto::check

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/undefined/mixing.h"
 #include "check/undefined/undefined.h"
 #include "ops/prelude.h"
 
@@ -15,12 +16,6 @@ bool can_replay(const Exec& x) {
   return !op.has(Trait::Synchronises) && (op.flow != Flow::Opaque || op.has(Trait::Pure) || computes_tiles);
 }
 
-const Value* tensor_of(const Instr& instr) {
-  const auto found = std::ranges::find_if(
-      instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); });
-  return found != instr.args.end() ? *found : nullptr;
-}
-
 // Calls `visit(cell, value)` for the results and the written arguments that can have marks.
 template <class Visit>
 void for_each_output(const Exec& x, const Visit& visit) {
@@ -30,17 +25,20 @@ void for_each_output(const Exec& x, const Visit& visit) {
   }
 }
 
-// From the first byte that is not zero to the last.
-Range nonzero_part(std::span<const Byte> bytes) {
-  Range part{0, std::ssize(bytes)};
-  while (!part.empty() && bytes[part.first] == 0) ++part.first;
-  while (!part.empty() && bytes[part.end - 1] == 0) --part.end;
-  return part;
+std::vector<Spot> spots_of(const Byte* bits, std::span<const Mark> marks) {
+  std::vector<Spot> spots;
+  for (int64_t at = 0; at < std::ssize(marks); ++at) {
+    if (bits[at] == 0) continue;
+    if (spots.empty() || spots.back().range.end != at || spots.back().mark != marks[at])
+      spots.push_back({{at, at}, marks[at]});
+    ++spots.back().range.end;
+  }
+  return spots;
 }
 
 // Sets all bits of the elements that are NaN or infinite, and clears the others.
-void find_not_finite(std::vector<Byte>& found, const Byte* values, int64_t size, DType dtype) {
-  found.assign(size, 0);
+void find_not_finite(Byte* found, const Byte* values, int64_t size, DType dtype) {
+  std::memset(found, 0, size);
   const int64_t step = width(dtype);
   const uint16_t exponent = dtype == DType::Fp16 ? 0x7C00 : 0x7F80;
   for (int64_t at = 0; at + step <= size; at += step) {
@@ -51,31 +49,58 @@ void find_not_finite(std::vector<Byte>& found, const Byte* values, int64_t size,
 }  // namespace
 
 void Undefined::mark_outputs(const Exec& x) {
+  if (!kept_.empty() && x.step->kind == StepKind::Command && x.status == Exec::Status::Done) {
+    std::erase_if(kept_, [&](const KeptOperand& kept) { return kept.serial == x.serial; });
+    update_alert();
+  }
   if (x.step->callee != nullptr || x.step->kind > StepKind::Command) return;
   FrameMarks& frame = frame_of(x);
   const bool had_marks = frame.any();
-  const Mark worst = std::exchange(worst_, 0);
   attention_.takes_garbage = false;
-  if (std::exchange(attention_.has_doubts, false)) replay_.report_again(x, touched());
   if (x.status == Exec::Status::Done) {
-    // Working kernels multiply tails by zero. Doing so to a tile that holds nothing else is a gamble.
-    const bool may_be_nan = origins_[worst].cause == Cause::Unwritten;
-    if (worst != 0 && can_replay(x) && replay_.run(x, touched(), may_be_nan)) spread(x, frame, worst);
-    else define_outputs(x, frame);
-    if (garbage_lanes_ != 0) mark_compared(x, frame, worst);
-    for (const Touched& one : x.pipe == PipeType::MTE2 ? touched() : std::span<Touched>{}) {
-      if (one.access.use != Use::Writes) continue;
-      mark_left_by_load(x, one);
-      break;
-    }
+    Mark worst = 0;
+    if (!has_garbage_) define_outputs(x, frame);
+    else if (!repeat_command(x)) worst = follow_garbage(x, frame);
+    if (x.pipe == PipeType::MTE2) leftovers_.after_load(x, touched());
+    if (const Access* meant = attention_.meant_by(x)) leftovers_.after_partial_write(x, *meant, touched());
     if (&x.op() == shuffle_) mark_shuffled(x, frame);
     if (is_captured_ && context_.options.notes) mark_zeroed(x, frame);
     if (context_.options.numerics) mark_not_finite(x, frame, worst);
   }
   touched_count_ = 0;
-  garbage_lanes_ = 0;
-  is_captured_ = false;
+  marked_operands_ = garbage_lanes_ = 0;
+  has_garbage_ = is_captured_ = attention_.has_doubts = false;
   if (frame.any() != had_marks) update_alert();
+}
+
+// Returns the gravest mark among the inputs.
+Mark Undefined::follow_garbage(const Exec& x, FrameMarks& frame) {
+  Worst worst = gather(x);
+  if (attention_.has_doubts) replay_.report_again();
+  if (can_replay(x) && find_undefined(x, worst)) spread(x, frame, worst);
+  else define_outputs(x, frame);
+  if (garbage_lanes_ != 0) mark_compared(x, frame, worst.of_all);
+  if (x.caller == nullptr) finish_recording();
+  return worst.of_all;
+}
+
+// Fills in `undefined_` and `by_nans_`, and notes in the marks whether the step mixes. False if all is
+// defined.
+bool Undefined::find_undefined(const Exec& x, Worst& worst) {
+  by_nans_.clear();
+  if (!replay_.follow_garbage(undefined_) || (worst.may_be_nan && !replay_.follow_nans(by_nans_))) {
+    effect_.reset();
+    return false;
+  }
+  // The kernel relies on a factor of 0 to drop it, which a NaN survives.
+  const bool needs_numbers = add_bits(replay_, undefined_, by_nans_);
+  if (effect_ && !is_independent_of_data(replay_, undefined_, varying_operands(x))) effect_.reset();
+  if (is_zero(undefined_)) return false;
+  const Origin& origin = origins_[worst.of_all];
+  if (origin.is_garbage() && origin.mixer == nullptr &&
+      (needs_numbers || mixes_garbage(replay_, undefined_, !origin.may_be_padding())))
+    worst.of_all = origins_.mixed(worst.of_all, x.instr());
+  return true;
 }
 
 void Undefined::set_cell(const Exec& x, FrameMarks& frame, uint32_t cell, const Value& value,
@@ -101,68 +126,60 @@ void Undefined::define_outputs(const Exec& x, FrameMarks& frame) {
     for_each_output(x,
                     [&](uint32_t cell, const Value& value) { set_cell(x, frame, cell, value, nullptr, 0); });
   for (const Touched& one : touched()) {
-    if (one.access.use == Use::Reads || one.access.space == MemorySpace::DDR) continue;
+    if (one.access.use == Use::Reads) continue;
+    if (one.in_gm()) {
+      for (const Range range : one.has_garbage ? one.ranges : std::span<const Range>{})
+        gm_.define(one.access.owner, range);
+      continue;
+    }
     BufferMarks& marks = buffers_.of(one.access);
     for (const Range range : one.ranges) marks.define(range);
   }
 }
 
-void Undefined::define_outputs(const Exec& call, const CallFootprint& footprint) {
-  BufferMarks& marks = buffers_.of(MemorySpace::Vec, call.core->subblock);
-  for (const Range range : footprint.written) marks.define(range);
-}
-
-void Undefined::spread(const Exec& x, FrameMarks& frame, Mark mark) {
-  if (Origin origin = origins_[mark]; origin.reduction == nullptr && origin.cause > Cause::NotFinite &&
-                                      (x.op().flow == Flow::RowReduce || x.op().flow == Flow::ColumnReduce)) {
-    origin.reduction = &x.instr();
-    mark = origins_.mark(origin);
-  }
-  const Byte* bits = replay_.undefined().data();
-  for_each_output(x, [&](uint32_t cell, const Value& value) {
-    set_cell(x, frame, cell, value, bits, mark);
-    bits += value_bytes(value.type, x.lanes);
-  });
-  for (const Touched& one : touched()) {
-    if (one.access.use == Use::Reads) continue;
-    bool has_leaked = false;
-    for (const Range range : one.ranges) {
-      if (one.access.space != MemorySpace::DDR) mark_bytes(buffers_.of(one.access), range, bits, mark);
-      else has_leaked = has_leaked || leak(x, one.access, range, bits, mark);
-      if (has_leaked) mark_in_gm(one.access, range, bits, mark);
-      bits += range.size();
+void Undefined::spread(const Exec& x, FrameMarks& frame, const Worst& worst) {
+  // Stale numbers stay numbers, also beside a tail that may hold NaN.
+  const bool is_twofold =
+      !by_nans_.empty() && worst.of_numbers != 0 && origins_[worst.of_all].may_be_padding();
+  for (const Replay::Output& output : replay_.outputs()) {
+    const Byte* const bits = &undefined_[output.place.first];
+    if (output.touched == nullptr) {
+      set_cell(x, frame, x.step->cells[output.operand], *operand_of(x.instr(), output.operand), bits,
+               worst.of_all);
+      continue;
     }
+    marks_.assign(output.place.size(), worst.of_all);
+    for (int64_t at = 0; is_twofold && at < output.place.size(); ++at)
+      marks_[at] = by_nans_[output.place.first + at] != 0 ? worst.of_all : worst.of_numbers;
+    mark_written(x, *output.touched, bits);
   }
 }
 
-void Undefined::mark_bytes(BufferMarks& marks, Range range, const Byte* bits, Mark mark) {
-  if (mark == 0 || is_zero({bits, bits + range.size()})) return marks.define(range);
-  marks.undefine(range, mark);
-  std::memcpy(marks.bits() + range.first, bits, range.size());
-}
-
-bool Undefined::leak(const Exec& x, const Access& access, Range range, const Byte* bits, Mark mark) {
-  if (mark == 0 || is_zero({bits, bits + range.size()})) return false;
-  const Range part = nonzero_part({bits, bits + range.size()});
-  origins_.stored_to_gm(x, mark, access.owner, {range.first + part.first, range.first + part.end},
-                        access.is_atomic);
-  return true;
-}
-
-// The step still holds its stripes of GM, unless it was an atomic.
-void Undefined::mark_in_gm(const Access& access, Range range, const Byte* bits, Mark mark) {
-  const GlobalMemory::View& view = context_.gm.view(access.owner);
-  if (access.use != Use::Writes || origins_[mark].cause <= Cause::NotFinite ||
-      view.storage->shadow.size() == 0)
+void Undefined::mark_written(const Exec& x, const Touched& written, const Byte* bits) {
+  if (written.in_gm()) {
+    for (const Range range : written.has_garbage ? written.ranges : std::span<const Range>{})
+      gm_.define(written.access.owner, range);
+    std::vector<Spot> spots = spots_of(bits, marks_);
+    gm_.store(x, written.access.owner, written.ranges, spots);
+    if (effect_) effect_->stored.push_back(std::move(spots));
     return;
-  view.storage->has_garbage = true;
-  const Byte* const end = bits + range.size();
-  for (const Byte* first = bits; (first = std::find_if(first, end, std::identity{})) != end;) {
-    const Byte* const last = std::find(first, end, 0);
-    const int64_t address = range.first + view.shift + (first - bits);
-    view.storage->shadow.flag_writers({address, address + (last - first)}, Stamp::kGarbage, mark);
-    first = last;
   }
+  BufferMarks& buffer = buffers_.of(written.access);
+  int64_t at = 0;
+  for (const Range range : written.ranges) {
+    buffer.write(range, bits + at, &marks_[at]);
+    at += range.size();
+  }
+}
+
+void Undefined::follow_record(const Exec& x) {
+  if (x.step->kind > StepKind::Command || x.step->callee != nullptr) return;
+  FrameMarks& frame = frame_of(x);
+  const Mark mark = records_.follow(x, frame);
+  if (mark == 0) return;
+  bits_.assign(value_bytes(x.result_type(), x.lanes), x.result_type().dtype == DType::Bool ? 1 : 0xFF);
+  frame.set(x.step->cells[x.step->arg_count], bits_, mark);
+  update_alert();
 }
 
 // No trial would happen upon the one value that makes `garbage == 5` true.
@@ -175,34 +192,6 @@ void Undefined::mark_compared(const Exec& x, FrameMarks& frame, Mark mark) {
   if (frame.mark(cell) != 0) std::copy_n(frame.bits(cell), x.lanes, bits_.begin());
   for_each_lane(garbage_lanes_, [&](int lane) { bits_[lane] = 1; });
   frame.set(cell, bits_, mark);
-}
-
-// A narrowed load leaves the last one's data in the rest of the tile, and anything in the rest of each
-// row's last block. What was put there in any other way, such as padding, is meant to stay.
-void Undefined::mark_left_by_load(const Exec& x, const Touched& loaded) {
-  const Access& access = loaded.access;
-  const Value* const tensor = tensor_of(x.instr());
-  if (tensor == nullptr || access.space != MemorySpace::Vec || access.use != Use::Writes) return;
-  const Tile& tile = x.tile(access.arg);
-  const Type& type = x.type(access.arg);
-  if (tile.rows >= type.rows() && tile.cols >= type.cols()) return;
-  BufferMarks& marks = buffers_.of(access);
-  const Mark stale = origins_.mark({Cause::Stale, &x.instr(), context_.module.tiles[tile.declaration].name});
-  if (type.pad == TilePad::null) {
-    for (const Range range : loaded.ranges)
-      marks.undefine({range.end, range.first + round_up(range.size(), kBlockBytes)}, stale);
-  }
-  Shadow& shadow = shadows_.of(access.space, access.owner);
-  Stamp latest;
-  shadow.for_each_writer({access.start, access.start + 1},
-                         [&](const Stamp& writer, Range) { latest = writer; });
-  if (!latest.has(Stamp::kLoad)) return;
-  const Range own = context_.range_of(tile) & Range{0, shadow.size()};
-  shadow.for_each_writer(own, [&](const Stamp& writer, Range part) {
-    if (writer.has(Stamp::kLoad) && writer.time != latest.time && writer.container == latest.container &&
-        tensor_of(*writer.instr) == tensor)
-      marks.undefine(part, stale);
-  });
 }
 
 void Undefined::mark_shuffled(const Exec& x, FrameMarks& frame) {
@@ -242,7 +231,7 @@ void Undefined::mark_zeroed(const Exec& x, FrameMarks& frame) {
 
 // Such values are marked by what they are, not by what they depend on: `exp(-inf)` is a sound 0.
 void Undefined::mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited) {
-  if (origins_[inherited].cause > Cause::NotFinite) return;
+  if (origins_[inherited].is_garbage()) return;
   const auto mark = [&]() -> Mark {
     if (is_zero(bits_)) return 0;
     return origins_[inherited].cause == Cause::NotFinite ? inherited
@@ -250,19 +239,22 @@ void Undefined::mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited
   };
   for_each_output(x, [&](uint32_t cell, const Value& value) {
     if (!kFloats.contains(value.dtype()) || value.is(Kind::Mask) || value.is(Kind::State)) return;
-    if (origins_[frame.mark(cell)].cause > Cause::NotFinite && x.lanes > 1) return;
-    find_not_finite(bits_, x.frame + cell, value_bytes(value.type, x.lanes), value.dtype());
+    if (origins_[frame.mark(cell)].is_garbage() && x.lanes > 1) return;
+    bits_.resize(value_bytes(value.type, x.lanes));
+    find_not_finite(bits_.data(), x.frame + cell, std::ssize(bits_), value.dtype());
     set_cell(x, frame, cell, value, bits_.data(), mark());
   });
   for (const Touched& one : touched()) {
     const DType dtype = x.dtype(one.access.arg);
-    const bool in_gm = one.access.space == MemorySpace::DDR;
-    if (one.access.use == Use::Reads || !kFloats.contains(dtype) || (in_gm && inherited != 0)) continue;
+    if (one.access.use == Use::Reads || !kFloats.contains(dtype) || (one.in_gm() && inherited != 0)) continue;
+    bits_.resize(one.size());
+    Byte* bits = bits_.data();
     for (const Range range : one.ranges) {
-      find_not_finite(bits_, one.buffer + range.first, range.size(), dtype);
-      if (!in_gm) mark_bytes(buffers_.of(one.access), range, bits_.data(), mark());
-      else if (leak(x, one.access, range, bits_.data(), mark())) break;
+      find_not_finite(bits, one.buffer + range.first, range.size(), dtype);
+      bits += range.size();
     }
+    marks_.assign(bits_.size(), mark());
+    mark_written(x, one, bits_.data());
   }
 }
 

@@ -12,6 +12,8 @@ namespace {
 // so that they do not cancel.
 constexpr Byte kLargeByte = 0x7B;
 constexpr Byte kSignBit = 0x80;
+// Likewise a number near 1.
+constexpr Byte kOrdinaryByte = 0x3C;
 
 // A float differs as a whole, and the two zeros not at all.
 template <class Bits>
@@ -76,15 +78,12 @@ void Replay::capture(const Exec& x) {
   const Instr& instr = x.instr();
   const size_t count = operand_count(instr);
   cells_.assign(count, 0);
-  outputs_.clear();
-  garbage_.clear();
   frame_bytes_ = kRegisterBytes;  // zeros, for omitted arguments
   for (size_t i = 0; i < count; ++i) {
     const Value* value = operand_of(instr, i);
     if (value == nullptr || !value->type.has_cell()) continue;
     cells_[i] = static_cast<uint32_t>(frame_bytes_);
     frame_bytes_ += round_up(cell_bytes(value->type, x.lanes), 64);
-    if (is_output(instr, i)) outputs_.push_back(i);
   }
   if (std::ssize(captured_) < frame_bytes_) {
     captured_ = AlignedBytes(frame_bytes_);
@@ -99,70 +98,123 @@ void Replay::capture(const Exec& x) {
   }
 }
 
-void Replay::disturb(Byte* bytes, const Byte* bits, int64_t size, DType dtype, size_t operand, Trial trial) {
-  if (trial == Trial::Unchanged) return;
-  // Inverting would make a float NaN, which not even a factor of zero drops.
-  const bool inverts = trial == Trial::Inverted || (trial == Trial::Low && !is_float(dtype));
-  auto fill = static_cast<Byte>((kLargeByte - operand % 4) | (trial == Trial::Low ? kSignBit : 0));
-  if (trial == Trial::NaN) fill = 0xFF;
-  if (trial == Trial::Harmless) fill = 1;
-  const uint64_t pattern = fill * uint64_t{0x0101010101010101};
-  const auto mixed = [&](uint64_t word, uint64_t mask) {
-    return word ^ ((inverts ? ~uint64_t{0} : word ^ pattern) & mask);
+Replay::Input& Replay::add_input(size_t arg, DType dtype, const Touched* touched) {
+  if (input_count_ == inputs_.size()) inputs_.emplace_back();
+  Input& input = inputs_[input_count_++];
+  input.arg = arg;
+  input.dtype = dtype;
+  input.touched = touched;
+  input.values.clear();
+  input.garbage.clear();
+  input.wild.clear();
+  return input;
+}
+
+void Replay::list_outputs() {
+  const Instr& instr = x_->instr();
+  outputs_.clear();
+  const auto add = [&](int64_t size, DType dtype, const Touched* touched, size_t operand) {
+    const int64_t first = outputs_.empty() ? 0 : outputs_.back().place.end;
+    outputs_.push_back({{first, first + size}, dtype, touched, operand});
   };
-  for (int64_t i = 0; i < size / 8; ++i)
-    store(bytes, i, mixed(load<uint64_t>(bytes, i), load<uint64_t>(bits, i)));
-  for (int64_t i = size & -8; i < size; ++i) bytes[i] = static_cast<Byte>(mixed(bytes[i], bits[i]));
-}
-
-void Replay::prepare_frame(const Exec& x, Trial trial) {
-  std::memcpy(frame_.data(), captured_.data(), frame_bytes_);
-  for (const auto [arg, bits] : garbage_) {
-    // A value that is passed twice gets the same garbage twice.
-    const size_t first = std::ranges::find(x.instr().args, &x.value(arg)) - x.instr().args.begin();
-    Byte* const cell = frame_.data() + cells_[arg];
-    const int64_t size = value_bytes(x.type(arg), x.lanes);
-    disturb(cell, bits, size, dtype_of_bits(x.value(arg)), first, trial);
-    if (!x.value(arg).is(Kind::Scalar) || x.dtype(arg) != DType::Bool) continue;
-    for (Byte& flag : std::span(cell, size)) flag &= 1;
+  for (size_t i = 0; i < operand_count(instr); ++i) {
+    const Value* const value = operand_of(instr, i);
+    if (is_output(instr, i)) add(value_bytes(value->type, x_->lanes), dtype_of_bits(*value), nullptr, i);
+  }
+  for (const Touched& one : touched_) {
+    if (one.access.use != Use::Reads) add(one.size(), x_->dtype(one.access.arg), &one, one.access.arg);
   }
 }
 
-// The inputs are taken as the instruction left them. All trials start from the same, so one that works
-// in place merely replays on other values.
-void Replay::prepare_memory(const Exec& x, std::span<const Touched> touched, Trial trial) {
-  for (const Touched& one : touched) {
-    const Scratch& scratch = scratch_of(one.access);
-    for (const Range range : one.ranges) {
-      if (one.access.space == MemorySpace::DDR && one.access.use != Use::Reads)
-        std::memset(scratch.at(range.first), 0, range.size());
-      else std::memcpy(scratch.at(range.first), one.buffer + range.first, range.size());
-    }
+// Without `Touched::before`, an input is taken as the instruction left it. All trials start from the same, so
+// one that works in place then merely replays on other values.
+void Replay::begin(const Exec& x, std::span<const Touched> touched) {
+  x_ = &x;
+  touched_ = touched;
+  input_count_ = 0;
+  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+    const Use use = use_of(x.instr(), arg);
+    if (!x.has(arg) || !is_followed(x.type(arg).kind) || x.value(arg).is_constant() || use == Use::Writes ||
+        use == Use::Ignores)
+      continue;
+    add_input(arg, dtype_of_bits(x.value(arg)), nullptr)
+        .values.assign(captured(arg), captured(arg) + value_bytes(x.type(arg), x.lanes));
   }
+  Range in_gm{kFarAway, -kFarAway};
   for (const Touched& one : touched) {
-    if (one.garbage.empty()) continue;
-    const Byte* bits = one.garbage.data();
-    const Scratch& scratch = scratch_of(one.access);
-    for (const Range range : one.ranges) {
-      // Inverting the same bytes for two operands would restore them.
-      std::memcpy(scratch.at(range.first), one.buffer + range.first, range.size());
-      disturb(scratch.at(range.first), bits, range.size(), x.dtype(one.access.arg), one.access.arg, trial);
-      bits += range.size();
-    }
+    for (const Range range : one.in_gm() ? one.ranges : std::span<const Range>{}) in_gm = in_gm.hull(range);
+    if (one.access.use == Use::Writes) continue;
+    std::vector<Byte>& values = add_input(one.access.arg, x.dtype(one.access.arg), &one).values;
+    values = one.before;
+    for (const Range range : one.before.empty() ? one.ranges : std::span<const Range>{})
+      values.insert(values.end(), one.buffer + range.first, one.buffer + range.end);
   }
+  scratch_.back().cover(in_gm.empty() ? Range{} : in_gm);
+  list_outputs();
 }
 
 template <class Visit>
-void Replay::for_each_output(const Exec& x, std::span<const Touched> touched, const Visit& visit) {
-  for (const size_t index : outputs_) {
-    const Value& value = *operand_of(x.instr(), index);
-    visit(frame_.data() + cells_[index], value_bytes(value.type, x.lanes), dtype_of_bits(value));
+void Replay::for_each_piece(const Touched* touched, size_t operand, int64_t size, const Visit& visit) {
+  if (touched == nullptr) return visit(frame_.data() + cells_[operand], size, int64_t{0});
+  const Scratch& scratch = scratch_of(touched->access);
+  int64_t offset = 0;
+  for (const Range range : touched->ranges) {
+    visit(scratch.at(range.first), range.size(), offset);
+    offset += range.size();
   }
-  for (const Touched& one : touched) {
-    if (one.access.use == Use::Reads) continue;
-    const Scratch& scratch = scratch_of(one.access);
-    for (const Range range : one.ranges)
-      visit(scratch.at(range.first), range.size(), x.dtype(one.access.arg));
+}
+
+// Replaces those bits of the input, or all but those.
+void Replay::disturb(const Input& input, const Byte* bits, bool is_complement, Fill fill) {
+  // A value that is passed twice gets the same garbage twice.
+  const std::vector<Value*>& args = x_->instr().args;
+  const int64_t first = std::ranges::find(args, args[input.arg]) - args.begin();
+  // Inverting would make a float NaN, which not even a factor of zero drops.
+  const bool inverts =
+      fill == Fill::Inverted || ((fill == Fill::Low || fill == Fill::Ordinary) && !is_float(input.dtype));
+  auto byte = static_cast<Byte>((kLargeByte - first % 4) | (fill == Fill::Low ? kSignBit : 0));
+  if (fill == Fill::NaN) byte = 0xFF;
+  else if (fill == Fill::Harmless) byte = 1;
+  else if (fill == Fill::Ordinary) byte = kOrdinaryByte;
+  const Byte keeps = inverts ? 0xFF : 0;
+  const Byte flips = inverts ? 0xFF : byte;
+  const Byte complement = is_complement ? 0xFF : 0;
+  const Byte limit = input.touched == nullptr && input.dtype == DType::Bool ? 1 : 0xFF;
+  for_each_piece(input.touched, input.arg, std::ssize(input.values), [&](Byte* to, int64_t size, int64_t at) {
+    const Byte* const from = input.values.data() + at;
+    const Byte* const chosen = bits + at;
+    for (int64_t i = 0; i < size; ++i)
+      to[i] = to[i] ^ ((to[i] ^ (from[i] & keeps) ^ flips) & (chosen[i] ^ complement) & limit);
+  });
+}
+
+void Replay::prepare(const Trial& trial) {
+  std::memcpy(frame_.data(), captured_.data(), frame_bytes_);
+  // An operation need not write all that it names.
+  for (const Touched& one : touched_) {
+    if (one.access.use != Use::Writes) continue;
+    for_each_piece(&one, 0, 0, [](Byte* to, int64_t size, int64_t /*at*/) { std::memset(to, 0, size); });
+  }
+  for (const Input& input : inputs()) {
+    if (input.touched == nullptr) continue;
+    for_each_piece(input.touched, 0, 0,
+                   [&](Byte* to, int64_t size, int64_t at) { std::memcpy(to, &input.values[at], size); });
+  }
+  const auto is_among = [](const Input& input, Operands operands) {
+    return (operand(input.arg) & operands) != 0;
+  };
+  for (const Input& input : inputs()) {
+    const bool is_tried = trial.data != Fill::None && is_among(input, trial.operands);
+    if (!is_tried && !is_among(input, trial.varied)) continue;
+    if (zeros_.size() < input.values.size()) zeros_.resize(input.values.size());
+    disturb(input, (input.garbage.empty() ? zeros_ : input.garbage).data(), true,
+            is_tried ? trial.data : Fill::Ordinary);
+  }
+  for (const Input& input : inputs()) {
+    const std::vector<Byte>& bits = trial.garbage == Fill::NaN ? input.wild : input.garbage;
+    const bool is_tried = trial.garbage == Fill::Ordinary || is_among(input, trial.operands);
+    if (trial.garbage != Fill::None && is_tried && !bits.empty())
+      disturb(input, bits.data(), false, trial.garbage);
   }
 }
 
@@ -177,25 +229,17 @@ const Instr& Replay::without_phases(const Instr& instr) {
   return unphased_;
 }
 
-bool Replay::attempt(const Exec& x, std::span<const Touched> touched, Trial trial) {
-  Range in_gm{kFarAway, -kFarAway};
-  for (const Touched& one : touched) {
-    if (one.access.space != MemorySpace::DDR) continue;
-    for (const Range range : one.ranges) in_gm = in_gm.hull(range);
-  }
-  scratch_.back().cover(in_gm.empty() ? Range{} : in_gm);
-
-  Step step = *x.step;
+bool Replay::attempt(const Trial& trial) {
+  Step step = *x_->step;
   step.cells = cells_.data();
-  step.instr = &without_phases(x.instr());
+  step.instr = &without_phases(x_->instr());
   step.args = step.instr->args.data();
-  Exec again = x;
+  Exec again = *x_;
   again.step = &step;
   again.frame = frame_.data();
   again.listener = this;
-  audience_ = trial == Trial::Harmless ? x.listener : nullptr;
-  prepare_frame(x, trial);
-  prepare_memory(x, touched, trial);
+  audience_ = trial.garbage == Fill::Harmless ? x_->listener : nullptr;
+  prepare(trial);
   try {
     step.run(again);
   } catch (const Fault&) {
@@ -204,29 +248,50 @@ bool Replay::attempt(const Exec& x, std::span<const Touched> touched, Trial tria
   return true;
 }
 
-void Replay::report_again(const Exec& x, std::span<const Touched> touched) {
-  attempt(x, touched, Trial::Harmless);
-}
+void Replay::report_again() { attempt({.garbage = Fill::Harmless}); }
 
-bool Replay::run(const Exec& x, std::span<const Touched> touched, bool may_be_nan) {
-  if (!attempt(x, touched, Trial::Unchanged)) return false;
-  unchanged_.clear();
-  for_each_output(x, touched, [&](const Byte* bytes, int64_t size, DType) {
-    unchanged_.insert(unchanged_.end(), bytes, bytes + size);
-  });
-  undefined_.assign(unchanged_.size(), 0);
-  const bool only_moves = x.op().flow == Flow::Rearrange || x.op().flow == Flow::Copy;
-  for (const Trial trial : {only_moves ? Trial::Inverted : Trial::High, Trial::Low, Trial::NaN}) {
-    if (trial == Trial::NaN && !may_be_nan) break;
-    if (!attempt(x, touched, trial)) return false;
-    int64_t at = 0;
-    for_each_output(x, touched, [&](const Byte* bytes, int64_t size, DType dtype) {
-      compare(undefined_.data() + at, unchanged_.data() + at, bytes, size, only_moves ? DType::UInt8 : dtype);
-      at += size;
-    });
-    if (only_moves) break;
+bool Replay::run_baseline(const Trial& trial, std::vector<Byte>& bits) {
+  base_ = trial;
+  bits.assign(outputs_.empty() ? 0 : outputs_.back().place.end, 0);
+  baseline_.resize(bits.size());
+  if (!attempt(trial)) return false;
+  for (const Output& output : outputs_) {
+    for_each_piece(output.touched, output.operand, output.place.size(),
+                   [&](const Byte* bytes, int64_t size, int64_t at) {
+                     std::memcpy(&baseline_[output.place.first + at], bytes, size);
+                   });
   }
   return true;
+}
+
+bool Replay::add_differences(const Trial& trial, std::vector<Byte>& bits) {
+  if (!attempt(trial)) return false;
+  for (const Output& output : outputs_) {
+    for_each_piece(output.touched, output.operand, output.place.size(),
+                   [&](const Byte* bytes, int64_t size, int64_t at) {
+                     at += output.place.first;
+                     compare(&bits[at], &baseline_[at], bytes, size,
+                             only_moves() ? DType::UInt8 : output.dtype);
+                   });
+  }
+  return true;
+}
+
+bool Replay::follow_garbage(std::vector<Byte>& bits, Operands operands, Operands varied) {
+  const auto tries = [&](Fill fill) { return add_differences({operands, fill, Fill::None, varied}, bits); };
+  if (!run_baseline({.operands = operands, .varied = varied}, bits)) return false;
+  return only_moves() ? tries(Fill::Inverted) : tries(Fill::High) && tries(Fill::Low);
+}
+
+bool Replay::follow_nans(std::vector<Byte>& bits) {
+  bits.assign(baseline_.size(), 0);
+  return add_differences({base_.operands, Fill::NaN, Fill::None, base_.varied}, bits);
+}
+
+// Garbage is often 0, which would hide a factor.
+bool Replay::follow_data(std::vector<Byte>& bits, Operands operands) {
+  const auto tries = [&](Fill fill) { return add_differences({operands, Fill::Ordinary, fill}, bits); };
+  return run_baseline({.garbage = Fill::Ordinary}, bits) && tries(Fill::High) && tries(Fill::Low);
 }
 
 }  // namespace pypto::check

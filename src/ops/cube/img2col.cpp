@@ -1,4 +1,5 @@
 // Unfolding a feature map into the left operand of a product.
+#include "machine/attention.h"
 #include "ops/cube/convolution.h"
 #include "ops/cube/history.h"
 
@@ -198,6 +199,7 @@ void run_unfold(Exec& x) {
   // Rows and columns that the unfolded matrix does not have keep what they held.
   const Strips to{std::min(size.lines, unfolder.positions() - position),
                   std::min(ceil_div(size.depth, side), map.blocks * taps - first), whole_boxes(size.lines)};
+  mean_to_write(x, kDst, Strips{size.lines, ceil_div(size.depth, side), to.pitch}.span());
   if (to.lines <= 0 || to.count <= 0) return;
   const int64_t first_plane = first / taps;
   const int64_t planes = ceil_div(first + to.count, taps) - first_plane;

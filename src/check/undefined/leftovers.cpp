@@ -1,0 +1,95 @@
+#include "check/undefined/leftovers.h"
+
+#include <algorithm>
+
+namespace pypto::check {
+namespace {
+
+const Value* tensor_of(const Instr& instr) {
+  const auto found = std::ranges::find_if(
+      instr.args, [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); });
+  return found != instr.args.end() ? *found : nullptr;
+}
+
+// Calls `visit` for the parts of the range that lie in none of the sorted `holes`.
+template <class Visit>
+void for_each_outside(Range range, std::span<const Range> holes, const Visit& visit) {
+  auto hole = std::ranges::upper_bound(holes, range.first, {}, &Range::end);
+  for (; hole != holes.end() && hole->first < range.end; ++hole) {
+    if (range.first < hole->first) visit(Range{range.first, hole->first});
+    range.first = std::max(range.first, hole->end);
+  }
+  if (!range.empty()) visit(range);
+}
+
+}  // namespace
+
+void Leftovers::gather_written(std::span<const Touched> touched) {
+  written_.clear();
+  for (const Touched& one : touched) {
+    if (one.access.use == Use::Writes) written_.insert(written_.end(), one.ranges.begin(), one.ranges.end());
+  }
+  if (!std::ranges::is_sorted(written_, {}, &Range::first)) std::ranges::sort(written_, {}, &Range::first);
+}
+
+Mark Leftovers::mark(const Exec& x, size_t arg, Cause cause) {
+  return origins_.mark({cause, &x.instr(), context_.module.tiles[x.tile(arg).declaration].name});
+}
+
+// Of bytes that the tile's last load wrote and this one does not. Padding that was put there since is meant
+// to stay, and so is what a load into a slice patches.
+bool Leftovers::is_stale(const Exec& x, const Touched& loaded, const Stamp& writer, Range part) const {
+  const size_t arg = loaded.access.arg;
+  if (writer.container != x.tile(arg).declaration) return false;
+  const bool is_slice = x.value(arg).source != nullptr;
+  if (writer.has(Stamp::kLoad)) return !is_slice || tensor_of(*writer.instr) == tensor_of(x.instr());
+  if (is_slice || writer.moment().pipe() != PipeType::V) return false;
+  return !is_uniform({loaded.buffer + part.first, loaded.buffer + part.end}, width(x.dtype(arg)));
+}
+
+void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
+  const auto loaded = std::ranges::find_if(touched, [](const Touched& one) {
+    return one.access.use == Use::Writes && has_bounded_tiles(one.access.space);
+  });
+  if (loaded == touched.end() || tensor_of(x.instr()) == nullptr) return;
+  const Access& access = loaded->access;
+  const Tile& tile = x.tile(access.arg);
+  const Type& type = x.type(access.arg);
+  BufferMarks& marks = marks_.of(access);
+  Mark stale = 0;
+  const auto spoil = [&](Range range) {
+    if (stale == 0) stale = mark(x, access.arg, Cause::Stale);
+    marks.spoil(range, stale);
+  };
+  // The device puts anything in the rest of each row's last block.
+  if (access.space == MemorySpace::Vec && type.pad == TilePad::null &&
+      (tile.rows < type.rows() || tile.cols < type.cols())) {
+    for (const Range range : loaded->ranges) {
+      if (range.size() % kBlockBytes != 0)
+        spoil({range.end, range.first + round_up(range.size(), kBlockBytes)});
+    }
+  }
+  if (context_.range_of(tile).first != access.start) return;
+  gather_written(touched);
+  std::vector<Range>& last = last_loads_[int64_t{tile.declaration} << 32 | tile.slot];
+  if (last == written_) return;
+  Shadow& shadow = shadows_.of(access.space, access.owner);
+  for (const Range range : last) {
+    for_each_outside(range, written_, [&](Range left) {
+      shadow.for_each_writer(left, [&](const Stamp& writer, Range part) {
+        if (is_stale(x, *loaded, writer, part)) spoil(part);
+      });
+    });
+  }
+  last = written_;
+}
+
+void Leftovers::after_partial_write(const Exec& x, const Access& meant, std::span<const Touched> touched) {
+  gather_written(touched);
+  const Mark skipped = mark(x, meant.arg, Cause::Skipped);
+  for_each_range(meant, [&](Range range, int64_t /*row*/) {
+    for_each_outside(range, written_, [&](Range left) { marks_.of(meant).spoil(left, skipped); });
+  });
+}
+
+}  // namespace pypto::check
