@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <unordered_set>
-#include <utility>
 
+#include "analysis/threads/divergence.h"
 #include "ir/operands.h"
 #include "numeric/warps.h"
 #include "ops/scalar/lanes.h"
@@ -13,8 +13,6 @@
 namespace pypto {
 namespace {
 
-constexpr size_t kMaxRounds = 24;
-
 using Values = std::unordered_set<const Value*>;
 
 bool moves_scalar(const Step& step) {
@@ -22,7 +20,6 @@ bool moves_scalar(const Step& step) {
 }
 bool is_assign(const Step& step) { return moves_scalar(step) && is_assignment(*step.instr); }
 bool is_shuffle(const Step& step) { return thread_op(*step.instr) == ThreadOp::Shuffle; }
-bool is_for(const Step& step) { return step.kind == StepKind::ForBegin || step.kind == StepKind::ForNext; }
 
 // It computes all lanes, each from the same lane of its operands, and cannot fail.
 bool is_lanewise(const Step& step) {
@@ -59,53 +56,15 @@ std::vector<bool> find_invariants(std::span<const Step> steps, uint32_t first_pc
   return invariants;
 }
 
-// Which values are the same in all lanes, and which steps all threads of a warp take together.
-class Uniformity {
- public:
-  Uniformity(std::span<const Step> steps, uint32_t first_pc) : steps_(steps), apart_until_(steps.size()) {
-    for (size_t known = ~size_t{0}, round = 0; known != varying_.size() + steps_apart_; ++round) {
-      known = varying_.size() + steps_apart_;
-      // A long chain of variables would take a round for each link.
-      if (round == kMaxRounds) part(first_pc, steps.size());
-      for (size_t pc = first_pc; pc < steps.size(); ++pc) visit(pc);
-    }
-  }
-
-  bool is_together(size_t pc) const { return apart_until_[pc] == 0; }
-
-  // Whether lane 0 can stand for all.
-  bool holds_at(size_t pc) const {
-    const Step& step = steps_[pc];
-    const auto varies = [&](const Value* value) { return varying_.contains(value); };
-    if (std::ranges::any_of(inputs_of(step), varies) || std::ranges::any_of(outputs_of(step), varies))
-      return false;
-    // These two write only the active lanes.
-    if (is_assign(step) || is_for(step)) return is_together(pc);
-    return step.kind != StepKind::Op || is_lanewise(step);
-  }
-
- private:
-  void visit(size_t pc) {
-    const Step& step = steps_[pc];
-    const bool is_uniform = holds_at(pc);
-    if (!is_uniform) varying_.insert(outputs_of(step).begin(), outputs_of(step).end());
-    if (step.kind != StepKind::Op && (!is_uniform || !is_together(pc)))
-      part(std::min<size_t>(pc + 1, step.target), std::max<size_t>(pc + 1, step.target));
-    // The others do not wait for the lanes that a barrier holds.
-    if (is_barrier(thread_op(*step.instr)) && !is_together(pc)) part(pc, steps_.size());
-  }
-
-  void part(size_t first, size_t end) {
-    for (size_t pc = first; pc < end;
-         pc = std::max(pc + 1, std::exchange(apart_until_[pc], std::max(end, apart_until_[pc]))))
-      steps_apart_ += apart_until_[pc] == 0 ? 1 : 0;
-  }
-
-  std::span<const Step> steps_;
-  Values varying_;
-  std::vector<size_t> apart_until_;  // 0, or the end of a run of steps that lanes may take apart
-  size_t steps_apart_ = 0;
-};
+// Whether lane 0 can stand for all.
+bool is_uniform_step(const Step& step, const DivergenceAnalysis& analysis) {
+  const auto varies = [&](const Value* value) {
+    return value != nullptr && analysis.fact(*value).form != Form::Uniform;
+  };
+  if (std::ranges::any_of(inputs_of(step), varies) || std::ranges::any_of(outputs_of(step), varies))
+    return false;
+  return step.kind != StepKind::Op || is_lanewise(step) || is_assign(step);
+}
 
 template <class T>
 void copy_first_lane(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t /*count*/) {
@@ -121,25 +80,24 @@ constexpr std::array kFirstLaneCopies{copy_first_lane<uint8_t>, copy_first_lane<
 FastPath::FastPath(const Code& code, uint32_t first_pc) : steps_(code.steps.data()) {
   const std::span<const Step> steps = std::span(code.steps).first(code.steps.size() - 1);
   const std::vector<bool> invariants = find_invariants(steps, first_pc);
-  const Uniformity uniformity(steps, first_pc);
+  const Structure structure(code.function);
+  const DivergenceAnalysis analysis(code.function, structure, {.reads_first_lane = true});
   Values read_by_lanes;
   for (size_t pc = 0; pc < steps.size(); ++pc) {
-    if (!uniformity.holds_at(pc))
-      read_by_lanes.insert(inputs_of(steps[pc]).begin(), inputs_of(steps[pc]).end());
+    is_uniform_.push_back(is_uniform_step(steps[pc], analysis) ? 1 : 0);
+    if (!is_uniform(pc)) read_by_lanes.insert(inputs_of(steps[pc]).begin(), inputs_of(steps[pc]).end());
   }
   const bool are_warps_full = block_shape(code.function).threads() % kWarpSize == 0;
   const auto is_call = [&](size_t pc) {
-    if (is_shuffle(steps[pc])) return are_warps_full && uniformity.is_together(pc);
-    return is_lanewise(steps[pc]) || (is_assign(steps[pc]) && uniformity.is_together(pc));
+    if (is_shuffle(steps[pc])) return are_warps_full && analysis.is_together(*steps[pc].instr);
+    return is_lanewise(steps[pc]) || (is_assign(steps[pc]) && analysis.is_together(*steps[pc].instr));
   };
   std::vector<size_t> first_calls;
   for (size_t pc = 0; pc < steps.size(); ++pc) {
     const Step& step = steps[pc];
     first_calls.push_back(calls_.size());
-    is_uniform_.push_back(uniformity.holds_at(pc) ? 1 : 0);
     if (invariants[pc]) invariants_.push_back(&step);
-    else if (is_call(pc))
-      add_calls(step, uniformity.holds_at(pc), read_by_lanes.contains(outputs_of(step)[0]));
+    else if (is_call(pc)) add_calls(step, is_uniform(pc), read_by_lanes.contains(outputs_of(step)[0]));
   }
   const Call* const end = calls_.data() + calls_.size();
   traces_.assign(steps.size() + 1, {end, end, static_cast<uint32_t>(steps.size())});

@@ -7,6 +7,7 @@
 #include "jit/emitter.h"
 #include "machine/code.h"
 #include "numeric/isa.h"
+#include "opt/remark.h"
 
 namespace pypto::jit {
 
@@ -24,8 +25,8 @@ Translation translate_lowered(const Code& code, const Function& precondition, co
 // Whether lowered code may hold this operation on scalars or registers.
 bool is_printable(const Instr& instr);
 
-// Nothing if the body is left to the interpreter.
-std::optional<Translation> translate_threads(const Code& code);
+// Nothing if the body is left to the interpreter. Adds to `remarks` either way.
+std::optional<Translation> translate_threads(const Code& code, std::set<opt::Remark>& remarks);
 
 struct Target {
   Isa isa = active_isa();

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/loops.h"
 #include "analysis/scalar_function.h"
 #include "ir/constants.h"
 #include "ir/control.h"
-#include "ir/loops.h"
 #include "machine/spaces.h"
 #include "numeric/kernels.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/loops.h"
+#include "analysis/loops.h"
 #include "machine/launch.h"
 
 namespace pypto {

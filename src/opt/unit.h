@@ -6,6 +6,7 @@
 #include <set>
 
 #include "machine/code.h"
+#include "opt/remark.h"
 
 namespace pypto::opt {
 
@@ -61,15 +62,6 @@ using Assumptions = std::set<Assumption>;
 inline Assumption about(const Instr& instr, Claim claim) {
   return {claim, instr.origin, claim == Claim::Compiles ? 0 : instr.origin_operand};
 }
-
-struct Remark {
-  LocationId location;
-  std::string_view pass;
-  bool applied;
-  std::string text;
-
-  auto operator<=>(const Remark&) const = default;
-};
 
 // An instruction of the kernel that must be left to the reference machine.
 struct Obstacle {

@@ -83,7 +83,7 @@ class CompiledKernel {
   // Publishes a partition that leaves these to the reference machine.
   void cut_at(std::span<const opt::Obstacle> obstacles);
   const std::vector<std::unique_ptr<CompiledRegion>>& regions() const { return regions_; }
-  std::set<opt::Remark> remarks;  // on what is not compiled
+  std::set<opt::Remark> remarks;  // on what is not compiled, and on SIMT functions
 
  private:
   void split(const Region& instrs, bool is_outermost, Partition& partition);

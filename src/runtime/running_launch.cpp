@@ -36,7 +36,6 @@ constexpr int kPlansBeforeCutting = 2;
 constexpr int kMaxPlans = 8;
 // The passes run within the launch. They may take as long as the work so far, and this much.
 constexpr Duration kLeastPatience = 250ms;
-constexpr size_t kMaxSimtSteps = 20000;
 
 int64_t now() { return Duration(Clock::now().time_since_epoch()).count(); }
 
@@ -213,7 +212,7 @@ void RunningLaunch::interpreted(const Code& code, int64_t steps) {
 void RunningLaunch::translate(const Code& code, CompiledThreads& threads) {
   const std::lock_guard lock(compiled_.mutex);
   if (threads.is_translated) return;
-  if (auto translation = code.steps.size() <= kMaxSimtSteps ? jit::translate_threads(code) : std::nullopt) {
+  if (auto translation = jit::translate_threads(code, compiled_.remarks)) {
     code.native_details = translation->details;
     threads.code = std::make_shared<MachineCode>(std::move(translation->text));
   }

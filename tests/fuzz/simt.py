@@ -9,7 +9,7 @@ from fuzz.threads import LIMITS, RESULTS, SMALL, SPAN, TABLE
 from fuzz.ways import BLOCKS, compare, in_large_storage
 from pypto_pro._rejections import ParserTypeError
 from support import random_registers
-from support.simt import optimisations_applied
+from support.optimised import compiling
 
 MUST_APPLY = [
     *(
@@ -81,8 +81,8 @@ def _launches(seed):
 
 def check(seed):
     try:
-        with optimisations_applied() as applied:
-            return compare(seed, source(seed), _launches), list(applied)
+        with compiling() as compiled:
+            return compare(seed, source(seed), _launches), list(compiled.passes_applied())
     except ParserTypeError as refusal:
         # Wild numbers can meet in a constant expression, which is folded exactly and does not wrap.
         if "an integer constant must lie between" not in str(refusal):

@@ -1,12 +1,14 @@
 """Each optimisation of compiled threads applies where it should, and changes no result."""
 
 import functools
+import linecache
 
 import numpy as np
 import pytest
 
 from support import faults
-from support.simt import I32, define, optimisations_applied, run_threads
+from support.optimised import compiling
+from support.simt import I32, define, run_threads
 
 STRIDING = "for i in pl.range(t, 4096, 64):\n    out[i] = x[i] * 2"
 CASES = {
@@ -54,10 +56,31 @@ def test_an_optimisation_applies_unless_it_is_off(name, is_on, monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_JIT_WITHOUT", "" if is_on else name)
     body, expected = CASES[name]
     x, out = np.random.default_rng(0).integers(0, 4096, 4096, I32), np.zeros(4096, I32)
-    with optimisations_applied() as applied:
+    with compiling() as compiled:
         run_threads(body, 64, x=x, out=out)
-    assert (name in applied) == is_on
+    assert (name in compiled.passes_applied()) == is_on
     np.testing.assert_array_equal(out, expected(x))
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "applied", "text"),
+    [
+        ("out[t] = 1", "affine", True, "one vector"),
+        ("out[x[t]] = 1", "affine", False, "loaded data"),
+        ("x[t] = simt.atomic_add(out[t], 1)", "batched-atomics", False, "its result is read"),
+        ("pl.pto_assert(t < 64)", "threads", False, "it may print"),
+    ],
+)
+def test_a_remark_names_the_line_and_the_reason(line, name, applied, text, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
+    with compiling() as compiled:
+        run_threads(f"x[t] = t\n{line}", 64, x=np.zeros(64, I32), out=np.zeros(64, I32))
+    assert any(
+        (remark.pass_name, remark.applied) == (name, applied)
+        and text in remark.text
+        and line in linecache.getline(remark.location.file, remark.location.line)
+        for remark in compiled.remarks()
+    )
 
 
 @pytest.mark.parametrize("start", [0, 64, 80, 128], ids=["before", "same", "inside", "after"])

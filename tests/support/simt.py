@@ -1,17 +1,13 @@
 """SIMT kernels made from text, for tests that go through tables of operations and dtypes."""
 
-import collections
-import contextlib
 import itertools
 import linecache
 import textwrap
-from unittest import mock
 
 import ml_dtypes
 import numpy as np
 
 import pypto_pro.language as pl
-from pypto_pro import _jit
 
 BF16, F16, F32 = map(np.dtype, (ml_dtypes.bfloat16, np.float16, np.float32))
 I8, I16, I32, I64, U8, U16, U32, U64 = (np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))
@@ -113,17 +109,3 @@ def assert_same_numbers(actual, expected):
     with np.errstate(invalid="ignore"):
         differs &= ~((actual != actual) & (expected != expected))
     assert not differs.any(), (np.flatnonzero(differs)[:5], actual[differs][:5], expected[differs][:5])
-
-
-@contextlib.contextmanager
-def optimisations_applied():
-    """Yields a counter of the optimisations in the SIMT functions that are compiled meanwhile."""
-    applied, request = collections.Counter(), _jit.request
-
-    def counting(text, *rest):
-        if text.startswith("; threads: "):
-            applied.update(text.partition("\n")[0].replace(",", "").split()[2:])
-        return request(text, *rest)
-
-    with mock.patch.object(_jit, "request", counting):
-        yield applied

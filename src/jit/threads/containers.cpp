@@ -11,7 +11,7 @@ constexpr int64_t kMaxPrivateElements = 16384;
 
 // What the body does with a parameter.
 struct Uses {
-  bool is_used = false;
+  std::vector<const Instr*> atomics;
   bool only_stores = true;
   bool only_blind_atomics = true;  // whose results are not read
   bool only_integer_sums = true;
@@ -20,12 +20,24 @@ struct Uses {
 Container::Atomics way_of_atomics(const Value& parameter, const Uses& uses, bool has_fence) {
   using enum Container::Atomics;
   if (parameter.is(Kind::Tile)) return Inline;
-  if (!uses.is_used || !uses.only_blind_atomics) return Locked;
+  if (uses.atomics.empty() || !uses.only_blind_atomics) return Locked;
   const int64_t elements = declared_elements(parameter.type);
   if (uses.only_integer_sums && !has_fence && elements <= kMaxPrivateElements &&
       Target::enables("private-sums"))
     return Inline;
   return elements <= INT32_MAX && Target::enables("batched-atomics") ? Logged : Locked;
+}
+
+void remark_on(const Warp& warp, const Instr& atomic, Container::Atomics way) {
+  using enum Container::Atomics;
+  if (way == Inline) warp.applied(atomic, "private-sums", {"each block adds up its own sums first"});
+  else if (way == Logged)
+    warp.applied(atomic, "batched-atomics", {"it is logged, and applied with later ones"});
+  else if (warp.structure.is_result_read(atomic))
+    warp.declined(atomic, "batched-atomics", {"its result is read"});
+  else
+    warp.declined(atomic, "batched-atomics",
+                  {"the function also reads or stores to the Tensor, or it is too large"});
 }
 
 }  // namespace
@@ -43,7 +55,7 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
     has_fence |= op == ThreadOp::Fence;
     if (!accesses_memory(instr)) return;
     Uses& uses = all_uses[instr.args[kContainer]];
-    uses.is_used = true;
+    if (op == ThreadOp::Atomic) uses.atomics.push_back(&instr);
     uses.only_stores &= op == ThreadOp::Store;
     uses.only_blind_atomics &= op == ThreadOp::Atomic && atomic_kind(instr) != AtomicKind::Cas &&
                                !warp.structure.is_result_read(instr);
@@ -70,10 +82,9 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
                                    way_of_atomics(parameter, uses, has_fence),
                                    {}};
     if (parameter.is(Kind::Tile)) continue;
+    for (const Instr* atomic : uses.atomics) remark_on(warp, *atomic, container.atomics);
     if (container.atomics != Container::Atomics::Locked) {
-      const bool is_private = container.atomics == Container::Atomics::Inline;
-      details.deferred.push_back({i, is_private});
-      warp.applied.emplace(is_private ? "private-sums" : "batched-atomics");
+      details.deferred.push_back({i, container.atomics == Container::Atomics::Inline});
     }
     if (uses.only_stores && !has_fence && width(parameter.dtype()) * kWarpSize >= kCacheLine &&
         Target::enables("streaming"))

@@ -50,6 +50,7 @@ class Division {
     if (is_enabled && is_narrow && (is_uniform || divisors.within(narrow)) &&
         attempt(divisors, narrow, [&] { in_doubles(dividends.fits(DType::Int32)); }))
       return;
+    warp_.declined(instr_, "division", {"operands that may need 64 bits are divided thread by thread"});
     finish([&] { lane_by_lane(); });
   }
 
@@ -66,7 +67,7 @@ class Division {
   template <class Emit>
   bool attempt(const Interval& divisors, const Interval& wanted, const Emit& emit) {
     if (divisors.high < wanted.low || divisors.low > wanted.high) return false;
-    warp_.applied.emplace("division");
+    warp_.applied(instr_, "division", {"one division serves a whole vector"});
     if (divisors.within(wanted)) {
       finish(emit);
       return true;

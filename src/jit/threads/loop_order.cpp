@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/loops.h"
 #include "interp/thread_block.h"
 #include "ir/control.h"
-#include "ir/loops.h"
 #include "jit/threads/compute.h"
 #include "ops/simt/instructions.h"
 

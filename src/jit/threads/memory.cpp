@@ -82,6 +82,7 @@ void Memory::emit(const Instr& instr) {
              !warp_.structure.is_result_read(instr)) {
     add_up(site, warp_.base(offset));
   } else if (fact.stride == 1) {
+    warp_.applied(instr, "affine", {"a warp's elements follow each other, and are one vector"});
     consecutive(site, warp_.base(offset));
   } else {
     irregular(site);
@@ -162,7 +163,8 @@ void Memory::store_run(const Site& site, const Operand& first) {
     const Label cached = e_.label();
     e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", start, Element::I64), *mask), i64(0)),
                cached);
-    warp_.applied.emplace("streaming");
+    warp_.applied(site.instr, "streaming",
+                  {"if the Tensor is too large for the caches, it is written past them"});
     e_.stream(value, start, kCacheLine);
     e_.jump(site.done);
     e_.place(cached);
@@ -187,7 +189,7 @@ void Memory::store_run(const Site& site, const Operand& first) {
 void Memory::strided(const Site& site, const Operand& first, int64_t stride, const Label& otherwise) {
   const bool is_dense = site.op == ThreadOp::Load && std::abs(stride) <= Segments::kMaxDenseStride;
   if (site.op == ThreadOp::Atomic || (!is_dense && !unrolls_)) return e_.jump(otherwise);
-  warp_.applied.emplace("strides");
+  warp_.applied(site.instr, "strides", {"the elements are ", stride, " apart, and need no gather"});
   const int64_t last = (kWarpSize - 1) * stride;
   for (const int64_t end : {int64_t{0}, last})
     e_.jump_if(e_.compare("uge", e_.binary("add", first, i64(end)), site.limit.count), otherwise,

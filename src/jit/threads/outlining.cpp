@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/loops.h"
+#include "analysis/loops.h"
 #include "jit/threads/loop_order.h"
 
 namespace pypto::jit {

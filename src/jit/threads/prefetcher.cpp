@@ -106,8 +106,8 @@ bool ThreadPrefetcher::is_wanted(const Instr& access) const {
   return access.args[kContainer]->is(Kind::Tensor) && Target::enables("prefetch");
 }
 
-void ThreadPrefetcher::fetch(const Operand& address, int cache_level) {
-  warp_.applied.emplace("prefetch");
+void ThreadPrefetcher::fetch(const Instr& access, const Operand& address, int cache_level) {
+  warp_.applied(access, "prefetch", {"later elements are fetched ahead"});
   e_.prefetch(address, cache_level);
 }
 
@@ -127,7 +127,7 @@ void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address) {
   if (pace.times(size) == 0 || (pace.scale != nullptr && !warp_.is_at_hand(*pace.scale))) return;
   if (pace.scale != nullptr) distance = e_.binary("mul", distance, warp_.base(*pace.scale));
   const Operand next = e_.offset(address, distance);
-  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
+  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
 }
 
 // For `table[index[k], column]` with one `k` for all lanes: the same columns of the row of a later trip.
@@ -151,7 +151,7 @@ bool ThreadPrefetcher::later_row(const Instr& access, const Instr& loop, const O
                 Element::I64, is_signed(dtype));
   const Operand next =
       e_.offset(address, e_.binary("mul", e_.binary("sub", row, warp_.base(*index->results[0])), i64(pitch)));
-  for (int64_t at = 0; at <= kWarpSize * size; at += kCacheLine) fetch(e_.offset(next, at), 1);
+  for (int64_t at = 0; at <= kWarpSize * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
   e_.place(done);
   return true;
 }
@@ -173,7 +173,7 @@ void ThreadPrefetcher::later_lanes(const Instr& load, const Instr& loop) {
   if (!is_wanted(load)) return;
   const Operand first = warp_.lane_address(
       containers_.of(load).start, element_of(load.args[kContainer]->dtype()), warp_.base(*loop.args[0]));
-  for (const int64_t line : {0, 1}) fetch(e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
+  for (const int64_t line : {0, 1}) fetch(load, e_.offset(first, kStreamBytesAhead + line * kCacheLine), 1);
 }
 
 // Fetches `table[index[k + ahead + i]]` for each i below `count`. Unlike a load, that holds up nothing.
@@ -192,7 +192,7 @@ void ThreadPrefetcher::through(const Instr& load, const Instr& index, int64_t ah
   const Operand start = warp_.lane_address(indices.start, element, first);
   for (int i = 0; i < count; ++i) {
     const Operand later = e_.load({element}, warp_.lane_address(start, element, i32(i)));
-    fetch(warp_.lane_address(table.start, element_of(dtype), e_.resize(later, Element::I64, false)), 2);
+    fetch(load, warp_.lane_address(table.start, element_of(dtype), e_.resize(later, Element::I64, false)), 2);
   }
   e_.place(done);
 }

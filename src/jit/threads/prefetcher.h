@@ -32,7 +32,7 @@ class ThreadPrefetcher {
  private:
   bool is_wanted(const Instr& access) const;
   bool later_row(const Instr& access, const Instr& loop, const Operand& address);
-  void fetch(const Operand& address, int cache_level);
+  void fetch(const Instr& access, const Operand& address, int cache_level);
   void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_checked);
 
   Warp& warp_;

@@ -23,6 +23,10 @@ void Memory::irregular(const Site& site) {
 
   const bool has_pattern =
       fact.form != Form::Uniform && fact.segments().lanes > 1 && Target::enables("strides");
+  if (fact.form == Form::Varying && !has_pattern)
+    warp_.declined(
+        site.instr, "affine",
+        {fact.from_memory ? "the index depends on loaded data" : "the index follows no known pattern"});
   if (has_pattern && fact.form == Form::Affine) {
     const Label otherwise = e_.label();
     strided(site, warp_.base(offset), fact.stride, otherwise);
@@ -82,7 +86,8 @@ void Memory::speculate(const Site& site, const Operand& offsets, Segments segmen
   if (is_run) consecutive(site, first);
   else if (is_strided) strided(site, first, segments.stride, otherwise);
   else segmented(site, offsets, segments, otherwise);
-  if (!is_run) warp_.applied.emplace("strides");
+  if (!is_run)
+    warp_.applied(site.instr, "strides", {"where a test finds a pattern in the indices, there is no gather"});
   e_.jump(site.done);
   e_.place(otherwise);
 }

@@ -48,7 +48,7 @@ const Instr* find_loop(const Warp& warp) {
 SteadyState::SteadyState(Warp& warp, const std::function<void()>& start_warp, const EmitRegion& emit)
     : warp_(warp), e_(warp.e), loop_(find_loop(warp)) {
   if (loop_ == nullptr) return;
-  warp.applied.emplace("whole-rounds");
+  warp.applied(*loop_, "whole-rounds", {"while all threads of the block have a trip, they need no masks"});
   warp.is_full = true;
   const Region& body = warp.code.function.body;
   const auto reach_loop = [&] {

@@ -6,9 +6,9 @@
 #include <ranges>
 #include <utility>
 
+#include "analysis/loops.h"
 #include "interp/native_threads.h"
 #include "ir/control.h"
-#include "ir/loops.h"
 #include "jit/threads/compute.h"
 #include "jit/threads/division.h"
 #include "jit/threads/loop_order.h"
@@ -23,23 +23,25 @@ namespace {
 
 // A branch this short costs less to run with no lane active than to test and mispredict.
 constexpr size_t kMaxUntestedInstructions = 8;
+constexpr size_t kMaxSteps = 20000;
 constexpr int64_t kMaxUnpolledTrips = 65536;
 // An outlined part counts its loops' trips from 0 in each call, so the caller allows for some.
 constexpr int64_t kTripsPerPart = 16;
 
 DivergenceAnalysis analyse(const Function& body, const Structure& structure) {
-  DivergenceAnalysis plain(body, structure);
+  const DivergenceAnalysis::Engine engine{.can_hoist = is_plain_computation};
+  DivergenceAnalysis plain(body, structure, engine);
   Splits splits = Target::enables("splitting") ? Splits(body, structure, plain) : Splits();
-  return splits.empty() ? std::move(plain) : DivergenceAnalysis(body, structure, std::move(splits));
+  return splits.empty() ? std::move(plain) : DivergenceAnalysis(body, structure, engine, std::move(splits));
 }
 
 class ThreadTranslator {
  public:
   ThreadTranslator(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
-                   NativeThreads& details)
+                   NativeThreads& details, std::set<opt::Remark>& remarks)
       : details_(details),
         analysis_(analysis),
-        warp_(code, structure, analysis, details),
+        warp_(code, structure, analysis, details, remarks),
         e_(warp_.e),
         memory_(warp_, details) {}
 
@@ -53,8 +55,7 @@ class ThreadTranslator {
     emit(warp_.code.function.body);
     scheduler_->finish();
     warp_.call_backs.finish();
-    return cat(
-        {"; threads: ", join(std::vector(warp_.applied.begin(), warp_.applied.end())), "\n", e_.finish()});
+    return e_.finish();
   }
 
  private:
@@ -107,18 +108,17 @@ class ThreadTranslator {
     interface.store_inputs(warp_);
     const Label done = e_.label();
     {
-      ThreadTranslator callee(warp_.code, warp_.structure, analysis_, details_);
+      ThreadTranslator callee(warp_.code, warp_.structure, analysis_, details_, warp_.remarks);
       callee.warp_.is_full = warp_.is_full;
       interface.load_inputs(callee.warp_);
       callee.emit_inline(instrs);
       interface.store_outputs(callee.warp_);
       callee.warp_.call_backs.finish();
-      warp_.applied.merge(callee.warp_.applied);
       e_.jump_if(e_.compare("eq", e_.call_function(callee.e_), i32(0)), done, Emitter::Odds::Likely);
     }
     e_.leave(i32(1));
     e_.place(done);
-    warp_.applied.emplace("outlining");
+    warp_.applied(*instrs.front(), "outlining", {"a part of the long function is compiled on its own"});
     warp_.call_backs.count_trip(i32(kTripsPerPart));
     interface.load_outputs(warp_);
   }
@@ -141,7 +141,7 @@ class ThreadTranslator {
   }
 
   void emit_split(Splits::Range range) {
-    warp_.applied.emplace("splitting");
+    warp_.applied(*range.front(), "splitting", {"the threads of a warp that have one quotient run together"});
     const Operand entered = warp_.mask();
     const bool was_full = std::exchange(warp_.is_full, false);
     const Label again = e_.label();
@@ -282,7 +282,7 @@ class ThreadTranslator {
   }
 
   void emit_unrolled(const Instr& loop) {
-    warp_.applied.emplace("unrolling");
+    warp_.applied(loop, "unrolling", {"the trips are written out"});
     begin(loop);
     const Wide step = loop.args[2]->integer;
     for (Wide at = loop.args[0]->integer; step > 0 ? at < loop.args[1]->integer : at > loop.args[1]->integer;
@@ -298,11 +298,12 @@ class ThreadTranslator {
     if (is_unrolled(loop)) return emit_unrolled(loop);
     const bool yields = !warp_.is_serial() && is_interchanged(warp_, loop);
     const bool spends = !warp_.is_serial() && is_open_ended(loop);
-    if (yields) warp_.applied.emplace("interchange");
+    if (yields)
+      warp_.applied(loop, "interchange", {"warps take turns after each trip, and so walk GM in order"});
     // Many short searches in a row are no reason to end a turn.
     if (spends && open_ended_loops_ == 0) scheduler_->renew_budget();
     if (!yields && runs_serially(warp_, memory_, loop)) {
-      warp_.applied.emplace("serial-loops");
+      warp_.applied(loop, "serial-loops", {"it does little but gather, so threads run it one by one"});
       if (loop.op == &kLoop) return emit_serial_while(loop);
       const bool counts_up = loop.args[2]->is_constant() && loop.args[2]->integer == 1;
       const std::optional<Operand> highest_stop = counts_up ? memory_.highest_safe_stop(loop) : std::nullopt;
@@ -461,21 +462,31 @@ class ThreadTranslator {
 };
 
 // Output keeps the interpreter's order, and a grid's barrier needs a command that can wait.
-bool is_for_the_interpreter(const Instr& instr) {
+std::optional<opt::Remark> reason_to_interpret(const Code& code) {
   static const std::array kPrinting{&required_op("printf"), &required_op("pto_assert")};
-  return thread_op(instr) == ThreadOp::GridSync || std::ranges::count(kPrinting, instr.op) > 0;
+  std::optional<opt::Remark> reason;
+  const auto decline = [&](LocationId location, std::string_view why) {
+    if (!reason) reason = {location, "threads", false, cat({"the function is interpreted: ", why})};
+  };
+  walk(code.function.body, [&](const Instr& instr) {
+    if (thread_op(instr) == ThreadOp::GridSync) decline(instr.location, "it waits for the grid");
+    if (std::ranges::count(kPrinting, instr.op) > 0) decline(instr.location, "it may print");
+  });
+  if (code.steps.size() > kMaxSteps) decline(code.function.location, "it is too long");
+  return reason;
 }
 
 }  // namespace
 
-std::optional<Translation> translate_threads(const Code& code) {
-  bool is_unfit = false;
-  walk(code.function.body, [&](const Instr& instr) { is_unfit |= is_for_the_interpreter(instr); });
-  if (is_unfit) return std::nullopt;
+std::optional<Translation> translate_threads(const Code& code, std::set<opt::Remark>& remarks) {
+  if (const std::optional<opt::Remark> reason = reason_to_interpret(code)) {
+    remarks.insert(*reason);
+    return std::nullopt;
+  }
   const Structure structure(code.function);
   const DivergenceAnalysis analysis = analyse(code.function, structure);
   const auto details = std::make_shared<NativeThreads>();
-  return Translation{ThreadTranslator(code, structure, analysis, *details).translate(), details};
+  return Translation{ThreadTranslator(code, structure, analysis, *details, remarks).translate(), details};
 }
 
 }  // namespace pypto::jit

@@ -8,6 +8,15 @@
 #include "jit/steering.h"
 
 namespace pypto::jit {
+namespace {
+
+bool makes_raw_nans(const Instr* instr) {
+  const InlineLanes* lanes =
+      instr != nullptr && instr->lanes != nullptr ? find_inline_lanes(*instr->lanes) : nullptr;
+  return lanes != nullptr && lanes->makes_canonical_nans;
+}
+
+}  // namespace
 
 Element stored_element(Element element) { return element == Element::I1 ? Element::I8 : element; }
 
@@ -20,14 +29,33 @@ Operand from_stored(Emitter& e, const Operand& stored, Element element) {
 }
 
 Warp::Warp(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
-           NativeThreads& details)
+           NativeThreads& details, std::set<opt::Remark>& remarks)
     : code(code),
       structure(structure),
       analysis(analysis),
       call_backs(e, code),
       mask_slot{e.variable({Element::I32}), {Element::I32}},
       index_slot(e.variable({Element::I32})),
+      remarks(remarks),
       details_(details) {}
+
+bool Warp::has_raw_nans(const Value& value) {
+  if (value.role != Role::Variable) {
+    const Instr* made = value.producer;
+    return made != nullptr && made->op->has(Trait::Copies) ? has_raw_nans(*made->args[0])
+                                                           : makes_raw_nans(made);
+  }
+  // NaNs may stay raw only where no other path brings one whose bits must be kept.
+  const auto may_leave_raw = [](const Instr* assign) {
+    const Value& assigned = *assign->args[1];
+    return makes_raw_nans(assigned.producer) || (assigned.is_constant() && assigned.real == assigned.real);
+  };
+  const auto [entry, is_new] = raw_nans_.try_emplace(&value);
+  if (is_new)
+    entry->second =
+        is_float(value.dtype()) && std::ranges::all_of(structure.occurrences(value).writes, may_leave_raw);
+  return entry->second;
+}
 
 const Warp::Slot& Warp::slot(const Value& value) {
   auto& slots = is_serial() ? lane_slots_ : slots_;
@@ -38,8 +66,8 @@ const Warp::Slot& Warp::slot(const Value& value) {
     shape = {shape.element == Element::I64 ? width_for(analysis.fact(value).range) : shape.element,
              kWarpSize};
   }
-  if (form(value) == Form::Affine) applied.emplace("affine");
-  if (bits(shape.element) < bits(element_of(value.dtype()))) applied.emplace("ranges");
+  if (bits(shape.element) < bits(element_of(value.dtype())) && value.producer != nullptr)
+    applied(*value.producer, "ranges", {"an INT64 is held in 32 bits"});
   return slots[&value] = {e.variable(shape), shape};
 }
 
@@ -54,7 +82,7 @@ Operand Warp::get(const Value& value, Element element) {
 }
 
 Operand Warp::get_exact(const Value& value) {
-  return analysis.fact(value).raw_nans ? canonical(get(value), value.dtype()) : get(value);
+  return has_raw_nans(value) ? canonical(get(value), value.dtype()) : get(value);
 }
 
 Operand Warp::base(const Value& value) {
@@ -72,7 +100,7 @@ void Warp::set(const Value& value, Operand operand) {
 const Operand* Warp::loose_copy(const Value& value) {
   const bool is_moved =
       value.role == Role::Variable || (value.producer != nullptr && value.producer->op->has(Trait::Copies));
-  if (!is_moved || !is_float(value.dtype()) || form(value) != Form::Varying || analysis.fact(value).raw_nans)
+  if (!is_moved || !is_float(value.dtype()) || form(value) != Form::Varying || has_raw_nans(value))
     return nullptr;
   const auto [entry, is_new] = loose_copies_.try_emplace(&value);
   if (is_new) entry->second = e.variable(slot(value).shape);
@@ -91,7 +119,7 @@ Operand Warp::get_loose(const Value& value) {
 void Warp::assign(const Value& to, const Value& from, bool is_masked) {
   if (form(to) == Form::Affine) return set(to, base(from));
   const Slot& target = slot(to);
-  const Operand value = analysis.fact(to).raw_nans ? get_loose(from) : get_exact(from);
+  const Operand value = has_raw_nans(to) ? get_loose(from) : get_exact(from);
   const Operand loose = get_loose(from);
   const Operand* const copy = loose_copy(to);
   const auto put = [&](const Operand& exact_lanes, const Operand& loose_lanes) {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "analysis/threads/divergence.h"
 #include "interp/native_threads.h"
-#include "jit/threads/analysis.h"
 #include "jit/translate.h"
 
 namespace pypto::jit {
@@ -12,7 +12,15 @@ namespace pypto::jit {
 class Warp {
  public:
   Warp(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
-       NativeThreads& details);
+       NativeThreads& details, std::set<opt::Remark>& remarks);
+
+  // An optimisation has the name of its switch.
+  void applied(const Instr& instr, std::string_view optimisation, Text what) const {
+    remarks.insert({instr.location, optimisation, true, cat(what)});
+  }
+  void declined(const Instr& instr, std::string_view optimisation, Text why) const {
+    if (Target::enables(optimisation)) remarks.insert({instr.location, optimisation, false, cat(why)});
+  }
 
   // In a serial loop, code is for one lane, so everything is uniform.
   Form form(const Value& value) const { return is_serial() ? Form::Uniform : analysis.fact(value).form; }
@@ -111,8 +119,8 @@ class Warp {
   CallBacks call_backs;
   const Slot mask_slot;
   const Operand index_slot;
-  bool is_full = false;           // all 32 lanes are known to be active
-  std::set<std::string> applied;  // the optimisations, by the names of their switches
+  bool is_full = false;  // all 32 lanes are known to be active
+  std::set<opt::Remark>& remarks;
 
  private:
   struct LaneLoop {
@@ -134,6 +142,8 @@ class Warp {
   void enter_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
   void leave_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
   void reload_live_values(const std::vector<LiveValue>& live_values);
+  // Whether its NaNs are only right after `canonical`.
+  bool has_raw_nans(const Value& value);
   // A variable that must keep some NaN's bits has a second copy for arithmetic to read, so that a running sum
   // need not be made canonical at each step. Null for any other value.
   const Operand* loose_copy(const Value& value);
@@ -142,6 +152,7 @@ class Warp {
   std::unordered_map<const Value*, Slot> slots_;
   std::unordered_map<const Value*, Slot> lane_slots_;
   std::unordered_map<const Value*, Operand> loose_copies_;
+  std::unordered_map<const Value*, bool> raw_nans_;  // of variables
   bool was_full_ = false;
   std::optional<Operand> serial_lane_;
 };

@@ -1,6 +1,6 @@
 #include "jit/threads/warp_scheduler.h"
 
-#include "ir/loops.h"
+#include "analysis/loops.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {

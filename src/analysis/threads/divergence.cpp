@@ -1,14 +1,15 @@
-#include "jit/threads/analysis.h"
+#include "analysis/threads/divergence.h"
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ir/control.h"
-#include "jit/lanes.h"
-#include "jit/translate.h"
-#include "ops/simt/instructions.h"
+#include "ir/thread_ops.h"
+#include "numeric/kernels.h"
+#include "support/switches.h"
 
-namespace pypto::jit {
+namespace pypto {
 namespace {
 
 constexpr int kWarpBits = 5;
@@ -81,8 +82,7 @@ Fact merged(const Fact& a, const Fact& b) {
             std::min(a.zeros, b.zeros),
             hull(a.range, b.range),
             a.invariant && b.invariant,
-            a.from_memory || b.from_memory,
-            a.raw_nans || b.raw_nans};
+            a.from_memory || b.from_memory};
   if (a.form == b.form && a.stride == b.stride && a.form != Form::Varying) return both;
   both = varying(both);
   const int64_t stride = a.segments().stride;
@@ -105,11 +105,7 @@ ScalarFunction mirrored(ScalarFunction comparison) {
   return found == std::end(kOrder) ? comparison : kOrder[3 - (found - kOrder)];
 }
 
-bool makes_raw_nans(const Instr* instr) {
-  const InlineLanes* lanes =
-      instr != nullptr && instr->lanes != nullptr ? find_inline_lanes(*instr->lanes) : nullptr;
-  return lanes != nullptr && lanes->makes_canonical_nans;
-}
+bool is_same_in_block(ThreadOp op) { return op == ThreadOp::BlockRank || op == ThreadOp::BlockCount; }
 
 }  // namespace
 
@@ -121,20 +117,13 @@ int64_t cut_of(ScalarFunction function, const Interval& right) {
   return function == FloorDivide || function == Modulo ? number : 0;
 }
 
-DivergenceAnalysis::DivergenceAnalysis(const Function& body, const Structure& structure, Splits splits)
-    : splits(std::move(splits)), body_(body), structure_(structure) {
-  // NaNs may stay raw only where no other path brings one whose bits must be kept.
-  const auto may_leave_raw = [](const Instr* assign) {
-    const Value& value = *assign->args[1];
-    return makes_raw_nans(value.producer) || (value.is_constant() && value.real == value.real);
-  };
+DivergenceAnalysis::DivergenceAnalysis(const Function& body, const Structure& structure, Engine engine,
+                                       Splits splits)
+    : splits(std::move(splits)), body_(body), structure_(structure), engine_(engine) {
   for (const Value* value : structure.values()) {
     if (value->role == Role::Parameter)
       facts_[value] = {.range = Interval::of(value->dtype()), .invariant = true};
     if (structure.occurrences(*value).may_be_unassigned) facts_[value] = {.zeros = 64};
-    if (value->role == Role::Variable && is_float(value->dtype()) &&
-        std::ranges::all_of(structure.occurrences(*value).writes, may_leave_raw))
-      with_raw_nans_.insert(value);
   }
   do {
     if (round_ == kMaxRounds) give_up();
@@ -147,10 +136,7 @@ DivergenceAnalysis::DivergenceAnalysis(const Function& body, const Structure& st
 void DivergenceAnalysis::give_up() {
   for (auto& [value, fact] : facts_) {
     if (value->role == Role::Variable)
-      fact = {.form = Form::Varying,
-              .range = Interval::of(value->dtype()),
-              .from_memory = true,
-              .raw_nans = fact.raw_nans};
+      fact = {.form = Form::Varying, .range = Interval::of(value->dtype()), .from_memory = true};
   }
 }
 
@@ -170,8 +156,9 @@ Fact DivergenceAnalysis::operand(const Instr& instr, size_t arg) const {
 }
 
 void DivergenceAnalysis::learn(const Value& value, Fact fact) {
-  if (!Target::enables("ranges") || is_float(value.dtype())) fact.range = Interval::of(value.dtype());
-  if (fact.form == Form::Affine && !Target::enables("affine")) fact = varying(fact);
+  if (!is_switched_on("ranges") || is_float(value.dtype())) fact.range = Interval::of(value.dtype());
+  if (fact.form == Form::Affine && (engine_.reads_first_lane || !is_switched_on("affine")))
+    fact = varying(fact);
   const auto [entry, is_new] = facts_.try_emplace(&value, fact);
   Fact next = merged(entry->second, fact);
   if (value.role == Role::Variable && round_ >= kPatientRounds)
@@ -244,6 +231,9 @@ void DivergenceAnalysis::visit(const Region& region) {
       visit_exit(*instr);
     } else if (is_assignment(*instr)) {
       visit_assign(*instr);
+    } else if (is_barrier(thread_op(*instr))) {
+      if (engine_.reads_first_lane && !is_together(*instr))
+        changed_ |= !std::exchange(has_divergent_barrier_, true);
     } else {
       for (const Value* result : instr->results) learn(*result, infer(*instr));
     }
@@ -281,10 +271,21 @@ void DivergenceAnalysis::visit_for(const Instr& loop) {
   counter.invariant = false;
   counter.range = hull(start.range, stop.range);
   if (step.range.low >= 0) counter.range = {start.range.low, std::max(start.range.low, stop.range.high - 1)};
+  if (engine_.reads_first_lane && (diverges(loop) || !is_together(loop))) {
+    mark_divergent(loop);
+    counter = varying(counter);
+  }
   learn(*loop.results[0], counter);
 }
 
+bool DivergenceAnalysis::is_together(const Instr& instr) const {
+  const Instr* around = structure_.parent(instr);
+  while (around != nullptr && !diverges(*around)) around = structure_.parent(*around);
+  return around == nullptr && !has_divergent_barrier_;
+}
+
 bool DivergenceAnalysis::is_convergent(const Instr& assign) const {
+  if (engine_.reads_first_lane) return is_together(assign);
   const Value& variable = *assign.args[0];
   const Structure::Occurrences& occurrences = structure_.occurrences(variable);
   if (const Splits::Range range = splits.around(assign);
@@ -312,10 +313,9 @@ bool DivergenceAnalysis::has_one_quotient(const Instr& instr) const {
 }
 
 void DivergenceAnalysis::visit_assign(const Instr& assign) {
-  if (structure_.is_dead(assign)) return;
+  if (structure_.is_dead(assign) && !engine_.reads_first_lane) return;
   Fact assigned = operand(assign, 1);
   assigned.invariant = false;
-  assigned.raw_nans = with_raw_nans_.contains(assign.args[0]);
   learn(*assign.args[0], is_convergent(assign) ? assigned : varying(assigned));
 }
 
@@ -324,9 +324,10 @@ Fact DivergenceAnalysis::infer(const Instr& instr) const {
   const DType dtype = instr.results[0]->dtype();
   const ThreadOp op = thread_op(instr);
   Fact fact{.range = Interval::of(dtype),
-            .invariant = instr.lanes != nullptr && find_inline_lanes(*instr.lanes) != nullptr,
-            .from_memory = op == ThreadOp::Load || op == ThreadOp::Atomic,
-            .raw_nans = makes_raw_nans(&instr)};
+            .invariant = instr.lanes != nullptr && engine_.can_hoist(instr),
+            .from_memory = op == ThreadOp::Load || op == ThreadOp::Atomic};
+  if (engine_.reads_first_lane && !applies_to_scalars(instr) && !is_same_in_block(op))
+    return {.form = Form::Varying, .range = fact.range};
   Segments same{kWarpSize, 0};
   // A load's guard and indices have no bearing on its value.
   for (size_t i = 0; i < (op == ThreadOp::Load ? 2 : instr.args.size()); ++i) {
@@ -394,4 +395,4 @@ Fact DivergenceAnalysis::infer_integer(const Instr& instr, Fact fact) const {
   return with_stride(fact, 1, kWarpBits);
 }
 
-}  // namespace pypto::jit
+}  // namespace pypto

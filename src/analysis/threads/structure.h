@@ -6,7 +6,7 @@
 #include "ir/control.h"
 #include "ir/operands.h"
 
-namespace pypto::jit {
+namespace pypto {
 
 class Structure {
  public:
@@ -68,4 +68,4 @@ class Structure {
   int positions_ = 0;
 };
 
-}  // namespace pypto::jit
+}  // namespace pypto

@@ -1,12 +1,12 @@
-#include "jit/threads/structure.h"
+#include "analysis/threads/structure.h"
 
 #include <algorithm>
 #include <limits>
 #include <unordered_set>
 
-#include "ops/simt/instructions.h"
+#include "ir/thread_ops.h"
 
-namespace pypto::jit {
+namespace pypto {
 namespace {
 
 // Finds the variables that some path reads before it assigns them.
@@ -161,4 +161,4 @@ Structure::LiveRange Structure::live_range_of(const Value& value) const {
   return range;
 }
 
-}  // namespace pypto::jit
+}  // namespace pypto

@@ -1,12 +1,12 @@
-#include "jit/threads/splits.h"
+#include "analysis/threads/splits.h"
 
 #include <algorithm>
 
-#include "ir/loops.h"
-#include "jit/threads/analysis.h"
-#include "ops/simt/instructions.h"
+#include "analysis/loops.h"
+#include "analysis/threads/divergence.h"
+#include "ir/thread_ops.h"
 
-namespace pypto::jit {
+namespace pypto {
 namespace {
 
 // With narrower rows, too many warps would run twice.
@@ -111,4 +111,4 @@ Splits::Splits(const Function& body, const Structure& structure, const Divergenc
   SplitFinder(*this, structure, analysis).visit(body.body);
 }
 
-}  // namespace pypto::jit
+}  // namespace pypto

@@ -5,7 +5,7 @@
 
 #include "analysis/scalar_function.h"
 
-namespace pypto::jit {
+namespace pypto {
 
 // Wide enough for INT64 and UINT64 together, and for their sums.
 __extension__ using Wide = __int128;
@@ -29,4 +29,4 @@ std::optional<Interval> apply(ScalarFunction function, const Interval& a, const 
 // The part of `a` for which `a <comparison> b` can have this outcome.
 Interval restricted(const Interval& a, ScalarFunction comparison, const Interval& b, bool outcome);
 
-}  // namespace pypto::jit
+}  // namespace pypto

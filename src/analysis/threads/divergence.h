@@ -5,11 +5,11 @@
 
 #include <unordered_set>
 
-#include "jit/interval.h"
-#include "jit/threads/splits.h"
+#include "analysis/interval.h"
+#include "analysis/threads/splits.h"
 #include "support/bytes.h"
 
-namespace pypto::jit {
+namespace pypto {
 
 enum class Form : uint8_t {
   Uniform,  // one scalar
@@ -40,7 +40,6 @@ struct Fact {
   Interval range;
   bool invariant = false;    // the same in every warp and at every time, so computed once
   bool from_memory = false;  // depends on loaded data, so unlikely to be consecutive
-  bool raw_nans = false;     // only right after `canonical`
   Segments likely{};         // of a varying value: a guess, which code must test
 
   Segments segments() const { return form == Form::Varying ? likely : Segments{kWarpSize, stride}; }
@@ -49,7 +48,16 @@ struct Fact {
 
 class DivergenceAnalysis {
  public:
-  DivergenceAnalysis(const Function& body, const Structure& structure, Splits splits = {});
+  // What the engine that asks does with a warp.
+  struct Engine {
+    // Whether it can compute a lane function once for the whole block.
+    bool (*can_hoist)(const Instr&) = [](const Instr&) { return false; };
+    // Whether it takes a uniform value from the first lane, even an inactive one. Then only lane functions of
+    // uniform values are uniform, and variables that all lanes assign together.
+    bool reads_first_lane = false;
+  };
+
+  DivergenceAnalysis(const Function& body, const Structure& structure, Engine engine, Splits splits = {});
 
   Fact fact(const Value& value) const;
   // Of an operand, given the conditions under which the instruction runs.
@@ -57,6 +65,8 @@ class DivergenceAnalysis {
 
   // Whether lanes that enter the construct together may take different ways through it.
   bool diverges(const Instr& construct) const { return divergent_.contains(&construct); }
+  // Whether all lanes that have started execute it together.
+  bool is_together(const Instr& instr) const;
   // Whether all lanes that could read what it assigns execute it together.
   bool is_convergent(const Instr& assign) const;
   // Of a division: whether the dividend counts lanes, far from wrapping, and the divisor is uniform.
@@ -85,10 +95,11 @@ class DivergenceAnalysis {
 
   const Function& body_;
   const Structure& structure_;
+  const Engine engine_;
   std::unordered_map<const Value*, Fact> facts_;
   std::unordered_map<const Instr*, std::vector<Interval>> operand_ranges_;
   std::unordered_set<const Instr*> divergent_;
-  std::unordered_set<const Value*> with_raw_nans_;  // variables
+  bool has_divergent_barrier_ = false;  // the other lanes run on, and never meet those again
   // What the conditions round the instruction being visited say, innermost last, and the order of those.
   std::unordered_map<const Value*, std::vector<Interval>> assumed_;
   std::vector<const Value*> assumptions_;
@@ -99,4 +110,4 @@ class DivergenceAnalysis {
 // The number that a constant division, remainder, right shift or mask cuts at; 0 for anything else.
 int64_t cut_of(ScalarFunction function, const Interval& right);
 
-}  // namespace pypto::jit
+}  // namespace pypto

@@ -3,9 +3,9 @@
 // uniform and the remainder affine.
 #pragma once
 
-#include "jit/threads/structure.h"
+#include "analysis/threads/structure.h"
 
-namespace pypto::jit {
+namespace pypto {
 
 class DivergenceAnalysis;
 
@@ -37,4 +37,4 @@ class Splits {
   std::unordered_map<const Instr*, const Instr*> leaders_;
 };
 
-}  // namespace pypto::jit
+}  // namespace pypto

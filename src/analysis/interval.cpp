@@ -1,8 +1,8 @@
-#include "jit/interval.h"
+#include "analysis/interval.h"
 
 #include <algorithm>
 
-namespace pypto::jit {
+namespace pypto {
 namespace {
 
 using enum ScalarFunction;
@@ -80,4 +80,4 @@ Interval restricted(const Interval& a, ScalarFunction comparison, const Interval
   return part.low <= part.high ? part : a;
 }
 
-}  // namespace pypto::jit
+}  // namespace pypto

@@ -1,6 +1,8 @@
-#include "ops/simt/instructions.h"
+#include "ir/thread_ops.h"
 
 #include <algorithm>
+
+#include "ir/op.h"
 
 namespace pypto {
 
