@@ -3,7 +3,7 @@
 PYTEST_DONT_REWRITE: pytest rewrites every package that ships with a plugin, and warns if it is imported already.
 """
 
-from pypto_pro import _core, _dtypes, language
+from pypto_pro import _check, _core, _dtypes, language
 from pypto_pro._check import checking, schedule
 from pypto_pro._check.report import Report
 from pypto_pro._dtypes import DataType
@@ -32,3 +32,4 @@ InternalError = _core.InternalError
 globals().update(_dtypes.DTYPES_BY_NAME)
 __all__.extend(_dtypes.DTYPES_BY_NAME)
 _import_hook.install()
+_check.inherit()

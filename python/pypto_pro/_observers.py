@@ -49,4 +49,5 @@ def observing(observer: _Observer) -> Iterator[_Observer]:
     try:
         yield observer
     finally:
-        active.remove(observer)
+        with contextlib.suppress(ValueError):  # in a forked child it may have left already
+            active.remove(observer)

@@ -1,4 +1,4 @@
-"""`pytest --pypto-pro=run|check`.
+"""`pytest --pypto-pro=run|check|strict`.
 
 Pytest loads this in every run, and importing `pypto_pro` installs the `npu` stand-in. So the plugin lives
 outside that package, and imports it only when the option is given. This module uses nothing that an old
@@ -16,8 +16,9 @@ import pytest
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("pypto-pro").addoption(
         "--pypto-pro",
-        choices=("run", "check"),
-        help="run PyPTO Pro kernels on the CPU; with `check`, a race or a stray access fails its test",
+        choices=("run", "check", "strict"),
+        help="run PyPTO Pro kernels on the CPU; with `check`, a race or a stray access fails its test, "
+        "and with `strict` a warning does too",
     )
 
 
@@ -37,11 +38,11 @@ def pytest_configure(config: pytest.Config) -> None:
         _install_stand_in()
         config.addinivalue_line("markers", "soc(*names): the chips that a test is meant for")
         config.addinivalue_line("markers", "world_size(count): the ranks that a test starts")
-    if mode == "check":
+    if mode in ("check", "strict"):
         if "wrapper" not in inspect.signature(pytest.hookimpl).parameters:
             raise pytest.UsageError(
-                "--pypto-pro=check needs pluggy 1.2 or later: pip install --upgrade pluggy"
+                f"--pypto-pro={mode} needs pluggy 1.2 or later: pip install --upgrade pluggy"
             )
         from pytest_pypto_pro.checking import Checking
 
-        config.pluginmanager.register(Checking(), "pypto-pro-check")
+        config.pluginmanager.register(Checking(config, strict=mode == "strict"), "pypto-pro-check")

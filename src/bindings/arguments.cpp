@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bindings/calls.h"
+#include "bindings/launch_rules.h"
 
 namespace pypto {
 namespace {
@@ -116,7 +117,7 @@ void Arguments::bind_tensor(size_t index) {
   Argument& argument = converted[index] = memory_of(array);
   std::ranges::copy(array.shape, argument.shape.begin());
   if (bits(dtype) == 4 && !array.shape.empty()) argument.shape[array.shape.size() - 1] *= 2;
-  tensors_[index] = {array.shape.size(), array.is_contiguous};
+  tensors_[index] = {array.shape.size(), array.is_contiguous, array.is_on_npu};
 }
 
 Type Arguments::type_in_variant(size_t index) const {
@@ -156,6 +157,25 @@ void Arguments::complete(const LaunchPlan& plan) {
   for (size_t index = 0; index < parameters_.size(); ++index) {
     if (plan.uses[index].lists_tensors) bind_listed(index);
   }
+  check_devices(plan);
+}
+
+// A program that has only host arrays is meant for the CPU.
+void Arguments::check_devices(const LaunchPlan& plan) {
+  const auto on_npu = std::ranges::find(tensors_, true, &Seen::is_on_npu);
+  for (size_t index = 0; on_npu != tensors_.end() && index < parameters_.size(); ++index) {
+    const bool is_used =
+        plan.uses[index].is_read || plan.uses[index].is_written || plan.uses[index].lists_tensors;
+    if (!is_used || tensors_[index].is_on_npu || converted[index].size == 0) continue;
+    findings.append(
+        finding_to_python(*plan.module, describe_host_tensor(*plan.module, index, parameters_[index].name,
+                                                             parameters_[on_npu - tensors_.begin()].name)));
+  }
+}
+
+void Arguments::note_lowered(const LaunchPlan& plan, const nb::int_& asked, int64_t blocks) {
+  if (const std::optional<Finding> finding = find_dropped_blocks(*plan.module, text_of(asked), blocks))
+    findings.append(finding_to_python(*plan.module, *finding));
 }
 
 // An address that belongs to nothing is left out, and faults only if the kernel uses it.
@@ -188,6 +208,7 @@ void Arguments::bind_pointer(size_t index, const ParameterUse& use) {
   const Parameter& parameter = parameters_[index];
   const HostArray array = array_at(index);
   converted[index] = memory_of(array);
+  tensors_[index].is_on_npu = array.is_on_npu;
   // Scripts pass whatever is at hand for an operand that is switched off.
   if ((!use.is_read && !use.is_written) || std::ranges::count(array.shape, 0) != 0) return;
   if (const std::string mismatch = pointer_mismatch(parameter.type.dtype, use, *array.items);
@@ -205,7 +226,7 @@ void Arguments::bind_scalar(size_t index, const LaunchPlan& plan) {
   const Instr* arithmetic = plan.uses[index].arithmetic;
   if (!scalar.has_other_signedness || arithmetic == nullptr) return;
   findings.append(finding_to_python(
-      *plan.module, {"suspicious",
+      *plan.module, {"lossy-conversion",
                      Severity::Warning,
                      cat({"`", parameter.name, "` was given ", text_of(given_[index]), ", which ", dtype,
                           " reads as a ", is_signed(dtype) ? "negative" : "positive", " number"}),
@@ -275,6 +296,7 @@ void define(nb::module_& module) {
       .def("static_sizes", &Arguments::static_sizes)
       .def("type_in_variant", &Arguments::type_in_variant)
       .def("complete", &Arguments::complete)
+      .def("note_lowered", &Arguments::note_lowered)
       .def("append",
            [](Arguments& self, const std::vector<uint64_t>& scalars) {
              for (const uint64_t scalar : scalars) self.converted.push_back({.scalar = scalar});

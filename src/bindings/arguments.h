@@ -41,6 +41,9 @@ class Arguments {
   // The second. It also adds the tensors that lists name.
   void complete(const LaunchPlan& plan);
 
+  // After it, if fewer blocks run than were asked for.
+  void note_lowered(const LaunchPlan& plan, const nb::int_& asked, int64_t blocks);
+
   std::vector<Argument> converted;
   Borrowed borrowed;
   nb::list findings;  // for the checker
@@ -52,12 +55,14 @@ class Arguments {
   void bind_scalar(size_t index, const LaunchPlan& plan);
   void bind_record(size_t index);
   void bind_listed(size_t index);
+  void check_devices(const LaunchPlan& plan);
 
   const std::vector<Parameter>& parameters_;
   nb::tuple given_;
   struct Seen {
     size_t rank = 0;
     bool is_contiguous = true;
+    bool is_on_npu = false;
   };
   std::vector<Seen> tensors_;  // by parameter
   std::vector<Byte> record_;

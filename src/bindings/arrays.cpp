@@ -144,7 +144,8 @@ std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view param
     if (std::ranges::count(array.shape, 0) == 0) return std::nullopt;
     return HostArray{.items = array.items, .shape = array.shape};
   }
-  if (!follow_marks(storage, array, borrowed) && !kIsCpu(tensor).is(Py_True)) return std::nullopt;
+  array.is_on_npu = follow_marks(storage, array, borrowed);
+  if (!array.is_on_npu && !kIsCpu(tensor).is(Py_True)) return std::nullopt;
   refuse_lazy_signs(tensor, *array.items, parameter);
   array.is_contiguous = kIsContiguous(tensor).is(Py_True);
   return array;

@@ -14,6 +14,7 @@ struct HostArray {
   int64_t offset = 0;  // of the first element
   bool is_writable = true;
   bool is_contiguous = true;
+  bool is_on_npu = false;
   const ItemFormat* items = nullptr;
   std::vector<int64_t> shape;
 

@@ -108,6 +108,19 @@ nb::list uses_of(const Executable& executable) {
   return uses;
 }
 
+// (file, line, function) for each line that has code.
+nb::list lines_of(const Executable& executable) {
+  const Module& module = executable.module();
+  std::set<std::pair<std::string_view, int>> seen;
+  nb::list lines;
+  for (const Location& place : module.locations) {
+    if (place.line <= 0 || !seen.emplace(place.file, place.line).second) continue;
+    lines.append(
+        nb::make_tuple(nb::steal(PyUnicode_DecodeFSDefault(place.file.c_str())), place.line, place.function));
+  }
+  return lines;
+}
+
 nb::list remarks_to_python(const Module& module, const std::set<opt::Remark>& remarks) {
   nb::list converted;
   for (const opt::Remark& remark : remarks)
@@ -140,6 +153,7 @@ void define(nb::module_& module) {
           "remarks",
           [](const Executable& self) { return findings_to_python(self.module(), self.module().remarks); })
       .def_prop_ro("uses", uses_of)
+      .def("lines", lines_of)
       .def("text", [](const Executable& self) { return to_string(self.module()); })
       .def("optimised", optimised)
       .def("launch", launch);

@@ -7,6 +7,7 @@
 #include "check/rules/bounds.h"
 #include "check/rules/lints.h"
 #include "check/rules/mask_widths.h"
+#include "check/rules/overlaps.h"
 #include "check/rules/phase_rules.h"
 #include "check/rules/sync_rules.h"
 #include "check/undefined/undefined.h"
@@ -45,6 +46,7 @@ struct LaunchWatch {
   EventCounts events;
   Publications publications;
   StoredLines lines{context};
+  const SharedSlots slots{context.module};
   std::unordered_map<const Code*, CodePlan> plans;
 };
 
@@ -52,6 +54,7 @@ struct BlockShared {
   Signals signals;
   BufferShadows shadows;
   BlockMarks marks;
+  BlockValues values;
 };
 
 // Hands one core's events to each check.
@@ -68,6 +71,7 @@ class CoreWatch {
         undefined_(launch.context, launch.marks, block.marks, block.shadows, core,
                    launch.plans.at(&core.code).unassigned),
         rules_(launch.context),
+        overlaps_(launch.context, launch.slots, block.values),
         phases_(launch.context) {}
 
   void issued(const Exec& x) {
@@ -88,6 +92,7 @@ class CoreWatch {
     undefined_.ended(x);
     races_.step_ended();
     registers_.step_ended();
+    overlaps_.ended(x);
     if (launch_.context.options.sanitizer && (x.pipe == PipeType::M || x.pipe == PipeType::FIX))
       phases_.ended(x);
     if (x.step->callee != nullptr) body_ended(x);
@@ -97,6 +102,7 @@ class CoreWatch {
   void accessing(const Exec& x, const Access& access, const Byte* buffer) {
     if (access.space == MemorySpace::DDR) races_.release_gm();
     undefined_.accessing(x, access, buffer);
+    overlaps_.accessing(x, access);
     if (x.lanes > 1) {
       if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
       races_.accessing(x, access, buffer);
@@ -157,6 +163,7 @@ class CoreWatch {
     }
     if (known == nullptr || !undefined_.anticipate(call, plan.memo->inputs(), *known)) return false;
     for (const Visit& visit : known->visits) races_.accessed(call, visit.stamp, visit.ranges);
+    overlaps_.accessed(call, *known);
     attention_.skips_call = true;
     return true;
   }
@@ -197,6 +204,7 @@ class CoreWatch {
   RegisterOrder registers_;
   Undefined undefined_;
   SyncRules rules_;
+  Overlaps overlaps_;
   PhaseRules phases_;
   const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;

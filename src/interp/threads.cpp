@@ -19,6 +19,7 @@ struct Running {
   std::unique_ptr<ThreadBlock> block;
   bool is_native = false;
   LivelockDetector detector;
+  std::optional<Party> stuck;
 };
 
 [[noreturn]] void report_deadlock(const Exec& call, const ThreadBlock::Poller& poller) {
@@ -63,6 +64,8 @@ Party party_at(const Exec& call, int64_t warp, LaneGroup group, Text doing) {
           cat({"block ", call.core->index, ", thread ", thread, " ", cat(doing)}), thread};
 }
 
+std::optional<Party> stuck_thread(Core& core) { return core.attachments.get<Running>().stuck; }
+
 void run_threads(Exec& call) {
   using enum LivelockDetector::Verdict;
   // The core owns it while it runs, so that the debugger can still read its frames after a fault.
@@ -78,6 +81,10 @@ void run_threads(Exec& call) {
   do {
     verdict = running.detector.run(*call.core, *running.block);
   } while (verdict == Moving && !polls);
+  if (verdict == Circling && call.checking()) {
+    const ThreadBlock::Poller poller = running.block->find_poller();
+    running.stuck = party_at(call, poller.warp, poller.running, {"polls here"});
+  }
   if (verdict == Moving) call.pause();
   else if (verdict == Circling && polls) call.wait(Scope::Grid, {});
   else if (verdict == Circling) report_deadlock(call, running.block->find_poller());

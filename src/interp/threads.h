@@ -10,6 +10,9 @@ namespace pypto {
 // `polls` or has a grid barrier.
 void run_threads(Exec& call);
 
+// While checking: the thread in whose loop the core's block was last proved to be stuck.
+std::optional<Party> stuck_thread(Core& core);
+
 // The command's plan: room for what the interpreter learns about the body when it first runs it.
 std::shared_ptr<const void> new_thread_plan();
 

@@ -19,7 +19,7 @@ void check_cross_core(Builder& builder) {
     }
     builder.location = instr.location;
     builder.remark(
-        Severity::Note, "portability",
+        Severity::Warning, "portability",
         {"the vendor's toolchain refuses ", *instr.op, " in a kernel with only ", side, " sections"},
         {"use pl.system.sync_all"});
   });

@@ -27,7 +27,7 @@ void check(Builder& builder, Region& region, const OpDef* mark) {
     if (reader == nullptr) continue;
     builder.location = reader->location;
     builder.remark(
-        Severity::Note, "portability",
+        Severity::Warning, "portability",
         {"this reads a tile that the multiply-add on line ", builder.module().at(region[i]->location).line,
          " overwrote; the newest toolchain may leave it unchanged"},
         {"write pl.mul and pl.add to say which is meant"});

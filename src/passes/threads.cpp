@@ -8,12 +8,12 @@
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 #include "ops/simt/polling.h"
+#include "ops/simt/room.h"
 
 namespace pypto {
 namespace {
 
 // Of UB's 256 KiB, threads reserve 8 and use at least 32 as their cache of GM.
-constexpr int64_t kTileBytesWithThreads = 216 * kKiB;
 
 class UniformHoister {
  public:
@@ -121,7 +121,7 @@ void warn_of_plain_polling(Builder& builder, const Function& body) {
     if (!polls_with_plain_loads(instr)) return;
     builder.location = instr.location;
     builder.remark(
-        Severity::Warning, "suspicious",
+        Severity::Error, "deadlock",
         {"this loop polls with plain loads, which may never see another thread's write on the device"},
         {"read the flag with an atomic, as in pl.simt.atomic_add(flag[0], 0)"});
   });

@@ -5,6 +5,7 @@
 
 #include "machine/deadlock.h"
 #include "machine/float_environment.h"
+#include "runtime/residency.h"
 #include "runtime/thread_pool.h"
 
 namespace pypto {
@@ -15,6 +16,10 @@ namespace {
 constexpr int64_t kSpinningBlocks = 128;
 constexpr int64_t kSpinningBlocksPerRound = 32;
 
+// While checking, no more blocks are alive than on the device, to see whether they would hang there. A wait
+// that is not proved endless within so many rounds may still need the others.
+constexpr int64_t kRoundsToProveStarvation = 256;
+
 struct Cancelled {};
 
 }  // namespace
@@ -23,7 +28,8 @@ Scheduler::Scheduler(Launch& launch)
     : launch_(launch),
       unstarted_(launch.options.blocks),
       most_ready_(kSpinningBlocks),
-      unfinished_(launch.options.blocks) {}
+      unfinished_(launch.options.blocks),
+      most_resident_(launch.options.blocks) {}
 
 void Scheduler::stop_if_failed() const {
   if (failed()) throw Cancelled{};
@@ -32,6 +38,7 @@ void Scheduler::stop_if_failed() const {
 void Scheduler::run() {
   schedule_ = Schedule::of(launch_);
   start_order_ = {schedule_, launch_.options.blocks};
+  if (launch_.listener != nullptr && launch_.listener->checks()) most_resident_ = resident_blocks(launch_);
   const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
   threads_ = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
   run_on_threads(static_cast<int>(threads_), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
@@ -62,7 +69,7 @@ void Scheduler::work() noexcept {
 bool Scheduler::take_turn() {
   std::unique_lock lock(mutex_);
   if (unfinished_ == 0 || failed()) return false;
-  const bool starts = !unstarted_.empty() && std::ssize(ready_) < most_ready_;
+  const bool starts = !unstarted_.empty() && std::ssize(ready_) < most_ready_ && has_room();
   if (!starts && ready_.empty()) {
     if (running_ == 0) break_standstill();
     else idle(lock);
@@ -78,6 +85,8 @@ bool Scheduler::take_turn() {
       fruitless_turns_ = 0;
       most_ready_ += kSpinningBlocksPerRound;
     }
+    if (++turns_since_end_ > kRoundsToProveStarvation * most_resident_)
+      most_resident_ = launch_.options.blocks;
   }
   const uint64_t epoch = epoch_;
   ++running_;
@@ -91,7 +100,7 @@ bool Scheduler::take_turn() {
   if (outcome == Block::Outcome::Spun) release_parked(false);
   if (outcome == Block::Outcome::Finished) {
     --unfinished_;
-    fruitless_turns_ = 0;
+    fruitless_turns_ = turns_since_end_ = 0;
   } else {
     const bool may_move = outcome == Block::Outcome::Spun || epoch != epoch_;
     (may_move ? ready_ : parked_).push_back({std::move(task.block)});
@@ -100,10 +109,15 @@ bool Scheduler::take_turn() {
   return true;
 }
 
+bool Scheduler::has_room() const {
+  return running_ + std::ssize(ready_) + std::ssize(parked_) < most_resident_;
+}
+
 int64_t Scheduler::take_unstarted() {
   const bool some_wait = !ready_.empty() || !parked_.empty();
-  return some_wait ? unstarted_.take_lowest()
-                   : unstarted_.take_for(pool_thread_number() % threads_, threads_);
+  return some_wait || most_resident_ < launch_.options.blocks
+             ? unstarted_.take_lowest()
+             : unstarted_.take_for(pool_thread_number() % threads_, threads_);
 }
 
 std::optional<uint64_t> Scheduler::progress_of(const Task& task) {
@@ -165,6 +179,7 @@ void Scheduler::break_standstill() {
     release_parked(true);
     return;
   }
+  if (!unstarted_.empty()) return report_starvation(blocks);
   try {
     report_deadlock(blocks);
   } catch (...) {
@@ -172,6 +187,14 @@ void Scheduler::break_standstill() {
     failed_ = true;
     throw;
   }
+}
+
+// The launch goes on, as it would without checking.
+void Scheduler::report_starvation(std::vector<Block*>& blocks) {
+  std::ranges::sort(blocks, {}, &Block::index);
+  launch_.listener->found(describe_starvation(launch_, blocks));
+  most_resident_ = launch_.options.blocks;
+  announce();
 }
 
 void Scheduler::report_deadlock(std::vector<Block*>& blocks) {

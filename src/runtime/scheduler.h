@@ -41,6 +41,8 @@ class Scheduler {
   void idle(std::unique_lock<std::mutex>& lock);
   void release_parked(bool impatient);
   void break_standstill();
+  bool has_room() const;
+  void report_starvation(std::vector<Block*>& blocks);
   [[noreturn]] void report_deadlock(std::vector<Block*>& blocks);
 
   Launch& launch_;
@@ -58,6 +60,8 @@ class Scheduler {
   int64_t most_ready_;
   int64_t fruitless_turns_ = 0;
   int64_t unfinished_;
+  int64_t most_resident_;  // less than all only while checking
+  int64_t turns_since_end_ = 0;
   uint64_t epoch_ = 0;  // counts the changes that a parked block may be waiting for
   bool moved_ = false;  // anything, since the last standstill
   std::exception_ptr failure_;

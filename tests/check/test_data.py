@@ -228,7 +228,7 @@ def test_a_load_that_runs_into_the_next_row(cured):
     kernel(random(2, 104))
 
 
-@finds("suspicious", "warning", match="names tensor axes")
+@finds("ignored-argument", "warning", match="names tensor axes")
 def test_an_order_that_names_the_outer_axes(cured):
     @pl.jit
     def kernel(x: pl.Tensor[[16, 16, 16], pl.DT_FP32]):

@@ -55,7 +55,8 @@ def test_explain_alone_lists_the_codes(capsys):
 
 
 @pytest.mark.parametrize(
-    ("typed", "nearest"), [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, stream-race, thread-race")]
+    ("typed", "nearest"),
+    [("pipe-rase", "pipe-race"), ("race", "core-race, pipe-race, stream-race, thread-race")],
 )
 def test_an_unknown_code_gets_the_nearest_ones(typed, nearest, capsys):
     assert main(["explain", typed]) == 2

@@ -233,7 +233,7 @@ def test_one_array_passed_twice(cured):
     kernel(both[:2], both[2:] if cured else both[1:2])
 
 
-@finds("tile-overlap", "warning", match="bytes 0 to 32767.*bytes 16384 to 49151")
+@finds("tile-overlap", match="bytes 0 to 32767.*bytes 16384 to 49151")
 def test_two_tiles_of_l1_that_partly_overlap(cured):
     @pl.jit
     def kernel(a: Halves, b: Halves):
@@ -250,7 +250,7 @@ def test_two_tiles_of_l1_that_partly_overlap(cured):
     kernel(random(128, 128, dtype=np.float16), -random(128, 128, dtype=np.float16))
 
 
-@finds("tile-overlap", "warning", match="overwritten, unread")
+@finds("tile-overlap", match="overwritten through tile `b`")
 def test_two_tiles_at_one_address(cured):
     @pl.jit
     def kernel(x: Floats, out: Floats):

@@ -92,7 +92,7 @@ def test_a_fill_of_l1_under_auto_mutex(cured):
     kernel(zeros(1, 1))
 
 
-@finds("portability", "note", match="compact=0", notes=True)
+@finds("portability", "warning", match="compact=0")
 def test_a_read_that_rests_on_the_default_of_compact(cured):
     @pl.jit
     def kernel(a: Halves, out: Floats):

@@ -70,11 +70,44 @@ def test_workers_share_one_cache(run_pytest, tmp_path, monkeypatch):
     assert len(list((tmp_path / "cache").iterdir())) == 1
 
 
+FINDINGS = """
+    import multiprocessing
+
+    @pl.jit
+    def raises_a_flag(x: Row):
+        with pl.section_vector():
+            pl.system.sync_src(set_pipe=pl.PipeType.MTE2, wait_pipe=pl.PipeType.V, event_id=0)
+
+    @pytest.mark.parametrize("again", range(2))
+    def test_warning(again):
+        raises_a_flag(np.ones((1, 64), np.float32))
+
+    @pytest.fixture(scope="session")
+    def pool():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            yield pool
+
+    def test_racy_child(pool):
+        pool.apply(test_racy)
+
+    def test_no_launch(pool):
+        pass
+"""
+
+
 @pytest.mark.parametrize("workers", ["0", "2"])
-def test_under_check_a_race_fails_its_test(run_pytest, tmp_path, workers):
-    write_program(tmp_path, SUITE, name="test_it.py")
+def test_under_check_an_error_fails_its_test_and_each_finding_is_shown_once(run_pytest, tmp_path, workers):
+    write_program(tmp_path, SUITE, FINDINGS, name="test_it.py")
     printed = run_pytest("--pypto-pro=check", "-n", workers, status=1)
-    assert "1 failed, 4 passed" in printed and "test_racy" in printed and "pipe-race" in printed
+    assert "2 failed, 7 passed" in printed and "FAILED test_it.py::test_racy_child" in printed
+    assert printed.count("error[pipe-race]") == printed.count("warning[raised-flag]") == 1
+    assert "and 1 other test" in printed.split("pypto-pro warnings")[1]
+
+
+def test_under_strict_a_warning_fails_its_test(run_pytest, tmp_path):
+    write_program(tmp_path, SUITE, FINDINGS, name="test_it.py")
+    printed = run_pytest("--pypto-pro=strict", "-k", "not racy", status=1)
+    assert "2 failed, 5 passed" in printed and printed.count("warning[raised-flag]") == 1
 
 
 def test_only_checking_needs_a_recent_pluggy(tmp_path, monkeypatch):

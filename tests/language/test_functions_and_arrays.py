@@ -226,7 +226,7 @@ def test_garbage_is_followed_through_an_array(cured):
     kernel(zeros(1, 1))
 
 
-@finds("portability", "note", match="INT64", notes=True)
+@finds("portability", "warning", match="INT64")
 def test_arithmetic_on_elements_that_wraps_is_noted(cured):
     @pl.jit
     def kernel(x: Integers, out: pl.Tensor[[1], pl.DT_INT64]):

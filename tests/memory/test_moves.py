@@ -268,7 +268,7 @@ def test_rejections(bench, call, older, newer, match):
         ("pl.set_validshape(boxed, [16, 8]); pl.insert(other, boxed, [0, 4])", {("error", "misaligned")}),
         (
             "pl.set_validshape(boxed, [16, 32]); pl.move(boxed, a[:16, :]); pl.insert(other, boxed, [0, 0])",
-            {("warning", "suspicious")},
+            {("error", "pitch-mismatch")},
         ),
         ("pl.move(boxed, a); pl.insert(other, boxed, [0, 0])", set()),
         ("pl.move(spaced, a); pl.insert(other, spaced, [0, 0])", set()),

@@ -261,8 +261,8 @@ def test_rejections(bench, call, older, newer, match):
 @pytest.mark.parametrize(
     ("lines", "findings"),
     [
-        ("pl.load(t, cube, [0, 0, 0], order=[0, 1])", {("warning", "suspicious")}),
-        ("pl.load(column, x, [0, 0])", {("warning", "suspicious")}),
+        ("pl.load(t, cube, [0, 0, 0], order=[0, 1])", {("warning", "ignored-argument")}),
+        ("pl.load(column, x, [0, 0])", {("warning", "ignored-argument")}),
         ("pl.load(t[:, 1:9], x, [0, 0])", {("error", "misaligned")}),
         ("pl.load(unsigned, words, [0, 0])", {("error", "out-of-bounds")}),
         (

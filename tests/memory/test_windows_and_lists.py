@@ -56,7 +56,7 @@ def test_rejections(call, error, tmp_path):
         run_body(tmp_path, f"v = {call}  # refused")
 
 
-@finds("suspicious", "warning", match="strides")
+@finds("ignored-argument", "warning", match="strides")
 def test_a_subscript_does_not_follow_a_window(cured):
     @pl.jit
     def kernel(x: Floats):

@@ -50,10 +50,8 @@ if t == 32:
 """
 
 
-def test_polling_with_plain_loads_is_suspicious():
-    (finding,) = [
-        finding for finding in findings_of(POLLING.format("flag[0]")) if finding.code == "suspicious"
-    ]
+def test_polling_with_plain_loads_may_hang():
+    (finding,) = [finding for finding in findings_of(POLLING.format("flag[0]")) if finding.code == "deadlock"]
     assert "# here" in finding.locations[0].source
 
 

@@ -102,7 +102,7 @@ def test_names_hold_their_numbers():
     ]
 
 
-@finds("undefined-operation", "warning")
+@finds("undefined-operation")
 def test_a_task_boundary_comes_once(cured):
     @pl.jit
     def kernel(times: pl.DT_INT64):

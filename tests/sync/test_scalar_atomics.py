@@ -250,7 +250,7 @@ def test_a_plain_read_races_with_an_atomic(cured):
     kernel[None, 2](np.zeros(1, np.int32), np.zeros((2, 16), np.int32))
 
 
-@finds("suspicious", "warning", match="dsb")
+@finds("missing-dsb", match="dsb")
 def test_a_read_back_needs_a_barrier(cured):
     @pl.jit
     def kernel(words: Words):

@@ -19,13 +19,13 @@ def findings(statement, m=None):
 @pytest.mark.parametrize(
     ("call", "code", "severity", "words"),
     [
-        ("vf.div(a, b, m)", "division-by-zero", "warning", "lane 5"),
+        ("vf.div(a, b, m)", "division-by-zero", "error", "lane 5"),
         ("vf.shift_left(a, -1, m)", "undefined-operation", "error", "shift by -1"),
         ("vf.adds(a, 2**31, m)", "portability", "note", "outside the range of DT_INT32"),
         ("vf.muls(c, 1e6, m)", "portability", "note", "outside the range of DT_FP16"),
-        ("vf.full(2e-8)", "portability", "note", "six decimal places"),
+        ("vf.full(2e-8)", "portability", "warning", "six decimal places"),
         ("vf.arange(0, dtype=DT_INT64)", "portability", "note", "64-bit lanes"),
-        ("vf.truncate(c, m)", "portability", "note", "to nearest in the latest"),
+        ("vf.truncate(c, m)", "portability", "warning", "to nearest in the latest"),
         ("vf.move_acc(a, b, m)", "portability", "note", "latest toolchain"),
     ],
 )

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 
 from pypto_pro import _core, _observers
+from pypto_pro._check import children
 from pypto_pro._check.checker import Checker
 from pypto_pro._check.report import Report
 
@@ -16,10 +17,11 @@ def checking(*, notes: bool = False, numerics: bool = False) -> Iterator[Report]
     """Checks the launches inside the block. Nothing is raised unless a kernel cannot go on.
 
     `notes` adds remarks on portability and style. `numerics` also reports where a NaN or an infinity that
-    reaches an output was made, and elements of outputs that were never written.
+    reaches an output was made, and elements of outputs that were never written. What child processes find is
+    added when the block ends.
     """
-    with _observers.observing(Checker(notes=notes, numerics=numerics)) as checker:
-        yield checker.report
+    with Checker(notes=notes, numerics=numerics).attached() as report:
+        yield report
 
 
 _INHERITED_SEED = "_PYPTO_PRO_SCHEDULE"
@@ -44,7 +46,7 @@ def schedule(seed: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def schedule_with_children(seed: int) -> Iterator[None]:
-    """As `schedule`, and child processes take it over in `inherit_schedule`."""
+    """As `schedule`, and child processes take it over in `inherit`."""
     os.environ[_INHERITED_SEED] = str(seed)
     try:
         with schedule(seed):
@@ -53,7 +55,10 @@ def schedule_with_children(seed: int) -> Iterator[None]:
         os.environ.pop(_INHERITED_SEED, None)
 
 
-def inherit_schedule() -> None:
-    seed = os.environ.get(_INHERITED_SEED)
-    if seed and not any(isinstance(observer, _Schedule) for observer in _observers.active):
+def inherit() -> None:
+    """Takes over the schedule and the checks under which this process was started."""
+    if seed := os.environ.get(_INHERITED_SEED):
         _observers.active.append(_Schedule(int(seed) % 2**64))
+    for path, options in children.inherited().items():
+        if os.path.exists(path):
+            _observers.active.append(Checker.for_parent(path, options))

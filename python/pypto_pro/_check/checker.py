@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import re
-import threading
-from collections.abc import Hashable
+import os
+import sys
+from collections.abc import Hashable, Iterator, Sequence
+from types import FrameType
 from typing import Any
 
-from pypto_pro import _core
+from pypto_pro import _core, _locking, _observers
+from pypto_pro._check import children, comments
+from pypto_pro._check.children import Sighting
 from pypto_pro._check.garbage import Garbage
 from pypto_pro._check.report import Report
-from pypto_pro._findings import Finding, finding_from_core, variant_of
+from pypto_pro._findings import Finding, Location, finding_from_core, variant_of
 from pypto_pro._observers import LaunchInfo, Observer
 
 _FAULT = -1  # as a variant
-_SUPPRESSION = re.compile(r"#\s*pypto-pro:\s*ignore\b(?:\s*\[([^\]]*)\]?)?")
-
-
-def _is_suppressed(finding: Finding) -> bool:
-    """Whether any of its lines has `# pypto-pro: ignore`, or `# pypto-pro: ignore[its-code, ...]`."""
-    for location in finding.locations:
-        for place in (location, *location.callers):
-            comment = _SUPPRESSION.search(place.source)
-            if comment and (comment[1] is None or finding.code in re.split(r"[\s,]+", comment[1])):
-                return True
-    return False
 
 
 def _identity(finding: Finding, variant: int) -> Hashable:
@@ -33,14 +26,73 @@ def _identity(finding: Finding, variant: int) -> Hashable:
     return finding.code, finding.severity, lines, variant
 
 
+def _launch_site() -> Location:
+    frame: FrameType = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("pypto_pro", "torch"):
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno, 0, frame.f_code.co_name, "launched here")
+
+
+def _found(launch: LaunchInfo, listener: _core.Listener) -> Iterator[tuple[Finding, int]]:
+    for fields in listener.findings(launch.executable):
+        yield finding_from_core(fields), variant_of(fields)
+    for fields in launch.findings:
+        finding, site = finding_from_core(fields), _launch_site()
+        yield dataclasses.replace(finding, locations=(*finding.locations, site)), variant_of(fields)
+        yield from ((mistake, 0) for mistake in comments.mistakes_on(site.file, site.line, site.function))
+
+
 class Checker(Observer):
     def __init__(self, *, notes: bool = False, numerics: bool = False, sanitizer: bool = False) -> None:
         self.report = Report()
-        self._options = (notes, numerics, sanitizer)
+        self._options = {"notes": notes, "numerics": numerics}
+        self._sanitizer = sanitizer
         self._positions: dict[Hashable, int] = {}
         self._silenced: set[Hashable] = set()
-        self._lock = threading.Lock()
         self._garbage = Garbage()
+        self._inbox: children.Inbox | None = None
+        self._owner: int | None = os.getpid()  # the process that keeps the report
+        self._outbox = ""  # where the others send their findings
+
+    @staticmethod
+    def for_parent(path: str, options: dict[str, bool]) -> Checker:
+        checker = Checker(**options)
+        checker._owner, checker._outbox = None, path
+        return checker
+
+    @property
+    def keeps_report(self) -> bool:
+        """False in a child process, also a forked one."""
+        return self._owner == os.getpid()
+
+    @contextlib.contextmanager
+    def attached(self) -> Iterator[Report]:
+        """To the launches of this process, and of the children that it starts meanwhile."""
+        inbox = self._inbox = children.Inbox(self._options)
+        self._outbox = inbox.path
+        try:
+            with _observers.observing(self):
+                yield self.report
+        finally:
+            if self.keeps_report:
+                with contextlib.closing(inbox):
+                    self.collect()
+                self._inbox = None
+
+    def collect(self) -> None:
+        """Adds to the report what children have found so far."""
+        if self._inbox is not None and self.keeps_report:
+            for sightings in self._inbox.take():
+                self._merge(sightings)
+
+    def take_findings(self) -> list[tuple[Hashable, Finding]]:
+        """What was found since the last call, with keys that are equal for the same finding."""
+        self.collect()
+        with _locking.lock:
+            found = [(key, self.report.findings[position]) for key, position in self._positions.items()]
+            self.report.findings.clear()
+            self._positions.clear()
+        return found
 
     def allocated(self, storage: Any) -> None:
         self._garbage.allocated(storage)
@@ -50,28 +102,40 @@ class Checker(Observer):
 
     def listener(self, launch: LaunchInfo) -> _core.Listener:
         self._garbage.before_launch(launch.arguments)
-        return _core.make_checker(*self._options, self._garbage.known)
+        return _core.make_checker(
+            self._options["notes"], self._options["numerics"], self._sanitizer, self._garbage.known
+        )
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
         self._garbage.after_launch(launch.arguments)
-        with self._lock:
+        sightings = [] if fault is None else [Sighting(fault, _FAULT, False)]
+        sightings += (
+            Sighting(finding, variant, comments.is_silenced(finding))
+            for finding, variant in _found(launch, listener)
+        )
+        sightings += (Sighting(mistake, 0, False) for mistake in comments.mistakes_in(launch.executable))
+        if self.keeps_report:
+            self._merge(sightings)
+        elif not children.send(self._outbox, sightings):
+            with contextlib.suppress(ValueError):
+                _observers.active.remove(self)
+
+    def _merge(self, sightings: Sequence[Sighting]) -> None:
+        with _locking.lock:
             self.report.launches += 1
-            if fault is not None:
-                self._add(fault, _FAULT)
-            for fields in (*listener.findings(launch.executable), *launch.findings):
-                finding, variant = finding_from_core(fields), variant_of(fields)
-                if _is_suppressed(finding):
+            for finding, variant, is_silenced in sightings:
+                if is_silenced:
                     self._silenced.add(_identity(finding, variant))
                 else:
                     self._add(finding, variant)
             self.report.suppressed = len(self._silenced)
 
     def _add(self, finding: Finding, variant: int) -> None:
-        findings, identity = self.report.findings, _identity(finding, variant)
-        position = self._positions.get(identity, len(findings))
+        findings, key = self.report.findings, _identity(finding, variant)
+        position = self._positions.get(key, len(findings))
         # The list is the user's, who may have cleared it.
-        if position < len(findings) and _identity(known := findings[position], variant) == identity:
+        if position < len(findings) and _identity(known := findings[position], variant) == key:
             findings[position] = dataclasses.replace(known, count=known.count + finding.count)
         else:
-            self._positions[identity] = len(findings)
+            self._positions[key] = len(findings)
             findings.append(finding)

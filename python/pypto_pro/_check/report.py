@@ -10,6 +10,10 @@ from pypto_pro._text import counted
 SEVERITIES = ("error", "warning", "note")
 
 
+def fails(finding: Finding, *, strict: bool) -> bool:
+    return finding.severity == "error" or (strict and finding.severity == "warning")
+
+
 @dataclass(eq=False)
 class Report:
     """What checking mode has found so far."""
@@ -33,3 +37,33 @@ class Report:
         launches = counted(self.launches, "launch", "launches")
         silenced = f" ({self.suppressed} suppressed)" if self.suppressed else ""
         return f"{', '.join(counts) or 'no findings'} in {launches}{silenced}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one run of a script."""
+
+    report: Report
+    script_status: int
+    strict: bool
+    folder: str
+    """Where the run began, which the script may have left."""
+
+    @property
+    def has_failures(self) -> bool:
+        return any(fails(finding, strict=self.strict) for finding in self.report.findings)
+
+    @property
+    def gap(self) -> str:
+        """Why a lack of findings proves nothing; empty if the run was complete."""
+        if self.script_status:
+            return f"the script failed with exit status {self.script_status}, so the check is incomplete"
+        return "" if self.report.launches else "the script launched no kernel, so nothing was checked"
+
+    def summary(self) -> str:
+        if not self.gap:
+            return self.report.summary()
+        if self.report.findings:
+            return f"{self.report.summary()}; {self.gap}"
+        checked = counted(self.report.launches, "launch", "launches")
+        return f"{self.gap} (it got through {checked})" if self.script_status else self.gap

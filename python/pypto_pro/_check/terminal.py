@@ -11,7 +11,7 @@ from rich.text import Text
 
 from pypto_pro import _core
 from pypto_pro._check.checker import Checker
-from pypto_pro._check.report import SEVERITIES, Report
+from pypto_pro._check.report import SEVERITIES, Report, Verdict
 from pypto_pro._findings import Finding, Location
 from pypto_pro._observers import LaunchInfo
 from pypto_pro._text import printable, short_path
@@ -57,12 +57,13 @@ def print_findings(report: Report, console: Console) -> None:
         console.print(render(finding), end="\n\n", soft_wrap=True)
 
 
-def print_summary(report: Report, console: Console) -> None:
+def print_summary(verdict: Verdict, console: Console) -> None:
+    report = verdict.report
     hint = (
         f"; see `pypto-pro explain {(report.errors or report.findings)[0].code}`" if report.findings else ""
     )
-    style = "bold red" if report.errors else "bold" if report.findings else "bold green"
-    console.print(Text.assemble((f"pypto-pro check: {report.summary()}", style), hint), soft_wrap=True)
+    style = "bold red" if verdict.has_failures or verdict.gap else "bold" if report.findings else "bold green"
+    console.print(Text.assemble((f"pypto-pro check: {verdict.summary()}", style), hint), soft_wrap=True)
 
 
 class CheckerWithProgress(Checker):
@@ -75,7 +76,7 @@ class CheckerWithProgress(Checker):
 
     def listener(self, launch: LaunchInfo) -> _core.Listener:
         checker = super().listener(launch)
-        if self._bar is None and self._console.is_terminal:
+        if self._bar is None and self.keeps_report and self._console.is_terminal:
             done = threading.Event()
             thread = threading.Thread(target=self._show, args=(launch, checker, done), daemon=True)
             self._bar = checker, done, thread

@@ -16,7 +16,9 @@ from typing import NoReturn
 from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run, status
 from pypto_pro._text import printable
 
-_EXIT_STATUS = "exit status: the script's own; 3 if `check` found an error; 2 for wrong usage"
+_EXIT_STATUS = (
+    "exit status: the script's own; 3 if `check` found an error or saw no launch; 2 for wrong usage"
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -5,26 +5,28 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
+import os
 import sys
 from typing import Any
 
-from pypto_pro import _files, _observers
-from pypto_pro._check.report import Report
-from pypto_pro._cli import reports
+from pypto_pro import _files
+from pypto_pro._check.report import Verdict
+from pypto_pro._cli import reports, script
 from pypto_pro._cli.info import version
-from pypto_pro._cli.script import add_schedule_option, add_script_arguments, run_script, scheduled
-from pypto_pro._cli.status import FAILED, FOUND_AN_ERROR
+from pypto_pro._cli.status import CHECK_FAILED, FAILED
 
 
-def _formatted(report: Report, form: str) -> str:
+def _formatted(verdict: Verdict, form: str) -> str:
     from rich.console import Console
 
-    from pypto_pro._check import formats, terminal
+    from pypto_pro._check import formats, sarif, terminal
 
     if form != "text":
-        return (formats.to_json if form == "json" else formats.to_sarif)(report, version()) + "\n"
+        return (formats.to_json if form == "json" else sarif.to_sarif)(verdict, version()) + "\n"
     text = io.StringIO()
-    terminal.print_findings(report, Console(file=text, color_system=None))
+    console = Console(file=text, color_system=None)
+    terminal.print_findings(verdict.report, console)
+    terminal.print_summary(verdict, console)
     return text.getvalue()
 
 
@@ -34,30 +36,35 @@ def _check(options: argparse.Namespace) -> int:
     from pypto_pro._check import terminal
 
     reports.refuse_clashes([options.output], [options.script])
-    out = sys.stdout
+    folder = os.getcwd()
     takes_stdout = options.output is None and options.format != "text"
     console = Console(file=sys.stderr)
     checker = terminal.CheckerWithProgress(console, notes=options.notes, numerics=options.numerics)
     with (
-        contextlib.redirect_stdout(sys.stderr) if takes_stdout else contextlib.nullcontext(),
-        _observers.observing(checker),
-        scheduled(options.schedule),
+        script.output_to_stderr() if takes_stdout else contextlib.nullcontext(),
+        checker.attached() as report,
+        script.scheduled(options.schedule),
     ):
-        status = run_script(options.script, options.args)
+        status = script.run_script(options.script, options.args)
+        if not checker.keeps_report:
+            return status  # a child that the script has forked ends here
+        script.wait_for_children()
     checker.hide_bar()
-    report = checker.report
+    verdict = Verdict(report, status, options.strict, folder)
     is_saved = reports.save(
         options.output,
-        lambda path: _files.write_text(path, _formatted(report, options.format)),
+        lambda path: _files.write_text(path, _formatted(verdict, options.format)),
         kept_because="the script failed before anything was found"
         if status and not report.findings
         else None,
     )
     if takes_stdout:
-        out.write(_formatted(report, options.format))
+        sys.stdout.write(_formatted(verdict, options.format))
     terminal.print_findings(report, console)
-    terminal.print_summary(report, console)
-    return FOUND_AN_ERROR if report.errors else status or (0 if is_saved else FAILED)
+    terminal.print_summary(verdict, console)
+    if verdict.has_failures or not (status or report.launches):
+        return CHECK_FAILED
+    return status or (0 if is_saved else FAILED)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -65,13 +72,15 @@ def add_parser(subparsers: Any) -> None:
         "check",
         help="find races, stray accesses and undefined data",
         description="Runs SCRIPT, checks each of its launches, and reports on standard error. The exit status "
-        "is 3 if there is an error. `# pypto-pro: ignore[CODE]` on a line silences a finding.",
+        "is 3 if there is an error, or if nothing was launched. "
+        "`# pypto-pro: ignore[CODE]` on a line silences a finding.",
     )
+    parser.add_argument("--strict", action="store_true", help="warnings fail too")
     parser.add_argument("--notes", action="store_true", help="also show notes on portability and style")
     parser.add_argument(
         "--numerics", action="store_true", help="also trace NaN and infinity, and find unwritten outputs"
     )
-    add_schedule_option(parser)
+    script.add_schedule_option(parser)
     parser.add_argument(
         "--format",
         choices=("text", "json", "sarif"),
@@ -85,5 +94,5 @@ def add_parser(subparsers: Any) -> None:
         type=reports.report_path,
         help="write the report in that format to FILE",
     )
-    add_script_arguments(parser)
+    script.add_script_arguments(parser)
     parser.set_defaults(handler=_check)

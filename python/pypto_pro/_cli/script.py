@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import builtins
 import contextlib
+import ctypes
 import io
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
@@ -97,6 +99,34 @@ def _execute(source: bytes, file: str, module: ModuleType) -> int:
         _show_traceback(error)
         return status.INTERRUPTED if isinstance(error, KeyboardInterrupt) else status.FAILED
     return 0
+
+
+def wait_for_children() -> None:
+    """Does now what Python does at exit, if the script has left processes of `multiprocessing` running."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and not all(child.daemon for child in multiprocessing.active_children()):
+        # Joining them directly would wait for ever for the workers of an executor, and for a manager.
+        threading._shutdown()  # type: ignore[attr-defined]
+        multiprocessing.util._exit_function()
+
+
+@contextlib.contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """Also that of child processes and C libraries, which goes past `sys.stdout`."""
+    ours = sys.stdout
+    ours.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        with contextlib.suppress(OSError, ValueError):
+            ours.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+        status.discard_closed_pipes()
 
 
 def run_script(path: str | os.PathLike[str], args: Sequence[str]) -> int:

@@ -12,7 +12,7 @@ from pypto_pro._text import printable
 
 FAILED = 1
 WRONG_USAGE = 2
-FOUND_AN_ERROR = 3
+CHECK_FAILED = 3
 INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 128 + signal.SIGPIPE
 

@@ -73,7 +73,7 @@ def _warning_of_loss(
         subject = f"an element of {subject}" if isinstance(joined, Items) else subject
         message = f"{subject} keeps its first dtype, {kept!r}, so a {lost!r} assigned to it is converted"
         context.builder.remark(
-            True, "suspicious", message, "give it the same dtype on every path, as in `total = 0.0`"
+            True, "lossy-conversion", message, "give it the same dtype on every path, as in `total = 0.0`"
         )
 
     return warn

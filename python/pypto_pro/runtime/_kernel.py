@@ -220,7 +220,12 @@ class Kernel:
         return tuple(bound.arguments.values())
 
     def _record(
-        self, compiled: _Compiled, blocks: int, args: tuple[Any, ...], hidden: Sequence[int] = ()
+        self,
+        compiled: _Compiled,
+        blocks: int,
+        args: tuple[Any, ...],
+        hidden: Sequence[int] = (),
+        asked: int = 0,
     ) -> None:
         """Adds a launch to the graph that is being captured. `hidden` scalars follow the arguments."""
         args = tuple(
@@ -230,6 +235,8 @@ class Kernel:
         def replay() -> None:
             arguments = self._bind_tensors(args)
             arguments.complete(compiled.plan)
+            if asked > blocks:
+                arguments.note_lowered(compiled.plan, asked, blocks)
             if hidden:
                 arguments.append(hidden)
             self._run(self._capture.name, compiled.executable, blocks, args, arguments)
@@ -257,11 +264,13 @@ class Kernel:
                 _launch.warn(
                     f"block_dim {block_dim} is lowered to {blocks}, the most that this kernel can have"
                 )
-                block_dim = blocks
-            if selected.capture is None:
-                self._run(self._capture.name, compiled.executable, block_dim, args, arguments)
+                arguments.note_lowered(compiled.plan, block_dim, blocks)
             else:
-                self._record(compiled, block_dim, args)
+                blocks = block_dim
+            if selected.capture is None:
+                self._run(self._capture.name, compiled.executable, blocks, args, arguments)
+            else:
+                self._record(compiled, blocks, args, asked=block_dim)
         except (Refusal, KernelFault) as error:
             # The message shows the user's line; our own frames would only bury it.
             error.__traceback__ = error.__context__ = None

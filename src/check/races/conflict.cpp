@@ -193,27 +193,22 @@ void report_duplicate(const Context& context, const Conflict& conflict) {
 }
 
 void report_contested(const Context& context, const Conflict& conflict, const Stamp& reader) {
+  const auto bytes = [&](const Stamp& stamp) { return slot_range(context.tile(stamp), stamp.slot); };
+  const bool are_two_tiles = (conflict.earlier.flags & conflict.later.flags & Stamp::kLoad) != 0 &&
+                             conflict.earlier.container != conflict.later.container;
+  // No order would cure that: it is a `tile-overlap`.
+  const auto is_first = [&](const Value* arg) {
+    return arg != nullptr && arg->declaration == conflict.earlier.container;
+  };
+  if (are_two_tiles &&
+      (reader.container == conflict.earlier.container || std::ranges::any_of(reader.instr->args, is_first)) &&
+      bytes(conflict.later).contains(bytes(conflict.earlier)))
+    return;
   context.findings.add(key_of(conflict, Severity::Warning), [&] {
     return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict),
                         ", and then read"}),
                    cure_for_pipes(context, conflict) + "; a shared mutex id does not order them",
                    with_reader(context, conflict, reader)};
-  });
-}
-
-void report_clobbered(const Context& context, const Conflict& conflict, const Stamp& reader) {
-  FindingKey key = key_of(conflict, Severity::Warning);
-  key.code = "tile-overlap";
-  context.findings.add(key, [&] {
-    const auto bytes = [&](const Stamp& stamp) {
-      const Range range = slot_range(context.tile(stamp), stamp.slot);
-      return cat({name_of(context, conflict, stamp), " has bytes ", range.first, " to ", range.end - 1});
-    };
-    return Wording{
-        cat({"what was loaded into ", name_of(context, conflict, conflict.earlier),
-             " is overwritten, unread, by a load into ", name_of(context, conflict, conflict.later)}),
-        cat({"move them apart: ", bytes(conflict.earlier), ", and ", bytes(conflict.later)}),
-        with_reader(context, conflict, reader)};
   });
 }
 

@@ -21,8 +21,6 @@ void report_unfenced(const Context& context, const Conflict& conflict);
 void report_duplicate(const Context& context, const Conflict& conflict);
 // `reader` gets bytes that two unordered transfers of one pipe wrote.
 void report_contested(const Context& context, const Conflict& conflict, const Stamp& reader);
-// `reader` wants what `conflict.earlier` loaded, but a load into another tile has replaced it.
-void report_clobbered(const Context& context, const Conflict& conflict, const Stamp& reader);
 // Another core filled the whole tile, and this one reads it narrowed.
 void report_handoff(const Context& context, const Conflict& conflict);
 

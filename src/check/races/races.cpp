@@ -191,7 +191,6 @@ void Races::remember(std::span<Layer> layers, Range range) {
 void Races::write(Page& page, Range range) {
   bool overwrites = false;
   page.writer.for_each(range, [&](const Stamp& writer, Range part) {
-    if ((writer.flags & now_.flags & Stamp::kLoad) != 0) note_lost_load(page, writer, part);
     if (is_ordered(writer, part)) return;
     const bool other_pipe = writer.moment().shares_core(now_.moment()) && writer.agent != now_.agent;
     if (other_pipe || access_ == nullptr || now_.touch != Touch::Write) return note_race(writer, part);
@@ -280,18 +279,6 @@ void Races::note_overwrite(const Stamp& earlier, Range range) {
   snapshots_.insert(snapshots_.end(), memory_ + range.first, memory_ + range.end);
 }
 
-void Races::note_lost_load(const Page& page, const Stamp& earlier, Range range) {
-  if (earlier.container == now_.container && earlier.slot == now_.slot) return;
-  const Range old_tile = slot_range(context_.tile(earlier), earlier.slot);
-  const Range new_tile = slot_range(context_.tile(now_), now_.slot);
-  bool is_wanted = old_tile != new_tile && old_tile.contains(new_tile);  // a patch
-  for (const Layer& layer : page.readers)
-    layer.for_each(range, [&](const Stamp&, Range) { is_wanted = true; });
-  if (is_wanted) return;
-  buffers_.clobbered[now_.instr] = {earlier, now_, range};
-  lost_loads_.push_back(range);
-}
-
 // Mistakes that show only when the bytes are read, in good order.
 void Races::inspect_writer(const Stamp& writer, Range range) {
   if (in_gm_) {
@@ -301,9 +288,6 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
   } else if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0) {
     if (writer.time != now_.time && writer.time >= fenced_before_)
       report_unfenced(context_, {writer, now_, range});
-  } else if (writer.has(Stamp::kClobbers)) {
-    const Conflict& conflict = buffers_.clobbered[writer.instr];
-    if (conflict.earlier.container == now_.container) report_clobbered(context_, conflict, now_);
   } else if (writer.has(Stamp::kContested)) {
     report_contested(context_, buffers_.contested[writer.instr], now_);
   } else if (writer.has(Stamp::kWholeTile) && access_ != nullptr && x_->caller == nullptr &&
@@ -325,8 +309,6 @@ void Races::report_races() {
     else report_race(context_, conflict);
   }
   races_.clear();
-  for (const Range range : lost_loads_) shadow_->flag_writers(range, Stamp::kClobbers);
-  lost_loads_.clear();
 }
 
 void Races::suspect(const Conflict& conflict) {

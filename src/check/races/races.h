@@ -20,7 +20,6 @@ class BufferShadows {
 
   // For an instruction whose stamps are flagged, the write that it last met.
   std::unordered_map<const Instr*, Conflict> contested;
-  std::unordered_map<const Instr*, Conflict> clobbered;
 
  private:
   std::array<Shadow, kSpaceCount> shadows_;
@@ -76,7 +75,6 @@ class Races {
   bool has_read_atomic(const Stamp& earlier, Range range) const;
   void note_race(const Stamp& earlier, Range range);
   void note_overwrite(const Stamp& earlier, Range range);
-  void note_lost_load(const Page& page, const Stamp& earlier, Range range);
   void inspect_writer(const Stamp& writer, Range range);
   void report_races();
   void suspect(const Conflict& conflict);
@@ -99,7 +97,6 @@ class Races {
   Sightings::Place origin_ = 0;   // likewise, for threads
   bool in_gm_ = false;
   std::vector<Conflict> races_;
-  std::vector<Range> lost_loads_;
 
   std::vector<Overwrite> overwrites_;
   std::vector<Byte> snapshots_;

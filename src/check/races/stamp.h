@@ -39,7 +39,6 @@ struct Stamp {
     kWholeTile = 1U << 2,  // by a core that never sets the tile's valid shape
     kDuplicate = 1U << 3,  // stored what an unordered write had already stored
     kContested = 1U << 4,  // an unordered transfer on the same pipe stored something else
-    kClobbers = 1U << 5,   // replaced what was loaded through another tile and never read
     kUnfenced = 1U << 6,   // no `vf.mem_bar` follows this store in its call, or precedes this load
     kGarbage = 1U << 7,    // undefined data in GM; `slot` is its mark
   };

@@ -1,8 +1,9 @@
 #include "check/rules/bounds.h"
 
 #include "check/footprint.h"
+#include "check/rules/axes.h"
 #include "machine/spaces.h"
-#include "ops/memory/transfer.h"
+#include "ops/prelude.h"
 
 namespace pypto::check {
 namespace {
@@ -89,23 +90,6 @@ Range view_range(const Exec& x, const Access& access) {
   return {access.start, far_add(access.start, far_mul(last + 1, width(x.dtype(access.arg))))};
 }
 
-// Running on into the next row is legal, and some kernels mean it.
-void note_row_overrun(const Exec& x, const Access& access) {
-  if (access.arg != transfer::kTensor || !x.has(transfer::kOffsets) ||
-      !x.value(transfer::kOffsets).is(Kind::Integers))
-    return;
-  const Tensor& tensor = x.tensor(access.arg);
-  const int64_t axis = x.type(access.arg).rank() - 1;
-  const int64_t end = x.integers(transfer::kOffsets)[axis] + access.span.bytes / width(x.dtype(access.arg));
-  if (x.type(transfer::kTile).space != MemorySpace::Vec || x.type(transfer::kTile).cols() == 1 ||
-      end <= tensor.shape[axis])
-    return;
-  x.report(Severity::Note, "out-of-bounds",
-           {"this transfer runs to index ", end - 1, " of the last axis of ", x.name_of(access.arg),
-            ", which has ", tensor.shape[axis], ", and so into the next row"},
-           {"for a tail, narrow the tile with pl.set_validshape first"});
-}
-
 // The storage may go on past the tensor, as it does for a slice of a larger array.
 void check_tensor(const Context& context, const Exec& x, const Access& access) {
   const Type& type = x.type(access.arg);
@@ -113,10 +97,7 @@ void check_tensor(const Context& context, const Exec& x, const Access& access) {
       bits(type.dtype) < 8 || x.tensor(access.arg).has_steps)
     return;
   const Range touched = hull_of(access);
-  if (view_range(x, access).contains(touched)) {
-    if (context.options.notes) note_row_overrun(x, access);
-    return;
-  }
+  if (view_range(x, access).contains(touched)) return;
   const int64_t shift = context.gm.view(access.owner).shift;
   const Range passed = context.gm.extent(access.owner);
   if (passed.contains({touched.first + shift, touched.end + shift})) return;
@@ -151,8 +132,9 @@ void check_subscript(const Context& context, const Exec& x, const Access& access
 
 void check_bounds(const Context& context, const Exec& x, const Access& access) {
   if (x.pipe == PipeType::S) check_subscript(context, x, access);
-  if (access.space == MemorySpace::DDR) check_tensor(context, x, access);
-  else check_tile(context, x, access);
+  if (access.space != MemorySpace::DDR) return check_tile(context, x, access);
+  check_tensor(context, x, access);
+  check_axes(context, x, access);
 }
 
 }  // namespace pypto::check

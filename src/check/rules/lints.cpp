@@ -103,10 +103,26 @@ void note_register_instructions(const Function& function, Findings& findings) {
   });
 }
 
+void warn_of_half_scalars(const Function& program, Findings& findings) {
+  for (size_t index = 0; index < program.parameters.size(); ++index) {
+    const Value& parameter = *program.parameters[index];
+    const DType dtype = parameter.type.nominal;
+    if (!parameter.is(Kind::Scalar) || (dtype != DType::Fp16 && dtype != DType::Bf16)) continue;
+    findings.add({.code = "portability",
+                  .severity = Severity::Warning,
+                  .message = cat({"`", parameter.name, "` is a scalar of ", dtype,
+                                  ", with which no toolchain can launch a kernel"}),
+                  .help = "declare it pl.DT_FP32, and convert it in the kernel with pl.astype",
+                  .parties = {{program.location, ""}},
+                  .variant = index + 1});
+  }
+}
+
 }  // namespace
 
 void lint(const Module& module, Findings& findings) {
   for (const Finding& remark : module.remarks) findings.add(remark);
+  warn_of_half_scalars(*module.functions().front(), findings);
   if (!findings.wants(Severity::Note)) return;
   for (const Function* function : module.functions()) {
     note_clashing_names(*function, findings);

@@ -7,7 +7,7 @@
 namespace pypto::check {
 namespace {
 
-constexpr FindingCode kMismatch{"suspicious", "PHASE_MISMATCH"};
+constexpr FindingCode kMismatch{"undefined-operation", "PHASE_MISMATCH"};
 constexpr FindingCode kHang{"deadlock", "PHASE_DEADLOCK"};
 
 bool is_accumulator(const Value* value) {

@@ -7,6 +7,7 @@ namespace pypto::check {
 
 void Undefined::include(Worst& worst, Mark mark) const {
   worst.of_all = origins_.graver(worst.of_all, mark);
+  worst.has_surplus |= origins_[mark].cause == Cause::Surplus;
   if (origins_[mark].may_be_nan()) worst.may_be_nan = true;
   else worst.of_numbers = origins_.graver(worst.of_numbers, mark);
 }
@@ -58,7 +59,8 @@ void Undefined::gather_on_chip(const Exec& x, const Touched& touched, Byte* bits
 }
 
 // Leaves the mark of each byte in `marks_`.
-Undefined::Worst Undefined::gather(const Exec& x, const Touched& touched, std::vector<Byte>& bits) {
+Undefined::Worst Undefined::gather(const Exec& x, const Touched& touched, std::vector<Byte>& bits,
+                                   bool follows_surplus) {
   const int64_t size = touched.size();
   bits.assign(size, 0);
   marks_.assign(size, 0);
@@ -67,6 +69,8 @@ Undefined::Worst Undefined::gather(const Exec& x, const Touched& touched, std::v
     std::memset(&bits[range.first], 0xFF, range.size());
     std::memset(&marks_[range.first], mark, range.size());
   }
+  for (int64_t at = 0; !follows_surplus && at < size; ++at)
+    bits[at] = origins_[marks_[at]].cause == Cause::Surplus ? 0 : bits[at];
   Worst worst;
   Mark latest = 0;
   for (int64_t at = 0; at < size; ++at) {
@@ -80,7 +84,7 @@ Undefined::Worst Undefined::gather(const Exec& x, const Touched& touched, std::v
 }
 
 // Hands them to the replay.
-Undefined::Worst Undefined::gather(const Exec& x) {
+Undefined::Worst Undefined::gather(const Exec& x, bool follows_surplus) {
   replay_.begin(x, touched());
   FrameMarks& frame = frame_of(x);
   Worst all;
@@ -88,20 +92,23 @@ Undefined::Worst Undefined::gather(const Exec& x) {
     Worst own;
     const uint32_t cell = x.step->cells[input.arg];
     if (input.touched != nullptr) {
-      if (input.touched->has_garbage) own = gather(x, *input.touched, input.garbage);
-    } else if ((marked_operands_ & Replay::operand(input.arg)) != 0 && frame.mark(cell) != 0) {
+      if (input.touched->has_garbage) own = gather(x, *input.touched, input.garbage, follows_surplus);
+    } else if ((marked_operands_ & Replay::operand(input.arg)) != 0 && frame.mark(cell) != 0 &&
+               (follows_surplus || origins_[frame.mark(cell)].cause != Cause::Surplus)) {
       input.garbage.assign(frame.bits(cell), frame.bits(cell) + input.values.size());
       include(own, frame.mark(cell));
     }
     include(all, own.of_all);
     include(all, own.of_numbers);
+    all.has_surplus |= own.has_surplus;
     if (!own.may_be_nan) continue;
     all.may_be_nan = true;
     input.wild = input.garbage;
     for (size_t at = 0; own.of_numbers != 0 && at < input.wild.size(); ++at)
       input.wild[at] = origins_[marks_[at]].may_be_nan() ? input.wild[at] : 0;
   }
-  return all;
+  // The outputs get one mark, under which data that may be meant would pass for garbage.
+  return all.has_surplus && origins_[all.of_all].is_garbage() ? gather(x, false) : all;
 }
 
 }  // namespace pypto::check

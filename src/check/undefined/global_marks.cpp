@@ -41,7 +41,7 @@ Mark GlobalMarks::mark_of(const Exec& x, int64_t argument, Tag tag) {
   if (tag >= Tag::FirstStore) {
     const std::lock_guard lock(mutex_);
     const Mark mark = leaks_[number_of(tag)].mark;
-    return origins_[mark].is_garbage() ? mark : 0;
+    return origins_[mark].is_garbage() || origins_[mark].cause == Cause::Surplus ? mark : 0;
   }
   Cause cause = places_[argument].marks->is_blank() ? Cause::Empty : Cause::Gap;
   if (tag == Tag::CarriedStale) cause = Cause::CarriedStale;
@@ -103,6 +103,8 @@ void GlobalMarks::store(const Exec& x, int64_t argument, std::span<const Range> 
 // it goes from there. A spoilt result that nothing loads is an output, whatever else the tensor holds.
 Severity GlobalMarks::severity_of(const Leak& leak, bool was_read) const {
   const Origin& origin = origins_[leak.mark];
+  if (origin.cause == Cause::Surplus && context_.gm.view(leak.argument).storage->is_read_back && was_read)
+    return Severity::Note;
   if (!origin.is_garbage()) return origin.cause == Cause::Zeroed ? Severity::Note : Severity::Warning;
   if (!context_.gm.view(leak.argument).storage->is_read_back)
     return origin.may_be_padding() ? Severity::Warning : Severity::Error;

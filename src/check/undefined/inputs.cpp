@@ -3,8 +3,9 @@
 #include <bit>
 
 #include "check/footprint.h"
+#include "check/rules/axes.h"
 #include "check/undefined/undefined.h"
-#include "machine/core.h"
+#include "machine/launch.h"
 #include "ops/simt/instructions.h"
 #include "support/address_lock.h"
 
@@ -39,6 +40,16 @@ bool updates_in_place(const Exec& x) {
   const Instr& instr = x.instr();
   return !instr.results.empty() && instr.results[0]->is(Kind::Register) &&
          std::ranges::find(instr.args, instr.results[0]) != instr.args.end();
+}
+
+void add_surplus(std::vector<Spot>& spots, const Span& span, const Overrun& overrun, Mark mark) {
+  for (int64_t row = 0; row < overrun.rows; ++row) {
+    // A replay goes by address, and the next row may want some of the same bytes.
+    const int64_t end = row + 1 < overrun.rows ? std::min(span.bytes, span.pitch) : span.bytes;
+    if (overrun.bytes < end)
+      spots.push_back({{row * span.bytes + overrun.bytes, row * span.bytes + end}, mark});
+  }
+  if (overrun.rows < span.rows) spots.push_back({{overrun.rows * span.bytes, span.rows * span.bytes}, mark});
 }
 
 // Other cores' atomics may be at work on the same bytes.
@@ -230,8 +241,13 @@ void Undefined::accessing_gm(const Exec& x, const Access& access, const Byte* bu
     if (is_replayed) record(access, buffer);
     return;
   }
-  if (!may_have_garbage && !is_replayed) return;
+  const auto overrun = x.pipe == PipeType::MTE2 ? find_overrun(context_, x, access) : std::nullopt;
+  if (!may_have_garbage && !is_replayed && !overrun) return;
   Touched& touched = record(access, buffer);
+  if (overrun) {
+    const std::string& name = context_.launch.parameter_of(access.owner).name;
+    add_surplus(touched.spots, access.span, *overrun, origins_.mark({Cause::Surplus, &x.instr(), name}));
+  }
   if (may_have_garbage) gm_.read(x, access, touched.ranges, touched.spots);
   touched.has_garbage = !touched.spots.empty();
   if (touched.has_garbage) take_in(x, true);

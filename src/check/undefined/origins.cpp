@@ -25,6 +25,11 @@ constexpr CauseInfo kCauses[] = {
     {"suspicious", "a value that a partial mask reset to 0", "inactive lanes of # become 0 here",
      "a masked operation does not keep inactive lanes: compute into another register, and merge with "
      "vf.select"},
+    {"out-of-bounds", "data from past the end of an axis",
+     "this load runs on into the next row or batch of #",
+     "for a tail, narrow the tile with pl.set_validshape first; to cross rows on purpose, load from a view "
+     "of "
+     "that shape"},
     {"not-finite", "a NaN or an infinity", "it first appears here",
      "look for overflow, division by zero, or the root or logarithm of a negative number"},
     {"uninitialized", "data from beyond a tile", "this reads past the end of #",
@@ -106,12 +111,15 @@ Finding Origins::describe(Mark mark, Text fate, Party user) const {
 
 void Origins::report_use(const Exec& x, Mark mark, std::string_view use, int lane) const {
   const Origin& origin = origins_[mark];
-  if (!origin.is_garbage()) return;
-  context_.findings.add({"uninitialized", Severity::Error, x.instr().location, origin.instr->location}, [&] {
-    Finding finding =
-        describe(mark, {"is used ", use}, {x.instr().location, cat({"used here, ", x.who(lane)})});
-    return Wording{std::move(finding.message), std::move(finding.help), std::move(finding.parties)};
-  });
+  if (!origin.is_garbage() && origin.cause != Cause::Surplus) return;
+  const Severity severity = origin.is_garbage() ? Severity::Error : Severity::Warning;
+  context_.findings.add(
+      {kCauses[static_cast<size_t>(origin.cause)].code, severity, x.instr().location, origin.instr->location},
+      [&] {
+        Finding finding =
+            describe(mark, {"is used ", use}, {x.instr().location, cat({"used here, ", x.who(lane)})});
+        return Wording{std::move(finding.message), std::move(finding.help), std::move(finding.parties)};
+      });
 }
 
 }  // namespace pypto::check

@@ -9,6 +9,7 @@ namespace pypto::check {
 enum class Cause : uint8_t {
   None,
   Zeroed,     // by a partial mask, in a register that was being updated
+  Surplus,    // loaded from past the end of an axis, which may be meant
   NotFinite,  // NaN or infinity, when `Options::numerics` asks for them
 
   // Numbers that were meant for something else.

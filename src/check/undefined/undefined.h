@@ -55,6 +55,7 @@ class Undefined {
     Mark of_all = 0;
     Mark of_numbers = 0;  // among those that cannot be NaN
     bool may_be_nan = false;
+    bool has_surplus = false;
   };
   // A scalar operand of a command that has not run yet.
   struct KeptOperand {
@@ -82,8 +83,8 @@ class Undefined {
   std::span<Touched> touched() { return std::span(touched_).first(touched_count_); }
 
   // gather.cpp
-  Worst gather(const Exec& x);
-  Worst gather(const Exec& x, const Touched& touched, std::vector<Byte>& bits);
+  Worst gather(const Exec& x, bool follows_surplus = true);
+  Worst gather(const Exec& x, const Touched& touched, std::vector<Byte>& bits, bool follows_surplus = true);
   void gather_on_chip(const Exec& x, const Touched& touched, Byte* bits);
   Mark name_unwritten(const Exec& x, const Access& access);
   void include(Worst& worst, Mark mark) const;

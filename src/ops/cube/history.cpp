@@ -41,7 +41,7 @@ void note_default_pitch(const Exec& x, size_t arg, const Strips& strips) {
   if (x.pipe != PipeType::FIX || x.module().tiles[x.tile(arg).declaration].states_compact ||
       whole_boxes(valid(x, arg).lines) == strips.pitch)
     return;
-  x.report(Severity::Note, "portability",
+  x.report(Severity::Warning, "portability",
            {"the latest toolchain packs ", x.name_of(arg),
             " by its valid shape, and would read it scrambled here"},
            {"write compact=0 in its TileType"});

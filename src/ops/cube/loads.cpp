@@ -213,7 +213,7 @@ void bind_load(Call& call) {
            {call, " cannot fill a Mat tile in ", tile.layout, " layout with the order ", order});
   }
   if (tile.pad != TilePad::null) {
-    call.builder.remark(Severity::Warning, "suspicious",
+    call.builder.remark(Severity::Warning, "ignored-argument",
                         {"'pad' of a Mat tile does not make a load fill its tail"},
                         {"a matmul sums exactly its valid K and needs no padding; otherwise use pl.fillpad"});
   }

@@ -175,7 +175,7 @@ void check_call(Exec& x, const Form& form, int64_t m, int64_t k, int64_t n) {
   }
   if (form.accumulates && x.tile(Form::kAcc).address != x.tile(Form::kDst).address) {
     x.report(
-        Severity::Warning, "suspicious",
+        Severity::Warning, "ignored-argument",
         {"the product is added to ", x.name_of(Form::kDst), "; ", x.name_of(Form::kAcc), " is never read"},
         {"pass the same tile as 'dst_tile' and 'acc_tile'"});
   }

@@ -56,8 +56,9 @@ bool suits(char conversion, const Value& value) {
 
 void bind_format(Call& call, size_t format, size_t first_value) {
   if (call.builder.domain() == Domain::Threads) {
-    call.note_portability({call, " inside a SIMT function is an extension of this implementation"},
-                          {"remove it before running on a device"});
+    call.builder.remark(Severity::Warning, "portability",
+                        {call, " inside a SIMT function is an extension of this implementation"},
+                        {"remove it before running on a device"});
   }
   const Format segments = call.has(format) ? parse_format(call[format]->text) : Format{};
   size_t arg = first_value;
@@ -129,6 +130,18 @@ void bind_assert(Call& call) {
   bind_format(call, kFormat, kValues);
 }
 
+void report_failure(const Exec& x, int lane) {
+  std::string message = formatted(x, kValues, lane);
+  message.erase(message.find_last_not_of(" \n") + 1);
+  const std::string condition = x.has(kSource) ? cat({" `", x.value(kSource).text, "`"}) : "";
+  // Without a variant, since the message may hold any value.
+  x.listener->found({"assertion-failed",
+                     Severity::Error,
+                     cat({"the assertion", condition, " failed", message.empty() ? "" : ": ", message}),
+                     "the device only prints this and goes on, so the host would notice nothing",
+                     {{x.instr().location, x.who(lane)}}});
+}
+
 void run_assert(Exec& x) {
   for_each_lane(x.active, [&](int lane) {
     if (x.cell(kCondition)[lane] != 0) return;
@@ -136,6 +149,7 @@ void run_assert(Exec& x) {
         cat({prefix(x, kLoc, lane), "Assertion failed: ", x.has(kSource) ? x.value(kSource).text : "", "\n",
              formatted(x, kValues, lane)});
     x.core->launch.print(*x.core, text.ends_with('\n') ? text : text + "\n");
+    if (x.checking()) report_failure(x, lane);
   });
 }
 
@@ -153,7 +167,7 @@ constexpr OpDef kOps[] = {
     // The frontend supplies `_source`, the condition as it is written.
     {.name = "pto_assert",
      .summary = "Prints the condition and the message if the condition is false. The kernel goes on, and the "
-                "host sees no exception. Inside threads it is an extension.",
+                "host sees no exception; when checking it is an error. Inside threads it is an extension.",
      .domain = Domain::Kernel | Domain::Threads,
      .pipe = PipeType::S,
      .params = {steers("condition", Takes::Scalar), text("format_str").optional(), kLocParam,

@@ -159,7 +159,7 @@ void warn_if_window(Call& call) {
   if (std::equal(own.begin() + 1, own.end(), whole.begin() + 1) ||
       std::all_of(own.begin(), own.end() - 1, [](int64_t size) { return size == 1; }))
     return;
-  call.builder.remark(Severity::Warning, "suspicious",
+  call.builder.remark(Severity::Warning, "ignored-argument",
                       {"a subscript goes by the window's own shape, and not by the strides of its source"},
                       {"index the source, or use pl.getval with a flat offset"});
 }

@@ -61,8 +61,9 @@ void convert_scalar(Call& call, size_t arg, DType dtype) {
   if (scalar.is_constant() && !is_representable(scalar, dtype)) {
     call.note_portability({describe(scalar), " does not fit ", dtype, "; newer toolchains refuse it"});
   } else if (scalar.is_constant() && spoilt_by_printing(scalar)) {
-    call.note_portability({"older toolchains keep only six decimal places of ", describe(scalar)},
-                          {"pass it as a scalar argument of the kernel"});
+    call.builder.remark(Severity::Warning, "portability",
+                        {"older toolchains keep only six decimal places of ", describe(scalar)},
+                        {"pass it as a scalar argument of the kernel"});
   }
   call.convert(arg, dtype);
 }
@@ -129,7 +130,7 @@ bool Snapshot::take_if_overwritten(TileView& source, const TileView& out) {
 void Snapshot::guard(const Exec& x, size_t arg, TileView& source, const TileView& out) {
   if (!take_if_overwritten(source, out) || !x.checking()) return;
   x.report(
-      Severity::Warning, "undefined-operation",
+      Severity::Error, "undefined-operation",
       {x.name_of(0), " is written over ", x.name_of(arg), ", which the device may not have read by then"},
       {"give the result bytes of its own"});
 }

@@ -81,7 +81,8 @@ void bind_move(Call& call) {
       (to.piece != from.piece && to.piece * from.piece != 0))
     reject_layouts(call, {"go through an ND tile of whole bytes"});
   if (!boxes && target.layout != source.layout)
-    call.note_portability(
+    call.builder.remark(
+        Severity::Warning, "portability",
         {"a move from ", source.layout, " to ", target.layout, " within UB is unreliable on the device"});
 }
 
@@ -168,7 +169,7 @@ void check_pitch(const Exec& x, int64_t pitch, int64_t count) {
   auto& written = x.core->attachments.get<WrittenPitches>().lines;
   const auto entry = written.extract(x.tile(kSource).address);
   if (entry.empty() || entry.mapped() == pitch || count == 1) return;
-  x.report(Severity::Warning, "suspicious",
+  x.report(Severity::Error, "pitch-mismatch",
            {"pl.move wrote the strips of ", x.name_of(kSource), " ", entry.mapped(),
             " rows apart, but this reads them ", pitch, " apart, so the data is wrong"},
            {"declare the tile with compact=1"});

@@ -43,7 +43,7 @@ void check_inner_stride(const Exec& x, bool by_columns, int64_t length) {
   const Tensor& tensor = x.tensor(kTensor);
   const int64_t axis = x.integers(kOrder)[by_columns ? 0 : 1];
   if (length == 1 || tensor.has_steps || tensor.stride[axis] == 1 || tensor.shape[axis] == 1) return;
-  x.report(Severity::Warning, "suspicious",
+  x.report(Severity::Warning, "ignored-argument",
            {"axis ", axis, " of ", x.name_of(kTensor), " has the stride ", tensor.stride[axis],
             ", but the device transfers ", by_columns ? "each column" : "each row", " of ", x.name_of(kTile),
             " as consecutive elements"},

@@ -60,9 +60,11 @@ void bind_reinterpret(Call& call) {
     reject(Older::Syntax, Newer::InvalidVal,
            {"the address of this slice is not aligned to an element of ", type.dtype});
   if (call.builder.domain() == Domain::Registers) {
-    call.note_portability(
-        {"inside a vector function, some toolchains make ", call, " view slot 0 of a group"},
-        {"reinterpret in the kernel, and pass the view"});
+    const Value* origin = call[kSource];
+    while (origin->source != nullptr) origin = origin->source;
+    call.builder.remark(origin->slot == 0 ? Severity::Note : Severity::Warning, "portability",
+                        {"inside a vector function, some toolchains make ", call, " view slot 0 of a group"},
+                        {"reinterpret in the kernel, and pass the view"});
   }
   check_buildable(call.builder, type);
   Value* view = call.result(type);

@@ -16,12 +16,14 @@ void bind_numel(Call& call) {
 // No fault, because the launch itself succeeds.
 void run_return(Exec& x) {
   if (x.integer(0) == 0) return;
-  x.core->launch.add_warning({"trap",
-                              Severity::Error,
-                              cat({"the AI CPU kernel `", x.module().name, "` returned ", x.integer(0),
-                                   ", which says that its arguments are bad"}),
-                              "its outputs may be incomplete",
-                              {{x.instr().location, "returned here"}}});
+  const Finding failure{"trap",
+                        Severity::Error,
+                        cat({"the AI CPU kernel `", x.module().name, "` returned ", x.integer(0),
+                             ", which says that its arguments are bad"}),
+                        "its outputs may be incomplete",
+                        {{x.instr().location, "returned here"}}};
+  if (x.checking()) x.listener->found(failure);
+  x.core->launch.add_warning(failure);
 }
 
 constexpr OpDef kOps[] = {

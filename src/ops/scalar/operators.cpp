@@ -66,7 +66,7 @@ void check_wrapping(Exec& x) {
   x.plan<const LaneKernel*>()->single(&exact, &left, &right, &right, 1);
   if (exact == widened(exact)) return;
   x.report(
-      Severity::Note, "portability",
+      Severity::Warning, "portability",
       {"this wraps to ", widened(exact), " in ", x.dtype(0),
        "; the latest toolchain reads elements as INT64, and gives ", exact},
       {"say which is meant with pl.astype: of the operands to DT_INT64, or of the result to ", x.dtype(0)});

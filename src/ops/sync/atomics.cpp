@@ -41,7 +41,7 @@ void check_read_back(const Exec& x, const Byte* element) {
   std::memcpy(&value, element, width(x.dtype(kTensor)));
   if (only_stores(x.op())) pending[element] = value;
   if (!only_loads(x.op()) || !pending.contains(element) || pending[element] != value) return;
-  x.report(Severity::Warning, "suspicious",
+  x.report(Severity::Error, "missing-dsb",
            {"this reads back what the core gave to pl.atomic_store, which may not have reached ",
             x.name_of(kTensor)},
            {"call pl.system.dsb() between the two"});

@@ -65,7 +65,7 @@ uint64_t channel_of(CrossCoreSyncMode mode, int64_t block, Side setter, int subb
 // timing, so here the waiting side gets its chance, and the kernel faults only if it cannot take it.
 bool has_room(Exec& x, int64_t id, int64_t sets, int64_t waits) {
   if (sets - waits < kCounterLimit) return true;
-  x.report(Severity::Warning, "suspicious",
+  x.report(Severity::Error, "lost-flag",
            {"cross-core event ", id, " can be set more than ", kCounterLimit,
             " times before it is waited for, which overflows its counter"},
            {"let the setting core wait for an event that comes back from the other side"});
@@ -263,7 +263,7 @@ void check_borrowed_ids(Exec& x) {
   for (int64_t id = first; id <= last; ++id) {
     const Counter& counter = counters[x.core->subblock][id];
     if (counter.sets == counter.waits) continue;
-    x.report(Severity::Warning, "suspicious",
+    x.report(Severity::Error, "bad-sync-id",
              {"cross-core event ", id, " is still set, but this pl.system.sync_all uses that id itself"},
              {"keep the kernel's own events below 11"});
   }

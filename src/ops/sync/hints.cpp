@@ -62,7 +62,7 @@ void bind_stamp(Call& call) {
 void run_once(Exec& x) {
   struct Called : std::set<const OpDef*> {};
   if (!x.checking() || x.core->attachments.get<Called>().insert(&x.op()).second) return;
-  x.report(Severity::Warning, "undefined-operation", {x.op(), " runs a second time on ", x.who()},
+  x.report(Severity::Error, "undefined-operation", {x.op(), " runs a second time on ", x.who()},
            {"call it once on each core, outside loops"});
 }
 

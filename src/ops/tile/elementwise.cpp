@@ -49,8 +49,9 @@ void bind_then_add(Call& call) {
   Formula formula = with_sources(call, 3);
   formula.apply("add", call.dtype(0), {formula.apply(call.op.lanes, call.dtype(0), {0, 1}), 2});
   formula.attach(call);
-  call.note_portability({"no toolchain is known to implement ", call, " for this device"},
-                        {"write its two steps"});
+  call.builder.remark(Severity::Warning, "portability",
+                      {"no toolchain is known to implement ", call, " for this device"},
+                      {"write its two steps"});
 }
 
 void bind_axpy(Call& call) {

@@ -19,7 +19,7 @@ void bind_then_cast(Call& call) {
   call.builder.call(call.op.lanes, {call[kLeft], call[kLeft], call[kRight]});
   if (Rectifies) call.builder.call("relu", {call[kLeft], call[kLeft]});
   if (call.dtype(kTargetType) != call.dtype(kOut)) {
-    call.builder.remark(Severity::Warning, "suspicious",
+    call.builder.remark(Severity::Warning, "ignored-argument",
                         {"'target_type' is ", call.dtype(kTargetType), ", but the result is ",
                          call.dtype(kOut), ", the dtype of 'out'"});
   }

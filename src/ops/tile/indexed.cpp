@@ -1,6 +1,7 @@
 // Gathers and scatters, whose indices count from a tile's start whatever its shape.
 #include <algorithm>
 
+#include "machine/attention.h"
 #include "ops/memory/tile_operands.h"
 #include "ops/tile/dtypes.h"
 
@@ -71,8 +72,8 @@ void bind_gather(Call& call) {
   require_data_and_indices(call, width(call.dtype(kSource)) <= 2 ? kInt16s | kInt32s : kInt32s);
   require_vec(call, call.has(kFourth) ? kFourth : kFifth);
   if (!call[kOffset]->is_constant() || call.constant(kOffset) != 0) {
-    call.builder.remark(Severity::Warning, "suspicious", {"'offset' has no effect on a gather by indices"},
-                        {"add it to the indices"});
+    call.builder.remark(Severity::Warning, "ignored-argument",
+                        {"'offset' has no effect on a gather by indices"}, {"add it to the indices"});
   }
 }
 
@@ -117,14 +118,23 @@ void run_gather_blocks(Exec& x) {
   }
 }
 
-void check_distinct(const Exec& x, const TileView& indices) {
-  std::vector<int64_t> sorted = byte_offsets(indices, 1);
-  std::ranges::sort(sorted);
-  const auto twice = std::ranges::adjacent_find(sorted);
-  if (twice == sorted.end()) return;
-  x.report(Severity::Warning, "undefined-operation",
-           {x.name_of(kIndices), " holds ", *twice,
-            " more than once; on the device any of those elements may win"});
+void check_distinct(const Exec& x, const TileView& indices, const TileView& in) {
+  const int64_t size = width(in.dtype);
+  std::vector<std::pair<int64_t, uint64_t>> stores;  // index and value
+  for (const int64_t index : byte_offsets(indices, 1)) {
+    const int64_t place = std::ssize(stores);
+    uint64_t value = 0;
+    std::memcpy(&value, in.at(place / in.cols) + place % in.cols * size, size);
+    stores.emplace_back(index, value);
+  }
+  std::ranges::sort(stores);
+  const auto twice = std::ranges::adjacent_find(
+      stores, [](const auto& a, const auto& b) { return a.first == b.first && a.second != b.second; });
+  if (twice == stores.end() || may_be_garbage(x)) return;
+  x.report(Severity::Error, "undefined-operation",
+           {x.name_of(kIndices), " holds ", twice->first,
+            " more than once; on the device any of those elements may win"},
+           {"make the indices distinct; here the last one wins"});
 }
 
 void run_scatter(Exec& x) {
@@ -140,7 +150,7 @@ void run_scatter(Exec& x) {
     snapshots[0].guard(x, kSource, in, written);
     snapshots[1].guard(x, kIndices, indices, written);
   }
-  if (x.checking()) check_distinct(x, indices);
+  if (x.checking()) check_distinct(x, indices, in);
   std::memset(whole.data, 0, tile_bytes(type));
   tile_shuffles().scatter(table.origin(), in, indices);
 }

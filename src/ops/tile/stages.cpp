@@ -21,7 +21,7 @@ void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
       continue;
     if (may_be_garbage(x)) return;
     return x.report(
-        Severity::Warning, "suspicious",
+        Severity::Warning, "lossy-conversion",
         {"a finite value overflows ", cast.to, "; whether the device saturates it is not documented"},
         {"clamp the values first, with pl.minimum and pl.maximum"});
   }

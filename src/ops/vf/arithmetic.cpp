@@ -53,7 +53,7 @@ void check_divisor(Exec& x) {
   for (int64_t byte = 0; byte < kRegisterBytes; byte += size) {
     if (!mask_bit(x.cell(1), byte) || std::memcmp(x.cell(0) + byte, &kZero, size) != 0) continue;
     if (may_be_garbage(x)) return;
-    return x.report(Severity::Warning, "division-by-zero",
+    return x.report(Severity::Error, "division-by-zero",
                     {"an integer division by 0, in lane ", byte / size, ", is undefined on the device"},
                     {"leave such lanes out of the mask; here they get all-one bits"});
   }
@@ -74,8 +74,9 @@ void bind_truncate(Call& call) {
            {"it takes CAST_TRUNC, CAST_RINT, CAST_ROUND, CAST_FLOOR and CAST_CEIL"});
   }
   if (given == nullptr) {
-    call.note_portability({call, " rounds toward zero here, but to nearest in the latest toolchain"},
-                          {"write round_mode=pl.VFRoundMode.CAST_TRUNC"});
+    call.builder.remark(Severity::Warning, "portability",
+                        {call, " rounds toward zero here, but to nearest in the latest toolchain"},
+                        {"write round_mode=pl.VFRoundMode.CAST_TRUNC"});
   }
   apply(call, kIntegralNames[static_cast<size_t>(rounding_of(mode))], data_operands(call));
 }

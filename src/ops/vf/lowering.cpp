@@ -20,9 +20,10 @@ void note_constant(Call& call, const Value& written, const Value& converted) {
   }
   if (const std::optional<double> printed = spoilt_by_printing(written);
       printed && is_float(converted.dtype())) {
-    call.note_portability({"some toolchains keep six decimal places of a constant, which turns ",
-                           written.real, " into ", *printed},
-                          {"pass it to the kernel as a scalar argument"});
+    call.builder.remark(Severity::Warning, "portability",
+                        {"some toolchains keep six decimal places of a constant, which turns ", written.real,
+                         " into ", *printed},
+                        {"pass it to the kernel as a scalar argument"});
   }
 }
 

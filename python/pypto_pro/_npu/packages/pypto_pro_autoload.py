@@ -8,6 +8,4 @@ import importlib.util
 def load() -> None:
     # The path is also inherited by the interpreters of other environments.
     if importlib.util.find_spec("pypto_pro") is not None:
-        from pypto_pro import _check
-
-        _check.inherit_schedule()
+        importlib.import_module("pypto_pro")

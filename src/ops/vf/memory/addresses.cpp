@@ -95,7 +95,7 @@ void bind_address_register(Call& call) {
     if (!is_the_constant(loop.args[2], 1)) trips = builder.call("scalar.floor_div", {trips, loop.args[2]});
     if (paired && given[2 * level] != trips) {
       builder.remark(
-          Severity::Warning, "suspicious",
+          Severity::Warning, "ignored-argument",
           {call, " ignores its indices: it counts the trips of the innermost loops, from 0"},
           {"loop over pl.range(count), and put the start and the step into the pointer and the stride"});
     }

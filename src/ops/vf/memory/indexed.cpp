@@ -152,7 +152,7 @@ void check_scatter(Exec& x) {
     return a.first == b.first && std::memcmp(value(a), value(b), lanes.element) != 0;
   });
   if (clash == targets.end()) return;
-  x.report(Severity::Warning, "undefined-operation",
+  x.report(Severity::Error, "undefined-operation",
            {"lanes ", clash[0].second, " and ", clash[1].second, " scatter different values to index ",
             clash->first / lanes.scale, "; the device keeps any one of them"},
            {"make the active indices distinct; here the highest lane wins"});

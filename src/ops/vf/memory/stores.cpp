@@ -63,7 +63,8 @@ class Store {
     }
     Value* offset = take_offset();
     if (is_address_register(offset) && dist_ != StoreDist::NORM) {
-      call_.note_portability({"the older toolchain ignores `dist` in a store with an address register"});
+      call_.builder.remark(Severity::Warning, "portability",
+                           {"the older toolchain ignores `dist` in a store with an address register"});
     }
     emit(address(offset, width(pointer_.dtype())), how, preg, nullptr);
   }
@@ -145,7 +146,7 @@ class Store {
     if (offset != nullptr && !post_update() && !is_address_register(offset)) {
       const Value* ignored = pointer_.linear(std::exchange(offset, nullptr));
       if (!ignored->is_constant() || ignored->integer != 0) {
-        call_.builder.remark(Severity::Warning, "suspicious",
+        call_.builder.remark(Severity::Warning, "ignored-argument",
                              {"the device ignores the offset of a mask store without post_update"},
                              {"write `tile + k`"});
       }

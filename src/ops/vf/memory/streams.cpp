@@ -123,7 +123,7 @@ void run_put(Exec& x) {
 void run_close(Exec& x) {
   auto& stream = x.as<Stream>(kStream);
   if (stream.held > 0 && x.has(kStream + 1) && stream.end != far_add(ub_address(x), x.integer(kStream + 1))) {
-    x.report(Severity::Warning, "suspicious",
+    x.report(Severity::Error, "undefined-operation",
              {"the stream ends at byte ", stream.end,
               " of UB, which is not the address given here; the device may put its last ", stream.held,
               " bytes elsewhere"},
@@ -163,7 +163,7 @@ void run_take_squeezed(Exec& x) {
             {"precede each squeeze store by vf.squeeze(..., gather_mode=pl.SqueezeMode.STORE_REG)"});
   }
   if (!std::exchange(ar.was_cleared, true)) {
-    x.report(Severity::Warning, "uninitialized",
+    x.report(Severity::Error, "uninitialized",
              {"this store appends at the AR counter, which this launch has not cleared"},
              {"call vf.clear_spr() first"});
   }
