@@ -9,7 +9,7 @@
 namespace pypto {
 
 struct AtomicLog {
-  static constexpr int kCapacity = 96;
+  static constexpr int kCapacity = 256;
 
   // One atomic of a warp.
   struct Entry {

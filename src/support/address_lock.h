@@ -11,7 +11,11 @@ namespace pypto {
 // A thread has at most one of these at a time, and does not wait for anything else meanwhile.
 class AddressLock {
  public:
-  AddressLock() = default;
+  // For a thread that takes one lock again and again, for a moment each time. If it stands back for a while,
+  // the holder gets many turns with the lock and the data in its own cache.
+  enum class Waiting : uint8_t { Spins, BacksOff };
+
+  explicit AddressLock(Waiting waiting = Waiting::Spins) : waiting_(waiting) {}
   AddressLock(const AddressLock&) = delete;
   AddressLock& operator=(const AddressLock&) = delete;
   ~AddressLock() { release(); }
@@ -27,6 +31,9 @@ class AddressLock {
     if ((stripes & ~held_) != 0) acquire(stripes);
   }
 
+  // Fetches the lock of a byte that is about to be held.
+  static void prefetch(const Byte* byte);
+
   static constexpr uintptr_t kStripes = 64;
 
  private:
@@ -35,7 +42,18 @@ class AddressLock {
   void acquire(uint64_t stripes);
   void release();
 
+  const Waiting waiting_;
   uint64_t held_ = 0;
 };
+
+// Takes the line out of other CPUs' caches. Compilers emit this only for CPUs that are said to have it,
+// though the others ignore it.
+inline void prefetch_for_writing(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
 
 }  // namespace pypto

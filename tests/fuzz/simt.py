@@ -12,22 +12,22 @@ from support import random_registers
 from support.optimised import compiling
 
 MUST_APPLY = [
-    *(
-        "batched-atomics",
-        "strides",
-        "outlining",
-        "splitting",
-        "division",
-        "unrolling",
-        "affine",
-        "ranges",
-        "interchange",
-        "whole-rounds",
-        "prefetch",
-        "streaming",
-        "private-sums",
-        "serial-loops",
-    )
+    "batched-atomics",
+    "strides",
+    "outlining",
+    "splitting",
+    "division",
+    "unrolling",
+    "affine",
+    "ranges",
+    "interchange",
+    "whole-rounds",
+    "prefetch",
+    "streaming",
+    "private-sums",
+    "serial-loops",
+    "narrow-warps",
+    "whole-trips",
 ]
 KERNEL = """
 @pl.jit
@@ -58,9 +58,8 @@ def source(seed):
     start = rng.choice([0, 7, 8, 12, 16])
     writer = threads.Writer(rng, count, view_of_sums=8 - start)
     fields = {"rows": len(RESULTS) + 1, "count": count, "parameters": threads.PARAMETERS, "start": start}
-    return (writer.function() if seed % 3 else writer.streaming_function()) + KERNEL.format_map(
-        globals() | fields
-    )
+    write = [writer.streaming_function, writer.function, writer.function, writer.function_on_rows][seed % 4]
+    return write() + KERNEL.format_map(globals() | fields)
 
 
 def _launches(seed):

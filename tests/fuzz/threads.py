@@ -46,6 +46,7 @@ class Writer:
         self.names = 0
         self.updates = rng.choice([["add", "add", "sub"], ["add"], ["xor"], ["max"]])  # which commute
         self.wildness = rng.choice([0, 0.05, 0.25])
+        self.row = 32  # threads in a row of the block
 
     def pick(self, *makers):
         """One of the arguments, called if it is a function."""
@@ -99,6 +100,8 @@ class Writer:
 
     def across_lanes(self, depth):
         value = cast(self.integer(depth), "INT32")
+        if self.row != 32:  # it would keep the warps whole
+            return value
         return self.pick(
             lambda: f"simt.warp_ballot({self.condition(depth)})",
             f"simt.warp_reduce_{self.pick('add', 'min', 'max')}({value})",
@@ -138,7 +141,7 @@ class Writer:
             a,
             f"({a} {self.rng.choice('+-*/')} {self.pick(b, b, 0.5)})",
             f"simt.{self.pick('min', 'max')}({a}, {b})",
-            f"simt.{self.pick('abs', 'sqrt', 'exp', 'floor', 'sin', 'warp_reduce_add')}({a})",
+            f"simt.{self.pick('abs', 'sqrt', 'exp', 'floor', 'sin', 'warp_reduce_add' if self.row == 32 else 'tan')}({a})",
             f"(-{a})",
             lambda: cast(cast(self.integer(depth - 1)), "FP32"),
         )
@@ -249,6 +252,21 @@ class Writer:
 
         return self.counted(self.pick("narrow[t % 64] & 7", "narrow[t % 64] & 7", self.bounds), body)
 
+    def summing_loop(self):
+        """An innermost loop over neighbouring elements, with a ragged end."""
+        column = f"t % {self.row}"
+
+        def body(at):
+            place = self.pick(at, f"{at} + (m & 31)") if strides else f"(narrow[{at}] & 127) + {column}"
+            lines = [f"v1 = v1 * 3 + wide[{place}]", f"f0 = f0 + reals[{place}]"]
+            unrolled = ["for j in pl.range(2):", f"    trace = trace * 31 + wide[narrow[j] // 8 + {at}]"]
+            return indented(lines + self.pick([], unrolled, self.assignment, self.keep, self.add_to_sums))
+
+        strides = self.rng.random() < 0.6
+        stop = self.pick(TABLE - 32, "(n & 127) + 90", "m & 127")
+        step = self.pick(self.row, 64, "(m & 31) + 8")
+        return self.counted(f"{column}, {stop}, {step}" if strides else self.pick("m & 15", "1, 30, 3"), body)
+
     def statements(self, depth, together, in_loop, count):
         makers = [self.assignment] * 4 + [self.trace] * 2 + [self.temporary, self.add_to_sums, self.keep]
         if together:
@@ -258,7 +276,7 @@ class Writer:
         if depth > 0:
             makers += [lambda: self.branch(depth - 1, together, in_loop)] * 3
             makers += [lambda: self.loop(depth - 1, together)] * 3
-            makers += [lambda: self.grid_stride_loop(depth - 1), self.gathering_loop]
+            makers += [lambda: self.grid_stride_loop(depth - 1), self.gathering_loop, self.summing_loop]
             makers += [lambda: self.leave("return")] * (self.rng.random() < 0.2)
         outer = list(self.locals)
         lines = [line for _ in range(count) for line in self.pick(*makers)]
@@ -284,12 +302,17 @@ class Writer:
         loop = f"for {at} in pl.range(t, {SPAN} - (n & 63), {self.threads}):"
         return self.with_head([*self.first_lines()[:2], loop, *indented(body)])
 
-    def function(self):
-        lines = [
-            *self.first_lines(),
-            "shared[0, t] = 0",
-            *self.statements(3, True, False, self.rng.randint(2, 5)),
-        ]
+    def function_on_rows(self):
+        """Its threads stand in rows that cut a warp."""
+        self.row = self.pick(8, 16, 16, 24, 48)
+        self.locals += [f"(t % {self.row})", f"(t // {self.row})"]
+        parts = [self.summing_loop(), self.exchange(), self.statements(1, True, False, 2)]
+        self.rng.shuffle(parts)
+        return self.function([line for part in parts for line in part])
+
+    def function(self, statements=None):
+        lines = [*self.first_lines(), "shared[0, t] = 0"]
+        lines += statements or self.statements(3, True, False, self.rng.randint(2, 5))
         for row, name in enumerate(RESULTS):
             # A name that nothing reads afterwards is treated differently.
             if name == "trace" or self.rng.random() < 0.6:

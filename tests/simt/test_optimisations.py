@@ -42,6 +42,15 @@ CASES = {
         + "    out[i] = v",
         lambda x: functools.reduce(lambda v, k: v + x * (v % 2 == k % 2), range(48), x),
     ),
+    "narrow-warps": (
+        "for i in pl.range(t, 4096, 64):\n    out[i] = x[x[i // 16] // 16 * 16 + i % 16]",
+        lambda x: x.reshape(-1, 16)[x[:256] // 16].ravel(),
+    ),
+    "whole-trips": (
+        "for row in pl.range(t // 32, 32, 2):\n    for i in pl.range(t % 32, 100, 32):\n"
+        "        out[row * 128 + i] = x[row * 128 + i] + x[row]",
+        lambda x: ((x.reshape(32, -1) + x[:32, None]) * (np.arange(128) < 100)).ravel(),
+    ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
         lambda x: x[x],
@@ -134,3 +143,49 @@ def test_lanes_that_exchange_through_a_tile_stay_in_step(engine):
     out = np.zeros(32, I32)
     run_threads(body, tiles={"ub": ((1, 64), I32)}, out=out)
     np.testing.assert_array_equal(out, np.roll(np.arange(32), 3))
+
+
+def test_half_warps_that_exchange_through_a_tile_stay_in_step(engine):
+    body = """
+        ub[t // 16, t % 16] = t
+        out[t] = ub[1 - t // 16, t % 16]
+    """
+    out = np.zeros(32, I32)
+    run_threads(body, tiles={"ub": ((2, 24), I32)}, out=out)
+    np.testing.assert_array_equal(out, np.roll(np.arange(32), 16))
+
+
+@pytest.mark.parametrize("row", [8, 16])
+def test_a_fault_in_a_narrow_row_names_its_thread(engine, row):
+    body = f"out[t // {row} * 40 + t % {row}] = 1  # faults"
+    with faults("out-of-bounds", "thread 59 writes"):
+        run_threads(body, 64, out=np.zeros(59 // row * 40 + 59 % row, I32))
+
+
+def test_the_trips_before_a_fault_are_made_once(engine):
+    out = np.zeros(200, I32)
+    body = """
+        for i in pl.range(t, 200, 32):
+            out[i] += 1
+            out[i] += x[i]  # faults
+    """
+    with faults("out-of-bounds"):
+        run_threads(body, x=np.ones(100, I32), out=out)
+    assert out.tolist() == [2] * 96 + [1] * 32 + [0] * 72
+
+
+@pytest.mark.parametrize("first", [0, -1000, 2**63 - 40])
+def test_a_division_is_split_whatever_its_range(first, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
+    out, ub = np.zeros((2, 64), np.int64), ((1, 64), np.dtype(np.int64))
+    body = """
+        a[0, t] = t
+        i = first + t
+        b[0, t] = a[0, t] + i // width
+        out[1, t] = i % width
+        out[0, t] = b[0, t]
+    """
+    with compiling() as compiled:
+        run_threads(body, 64, tiles={"a": ub, "b": ub}, first=np.int64(first), width=np.int64(77), out=out)
+    assert "splitting" in compiled.passes_applied()
+    np.testing.assert_array_equal(out, np.divmod(first + np.arange(64), 77) + np.outer([1, 0], np.arange(64)))

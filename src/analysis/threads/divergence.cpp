@@ -12,7 +12,6 @@
 namespace pypto {
 namespace {
 
-constexpr int kWarpBits = 5;
 constexpr Interval kBlockRanks{0, kMaxBlocks};
 constexpr int64_t kMaxStride = int64_t{1} << 40;
 // After this many rounds, a range that still grows jumps to the limits of INT32, and then of its dtype.
@@ -303,8 +302,8 @@ bool DivergenceAnalysis::is_convergent(const Instr& assign) const {
 }
 
 bool DivergenceAnalysis::divides_consecutive(const Instr& instr) const {
-  return fact(*instr.args[0]).stride == 1 && range_at(instr, 0).within({-kFarAway, kFarAway}) &&
-         fact(*instr.args[1]).form == Form::Uniform && instr.lanes->dtype != DType::UInt64;
+  return fact(*instr.args[0]).stride == 1 && fact(*instr.args[1]).form == Form::Uniform &&
+         instr.lanes->dtype != DType::UInt64;
 }
 
 bool DivergenceAnalysis::has_one_quotient(const Instr& instr) const {
@@ -345,7 +344,7 @@ Fact DivergenceAnalysis::infer(const Instr& instr) const {
   switch (op) {
     case ThreadOp::ValidExtent: return {.range = fact.range, .invariant = true};
     case ThreadOp::LinearThreadIdx:
-      return {Form::Affine, 1, kWarpBits, {0, block_shape(body_).threads() - 1}};
+      return {Form::Affine, 1, width_bits(), {0, block_shape(body_).threads() - 1}};
     case ThreadOp::BlockRank: return {.range = kBlockRanks, .invariant = true};
     case ThreadOp::BlockCount: return {.range = {1, kBlockRanks.high}, .invariant = true};
     case ThreadOp::Ballot:
@@ -385,14 +384,14 @@ Fact DivergenceAnalysis::infer_integer(const Instr& instr, Fact fact) const {
     if (factor.form == Form::Uniform && factor.range.is_point())
       return with_stride(fact, (a.stride + b.stride) * factor.range.low, a.zeros + b.zeros);
   }
-  // A warp of consecutive numbers that starts on a multiple of 32 is not split by a cut at one.
+  // A warp of consecutive numbers that starts on a multiple of its width is not split by a cut at one.
   const int64_t cut = b.form == Form::Uniform ? cut_of(function, b.range) : 0;
-  if (cut == 0 || cut % kWarpSize != 0 || a.stride != 1 || a.zeros < kWarpBits) return fact;
+  if (cut == 0 || cut % width() != 0 || a.stride != 1 || a.zeros < width_bits()) return fact;
   // A base wraps at 64 bits, which only powers of two divide.
   if (!std::has_single_bit(static_cast<uint64_t>(cut)) && !a.range.within({-kFarAway, kFarAway})) return fact;
   if (function == FloorDivide || function == ShiftRight) return with_stride(fact, 0, 0);
-  fact.invariant |= cut == kWarpSize;
-  return with_stride(fact, 1, kWarpBits);
+  fact.invariant |= cut == width();
+  return with_stride(fact, 1, width_bits());
 }
 
 }  // namespace pypto

@@ -3,6 +3,7 @@
 // Every fact holds for the lanes that are active where the value is made; the others may hold anything.
 #pragma once
 
+#include <bit>
 #include <unordered_set>
 
 #include "analysis/interval.h"
@@ -50,6 +51,7 @@ class DivergenceAnalysis {
  public:
   // What the engine that asks does with a warp.
   struct Engine {
+    int width = kWarpSize;  // the lanes that it runs at once, which count as a warp here
     // Whether it can compute a lane function once for the whole block.
     bool (*can_hoist)(const Instr&) = [](const Instr&) { return false; };
     // Whether it takes a uniform value from the first lane, even an inactive one. Then only lane functions of
@@ -59,6 +61,7 @@ class DivergenceAnalysis {
 
   DivergenceAnalysis(const Function& body, const Structure& structure, Engine engine, Splits splits = {});
 
+  int width() const { return engine_.width; }
   Fact fact(const Value& value) const;
   // Of an operand, given the conditions under which the instruction runs.
   Interval range_at(const Instr& instr, size_t arg) const { return operand_ranges_.at(&instr)[arg]; }
@@ -69,7 +72,7 @@ class DivergenceAnalysis {
   bool is_together(const Instr& instr) const;
   // Whether all lanes that could read what it assigns execute it together.
   bool is_convergent(const Instr& assign) const;
-  // Of a division: whether the dividend counts lanes, far from wrapping, and the divisor is uniform.
+  // Of a division: whether the dividend counts lanes, and the divisor is uniform.
   bool divides_consecutive(const Instr& instr) const;
   // Whether, besides, its active lanes have one quotient.
   bool has_one_quotient(const Instr& instr) const;
@@ -77,6 +80,7 @@ class DivergenceAnalysis {
   const Splits splits;
 
  private:
+  int width_bits() const { return std::countr_zero(static_cast<unsigned>(width())); }
   void visit(const Region& region);
   void visit_if(const Instr& branch);
   void visit_assign(const Instr& assign);

@@ -4,6 +4,7 @@
 
 #include "analysis/loops.h"
 #include "analysis/threads/divergence.h"
+#include "analysis/threads/lockstep.h"
 #include "ir/thread_ops.h"
 
 namespace pypto {
@@ -26,20 +27,16 @@ const Value& source_of(const Value& value, const DivergenceAnalysis& analysis) {
 // Whether the lanes can run it in parts, as far as any of them can tell.
 bool is_separable(Splits::Range range, const Structure& structure) {
   bool is_fit = true;
-  bool loads_tile = false;
-  bool writes_tile = false;
   const auto visit = [&](const Instr& instr) {
     const ThreadOp op = thread_op(instr);
     is_fit &= !is_open_ended(instr) && !is_collective(op) && op != ThreadOp::LinearThreadIdx;
-    if (accesses_memory(instr) && instr.args[0]->is(Kind::Tile))
-      (op == ThreadOp::Load ? loads_tile : writes_tile) = true;
   };
   for (const Instr* instr : range) {
     is_fit &= instr->op != &kExit && !structure.is_escaped(*instr);
     visit(*instr);
     for (const Region& region : instr->regions) walk(region, visit);
   }
-  return is_fit && !(loads_tile && writes_tile);
+  return is_fit && !exchanges_in_lockstep(range);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ Operand Memory::write_lane(const Site& site, const Operand& offset, const Writte
 
 void Memory::update_run(const Site& site, const Operand& first) {
   const Operand start = address(site, first);
-  const Operand old = e_.load({site.element, kWarpSize}, start);
+  const Operand old = e_.load({site.element, warp_.width}, start);
   e_.store(e_.select(warp_.mask_lanes(), combined(site, old, written(site)), old), start);
   if (warp_.structure.is_result_read(site.instr)) warp_.set(*site.instr.results[0], old);
 }
@@ -58,7 +58,7 @@ void Memory::update_under_lock(const Site& site) {
   using Call = Updates<int32_t>;
   const DType dtype = site.instr.args[kContainer]->dtype();
   const Element offset_width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
-  const Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], offset_width), kWarpSize);
+  const Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], offset_width), warp_.width);
   const Operand misalignment =
       e_.binary("and", e_.cast("ptrtoint", site.container.start, Element::I64), i64(width(dtype) - 1));
   for (const Operand& unfit :
@@ -70,7 +70,7 @@ void Memory::update_under_lock(const Site& site) {
   const Operand call = e_.variable({Element::I8, sizeof(Call)});
   const Operand null = constant({Element::Pointer}, 0);
   const bool wants_old = warp_.structure.is_result_read(site.instr);
-  const Operand previous = wants_old ? e_.variable({site.element, kWarpSize}) : null;
+  const Operand previous = wants_old ? e_.variable({site.element, warp_.width}) : null;
   const auto set = [&](size_t member, const Operand& value) {
     e_.store(value, e_.offset(call, static_cast<int64_t>(member)));
   };
@@ -79,13 +79,14 @@ void Memory::update_under_lock(const Site& site) {
   set(offsetof(Call, lanes), warp_.mask());
   set(offsetof(Call, start), site.container.start);
   set(offsetof(Call, offsets), warp_.spill(e_.resize(offsets, Element::I32, false)));
-  set(offsetof(Call, operands), warp_.spill(e_.broadcast(operands.value, kWarpSize)));
+  set(offsetof(Call, operands), warp_.spill(e_.broadcast(operands.value, warp_.width)));
   set(offsetof(Call, compares),
-      operands.compare ? warp_.spill(e_.broadcast(*operands.compare, kWarpSize)) : null);
+      operands.compare ? warp_.spill(e_.broadcast(*operands.compare, warp_.width)) : null);
   set(offsetof(Call, previous), previous);
+  set(offsetof(Call, count), site.limit.count);
   const Operand update = warp_.context_member(Element::Pointer, offsetof(ThreadContext, update));
   e_.statement({"call void ", update.text, "(", call, ")"});
-  if (wants_old) warp_.set(*site.instr.results[0], e_.load({site.element, kWarpSize}, previous));
+  if (wants_old) warp_.set(*site.instr.results[0], e_.load({site.element, warp_.width}, previous));
 }
 
 // Without `offsets`, the lanes' elements follow each other from `start`.
@@ -105,13 +106,14 @@ void Memory::log(const Site& site, const Operand& start, const Operand* offsets)
   const DType dtype = site.instr.args[kContainer]->dtype();
   const Operand entry = item(offsetof(AtomicLog, entries), size, sizeof(Entry));
   static_assert(sizeof(Entry::kind) == 1 && sizeof(Entry::dtype) == 1);
+  if (offsets == nullptr) prefetcher_.logged_run(site.instr, start);
   e_.store(start, member(entry, offsetof(Entry, start)));
   e_.store(offsets != nullptr ? site.limit.count : i64(0), member(entry, offsetof(Entry, count)));
   e_.store(warp_.mask(), member(entry, offsetof(Entry, lanes)));
   e_.store(constant({Element::I8}, static_cast<uint64_t>(atomic_kind(site.instr))),
            member(entry, offsetof(Entry, kind)));
   e_.store(constant({Element::I8}, static_cast<uint64_t>(dtype)), member(entry, offsetof(Entry, dtype)));
-  e_.store(e_.broadcast(written(site).value, kWarpSize), item(offsetof(AtomicLog, operands), used, 1));
+  e_.store(e_.broadcast(written(site).value, warp_.width), item(offsetof(AtomicLog, operands), used, 1));
   if (offsets != nullptr) {
     e_.store(e_.resize(*offsets, Element::I32, false),
              item(offsetof(AtomicLog, offsets), size, kWarpSize * sizeof(int32_t)));

@@ -51,7 +51,7 @@ void emit_on_bases(Warp& warp, const Instr& instr) {
   const Value& result = *instr.results[0];
   if (function == Convert) return warp.set(result, warp.base(*instr.args[0]));
   // A lane's own number, which is known before the warp is.
-  if (cut_of(function, warp.analysis.range_at(instr, 1)) == kWarpSize && warp.form(result) == Form::Affine)
+  if (cut_of(function, warp.analysis.range_at(instr, 1)) == warp.width && warp.form(result) == Form::Affine)
     return warp.set(result, i64(0));
   const DType dtype = instr.lanes->dtype == DType::UInt64 ? DType::UInt64 : DType::Int64;
   warp.set(result, apply_as(*instr.lanes, dtype, {warp.base(*instr.args[0]), warp.base(*instr.args[1])}));
@@ -84,12 +84,14 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   warp.set(result, apply_as(kernel, dtype, values));
 }
 
-// No lane has anything in the variable yet. Giving all of them a value leaves no garbage in the inactive ones,
-// which could keep a polling warp's state from ever repeating.
+// No lane has anything in the variable yet. Giving all of them a value leaves no garbage in the inactive
+// ones, which could keep a polling warp's state from ever repeating.
 bool is_first_write(const Warp& warp, const Instr& assign) {
   const Value& variable = *assign.args[0];
   const Structure::Occurrences& occurrences = warp.structure.occurrences(variable);
-  if (occurrences.writes.front() != &assign || occurrences.may_be_unassigned || !warp.analysis.splits.around(assign).empty()) return false;
+  if (occurrences.writes.front() != &assign || occurrences.may_be_unassigned ||
+      !warp.analysis.splits.around(assign).empty())
+    return false;
   const Instr* loop = warp.structure.parent(assign);
   while (loop != nullptr && !is_loop(*loop)) loop = warp.structure.parent(*loop);
   return loop == nullptr || warp.structure.is_local_to(variable, *loop);
@@ -138,19 +140,20 @@ void emit_computation(Warp& warp, const Instr& instr) {
   if (instr.op->has(Trait::OnlyObserved)) return;
   if (is_assignment(instr)) {
     if (!warp.structure.is_dead(instr))
-      warp.assign(*instr.args[0], *instr.args[1], !warp.analysis.is_convergent(instr) && !is_first_write(warp, instr));
+      warp.assign(*instr.args[0], *instr.args[1],
+                  !warp.analysis.is_convergent(instr) && !is_first_write(warp, instr));
     return;
   }
   if (instr.op->has(Trait::Copies)) return warp.assign(*instr.results[0], *instr.args[0], false);
   if (instr.lanes != nullptr && is_plain_computation(instr)) return emit_lanes(warp, instr);
   switch (thread_op(instr)) {
     case ThreadOp::LinearThreadIdx: {
-      const Operand first = e.cast("zext", e.binary("mul", warp.index(), i32(kWarpSize)), Element::I64);
+      const Operand first = e.cast("zext", e.binary("mul", warp.index(), i32(warp.width)), Element::I64);
       const Value& result = *instr.results[0];
       return warp.set(result,
                       warp.form(result) == Form::Affine
                           ? first
-                          : e.binary("add", first, constant_vector(Element::I64, sequence(kWarpSize))));
+                          : e.binary("add", first, constant_vector(Element::I64, sequence(warp.width))));
     }
     case ThreadOp::BlockRank:
       return warp.set(*instr.results[0],

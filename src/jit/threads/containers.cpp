@@ -72,7 +72,7 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
       const Operand count = warp.window_member(parameter, Element::I64, member);
       return Container::Limit{count,
                               e.resize(e.intrinsic("umin", {count, i64(INT32_MAX)}), Element::I32, false),
-                              e.intrinsic("usub.sat", {count, i64(kWarpSize - 1)})};
+                              e.intrinsic("usub.sat", {count, i64(warp.width - 1)})};
     };
     const Uses& uses = all_uses[&parameter];
     Container& container =
@@ -86,7 +86,7 @@ Containers::Containers(Warp& warp, NativeThreads& details) {
     if (container.atomics != Container::Atomics::Locked) {
       details.deferred.push_back({i, container.atomics == Container::Atomics::Inline});
     }
-    if (uses.only_stores && !has_fence && width(parameter.dtype()) * kWarpSize >= kCacheLine &&
+    if (uses.only_stores && !has_fence && width(parameter.dtype()) * warp.width >= kCacheLine &&
         Target::enables("streaming"))
       container.streaming_mask =
           warp.window_member(parameter, Element::I64, offsetof(Window, streaming_mask));

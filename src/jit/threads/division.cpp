@@ -38,7 +38,7 @@ class Division {
       return by_lane_function(dtype);
     const bool is_uniform = warp_.form(divisor_) == Form::Uniform && divisor_.dtype() != DType::UInt64;
     const bool is_enabled = Target::enables("division");
-    if (is_enabled && warp_.analysis.divides_consecutive(instr_) &&
+    if (is_enabled && warp_.analysis.divides_consecutive(instr_) && dividends.within({-kFarAway, kFarAway}) &&
         attempt(divisors, {kWarpSize, kMaxNarrowDivisor}, [&] { from_first_lane(); }))
       return;
     // LLVM multiplies by the reciprocal of a constant.
@@ -95,7 +95,7 @@ class Division {
     const Operand remainder = e_.binary("sub", first, e_.binary("mul", quotient, divisor));
     const Operand narrow = e_.resize(divisor, Element::I32, false);
     const Operand remainders = e_.binary("add", e_.resize(remainder, Element::I32, false),
-                                         constant_vector(Element::I32, sequence(kWarpSize)));
+                                         constant_vector(Element::I32, sequence(warp_.width)));
     const Value& result = *instr_.results[0];
     if (function_ == ScalarFunction::Modulo)
       return warp_.set(result, e_.intrinsic("umin", {remainders, e_.binary("sub", remainders, narrow)}));
@@ -154,7 +154,12 @@ Operand lanes_with_first_quotient(Warp& warp, const Instr& instr) {
   // A divisor that is not positive leaves no more than 0, and so takes the lanes one by one.
   const Operand left =
       e.binary("sub", warp.base(*instr.args[1]), apply_in_lane(warp, ScalarFunction::Modulo, instr, lane));
-  const Operand count = e.intrinsic("smax", {e.intrinsic("smin", {left, i64(kWarpSize)}), i64(1)});
+  Operand count = e.intrinsic("smax", {e.intrinsic("smin", {left, i64(kWarpSize)}), i64(1)});
+  if (!warp.analysis.range_at(instr, 0).within({-kFarAway, kFarAway})) {
+    const Operand before_wrapping =
+        e.binary("sub", i64(INT64_MAX), e.binary("add", warp.base(*instr.args[0]), lane));
+    count = e.binary("add", e.intrinsic("umin", {e.binary("sub", count, i64(1)), before_wrapping}), i64(1));
+  }
   return e.invert(e.resize(e.binary("shl", i64(-1), e.binary("add", lane, count)), Element::I32, false));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/loops.h"
+#include "analysis/threads/lockstep.h"
 #include "interp/thread_block.h"
 #include "ir/control.h"
 #include "jit/threads/compute.h"
@@ -28,21 +29,6 @@ bool has(const Region& region, const Predicate& predicate) {
   return found;
 }
 
-// Lanes in lock-step see each other's stores without a barrier, on the device and in the interpreter.
-bool exchanges_through_tile(const Region& body) {
-  std::unordered_map<const Value*, std::unordered_set<const Value*>> offsets;
-  std::unordered_set<const Value*> loaded;
-  walk(body, [&](const Instr& instr) {
-    if (!accesses_memory(instr) || !instr.args[kContainer]->is(Kind::Tile)) return;
-    offsets[instr.args[kContainer]].insert(instr.args[kOffset]);
-    if (thread_op(instr) == ThreadOp::Load) loaded.insert(instr.args[kContainer]);
-  });
-  return has(body, [&](const Instr& instr) {
-    return accesses_memory(instr) && thread_op(instr) != ThreadOp::Load &&
-           loaded.contains(instr.args[kContainer]) && offsets.at(instr.args[kContainer]).size() > 1;
-  });
-}
-
 }  // namespace
 
 bool is_unrolled(const Instr& loop) {
@@ -60,6 +46,15 @@ bool is_unrolled(const Instr& loop) {
   return !pauses && trips <= kMaxUnrolledTrips && trips * size <= kMaxUnrolledSize;
 }
 
+std::vector<int64_t> unrolled_counters(const Instr& loop) {
+  std::vector<int64_t> counters;
+  const Wide stop = loop.args[1]->integer;
+  const Wide step = loop.args[2]->integer;
+  for (Wide at = loop.args[0]->integer; step > 0 ? at < stop : at > stop; at += step)
+    counters.push_back(static_cast<int64_t>(at));
+  return counters;
+}
+
 Wide most_trips(const Warp& warp, const Instr& loop) {
   const Interval counter = warp.analysis.fact(*loop.results[0]).range;
   return (counter.high - counter.low) / std::max<Wide>(warp.analysis.range_at(loop, 2).low, 1) + 1;
@@ -72,7 +67,7 @@ bool is_grid_stride(const Warp& warp, const Instr& loop) {
 }
 
 bool is_interchanged(const Warp& warp, const Instr& loop) {
-  if (!Target::enables("interchange") || block_shape(warp.code.function).warps() == 1) return false;
+  if (!Target::enables("interchange") || warp.count == 1) return false;
   for (const Instr* around = warp.structure.parent(loop); around != nullptr;
        around = warp.structure.parent(*around)) {
     if (is_loop(*around)) return false;
@@ -89,7 +84,7 @@ bool is_interchanged(const Warp& warp, const Instr& loop) {
   };
   const bool strides =
       loop.op == &kFor
-          ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > kWarpSize
+          ? is_affine(loop.results[0]) && warp.analysis.range_at(loop, 2).high > warp.width
           : has(body, [&](const Instr& instr) { return is_assignment(instr) && is_affine(instr.args[0]); });
   return (strides || has(body, has_long_steps)) && warp.analysis.splits.around(loop).empty() &&
          has(body,
@@ -99,6 +94,9 @@ bool is_interchanged(const Warp& warp, const Instr& loop) {
 
 bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
   if (warp.is_serial() || warp.structure.is_escaped(loop) || !Target::enables("serial-loops")) return false;
+  // Each lane would make few trips, and far apart.
+  if (loop.op == &kFor && is_grid_stride(warp, loop) && warp.analysis.range_at(loop, 2).low >= warp.width)
+    return false;
   // Only the variables of a lane outlast a pause, not its counter.
   if (loop.op == &kFor && may_poll(loop) &&
       most_trips(warp, loop) > Wide{kRoundsPerTurn} * kPollingTripsPerTurn)
@@ -119,7 +117,7 @@ bool runs_serially(const Warp& warp, const Memory& memory, const Instr& loop) {
     return !memory.suits_one_lane(instr);
   });
   // Lanes that have left a divergent loop still cost their share.
-  return !is_unfit && !exchanges_through_tile(loop.regions[0]) &&
+  return !is_unfit && !exchanges_in_lockstep(loop.regions[0]) &&
          2 * apart < (warp.analysis.diverges(loop) ? 3 : 2) * together;
 }
 

@@ -7,6 +7,7 @@ namespace pypto::jit {
 
 // Whether it is a short innermost loop with a few constant trips, which are written out.
 bool is_unrolled(const Instr& loop);
+std::vector<int64_t> unrolled_counters(const Instr& loop);
 
 // Of a `for` loop.
 Wide most_trips(const Warp& warp, const Instr& loop);

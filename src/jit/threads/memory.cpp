@@ -62,16 +62,50 @@ void Memory::set_loaded(const Site& site, const Operand& stored) {
   warp_.set(*site.instr.results[0], from_stored(e_, stored, site.element));
 }
 
-void Memory::emit(const Instr& instr) {
+Memory::Site Memory::site_of(const Instr& instr) {
   const Container& container = containers_.of(instr);
   const ThreadOp op = thread_op(instr);
-  const Site site{instr,
-                  op,
-                  element_of(instr.args[kContainer]->dtype()),
-                  container,
-                  op == ThreadOp::Load ? container.readable : container.writable,
-                  e_.label(),
-                  e_.label()};
+  return {instr,
+          op,
+          element_of(instr.args[kContainer]->dtype()),
+          container,
+          op == ThreadOp::Load ? container.readable : container.writable,
+          e_.label(),
+          e_.label()};
+}
+
+bool Memory::check_ahead(const Instr& instr, bool is_offset_known, bool may_load, const Label& failed) {
+  CheckedAhead& checked = checked_.emplace_back(CheckedAhead{&instr});
+  const Site site = site_of(instr);
+  const Fact fact = warp_.analysis.fact(*instr.args[kOffset]);
+  const bool is_uniform = fact.form == Form::Uniform && site.op != ThreadOp::Atomic;
+  if (!is_offset_known || site.is_locked() || (!is_uniform && fact.stride != 1)) return false;
+  if (!is_uniform && !warp_.is_full && site.op != ThreadOp::Load) return false;
+  checked.offset = warp_.base(*instr.args[kOffset]);
+  e_.jump_if(e_.compare("uge", *checked.offset, is_uniform ? site.limit.count : site.limit.warp_starts),
+             failed, Odds::Unlikely);
+  if (!is_uniform || site.op != ThreadOp::Load || !may_load || !instr.results[0]->is_integer()) return false;
+  checked.loaded = e_.load({site.element}, address(site, *checked.offset));
+  set_loaded(site, *checked.loaded);
+  return true;
+}
+
+void Memory::emit_checked(const Site& site, const CheckedAhead& checked) {
+  if (checked.loaded) return set_loaded(site, *checked.loaded);
+  if (warp_.form(*site.instr.args[kOffset]) == Form::Uniform) return uniform(site, *checked.offset);
+  consecutive(site, *checked.offset);
+  if (site.op == ThreadOp::Store) e_.place(site.done);
+}
+
+void Memory::emit(const Instr& instr) {
+  Site site = site_of(instr);
+  const ThreadOp op = site.op;
+  if (!checked_.empty() && checked_.front().instr == &instr) {
+    const CheckedAhead checked = checked_.front();
+    checked_.pop_front();
+    site.is_checked = checked.offset.has_value();
+    if (site.is_checked) return emit_checked(site, checked);
+  }
   const Value& offset = *instr.args[kOffset];
   const Fact fact = warp_.analysis.fact(offset);
   if (site.is_locked()) {
@@ -94,7 +128,7 @@ void Memory::emit(const Instr& instr) {
 }
 
 void Memory::uniform(const Site& site, const Operand& offset) {
-  if (site.op != ThreadOp::Load || site.instr.args[kOffset] != checked_counter)
+  if (!site.is_checked && (site.op != ThreadOp::Load || site.instr.args[kOffset] != checked_counter))
     e_.jump_if(e_.compare("uge", offset, site.limit.count), site.out_of_range, Odds::Unlikely);
   if (site.op == ThreadOp::Load) {
     if (warp_.is_serial()) prefetcher_.later_trip(site.instr, checked_counter);
@@ -109,8 +143,9 @@ void Memory::uniform(const Site& site, const Operand& offset) {
 void Memory::consecutive(const Site& site, const Operand& first) {
   if (site.op == ThreadOp::Load) return load_run(site, first);
   const Label at_edge = e_.label();
-  e_.jump_if(e_.compare("uge", first, site.limit.warp_starts), warp_.is_full ? site.out_of_range : at_edge,
-             Odds::Unlikely);
+  if (!site.is_checked)
+    e_.jump_if(e_.compare("uge", first, site.limit.warp_starts), warp_.is_full ? site.out_of_range : at_edge,
+               Odds::Unlikely);
   if (site.op == ThreadOp::Store) store_run(site, first);
   else if (site.is_logged()) log(site, address(site, first), nullptr);
   else update_run(site, first);
@@ -135,8 +170,7 @@ void Memory::check_active_ends(const Site& site, const Operand& first) {
   }
 }
 
-void Memory::load_run(const Site& site, const Operand& first) {
-  const Operand start = address(site, first);
+void Memory::check_run(const Site& site, const Operand& first, const Operand& start) {
   const Label inside = e_.label();
   e_.jump_if(e_.compare("ult", first, site.limit.warp_starts), inside, Odds::Likely);
   if (warp_.is_full) {
@@ -146,19 +180,24 @@ void Memory::load_run(const Site& site, const Operand& first) {
     check_active_ends(site, first);
     const Operand in_page =
         e_.binary("and", e_.cast("ptrtoint", start, Element::I64), i64(kLeastPageBytes - 1));
-    const int64_t bytes = kWarpSize * width(site.instr.args[kContainer]->dtype());
+    const int64_t bytes = warp_.width * width(site.instr.args[kContainer]->dtype());
     e_.jump_if(e_.compare("ugt", in_page, i64(kLeastPageBytes - bytes)), site.out_of_range, Odds::Unlikely);
   }
   e_.place(inside);
+}
+
+void Memory::load_run(const Site& site, const Operand& first) {
+  const Operand start = address(site, first);
+  if (!site.is_checked) check_run(site, first, start);
   prefetcher_.next_trip(site.instr, start);
-  set_loaded(site, e_.load({stored_element(site.element), kWarpSize}, start));
+  set_loaded(site, e_.load({stored_element(site.element), warp_.width}, start));
 }
 
 void Memory::store_run(const Site& site, const Operand& first) {
   const Operand start = address(site, first);
-  const Operand value = e_.broadcast(to_stored(e_, written(site).value), kWarpSize);
+  const Operand value = e_.broadcast(to_stored(e_, written(site).value), warp_.width);
   const Label partial = e_.label();
-  if (!warp_.is_full) e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
+  if (!warp_.is_full) e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), partial);
   if (const std::optional<Operand>& mask = site.container.streaming_mask) {
     const Label cached = e_.label();
     e_.jump_if(e_.compare("ne", e_.binary("and", e_.cast("ptrtoint", start, Element::I64), *mask), i64(0)),
@@ -190,7 +229,7 @@ void Memory::strided(const Site& site, const Operand& first, int64_t stride, con
   const bool is_dense = site.op == ThreadOp::Load && std::abs(stride) <= Segments::kMaxDenseStride;
   if (site.op == ThreadOp::Atomic || (!is_dense && !unrolls_)) return e_.jump(otherwise);
   warp_.applied(site.instr, "strides", {"the elements are ", stride, " apart, and need no gather"});
-  const int64_t last = (kWarpSize - 1) * stride;
+  const int64_t last = (warp_.width - 1) * stride;
   for (const int64_t end : {int64_t{0}, last})
     e_.jump_if(e_.compare("uge", e_.binary("add", first, i64(end)), site.limit.count), otherwise,
                Odds::Unlikely);
@@ -203,35 +242,35 @@ void Memory::strided(const Site& site, const Operand& first, int64_t stride, con
     const int64_t loads = std::abs(stride);
     Operand result;
     for (int64_t part = 0; part < loads; ++part) {
-      const int64_t from = lowest + std::min(part * kWarpSize, std::abs(last) + 1 - kWarpSize);
-      const Operand loaded = e_.load({stored, kWarpSize}, at(from));
+      const int64_t from = lowest + std::min(part * warp_.width, std::abs(last) + 1 - warp_.width);
+      const Operand loaded = e_.load({stored, warp_.width}, at(from));
       prefetcher_.next_trip(site.instr, at(from));
-      std::vector<int64_t> order = sequence(kWarpSize);
-      for (int lane = 0; lane < kWarpSize; ++lane) {
-        if ((lane * stride - lowest) / kWarpSize == part) order[lane] = kWarpSize + lane * stride - from;
+      std::vector<int64_t> order = sequence(warp_.width);
+      for (int lane = 0; lane < warp_.width; ++lane) {
+        if ((lane * stride - lowest) / warp_.width == part) order[lane] = warp_.width + lane * stride - from;
       }
       result = e_.shuffle(part == 0 ? loaded : result, loaded, order);
     }
     return set_loaded(site, result);
   }
   if (site.op == ThreadOp::Load) {
-    Operand result{{stored, kWarpSize}, "poison"};
-    for (int lane = 0; lane < kWarpSize; ++lane)
+    Operand result{{stored, warp_.width}, "poison"};
+    for (int lane = 0; lane < warp_.width; ++lane)
       result = e_.insert(result, e_.load_volatile({stored}, at(lane * stride)), i32(lane));
     return set_loaded(site, result);
   }
-  e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), otherwise);
+  e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), otherwise);
   const Operand value = to_stored(e_, written(site).value);
-  for (int lane = 0; lane < kWarpSize; ++lane) e_.store(e_.extract(value, i32(lane)), at(lane * stride));
+  for (int lane = 0; lane < warp_.width; ++lane) e_.store(e_.extract(value, i32(lane)), at(lane * stride));
 }
 
 void Memory::segmented(const Site& site, const Operand& offsets, Segments segments, const Label& otherwise) {
   const bool loads = site.op == ThreadOp::Load;
-  if (!loads) e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), otherwise);
+  if (!loads) e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), otherwise);
   const Operand starts_limit =
       e_.intrinsic("usub.sat", {site.limit.count, i64((segments.lanes - 1) * segments.stride)});
   std::vector<Operand> parts;
-  for (int lane = 0; lane < kWarpSize; lane += segments.lanes) {
+  for (int lane = 0; lane < warp_.width; lane += segments.lanes) {
     const Operand first = e_.resize(e_.extract(offsets, i32(lane)), Element::I64, true);
     e_.jump_if(e_.compare("uge", first, starts_limit), otherwise, Odds::Unlikely);
     parts.push_back(address(site, first));
@@ -241,7 +280,7 @@ void Memory::segmented(const Site& site, const Operand& offsets, Segments segmen
     for (Operand& part : parts) part = e_.broadcast(e_.load(shape, part), segments.lanes);
     return set_loaded(site, e_.concatenate(parts));
   }
-  const Operand value = e_.broadcast(to_stored(e_, written(site).value), kWarpSize);
+  const Operand value = e_.broadcast(to_stored(e_, written(site).value), warp_.width);
   for (int part = 0; part < std::ssize(parts); ++part)
     e_.store(e_.shuffle(value, sequence(segments.lanes, int64_t{part} * segments.lanes)), parts[part]);
 }

@@ -2,6 +2,8 @@
 // or a rare legal case, is left to the instruction's precompiled `run`.
 #pragma once
 
+#include <deque>
+
 #include "jit/threads/prefetcher.h"
 
 namespace pypto::jit {
@@ -12,6 +14,10 @@ class Memory {
   Memory(Warp& warp, NativeThreads& details);
 
   void emit(const Instr& instr);
+  // Makes the range check of an access now, if its offset is known and it needs but one. The accesses that
+  // are named here must then be emitted in the same order. With `may_load` it also loads a uniform integer,
+  // and then returns true.
+  bool check_ahead(const Instr& instr, bool is_offset_known, bool may_load, const Label& failed);
   // Whether code for one lane can make the access without a call.
   bool suits_one_lane(const Instr& instr) const;
   // For a serial loop that counts up by 1 from 0 or more: the stop up to which each load that its counter
@@ -30,6 +36,7 @@ class Memory {
     const Container::Limit& limit;
     Label out_of_range;
     Label done;
+    bool is_checked = false;
 
     bool is_logged() const {
       return op == ThreadOp::Atomic && container.atomics == Container::Atomics::Logged;
@@ -44,6 +51,14 @@ class Memory {
     std::optional<Operand> compare;
   };
 
+  struct CheckedAhead {
+    const Instr* instr;
+    std::optional<Operand> offset{};  // if it was
+    std::optional<Operand> loaded{};
+  };
+
+  Site site_of(const Instr& instr);
+  void emit_checked(const Site& site, const CheckedAhead& checked);
   Operand address(const Site& site, const Operand& offset);
   Written written(const Site& site);
   void set_loaded(const Site& site, const Operand& stored);
@@ -52,6 +67,7 @@ class Memory {
   void uniform(const Site& site, const Operand& offset);
   void consecutive(const Site& site, const Operand& first);
   void check_active_ends(const Site& site, const Operand& first);
+  void check_run(const Site& site, const Operand& first, const Operand& start);
   void load_run(const Site& site, const Operand& first);
   void store_run(const Site& site, const Operand& first);
   // These two go on to `otherwise` unless they can do it.
@@ -82,6 +98,7 @@ class Memory {
   Emitter& e_;
   const Containers containers_;
   ThreadPrefetcher prefetcher_;
+  std::deque<CheckedAhead> checked_;
   bool unrolls_;  // code for each lane in turn; it would take long to compile for many accesses
 };
 

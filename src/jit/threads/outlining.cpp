@@ -66,7 +66,7 @@ Operand header_member(Warp& warp, size_t offset) {
 
 }  // namespace
 
-bool is_long(const Function& body) { return size_of(body.body) > kLongBody && Target::enables("outlining"); }
+bool is_long(const Function& body) { return size_of(body.body) > kLongBody; }
 
 Part first_part(const Warp& warp, std::span<Instr* const> instrs) {
   size_t count = 0;

@@ -97,7 +97,7 @@ const Instr* index_load(const Warp& warp, const Instr& access) {
 bool has_long_stride(const Warp& warp, const Instr& access, const Instr& loop) {
   const Slope pace = slope(warp, *access.args[kOffset], *loop.results[0]);
   const int64_t reach =
-      kWarpSize * std::max<int64_t>(1, std::abs(warp.analysis.fact(*access.args[kOffset]).stride));
+      warp.width * std::max<int64_t>(1, std::abs(warp.analysis.fact(*access.args[kOffset]).stride));
   return pace.factor != 0 && (pace.scale != nullptr || !loop.args[2]->is_constant() ||
                               std::abs(pace.times(loop.args[2]->integer)) > reach);
 }
@@ -127,7 +127,7 @@ void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address) {
   if (pace.times(size) == 0 || (pace.scale != nullptr && !warp_.is_at_hand(*pace.scale))) return;
   if (pace.scale != nullptr) distance = e_.binary("mul", distance, warp_.base(*pace.scale));
   const Operand next = e_.offset(address, distance);
-  for (int64_t at = 0; at < kWarpSize * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
+  for (int64_t at = 0; at < warp_.width * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
 }
 
 // For `table[index[k], column]` with one `k` for all lanes: the same columns of the row of a later trip.
@@ -151,15 +151,22 @@ bool ThreadPrefetcher::later_row(const Instr& access, const Instr& loop, const O
                 Element::I64, is_signed(dtype));
   const Operand next =
       e_.offset(address, e_.binary("mul", e_.binary("sub", row, warp_.base(*index->results[0])), i64(pitch)));
-  for (int64_t at = 0; at <= kWarpSize * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
+  for (int64_t at = 0; at <= warp_.width * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
   e_.place(done);
   return true;
+}
+
+void ThreadPrefetcher::logged_run(const Instr& atomic, const Operand& address) {
+  const Type& type = atomic.args[kContainer]->type;
+  if (!is_wanted(atomic) || declared_elements(type) < kCachedTableBytes / width(type.dtype)) return;
+  for (int64_t at = 0; at < warp_.width * width(type.dtype); at += kCacheLine)
+    fetch(atomic, e_.offset(address, at), 2);
 }
 
 void ThreadPrefetcher::next_warp(const Instr& load, int lane) {
   const Instr* index = lane % kFetchesAtOnce == 0 && is_wanted(load) ? index_load(warp_, load) : nullptr;
   if (index != nullptr && warp_.analysis.fact(*index->args[kOffset]).stride == 1)
-    through(load, *index, kWarpSize + lane, kFetchesAtOnce, false);
+    through(load, *index, warp_.width + lane, kFetchesAtOnce, false);
 }
 
 void ThreadPrefetcher::later_trip(const Instr& load, const Value* checked_counter) {

@@ -21,6 +21,8 @@ class ThreadPrefetcher {
 
   // For consecutive elements at `address`: those of the enclosing loop's next trip, if they are far away.
   void next_trip(const Instr& access, const Operand& address);
+  // For the elements of an atomic that has been logged, which is applied a little later.
+  void logged_run(const Instr& atomic, const Operand& address);
   // For a gather: the next warp's elements, a few at a time so that some are always on their way.
   void next_warp(const Instr& load, int lane);
   // For a load of `table[index[k]]` in a serial loop. If `index[k + kTripsAhead]` is known to exist, pass

@@ -34,9 +34,9 @@ void Memory::irregular(const Site& site) {
     e_.place(otherwise);
   }
   const Element width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
-  const Operand offsets = e_.broadcast(warp_.get(offset, width), kWarpSize);
+  const Operand offsets = e_.broadcast(warp_.get(offset, width), warp_.width);
   if (fact.form == Form::Varying && has_pattern) speculate(site, offsets, fact.likely);
-  else if (fact.form == Form::Varying && !fact.from_memory) speculate(site, offsets, {kWarpSize, 1});
+  else if (fact.form == Form::Varying && !fact.from_memory) speculate(site, offsets, {warp_.width, 1});
 
   const Operand limit = width == Element::I32 ? site.limit.narrow_count : site.limit.count;
   const bool unrolls = unrolls_ && !(has_pattern && (fact.form == Form::Affine || fact.likely.are_cheap()) &&
@@ -45,7 +45,7 @@ void Memory::irregular(const Site& site) {
   if (unrolls) {
     // Testing only the highest of each few lanes is cheaper, and nearly always enough.
     Operand highest = offsets;
-    for (int lanes = kWarpSize / 2; lanes >= Target().vector_bytes() / 4; lanes /= 2) {
+    for (int lanes = warp_.width / 2; lanes >= Target().vector_bytes() / 4; lanes /= 2) {
       highest = e_.intrinsic(
           "umax", {e_.shuffle(highest, sequence(lanes)), e_.shuffle(highest, sequence(lanes, lanes))});
     }
@@ -61,16 +61,17 @@ void Memory::irregular(const Site& site) {
 // Makes the access if the offsets follow the pattern, as those made by division usually do. Else falls
 // through.
 void Memory::speculate(const Site& site, const Operand& offsets, Segments segments) {
-  const bool is_whole = segments.lanes == kWarpSize;
+  segments.lanes = std::min(segments.lanes, warp_.width);
+  const bool is_whole = segments.lanes == warp_.width;
   const bool is_run = is_whole && segments.stride == 1;
   const bool is_strided = is_whole && segments.stride != 0 && !is_run;
   const bool is_segmented = segments.stride == 1 || (segments.stride == 0 && site.op == ThreadOp::Load);
   if (!is_run && (site.op == ThreadOp::Atomic || (!is_strided && !is_segmented))) return;
-  if (std::abs(segments.stride) > INT32_MAX / kWarpSize) return;
+  if (std::abs(segments.stride) > INT32_MAX / warp_.width) return;
 
-  std::vector<int64_t> leaders(kWarpSize);
-  std::vector<int64_t> distances(kWarpSize);
-  for (int lane = 0; lane < kWarpSize; ++lane) {
+  std::vector<int64_t> leaders(warp_.width);
+  std::vector<int64_t> distances(warp_.width);
+  for (int lane = 0; lane < warp_.width; ++lane) {
     leaders[lane] = lane - lane % segments.lanes;
     distances[lane] = lane % segments.lanes * segments.stride;
   }
@@ -103,8 +104,8 @@ void Memory::gather(const Site& site, const Operand& offsets, bool unrolls) {
     return e_.load({stored}, address(site, e_.cast("zext", offset, Element::I64)));
   };
   if (!unrolls) return set_loaded(site, warp_.map_lanes(stored, load_lane));
-  Operand loaded{{stored, kWarpSize}, "poison"};
-  for (int lane = 0; lane < kWarpSize; ++lane) {
+  Operand loaded{{stored, warp_.width}, "poison"};
+  for (int lane = 0; lane < warp_.width; ++lane) {
     prefetcher_.next_warp(site.instr, lane);
     loaded = e_.insert(loaded, load_lane(i32(lane)), i32(lane));
   }
@@ -119,9 +120,9 @@ void Memory::scatter(const Site& site, const Operand& offsets, bool unrolls) {
   };
   if (unrolls && !warp_.structure.is_result_read(site.instr) && !written(site).compare) {
     const Label partial = e_.label();
-    e_.jump_if(e_.compare("ne", warp_.mask(), i32(-1)), partial);
+    e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), partial);
     const Warp::LaneArray values = warp_.lane_array(written(site).value);
-    for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int lane = 0; lane < warp_.width; ++lane) {
       // One load for two offsets leaves more room for the elements' own loads and stores.
       const Operand word = reload(Element::I64, i32(lane));
       write_lane(site, e_.cast("zext", e_.resize(word, width, false), Element::I64), {values(i32(lane)), {}});
@@ -139,13 +140,13 @@ void Memory::write_lanes(const Site& site, const std::function<Operand(const Ope
   const Warp::LaneArray values = warp_.lane_array(operands.value);
   const Warp::LaneArray compares = operands.compare ? warp_.lane_array(*operands.compare) : nullptr;
   const bool wants_old = warp_.structure.is_result_read(site.instr);
-  const Operand olds = wants_old ? e_.variable({site.element, kWarpSize}) : Operand{};
+  const Operand olds = wants_old ? e_.variable({site.element, warp_.width}) : Operand{};
   warp_.for_each_lane([&](const Operand& lane) {
     const Operand old = write_lane(site, offset_of(lane),
                                    {values(lane), compares ? std::optional(compares(lane)) : std::nullopt});
     if (wants_old) e_.store(old, warp_.lane_address(olds, site.element, lane));
   });
-  if (wants_old) warp_.set(*site.instr.results[0], e_.load_volatile({site.element, kWarpSize}, olds));
+  if (wants_old) warp_.set(*site.instr.results[0], e_.load_volatile({site.element, warp_.width}, olds));
 }
 
 // Whether the site's offsets still lie, one after the other, where `index` has loaded them.
@@ -182,11 +183,11 @@ void Memory::update_through(const Site& site, const Instr& index) {
   if (operands.compare) return e_.place(otherwise);
   const Operand rest = e_.variable({Element::I32});
   const Label out_of_range = e_.label();
-  for (int lane = 0; lane < kWarpSize; ++lane) {
+  for (int lane = 0; lane < warp_.width; ++lane) {
     const Operand loaded =
         e_.load({element_of(dtype)}, warp_.lane_address(start, element_of(dtype), i32(lane)));
     const Operand offset = e_.resize(loaded, Element::I64, is_signed(dtype));
-    e_.store(i32(~uint32_t{0} << lane), rest);
+    e_.store(e_.binary("and", i32(~uint32_t{0} << lane), warp_.full_mask()), rest);
     e_.jump_if(e_.compare("uge", offset, site.limit.count), out_of_range, Odds::Unlikely);
     write_lane(site, offset, {e_.extract(operands.value, i32(lane)), {}});
   }

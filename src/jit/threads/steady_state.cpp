@@ -28,7 +28,7 @@ bool carries_nothing(const Warp& warp, const Instr& loop) {
 }
 
 const Instr* find_loop(const Warp& warp) {
-  if (block_shape(warp.code.function).threads() % kWarpSize != 0 || !Target::enables("whole-rounds"))
+  if (block_shape(warp.code.function).threads() % warp.width != 0 || !Target::enables("whole-rounds"))
     return nullptr;
   int64_t leading = 0;
   for (const Instr* instr : warp.code.function.body) {
@@ -91,13 +91,12 @@ void SteadyState::for_each_warp(const std::function<void()>& emit) {
   emit();
   const Operand next = e_.binary("add", warp_.index(), i32(1));
   e_.store(next, warp_.index_slot);
-  e_.jump_if(e_.compare("ult", next, i32(block_shape(warp_.code.function).warps())), again,
-             Emitter::Odds::Likely);
+  e_.jump_if(e_.compare("ult", next, i32(warp_.count)), again, Emitter::Odds::Likely);
 }
 
 // How many trips after its first this warp makes with all its lanes.
 Operand SteadyState::further_whole_trips() {
-  const Operand end = e_.binary("add", warp_.base(*loop_->args[0]), i64(kWarpSize));
+  const Operand end = e_.binary("add", warp_.base(*loop_->args[0]), i64(warp_.width));
   const Operand room =
       e_.intrinsic("smax", {e_.intrinsic("ssub.sat", {warp_.base(*loop_->args[1]), end}), i64(0)});
   const Operand step = warp_.base(*loop_->args[2]);

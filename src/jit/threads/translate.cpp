@@ -15,6 +15,8 @@
 #include "jit/threads/outlining.h"
 #include "jit/threads/steady_state.h"
 #include "jit/threads/warp_scheduler.h"
+#include "jit/threads/warp_width.h"
+#include "jit/threads/whole_trips.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
@@ -28,25 +30,19 @@ constexpr int64_t kMaxUnpolledTrips = 65536;
 // An outlined part counts its loops' trips from 0 in each call, so the caller allows for some.
 constexpr int64_t kTripsPerPart = 16;
 
-DivergenceAnalysis analyse(const Function& body, const Structure& structure) {
-  const DivergenceAnalysis::Engine engine{.can_hoist = is_plain_computation};
-  DivergenceAnalysis plain(body, structure, engine);
-  Splits splits = Target::enables("splitting") ? Splits(body, structure, plain) : Splits();
-  return splits.empty() ? std::move(plain) : DivergenceAnalysis(body, structure, engine, std::move(splits));
-}
-
 class ThreadTranslator {
  public:
   ThreadTranslator(const Code& code, const Structure& structure, const DivergenceAnalysis& analysis,
-                   NativeThreads& details, std::set<opt::Remark>& remarks)
+                   NativeThreads& details, std::set<opt::Remark>& remarks, bool is_long)
       : details_(details),
         analysis_(analysis),
         warp_(code, structure, analysis, details, remarks),
         e_(warp_.e),
-        memory_(warp_, details) {}
+        memory_(warp_, details),
+        is_long_(is_long) {}
 
   std::string translate() {
-    outlines_ = is_long(warp_.code.function);
+    outlines_ = is_long_ && Target::enables("outlining");
     emit_invariants();
     steady_state_.emplace(
         warp_, [&] { start_warp(); }, [&](std::span<Instr* const> instrs) { emit(instrs); });
@@ -108,7 +104,7 @@ class ThreadTranslator {
     interface.store_inputs(warp_);
     const Label done = e_.label();
     {
-      ThreadTranslator callee(warp_.code, warp_.structure, analysis_, details_, warp_.remarks);
+      ThreadTranslator callee(warp_.code, warp_.structure, analysis_, details_, warp_.remarks, is_long_);
       callee.warp_.is_full = warp_.is_full;
       interface.load_inputs(callee.warp_);
       callee.emit_inline(instrs);
@@ -284,10 +280,8 @@ class ThreadTranslator {
   void emit_unrolled(const Instr& loop) {
     warp_.applied(loop, "unrolling", {"the trips are written out"});
     begin(loop);
-    const Wide step = loop.args[2]->integer;
-    for (Wide at = loop.args[0]->integer; step > 0 ? at < loop.args[1]->integer : at > loop.args[1]->integer;
-         at += step) {
-      warp_.set(*loop.results[0], i64(static_cast<int64_t>(at)));
+    for (const int64_t counter : unrolled_counters(loop)) {
+      warp_.set(*loop.results[0], i64(counter));
       emit(loop.regions[0]);
     }
     if (open_.back().diverges) arrive(open_.back(), warp_.mask());
@@ -309,8 +303,9 @@ class ThreadTranslator {
       const std::optional<Operand> highest_stop = counts_up ? memory_.highest_safe_stop(loop) : std::nullopt;
       return warp_.serially(loop, [&] { emit_serial_loop(loop, highest_stop); }, [] {});
     }
+    const std::optional<Operand> resumed = yields || spends ? std::nullopt : make_whole_trips(loop);
     begin(loop);
-    if (loop.op == &kFor) count(loop, false);
+    if (loop.op == &kFor) count(loop, false, resumed);
     const Label head = e_.label();
     e_.place(head);
     const size_t pauses = details_.resume_points.size();
@@ -321,10 +316,23 @@ class ThreadTranslator {
     if (details_.resume_points.size() != pauses) scheduler_->note_back_edge(loop);
     if (yields) scheduler_->yield(loop, held_masks());
     else if (spends) scheduler_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
-    if (ends_soon(loop)) warp_.call_backs.count_trip();
-    else if (!yields) warp_.call_backs.tick();
+    if (!yields || ends_soon(loop)) count_trip(loop);
     e_.jump(head);
     end();
+  }
+
+  void count_trip(const Instr& loop) {
+    if (ends_soon(loop)) warp_.call_backs.count_trip();
+    else warp_.call_backs.tick();
+  }
+
+  // Returns where the counter then stands.
+  std::optional<Operand> make_whole_trips(const Instr& loop) {
+    if (is_long_ || !has_whole_trips(warp_, loop)) return std::nullopt;
+    return emit_whole_trips(warp_, memory_, loop, first_counter(loop), [&] {
+      emit(loop.regions[0]);
+      count_trip(loop);
+    });
   }
 
   // Each lane makes the trips of one turn at most. Those that want more go on in the warp's next turn.
@@ -406,27 +414,31 @@ class ThreadTranslator {
   }
 
   // Of a grid-stride loop, from scalars alone.
-  Operand lanes_with_trip(const Instr& loop, bool is_next) {
+  Operand lanes_with_trip(const Instr& loop, bool is_next, const Operand& first) {
     const Operand stop = warp_.base(*loop.args[1]);
     const Operand step = warp_.base(*loop.args[2]);
     if (is_next && analysis_.fact(*loop.results[0]).range.high + analysis_.range_at(loop, 2).high < kFarAway)
       return warp_.lanes_below(e_.binary("add", warp_.base(*loop.results[0]), step), stop);
     if (is_next)
       return warp_.lanes_below(warp_.base(*loop.results[0]), e_.intrinsic("ssub.sat", {stop, step}));
-    return e_.select(e_.compare("sgt", step, i64(0)), warp_.lanes_below(first_counter(loop), stop), i32(0));
+    return e_.select(e_.compare("sgt", step, i64(0)), warp_.lanes_below(first, stop), i32(0));
   }
 
-  // Sets the counter for the first or the next trip, and drops the lanes that make none.
-  void count(const Instr& loop, bool is_next) {
+  // Sets the counter for the first or the next trip, and drops the lanes that make none. `resumed` stands for
+  // the loop's start.
+  void count(const Instr& loop, bool is_next, const std::optional<Operand>& resumed = {}) {
     const Value& counter = *loop.results[0];
     const Value& from = is_next ? counter : *loop.args[0];
     const Interval step = analysis_.range_at(loop, 2);
     const Interval reached = is_next ? *apply(ScalarFunction::Add, analysis_.fact(counter).range, step)
                                      : analysis_.range_at(loop, 0);
-    const Element width = warp_.width_for(hull(hull(reached, step), analysis_.range_at(loop, 1)));
+    const Element width =
+        resumed ? Element::I64 : warp_.width_for(hull(hull(reached, step), analysis_.range_at(loop, 1)));
     const Operand stride = warp_.get(*loop.args[2], width);
     const Operand stop = warp_.get(*loop.args[1], width);
-    const Operand old = warp_.get(from, width);
+    const Operand old = resumed ? *resumed : warp_.get(from, width);
+    const bool is_varying = warp_.form(counter) == Form::Varying;
+    const Operand first = is_next || is_varying ? Operand{} : (resumed ? *resumed : first_counter(loop));
     const Operand now = is_next ? e_.binary("add", old, stride) : old;
 
     const auto is_before = [&](const char* order, bool is_possible) {
@@ -436,11 +448,11 @@ class ThreadTranslator {
       return reached.fits(DType::Int64) ? within : e_.binary("and", within, e_.compare(order, old, now));
     };
     const Operand trip = e_.binary("or", is_before("slt", step.high > 0), is_before("sgt", step.low < 0));
-    const Operand lanes = is_grid_stride(warp_, loop) ? lanes_with_trip(loop, is_next) : warp_.bits_of(trip);
-    if (warp_.form(counter) == Form::Varying) warp_.set(counter, now);
+    const Operand lanes =
+        is_grid_stride(warp_, loop) ? lanes_with_trip(loop, is_next, first) : warp_.bits_of(trip);
+    if (is_varying) warp_.set(counter, now);
     else
-      warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2]))
-                                 : first_counter(loop));
+      warp_.set(counter, is_next ? e_.binary("add", warp_.base(counter), warp_.base(*loop.args[2])) : first);
 
     const Open& open = open_.back();
     if (!open.diverges) return e_.jump_if(e_.invert(trip), open.end);
@@ -455,6 +467,7 @@ class ThreadTranslator {
   Warp warp_;
   Emitter& e_;
   Memory memory_;
+  const bool is_long_;
   std::optional<SteadyState> steady_state_;
   std::optional<WarpScheduler> scheduler_;
   std::vector<Open> open_;
@@ -484,9 +497,11 @@ std::optional<Translation> translate_threads(const Code& code, std::set<opt::Rem
     return std::nullopt;
   }
   const Structure structure(code.function);
-  const DivergenceAnalysis analysis = analyse(code.function, structure);
+  const DivergenceAnalysis analysis = analyse_at_best_width(code.function, structure, remarks);
   const auto details = std::make_shared<NativeThreads>();
-  return Translation{ThreadTranslator(code, structure, analysis, *details, remarks).translate(), details};
+  return Translation{
+      ThreadTranslator(code, structure, analysis, *details, remarks, is_long(code.function)).translate(),
+      details};
 }
 
 }  // namespace pypto::jit

@@ -33,6 +33,8 @@ Warp::Warp(const Code& code, const Structure& structure, const DivergenceAnalysi
     : code(code),
       structure(structure),
       analysis(analysis),
+      width(analysis.width()),
+      count(ceil_div(block_shape(code.function).threads(), width)),
       call_backs(e, code),
       mask_slot{e.variable({Element::I32}), {Element::I32}},
       index_slot(e.variable({Element::I32})),
@@ -63,8 +65,7 @@ const Warp::Slot& Warp::slot(const Value& value) {
   Shape shape{element_of(value.dtype())};
   if (form(value) == Form::Affine) shape.element = Element::I64;
   if (form(value) == Form::Varying) {
-    shape = {shape.element == Element::I64 ? width_for(analysis.fact(value).range) : shape.element,
-             kWarpSize};
+    shape = {shape.element == Element::I64 ? width_for(analysis.fact(value).range) : shape.element, width};
   }
   if (bits(shape.element) < bits(element_of(value.dtype())) && value.producer != nullptr)
     applied(*value.producer, "ranges", {"an INT64 is held in 32 bits"});
@@ -77,8 +78,7 @@ Operand Warp::get(const Value& value, Element element) {
                                            : e.load(slot(value).shape, slot(value).address);
   Operand resized = e.resize(held, element, is_signed(value.dtype()) || is_narrowed);
   if (form(value) != Form::Affine) return resized;
-  return e.binary("add", resized,
-                  constant_vector(element, sequence(kWarpSize, 0, analysis.fact(value).stride)));
+  return e.binary("add", resized, constant_vector(element, sequence(width, 0, analysis.fact(value).stride)));
 }
 
 Operand Warp::get_exact(const Value& value) {
@@ -124,7 +124,7 @@ void Warp::assign(const Value& to, const Value& from, bool is_masked) {
   const Operand* const copy = loose_copy(to);
   const auto put = [&](const Operand& exact_lanes, const Operand& loose_lanes) {
     set(to, exact_lanes);
-    if (copy != nullptr) e.store(e.broadcast(loose_lanes, kWarpSize), *copy);
+    if (copy != nullptr) e.store(e.broadcast(loose_lanes, width), *copy);
   };
   if (!is_masked || is_full || form(to) == Form::Uniform) return put(value, loose);
 
@@ -133,24 +133,25 @@ void Warp::assign(const Value& to, const Value& from, bool is_masked) {
   if (Target().isa == Isa::avx2) {
     // Spreading the mask over the lanes is slow, and in a loop each trip would wait for it.
     put(value, loose);
-    e.jump_if(e.compare("eq", mask(), i32(-1)), done);
+    e.jump_if(e.compare("eq", mask(), full_mask()), done);
   }
   set(to, e.select(mask_lanes(), e.resize(value, target.shape.element, true), old));
   e.place(done);
 }
 
 Operand Warp::mask_lanes() {
-  if (is_full || Target().isa == Isa::avx512) return e.bitcast(mask(), {Element::I1, kWarpSize});
+  if (is_full || Target().isa == Isa::avx512)
+    return e.bitcast(e.resize(mask(), integer_element(width), false), {Element::I1, width});
   // Without mask registers, LLVM would take the bits out one by one.
-  std::vector<int64_t> lane_bits(kWarpSize);
-  for (int lane = 0; lane < kWarpSize; ++lane) lane_bits[lane] = int64_t{1} << lane;
+  std::vector<int64_t> lane_bits(width);
+  for (int lane = 0; lane < width; ++lane) lane_bits[lane] = int64_t{1} << lane;
   const Operand own = constant_vector(Element::I32, lane_bits);
   return e.compare("eq", e.binary("and", mask(), own), own);
 }
 
 Operand Warp::mask() {
   if (serial_lane_) return e.binary("shl", i32(1), *serial_lane_);
-  return is_full ? i32(-1) : e.load(mask_slot.shape, mask_slot.address);
+  return is_full ? full_mask() : e.load(mask_slot.shape, mask_slot.address);
 }
 
 Operand Warp::lowest_lane(const Operand& bits) {
@@ -175,7 +176,7 @@ Operand Warp::window_member(const Value& parameter, Element element, size_t offs
 
 Operand Warp::bits_of(const Operand& flags) {
   if (!flags.is_vector()) return e.resize(flags, Element::I32, true);
-  if (Target().isa != Isa::avx2) return e.bitmask(flags);
+  if (Target().isa != Isa::avx2) return e.resize(e.bitmask(flags), Element::I32, false);
   Operand bits = i32(0);
   int first = 0;
   for (const Operand& words : flags_as_words(flags)) {
@@ -199,27 +200,34 @@ Operand Warp::lanes_below(const Operand& base, const Operand& limit) {
 void Warp::call_back(const Instr& instr, const Operand& lanes) {
   using Packed = NativeThreads::Packed;
   std::vector<Packed>& packed = details_.packed_operands[&instr] = {};
+  // The step runs on a whole warp of the language.
+  const Operand thread = e.binary("mul", index(), i32(width));
+  const Operand first = width == kWarpSize ? i32(0) : e.binary("and", thread, i32(kWarpSize - 1));
+  const Operand active = e.binary("shl", lanes, first);
   std::unordered_set<const Value*> seen;
   for (const Value* arg : instr.args) {
     if (arg == nullptr || !arg->is(Kind::Scalar) || arg->role == Role::Constant ||
         arg->role == Role::Parameter || !seen.insert(arg).second)
       continue;
-    const Operand held =
-        is_float(arg->dtype()) ? get_exact(*arg) : e.load(slot(*arg).shape, slot(*arg).address);
-    e.store(to_stored(e, held), cell(*arg));
-    if (form(*arg) == Form::Affine) packed.push_back({arg, Packed::Form::Affine, analysis.fact(*arg).stride});
+    Operand held = is_float(arg->dtype()) ? get_exact(*arg) : e.load(slot(*arg).shape, slot(*arg).address);
+    const int64_t stride = analysis.fact(*arg).stride;
+    if (form(*arg) == Form::Affine)
+      held = e.binary("sub", held, e.binary("mul", e.cast("zext", first, Element::I64), i64(stride)));
+    e.store(to_stored(e, held),
+            held.is_vector() ? lane_address(cell(*arg), held.element(), first) : cell(*arg));
+    if (form(*arg) == Form::Affine) packed.push_back({arg, Packed::Form::Affine, stride});
     else if (form(*arg) == Form::Uniform) packed.push_back({arg, Packed::Form::Uniform});
     else if (held.element() != element_of(arg->dtype())) packed.push_back({arg, Packed::Form::Narrowed});
   }
-  call_backs.run_step(instr, lanes, index());
+  call_backs.run_step(instr, active, width == kWarpSize ? index() : e.binary("udiv", thread, i32(kWarpSize)));
   for (const Value* result : instr.results) {
     const Element element = element_of(result->dtype());
     const Element stored = stored_element(element);
     // Volatile, or LLVM merges it with the load that it stands in for, which then cannot be an operand.
     const Operand value =
         form(*result) == Form::Uniform
-            ? e.load_volatile({stored}, lane_address(cell(*result), stored, lowest_lane(lanes)))
-            : e.load({stored, kWarpSize}, cell(*result));
+            ? e.load_volatile({stored}, lane_address(cell(*result), stored, lowest_lane(active)))
+            : e.load({stored, width}, lane_address(cell(*result), stored, first));
     set(*result, from_stored(e, value, element));
   }
 }
@@ -246,7 +254,7 @@ Warp::LaneArray Warp::lane_array(const Operand& value) {
 
 Operand Warp::map_lanes(Element element, const LaneArray& compute) {
   constexpr int kLanesPerTrip = 2;
-  const Operand results = e.variable({element, kWarpSize});
+  const Operand results = e.variable({element, width});
   const Operand next = e.variable({Element::I64});
   const Label head = e.label();
   e.store(i64(0), next);
@@ -257,8 +265,8 @@ Operand Warp::map_lanes(Element element, const LaneArray& compute) {
     e.store(compute(lane), lane_address(results, element, lane));
   }
   e.store(e.binary("add", first, i64(kLanesPerTrip)), next);
-  e.jump_if(e.compare("ne", first, i64(kWarpSize - kLanesPerTrip)), head);
-  return e.load({element, kWarpSize}, results);
+  e.jump_if(e.compare("ne", first, i64(width - kLanesPerTrip)), head);
+  return e.load({element, width}, results);
 }
 
 Warp::LaneLoop Warp::begin_lane_loop() {
@@ -295,7 +303,7 @@ std::vector<Warp::LiveValue> Warp::spill_live_values(const Instr& loop) {
     const bool is_assigned = !analysis.fact(*value).invariant && written.contains(value);
     if (is_assigned && (value->role != Role::Variable || structure.is_local_to(*value, loop))) continue;
     // Each lane of a variable gets its own copy to assign, however uniform it is.
-    const Operand before = is_assigned ? e.broadcast(get(*value), kWarpSize) : get(*value);
+    const Operand before = is_assigned ? e.broadcast(get(*value), width) : get(*value);
     live_values.push_back({value, before, before.is_vector() ? spill(before) : Operand{}, is_assigned});
   }
   return live_values;
@@ -328,10 +336,9 @@ void Warp::reload_live_values(const std::vector<LiveValue>& live_values) {
     if (!live.is_assigned) continue;
     const Value& value = *live.value;
     const Element element = live.before.element();
-    Operand lanes = from_stored(e, e.load({stored_element(element), kWarpSize}, live.spilled), element);
+    Operand lanes = from_stored(e, e.load({stored_element(element), width}, live.spilled), element);
     if (form(value) == Form::Affine) {
-      const Operand offsets =
-          constant_vector(Element::I64, sequence(kWarpSize, 0, analysis.fact(value).stride));
+      const Operand offsets = constant_vector(Element::I64, sequence(width, 0, analysis.fact(value).stride));
       lanes = e.binary("sub", e.resize(lanes, Element::I64, is_signed(value.dtype())), offsets);
     }
     set(value, lanes);

@@ -1,4 +1,5 @@
-// The state of a warp in generated code: its values, and its active lanes.
+// The state of a warp in generated code: its values, and its active lanes. It may be a half or a quarter of
+// one of the language's warps (warp_width.h).
 #pragma once
 
 #include <functional>
@@ -60,6 +61,7 @@ class Warp {
 
   // As an i32 with a bit for each lane; never 0.
   Operand mask();
+  Operand full_mask() const { return i32((int64_t{1} << width) - 1); }
   Operand mask_lanes();
   void set_mask(const Operand& bits) { e.store(bits, mask_slot.address); }
   Operand index() { return e.load({Element::I32}, index_slot); }
@@ -116,10 +118,12 @@ class Warp {
   const Code& code;
   const Structure& structure;
   const DivergenceAnalysis& analysis;
+  const int width;      // in lanes
+  const int64_t count;  // of warps in the block
   CallBacks call_backs;
   const Slot mask_slot;
   const Operand index_slot;
-  bool is_full = false;  // all 32 lanes are known to be active
+  bool is_full = false;  // all lanes are known to be active
   std::set<opt::Remark>& remarks;
 
  private:

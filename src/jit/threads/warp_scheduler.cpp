@@ -26,7 +26,7 @@ WarpScheduler::WarpScheduler(Warp& warp, NativeThreads& details)
     : warp_(warp),
       e_(warp.e),
       details_(details),
-      warps_(block_shape(warp.code.function).warps()),
+      warps_(warp.count),
       resume_point_{e_.variable(kWord), kWord},
       back_edge_{e_.variable(kWord), kWord},
       budget_(e_.variable(kWord)),
@@ -58,10 +58,11 @@ WarpScheduler::WarpScheduler(Warp& warp, NativeThreads& details)
   renew_budget();
   e_.jump_if(e_.invert(e_.load(kFlag, is_first_round_)), resume_);
 
-  const int64_t last_lanes = block_shape(warp.code.function).threads() % kWarpSize;
+  const int64_t last_lanes = block_shape(warp.code.function).threads() % warp.width;
   warp.is_full = last_lanes == 0;
   const Operand is_last = e_.compare("eq", warp.index(), i32(warps_ - 1));
-  warp.set_mask(warp.is_full ? i32(-1) : e_.select(is_last, i32((int64_t{1} << last_lanes) - 1), i32(-1)));
+  warp.set_mask(warp.is_full ? warp.full_mask()
+                             : e_.select(is_last, i32((int64_t{1} << last_lanes) - 1), warp.full_mask()));
 }
 
 NativeThreads::Row WarpScheduler::row_of(const Warp::Slot& slot) {

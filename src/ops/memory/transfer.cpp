@@ -17,14 +17,28 @@ constexpr int64_t kAllocatorPadding = 512;
 constexpr int64_t kLongestOverread = 2 * kKiB * kKiB;
 constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
 
-void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kBytesAhead = 2 * kKiB;
+
+// `span` is the side in GM, which it uses so.
+void copy_rows(Use use, Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
   if (span.empty()) return;
   if (to_pitch == span.bytes && from_pitch == span.bytes) {
     std::memcpy(to, from, span.bytes * span.rows);
     return;
   }
-  for (int64_t row = 0; row < span.rows; ++row)
+  // The CPU's prefetcher has to find each row of GM anew, so short ones are fetched ahead.
+  const Byte* const gm = use == Use::Reads ? from : to;
+  const int64_t ahead = span.bytes <= kBytesAhead ? kBytesAhead / round_up(span.bytes, kLineBytes) : 0;
+  int64_t fetched = ahead > 0 && std::abs(span.pitch) > span.bytes + kLineBytes ? 1 : span.rows;
+  for (int64_t row = 0; row < span.rows; ++row) {
+    for (; fetched < std::min(span.rows, row + 1 + ahead); ++fetched) {
+      const Byte* const start = gm + fetched * span.pitch;
+      for (int64_t at = 0; at < span.bytes; at += kLineBytes) __builtin_prefetch(start + at);
+      __builtin_prefetch(start + span.bytes - 1);
+    }
     std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
+  }
 }
 
 void stream_rows(Byte* to, const Byte* from, int64_t pitch, const Span& span) {
@@ -309,11 +323,12 @@ void combine_atomically(const LaneKernel& combine, Byte* to, int64_t to_pitch, c
 
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {
   const auto [whole, partial] = clip_to_storage(x, Use::Reads, span);
-  copy_rows(rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
+  copy_rows(Use::Reads, rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
   // L1 is not zeroed where a load claims every byte, so the clipped ones would show an earlier block's.
   for (int64_t row = whole.rows; row < span.rows && x.type(kTile).space == MemorySpace::Mat; ++row)
     std::memset(rows + row * pitch, 0, span.bytes);
-  if (!partial.empty()) copy_rows(rows + whole.rows * pitch, 0, x.read(kTensor, partial), 0, partial);
+  if (!partial.empty())
+    copy_rows(Use::Reads, rows + whole.rows * pitch, 0, x.read(kTensor, partial), 0, partial);
 }
 
 void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, AtomicType atomic) {
@@ -323,7 +338,7 @@ void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, Atom
     const Byte* from = part == &whole ? rows : rows + whole.rows * pitch;
     if (const LaneKernel* combine = combiner(x, atomic)) combine_rows(x, *combine, *part, from, pitch);
     else if (is_streamed(x, *part)) stream_rows(x.write(kTensor, *part), from, pitch, *part);
-    else copy_rows(x.write(kTensor, *part), part->pitch, from, pitch, *part);
+    else copy_rows(Use::Writes, x.write(kTensor, *part), part->pitch, from, pitch, *part);
   }
 }
 

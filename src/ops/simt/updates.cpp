@@ -27,9 +27,11 @@ void update_each(const Updates<Offset> updates, bool is_shared, const Next next)
       store(element_of(lane), 0, next(load<Bits>(element_of(lane)), lane));
     return;
   }
-  AddressLock lock;
+  AddressLock lock(AddressLock::Waiting::BacksOff);
   bool locks_each = false;
-  if (is_shared) {
+  if (is_shared && updates.count <= kMaxLockedBytes / int64_t{sizeof(Bits)} / 2) {
+    lock.hold(updates.start, updates.count * int64_t{sizeof(Bits)});
+  } else if (is_shared) {
     Byte* lowest = element_of(std::countr_zero(updates.lanes));
     Byte* highest = lowest;
     for_each_lane(updates.lanes, [&](int lane) {

@@ -23,6 +23,7 @@ struct Updates {
   const Byte* operands;
   const Byte* compares = nullptr;
   Byte* previous = nullptr;  // if wanted
+  int64_t count = kFarAway;  // no offset is as high, or negative, if this is small
 };
 
 // Lowest lane first, in memory that the caller has to itself.
