@@ -17,13 +17,6 @@ uint64_t fingerprint(const FindingKey& key) {
   return mix(hash, key.variant);
 }
 
-// Messages that differ only in their numbers tell of the same mistake. Letters up to `f` may be digits.
-uint64_t letters_of(std::string_view message) {
-  uint64_t hash = 0;
-  for (const char letter : message) hash = letter > 'f' ? mix(hash, letter) : hash;
-  return hash;
-}
-
 LocationId place(const Finding& finding, size_t party) {
   return party < finding.parties.size() ? finding.parties[party].location : LocationId::Unknown;
 }
@@ -36,7 +29,7 @@ void Findings::add(const Finding& finding) {
        finding.severity,
        place(finding, 0),
        place(finding, 1),
-       letters_of(finding.message) + finding.axis + 1},
+       mix(mix(finding.variant, std::hash<std::string_view>{}(finding.kind)), finding.axis)},
       [&] { return Wording{finding.message, finding.help, finding.parties, finding.axis}; }, finding.count);
 }
 

@@ -5,6 +5,7 @@
 #include "ir/arguments.h"
 #include "ir/call.h"
 #include "ir/control.h"
+#include "support/variant.h"
 
 namespace pypto {
 
@@ -217,6 +218,7 @@ void Builder::hold(Rejection rejection) {
 void Builder::remark(Severity severity, std::string_view code, Text message, Text help) {
   Finding finding{std::string(code), severity, cat(message), cat(help), {{location, ""}}};
   const Location& here = module_->at(location);
+  finding.variant = static_cast<uint64_t>(here.column) << 16 | variant_of(message, help);
   // A line is compiled once for each side and each expansion of its helper.
   const bool repeated = std::ranges::any_of(module_->remarks, [&](const Finding& other) {
     const Location& there = module_->at(other.parties.front().location);

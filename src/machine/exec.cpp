@@ -5,6 +5,7 @@
 #include <utility>
 #include "machine/launch.h"
 #include "machine/livelock.h"
+#include "support/variant.h"
 
 namespace pypto {
 namespace {
@@ -149,6 +150,7 @@ Finding finding_at(const Exec& x, Severity severity, FindingCode code, Text mess
           .message = cat(message),
           .help = cat(help),
           .parties = {{x.instr().location, x.who(lane), thread}},
+          .variant = variant_of(message, help),
           .kind = code.kind};
 }
 

@@ -23,6 +23,7 @@ def findings_of(script, path, **options):
     return report.findings
 
 
+@pytest.mark.filterwarnings("ignore:block_dim")
 @pytest.mark.parametrize("code", CODES)
 def test_the_wrong_example_has_the_finding_and_the_cured_one_has_none(code, tmp_path):
     explained = explanation(code)

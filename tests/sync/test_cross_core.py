@@ -317,7 +317,7 @@ def test_refused(vector, message):
         mixed(vector, idle, 1)
 
 
-def test_checking_warns_of_a_set_that_sync_all_would_take_for_its_own():
+def test_checking_reports_a_set_that_sync_all_would_take_for_its_own():
     def vector(x):
         pl.system.sync_all()
         pl.system.wait_cross_core(pipe=Pipe.V, event_id=12)

@@ -250,6 +250,20 @@ def test_a_plain_read_races_with_an_atomic(cured):
     kernel[None, 2](np.zeros(1, np.int32), np.zeros((2, 16), np.int32))
 
 
+@finds("missing-dsb", "warning")
+def test_polling_for_its_own_store_only_takes_longer(cured):
+    @pl.jit
+    def kernel(words: Words):
+        with pl.section_vector():
+            pl.atomic_store(words, 0, 1)
+            if cured:
+                pl.system.dsb()
+            while pl.atomic_load(words, 0) == 0:  # here
+                pass
+
+    kernel(np.zeros(1, np.int32))
+
+
 @finds("missing-dsb", match="dsb")
 def test_a_read_back_needs_a_barrier(cured):
     @pl.jit

@@ -31,12 +31,15 @@ void note_idle_slots(const Module& module, const Function& program, Findings& fi
   }
 }
 
-void note_build_failure(Findings& findings, LocationId location, Text what, const char* help) {
+void note_build_failure(Findings& findings, LocationId location, Text what, const char* help,
+                        uint64_t variant = 0) {
   findings.add({"portability",
                 Severity::Note,
                 cat({"some toolchains fail to build ", cat(what)}),
                 help,
-                {{location, ""}}});
+                {{location, ""}},
+                1,
+                variant});
 }
 
 // Whether order really rests on such a lock is not worked out.
@@ -68,7 +71,8 @@ void note_clashing_names(const Function& function, Findings& findings) {
   for (const Value* parameter : function.parameters) {
     if (std::ranges::count(kTypes, parameter->name) != 0)
       note_build_failure(findings, function.location,
-                         {"a parameter named like the C++ type `", parameter->name, "`"}, "rename it");
+                         {"a parameter named like the C++ type `", parameter->name, "`"}, "rename it",
+                         parameter->id + 1);
   }
   if (function.kind == FunctionKind::Threads && std::ranges::count(kFunctions, function.name) != 0)
     note_build_failure(findings, function.location,

@@ -28,7 +28,9 @@ void report_unwritten_outputs(const Context& context) {
               context.gm.name(argument), " are never written; the first gap is ",
               context.gm.elements(argument, gap)}),
          "check the loop bounds and the share of each core; a tail needs a last, narrower tile",
-         {{location, written > 0 ? "others are written here" : ""}}});
+         {{location, written > 0 ? "others are written here" : ""}},
+         1,
+         static_cast<uint64_t>(argument)});
   }
 }
 

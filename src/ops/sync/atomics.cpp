@@ -35,13 +35,21 @@ void bind_atomic(Call& call) {
 // What the core has given to `atomic_store` since its last `dsb`, by element. Kept only when checking.
 struct PendingStores : std::unordered_map<const Byte*, uint64_t> {};
 
+bool is_in_polling_loop(const Exec& x) {
+  const std::vector<Step>& steps = x.core->code.steps;
+  const auto pc = static_cast<uint32_t>(x.step - steps.data());
+  return std::ranges::any_of(std::span(steps).subspan(pc),
+                             [&](const Step& step) { return step.polls && step.target <= pc; });
+}
+
 void check_read_back(const Exec& x, const Byte* element) {
   auto& pending = x.core->attachments.get<PendingStores>();
   uint64_t value = 0;
   std::memcpy(&value, element, width(x.dtype(kTensor)));
   if (only_stores(x.op())) pending[element] = value;
   if (!only_loads(x.op()) || !pending.contains(element) || pending[element] != value) return;
-  x.report(Severity::Error, "missing-dsb",
+  // A loop that polls the flags of all cores, its own among them, only waits a little longer.
+  x.report(is_in_polling_loop(x) ? Severity::Warning : Severity::Error, "missing-dsb",
            {"this reads back what the core gave to pl.atomic_store, which may not have reached ",
             x.name_of(kTensor)},
            {"call pl.system.dsb() between the two"});
