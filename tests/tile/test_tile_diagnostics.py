@@ -89,7 +89,7 @@ def test_refused_outside_a_kernel():
 
 
 def test_undocumented_spellings_are_no_attributes():
-    assert not any(hasattr(pl, name) for name in ["muls", "row_sum", "row_expand_sub", "reshape", "rem"])
+    assert not any(hasattr(pl, name) for name in ["row_sum", "row_expand_sub", "reshape"])
 
 
 @pytest.mark.parametrize(

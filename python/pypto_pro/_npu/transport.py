@@ -122,10 +122,10 @@ class Transport:
         """Every collective is made of this. If the ranks disagree on it, they all raise, and nothing is written."""
         each = [2 * _ANNOUNCEMENT_BYTES] * self.size
         announced = _encode([text for parcel in sent for text in (what, _describe(parcel))])
-        received = _decode(self._all_to_all(what, announced, each, each))
+        calls = _decode(self._all_to_all(what, announced, each, each))
         complaint = ""
         for peer, parcel in enumerate(received):
-            call, content = received[2 * peer : 2 * peer + 2]
+            call, content = calls[2 * peer : 2 * peer + 2]
             if call != what:
                 complaint = f"rank {self.rank} is in {what}, but rank {peer} is in {call}"
                 break
