@@ -34,7 +34,7 @@ def _load_part(tile, tensor, offsets, shape):
 def register_softmax() -> Launch:
     kernel = registers.row_kernel(registers.vector_functions(pl.DT_FP32)["softmax"], pl.DT_FP32)
     x, y = torch.randn(2, rows.ROWS["usual"], 1000)
-    weight = x[:1].clone()
+    weight = torch.ones(1, rows.COLUMNS)
     return lambda: kernel[None, CORES](x, weight, weight, y)
 
 

@@ -5,6 +5,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/bindings.h"
+#include "check/undefined/garbage_filler.h"
 #include "check/undefined/storage_marks.h"
 #include "machine/schedule.h"
 
@@ -44,6 +45,7 @@ void define(nb::module_& module) {
              [](bool notes, bool numerics, bool sanitizer, std::shared_ptr<check::KnownGarbage> garbage) {
                return check::make_checker({notes, numerics, sanitizer}, std::move(garbage));
              });
+  module.def("garbage_filler", check::garbage_filler);
   module.def("schedule_setter", schedule_setter);
 }
 

@@ -10,7 +10,7 @@ constexpr size_t kMostBytes = 16 * kKiB * kKiB;
 
 void FlowKey::clear() {
   text_.clear();
-  chunks_.clear();
+  runs_.clear();
   is_complete_ = true;
 }
 
@@ -21,23 +21,38 @@ void FlowKey::add_marks(BufferMarks& marks, Range range, bool is_read) {
         marks.pattern(index) != nullptr && (is_read || !range.contains(BufferMarks::range_of(index)));
     if (counts) is_complete_ = marks.share(index, patterns_) && is_complete_;
     const Pattern* const pattern = counts ? marks.pattern(index) : nullptr;
-    if (pattern != nullptr)
-      add(std::array{reinterpret_cast<uintptr_t>(pattern),
-                     static_cast<uintptr_t>(index) << 32 | chunks_.size()});
-    if (pattern != nullptr || !is_read) chunks_.push_back({&marks, index});
+    if (pattern == nullptr && is_read) continue;
+    // Neighbours mostly share a pattern, and rows a chunk.
+    const bool continues = !runs_.empty() && runs_.back().marks == &marks &&
+                           runs_.back().pattern == pattern &&
+                           (index == runs_.back().end || index + 1 == runs_.back().end);
+    if (continues) runs_.back().end = index + 1;
+    else runs_.push_back({&marks, pattern, index, index + 1});
+  }
+}
+
+void FlowKey::finish() {
+  for (const Run& run : runs_) {
+    add(reinterpret_cast<uintptr_t>(run.pattern));
+    add(std::array{static_cast<int32_t>(run.first), static_cast<int32_t>(run.end)});
   }
 }
 
 bool FlowKey::record(FlowEffect& effect) const {
-  for (const auto [marks, index] : chunks_) {
-    if (!marks->share(index, patterns_)) return false;
-    effect.patterns.push_back(marks->pattern(index));
+  for (const Run& run : runs_) {
+    for (int64_t index = run.first; index < run.end; ++index) {
+      if (!run.marks->share(index, patterns_)) return false;
+      effect.patterns.push_back(run.marks->pattern(index));
+    }
   }
   return true;
 }
 
 void FlowKey::apply(const FlowEffect& effect) const {
-  for (size_t i = 0; i < chunks_.size(); ++i) chunks_[i].marks->set(chunks_[i].index, effect.patterns[i]);
+  const Pattern* const* pattern = effect.patterns.data();
+  for (const Run& run : runs_) {
+    for (int64_t index = run.first; index < run.end; ++index) run.marks->set(index, *pattern++);
+  }
 }
 
 FlowMemo::Lookup FlowMemo::find(const FlowKey& key, bool waits_for_repeat) {

@@ -27,6 +27,7 @@ class FlowKey {
   void add_bytes(const void* bytes, size_t size) { text_.append(static_cast<const char*>(bytes), size); }
   // What a write covers whole does not count.
   void add_marks(BufferMarks& marks, Range range, bool is_read);
+  void finish();
   // False if the marks are too varied to be named.
   bool is_complete() const { return is_complete_; }
   const std::string& text() const { return text_; }
@@ -36,14 +37,17 @@ class FlowKey {
   void apply(const FlowEffect& effect) const;
 
  private:
-  struct Chunk {
+  // Chunks that had one pattern.
+  struct Run {
     BufferMarks* marks;
-    int64_t index;
+    const Pattern* pattern;
+    int64_t first;
+    int64_t end;
   };
 
   Patterns& patterns_;
   std::string text_;
-  std::vector<Chunk> chunks_;
+  std::vector<Run> runs_;
   bool is_complete_ = true;
 };
 

@@ -98,9 +98,14 @@ void BufferMarks::spoil(Range range, Mark mark) {
     const Pattern* const old = chunks_[chunk];
     if (old != nullptr && std::memchr(&old->bits[part.first], 0, part.size()) == nullptr) continue;
     Pattern& pattern = own(chunk);
-    for (int64_t at = part.first; at < part.end; ++at) {
-      pattern.marks[at] = pattern.bits[at] == 0 ? mark : pattern.marks[at];
-      pattern.bits[at] = pattern.bits[at] == 0 ? 0xFF : pattern.bits[at];
+    if (is_defined_in(pattern, part)) {
+      std::memset(&pattern.marks[part.first], mark, part.size());
+      std::memset(&pattern.bits[part.first], 0xFF, part.size());
+    } else {
+      for (int64_t at = part.first; at < part.end; ++at) {
+        pattern.marks[at] = pattern.bits[at] == 0 ? mark : pattern.marks[at];
+        pattern.bits[at] = pattern.bits[at] == 0 ? 0xFF : pattern.bits[at];
+      }
     }
     pattern.hull = old != nullptr ? pattern.hull.hull(part) : part;
   }

@@ -28,6 +28,7 @@ bool Undefined::anticipate(const Exec& call, const CallInputs& inputs, const Cal
   for (const size_t arg : inputs.masking) key_.add_bytes(call.cell(arg), width(call.dtype(arg)));
   for (const Range range : footprint.read) key_.add_marks(marks, range, true);
   for (const Range range : footprint.written) key_.add_marks(marks, range, false);
+  key_.finish();
   const auto [effect, is_worth_recording] = flows_.find(key_, false);
   if (effect != nullptr) key_.apply(*effect);
   if (is_worth_recording) {
@@ -66,6 +67,7 @@ bool Undefined::name_command(const Exec& x) {
       if (one.access.use != Use::Reads) key_.add_marks(marks, range, false);
     }
   }
+  key_.finish();
   return true;
 }
 

@@ -176,15 +176,20 @@ void Replay::disturb(const Input& input, const Byte* bits, bool is_complement, F
   if (fill == Fill::NaN) byte = 0xFF;
   else if (fill == Fill::Harmless) byte = 1;
   else if (fill == Fill::Ordinary) byte = kOrdinaryByte;
-  const Byte keeps = inverts ? 0xFF : 0;
-  const Byte flips = inverts ? 0xFF : byte;
-  const Byte complement = is_complement ? 0xFF : 0;
-  const Byte limit = input.touched == nullptr && input.dtype == DType::Bool ? 1 : 0xFF;
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  const uint64_t keeps = inverts ? ~uint64_t{0} : 0;
+  const uint64_t flips = inverts ? ~uint64_t{0} : byte * kEachByte;
+  const uint64_t complement = is_complement ? ~uint64_t{0} : 0;
+  const uint64_t limit = input.touched == nullptr && input.dtype == DType::Bool ? kEachByte : ~uint64_t{0};
+  const auto mixed = [=](uint64_t now, uint64_t original, uint64_t chosen) {
+    return now ^ ((now ^ (original & keeps) ^ flips) & (chosen ^ complement) & limit);
+  };
   for_each_piece(input.touched, input.arg, std::ssize(input.values), [&](Byte* to, int64_t size, int64_t at) {
     const Byte* const from = input.values.data() + at;
     const Byte* const chosen = bits + at;
-    for (int64_t i = 0; i < size; ++i)
-      to[i] = to[i] ^ ((to[i] ^ (from[i] & keeps) ^ flips) & (chosen[i] ^ complement) & limit);
+    for (int64_t i = 0; i < size / 8; ++i)
+      store(to, i, mixed(load<uint64_t>(to, i), load<uint64_t>(from, i), load<uint64_t>(chosen, i)));
+    for (int64_t i = size & -8; i < size; ++i) to[i] = static_cast<Byte>(mixed(to[i], from[i], chosen[i]));
   });
 }
 
