@@ -139,6 +139,33 @@ def test_a_register_of_nothing_but_garbage(is_summed, severity):
     assert severities(kernel, np.ones((1, 64), np.float32), zeros(1, 128)) == [severity]
 
 
+@pytest.mark.parametrize(
+    ("loaded", "computed", "stored", "shape", "severity"),
+    [
+        ([8, 64], [7, 64], [8, 64], [16, 64], "error"),  # between results
+        ([8, 50], [8, 49], [8, 50], [16, 50], "error"),  # at the end of a row that is not rounded up
+        ([8, 64], [8, 60], [8, 64], [16, 64], "warning"),
+        ([8, 64], [7, 64], [8, 64], [2, 8, 64], "warning"),  # at the end of an axis
+        ([7, 64], [7, 64], [8, 64], [16, 64], "warning"),  # as in groups of rows that are padded
+        ([8, 64], [1, 64], [8, 64], [16, 64], "warning"),  # as in a slot for each core
+    ],
+)
+def test_garbage_that_is_only_copied_is_an_error_where_it_cannot_be_padding(
+    loaded, computed, stored, shape, severity
+):
+    @pl.jit
+    def kernel(x: Floats, out: pl.Tensor[shape, pl.DT_FP32]):
+        with pl.section_vector():
+            source, result = tile(0, 0, [8, 64]), tile(2048, 1, [8, 64])
+            load_part(source, x, loaded, computed)
+            pl.set_validshape(result, computed)
+            pl.abs(result, source)
+            pl.set_validshape(result, stored)
+            pl.store(pl.make_tensor(out, [16, shape[-1]]), result, [8 * pl.get_block_idx(), 0])
+
+    assert severities(kernel[None, 2], random(8, 64), zeros(*shape)) == [severity]
+
+
 def product_kernel(left_shape, right_shape, *, loads_all_first=False):
     @pl.jit
     def kernel(a: Halves, b: Halves, out: Floats):

@@ -23,7 +23,7 @@ import pytest
 
 import pypto_pro
 from pypto_pro import _core, _observers
-from pypto_pro._errors import Refusal
+from pypto_pro._rejections import Refusal
 from support.mistakes import KINDS, mistakes, with_mistake
 
 FOLDER = pathlib.Path(__file__).parents[2] / "examples"
@@ -53,13 +53,10 @@ class Run(_observers.Observer):
     def outcome(self):
         with contextlib.ExitStack() as stack:
             stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
             stack.enter_context(time_limit())
             stack.enter_context(unittest.mock.patch.multiple(np, empty=np.zeros, empty_like=np.zeros_like))
-            # The examples' own comparisons take long to describe a failure.
-            stack.enter_context(
-                unittest.mock.patch.object(np.testing._private.utils, "build_err_msg", lambda *a, **k: "")
-            )
             if self.garbage is not None:
                 stack.enter_context(_observers.observing(self))
             try:

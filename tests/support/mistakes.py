@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import itertools
 from typing import NamedTuple
 
 TRANSFERS = {"pl.load": 2, "pl.store": 2, "pl.load_tile": 2, "pl.store_tile": 2, "pl.insert": 2, "pl.move": 2}
@@ -112,7 +113,7 @@ def arguments_named(prefix, nodes):
 
 def neighbours(values):
     """Each takes the place of the one after it, as when a line is copied."""
-    for earlier, later in zip(values, values[1:], strict=False):
+    for earlier, later in itertools.pairwise(values):
         if ast.unparse(earlier) != ast.unparse(later):
             yield later, earlier
 
@@ -154,7 +155,11 @@ def missing_zeroings(nodes):
     for node in nodes:
         call = node.value if isinstance(node, ast.Expr) else None
         assigns_an_element = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)
-        if is_call(call, *FILLS, *fillers) or stores_a_constant(call) or (assigns_an_element and isinstance(node.value, ast.Constant)):
+        if (
+            is_call(call, *FILLS, *fillers)
+            or stores_a_constant(call)
+            or (assigns_an_element and isinstance(node.value, ast.Constant))
+        ):
             yield node, ast.Pass()
         elif is_call(node, "pl.matmul", "pl.matmul_mx"):
             factors = node.args[: 3 if is_call(node, "pl.matmul") else None]

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "check/undefined/padding.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -68,28 +69,32 @@ void GlobalMarks::read(const Exec& x, const Access& access, std::span<const Rang
   }
 }
 
-Tag GlobalMarks::tag_of(const Exec& x, int64_t argument, Mark mark) {
+Tag GlobalMarks::tag_of(const Exec& x, int64_t argument, Mark mark, bool is_explained) {
   // A kernel that updates a part of a tile stores the rest back as it found it.
   const Origin& origin = origins_[mark];
   if ((origin.cause == Cause::Empty || origin.cause == Cause::Gap) && origin.mixer == nullptr &&
       origin.name == context_.launch.parameter_of(argument).name)
     return Tag::Empty;
   const std::lock_guard lock(mutex_);
-  const std::tuple key(x.instr().location, mark, argument, leaks_.size() < kMostLeaks / 2 ? x.core->id : 0);
+  const std::tuple key(x.instr().location, mark, argument, leaks_.size() < kMostLeaks / 2 ? x.core->id : 0,
+                       is_explained);
   const auto [entry, is_new] = leak_numbers_.try_emplace(key, std::min(leaks_.size(), kMostLeaks - 1));
-  if (entry->second == leaks_.size()) leaks_.push_back({x.instr().location, mark, argument, x.who()});
+  if (entry->second == leaks_.size())
+    leaks_.push_back({x.instr().location, mark, argument, x.who(), is_explained});
   ++leaks_[entry->second].count;
   return static_cast<Tag>(static_cast<size_t>(Tag::FirstStore) + entry->second);
 }
 
-void GlobalMarks::store(const Exec& x, int64_t argument, std::span<const Range> ranges,
-                        std::span<const Spot> spots) {
+void GlobalMarks::store(const Exec& x, const Touched& written, std::span<const Spot> spots,
+                        int64_t narrowest_load) {
+  const int64_t argument = written.access.owner;
+  const bool is_explained = explains_padding(x, narrowest_load, written.ranges, spots);
   Mark latest = 0;
   Tag tag = Tag::Defined;
-  auto range = ranges.begin();
+  auto range = written.ranges.begin();
   int64_t start = 0;  // of that range, among all
   for (const Spot& spot : spots) {
-    if (std::exchange(latest, spot.mark) != spot.mark) tag = tag_of(x, argument, spot.mark);
+    if (std::exchange(latest, spot.mark) != spot.mark) tag = tag_of(x, argument, spot.mark, is_explained);
     for (int64_t at = spot.range.first; at < spot.range.end;) {
       for (; at >= start + range->size(); ++range) start += range->size();
       const Range part = Range{range->first + at - start, range->first + spot.range.end - start} & *range;
@@ -107,12 +112,34 @@ Severity GlobalMarks::severity_of(const Leak& leak, bool was_read) const {
     return Severity::Note;
   if (!origin.is_garbage()) return origin.cause == Cause::Zeroed ? Severity::Note : Severity::Warning;
   if (!context_.gm.view(leak.argument).storage->is_read_back)
-    return origin.may_be_padding() ? Severity::Warning : Severity::Error;
+    return origin.may_be_padding() && !leak.is_hole ? Severity::Warning : Severity::Error;
   if (was_read || origin.may_be_padding()) return Severity::Note;
   return origin.mixer != nullptr ? Severity::Error : Severity::Warning;
 }
 
+void GlobalMarks::extend_stretch(Range range, Tag tag) {
+  Leak* const leak = tag >= Tag::FirstStore ? &leaks_[number_of(tag)] : nullptr;
+  // What has been in GM before may be the padding of any launch.
+  const Cause cause = leak != nullptr ? origins_[leak->mark].cause : Cause::None;
+  const bool is_unexplained =
+      (cause == Cause::Stray || cause == Cause::Stale || cause == Cause::Tail) && !leak->is_explained;
+  if (stretch_.range.empty() || range.first != stretch_.range.end) {
+    end_stretch();
+    stretch_ = {range, leak};
+  }
+  stretch_.range.end = range.end;
+  if (!is_unexplained) stretch_.unexplained = nullptr;
+}
+
+void GlobalMarks::end_stretch() {
+  const auto [range, leak] = std::exchange(stretch_, {});
+  if (leak == nullptr || leak->is_hole || !is_hole(context_, leak->argument, range)) return;
+  leak->is_hole = true;
+  leak->left = range;
+}
+
 Tag GlobalMarks::settle(Range range, Tag tag, bool was_read) {
+  extend_stretch(range, tag);
   if (tag < Tag::FirstStore) return tag;
   Leak& leak = leaks_[number_of(tag)];
   if (leak.left.empty() || (leak.was_read && !was_read)) {
@@ -130,9 +157,15 @@ Tag GlobalMarks::settle(Range range, Tag tag, bool was_read) {
 
 void GlobalMarks::report(const Leak& leak) const {
   const GlobalMemory& gm = context_.gm;
-  Finding finding = origins_.describe(
-      leak.mark, {"reaches ", gm.name(leak.argument), ", ", gm.elements(leak.argument, leak.left)},
-      {leak.location, cat({"stored here, ", leak.who})});
+  const bool stands_for_result = leak.is_hole && origins_[leak.mark].may_be_padding();
+  Finding finding =
+      origins_.describe(leak.mark,
+                        {"reaches ", gm.name(leak.argument), ", ", gm.elements(leak.argument, leak.left),
+                         stands_for_result ? ", where a result belongs" : ""},
+                        {leak.location, cat({"stored here, ", leak.who})});
+  if (stands_for_result)
+    finding.help =
+        "check the bounds, masks and offsets of what fills the tile: it leaves out a part that is stored";
   finding.severity = severity_of(leak, leak.was_read);
   finding.count = leak.count;
   context_.findings.add(finding);
@@ -141,6 +174,7 @@ void GlobalMarks::report(const Leak& leak) const {
 void GlobalMarks::finish() {
   for (const Place& place : storages_) {
     place.marks->settle([&](Range range, Tag tag, bool was_read) { return settle(range, tag, was_read); });
+    end_stretch();
     known_.give_back(place.storage, place.marks);
   }
   std::erase_if(leaks_, [](const Leak& leak) { return leak.left.empty(); });

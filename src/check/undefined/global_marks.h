@@ -2,8 +2,8 @@
 // may yet be overwritten, or turn out to be a workspace.
 #pragma once
 
-#include "check/undefined/marks.h"
 #include "check/undefined/storage_marks.h"
+#include "check/undefined/touched.h"
 
 namespace pypto::check {
 
@@ -19,7 +19,7 @@ class GlobalMarks {
   // Adds the undefined parts of an access to `spots`, at their places among its ranges laid end to end.
   void read(const Exec& x, const Access& access, std::span<const Range> ranges, std::vector<Spot>& spots);
   // The converse, for bytes that have been defined first.
-  void store(const Exec& x, int64_t argument, std::span<const Range> ranges, std::span<const Spot> spots);
+  void store(const Exec& x, const Touched& written, std::span<const Spot> spots, int64_t narrowest_load);
 
   // Reports what is still in an output, and hands the rest on to later launches.
   void finish();
@@ -36,19 +36,28 @@ class GlobalMarks {
     Mark mark = 0;
     int64_t argument = 0;
     std::string who;
+    bool is_explained = true;  // see `explains_padding`
     uint64_t count = 0;
     // The first of its bytes that are left at the end, unread if there are such.
     Range left;
     bool was_read = true;
+    bool is_hole = false;
+  };
+  // Garbage without a break, while the launch is settled.
+  struct Stretch {
+    Range range;
+    Leak* unexplained = nullptr;  // the first, if all are
   };
 
   Range shifted(int64_t argument, Range range) const {
     return {range.first + places_[argument].shift, range.end + places_[argument].shift};
   }
   Mark mark_of(const Exec& x, int64_t argument, Tag tag);
-  Tag tag_of(const Exec& x, int64_t argument, Mark mark);
+  Tag tag_of(const Exec& x, int64_t argument, Mark mark, bool is_explained);
   Severity severity_of(const Leak& leak, bool was_read) const;
   Tag settle(Range range, Tag tag, bool was_read);
+  void extend_stretch(Range range, Tag tag);
+  void end_stretch();
   void report(const Leak& leak) const;
 
   const Context& context_;
@@ -59,7 +68,8 @@ class GlobalMarks {
 
   std::mutex mutex_;
   std::vector<Leak> leaks_;
-  std::map<std::tuple<LocationId, Mark, int64_t, int64_t>, size_t> leak_numbers_;
+  std::map<std::tuple<LocationId, Mark, int64_t, int64_t, bool>, size_t> leak_numbers_;
+  Stretch stretch_;
 };
 
 }  // namespace pypto::check

@@ -55,6 +55,11 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
   const Access& access = loaded->access;
   const Tile& tile = x.tile(access.arg);
   const Type& type = x.type(access.arg);
+  const Type& declared = context_.module.tiles[tile.declaration].type;
+  for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
+    if (tile.extent(axis) < declared.shape[axis])
+      marks_.narrowest_load = std::min(marks_.narrowest_load, tile.extent(axis));
+  }
   BufferMarks& marks = marks_.of(access);
   Mark stale = 0;
   const auto spoil = [&](Range range) {

@@ -106,6 +106,7 @@ class BlockMarks {
   BufferMarks& of(const Access& access) { return of(access.space, access.owner); }
 
   FieldMarks shared_scalars;
+  int64_t narrowest_load = kFarAway;  // the least extent to which a load's tile was narrowed
 
  private:
   std::array<BufferMarks, kSpaceCount> buffers_;

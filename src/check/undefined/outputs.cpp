@@ -160,7 +160,7 @@ void Undefined::mark_written(const Exec& x, const Touched& written, const Byte* 
     for (const Range range : written.has_garbage ? written.ranges : std::span<const Range>{})
       gm_.define(written.access.owner, range);
     std::vector<Spot> spots = spots_of(bits, marks_);
-    gm_.store(x, written.access.owner, written.ranges, spots);
+    gm_.store(x, written, spots, buffers_.narrowest_load);
     if (effect_) effect_->stored.push_back(std::move(spots));
     return;
   }

@@ -83,7 +83,7 @@ bool Undefined::repeat_command(const Exec& x) {
   auto spots = effect->stored.begin();
   for (const Touched& one : touched()) {
     if (one.in_gm() && one.access.use != Use::Reads && spots != effect->stored.end())
-      gm_.store(x, one.access.owner, one.ranges, *spots++);
+      gm_.store(x, one, *spots++, buffers_.narrowest_load);
   }
   return true;
 }
