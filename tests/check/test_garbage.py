@@ -268,7 +268,7 @@ def test_garbage_in_a_field_of_a_struct(cured):
     kernel(random(1, 64))
 
 
-@finds("uninitialized", "warning")
+@finds("uninitialized", match="where a result belongs")
 def test_garbage_in_a_struct_that_a_vector_function_reads(cured):
     @pl.vector_function
     def fill(dst, task):
@@ -304,7 +304,7 @@ def test_garbage_in_a_struct_that_passes_through_the_shared_buffer(cured):
     kernel(zeros(1, 1))
 
 
-@finds("uninitialized", "warning")
+@finds("uninitialized")
 def test_a_garbage_operand_of_a_command_that_waits(cured):
     @pl.jit
     def kernel(out: Floats):

@@ -56,6 +56,26 @@ bool misses_its_lanes(const Instr& convert, int64_t made_for) {
   return to < made_for || convert.args[vf::Convert::Layout]->integer * from % made_for != 0;
 }
 
+// For each register, the width of the slots whose lowest byte alone can hold data, as after an unpacking load
+// of bytes; 0 where some instruction writes it otherwise.
+std::unordered_map<const Value*, int64_t> widths_of_spread_bytes(const Function& function) {
+  static const OpDef& kRead = required_op("vf.read");
+  std::unordered_map<const Value*, int64_t> widths;
+  walk(function.body, [&](const Instr& instr) {
+    int64_t slot = 0;
+    if (instr.op == &kRead && instr.args[vf::kUnit]->integer == 1) {
+      const auto pattern = static_cast<LoadPattern>(instr.args[vf::kPattern]->integer);
+      slot = pattern == LoadPattern::Unpack4 ? 4 : (pattern == LoadPattern::Unpack ? 2 : 0);
+    }
+    for (size_t i = 0; i < operand_count(instr); ++i) {
+      if (!is_output(instr, i)) continue;
+      int64_t& known = widths.try_emplace(operand_of(instr, i), slot).first->second;
+      known = std::min(known, slot);
+    }
+  });
+  return widths;
+}
+
 // Whether an active wide lane holds data in the narrow lanes that its one bit leaves off.
 bool skips_data(const Byte* mask, const Byte* data, const MaskMismatch& mismatch) {
   const auto skipped = static_cast<size_t>(mismatch.made_for - mismatch.used_for);
@@ -80,6 +100,7 @@ std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
   });
   std::vector<MaskMismatch> mismatches(code.steps.size());
   std::unordered_set<const Value*> used_as_made;
+  auto spread = widths_of_spread_bytes(code.function);
   for (size_t pc = 0; pc + 1 < code.steps.size(); ++pc) {
     const Instr& instr = *code.steps[pc].instr;
     const size_t mask = find_argument(instr, Kind::Mask, Use::Steers);
@@ -90,9 +111,13 @@ std::vector<MaskMismatch> find_mask_mismatches(const Code& code) {
     static const OpDef& kConvert = required_op("vf.convert");
     const bool converts_well = instr.op == &kConvert && mismatch.made_for > mismatch.used_for &&
                                !misses_its_lanes(instr, mismatch.made_for);
+    // A function without mismatches needs no observing once a call of it is known.
+    const auto skips_only_zeros = [&] {
+      return mismatch.made_for > mismatch.used_for && mismatch.made_for <= spread[instr.args[data]];
+    };
     if (mismatch.used_for == 0 || mismatch.used_for == mismatch.made_for)
       used_as_made.insert(instr.args[mask]);
-    else if (data < instr.args.size() && !converts_well) mismatches[pc] = mismatch;
+    else if (data < instr.args.size() && !converts_well && !skips_only_zeros()) mismatches[pc] = mismatch;
   }
   // A narrow mask that also governs narrow lanes is the usual way to cover their widened halves.
   for (size_t pc = 0; pc < mismatches.size(); ++pc) {

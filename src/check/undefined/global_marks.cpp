@@ -1,5 +1,6 @@
 #include "check/undefined/global_marks.h"
 
+#include <set>
 #include <utility>
 
 #include "check/undefined/padding.h"
@@ -121,19 +122,21 @@ void GlobalMarks::extend_stretch(Range range, Tag tag) {
   Leak* const leak = tag >= Tag::FirstStore ? &leaks_[number_of(tag)] : nullptr;
   // What has been in GM before may be the padding of any launch.
   const Cause cause = leak != nullptr ? origins_[leak->mark].cause : Cause::None;
-  const bool is_unexplained =
-      (cause == Cause::Stray || cause == Cause::Stale || cause == Cause::Tail) && !leak->is_explained;
   if (stretch_.range.empty() || range.first != stretch_.range.end) {
     end_stretch();
     stretch_ = {range, leak};
   }
   stretch_.range.end = range.end;
-  if (!is_unexplained) stretch_.unexplained = nullptr;
+  if (cause != Cause::Stray && cause != Cause::Stale && cause != Cause::Tail) stretch_.first = nullptr;
+  else stretch_.is_explained |= leak->is_explained;
 }
 
 void GlobalMarks::end_stretch() {
-  const auto [range, leak] = std::exchange(stretch_, {});
-  if (leak == nullptr || leak->is_hole || !is_hole(context_, leak->argument, range)) return;
+  const auto [range, leak, is_explained] = std::exchange(stretch_, {});
+  if (leak == nullptr || leak->is_hole) return;
+  // No output starts with its padding.
+  const bool comes_first = range.first == context_.gm.extent(leak->argument).first;
+  if (!comes_first && (is_explained || !is_hole(context_, leak->argument, range))) return;
   leak->is_hole = true;
   leak->left = range;
 }
@@ -179,7 +182,14 @@ void GlobalMarks::finish() {
   }
   std::erase_if(leaks_, [](const Leak& leak) { return leak.left.empty(); });
   std::ranges::sort(leaks_, {}, [](const Leak& leak) { return std::pair(leak.argument, leak.left.first); });
-  for (const Leak& leak : leaks_) report(leak);
+  // The last of a store's holes may pass for padding.
+  std::set<std::pair<LocationId, Mark>> holes;
+  for (const Leak& leak : leaks_) {
+    if (leak.is_hole) holes.emplace(leak.location, leak.mark);
+  }
+  for (const Leak& leak : leaks_) {
+    if (leak.is_hole || !holes.contains({leak.location, leak.mark})) report(leak);
+  }
 }
 
 }  // namespace pypto::check

@@ -46,7 +46,8 @@ class GlobalMarks {
   // Garbage without a break, while the launch is settled.
   struct Stretch {
     Range range;
-    Leak* unexplained = nullptr;  // the first, if all are
+    Leak* first = nullptr;  // null if some of it did not come straight from a tile
+    bool is_explained = false;
   };
 
   Range shifted(int64_t argument, Range range) const {

@@ -7,9 +7,20 @@
 namespace pypto::tiles {
 namespace {
 
+// A quick test, which nearly all data passes, of whether it fits FP16 and so any 16-bit float.
+bool fits_halves(const Byte* in, int64_t count) {
+  constexpr uint64_t kSigns = 0x8000000080000000;
+  // Adding this carries into the sign of each magnitude from 65504 on.
+  constexpr uint64_t kRoom = kSigns - 0x477FE000477FE000;
+  uint64_t sums = count % 2 != 0 ? (load<uint32_t>(in, count - 1) & ~kSigns) + kRoom : 0;
+  for (int64_t i = 0; i < count / 2; ++i) sums |= (load<uint64_t>(in, i) & ~kSigns) + kRoom;
+  return (sums & kSigns) == 0;
+}
+
 // Whether the device saturates these is not documented.
 void check_overflow(const Exec& x, Cast cast, const Byte* in, int64_t count) {
   if (cast.from != DType::Fp32 || !is_float(cast.to) || cast.to == DType::Fp32) return;
+  if (kHalves.contains(cast.to) && fits_halves(in, count)) return;
   const int64_t size = width(cast.to);
   std::vector<Byte> plain(count * size);
   std::vector<Byte> saturated(count * size);
