@@ -1,4 +1,4 @@
-"""Reading and writing the user's files: with a limit on size, whole or not at all, and never over source."""
+"""Reading and writing the user's files: with a limit on size, whole or not at all. No report replaces source."""
 
 from __future__ import annotations
 
@@ -81,6 +81,11 @@ def write_text(path: StrPath, text: str) -> None:
         with open(path, "ab") as stream:
             stream.write(content)
         return
+    replace(path, content)
+
+
+def replace(path: StrPath, content: bytes) -> None:
+    """Whole or not at all. A symbolic link stays one, and the mode is kept."""
     target = os.path.realpath(path)
     unfinished = os.path.join(os.path.dirname(target), f".pypto-pro-{os.urandom(8).hex()}.tmp")
     try:

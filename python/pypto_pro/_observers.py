@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pypto_pro import _core
 from pypto_pro._findings import Finding
+
+if TYPE_CHECKING:
+    from pypto_pro.runtime._streams import Stream
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class LaunchInfo:
     """As the user passed them, in the order of the parameters."""
     findings: Sequence[Any]
     """About the arguments, in the core's form."""
+    stream: Stream | None = None
+    """None for the current one."""
 
 
 class Observer:

@@ -5,6 +5,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/bindings.h"
+#include "check/cures/sync_log.h"
 #include "check/undefined/garbage_filler.h"
 #include "check/undefined/storage_marks.h"
 #include "machine/schedule.h"
@@ -40,6 +41,7 @@ void define(nb::module_& module) {
   define_garbage(module);
   nb::class_<check::Checker, Listener>(module, "Checker")
       .def("findings", findings_of)
+      .def_prop_ro("sync_log", &check::Checker::sync_log)
       .def_prop_ro("finished_blocks", &check::Checker::finished_blocks);
   module.def("make_checker",
              [](bool notes, bool numerics, bool sanitizer, std::shared_ptr<check::KnownGarbage> garbage) {

@@ -157,43 +157,13 @@ void close_over(const Function& function, Values& values, const From& from, cons
 
 std::span<Value* const> args_of(const Instr& instr) { return instr.args; }
 
-// These add all that the values are computed from, and all that is computed from them, whatever the order of
-// the instructions.
-void add_sources(const Function& function, Values& values) {
-  close_over(function, values, assigned_by, args_of);
-}
+// Adds all that is computed from the values, whatever the order of the instructions.
 void add_uses(const Function& function, Values& values) {
   close_over(function, values, args_of, assigned_by);
 }
 
 bool makes_any(const Instr& instr, const Values& values) {
   return std::ranges::any_of(instr.results, [&](const Value* made) { return values.contains(made); });
-}
-
-void find_peeks(const Function& function, std::unordered_set<const Instr*>& peeks) {
-  Values conditions;
-  walk(function.body, [&](const Instr& instr) {
-    if (instr.op == &kIf) conditions.insert(instr.args[0]);
-  });
-  add_sources(function, conditions);
-  std::vector<const Instr*> loads;  // since the last barrier
-  walk(function.body, [&](const Instr& instr) {
-    if (is_barrier(thread_op(instr))) loads.clear();
-    if (thread_op(instr) == ThreadOp::Load) loads.push_back(&instr);
-    if (instr.op == &kFor || instr.op == &kLoop) {
-      bool has_barrier = false;
-      walk(instr.regions[0], [&](const Instr& inner) { has_barrier |= is_barrier(thread_op(inner)); });
-      walk(instr.regions[0], [&](const Instr& inner) {
-        if (has_barrier || thread_op(inner) != ThreadOp::Load) return;
-        loads.push_back(&inner);
-        if (instr.op == &kLoop && makes_any(inner, conditions)) peeks.insert(&inner);
-      });
-    }
-    if (thread_op(instr) != ThreadOp::Atomic) return;
-    for (const Instr* load : loads) {
-      if (load->args[0] == instr.args[0]) peeks.insert(load);
-    }
-  });
 }
 
 bool touches_a_tile(const Instr& instr) {
@@ -266,12 +236,8 @@ void add_struct_parts(const Function& function, const Values& steering, CallInpu
 
 }  // namespace
 
-std::unordered_set<const Instr*> peeking_loads(const Module& module) {
-  std::unordered_set<const Instr*> peeks;
-  for (const Function* function : module.functions()) {
-    if (function->kind == FunctionKind::Threads) find_peeks(*function, peeks);
-  }
-  return peeks;
+void add_sources(const Function& function, Values& values) {
+  close_over(function, values, assigned_by, args_of);
 }
 
 std::unordered_set<const Instr*> ticket_atomics(const Module& module) {

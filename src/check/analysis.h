@@ -48,9 +48,8 @@ std::optional<CallInputs> call_inputs(const Function& function);
 // For each tile declaration, whether a program may set its valid shape.
 std::vector<bool> reshaped_tiles(const Module& module);
 
-// The plain loads of SIMT functions that may be meant to see an atomic's target change: those that
-// steer a `while` loop, and those that an atomic on the same container can follow before any barrier.
-std::unordered_set<const Instr*> peeking_loads(const Module& module);
+// Adds all that the values are computed from, whatever the order of the instructions.
+void add_sources(const Function& function, std::unordered_set<const Value*>& values);
 
 // The atomics whose result is used, and so may tell a thread or a core what others have done.
 std::unordered_set<const Instr*> ticket_atomics(const Module& module);

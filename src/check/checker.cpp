@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/cures/sync_log.h"
 #include "check/races/register_order.h"
 #include "check/rules/bounds.h"
 #include "check/rules/lints.h"
@@ -34,9 +35,9 @@ struct CodePlan {
 };
 
 struct LaunchWatch {
-  LaunchWatch(Launch& launch, Findings& findings, const Options& options, bool listens_alone,
+  LaunchWatch(Launch& launch, Findings& findings, SyncLog& log, const Options& options, bool listens_alone,
               KnownGarbage& garbage)
-      : context(launch, findings, options, listens_alone), marks(context, garbage) {
+      : context(launch, findings, log, options, listens_alone), marks(context, garbage) {
     for (const auto& code : launch.executable.codes()) plans.emplace(code.get(), *code);
   }
 
@@ -64,8 +65,8 @@ class CoreWatch {
       : launch_(launch),
         attention_(Attention::of(core)),
         ops_(launch.context.ops),
-        pipes_(core, block.signals, launch.signals),
-        threads_(pipes_, launch.publications),
+        pipes_(core, block.signals, launch.signals, launch.context.log.trace.get()),
+        threads_(launch.context, pipes_, launch.publications),
         races_(launch.context, block.shadows, pipes_, threads_, launch.lines),
         registers_(launch.context, races_),
         undefined_(launch.context, launch.marks, block.marks, block.shadows, core,
@@ -97,6 +98,7 @@ class CoreWatch {
       phases_.ended(x);
     if (x.step->callee != nullptr) body_ended(x);
     else if (!x.op().has(Trait::Yields) && x.step->kind <= StepKind::Command) apply_ordering(x);
+    else if (x.step->kind > StepKind::Command && launch_.context.log.is_for_cures) follow_control(x);
   }
 
   void accessing(const Exec& x, const Access& access, const Byte* buffer) {
@@ -119,11 +121,11 @@ class CoreWatch {
     if (event.family == SyncEvent::Family::Atomic && !is_informative(x, event)) return;
     if (x.lanes == 1) pipes_.synchronised(x, event);
     if (event.family == SyncEvent::Family::CrossCore) launch_.events.synchronised(x, event);
-    if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier();
+    if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier(x);
   }
 
   void finished(const Core& core) {
-    races_.report_unexcused();
+    races_.core_ended();
     rules_.core_ended(core);
     phases_.core_ended();
   }
@@ -135,7 +137,8 @@ class CoreWatch {
   // A core learns nothing from an atomic whose result it drops.
   bool is_informative(const Exec& atomic, const SyncEvent& event) const {
     const auto& tickets = launch_.context.tickets;
-    return event.action == SyncEvent::Action::Acquire ? tickets.contains(&atomic.instr()) : !tickets.empty();
+    if (event.action == SyncEvent::Action::Acquire) return tickets.contains(&atomic.instr());
+    return !tickets.empty() || !launch_.context.signalling.flag_polls.empty();
   }
 
   void body_began(const Exec& call) {
@@ -187,12 +190,18 @@ class CoreWatch {
     threads_.launch_ended();
   }
 
+  void follow_control(const Exec& x) {
+    if (x.caller == nullptr) pipes_.trace->stepped(x);
+    else if (x.lanes == 1 && x.step->kind == StepKind::ForNext) registers_.trip_ended(x);
+  }
+
   void apply_ordering(const Exec& x) {
     const OpDef* const op = &x.op();
-    if (op == ops_.mem_bar) registers_.barrier(x.option<MemBarMode>(0));
+    if (op == ops_.mem_bar) registers_.barrier(x);
     else if (op == ops_.fence || op == ops_.block_fence) threads_.fence(x, op == ops_.fence);
     else if (op == ops_.group_sync) threads_.group_sync(x);
-    else if (op == ops_.dcci) races_.flush_scalar_cache();
+    else if (op == ops_.dcci) races_.flush_scalar_cache(x);
+    else if (op == ops_.store_shared || op == ops_.load_shared) races_.shared_scalars_accessed(x);
   }
 
   LaunchWatch& launch_;
@@ -227,6 +236,7 @@ class LaunchChecker final : public Checker {
       : options_(options), garbage_(std::move(garbage)), findings_(options.notes) {}
 
   std::vector<Finding> findings() const override { return findings_.sorted(); }
+  SyncLog& sync_log() override { return log_; }
   int64_t finished_blocks() const override { return finished_blocks_; }
 
   bool checks() const override { return true; }
@@ -234,7 +244,9 @@ class LaunchChecker final : public Checker {
   bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
 
   void launch_began(Launch& launch) override {
-    watch_ = std::make_unique<LaunchWatch>(launch, findings_, options_, launch.listener == this, *garbage_);
+    log_.launch_began(launch, options_);
+    const bool may_skip = launch.listener == this && !log_.is_for_cures;
+    watch_ = std::make_unique<LaunchWatch>(launch, findings_, log_, options_, may_skip, *garbage_);
     blocks_.resize(launch.options.blocks);
     cores_.resize(launch.options.blocks * launch.cores_per_block());
     lint(launch.executable.module(), findings_);
@@ -244,10 +256,11 @@ class LaunchChecker final : public Checker {
     for (const auto& block : blocks_) {
       if (block) std::ranges::for_each(block->cores, &CoreWatch::interrupted);
     }
-    watch_->lines.report_lost_stores();
+    watch_->lines.launch_ended();
     watch_->marks.gm.finish();
     if (completed) watch_->events.report_raised(findings_);
     if (completed && options_.numerics) report_unwritten_outputs(watch_->context);
+    log_.launch_ended(findings_, completed);
     blocks_.clear();
     watch_.reset();
   }
@@ -287,6 +300,7 @@ class LaunchChecker final : public Checker {
   const Options options_;
   const std::shared_ptr<KnownGarbage> garbage_;
   Findings findings_;
+  SyncLog log_;
   std::unique_ptr<LaunchWatch> watch_;
   std::vector<std::unique_ptr<BlockWatch>> blocks_;
   std::vector<CoreWatch*> cores_;

@@ -8,12 +8,14 @@
 namespace pypto::check {
 
 class KnownGarbage;
+struct SyncLog;
 
 // For one launch.
 class Checker : public Listener {
  public:
   // Complete once the launch has ended.
   virtual std::vector<Finding> findings() const = 0;
+  virtual SyncLog& sync_log() = 0;
   // May be called from any thread.
   virtual int64_t finished_blocks() const = 0;
 };

@@ -35,20 +35,22 @@ bool is_worth_threads(const Launch& launch) {
 
 }  // namespace
 
-Context::Context(Launch& launch, Findings& findings, const Options& options, bool listens_alone)
+Context::Context(Launch& launch, Findings& findings, SyncLog& log, const Options& options, bool listens_alone)
     : launch(launch),
       module(launch.executable.module()),
       findings(findings),
+      log(log),
       options(options),
       listens_alone(listens_alone),
       tile_bytes(bytes_of_tiles(module)),
       reshaped(reshaped_tiles(module)),
-      peeks(peeking_loads(module)),
       tickets(ticket_atomics(module)),
+      signalling(module),
       has_fences(uses_fences(module, ops)),
       has_scalar_atomics(has_trait(module, Trait::ScalarAtomic)),
-      // With either, the order of atomics decides what is ordered, so they must be observed in that order.
-      is_parallel(!has_fences && !has_scalar_atomics && is_worth_threads(launch)),
+      // With these, the order of accesses decides what is ordered, so they must be observed in that order.
+      is_parallel(!has_fences && !has_scalar_atomics && signalling.flag_polls.empty() &&
+                  is_worth_threads(launch)),
       gm(launch) {}
 
 std::string Context::core_name(const Moment& moment) const {

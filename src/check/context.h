@@ -6,8 +6,11 @@
 #include "check/findings.h"
 #include "check/options.h"
 #include "check/races/global_memory.h"
+#include "check/races/signalling.h"
 
 namespace pypto::check {
+
+struct SyncLog;
 
 // The few operations whose meaning for the checker their records cannot express.
 struct KnownOps {
@@ -32,7 +35,7 @@ struct KnownOps {
 };
 
 struct Context {
-  Context(Launch& launch, Findings& findings, const Options& options, bool listens_alone);
+  Context(Launch& launch, Findings& findings, SyncLog& log, const Options& options, bool listens_alone);
 
   // The bytes of the slot that the tile is, or is a slice of.
   Range range_of(const Tile& tile) const {
@@ -46,14 +49,15 @@ struct Context {
   Launch& launch;
   const Module& module;
   Findings& findings;
+  SyncLog& log;
   const Options options;
   const bool listens_alone;
   const KnownOps ops;
   // For each declaration.
   const std::vector<int64_t> tile_bytes;
   const std::vector<bool> reshaped;                // see `reshaped_tiles`
-  const std::unordered_set<const Instr*> peeks;    // see `peeking_loads`
   const std::unordered_set<const Instr*> tickets;  // see `ticket_atomics`
+  const Signalling signalling;
   const bool has_fences;
   const bool has_scalar_atomics;
   const bool is_parallel;

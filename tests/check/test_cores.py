@@ -248,7 +248,7 @@ def test_scalar_stores_in_turns_must_wait_for_the_write_back(cured):
     kernel(zeros(1, 64))
 
 
-@finds("missing-dcci", "warning", match="still be in its core's cache")
+@finds("missing-dcci", match="still be in its core's cache")
 def test_a_scalar_store_for_another_core(cured):
     @pl.jit
     def kernel(flag: Floats, out: Floats):
@@ -263,7 +263,7 @@ def test_a_scalar_store_for_another_core(cured):
     kernel[None, 2](zeros(1, 16), zeros(2, 16))
 
 
-@finds("missing-dcci", "warning", match="may get an old value")
+@finds("missing-dcci", match="may get an old value")
 def test_a_scalar_read_of_a_cached_line(cured):
     @pl.jit
     def kernel(x: Floats, out: Floats):

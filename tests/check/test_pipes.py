@@ -188,7 +188,7 @@ def test_two_stores_to_one_place(cured):
     kernel(zeros(1, 64))
 
 
-@finds("pipe-race", "warning", match="bar_mte2")
+@finds("pipe-race", match="bar_mte2")
 def test_a_load_over_a_fill_of_l1(cured):
     @pl.jit
     def kernel(a: Halves):

@@ -15,7 +15,8 @@ from pypto_pro._check import children, comments
 from pypto_pro._check.children import Sighting
 from pypto_pro._check.garbage import Garbage
 from pypto_pro._check.report import Report
-from pypto_pro._findings import Finding, Location, finding_from_core, variant_of
+from pypto_pro._check.streams import StreamRaces
+from pypto_pro._findings import Finding, Location, finding_from_core, location_from_core, variant_of
 from pypto_pro._observers import LaunchInfo, Observer
 
 _FAULT = -1  # as a variant
@@ -50,6 +51,8 @@ class Checker(Observer):
         self._positions: dict[Hashable, int] = {}
         self._silenced: set[Hashable] = set()
         self._garbage = Garbage()
+        self._streams = StreamRaces()
+        self._needed_syncs: set[Location] = set()
         self._inbox: children.Inbox | None = None
         self._owner: int | None = os.getpid()  # the process that keeps the report
         self._outbox = ""  # where the others send their findings
@@ -102,16 +105,21 @@ class Checker(Observer):
 
     def listener(self, launch: LaunchInfo) -> _core.Listener:
         self._garbage.before_launch(launch.arguments)
-        return _core.make_checker(
+        checker = _core.make_checker(
             self._options["notes"], self._options["numerics"], self._sanitizer, self._garbage.known
         )
+        self._streams.prepare(checker.sync_log)
+        return checker
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
         self._garbage.after_launch(launch.arguments)
         sightings = [] if fault is None else [Sighting(fault, _FAULT, False)]
+        self._note_needed(set(map(location_from_core, listener.sync_log.needed(launch.executable))))
+        races = [(race, 0) for race in self._streams.launched(launch, listener.sync_log)]
         sightings += (
             Sighting(finding, variant, comments.is_silenced(finding))
-            for finding, variant in _found(launch, listener)
+            for finding, variant in (*_found(launch, listener), *races)
+            if not self._is_refuted(finding)
         )
         sightings += (Sighting(mistake, 0, False) for mistake in comments.mistakes_in(launch.executable))
         if self.keeps_report:
@@ -119,6 +127,23 @@ class Checker(Observer):
         elif not children.send(self._outbox, sightings):
             with contextlib.suppress(ValueError):
                 _observers.active.remove(self)
+
+    def _is_refuted(self, finding: Finding) -> bool:
+        return finding.code == "needless-sync" and not self._needed_syncs.isdisjoint(finding.locations)
+
+    def _note_needed(self, syncs: set[Location]) -> None:
+        """What one launch needs is not needless, whatever earlier ones did without."""
+        if syncs <= self._needed_syncs:
+            return
+        with _locking.lock:
+            self._needed_syncs |= syncs
+            findings = self.report.findings
+            for position in reversed(range(len(findings))):
+                if self._is_refuted(findings[position]):
+                    del findings[position]
+                    self._positions = {
+                        key: at - (at > position) for key, at in self._positions.items() if at != position
+                    }
 
     def _merge(self, sightings: Sequence[Sighting]) -> None:
         with _locking.lock:

@@ -36,6 +36,11 @@ def _memories(arguments: Iterable[Any]) -> Iterator[_Memory]:
             yield _memory_of_storage(value.untyped_storage(), value._version if counts_writes else 0)
 
 
+def owner_of(argument: Any) -> Any:
+    """What frees a tensor's memory when it dies, or None."""
+    return next((memory.owner for memory in _memories([argument])), None)
+
+
 class Garbage:
     """Memory is followed only while its owner is known to live, since its address will be used again."""
 

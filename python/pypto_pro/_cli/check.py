@@ -13,7 +13,7 @@ from pypto_pro import _files
 from pypto_pro._check.report import Verdict
 from pypto_pro._cli import reports, script
 from pypto_pro._cli.info import version
-from pypto_pro._cli.status import CHECK_FAILED, FAILED
+from pypto_pro._cli.status import CHECK_FAILED, FAILED, WrongUsage
 
 
 def _formatted(verdict: Verdict, form: str) -> str:
@@ -38,10 +38,16 @@ def _check(options: argparse.Namespace) -> int:
     reports.refuse_clashes([options.output], [options.script])
     folder = os.getcwd()
     takes_stdout = options.output is None and options.format != "text"
+    if options.diff and takes_stdout:
+        raise WrongUsage(f"--diff and --format {options.format} both need standard output; add -o FILE")
+    if options.fix or options.diff:
+        from pypto_pro._cli import fix
+
+        fix.cure(options)
     console = Console(file=sys.stderr)
     checker = terminal.CheckerWithProgress(console, notes=options.notes, numerics=options.numerics)
     with (
-        script.output_to_stderr() if takes_stdout else contextlib.nullcontext(),
+        script.output_to_stderr() if takes_stdout or options.diff else contextlib.nullcontext(),
         checker.attached() as report,
         script.scheduled(options.schedule),
     ):
@@ -80,6 +86,13 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--numerics", action="store_true", help="also trace NaN and infinity, and find unwritten outputs"
     )
+    curing = parser.add_mutually_exclusive_group()
+    curing.add_argument(
+        "--fix",
+        action="store_true",
+        help="first put the synchronisation that cures races into the source; runs SCRIPT more than once",
+    )
+    curing.add_argument("--diff", action="store_true", help="as --fix, but only print the patch")
     script.add_schedule_option(parser)
     parser.add_argument(
         "--format",

@@ -129,11 +129,11 @@ def output_to_stderr() -> Iterator[None]:
         status.discard_closed_pipes()
 
 
-def run_script(path: str | os.PathLike[str], args: Sequence[str]) -> int:
-    """Runs the file as `__main__`, prints its traceback if it fails, and returns its exit status."""
+def run_script(path: str | os.PathLike[str], args: Sequence[str], source: bytes | None = None) -> int:
+    """Runs the file, or `source` in its place, as `__main__`. Prints any traceback, and returns the exit status."""
     file = os.path.abspath(path)
     try:
-        source = _files.read_bytes(file, _MOST_MIB)
+        source = source or _files.read_bytes(file, _MOST_MIB)
     except OSError as error:
         raise status.WrongUsage(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
     loader = SourceFileLoader("__main__", file)

@@ -18,7 +18,7 @@ from pypto_pro._npu.graphs import NPUGraph as NPUGraph
 from pypto_pro._npu.graphs import graph as graph
 from pypto_pro._npu.graphs import graph_pool_handle as graph_pool_handle
 from pypto_pro._npu.graphs import is_current_stream_capturing as is_current_stream_capturing
-from pypto_pro.runtime import _failures, _limits, _streams
+from pypto_pro.runtime import _limits, _streams
 from pypto_pro.runtime._limits import CoreLimit
 from pypto_pro.runtime._streams import Event as Event
 from pypto_pro.runtime._streams import Stream as Stream
@@ -138,7 +138,7 @@ def get_device_properties(device_name: object = None, *, device: object = None) 
 
 def synchronize(device: object = None) -> None:
     """Each launch finishes before it returns, so this only raises for an AI CPU kernel that has failed."""
-    _failures.raise_pending()
+    _streams.wait_for_device()
 
 
 def empty_cache() -> None:

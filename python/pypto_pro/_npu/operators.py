@@ -12,8 +12,7 @@ from pypto_pro import _observers
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu import backend, formats, generator, recording, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
-from pypto_pro.runtime import _failures
-from pypto_pro.runtime._streams import selected
+from pypto_pro.runtime._streams import current_stream, selected
 
 # Besides elementwise operators, these refuse a mix of CPU and device operands. The rest accept one: many
 # take CPU indices or lengths on a device too, and refusing by mistake would stop a correct script.
@@ -159,7 +158,7 @@ class _HostKernel:
                 host_args[position] = _number_as_tensor(host_args[position], host_args)
         run = self.run
         if self.name == "_local_scalar_dense" or self._is_blocking_copy(operands, args, kwargs):
-            _failures.raise_pending()
+            current_stream().synchronize()
         if selected.capture is not None and recording.is_recorded(self.name):
             if self._is_blocking_copy(operands, args, kwargs):
                 raise recording.refuse_waiting("to" if self.name == "_to_copy" else self.name)

@@ -268,7 +268,7 @@ class Kernel:
             else:
                 blocks = block_dim
             if selected.capture is None:
-                self._run(self._capture.name, compiled.executable, blocks, args, arguments)
+                self._run(self._capture.name, compiled.executable, blocks, args, arguments, stream=stream)
             else:
                 self._record(compiled, blocks, args, asked=block_dim)
         except (Refusal, KernelFault) as error:

@@ -11,6 +11,7 @@ from pypto_pro import _core, _observers
 from pypto_pro._findings import KernelFault, finding_from_core
 from pypto_pro._text import printable
 from pypto_pro.runtime import _failures
+from pypto_pro.runtime._streams import Stream
 
 _warned: dict[Any, Any] = {}
 
@@ -60,13 +61,14 @@ def run(
     given: Sequence[Any],
     arguments: _core.Arguments,
     *own: _observers.Observer,
+    stream: Stream | None = None,
 ) -> None:
     """`own` observers watch this launch only."""
     try:
         if not _observers.active and not own:
             outcome = executable.launch(arguments, blocks, (), _print)
         else:
-            launch = _observers.LaunchInfo(name, executable, blocks, given, arguments.findings)
+            launch = _observers.LaunchInfo(name, executable, blocks, given, arguments.findings, stream)
             watching = [(observer, observer.listener(launch)) for observer in (*_observers.active, *own)]
             outcome = executable.launch(arguments, blocks, [listener for _, listener in watching], _print)
             fault = finding_from_core(outcome[2]) if outcome and outcome[2] else None

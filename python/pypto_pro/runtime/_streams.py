@@ -14,6 +14,30 @@ from pypto_pro.runtime import _failures
 
 Task = Callable[[], object]
 
+# Launches end before they return, but the checker judges the order that the device would guarantee.
+_Progress = dict[int, int]
+"""For each stream's id, how many of its checked launches are known to have ended."""
+_launched: _Progress = {}
+_seen_by_host: _Progress = {}
+
+
+def _learn(known: _Progress, more: _Progress) -> None:
+    for stream_id, count in list(more.items()):
+        known[stream_id] = max(known.get(stream_id, 0), count)
+
+
+def host_has_seen(stream: Stream, launch: int) -> bool:
+    return launch <= _seen_by_host.get(stream.stream_id, 0)
+
+
+def wait_for_device() -> None:
+    _learn(_seen_by_host, _launched)
+    _failures.raise_pending()
+
+
+def has_side_streams() -> bool:
+    return Stream._latest_id > len(_default_streams)
+
 
 class Event:
     """A point in time on the host's clock: it measures this simulation, not a device."""
@@ -22,17 +46,21 @@ class Event:
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
         self._seconds: float | None = None
+        self._after: _Progress = {}
 
     def record(self, stream: Stream | None = None) -> None:
         self._seconds = time.perf_counter()
+        self._after = dict((stream or current_stream())._after)
 
     def wait(self, stream: Stream | None = None) -> None:
-        pass
+        (stream or current_stream()).wait_event(self)
 
     def synchronize(self) -> None:
+        self.query()
         _failures.raise_pending()
 
     def query(self) -> bool:
+        _learn(_seen_by_host, self._after)
         return True
 
     def elapsed_time(self, end_event: Event) -> float:
@@ -46,11 +74,13 @@ class Stream:
     """A queue of launches. Each launch finishes before it returns, so there is never anything to wait for."""
 
     _ids = itertools.count(1)
+    _latest_id = 0
 
     def __init__(self, device: object = None, priority: int = 0, **options: object) -> None:
         self.device_index = device_index(device)
         self.priority = priority
-        self.stream_id = self.npu_stream = next(Stream._ids)
+        self.stream_id = self.npu_stream = Stream._latest_id = next(Stream._ids)
+        self._after: _Progress = {}  # what its next launch follows
         self._outer_streams: list[Stream | None] = []
 
     @property
@@ -60,16 +90,28 @@ class Stream:
         return torch.device("npu", self.device_index)
 
     def synchronize(self) -> None:
+        self.query()
         _failures.raise_pending()
 
     def query(self) -> bool:
+        _learn(_seen_by_host, self._after)
         return True
 
     def wait_stream(self, stream: Stream) -> None:
-        pass
+        _learn(self._after, checked_stream(stream)._after)
 
     def wait_event(self, event: object) -> None:
-        pass
+        if isinstance(event, Event):
+            _learn(self._after, event._after)
+
+    def _count_launch(self) -> int:
+        number = self._after[self.stream_id] = _launched[self.stream_id] = (
+            _launched.get(self.stream_id, 0) + 1
+        )
+        return number
+
+    def _follows(self, other: Stream, launch: int) -> bool:
+        return launch <= self._after.get(other.stream_id, 0)
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()

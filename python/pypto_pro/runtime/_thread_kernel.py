@@ -76,7 +76,9 @@ class ThreadKernel(Kernel):
             hidden = [*grid, _limits.block_limit(False, True, stream)]
             if selected.capture is None:
                 arguments.append(hidden)
-                self._run(self._capture.name, compiled.executable, math.prod(grid), args, arguments)
+                self._run(
+                    self._capture.name, compiled.executable, math.prod(grid), args, arguments, stream=stream
+                )
             else:
                 self._record(compiled, math.prod(grid), args, hidden)
         except (Refusal, KernelFault) as error:

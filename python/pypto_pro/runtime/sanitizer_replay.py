@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pypto_pro import _core, _observers
-from pypto_pro._check.checker import Checker
+from pypto_pro._check import checker as checking  # the module, which is still loading when it imports this
 from pypto_pro._findings import Finding, KernelFault
 from pypto_pro.runtime import _launch
+from pypto_pro.runtime._streams import Stream
 
 __all__ = ["SanitizerFinding", "SanitizerReplayError"]
 
@@ -55,12 +56,18 @@ def _merged(findings: Iterable[Finding]) -> list[SanitizerFinding]:
 
 
 def run(
-    name: str, executable: _core.Executable, blocks: int, given: Sequence[Any], converted: _core.Arguments
+    name: str,
+    executable: _core.Executable,
+    blocks: int,
+    given: Sequence[Any],
+    converted: _core.Arguments,
+    *,
+    stream: Stream | None = None,
 ) -> None:
     """Raises for the errors that the vendor's sanitizer knows. The rest only warn, so that what runs there runs here."""
-    if any(isinstance(observer, Checker) for observer in _observers.active):
-        return _launch.run(name, executable, blocks, given, converted)
-    checker = Checker(sanitizer=True)
+    if any(isinstance(observer, checking.Checker) for observer in _observers.active):
+        return _launch.run(name, executable, blocks, given, converted, stream=stream)
+    checker = checking.Checker(sanitizer=True)
     try:
         _launch.run(name, executable, blocks, given, converted, checker)
     except KernelFault:

@@ -1,6 +1,9 @@
 #include "check/races/conflict.h"
 
+#include "check/cures/sync_log.h"
 #include "check/footprint.h"
+#include "ir/operands.h"
+#include "machine/spaces.h"
 
 namespace pypto::check {
 namespace {
@@ -24,11 +27,15 @@ std::string participle(Touch touch) {
 }
 
 std::string name_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  if (conflict.in_shared_scalars) return "the shared scalar buffer";
   return conflict.in_gm ? context.gm.name(stamp.container) : tile_name(context.tile(stamp), stamp.slot);
 }
 
 // "tile `row`, elements [0, 0] to [3, 63]"
 std::string subject_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
+  if (conflict.in_shared_scalars)
+    return cat({name_of(context, conflict, stamp), ", bytes ", conflict.range.first, " to ",
+                conflict.range.end - 1});
   return cat({name_of(context, conflict, stamp), ", ",
               conflict.in_gm ? context.gm.elements(stamp.container, conflict.range)
                              : tile_elements(context.tile(stamp), stamp.slot, conflict.range)});
@@ -47,8 +54,14 @@ std::string actor_of(const Context& context, const Conflict& conflict, const Sta
   return cat({thread, " of ", context.core_name(stamp.moment())});
 }
 
-std::string barrier_for(PipeType pipe) {
-  return pipe == PipeType::MTE2 ? "pl.system.bar_mte2()" : "pl.system.bar_mte3()";
+Side side_of(const Context& context, const Stamp& stamp) {
+  return stamp.moment().core() == 0 && context.module.cube_program != nullptr ? Side::Cube : Side::Vector;
+}
+
+TakenIds ids_of(const Context& context) {
+  TakenIds ids;
+  ids.add(context.module);
+  return ids;
 }
 
 // Why `auto_mutex` did not order two accesses of one core.
@@ -72,27 +85,53 @@ std::string gap_in_auto_mutex(const Context& context, const Conflict& conflict) 
 std::string cure_for_pipes(const Context& context, const Conflict& conflict) {
   const PipeType from = conflict.earlier.moment().pipe();
   const PipeType to = conflict.later.moment().pipe();
+  const std::string calls =
+      spell_all(order_pipes(side_of(context, conflict.later), from, to, ids_of(context).free_flag(from, to)));
   if (from == to)
-    return cat({"transfers on ", from, " may overtake each other: put ", barrier_for(from), " between them"});
-  return cat({"order ", from, " before ", to, ": put pl.system.sync_src(set_pipe=pl.PipeType.", from,
-              ", wait_pipe=pl.PipeType.", to, ", event_id=...) and the matching sync_dst between the two",
+    return cat({"transfers on ", from, " may overtake each other: put ", calls, " between them"});
+  return cat({"order ", from, " before ", to, ": put ", calls, " between the two",
               gap_in_auto_mutex(context, conflict)});
 }
 
+// Orders `first` before `second`, which is on another core of its block.
+std::string event_between(const Context& context, const Conflict& conflict, const Stamp& first,
+                          const Stamp& second) {
+  const auto noun = [](const Stamp& stamp) { return stamp.touch == Touch::Read ? "read" : "write"; };
+  SyncCall set{SyncCall::Kind::SetEvent, first.moment().pipe(), second.moment().pipe(),
+               std::max(ids_of(context).free_event(), 0)};
+  if (side_of(context, first) == side_of(context, second)) {
+    set.mode = CrossCoreSyncMode::INTER_SUBBLOCK;
+    return cat({"let both Vector cores run ", set, " and then ", set.matching_wait(), ", the one after its ",
+                noun(first), " and the other before its ", noun(second)});
+  }
+  std::string cure = cat({"put ", set, " after the ", noun(first), " on the ", side_of(context, first),
+                          " side, and ", set.matching_wait(), " before the ", noun(second), " on the ",
+                          side_of(context, second), " side, where both Vector cores come"});
+  if (conflict.flow != Conflict::Flow::FreesSlot) return cure;
+  const bool is_tile = !conflict.in_gm && !conflict.in_shared_scalars;
+  const size_t slots = is_tile ? context.tile(second).addresses.size() : 1;
+  return cat({cure, "; all slots start free, so also put the set ", slots, slots == 1 ? " time" : " times",
+              " before the reader's loop, and the wait as often after the writer's"});
+}
+
 std::string cure_for_cores(const Context& context, const Conflict& conflict) {
-  const Moment from = conflict.earlier.moment();
-  const Moment to = conflict.later.moment();
+  const bool reads_last = conflict.later.touch == Touch::Read;
+  const bool is_reversed =
+      conflict.flow == Conflict::Flow::Backward || (conflict.flow == Conflict::Flow::FreesSlot && reads_last);
+  const Stamp& first = is_reversed ? conflict.later : conflict.earlier;
+  const Stamp& second = is_reversed ? conflict.earlier : conflict.later;
   std::string cure;
-  if (conflict.earlier.writes() && conflict.later.writes())
+  if (first.writes() && second.writes())
     cure =
         "give each core its own part (on the Vector side of a mixed kernel, get_block_idx() is 2 * block + "
         "subblock), or ";
-  if (from.block != to.block) return cure + "put pl.system.sync_all() between the two, on every core";
-  const bool both_vector = from.core() != 0 && to.core() != 0;
-  cure += cat({"order the cores: pl.system.set_cross_core(pipe=pl.PipeType.", from.pipe(),
-               ", event_id=...) after the one access and wait_cross_core(pipe=pl.PipeType.", to.pipe(),
-               ", event_id=...) before the other", both_vector ? ", with sync_mode=INTER_SUBBLOCK" : ""});
-  if (conflict.in_gm) return cure;
+  if (first.block != second.block) {
+    const SyncCall barrier = sync_all_of(side_of(context, first), side_of(context, second));
+    return cat({cure, "put ", barrier, " between the two, on every core",
+                barrier.cores == SyncCoreType::MIX ? " of both sections" : ""});
+  }
+  cure += event_between(context, conflict, first, second);
+  if (conflict.in_gm || conflict.in_shared_scalars) return cure;
   if (context.tile(conflict.earlier).forward_ids.empty())
     return cure + "; mutex ids order nothing between cores";
   return cure +
@@ -148,7 +187,26 @@ std::vector<Party> with_reader(const Context& context, const Conflict& conflict,
   return parties;
 }
 
+// For `check --fix`.
+void trace_race(const Context& context, const Conflict& conflict) {
+  Trace* const trace = context.log.trace.get();
+  if (trace == nullptr) return;
+  const Stamp& later = conflict.later;
+  const bool on_one_core = conflict.earlier.moment().shares_core(later.moment());
+  if (parties_of(conflict) == Between::Threads) {
+    trace->raced({conflict.earlier.instr, later.instr,
+                  on_one_core ? SyncCall::Kind::SyncThreads : SyncCall::Kind::Fence});
+    if (on_one_core || context.has_fences) return;
+  }
+  trace->raced(conflict.earlier.instr, later.instr,
+               on_one_core ? std::nullopt : std::optional(conflict.memory));
+}
+
 }  // namespace
+
+bool only_loads(const Stamp& atomic) {
+  return atomic.instr->op->has(Trait::ScalarAtomic) && use_of(*atomic.instr, 0) == Use::Reads;
+}
 
 Party party_of(const Context& context, const Conflict& conflict, const Stamp& stamp) {
   std::string label = cat({participle(stamp.touch), " on ", stamp.moment().pipe()});
@@ -161,6 +219,7 @@ Party party_of(const Context& context, const Conflict& conflict, const Stamp& st
 }
 
 void report_race(const Context& context, const Conflict& conflict, uint64_t count) {
+  trace_race(context, conflict);
   context.findings.add(
       key_of(conflict, Severity::Error),
       [&] {
@@ -204,7 +263,8 @@ void report_contested(const Context& context, const Conflict& conflict, const St
       (reader.container == conflict.earlier.container || std::ranges::any_of(reader.instr->args, is_first)) &&
       bytes(conflict.later).contains(bytes(conflict.earlier)))
     return;
-  context.findings.add(key_of(conflict, Severity::Warning), [&] {
+  trace_race(context, conflict);
+  context.findings.add(key_of(conflict, Severity::Error), [&] {
     return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict),
                         ", and then read"}),
                    cure_for_pipes(context, conflict) + "; a shared mutex id does not order them",

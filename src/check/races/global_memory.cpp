@@ -44,6 +44,7 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
       const int64_t list = arguments[index].list;
       is_written = is_written || (list < 0 ? uses[index].is_written : uses[list].writes_listed);
     } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
+    storage.bytes = whole.size();
     if (is_written) storage.shadow = Shadow(whole.size());
   }
 }

@@ -14,7 +14,8 @@ namespace pypto::check {
 
 // The storage of one argument, or of several that overlap.
 struct Storage {
-  size_t number = 0;                      // of its first argument; unlike its address, the same on every run
+  size_t number = 0;  // of its first argument; unlike its address, the same on every run
+  int64_t bytes = 0;
   Shadow shadow;                          // none if the kernel never writes it
   std::atomic<bool> is_read{false};       // or updated
   std::atomic<bool> is_read_back{false};  // the kernel reads what it wrote, as from a workspace

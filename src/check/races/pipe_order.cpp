@@ -1,5 +1,6 @@
 #include "check/races/pipe_order.h"
 
+#include "check/cures/trace.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -11,10 +12,20 @@ using Family = SyncEvent::Family;
 // A cross-core counter holds at most 15 sets, and locks take strict turns.
 constexpr size_t rounds_kept(Family family) { return family == Family::Mutex ? 1 : 32; }
 
-// Transfers on these two may overtake each other.
-constexpr bool keeps_order(PipeType pipe) { return pipe != PipeType::MTE2 && pipe != PipeType::MTE3; }
-
 }  // namespace
+
+void Released::add(const Clock& more, const Moment& releaser) {
+  if (source.block == releaser.block) clock.join(more);
+  else others = joined(others, more.exported(releaser.block));
+}
+
+void Released::pass_to(Clock& acquirer, const Moment& waiter, bool is_lock) const {
+  // A lock does not wait for an unlock on its own pipe.
+  if (is_lock && source.shares_agent(waiter)) return;
+  if (source.block == waiter.block) acquirer.join(clock);
+  else acquirer.import(clock.exported(source.block), waiter.block);
+  if (others) acquirer.import(others, waiter.block);
+}
 
 Signals::Round& Signals::round_of(const SyncEvent& event) {
   std::vector<Round>& rounds = channels_[event.channel ^ static_cast<uint64_t>(event.family) << 61];
@@ -25,28 +36,24 @@ Signals::Round& Signals::round_of(const SyncEvent& event) {
 
 void Signals::release(const SyncEvent& event, const Clock& clock, const Moment& source) {
   Round& round = round_of(event);
-  if (round.number < event.round) round = {event.round, source, clock, nullptr};
-  else if (round.source.block == source.block) round.clock.join(clock);
-  else round.others = joined(round.others, clock.exported(source.block));
+  if (round.number < event.round) round = {event.round, {source, clock}};
+  else round.released.add(clock, source);
 }
 
 void Signals::acquire(const SyncEvent& event, Clock& clock, const Moment& waiter) {
   const Round& round = round_of(event);
-  if (round.number < 0) return;
-  // A lock does not wait for an unlock on its own pipe.
-  if (event.family == Family::Mutex && round.source.shares_agent(waiter)) return;
-  if (round.source.block == waiter.block) clock.join(round.clock);
-  else clock.import(round.clock.exported(round.source.block), waiter.block);
-  if (round.others) clock.import(round.others, waiter.block);
+  if (round.number >= 0) round.released.pass_to(clock, waiter, event.family == Family::Mutex);
 }
 
-PipeOrder::PipeOrder(const Core& core, Signals& block_signals, GridSignals& grid_signals)
-    : block_signals_(block_signals),
+PipeOrder::PipeOrder(const Core& core, Signals& block_signals, GridSignals& grid_signals, Trace* launch_trace)
+    : trace(launch_trace != nullptr ? &launch_trace->cores[core.id] : nullptr),
+      block_signals_(block_signals),
       grid_signals_(grid_signals),
       block_(static_cast<uint16_t>(core.block.index)),
       first_agent_(core.id % core.launch.cores_per_block() * kAgentsPerCore) {}
 
 void PipeOrder::issued(const Exec& x) {
+  if (trace != nullptr) trace->issued(x);
   Pipe& pipe = pipes_[static_cast<size_t>(x.pipe)];
   if (x.pipe == PipeType::S || pipe.scalar_version == scalar_version_) return;
   pipe.scalar_version = scalar_version_;
@@ -91,6 +98,7 @@ void PipeOrder::synchronised(const Exec& x, const SyncEvent& event) {
       event.family == Family::CrossCore || event.family == Family::SyncAll || event.family == Family::Atomic;
   std::unique_lock lock(grid_signals_.mutex, std::defer_lock);
   if (crosses) lock.lock();
+  if (trace != nullptr) trace->synchronised(x, event);
   Signals& signals = crosses ? grid_signals_.signals : block_signals_;
   if (x.pipe == PipeType::S) {
     ++scalar_version_;

@@ -9,6 +9,22 @@
 
 namespace pypto::check {
 
+class CoreTrace;
+class Trace;
+
+// Transfers on these two may overtake each other.
+constexpr bool keeps_order(PipeType pipe) { return pipe != PipeType::MTE2 && pipe != PipeType::MTE3; }
+
+// What the releases of one round pass on.
+struct Released {
+  void add(const Clock& more, const Moment& releaser);
+  void pass_to(Clock& acquirer, const Moment& waiter, bool is_lock) const;
+
+  Moment source;        // of the first release
+  Clock clock;          // of the releases in that block
+  Clock::Table others;  // of those in other blocks
+};
+
 // The clocks that releases have left for their acquires. Only a channel's latest rounds are kept; an
 // acquire that comes later still takes a newer one, which can hide a race but never makes one up.
 class Signals {
@@ -19,9 +35,7 @@ class Signals {
  private:
   struct Round {
     int64_t number = -1;
-    Moment source;        // of the first release
-    Clock clock;          // of the releases in that block
-    Clock::Table others;  // of those in other blocks
+    Released released;
   };
 
   Round& round_of(const SyncEvent& event);
@@ -37,7 +51,7 @@ struct GridSignals {
 // One core's part.
 class PipeOrder {
  public:
-  PipeOrder(const Core& core, Signals& block_signals, GridSignals& grid_signals);
+  PipeOrder(const Core& core, Signals& block_signals, GridSignals& grid_signals, Trace* launch_trace);
 
   void issued(const Exec& x);
   void synchronised(const Exec& x, const SyncEvent& event);
@@ -52,10 +66,12 @@ class PipeOrder {
   Moment tick(PipeType pipe);
   // Of the scalar cache. Only an explicit signal from S waits for one to end.
   void write_back() { ++write_backs_; }
-  Moment next_write_back() const { return now(kCacheAgent, write_backs_ + 1); }
+  Moment last_write_back() const { return now(kCacheAgent, write_backs_); }
 
   const Clock& clock(PipeType pipe) const { return pipes_[static_cast<size_t>(pipe)].clock; }
   bool precedes(const Moment& earlier, PipeType pipe) const { return clock(pipe).has_seen(earlier, block_); }
+
+  CoreTrace* const trace;  // may be null
 
  private:
   // What S knew when it issued the commands from `serial` on.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "check/analysis.h"
+#include "check/cures/sync_log.h"
 #include "check/footprint.h"
 #include "machine/launch.h"
 
@@ -51,9 +52,7 @@ bool same_lines(const Conflict& a, const Conflict& b) {
   return a.earlier.instr == b.earlier.instr && a.later.instr == b.later.instr;
 }
 
-bool only_loads(const Stamp& atomic) {
-  return atomic.instr->op->has(Trait::ScalarAtomic) && use_of(*atomic.instr, 0) == Use::Reads;
-}
+bool is_scalar(const Stamp& stamp) { return stamp.moment().pipe() == PipeType::S; }
 
 bool by_threads(const Stamp& a, const Stamp& b) { return (a.flags & b.flags & Stamp::kByThread) != 0; }
 
@@ -68,7 +67,12 @@ Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadO
       lines_(lines),
       cache_(context, pipes, lines),
       has_written_(context.launch.arguments.size()),
-      sightings_(context) {}
+      has_read_(context.launch.arguments.size()),
+      sightings_(context),
+      orders_blocks_(context.has_fences || context.has_scalar_atomics ||
+                     context.signalling.has_grid_barriers || !context.signalling.flag_polls.empty()) {
+  if (context.log.traffic) traffic_.emplace(context.log.traffic->is_exact());
+}
 
 // In place, since copying a stamp whose fields were just written stalls the CPU.
 void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
@@ -92,12 +96,34 @@ void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
   }
 }
 
+// `buffer` is the number of a storage, or else of one of the block's buffers.
+void Races::begin(const Exec& x, Shadow& shadow, size_t buffer, bool in_gm) {
+  x_ = &x;
+  access_ = nullptr;
+  shadow_ = &shadow;
+  in_gm_ = in_gm;
+  memory_id_ = in_gm ? static_cast<MemoryId>(buffer) : buffer_id(x.core->block.index, buffer);
+}
+
+// A scalar store to GM that another core polls for works as an atomic does.
+void Races::signal_flag(SyncEvent::Action action, const Access& access, const Byte* buffer) {
+  const auto& polls = context_.signalling.flag_polls;
+  const bool releases = action == SyncEvent::Action::Release;
+  if (releases ? polls.empty() || access.use == Use::Reads : !polls.contains(&x_->instr())) return;
+  const auto address = reinterpret_cast<uintptr_t>(buffer + access.start + access.span.offset);
+  pipes_.synchronised(*x_, {action, SyncEvent::Family::Atomic, address});
+}
+
 void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
-  in_gm_ = given.space == MemorySpace::DDR;
-  const GlobalMemory::View view = in_gm_ ? context_.gm.view(given.owner) : GlobalMemory::View{};
-  shadow_ = in_gm_ ? &view.storage->shadow : &buffers_.of(given.space, given.owner);
-  if (shadow_->size() == 0) return;
+  const bool in_gm = given.space == MemorySpace::DDR;
+  const GlobalMemory::View view = in_gm ? context_.gm.view(given.owner) : GlobalMemory::View{};
+  if (in_gm && traffic_) traffic_->add(x, given, touch_of(given), context_.gm);
+  if (in_gm && view.storage->shadow.size() == 0) return;
+  if (in_gm) begin(x, view.storage->shadow, view.storage->number, true);
+  else begin(x, buffers_.of(given.space, given.owner), buffer_index(given.space, given.owner), false);
   if (in_gm_ && given.use != Use::Writes) set_flag(view.storage->is_read);
+  const bool is_cached = in_gm_ && x.pipe == PipeType::S && !given.is_atomic;
+  if (is_cached) signal_flag(SyncEvent::Action::Acquire, given, buffer);
   fill_in(now_, x, given);
   access_ = &given;
   if (x.lanes > 1) {
@@ -111,7 +137,6 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
     context_.gm.lock(stripes);
     held_ = stripes;
   }
-  x_ = &x;
   memory_ = buffer - view.shift;
   const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
   const Range bounds = is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, shadow_->size()};
@@ -122,27 +147,54 @@ void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
       range = range & bounds;
     visit(range);
   });
-  if (in_gm_ && x.pipe == PipeType::S && !access.is_atomic) cache_.accessing(x, access, now_, buffer);
+  if (is_cached) {
+    cache_.accessing(x, access, now_, buffer);
+    signal_flag(SyncEvent::Action::Release, access, buffer);
+  }
+  if (in_gm_ && now_.touch == Touch::Read) has_read_[access.owner] = true;
+  if (context_.module.is_mixed() && now_.writes() && (x.pipe == PipeType::FIX || x.pipe == PipeType::MTE3))
+    buffers_.first_writes.try_emplace(now_.instr, now_.moment());
   if (in_gm_ && now_.touch == Touch::Write) has_written_[access.owner] = true;
   else if (in_gm_) context_.gm.unlock(std::exchange(held_, 0));
   report_races();
 }
 
 void Races::accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges) {
-  x_ = &call;
-  access_ = nullptr;
+  const int subblock = call.core->subblock;
+  begin(call, buffers_.of(MemorySpace::Vec, subblock), buffer_index(MemorySpace::Vec, subblock), false);
   const Moment moment = pipes_.moment_of(call);
   now_ = stamp;
   now_.time = moment.time;
   now_.block = moment.block;
   now_.agent = moment.agent;
-  shadow_ = &buffers_.of(MemorySpace::Vec, call.core->subblock);
-  in_gm_ = false;
   for (const Range range : ranges) visit(range);
   report_races();
 }
 
+void Races::shared_scalars_accessed(const Exec& x) {
+  constexpr int64_t kWordBytes = 4;
+  begin(x, buffers_.shared_scalars(), kSharedScalarBuffer, false);
+  const Moment moment = pipes_.moment_of(x);
+  now_ = {.instr = &x.instr(),
+          .time = moment.time,
+          .block = moment.block,
+          .agent = moment.agent,
+          .touch = &x.op() == context_.ops.store_shared ? Touch::Write : Touch::Read};
+  if (now_.writes()) buffers_.first_writes.try_emplace(now_.instr, moment);
+  visit({x.integer(1), x.integer(1) + x.type(0).bytes / kWordBytes * kWordBytes});
+  report_races();
+}
+
+void Races::flush_scalar_cache(const Exec& dcci) {
+  cache_.flush(dcci);
+  if (pipes_.trace != nullptr) pipes_.trace->cache_flushed(dcci);
+}
+
 void Races::visit(Range range) {
+  if (in_gm_ && now_.touch != Touch::Read && !(is_scalar(now_) && now_.writes()) && !only_loads(now_))
+    lines_.check_bypassed(now_, range, pipes_.clock(x_->pipe));
+  if (pipes_.trace != nullptr && !context_.signalling.flag_polls.contains(now_.instr))
+    pipes_.trace->touched(x_->caller != nullptr ? *x_->caller : *x_, {memory_id_, now_.touch, range});
   shadow_->for_each_page(range, [&](Page& page, Range part) {
     if (now_.writes()) write(page, part);
     else read(page, part);
@@ -163,29 +215,41 @@ void Races::read(Page& page, Range range) {
   const bool is_atomic = now_.touch == Touch::Atomic;
   const std::span<Layer> readers = page.readers;
   const std::span<Layer> atomics = page.atomics;
-  for (const Layer& layer : is_atomic ? readers : atomics) {
-    layer.for_each(range, [&](const Stamp& earlier, Range part) {
-      if (by_threads(earlier, now_) && context_.peeks.contains(is_atomic ? earlier.instr : now_.instr))
-        return;
-      if (only_loads(is_atomic ? now_ : earlier)) return;
-      if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
-    });
+  if (!only_loads(now_)) {
+    for (const Layer& layer : is_atomic ? readers : atomics) check(layer, range, false);
+    if (const auto& more = is_atomic ? page.more_readers : page.more_atomics) check(*more, range, false);
   }
-  remember(is_atomic ? atomics : readers, range);
+  remember(is_atomic ? atomics : readers, is_atomic ? page.more_atomics : page.more_readers, range);
 }
 
 // An access that is ordered before this one need not be kept: whatever races with it, races with this.
-void Races::remember(std::span<Layer> layers, Range range) {
+void Races::remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, Range range,
+                     const Stamp* first) {
   while (!range.empty()) {
     Range part = range;
     const Stamp& kept = layers.front().leading(part);
     Range racing = part;
     const bool same_pipe = kept.moment().shares_agent(now_.moment()) && !by_threads(kept, now_);
-    if (kept.empty() || layers.size() == 1 || same_pipe || is_ordered(kept, racing))
+    const bool is_last = layers.size() == 1;
+    if (kept.empty() || same_pipe || (is_last && may_be_forgotten(kept, *first)) ||
+        is_ordered(kept, racing)) {
       layers.front().assign(part, now_);
-    else remember(layers.subspan(1), part);
+    } else if (is_last) {
+      if (!more) more = std::make_unique<Displaced>();
+      more->add(part, kept);
+      layers.front().assign(part, now_);
+    } else {
+      remember(layers.subspan(1), more, part, first != nullptr ? first : &kept);
+    }
     range.first = part.end;
   }
+}
+
+// Whether every write that races with it also races with `first`, which stays, or with the access in hand.
+bool Races::may_be_forgotten(const Stamp& displaced, const Stamp& first) const {
+  if (!orders_blocks_ && first.block != now_.block) return true;
+  return !sightings_.keeps_all() && threads_.is_concurrent(displaced) && threads_.is_concurrent(first) &&
+         now_.has(Stamp::kByThread);
 }
 
 void Races::write(Page& page, Range range) {
@@ -204,24 +268,44 @@ void Races::write(Page& page, Range range) {
       if (check(layer, range, overwrites && layers.data() == page.readers.data())) layer.assign(range, {});
     }
   }
+  for (Displaced* more : {page.more_readers.get(), page.more_atomics.get()}) {
+    if (more != nullptr && check(*more, range, overwrites && more == page.more_readers.get()))
+      more->erase(range);
+  }
   // The device fills that tile with scalar stores, which precede whatever follows.
   page.writer.assign(range, now_.instr->op == context_.ops.fill_index ? Stamp{} : now_);
 }
 
-// Returns whether the layer has any stamp there.
-bool Races::check(const Layer& layer, Range range, bool only_own_core) {
+// Returns whether there is any stamp there.
+template <class Stamps>
+bool Races::check(const Stamps& stamps, Range range, bool only_own_core) {
   bool has_any = false;
-  layer.for_each(range, [&](const Stamp& earlier, Range part) {
+  stamps.for_each(range, [&](const Stamp& earlier, Range part) {
     has_any = true;
     if (only_own_core && (!earlier.moment().shares_core(now_.moment()) || by_threads(earlier, now_))) return;
-    if (!is_ordered(earlier, part) && !has_read_atomic(earlier, part)) note_race(earlier, part);
+    if (!is_ordered(earlier, part) && !is_intended(earlier) && !has_read_atomic(earlier, part))
+      note_race(earlier, part);
   });
   return has_any;
 }
 
+// Whether one of the two only looks, and expects the other to change the element.
+bool Races::is_intended(const Stamp& earlier) const {
+  const Signalling& signalling = context_.signalling;
+  if (is_scalar(earlier) && is_scalar(now_) &&
+      (signalling.flag_polls.contains(earlier.instr) || signalling.flag_polls.contains(now_.instr)))
+    return true;
+  if (now_.writes()) return false;
+  if (only_loads(earlier)) return true;
+  return by_threads(earlier, now_) &&
+         signalling.peeks.contains(now_.touch == Touch::Atomic ? earlier.instr : now_.instr);
+}
+
 // Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.
 bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
-  if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_)) return false;
+  if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_) ||
+      (now_.writes() && context_.signalling.waiting_atomics.contains(earlier.instr)))
+    return false;
   const Sightings::Sighting* const latest = sightings_.latest_atomic(origin_ + range.first, now_.size_log);
   if (latest == nullptr) return false;
   return latest->thread == now_.thread_at(range.first) || latest->time < threads_.phase().time;
@@ -231,9 +315,11 @@ bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
 bool Races::is_ordered(const Stamp& earlier, Range& range) const {
   const bool is_thread = now_.has(Stamp::kByThread);
   const bool is_concurrent = is_thread && threads_.is_concurrent(earlier);
+  const bool same_thread = earlier.thread_key == now_.thread_key && earlier.size_log == now_.size_log;
   if (is_concurrent) {
-    if (earlier.thread_key == now_.thread_key && earlier.size_log == now_.size_log) return true;
+    if (same_thread) return true;
   } else {
+    if (is_thread && !same_thread) threads_.relies_on_barrier(earlier);
     if (pipes_.precedes(earlier.moment(), x_->pipe)) return true;
     if (earlier.time == now_.time && earlier.moment().shares_agent(now_.moment())) return true;
     if (!threads_.has_fine_order()) return false;
@@ -251,10 +337,32 @@ bool Races::is_ordered(const Stamp& earlier, Range& range) const {
   return true;
 }
 
+Conflict Races::conflict_with(const Stamp& earlier, Range range) const {
+  return {earlier, now_, range, in_gm_, memory_id_ == buffer_id(now_.block, kSharedScalarBuffer), memory_id_};
+}
+
+Conflict::Flow Races::flow_of(const Stamp& earlier, Range range) const {
+  using Flow = Conflict::Flow;
+  if (earlier.block != now_.block || earlier.moment().shares_core(now_.moment())) return Flow::Onward;
+  if (now_.touch == Touch::Read) {
+    const auto first = buffers_.first_writes.find(earlier.instr);
+    const bool had_earlier_trip = first != buffers_.first_writes.end() &&
+                                  first->second.agent == earlier.agent &&
+                                  pipes_.precedes(first->second, x_->pipe);
+    return had_earlier_trip ? Flow::FreesSlot : Flow::Onward;
+  }
+  if (earlier.touch != Touch::Read) return Flow::Onward;
+  bool was_written = false;
+  shadow_->for_each_writer(range, [&](const Stamp&, Range) { was_written = true; });
+  if (was_written) return Flow::FreesSlot;
+  return in_gm_ && has_read_[now_.container] ? Flow::Onward : Flow::Backward;
+}
+
 void Races::note_race(const Stamp& earlier, Range range) {
   const bool among_threads = by_threads(earlier, now_);
   if (among_threads) range.end = std::min(range.end, range.first + (int64_t{1} << now_.size_log));
-  const Conflict conflict{earlier, now_, range, in_gm_};
+  Conflict conflict = conflict_with(earlier, range);
+  conflict.flow = flow_of(earlier, range);
   const auto known =
       std::ranges::find_if(races_, [&](const Conflict& other) { return same_lines(other, conflict); });
   if (known == races_.end()) races_.push_back(conflict);
@@ -263,7 +371,7 @@ void Races::note_race(const Stamp& earlier, Range range) {
 }
 
 void Races::note_overwrite(const Stamp& earlier, Range range) {
-  const Conflict conflict{earlier, now_, range, in_gm_};
+  const Conflict conflict = conflict_with(earlier, range);
   const int64_t* const offsets = access_->span.row_offsets;
   if (by_threads(earlier, now_) && earlier.instr == now_.instr && threads_.is_concurrent(earlier) &&
       offsets != nullptr) {
@@ -284,10 +392,9 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
   if (in_gm_) {
     const bool shares_cache = writer.moment().shares_agent(now_.moment()) && now_.touch != Touch::Atomic;
     if (writer.moment().pipe() == PipeType::S && !shares_cache)
-      lines_.check_visible({writer, now_, range, true});
-  } else if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0) {
-    if (writer.time != now_.time && writer.time >= fenced_before_)
-      report_unfenced(context_, {writer, now_, range});
+      lines_.check_visible({writer, now_, range, true}, pipes_.clock(x_->pipe));
+  } else if (context_.options.notes && access_ == nullptr && writer.instr->op->domain == Domain::Registers) {
+    inspect_fence(writer, range);
   } else if (writer.has(Stamp::kContested)) {
     report_contested(context_, buffers_.contested[writer.instr], now_);
   } else if (writer.has(Stamp::kWholeTile) && access_ != nullptr && x_->caller == nullptr &&
@@ -298,6 +405,15 @@ void Races::inspect_writer(const Stamp& writer, Range range) {
     if (is_same_tile && x_->value(access_->arg).source == nullptr)
       report_handoff(context_, {writer, now_, range});
   }
+}
+
+// A vector function loads what an earlier call stored.
+void Races::inspect_fence(const Stamp& writer, Range range) {
+  if (writer.time == now_.time) return;
+  if ((writer.flags & now_.flags & Stamp::kUnfenced) != 0 && writer.time >= fenced_before_)
+    return report_unfenced(context_, {writer, now_, range});
+  if (register_fence_ != nullptr)
+    context_.log.barriers.needed(*register_fence_, 1U << static_cast<int>(MemBarMode::VST_VLD));
 }
 
 void Races::report_races() {
@@ -357,6 +473,12 @@ void Races::judge(const Conflict& conflict, Shadow& shadow, bool is_equal) {
 void Races::report_unexcused() {
   for (const Suspect& read : suspects_) report_race(context_, read.conflict, read.count);
   suspects_.clear();
+}
+
+void Races::core_ended() {
+  report_unexcused();
+  cache_.core_ended();
+  if (traffic_) context_.log.traffic->absorb(*traffic_);
 }
 
 void Races::abandon() {

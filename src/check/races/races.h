@@ -5,6 +5,7 @@
 #include "check/races/scalar_cache.h"
 #include "check/races/sightings.h"
 #include "check/races/thread_order.h"
+#include "check/races/traffic.h"
 #include "machine/spaces.h"
 
 namespace pypto::check {
@@ -18,11 +19,19 @@ class BufferShadows {
     return shadow;
   }
 
+  Shadow& shared_scalars() {
+    if (shared_scalars_.size() == 0) shared_scalars_ = Shadow(kPageBytes);
+    return shared_scalars_;
+  }
+
+  // In a mixed kernel, when each instruction that hands data over first ran.
+  std::unordered_map<const Instr*, Moment> first_writes;
   // For an instruction whose stamps are flagged, the write that it last met.
   std::unordered_map<const Instr*, Conflict> contested;
 
  private:
   std::array<Shadow, kSpaceCount> shadows_;
+  Shadow shared_scalars_;
 };
 
 // One core's part.
@@ -38,6 +47,7 @@ class Races {
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
   // For a VF call, whose accesses to UB are gathered and checked after they happened.
   void accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges);
+  void shared_scalars_accessed(const Exec& x);
 
   // Once a step has stored its bytes.
   void step_ended() {
@@ -48,8 +58,11 @@ class Races {
     if (held_ != 0) settle();
   }
   void report_unexcused();
+  void core_ended();
+  // A `vf.mem_bar` between stores and loads has run in that call.
   void fence_registers(const Exec& call) { fenced_before_ = pipes_.moment_of(call).time; }
-  void flush_scalar_cache() { cache_.flush(); }
+  void passed_register_fence(const Instr& barrier) { register_fence_ = &barrier; }
+  void flush_scalar_cache(const Exec& dcci);
   void abandon();
 
  private:
@@ -66,16 +79,25 @@ class Races {
   };
 
   void fill_in(Stamp& stamp, const Exec& x, const Access& access);
+  void begin(const Exec& x, Shadow& shadow, size_t buffer, bool in_gm);
+  void signal_flag(SyncEvent::Action action, const Access& access, const Byte* buffer);
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
-  void remember(std::span<Layer> layers, Range range);
-  bool check(const Layer& layer, Range range, bool only_own_core);
+  void remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, Range range,
+                const Stamp* first = nullptr);
+  bool may_be_forgotten(const Stamp& displaced, const Stamp& first) const;
+  template <class Stamps>
+  bool check(const Stamps& stamps, Range range, bool only_own_core);
+  bool is_intended(const Stamp& earlier) const;
   bool is_ordered(const Stamp& earlier, Range& range) const;
   bool has_read_atomic(const Stamp& earlier, Range range) const;
+  Conflict conflict_with(const Stamp& earlier, Range range) const;
+  Conflict::Flow flow_of(const Stamp& earlier, Range range) const;
   void note_race(const Stamp& earlier, Range range);
   void note_overwrite(const Stamp& earlier, Range range);
   void inspect_writer(const Stamp& writer, Range range);
+  void inspect_fence(const Stamp& writer, Range range);
   void report_races();
   void suspect(const Conflict& conflict);
   void settle();
@@ -96,6 +118,7 @@ class Races {
   const Byte* memory_ = nullptr;  // at the shadow's address 0
   Sightings::Place origin_ = 0;   // likewise, for threads
   bool in_gm_ = false;
+  uint32_t memory_id_ = 0;
   std::vector<Conflict> races_;
 
   std::vector<Overwrite> overwrites_;
@@ -103,9 +126,13 @@ class Races {
   GlobalMemory::Stripes held_ = 0;
   // Reads of what another core stored, which are excused if this core then stores the same.
   std::vector<Suspect> suspects_;
-  uint32_t fenced_before_ = 0;     // the stores of earlier VF calls have been followed by a `vf.mem_bar`
-  std::vector<bool> has_written_;  // for each argument
+  uint32_t fenced_before_ = 0;  // the stores of earlier VF calls have been followed by a `vf.mem_bar`
+  const Instr* register_fence_ = nullptr;  // the latest
+  std::vector<bool> has_written_;          // for each argument
+  std::vector<bool> has_read_;
   Sightings sightings_;
+  const bool orders_blocks_;  // something in the kernel can
+  std::optional<Traffic> traffic_;
 };
 
 }  // namespace pypto::check

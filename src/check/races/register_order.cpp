@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "check/analysis.h"
+#include "check/cures/sync_log.h"
 #include "check/footprint.h"
 
 namespace pypto::check {
@@ -78,6 +79,8 @@ void RegisterOrder::call_began(const Exec& call, std::span<const RegisterStep> p
   plan_ = plan;
   if (trails_.size() < plan.size()) trails_.resize(plan.size());
   call_start_ = store_load_ = store_store_ = load_store_ = consumed_ = reported_turn_ = ledger_->turn;
+  reliances_.fill({nullptr, call_start_, call_start_});
+  trip_ends_.clear();
 }
 
 void RegisterOrder::call_ended(const Exec& call) {
@@ -123,8 +126,39 @@ void RegisterOrder::add_touched(std::vector<Range>& ranges, const Trail& trail,
   });
 }
 
-void RegisterOrder::barrier(MemBarMode mode) {
+void RegisterOrder::note_needed(MemBarMode pair) {
+  Reliance& reliance = reliances_[static_cast<size_t>(pair)];
+  context_.log.barriers.needed(*reliance.barrier, 1U << static_cast<int>(pair));
+  reliance = {nullptr, reliance.turn, reliance.turn};
+}
+
+void RegisterOrder::trip_ended(const Exec& back_edge) {
+  trip_ends_[static_cast<uint32_t>(back_edge.step - steps_)] = ledger_->turn;
+}
+
+// The outermost loop round both steps that has begun a new trip since that turn.
+const Instr* RegisterOrder::loop_between(uint32_t earlier, uint32_t later, uint32_t since) const {
+  for (auto end = trip_ends_.rbegin(); end != trip_ends_.rend(); ++end) {
+    const Step& back_edge = steps_[end->first];
+    if (end->second >= since && back_edge.target <= std::min(earlier, later) &&
+        std::max(earlier, later) < end->first)
+      return back_edge.instr;
+  }
+  return nullptr;
+}
+
+void RegisterOrder::barrier(const Exec& x) {
+  using enum MemBarMode;
+  const auto mode = x.option<MemBarMode>(0);
   const auto orders = [&](MemBarMode pair) { return mode == pair || mode == MemBarMode::VV_ALL; };
+  for (const MemBarMode pair : {VST_VLD, VLD_VST, VST_VST}) {
+    if (!context_.options.notes || !orders(pair)) continue;
+    Reliance& reliance = reliances_[static_cast<size_t>(pair)];
+    const bool is_needed = (context_.log.barriers.passed(x.instr()) >> static_cast<int>(pair) & 1U) != 0;
+    reliance = {is_needed ? nullptr : &x.instr(), ledger_->turn,
+                is_needed ? ledger_->turn : reliance.ordered_anyway};
+    if (pair == VST_VLD) races_.passed_register_fence(x.instr());
+  }
   has_barrier_ |= orders(MemBarMode::VST_VLD);
   if (orders(MemBarMode::VST_VLD)) store_load_ = ledger_->turn;
   if (orders(MemBarMode::VLD_VST)) load_store_ = ledger_->turn;
@@ -179,12 +213,28 @@ void RegisterOrder::load(uint32_t step, Range range) {
   for_each_block(range, [&](int64_t block, uint32_t bytes) {
     const Entry& stored = ledger_->stores[block];
     if (stored.turn > store_load_ && (stored.unordered & bytes) != 0)
-      report(stored.step, step, block, stored.unordered & bytes);
+      report(stored, step, block, stored.unordered & bytes);
+    relies_on(MemBarMode::VST_VLD, stored, bytes);
     // Only the last load's own bytes, since an earlier one may be ordered where this one is not.
     Entry& entry = ledger_->loads[block];
     entry = {turn, step, entry.turn == turn && turn > ordered ? entry.unordered | bytes : bytes,
              entry.turn > start ? entry.touched | bytes : bytes};
   });
+}
+
+// For a store. What its own operands wait for needs no barrier.
+void RegisterOrder::note_reliances(uint32_t step, const Entry& loaded, const Entry& stored, uint32_t bytes) {
+  uint32_t own_loads = 0;
+  uint32_t stores_before_those = 0;
+  for (const uint32_t source : plan_[step].sources) {
+    own_loads = std::max(own_loads, trails_[source].turn);
+    stores_before_those = std::max(stores_before_those, trails_[source].stores_before);
+  }
+  if (loaded.turn > own_loads) {
+    const bool is_direct = loaded.turn <= reliances_[static_cast<size_t>(MemBarMode::VLD_VST)].turn;
+    relies_on(is_direct ? MemBarMode::VLD_VST : MemBarMode::VST_VST, loaded, bytes);
+  }
+  relies_on(stored.turn <= stores_before_those ? MemBarMode::VST_VLD : MemBarMode::VST_VST, stored, bytes);
 }
 
 void RegisterOrder::store(uint32_t step, Range range, uint32_t loads_before, uint32_t stores_before) {
@@ -194,10 +244,11 @@ void RegisterOrder::store(uint32_t step, Range range, uint32_t loads_before, uin
   for_each_block(range, [&](int64_t block, uint32_t bytes) {
     const Entry& loaded = ledger_->loads[block];
     if (loaded.turn > loads_before && (loaded.unordered & bytes) != 0)
-      report(loaded.step, step, block, loaded.unordered & bytes);
+      report(loaded, step, block, loaded.unordered & bytes);
     Entry& entry = ledger_->stores[block];
+    if (context_.options.notes) note_reliances(step, loaded, entry, bytes);
     if (entry.turn > stores_before && entry.turn != turn && (entry.unordered & bytes) != 0) {
-      restores_.push_back({entry.step, step, block, entry.unordered & bytes});
+      restores_.push_back({entry, step, block, entry.unordered & bytes});
       std::copy_n(memory_ + block * kBlockBytes, kBlockBytes, restores_.back().before.begin());
     }
     entry = {turn, step, entry.turn > ordered ? entry.unordered | bytes : bytes,
@@ -218,8 +269,8 @@ void RegisterOrder::judge_restores() {
   restores_.clear();
 }
 
-void RegisterOrder::report(uint32_t earlier, uint32_t later, int64_t block, uint32_t bytes) {
-  const Trail& first = trails_[earlier];
+void RegisterOrder::report(const Entry& earlier, uint32_t later, int64_t block, uint32_t bytes) {
+  const Trail& first = trails_[earlier.step];
   const Trail& second = trails_[later];
   const bool after_load = !first.stamp.writes();
   if (reported_turn_ == second.turn) return;
@@ -230,19 +281,24 @@ void RegisterOrder::report(uint32_t earlier, uint32_t later, int64_t block, uint
   const Severity severity = after_load || same_register || same_address ? Severity::Warning : Severity::Error;
   const FindingKey key{"missing-mem-bar", severity, second.stamp.instr->location,
                        first.stamp.instr->location};
+  const MemBarMode after_store = second.stamp.writes() ? MemBarMode::VST_VST : MemBarMode::VST_VLD;
+  const SyncCall cure{.kind = SyncCall::Kind::MemBar,
+                      .accesses = after_load ? MemBarMode::VLD_VST : after_store};
+  if (context_.log.is_for_cures) {
+    context_.log.trace->raced({first.stamp.instr, second.stamp.instr, cure.kind, cure.accesses,
+                               loop_between(earlier.step, later, earlier.turn)});
+  }
   context_.findings.add(key, [&] {
     const auto kind = [](const Trail& trail) { return trail.stamp.writes() ? "store" : "load"; };
-    const auto unit = [](const Trail& trail) { return trail.stamp.writes() ? "VST" : "VLD"; };
     const TileDeclaration& tile = context_.tile(second.stamp);
     const int64_t base = block * kBlockBytes;
     const Range range{base + std::countr_zero(bytes), base + std::bit_width(bytes)};
-    return Wording{
-        cat({"a ", kind(second), " may overtake the ", kind(first),
-             " before it in this vector function: both touch ", tile_name(tile, second.stamp.slot), ", ",
-             tile_elements(tile, second.stamp.slot, range)}),
-        cat({"put vf.mem_bar(mode=pl.MemBarMode.", unit(first), "_", unit(second), ") between the two"}),
-        {{key.first, cat({"the later ", kind(second), ", ", call_->who()})},
-         {key.second, cat({"the earlier ", kind(first)})}}};
+    return Wording{cat({"a ", kind(second), " may overtake the ", kind(first),
+                        " before it in this vector function: both touch ", tile_name(tile, second.stamp.slot),
+                        ", ", tile_elements(tile, second.stamp.slot, range)}),
+                   cat({"put ", cure, " between the two"}),
+                   {{key.first, cat({"the later ", kind(second), ", ", call_->who()})},
+                    {key.second, cat({"the earlier ", kind(first)})}}};
   });
 }
 

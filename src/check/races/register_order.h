@@ -24,7 +24,8 @@ class RegisterOrder {
   void call_ended(const Exec& call);
   // Whether the latest call was judged by the values that it stored.
   bool compared_values() const { return compared_values_; }
-  void barrier(MemBarMode mode);
+  void barrier(const Exec& x);
+  void trip_ended(const Exec& back_edge);
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
   void step_ended() {
     if (!restores_.empty()) judge_restores();
@@ -52,20 +53,36 @@ class RegisterOrder {
   };
   // A store over an unordered one, which is harmless if it leaves the bytes as they were.
   struct Restore {
-    uint32_t earlier;
+    Entry earlier;
     uint32_t later;
     int64_t block;
     uint32_t bytes;
     std::array<Byte, kBlockBytes> before;
   };
 
+  // The latest barrier that orders one kind of pair.
+  struct Reliance {
+    const Instr* barrier = nullptr;  // null if that is already known to be needed
+    uint32_t turn = 0;
+    uint32_t ordered_anyway = 0;  // accesses up to this turn have a needed barrier after them
+  };
+
+  void relies_on(MemBarMode pair, const Entry& earlier, uint32_t bytes) {
+    const Reliance& reliance = reliances_[static_cast<size_t>(pair)];
+    if (reliance.barrier != nullptr && earlier.turn > reliance.ordered_anyway &&
+        (earlier.touched & bytes) != 0)
+      note_needed(pair);
+  }
+  void note_needed(MemBarMode pair);
+  void note_reliances(uint32_t step, const Entry& loaded, const Entry& stored, uint32_t bytes);
+  const Instr* loop_between(uint32_t earlier, uint32_t later, uint32_t since) const;
   Trail& trail_of(const Exec& x, const Access& access, uint32_t step);
   void hand_over(const Exec& call, uint32_t step);
   void add_touched(std::vector<Range>& ranges, const Trail& trail, std::optional<uint32_t> step) const;
   void load(uint32_t step, Range range);
   void store(uint32_t step, Range range, uint32_t loads_before, uint32_t stores_before);
   void judge_restores();
-  void report(uint32_t earlier, uint32_t later, int64_t block, uint32_t bytes);
+  void report(const Entry& earlier, uint32_t later, int64_t block, uint32_t bytes);
 
   const Context& context_;
   Races& races_;
@@ -81,6 +98,9 @@ class RegisterOrder {
   std::vector<uint32_t> walked_;
   std::vector<Restore> restores_;
   std::vector<Range> ranges_;
+  std::array<Reliance, 3> reliances_;  // by `MemBarMode`, and only for notes
+  std::map<uint32_t, uint32_t>
+      trip_ends_;  // the turn at which each back-edge was last taken, and only for cures
 
   // Accesses up to these turns are ordered before all later ones of the second kind.
   uint32_t call_start_ = 0;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <bit>
 
-#include "check/races/stamp.h"
+#include "check/races/displaced.h"
 #include "support/bytes.h"
 
 namespace pypto::check {
@@ -80,6 +80,8 @@ struct Page {
   Layer writer;
   std::array<Layer, 3> readers;
   std::array<Layer, 2> atomics;
+  std::unique_ptr<Displaced> more_readers;
+  std::unique_ptr<Displaced> more_atomics;
 };
 
 // Its pages are made when they are first touched, so that it costs what a launch touches.

@@ -1,7 +1,8 @@
 // The elements that one core's threads have lately read or atomically updated.
 //
 // Tables and bins are touched by many threads. Once two of them are in the shadow, any write conflicts
-// with one of the two, and the rest add nothing.
+// with one of the two, and the rest add nothing; unless fences or group syncs order some threads and not
+// others.
 #pragma once
 
 #include <unordered_map>
@@ -26,7 +27,10 @@ class Sightings {
     bool is_ticket = false;
   };
 
-  explicit Sightings(const Context& context) : context_(context) {}
+  explicit Sightings(const Context& context)
+      : context_(context), keeps_all_(context.has_fences || context.signalling.has_group_syncs) {}
+
+  bool keeps_all() const { return keeps_all_; }
 
   // The access without the lanes that add nothing, until the next call. Null if none is left. `buffer` is the
   // place from which it counts.
@@ -36,6 +40,7 @@ class Sightings {
 
  private:
   const Context& context_;
+  const bool keeps_all_;
   std::vector<Sighting> reads_;
   std::vector<Sighting> atomics_;
   std::unordered_map<Place, Sighting> displaced_tickets_;

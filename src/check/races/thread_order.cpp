@@ -3,54 +3,55 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/cures/sync_log.h"
 #include "ops/prelude.h"
+#include "ops/simt/instructions.h"
 
 namespace pypto::check {
 namespace {
 
-constexpr size_t kReleasesKept = 8;
 constexpr auto kV = static_cast<size_t>(PipeType::V);
-
-uint64_t key_of(const Moment& core, int thread) {
-  return uint64_t{core.block} << 32 | core.core() << 16 | thread;
-}
 
 }  // namespace
 
-uint64_t Publications::release(const Moment& core, int thread, const Times& times, bool reaches_device) {
-  std::vector<Release>& releases = by_thread_[key_of(core, thread)];
-  if (releases.size() == kReleasesKept) {
-    releases[1].number = releases[0].number;
-    releases[1].reaches_device |= releases[0].reaches_device;
-    releases.erase(releases.begin());
+void ThreadOrder::Neighbours::join(const Neighbours& other) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    ended[lane] = std::max(ended[lane], other.ended[lane]);
+    fenced[lane] = {std::max(fenced[lane].block, other.fenced[lane].block),
+                    std::max(fenced[lane].device, other.fenced[lane].device)};
   }
-  releases.push_back({++count_, times, reaches_device});
-  return count_;
-}
-
-bool Publications::covers(uint64_t acquired, const Moment& earlier, int thread, bool same_core) const {
-  const auto found = by_thread_.find(key_of(earlier, thread));
-  return found != by_thread_.end() && std::ranges::any_of(found->second, [&](const Release& release) {
-           return release.number <= acquired && (same_core || release.reaches_device) &&
-                  earlier.time <= release.times[earlier.agent % kAgentsPerCore];
-         });
 }
 
 void ThreadOrder::launch_began(const Exec& call) {
   phase_ = pipes_.moment_of(call);
+  ordered_anyway_ = phase_.time;
   threads_.clear();
 }
 
-void ThreadOrder::launch_ended() {
+void ThreadOrder::forget_warps() {
   acquired_by_all_ = acquired_by_any_;
-  synced_.clear();
+  warps_.clear();
+  unneeded_barrier_ = nullptr;
 }
 
-void ThreadOrder::barrier() {
-  if (std::exchange(fenced_in_phase_, false)) all_fenced_ = pipes_.clock(PipeType::V).near[phase_.agent];
+void ThreadOrder::launch_ended() { forget_warps(); }
+
+void ThreadOrder::barrier(const Exec& x) {
+  if (std::exchange(fenced_in_phase_, false))
+    (*all_fenced_)[kV] = pipes_.clock(PipeType::V).near[phase_.agent];
   phase_ = pipes_.tick(PipeType::V);
-  acquired_by_all_ = acquired_by_any_;
-  synced_.clear();
+  forget_warps();
+  // With fences, a barrier may also serve other blocks.
+  if (!context_.options.notes || context_.has_fences) return;
+  if (thread_op(x.instr()) == ThreadOp::SyncThreads && context_.log.barriers.passed(x.instr()) == 0)
+    unneeded_barrier_ = &x.instr();
+  else ordered_anyway_ = phase_.time;
+}
+
+void ThreadOrder::note_needed(const Stamp& earlier) {
+  if (!earlier.moment().shares_agent(phase_) || earlier.time < ordered_anyway_) return;
+  context_.log.barriers.needed(*std::exchange(unneeded_barrier_, nullptr), 1);
+  ordered_anyway_ = phase_.time;
 }
 
 // Returns the time that has just ended.
@@ -61,61 +62,106 @@ ThreadOrder::Thread& ThreadOrder::thread(const Exec& x, int lane) {
   return threads_[x.warp * kWarpSize + lane];
 }
 
+ThreadOrder::Warp* ThreadOrder::synced_warp(int warp) const {
+  return warp < std::ssize(warps_) ? warps_[warp].get() : nullptr;
+}
+
 void ThreadOrder::fence(const Exec& x, bool reaches_device) {
   const uint32_t time = advance();
+  const auto raise = [&](Fenced& fenced, uint32_t until) {
+    fenced = {std::max(fenced.block, until), reaches_device ? std::max(fenced.device, until) : fenced.device};
+  };
+  Warp* const warp = synced_warp(x.warp);
   for_each_lane(x.active, [&](int lane) {
-    Thread& fencing = thread(x, lane);
-    fencing.reaches_device = reaches_device || (fencing.fenced != 0 && fencing.reaches_device);
-    fencing.fenced = time;
+    raise(thread(x, lane).fenced, time);
+    for (int other = 0; warp != nullptr && other < kWarpSize; ++other)
+      raise((*warp)[lane].fenced[other], (*warp)[lane].ended[other]);
   });
   if (!reaches_device) return;
   fenced_in_phase_ = true;
-  all_fenced_ = phase_.time;
+  Publications::Times& times = all_fenced_.emplace();
+  std::copy_n(&pipes_.clock(PipeType::V).near[phase_.core() * kAgentsPerCore], times.size(), times.begin());
+  times[kV] = phase_.time - 1;
 }
 
 void ThreadOrder::group_sync(const Exec& x) {
   const uint32_t time = advance();
-  synced_.resize(std::max<size_t>(synced_.size(), static_cast<size_t>(x.warp + 1) * kWarpSize * kWarpSize));
-  for_each_lane(x.active, [&](int lane) {
-    uint32_t* const times = &synced_[static_cast<size_t>(x.warp * kWarpSize + lane) * kWarpSize];
-    for_each_lane(load<uint32_t>(x.cell(0), lane), [&](int member) { times[member] = time; });
-  });
+  warps_.resize(std::max<size_t>(warps_.size(), x.warp + 1));
+  if (!warps_[x.warp]) warps_[x.warp] = std::make_unique<Warp>();
+  Warp& warp = *warps_[x.warp];
+  for (uint32_t left = x.active; left != 0;) {
+    const uint32_t members = load<uint32_t>(x.cell(0), std::countr_zero(left)) | (left & -left);
+    Neighbours common;
+    Acquired acquired;
+    for_each_lane(members, [&](int lane) {
+      common.join(warp[lane]);
+      acquired.join(thread(x, lane).acquired);
+    });
+    for_each_lane(members, [&](int lane) {
+      common.ended[lane] = time;
+      const Fenced own = thread(x, lane).fenced;
+      common.fenced[lane] = {std::max(common.fenced[lane].block, own.block),
+                             std::max(common.fenced[lane].device, own.device)};
+    });
+    for_each_lane(members & left, [&](int lane) {
+      warp[lane] = common;
+      thread(x, lane).acquired = acquired;
+    });
+    left &= ~members;
+  }
+}
+
+void ThreadOrder::release(Publications::Element& element, int thread, Fenced fenced) {
+  Publications::Times times{};
+  times[kV] = fenced.device;
+  if (fenced.device != 0) publications_.release(element, phase_, thread, times, true);
+  times[kV] = fenced.block;
+  if (fenced.block > fenced.device) publications_.release(element, phase_, thread, times, false);
+}
+
+void ThreadOrder::publish(const Exec& x, int lane, Publications::Element& element) {
+  const Thread& self = thread(x, lane);
+  element.released.join(self.acquired);
+  element.released.join(acquired_by_all_);
+  if (all_fenced_) publications_.release(element, phase_, Publications::kAllThreads, *all_fenced_, true);
+  release(element, x.warp * kWarpSize + lane, self.fenced);
+  const Warp* const warp = synced_warp(x.warp);
+  for (int other = 0; warp != nullptr && other < kWarpSize; ++other) {
+    if (other != lane) release(element, x.warp * kWarpSize + other, (*warp)[lane].fenced[other]);
+  }
 }
 
 void ThreadOrder::atomic(const Exec& x, const Access& access, const Byte* buffer) {
-  Publications::Times times{};
-  if (all_fenced_ != 0) {
-    std::copy_n(&pipes_.clock(PipeType::V).near[phase_.core() * kAgentsPerCore], times.size(), times.begin());
-    times[kV] = std::min(std::exchange(all_fenced_, 0), phase_.time - 1);
-    all_released_ = publications_.release(phase_, Publications::kAllThreads, times, true);
-  }
+  const bool only_looks = changes_nothing(x.instr());
+  const bool is_heard = context_.tickets.contains(&x.instr());
   access.span.for_each_run([&](int64_t offset, int64_t lane) {
+    const Byte* const address = buffer + access.start + offset;
     Thread& self = thread(x, static_cast<int>(lane));
-    if (self.fenced != 0) {
-      times[kV] = std::exchange(self.fenced, 0);
-      self.released = publications_.release(phase_, x.warp * kWarpSize + static_cast<int>(lane), times,
-                                            self.reaches_device);
+    if (const Publications::Element* const element = is_heard ? publications_.find(address) : nullptr) {
+      self.acquired.join(element->released);
+      acquired_by_any_.join(element->released);
     }
-    uint64_t& latest = publications_.at(buffer + access.start + offset);
-    self.acquired = std::max(self.acquired, latest);
-    acquired_by_any_ = std::max(acquired_by_any_, latest);
-    latest = std::max({latest, self.released, all_released_});
+    const bool has_news = self.fenced.block != 0 || all_fenced_ || has_fine_order();
+    if (has_news && !only_looks) publish(x, static_cast<int>(lane), publications_.at(address));
   });
 }
 
 bool ThreadOrder::precedes(const Stamp& earlier, int earlier_thread, int thread) const {
-  const auto index = static_cast<size_t>(thread);
   if (thread >= 0 && is_concurrent(earlier) && earlier_thread / kWarpSize == thread / kWarpSize) {
-    const size_t pair = index * kWarpSize + earlier_thread % kWarpSize;
-    if (pair < synced_.size() && earlier.time <= synced_[pair]) return true;
+    const Warp* const warp = synced_warp(thread / kWarpSize);
+    if (warp != nullptr && earlier.time <= (*warp)[thread % kWarpSize].ended[earlier_thread % kWarpSize])
+      return true;
   }
-  const uint64_t acquired =
-      std::max(acquired_by_all_, index < threads_.size() ? threads_[index].acquired : 0);
   const bool same_core = earlier.moment().shares_core(phase_);
-  if (acquired == 0 || (same_core && !is_concurrent(earlier))) return false;
-  return (earlier_thread >= 0 &&
-          publications_.covers(acquired, earlier.moment(), earlier_thread, same_core)) ||
-         publications_.covers(acquired, earlier.moment(), Publications::kAllThreads, same_core);
+  if (same_core && !is_concurrent(earlier)) return false;
+  const auto is_covered_by = [&](const Acquired& acquired) {
+    return !acquired.empty() &&
+           ((earlier_thread >= 0 &&
+             publications_.covers(acquired, earlier.moment(), earlier_thread, same_core)) ||
+            publications_.covers(acquired, earlier.moment(), Publications::kAllThreads, same_core));
+  };
+  return (thread >= 0 && thread < std::ssize(threads_) && is_covered_by(threads_[thread].acquired)) ||
+         is_covered_by(acquired_by_all_);
 }
 
 }  // namespace pypto::check

@@ -1,45 +1,21 @@
 // The order among SIMT threads: barriers, syncs of lane groups, and publication by fence and atomic.
 #pragma once
 
+#include "check/context.h"
 #include "check/races/pipe_order.h"
-#include "check/races/stamp.h"
+#include "check/races/publications.h"
 
 namespace pypto::check {
-
-// What threads have published. A fence followed by an atomic is a release, and releases are numbered
-// in the order in which they ran. An atomic that reads release n is taken to acquire all up to n, at
-// any address. That is transitive at no cost, and errs only towards silence.
-class Publications {
- public:
-  static constexpr int kAllThreads = 0xFFFF;
-  using Times = std::array<uint32_t, kAgentsPerCore>;  // of the releasing core's pipes
-
-  // Returns the release's number.
-  uint64_t release(const Moment& core, int thread, const Times& times, bool reaches_device);
-  bool covers(uint64_t acquired, const Moment& earlier, int thread, bool same_core) const;
-  // The latest release that an atomic on the address has passed on.
-  uint64_t& at(const Byte* address) { return latest_[address]; }
-
- private:
-  struct Release {
-    uint64_t number;
-    Times times;
-    bool reaches_device;
-  };
-
-  std::unordered_map<uint64_t, std::vector<Release>> by_thread_;
-  std::unordered_map<const Byte*, uint64_t> latest_;
-  uint64_t count_ = 0;
-};
 
 // One core's part. Time on V advances at each barrier, fence and group sync.
 class ThreadOrder {
  public:
-  ThreadOrder(PipeOrder& pipes, Publications& publications) : pipes_(pipes), publications_(publications) {}
+  ThreadOrder(const Context& context, PipeOrder& pipes, Publications& publications)
+      : context_(context), pipes_(pipes), publications_(publications) {}
 
   void launch_began(const Exec& call);
   void launch_ended();
-  void barrier();
+  void barrier(const Exec& x);
   void fence(const Exec& x, bool reaches_device);
   void group_sync(const Exec& x);
   void atomic(const Exec& x, const Access& access, const Byte* buffer);
@@ -52,30 +28,54 @@ class ThreadOrder {
   // For an access that no barrier or pipe orders. Pass -1 for what is no thread.
   bool precedes(const Stamp& earlier, int earlier_thread, int thread) const;
   const Moment& phase() const { return phase_; }
-  bool has_fine_order() const { return acquired_by_any_ != 0 || !synced_.empty(); }
+  bool has_fine_order() const { return !acquired_by_any_.empty() || !warps_.empty(); }
+  // Another thread meets the access, which is not concurrent. If it is of this launch, a barrier was needed.
+  void relies_on_barrier(const Stamp& earlier) {
+    if (unneeded_barrier_ != nullptr) note_needed(earlier);
+  }
 
  private:
-  struct Thread {
-    uint32_t fenced = 0;  // the time of its latest fence, until an atomic releases it
-    bool reaches_device = false;
-    uint64_t acquired = 0;
-    uint64_t released = 0;
+  using LaneTimes = std::array<uint32_t, kWarpSize>;
+
+  // The times up to which accesses have been fenced, for the block and for the device.
+  struct Fenced {
+    uint32_t block = 0;
+    uint32_t device = 0;
   };
+  struct Thread {
+    Fenced fenced;
+    Acquired acquired;
+  };
+  // What a thread knows of each lane of its warp, through group syncs.
+  struct Neighbours {
+    LaneTimes ended{};
+    std::array<Fenced, kWarpSize> fenced{};
+
+    void join(const Neighbours& other);
+  };
+  using Warp = std::array<Neighbours, kWarpSize>;
 
   Thread& thread(const Exec& x, int lane);
+  Warp* synced_warp(int warp) const;
   uint32_t advance();
+  void forget_warps();
+  void publish(const Exec& x, int lane, Publications::Element& element);
+  void release(Publications::Element& element, int thread, Fenced fenced);
+  void note_needed(const Stamp& earlier);
 
+  const Context& context_;
   PipeOrder& pipes_;
   Publications& publications_;
   Moment phase_;  // of the last barrier, or the launch's start
   std::vector<Thread> threads_;
-  // For each thread and each lane of its warp, the time of their last common sync.
-  std::vector<uint32_t> synced_;
+  std::vector<std::unique_ptr<Warp>> warps_;  // those with a group sync in this phase
   bool fenced_in_phase_ = false;
-  uint32_t all_fenced_ = 0;  // as `Thread::fenced`, for what a barrier had ordered before a fence
-  uint64_t all_released_ = 0;
-  uint64_t acquired_by_all_ = 0;
-  uint64_t acquired_by_any_ = 0;
+  std::optional<Publications::Times> all_fenced_;  // what a barrier had ordered before a fence
+  Acquired acquired_by_all_;
+  Acquired acquired_by_any_;
+
+  const Instr* unneeded_barrier_ = nullptr;  // the last one, while nothing has needed it
+  uint32_t ordered_anyway_ = 0;  // what is earlier has a needed barrier, or the launch's start, after it
 };
 
 }  // namespace pypto::check

@@ -32,12 +32,10 @@ void bind_flag(Call& call) {
   const auto to = call.option<PipeType>(1);
   require_pipe(call, from);
   require_pipe(call, to);
-  const bool on_cube = call.builder.function().side == Side::Cube;
   if (from == to) {
     call.note_portability({"newer toolchains need two different pipes in ", call, ", not ", from, " twice"},
                           {"one pipe is ordered by a barrier, such as pl.system.bar_mte2()"});
-  } else if (on_cube && from != V && to != V &&
-             (kCubeWaiters[static_cast<size_t>(from)] & set_of({to})) == 0) {
+  } else if (from != V && to != V && !has_flag(call.builder.function().side, from, to)) {
     call.note_portability({"newer toolchains have no flag from ", from, " to ", to, " on a Cube core"});
   }
   bind_id(call, 2, kFlagIds);
@@ -210,6 +208,11 @@ void count_raised_flags(Core& core, std::span<uint64_t> counts) {
     const auto [sets, waits] = flags->flags[index];
     counts[index / kFlagIds] |= std::min<uint64_t>(sets - waits, UINT8_MAX) << 8 * (index % kFlagIds);
   }
+}
+
+bool has_flag(Side side, PipeType from, PipeType to) {
+  return from != to &&
+         (side == Side::Vector || (kCubeWaiters[static_cast<size_t>(from)] & set_of({to})) != 0);
 }
 
 void require_pipe(Call& call, PipeType pipe) {

@@ -12,6 +12,9 @@ constexpr int64_t kFlagIds = 8;
 // As `RegionInputs::flags`.
 void count_raised_flags(Core& core, std::span<uint64_t> counts);
 
+// Whether every toolchain has a flag between the two pipes of such a core.
+bool has_flag(Side side, PipeType from, PipeType to);
+
 // The core that this line runs on must have the pipe.
 void require_pipe(Call& call, PipeType pipe);
 
