@@ -166,6 +166,35 @@ def test_garbage_that_is_only_copied_is_an_error_where_it_cannot_be_padding(
     assert severities(kernel[None, 2], random(8, 64), zeros(*shape)) == [severity]
 
 
+@pytest.mark.parametrize("in_registers", [False, True])
+@pytest.mark.parametrize(("loaded", "expected"), [(40, ["error"]), (64, [])])
+def test_a_tail_in_a_count_of_equal_keys(in_registers, loaded, expected):
+    @pl.vector_function
+    def mark(dst, keys):
+        every = vf.create_mask()
+        vf.store_align(
+            dst, vf.select(vf.full(1.0), vf.full(0.0), vf.eq(vf.load_align(keys), 5, every)), every
+        )
+
+    @pl.jit
+    def kernel(x: Integers, out: Floats):
+        with pl.section_vector():
+            keys, bits = tile(0, 0, dtype=pl.DT_INT32), tile(256, 1, [1, 32], pl.DT_UINT8)
+            hits, scratch, total = tile(512, 2), tile(768, 3), tile(1024, 4, [8, 1])
+            load_part(keys, x, [1, loaded], [1, 64])
+            if in_registers:
+                mark(hits, keys)
+            else:
+                pl.eq(bits, keys, 5)
+                pl.expands(hits, 1.0)
+                pl.select(hits, bits, hits, 0.0, scratch)
+            pl.set_validshape(total, [1, 1])
+            pl.sum(total, hits, scratch)
+            pl.store(out, total, [0, 0])
+
+    assert severities(kernel, np.arange(64, dtype=np.int32)[None], zeros(1, 1)) == expected
+
+
 def product_kernel(left_shape, right_shape, *, loads_all_first=False):
     @pl.jit
     def kernel(a: Halves, b: Halves, out: Floats):

@@ -22,15 +22,6 @@ int undefined_lane(const Exec& x, size_t arg, const Byte* bits) {
   return -1;
 }
 
-uint32_t wholly_undefined_lanes(const Exec& x, size_t arg, const Byte* bits) {
-  const int64_t size = width(x.dtype(arg));
-  uint32_t lanes = 0;
-  for (int lane = 0; lane < x.lanes; ++lane) {
-    if (std::count(bits + lane * size, bits + (lane + 1) * size, 0xFF) == size) lanes |= 1U << lane;
-  }
-  return lanes;
-}
-
 bool addresses_memory(const Instr& instr) {
   return std::ranges::any_of(instr.args,
                              [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tile); });
@@ -195,8 +186,6 @@ void Undefined::inspect_operands(const Exec& x) {
     if (use == Use::Steers && x.value(arg).is(Kind::Register) && addresses_memory(x.instr())) continue;
     take_in(x, origins_[mark].is_garbage());
     marked_operands_ |= Replay::operand(arg);
-    if (x.value(arg).is(Kind::Scalar) && is_integer(x.dtype(arg)))
-      garbage_lanes_ |= wholly_undefined_lanes(x, arg, frame.bits(cell));
   }
 }
 

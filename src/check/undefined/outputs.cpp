@@ -68,7 +68,7 @@ void Undefined::mark_outputs(const Exec& x) {
     if (context_.options.numerics) mark_not_finite(x, frame, worst);
   }
   touched_count_ = 0;
-  marked_operands_ = garbage_lanes_ = 0;
+  marked_operands_ = 0;
   has_garbage_ = is_captured_ = attention_.has_doubts = false;
   if (frame.any() != had_marks) update_alert();
 }
@@ -79,7 +79,6 @@ Mark Undefined::follow_garbage(const Exec& x, FrameMarks& frame) {
   if (attention_.has_doubts) replay_.report_again();
   if (can_replay(x) && find_undefined(x, worst)) spread(x, frame, worst);
   else define_outputs(x, frame);
-  if (garbage_lanes_ != 0) mark_compared(x, frame, worst.of_all);
   if (x.caller == nullptr) finish_recording();
   return worst.of_all;
 }
@@ -180,18 +179,6 @@ void Undefined::follow_record(const Exec& x) {
   bits_.assign(value_bytes(x.result_type(), x.lanes), x.result_type().dtype == DType::Bool ? 1 : 0xFF);
   frame.set(x.step->cells[x.step->arg_count], bits_, mark);
   update_alert();
-}
-
-// No trial would happen upon the one value that makes `garbage == 5` true.
-void Undefined::mark_compared(const Exec& x, FrameMarks& frame, Mark mark) {
-  const Instr& instr = x.instr();
-  if (instr.lanes == nullptr || !instr.results[0]->is(Kind::Scalar) || x.result_type().dtype != DType::Bool)
-    return;
-  const uint32_t cell = x.step->cells[instr.args.size()];
-  bits_.assign(x.lanes, 0);
-  if (frame.mark(cell) != 0) std::copy_n(frame.bits(cell), x.lanes, bits_.begin());
-  for_each_lane(garbage_lanes_, [&](int lane) { bits_[lane] = 1; });
-  frame.set(cell, bits_, mark);
 }
 
 void Undefined::mark_shuffled(const Exec& x, FrameMarks& frame) {

@@ -4,6 +4,7 @@
 
 #include "check/footprint.h"
 #include "machine/spaces.h"
+#include "numeric/kernels.h"
 
 namespace pypto::check {
 namespace {
@@ -164,6 +165,24 @@ void Replay::for_each_piece(const Touched* touched, size_t operand, int64_t size
   }
 }
 
+// Fills `comparand_` with what each element of the input is compared with; with zeros if it is only tested.
+void Replay::copy_comparand(const Input& input) {
+  comparand_.clear();
+  for (size_t arg = 0; arg < x_->step->arg_count && comparand_.empty(); ++arg) {
+    if (arg == input.arg || !x_->has(arg) || use_of(x_->instr(), arg) != Use::Reads) continue;
+    const auto touched = std::ranges::find(touched_, arg, [](const Touched& one) { return one.access.arg; });
+    if (touched == touched_.end() && !is_followed(x_->type(arg).kind)) continue;
+    for_each_piece(touched != touched_.end() ? &*touched : nullptr, arg,
+                   value_bytes(x_->type(arg), x_->lanes),
+                   [&](const Byte* bytes, int64_t size, int64_t /*at*/) {
+                     comparand_.insert(comparand_.end(), bytes, bytes + size);
+                   });
+  }
+  const size_t given = comparand_.size();
+  comparand_.resize(input.values.size());
+  for (size_t at = given; given != 0 && at < comparand_.size(); ++at) comparand_[at] = comparand_[at - given];
+}
+
 // Replaces those bits of the input, or all but those.
 void Replay::disturb(const Input& input, const Byte* bits, bool is_complement, Fill fill) {
   // A value that is passed twice gets the same garbage twice.
@@ -176,8 +195,11 @@ void Replay::disturb(const Input& input, const Byte* bits, bool is_complement, F
   if (fill == Fill::NaN) byte = 0xFF;
   else if (fill == Fill::Harmless) byte = 1;
   else if (fill == Fill::Ordinary) byte = kOrdinaryByte;
+  else if (fill == Fill::Equal) byte = 0;
   constexpr uint64_t kEachByte = 0x0101010101010101;
-  const uint64_t keeps = inverts ? ~uint64_t{0} : 0;
+  if (fill == Fill::Equal) copy_comparand(input);
+  const Byte* const source = (fill == Fill::Equal ? comparand_ : input.values).data();
+  const uint64_t keeps = inverts || fill == Fill::Equal ? ~uint64_t{0} : 0;
   const uint64_t flips = inverts ? ~uint64_t{0} : byte * kEachByte;
   const uint64_t complement = is_complement ? ~uint64_t{0} : 0;
   const uint64_t limit = input.touched == nullptr && input.dtype == DType::Bool ? kEachByte : ~uint64_t{0};
@@ -185,7 +207,7 @@ void Replay::disturb(const Input& input, const Byte* bits, bool is_complement, F
     return now ^ ((now ^ (original & keeps) ^ flips) & (chosen ^ complement) & limit);
   };
   for_each_piece(input.touched, input.arg, std::ssize(input.values), [&](Byte* to, int64_t size, int64_t at) {
-    const Byte* const from = input.values.data() + at;
+    const Byte* const from = source + at;
     const Byte* const chosen = bits + at;
     for (int64_t i = 0; i < size / 8; ++i)
       store(to, i, mixed(load<uint64_t>(to, i), load<uint64_t>(from, i), load<uint64_t>(chosen, i)));
@@ -285,7 +307,11 @@ bool Replay::add_differences(const Trial& trial, std::vector<Byte>& bits) {
 bool Replay::follow_garbage(std::vector<Byte>& bits, Operands operands, Operands varied) {
   const auto tries = [&](Fill fill) { return add_differences({operands, fill, Fill::None, varied}, bits); };
   if (!run_baseline({.operands = operands, .varied = varied}, bits)) return false;
-  return only_moves() ? tries(Fill::Inverted) : tries(Fill::High) && tries(Fill::Low);
+  if (only_moves()) return tries(Fill::Inverted);
+  // No other trial would happen upon the one value that makes `garbage == 5` true.
+  const LaneKernel* const lanes = x_->instr().lanes;
+  const bool compares = lanes != nullptr && lanes->result == DType::Bool;
+  return tries(Fill::High) && tries(Fill::Low) && (!compares || tries(Fill::Equal));
 }
 
 bool Replay::follow_nans(std::vector<Byte>& bits) {

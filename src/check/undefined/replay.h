@@ -55,7 +55,7 @@ class Replay final : private Listener {
   void report_again();
 
  private:
-  enum class Fill : uint8_t { None, Inverted, High, Low, NaN, Harmless, Ordinary };
+  enum class Fill : uint8_t { None, Inverted, High, Low, NaN, Harmless, Ordinary, Equal };
   struct Trial {
     Operands operands = kAll;
     Fill garbage = Fill::None;
@@ -85,6 +85,7 @@ class Replay final : private Listener {
   // Calls `visit(bytes, size, offset)` for each piece of the private copy of an input or output.
   template <class Visit>
   void for_each_piece(const Touched* touched, size_t operand, int64_t size, const Visit& visit);
+  void copy_comparand(const Input& input);
   void disturb(const Input& input, const Byte* bits, bool is_complement, Fill fill);
   void prepare(const Trial& trial);
   bool attempt(const Trial& trial);
@@ -104,6 +105,7 @@ class Replay final : private Listener {
   Trial base_;
   std::vector<Byte> baseline_;
   std::vector<Byte> zeros_;
+  std::vector<Byte> comparand_;
   Listener* audience_ = nullptr;
   Instr unphased_;
   Value no_phase_;

@@ -107,7 +107,6 @@ class Undefined {
                        Mark mark);
   // With `marks_` for their marks.
   void mark_written(const Exec& x, const Touched& written, const Byte* bits);
-  void mark_compared(const Exec& x, FrameMarks& frame, Mark mark);
   void mark_shuffled(const Exec& x, FrameMarks& frame);
   void mark_zeroed(const Exec& x, FrameMarks& frame);
   void mark_not_finite(const Exec& x, FrameMarks& frame, Mark inherited);
@@ -144,7 +143,6 @@ class Undefined {
   size_t touched_count_ = 0;
   bool has_garbage_ = false;
   Replay::Operands marked_operands_ = 0;  // in the frame
-  uint32_t garbage_lanes_ = 0;  // in which a number among its operands is garbage through and through
   bool is_captured_ = false;
   Replay replay_;
   std::vector<Byte> undefined_;  // its output bits,
