@@ -42,11 +42,13 @@ void define(nb::module_& module) {
   nb::class_<check::Checker, Listener>(module, "Checker")
       .def("findings", findings_of)
       .def_prop_ro("sync_log", &check::Checker::sync_log)
+      .def_prop_ro("observed_calls", [](const check::Checker& self) { return self.effort().observed_calls; })
+      .def_prop_ro("replayed_steps", [](const check::Checker& self) { return self.effort().replayed_steps; })
       .def_prop_ro("finished_blocks", &check::Checker::finished_blocks);
-  module.def("make_checker",
-             [](bool notes, bool numerics, bool sanitizer, std::shared_ptr<check::KnownGarbage> garbage) {
-               return check::make_checker({notes, numerics, sanitizer}, std::move(garbage));
-             });
+  module.def("make_checker", [](const Executable& executable, bool notes, bool numerics, bool sanitizer,
+                                std::shared_ptr<check::KnownGarbage> garbage) {
+    return check::make_checker(executable, {notes, numerics, sanitizer}, std::move(garbage));
+  });
   module.def("garbage_filler", check::garbage_filler);
   module.def("schedule_setter", schedule_setter);
 }

@@ -282,13 +282,14 @@ std::vector<bool> reshaped_tiles(const Module& module) {
   static const OpDef& kSetValidShape = required_op("set_validshape");
   std::vector<bool> reshaped(module.tiles.size());
   for (const Function* function : module.functions()) {
+    bool reshapes_any = false;  // through a tile whose declaration is not known
     walk(function->body, [&](const Instr& instr) {
       if (instr.op != &kSetValidShape) return;
-      const int declaration = instr.args[0]->declaration;
-      for (int i = 0; i < std::ssize(reshaped); ++i)
-        reshaped[i] =
-            reshaped[i] || i == declaration || (declaration < 0 && module.tiles[i].side == function->side);
+      if (instr.args[0]->declaration < 0) reshapes_any = true;
+      else reshaped[instr.args[0]->declaration] = true;
     });
+    for (size_t i = 0; reshapes_any && i < reshaped.size(); ++i)
+      reshaped[i] = reshaped[i] || module.tiles[i].side == function->side;
   }
   return reshaped;
 }

@@ -24,7 +24,7 @@ struct CallFootprint {
   bool may_make_garbage = false;  // as by reading beyond a tile
 };
 
-// Of one function in one launch. Thread-safe.
+// Of one function. Thread-safe.
 class CallMemo {
  public:
   explicit CallMemo(CallInputs inputs) : inputs_(std::move(inputs)) {}

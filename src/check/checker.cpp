@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/code_plans.h"
 #include "check/cures/sync_log.h"
 #include "check/races/register_order.h"
 #include "check/rules/bounds.h"
@@ -18,28 +19,10 @@
 namespace pypto::check {
 namespace {
 
-// What is worked out from a function's text.
-struct CodePlan {
-  explicit CodePlan(const Code& code) : unassigned(unassigned_reads(code.function)) {
-    if (code.function.kind != FunctionKind::Registers) return;
-    register_steps = plan_register_steps(code);
-    mask_mismatches = find_mask_mismatches(code);
-    if (auto inputs = call_inputs(code.function); inputs && mask_mismatches.empty())
-      memo = std::make_unique<CallMemo>(std::move(*inputs));
-  }
-
-  std::vector<UnassignedRead> unassigned;
-  std::vector<RegisterStep> register_steps;
-  std::vector<MaskMismatch> mask_mismatches;
-  std::unique_ptr<CallMemo> memo;  // if one call can stand for another
-};
-
 struct LaunchWatch {
   LaunchWatch(Launch& launch, Findings& findings, SyncLog& log, const Options& options, bool listens_alone,
-              KnownGarbage& garbage)
-      : context(launch, findings, log, options, listens_alone), marks(context, garbage) {
-    for (const auto& code : launch.executable.codes()) plans.emplace(code.get(), *code);
-  }
+              const CodePlans& plans, KnownGarbage& garbage)
+      : context(launch, findings, log, options, listens_alone), marks(context, garbage), plans(plans) {}
 
   Context context;
   LaunchMarks marks;
@@ -48,7 +31,8 @@ struct LaunchWatch {
   Publications publications;
   StoredLines lines{context};
   const SharedSlots slots{context.module};
-  std::unordered_map<const Code*, CodePlan> plans;
+  const CodePlans& plans;
+  std::atomic<int64_t> observed_calls{0};
 };
 
 struct BlockShared {
@@ -148,6 +132,7 @@ class CoreWatch {
     undefined_.body_began(call, plan.unassigned, !plan.mask_mismatches.empty());
     runs_threads_ = call.step->callee->function.kind == FunctionKind::Threads;
     if (runs_threads_) return threads_.launch_began(call);
+    ++launch_.observed_calls;
     registers_.call_began(call, plan.register_steps, recording_into_ != nullptr ? &footprint_ : nullptr);
     if (!plan.mask_mismatches.empty()) mask_mismatches_ = plan.mask_mismatches.data();
   }
@@ -232,12 +217,16 @@ struct BlockWatch {
 
 class LaunchChecker final : public Checker {
  public:
-  LaunchChecker(const Options& options, std::shared_ptr<KnownGarbage> garbage)
-      : options_(options), garbage_(std::move(garbage)), findings_(options.notes) {}
+  LaunchChecker(const Executable& executable, const Options& options, std::shared_ptr<KnownGarbage> garbage)
+      : options_(options),
+        plans_(plans_of(executable)),
+        garbage_(std::move(garbage)),
+        findings_(options.notes) {}
 
   std::vector<Finding> findings() const override { return findings_.sorted(); }
   SyncLog& sync_log() override { return log_; }
   int64_t finished_blocks() const override { return finished_blocks_; }
+  Effort effort() const override { return effort_; }
 
   bool checks() const override { return true; }
   bool sanitizes() const override { return options_.sanitizer; }
@@ -246,7 +235,7 @@ class LaunchChecker final : public Checker {
   void launch_began(Launch& launch) override {
     log_.launch_began(launch, options_);
     const bool may_skip = launch.listener == this && !log_.is_for_cures;
-    watch_ = std::make_unique<LaunchWatch>(launch, findings_, log_, options_, may_skip, *garbage_);
+    watch_ = std::make_unique<LaunchWatch>(launch, findings_, log_, options_, may_skip, *plans_, *garbage_);
     blocks_.resize(launch.options.blocks);
     cores_.resize(launch.options.blocks * launch.cores_per_block());
     lint(launch.executable.module(), findings_);
@@ -261,6 +250,7 @@ class LaunchChecker final : public Checker {
     if (completed) watch_->events.report_raised(findings_);
     if (completed && options_.numerics) report_unwritten_outputs(watch_->context);
     log_.launch_ended(findings_, completed);
+    effort_ = {watch_->observed_calls, watch_->marks.replayed_steps};
     blocks_.clear();
     watch_.reset();
   }
@@ -298,9 +288,11 @@ class LaunchChecker final : public Checker {
   CoreWatch& of(const Exec& x) { return *cores_[x.core->id]; }
 
   const Options options_;
+  const std::shared_ptr<const CodePlans> plans_;
   const std::shared_ptr<KnownGarbage> garbage_;
   Findings findings_;
   SyncLog log_;
+  Effort effort_;
   std::unique_ptr<LaunchWatch> watch_;
   std::vector<std::unique_ptr<BlockWatch>> blocks_;
   std::vector<CoreWatch*> cores_;
@@ -309,8 +301,9 @@ class LaunchChecker final : public Checker {
 
 }  // namespace
 
-std::unique_ptr<Checker> make_checker(const Options& options, std::shared_ptr<KnownGarbage> garbage) {
-  return std::make_unique<LaunchChecker>(options, std::move(garbage));
+std::unique_ptr<Checker> make_checker(const Executable& executable, const Options& options,
+                                      std::shared_ptr<KnownGarbage> garbage) {
+  return std::make_unique<LaunchChecker>(executable, options, std::move(garbage));
 }
 
 }  // namespace pypto::check

@@ -18,9 +18,17 @@ class Checker : public Listener {
   virtual SyncLog& sync_log() = 0;
   // May be called from any thread.
   virtual int64_t finished_blocks() const = 0;
+
+  // The work that no memo has saved.
+  struct Effort {
+    int64_t observed_calls = 0;  // of vector functions
+    int64_t replayed_steps = 0;
+  };
+  virtual Effort effort() const = 0;
 };
 
 // The launch starts from `garbage`, and leaves its own there.
-std::unique_ptr<Checker> make_checker(const Options& options, std::shared_ptr<KnownGarbage> garbage);
+std::unique_ptr<Checker> make_checker(const Executable& executable, const Options& options,
+                                      std::shared_ptr<KnownGarbage> garbage);
 
 }  // namespace pypto::check

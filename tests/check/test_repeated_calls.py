@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
+from pypto_pro import _observers
+from pypto_pro._check.checker import Checker
 from pypto_pro.language import Vf as vf
 from support.checking import (
     MTE2,
@@ -298,3 +300,47 @@ def test_repeats_leave_the_same_garbage_as_replays(seed):
         return sorted((one.severity, one.message, one.count) for one in found if one.code == "uninitialized")
 
     assert verdict() == verdict(notes=True) != []
+
+
+def effort_of(launch, *arguments):
+    """How many calls were observed, and how many steps replayed."""
+
+    class Meter(Checker):
+        def finished(self, launch, listener, fault):
+            super().finished(launch, listener, fault)
+            self.effort = listener.observed_calls, listener.replayed_steps
+
+    with _observers.observing(Meter()) as meter:
+        launch(*arguments)
+    assert not meter.report.findings, str(meter.report)
+    return meter.effort
+
+
+@pytest.mark.parametrize("width", [64, 40])
+def test_more_tiles_take_no_more_observing_or_replays(width):
+    @pl.vector_function
+    def scale(dst, src, task):
+        every = vf.create_mask()
+        codes = vf.load_align(src, 0, dist=pl.LoadDist.UNPK4, dtype=pl.DT_INT8)
+        vf.store_align(
+            dst + 64, vf.astype(vf.astype(codes, every, dtype=pl.DT_FP16), every, dtype=pl.DT_FP32), every
+        )
+        vf.store_align(dst, vf.muls(vf.load_align(src, 0), task.factor, every), vf.update_mask(task.count))
+
+    @pl.jit
+    def kernel(
+        x: pl.Tensor[[pl.DYNAMIC, width], pl.DT_FP32], out: pl.Tensor[[pl.DYNAMIC, width], pl.DT_FP32]
+    ):
+        with pl.section_vector():
+            row, result, task = tile(0, 0), tile(256, 1, [1, 128]), pl.struct("Task", factor=0.0, count=64)
+            for i in pl.range(x.shape[0]):
+                pl.load(row[:, :width], x, [i, 0])
+                pl.exp(row, row)
+                task.factor = task.factor + 1.0
+                scale(result, row, task)
+                pl.store(out, result[:, :width], [i, 0])
+
+    first, few, many = (effort_of(kernel, random(rows, width), zeros(rows, width)) for rows in (8, 8, 64))
+    assert few == many
+    assert many[0] < first[0] <= 3
+    assert (many[1] > 0) == (width < 64)

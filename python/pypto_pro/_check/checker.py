@@ -106,7 +106,11 @@ class Checker(Observer):
     def listener(self, launch: LaunchInfo) -> _core.Listener:
         self._garbage.before_launch(launch.arguments)
         checker = _core.make_checker(
-            self._options["notes"], self._options["numerics"], self._sanitizer, self._garbage.known
+            launch.executable,
+            self._options["notes"],
+            self._options["numerics"],
+            self._sanitizer,
+            self._garbage.known,
         )
         self._streams.prepare(checker.sync_log)
         return checker

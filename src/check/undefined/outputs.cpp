@@ -75,6 +75,7 @@ void Undefined::mark_outputs(const Exec& x) {
 
 // Returns the gravest mark among the inputs.
 Mark Undefined::follow_garbage(const Exec& x, FrameMarks& frame) {
+  replayed_steps_.fetch_add(1, std::memory_order_relaxed);
   Worst worst = gather(x);
   if (attention_.has_doubts) replay_.report_again();
   if (can_replay(x) && find_undefined(x, worst)) spread(x, frame, worst);

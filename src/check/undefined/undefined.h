@@ -20,6 +20,7 @@ struct LaunchMarks {
   Origins origins;
   GlobalMarks gm;
   FlowMemo flows;
+  std::atomic<int64_t> replayed_steps{0};
 };
 
 // One core's part.
@@ -117,6 +118,7 @@ class Undefined {
   Origins& origins_;
   GlobalMarks& gm_;
   FlowMemo& flows_;
+  std::atomic<int64_t>& replayed_steps_;
   BlockMarks& buffers_;
   const OpDef* const shuffle_;
   const bool marks_values_;  // an option follows defined values too, so every step is observed
