@@ -21,7 +21,7 @@ Halves = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16]
 
 
 def _slots(shape, address, mutex, dtype=pl.DT_FP32, space=pl.MemorySpace.Vec):
-    kind = pl.TileType(shape, dtype, space)
+    kind = pl.TileType(shape, dtype, space, compact=0)
     return pl.make_tile_group(type=kind, addrs=address, mutex_ids=[mutex, mutex + 1])
 
 
