@@ -1,6 +1,8 @@
 #include "check/races/signalling.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "analysis/slice.h"
 #include "check/analysis.h"
@@ -27,6 +29,17 @@ bool is_same_number(const Value* a, const Value* b, int depth = 12) {
                             [&](const Value* x, const Value* y) { return is_same_number(x, y, depth - 1); });
 }
 
+// Equal for values that are the same number.
+size_t hash_of_number(const Value* value, int depth = 4) {
+  if (value == nullptr) return 0;
+  if (value->is_constant()) return static_cast<size_t>(value->integer);
+  const Instr* const maker = value->role == Role::Result ? value->producer : nullptr;
+  size_t hash = maker != nullptr ? std::hash<const OpDef*>{}(maker->op) : value->id;
+  for (size_t arg = 0; maker != nullptr && depth > 0 && arg < maker->args.size(); ++arg)
+    hash = hash * 0x9E3779B1 + hash_of_number(maker->args[arg], depth - 1);
+  return hash;
+}
+
 template <class Test>
 bool holds_any(const Instr& loop, const Test& test) {
   bool found = false;
@@ -48,38 +61,56 @@ class PeekFinder {
   }
 
  private:
+  // Loads are filed by what an atomic must match, so that a long function takes linear time.
+  using Place = std::tuple<const Value*, size_t, bool>;  // container, offset, and whether the value is kept
+  static Place place_of(const Instr& access, bool is_kept) {
+    return {access.args[kContainer], hash_of_number(access.args[kOffset]), is_kept};
+  }
+
   void visit(const Instr& instr) {
-    if (is_barrier(thread_op(instr))) loads_.clear();
-    if (thread_op(instr) == ThreadOp::Load) loads_.push_back(&instr);
+    if (is_barrier(thread_op(instr))) {
+      seeds_.clear();
+      guards_.clear();
+    }
+    if (thread_op(instr) == ThreadOp::Load) add_load(instr);
     if (is_loop(instr)) visit_loop(instr);
     if (thread_op(instr) != ThreadOp::Atomic) return;
-    for (const Instr* load : loads_) {
-      if (load->args[kContainer] == instr.args[kContainer] && prepares(*load, instr)) peeks_.insert(load);
-    }
+    take_guards(instr, false);
+    if (atomic_kind(instr) != AtomicKind::Cas) return;
+    take_guards(instr, true);
+    for (const Instr* load : std::exchange(seeds_[instr.args[kContainer]], {})) peeks_.insert(load);
+  }
+
+  void add_load(const Instr& load) {
+    const Value* const loaded = load.results[0];
+    if (expected_.contains(loaded)) seeds_[load.args[kContainer]].push_back(&load);
+    if (steering_.contains(loaded)) guards_[place_of(load, kept_.contains(loaded))].push_back(&load);
+  }
+
+  void take_guards(const Instr& atomic, bool are_kept) {
+    std::erase_if(guards_[place_of(atomic, are_kept)], [&](const Instr* load) {
+      const bool matches = is_same_number(load->args[kOffset], atomic.args[kOffset]);
+      if (matches) peeks_.insert(load);
+      return matches;
+    });
   }
 
   void visit_loop(const Instr& loop) {
     if (holds_any(loop, [](const Instr& inner) { return is_barrier(thread_op(inner)); })) return;
     walk(loop.regions[0], [&](const Instr& inner) {
       if (thread_op(inner) != ThreadOp::Load) return;
-      loads_.push_back(&inner);
+      add_load(inner);
       if (loop.op == &kLoop && steering_.contains(inner.results[0])) peeks_.insert(&inner);
     });
   }
 
-  bool prepares(const Instr& load, const Instr& atomic) const {
-    const Value* const loaded = load.results[0];
-    const bool swaps = atomic_kind(atomic) == AtomicKind::Cas;
-    if (swaps && expected_.contains(loaded)) return true;
-    return steering_.contains(loaded) && (swaps || !kept_.contains(loaded)) &&
-           is_same_number(load.args[kOffset], atomic.args[kOffset]);
-  }
-
   Instrs& peeks_;
   Values steering_;
-  Values expected_;                  // by a compare-and-swap
-  Values kept_;                      // in memory
-  std::vector<const Instr*> loads_;  // since the last barrier
+  Values expected_;  // by a compare-and-swap
+  Values kept_;      // in memory
+  // The loads since the last barrier: those whose value a swap expects, and those that steer.
+  std::map<const Value*, std::vector<const Instr*>> seeds_;
+  std::map<Place, std::vector<const Instr*>> guards_;
 };
 
 void add_waiting_atomics(const Instr& instr, Instrs& atomics) {
