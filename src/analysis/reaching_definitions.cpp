@@ -27,8 +27,14 @@ Value* tile_of(const ReachingDefinition& reaching) { return root_of(field(reachi
 
 class Walker {
  public:
-  explicit Walker(const Nesting& nesting) : nesting_(nesting) {}
+  Walker(const Nesting& nesting, bool writes_kill) : nesting_(nesting), writes_kill_(writes_kill) {}
 
+  std::unordered_map<const Instr*, ReachingDefinition> run(const Region& body) {
+    visit(body, {});
+    return std::move(found_);
+  }
+
+ private:
   using Available = std::vector<ReachingDefinition>;
 
   void visit(const Region& region, Available available) {
@@ -43,10 +49,8 @@ class Walker {
     }
   }
 
-  std::unordered_map<const Instr*, ReachingDefinition> found;
-
- private:
   void forget_what_is_written(const Instr& construct, Available& available) const {
+    if (!writes_kill_) return;
     for (const Instr* instr : nesting_.within(construct)) {
       if (Value* tile = tile_written_by(*instr))
         std::erase_if(available,
@@ -59,7 +63,9 @@ class Walker {
     for (Instr* instr : nesting_.within(statement)) {
       if (tile_written_by(*instr) != nullptr) writes.push_back(instr);
     }
-    for (ReachingDefinition& each : available) note_writes(each, writes, statement);
+    for (ReachingDefinition& each : available) {
+ if (writes_kill_) note_writes(each, writes, statement);
+}
     std::erase_if(available, [](const ReachingDefinition& each) { return each.definition == nullptr; });
 
     for (const Instr* instr : nesting_.within(statement)) {
@@ -68,7 +74,7 @@ class Walker {
       const auto match =
           std::find_if(available.rbegin(), available.rend(),
                        [&](const ReachingDefinition& each) { return is_same_tile(tile_of(each), place); });
-      if (match != available.rend()) found.emplace(instr, *match);
+      if (match != available.rend()) found_.emplace(instr, *match);
     }
 
     std::erase_if(available, [](const ReachingDefinition& each) { return !each.updates.empty(); });
@@ -96,6 +102,8 @@ class Walker {
   }
 
   const Nesting& nesting_;
+  bool writes_kill_;
+  std::unordered_map<const Instr*, ReachingDefinition> found_;
 };
 
 }  // namespace
@@ -116,9 +124,11 @@ bool may_overlap(Value* a, Value* b) {
 
 std::unordered_map<const Instr*, ReachingDefinition> reaching_definitions(const Region& body,
                                                                           const Nesting& nesting) {
-  Walker walker(nesting);
-  walker.visit(body, {});
-  return std::move(walker.found);
+  return Walker(nesting, true).run(body);
+}
+
+std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body, const Nesting& nesting) {
+  return Walker(nesting, false).run(body);
 }
 
 }  // namespace pypto

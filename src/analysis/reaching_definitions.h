@@ -24,5 +24,7 @@ struct ReachingDefinition {
 // For each read of UB that has one. A statement is a copy, a `compute`, or an access outside those.
 std::unordered_map<const Instr*, ReachingDefinition> reaching_definitions(const Region& body,
                                                                           const Nesting& nesting);
+// The same, although other writes may have come since. They have neither rivals nor updates.
+std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body, const Nesting& nesting);
 
 }  // namespace pypto

@@ -42,6 +42,12 @@ ScalarFunction scalar_function(const LaneKernel& kernel) {
   return found == kByName.end() ? ScalarFunction::Other : found->second;
 }
 
+bool is_maximum(const LaneKernel& kernel) { return &kernel == find_lane_kernel("max", kernel.dtype); }
+
+bool changes_only_sign(const LaneKernel& kernel) {
+  return &kernel == find_lane_kernel("neg", kernel.dtype) || &kernel == find_lane_kernel("abs", kernel.dtype);
+}
+
 bool applies_to_scalars(const Instr& instr) { return instr.op->run == scalar_op(ScalarFunction::Add).run; }
 
 ScalarFunction scalar_function(const Instr& instr) {

@@ -22,6 +22,10 @@ ScalarFunction scalar_function(const Instr& instr);
 // The same for the instruction that made a value, if that is an INT64, a BOOL or a comparison of INT64s.
 ScalarFunction integer_function(const Value& value);
 
+// Of the vector unit's functions.
+bool is_maximum(const LaneKernel& kernel);
+bool changes_only_sign(const LaneKernel& kernel);
+
 const LaneKernel& lane_kernel(ScalarFunction function, DType dtype);
 const OpDef& scalar_op(ScalarFunction function);
 

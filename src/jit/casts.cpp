@@ -1,6 +1,7 @@
 #include "jit/casts.h"
 
 #include "jit/lanes.h"
+#include "jit/rare_values.h"
 #include "jit/symbol.h"
 #include "numeric/lanes/cast.h"
 
@@ -24,6 +25,13 @@ Operand between_integers(Emitter& e, Operand lanes, const Cast& cast) {
   return e.resize(lanes, element_of(cast.to), is_signed(cast.from));
 }
 
+// The CPU can widen FP16, which has room for either format.
+Floats decoded_fp8(const Symbol<int16_t>& codes, DType dtype) {
+  if (dtype == DType::Fp8E5M2) return Floats(widened((codes << 8).operand, DType::Fp16));
+  const auto half = select((codes & 0x7F) == 0x7F, -1, (codes << 7) & ~0x4000);
+  return Floats(widened(half.operand, DType::Fp16)) * 256.0F;
+}
+
 // Its NaNs are loose.
 Floats decoded(Emitter& e, const Operand& lanes, const Cast& cast) {
   if (kFloats.contains(cast.from)) return Floats(widened(lanes, cast.from));
@@ -35,6 +43,8 @@ Floats decoded(Emitter& e, const Operand& lanes, const Cast& cast) {
     }
     return Floats(e.cast(is_signed(cast.from) ? "sitofp" : "uitofp", lanes, Element::F32));
   }
+  if (cast.from == DType::Fp8E4M3 || cast.from == DType::Fp8E5M2)
+    return decoded_fp8(Symbol<int16_t>(e.resize(lanes, Element::I16, true)), cast.from);
   const Codes codes(e.resize(lanes, Element::I32, false));
   if (cast.from == DType::Hf8) return lanes::decode_hifloat8(codes);
   if (cast.from == DType::Fp8E8M0) return lanes::decode_exponent(codes, cast.to);
@@ -43,7 +53,9 @@ Floats decoded(Emitter& e, const Operand& lanes, const Cast& cast) {
 
 Operand integral(const Operand& floats, Rounding rounding) {
   const LaneKernel& kernel = lane_kernel(kIntegralNames[static_cast<size_t>(rounding)], DType::Fp32);
-  return find_inline_lanes(kernel)->emit(DType::Fp32, std::span(&floats, 1));
+  // Without the fence LLVM rounds a widened FP16 in `half`, one lane at a time.
+  const Operand fenced = Emitter::current().intrinsic("arithmetic.fence", {floats});
+  return find_inline_lanes(kernel)->emit(DType::Fp32, std::span(&fenced, 1));
 }
 
 Operand encoded_integers(const Floats& x, const Cast& cast) {
@@ -53,19 +65,70 @@ Operand encoded_integers(const Floats& x, const Cast& cast) {
                              : lanes::encode_integer<uint32_t>(whole, range).operand;
 }
 
+// Floats that an INT32 can hold go through one.
+Operand to_integers(Emitter& e, const Floats& x, const Cast& cast) {
+  if (!is_worth_testing(x.operand) || bits(cast.to) == 64 || cast.to == DType::UInt32)
+    return e.resize(encoded_integers(x, cast), element_of(cast.to), false);
+  const Shape words{Element::I32, x.operand.lanes()};
+  const Operand fenced = e.intrinsic("arithmetic.fence", {x.operand});
+  const Operand usual = cast.rounding == Rounding::NearestEven
+                            ? e.intrinsic("lrint", {words, fenced.shape}, &words, {fenced})
+                            : e.cast("fptosi", integral(x.operand, cast.rounding), Element::I32);
+  const Operand all = unless(reaches(x.operand, 0x1p31F), usual, [&] { return encoded_integers(x, cast); });
+  return between_integers(e, all, {DType::Int32, cast.to, cast.rounding, cast.overflow});
+}
+
+// What a code would mean if the format's exponent had no end.
+float magnitude_of(uint32_t code, const FloatFormat& format) {
+  return std::bit_cast<float>((code << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23));
+}
+
+// NaNs, and what overflows, become the floats that `nearest_codes` turns into their codes.
+Floats with_stand_ins(const Floats& x, const Cast& cast) {
+  const FloatFormat format = float_format(cast.to);
+  const bool saturates = cast.overflow != Overflow::Plain;
+  const float limit = magnitude_of(saturates ? format.largest : format.infinity, format);
+  const float nan = cast.to == DType::Fp16 ? lanes::kNan : magnitude_of(format.nan, format);
+  // The CPU's conversions overflow by themselves, unless a tie is to be broken first.
+  const bool needs_limit = saturates || !(cast.to == DType::Bf16 || (cast.to == DType::Fp16 &&
+                                                                     cast.rounding == Rounding::NearestEven));
+  const auto each = [&] {
+    const Floats number = needs_limit ? lanes::clamped(x, -limit, limit) : x;
+    return select(x != x, cast.overflow == Overflow::Saturate ? 0.0F : nan, number).operand;
+  };
+  if (!is_worth_testing(x.operand)) return Floats(each());
+  // A quantiser's largest value may come out a little above the format's.
+  const auto last_tie = std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude_of(format.largest, format)) +
+                                             (1U << (22 - format.mantissa_bits)));
+  return Floats(unless(needs_limit ? reaches(x.operand, last_tie) : has_nan(x.operand), x.operand, each));
+}
+
+// In the low bits of each lane.
+Operand nearest_codes(const Floats& x, const Cast& cast) {
+  const bool is_away = RoundingRule(cast.rounding).away != 0;
+  const Codes raw = bits_as<uint32_t>(x);
+  if (cast.to == DType::Bf16)
+    return ((is_away ? raw + 0x8000U : raw + 0x7FFFU + ((raw >> 16U) & 1U)) >> 16U).operand;
+  // Setting a float's last bit moves nothing but a tie.
+  const Floats nudged = is_away ? bits_as<float>(raw | 1U) : x;
+  if (cast.to == DType::Fp16) return narrowed(nudged.operand, cast.to);
+  // A sum with a far larger power of two rounds, and counts steps in its last bits. Those start at the code of
+  // the exponent.
+  const FloatFormat format = float_format(cast.to);
+  const uint32_t dropped = 23 - format.mantissa_bits;
+  const uint32_t first_normal = (128 - format.bias) << 23;
+  const Codes exponent(Emitter::current().intrinsic("umax", {(raw & 0x7F800000U).operand, i32(first_normal)}));
+  const Codes power = exponent + (exponent >> dropped) + ((dropped << 23) - (first_normal >> dropped));
+  const Codes code = bits_as<uint32_t>(fabs(nudged) + bits_as<float>(power));
+  return (code | ((raw >> 24U) & 0x80U)).operand;
+}
+
 // In the low bits of each lane.
 Operand encoded(const Floats& x, const Cast& cast) {
   const RoundingRule rule(cast.rounding);
-  if (is_integer(cast.to)) return encoded_integers(x, cast);
-  if (kHalves.contains(cast.to) && (rule.to_even | rule.away) != 0) {
-    const Floats nudged = rule.away != 0 ? lanes::with_ties_broken(x, rule) : canonical_nan(x);
-    return narrowed(
-        (cast.overflow == Overflow::Plain ? nudged : lanes::within_half(nudged, cast.to, cast.overflow))
-            .operand,
-        cast.to);
-  }
   if (cast.to == DType::Hf8) return lanes::encode_hifloat8(x, cast).operand;
   if (cast.to == DType::Fp8E8M0) return lanes::encode_exponent(x, cast.overflow).operand;
+  if ((rule.to_even | rule.away) != 0) return nearest_codes(with_stand_ins(x, cast), cast);
   return lanes::encode_float(x, float_format(cast.to), rule, cast.overflow).operand;
 }
 
@@ -75,9 +138,14 @@ Operand cast_lanes(const Operand& lanes, const Cast& cast) {
   Emitter& e = Emitter::current();
   if (is_integer(cast.from) && is_integer(cast.to)) return between_integers(e, lanes, cast);
   if (cast.from == DType::Fp32 && cast.to == DType::Fp32) return integral(lanes, cast.rounding);
-  const Floats number = decoded(e, lanes, cast);
-  return cast.to == DType::Fp32 ? number.operand
-                                : e.resize(encoded(number, cast), element_of(cast.to), false);
+  return cast_from_floats(decoded(e, lanes, cast).operand, cast);
+}
+
+Operand cast_from_floats(const Operand& floats, const Cast& cast) {
+  Emitter& e = Emitter::current();
+  if (cast.to == DType::Fp32) return floats;
+  if (is_integer(cast.to)) return to_integers(e, Floats(floats), cast);
+  return e.resize(encoded(Floats(floats), cast), element_of(cast.to), false);
 }
 
 }  // namespace pypto::jit

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "jit/lane_emitters.h"
-#include "jit/translate.h"
+#include "jit/rare_values.h"
 
 namespace pypto::jit {
 namespace {
@@ -37,6 +37,14 @@ Operand narrowed(const Operand& value, DType dtype) {
                 Element::I16);
 }
 
+Operand larger_magnitude(const Operand& a, const Operand& b) {
+  Emitter& e = Emitter::current();
+  const Operand larger = e.intrinsic("umax", {e.cast("bitcast", a, Element::I32), e.cast("bitcast", b, Element::I32)});
+  return e.cast("bitcast", larger, Element::F32);
+}
+
+Operand flushed(const Operand& floats) { return flush_below(Symbol<float>(floats), kSmallestNormal).operand; }
+
 Operand canonical(const Operand& value, DType dtype) {
   if (dtype == DType::Fp32) return canonical_nan(Symbol<float>(value)).operand;
   const Symbol<uint16_t> half(value);
@@ -44,23 +52,8 @@ Operand canonical(const Operand& value, DType dtype) {
 }
 
 Operand canonical_behind_test(const Operand& floats) {
-  Emitter& e = Emitter::current();
-  const int half = floats.lanes() / 2;
-  const int lanes = Target().vector_bytes() / 4;
-  if (half < lanes) return canonical(floats, DType::Fp32);
-  std::optional<Operand> unordered;
-  for (int first = 0; first < half; first += lanes) {
-    const Operand pair = e.compare("uno", e.shuffle(floats, sequence(lanes, first)),
-                                   e.shuffle(floats, sequence(lanes, half + first)));
-    unordered = unordered ? e.binary("or", *unordered, pair) : pair;
-  }
-  const Operand result = e.variable(floats.shape);
-  e.store(floats, result);
-  const Label done = e.label();
-  e.jump_if(e.invert(e.any(*unordered)), done, Emitter::Odds::Likely);
-  e.store(canonical(floats, DType::Fp32), result);
-  e.place(done);
-  return e.load(floats.shape, result);
+  const auto each = [&] { return canonical(floats, DType::Fp32); };
+  return is_worth_testing(floats) ? unless(has_nan(floats), floats, each) : each();
 }
 
 Operand to_working_form(const Operand& held, DType dtype, bool raw_bits) {

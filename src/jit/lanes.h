@@ -20,6 +20,10 @@ const InlineLanes* find_inline_lanes(const LaneKernel& kernel);
 Operand widened(const Operand& value, DType dtype);
 Operand narrowed(const Operand& value, DType dtype);
 
+// Of floats. The first takes those that are not negative, and gives NaN if either is.
+Operand larger_magnitude(const Operand& a, const Operand& b);
+Operand flushed(const Operand& floats);
+
 // With each NaN replaced by the canonical one.
 Operand canonical(const Operand& value, DType dtype);
 // The same for many floats that are all needed at once: one test for any NaN takes half the instructions.

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/tile/formula.h"
 #include "opt/geometry.h"
 #include "opt/passes.h"
+#include "opt/sweeps.h"
 
 namespace pypto::opt {
 namespace {
@@ -16,14 +16,8 @@ Value* rect_of(const Instr& instr) {
   return read != nullptr ? read : place_written_by(instr);
 }
 
-DType dtype_of(const Instr& access) {
-  return (access.op == &kSweepLoad ? access.results[0] : access.args[ElementArg::Data])->dtype();
-}
-
 bool is_of_own_element(const Instr& access) {
-  return access.op == &kSweepStore ||
-         (access.op == &kSweepLoad &&
-          static_cast<tiles::Spread>(access.args[ElementArg::Spread]->integer) == tiles::Spread::Element);
+  return is_element_access(access) && spread_of(access) == Spread::Element;
 }
 
 bool start_alike(Value* a, Value* b) {
@@ -97,15 +91,21 @@ class Fuser {
       stores_.push_back(&instr);
       return true;
     }
-    const bool is_free_load =
-        instr.op == &kCopy && stores_.empty() &&
-        std::ranges::none_of(held_->regions[0], [&](const Instr* each) {
-          return rect_of(*each) != nullptr && may_overlap(rect_of(*each), instr.args[CopyArg::To]);
-        });
-    const bool goes_ahead = is_free_load || instr.op->has(Trait::Pure) || instr.op == &kGuard ||
+    const bool goes_ahead = is_free_read(instr) || instr.op->has(Trait::Pure) || instr.op == &kGuard ||
                             instr.op == &kDefinition || instr.op == &assign_op();
     if (goes_ahead) out_.push_back(&instr);
     return goes_ahead;
+  }
+
+  // Of GM into a tile that the sweep does not use, or of a scalar that it does not write.
+  bool is_free_read(const Instr& instr) const {
+    if (instr.op != &kCopy && instr.op != &kRead) return false;
+    Value* place = instr.args[instr.op == &kCopy ? size_t{CopyArg::To} : size_t{AccessArg::Place}];
+    if (!is_in_ub(place)) return stores_.empty();
+    return (instr.op == &kRead || stores_.empty()) && std::ranges::none_of(held_->regions[0], [&](const Instr* each) {
+      Value* used = instr.op == &kCopy ? rect_of(*each) : place_written_by(*each);
+      return used != nullptr && may_overlap(used, place);
+    });
   }
 
   bool decline(const Instr& sweep, const char* reason) {

@@ -5,24 +5,29 @@
 #include "machine/spaces.h"
 #include "numeric/distributions.h"
 #include "ops/memory/tile_type.h"
-#include "ops/tile/formula.h"
 #include "opt/passes.h"
-#include "opt/writer.h"
+#include "opt/sweeps.h"
 
 namespace pypto::opt {
 namespace {
 
-using tiles::Spread;
-
 constexpr int64_t kUsualLanes = 64;
 constexpr int64_t kFewestLanes = 8;
-
-Spread spread_of(const Instr& load) { return static_cast<Spread>(load.args[ElementArg::Spread]->integer); }
 
 // The device adds the lanes of each register in a tree, and then the registers in turn.
 bool sums_by_register(const Instr& instr) {
   return instr.op == &kReduceRows && is_float(instr.lanes->dtype) &&
          scalar_function(*instr.lanes) == ScalarFunction::Add;
+}
+
+// A maximum of magnitudes starts from zero, which the JIT can tell is not negative.
+TilePad identity_of(const Instr& reduction) {
+  const Instr* source = reduction.args[ElementArg::Data]->producer;
+  const DType dtype = reduction.lanes->dtype;
+  if (scalar_function(*reduction.lanes) == ScalarFunction::Add) return TilePad::zero;
+  if (!is_maximum(*reduction.lanes)) return TilePad::max;
+  const bool has_magnitudes = is_float(dtype) && source != nullptr && source->lanes == &lane_kernel("abs", dtype);
+  return has_magnitudes ? TilePad::zero : TilePad::min;
 }
 
 int64_t choose_lanes(const Instr& sweep) {
@@ -138,10 +143,7 @@ class SweepLowering {
   void begin_row(const Instr& instr) {
     if (instr.op == &kReduceRows) {
       const DType dtype = instr.lanes->dtype;
-      const ScalarFunction function = scalar_function(*instr.lanes);
-      const TilePad identity =
-          function == ScalarFunction::Add ? TilePad::zero : (is_maximum(instr) ? TilePad::min : TilePad::max);
-      Value* first = scalar(pad_bits(identity, dtype), dtype);
+      Value* first = scalar(pad_bits(identity_of(instr), dtype), dtype);
       states_[&instr].held = w_.variable(sums_by_register(instr) ? first : as_vector(first));
     }
     if (instr.op != &kSweepLoad) return;
@@ -156,10 +158,6 @@ class SweepLowering {
                                      w_(static_cast<int>(LoadPattern::Block)), w_(width(dtype))},
                                     vector(dtype));
     }
-  }
-
-  static bool is_maximum(const Instr& reduction) {
-    return reduction.lanes == &lane_kernel("max", reduction.lanes->dtype);
   }
 
   void lower(Instr& instr) {

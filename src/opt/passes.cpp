@@ -21,6 +21,7 @@ constexpr Pass kPasses[] = {
     {"assume-full-registers", assume_full_registers, kOptional},
     {"trim-accesses", trim_accesses, kOptional},
     {"guard-accesses", guard_accesses, kRequired},
+    {"split-sweeps", split_sweeps, kOptional},
     {"fuse-sweeps", fuse_sweeps, kOptional},
     {"lower-sweeps", lower_sweeps, kRequired},
     // Again, for the loops that the sweeps became.

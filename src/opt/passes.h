@@ -29,6 +29,8 @@ void assume_full_registers(Unit& unit);
 void trim_accesses(Unit& unit);
 // Confines each access to its tile, so that the passes after it know which can meet.
 void guard_accesses(Unit& unit);
+// Cuts a Tile operation into strips of columns where its neighbours work on such strips.
+void split_sweeps(Unit& unit);
 // Joins neighbouring Tile operations into one sweep, which passes values between them in registers.
 void fuse_sweeps(Unit& unit);
 // Turns sweeps into register loops.

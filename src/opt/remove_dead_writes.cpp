@@ -26,21 +26,26 @@ struct Readers {
 Readers find_readers(Editor& editor, const Nesting& nesting) {
   Unit& unit = editor.unit;
   const auto reaching = reaching_definitions(unit.function.body, nesting);
+  const auto dominating = dominating_definitions(unit.function.body, nesting);
   Coverage coverage(editor);
+  const auto assume = [&](const Instr& read, const auto& definitions, Claim claim) -> Value* {
+    const auto found = definitions.find(&read);
+    if (found == definitions.end() || !unit.may_assume(about(read, claim))) return nullptr;
+    Writer w = editor.before(read);
+    coverage.guard(w, read, statement_of(read, nesting), found->second,
+                   is_dense(w, field(found->second.definition, 0)), about(read, claim));
+    return found->second.definition;
+  };
   Readers readers;
   for (Instr* read : nesting.instrs()) {
     Value* place = place_read_by(*read);
     if (place == nullptr || !is_in_ub(place)) continue;
-    const auto found = reaching.find(read);
-    if (found == reaching.end() || !unit.may_assume(about(*read, Claim::Covered))) {
+    Value* definition = assume(*read, reaching, Claim::Covered);
+    if (definition == nullptr) {
       if (std::ranges::count(readers.exposed, root_of(place)) == 0) readers.exposed.push_back(root_of(place));
-      unit.pages_exposed |= pages_of(place);
+      if (assume(*read, dominating, Claim::Initialised) == nullptr) unit.pages_exposed |= pages_of(place);
       continue;
     }
-    Value* definition = found->second.definition;
-    Writer w = editor.before(*read);
-    coverage.guard(w, *read, statement_of(*read, nesting), found->second, is_dense(w, field(definition, 0)),
-                   about(*read, Claim::Covered));
     read->args[read->op == &kCopy ? size_t{CopyArg::Reads} : size_t{AccessArg::Definition}] = definition;
     readers.definitions.insert(definition);
   }

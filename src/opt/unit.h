@@ -41,6 +41,7 @@ enum class Claim : uint8_t {
   Forwards,   // a read sees only bytes of the load before it
   Unchanged,  // nothing writes what was loaded while it is still read
   Covered,    // a read sees only bytes of the write before it
+  Initialised,  // or only bytes that this core has written
   FillsAll,   // a statement's writes to a tile fill what is stored next, in order
   FillsLast,  // its last ones do
   Apart,      // a store and a read of GM share no byte

@@ -55,13 +55,29 @@ RunningLaunch::RunningLaunch(const Executable& executable, std::vector<Argument>
 void RunningLaunch::run() {
   if (listener != nullptr) listener->launch_began(*this);
   try {
-    scheduler_.run();
+    scheduler_.run(shortcut());
     serve_wanted();
   } catch (...) {
     if (listener != nullptr) listener->launch_ended(*this, false);
     throw;
   }
   if (listener != nullptr) listener->launch_ended(*this, true);
+}
+
+// A program that is compiled whole keeps nothing in its core, so one core can serve all of a thread's blocks.
+Scheduler::Shortcut RunningLaunch::shortcut() {
+  if (region_starts() == nullptr || executable.module().cube_program != nullptr) return {};
+  CompiledRegion* region = compiled_.partition().regions.front();
+  if (region == nullptr || !region->subject.starts_program || !region->subject.ends_program ||
+      region->versions().empty())
+    return {};
+  return [this, region](Core& host, int64_t block) {
+    Exec x{.core = &host, .frame = host.frame(), .control = &host.control};
+    host.block.late_zeroed(MemorySpace::Vec, 0).open(MemorySpace::Vec);
+    RegionInputs inputs = inputs_for(*region, x);
+    inputs.core = block;
+    return run_compiled(*region, x, inputs);
+  };
 }
 
 void RunningLaunch::poll() {

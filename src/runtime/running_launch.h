@@ -40,6 +40,7 @@ class RunningLaunch final : public Launch {
     bool only_if_cached;
   };
 
+  Scheduler::Shortcut shortcut();
   RegionVisit enter(CompiledRegion& region, Exec& x);
   RegionInputs inputs_for(const CompiledRegion& region, const Exec& x);
   bool run_compiled(CompiledRegion& region, Exec& x, RegionInputs& inputs);

@@ -35,12 +35,17 @@ void Scheduler::stop_if_failed() const {
   if (failed()) throw Cancelled{};
 }
 
-void Scheduler::run() {
+void Scheduler::run(Shortcut shortcut) {
   schedule_ = Schedule::of(launch_);
   start_order_ = {schedule_, launch_.options.blocks};
   if (launch_.listener != nullptr && launch_.listener->checks()) most_resident_ = resident_blocks(launch_);
   const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
   threads_ = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
+  if (shortcut && schedule_ == nullptr && unfinished_ > 0) {
+    shortcut_ = std::move(shortcut);
+    shares_.emplace(unfinished_, threads_);
+    unstarted_ = Unstarted(0);
+  }
   run_on_threads(static_cast<int>(threads_), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -54,6 +59,7 @@ void Scheduler::wake() {
 void Scheduler::work() noexcept {
   const FloatEnvironment standard;
   try {
+    if (shortcut_) take_shortcuts();
     while (take_turn()) launch_.poll();
   } catch (const Cancelled&) {
     return;
@@ -65,11 +71,32 @@ void Scheduler::work() noexcept {
   }
 }
 
+void Scheduler::take_shortcuts() {
+  std::unique_lock lock(mutex_);
+  ++running_;
+  lock.unlock();
+  Block host(launch_, 0);
+  const auto take = [&] { return shares_->take_for(pool_thread_number()); };
+  int64_t finished = 0;
+  std::optional<int64_t> block = take();
+  for (; block && shortcut_(*host.cores.front(), *block); block = take()) {
+    ++finished;
+    launch_.poll();
+  }
+  lock.lock();
+  for (; block; block = take()) left_over_.push_back(*block);
+  std::ranges::sort(left_over_, std::greater());
+  --running_;
+  unfinished_ -= finished;
+  announce();
+}
+
 // False when there will be nothing more to do.
 bool Scheduler::take_turn() {
   std::unique_lock lock(mutex_);
   if (unfinished_ == 0 || failed()) return false;
-  const bool starts = !unstarted_.empty() && std::ssize(ready_) < most_ready_ && has_room();
+  const bool has_unstarted = !unstarted_.empty() || !left_over_.empty();
+  const bool starts = has_unstarted && std::ssize(ready_) < most_ready_ && has_room();
   if (!starts && ready_.empty()) {
     if (running_ == 0) break_standstill();
     else idle(lock);
@@ -114,6 +141,11 @@ bool Scheduler::has_room() const {
 }
 
 int64_t Scheduler::take_unstarted() {
+  if (!left_over_.empty()) {
+    const int64_t block = left_over_.back();
+    left_over_.pop_back();
+    return block;
+  }
   const bool some_wait = !ready_.empty() || !parked_.empty();
   return some_wait || most_resident_ < launch_.options.blocks
              ? unstarted_.take_lowest()

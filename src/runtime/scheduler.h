@@ -4,9 +4,11 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 
 #include "machine/launch.h"
 #include "machine/schedule.h"
+#include "runtime/shares.h"
 #include "runtime/unstarted.h"
 
 namespace pypto {
@@ -18,8 +20,11 @@ class Scheduler {
  public:
   explicit Scheduler(Launch& launch);
 
-  // Throws what a block, or `Launch::poll`, threw first.
-  void run();
+  // Runs the given block to its end, on a core that has no state of its own yet; or else does nothing, and says so.
+  using Shortcut = std::function<bool(Core& host, int64_t block)>;
+
+  // Takes the shortcut until it first fails. Throws what a block, or `Launch::poll`, threw first.
+  void run(Shortcut shortcut);
   // Parked blocks, and idle threads, look again.
   void wake();
   // Unwinds this thread if the launch has failed on another.
@@ -33,6 +38,7 @@ class Scheduler {
 
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
   void work() noexcept;
+  void take_shortcuts();
   bool take_turn();
   int64_t take_unstarted();
   static std::optional<uint64_t> progress_of(const Task& task);
@@ -49,6 +55,8 @@ class Scheduler {
   int64_t threads_ = 1;
   Schedule* schedule_ = nullptr;
   Schedule::Order start_order_{nullptr, 0};
+  Shortcut shortcut_;
+  std::optional<Shares> shares_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -56,6 +64,7 @@ class Scheduler {
   std::deque<Task> ready_;
   std::deque<Task> parked_;
   Unstarted unstarted_;
+  std::vector<int64_t> left_over_;  // by the shortcut, the lowest last
   int64_t running_ = 0;
   int64_t most_ready_;
   int64_t fruitless_turns_ = 0;

@@ -120,11 +120,14 @@ bool is_printable(const Instr& instr) {
   return printer != nullptr && (printer->accepts == nullptr || printer->accepts(instr));
 }
 
-Translation translate_lowered(const Code& code, const Function& precondition, const Function& function) {
+Translation translate_lowered(const Code& code, const Function& precondition, const Function& function,
+                              bool is_last_to_use_ub) {
   Emitter e;
   CallBacks call_backs(e, code);
-  for (const Function* part : {&precondition, &function})
-    registers::Body(e, call_backs, code, *part).print(part->body);
+  registers::Body(e, call_backs, code, precondition, {}).print(precondition.body);
+  const bool hides_nans = is_last_to_use_ub && Target::enables("loose-nans");
+  registers::Body(e, call_backs, code, function, hides_nans ? registers::writes_with_unseen_nans(function) : InstrSet{})
+      .print(function.body);
   call_backs.finish();
   return {e.finish(), nullptr};
 }

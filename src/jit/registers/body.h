@@ -1,6 +1,7 @@
 // The printing of lowered code (ir/lowered.h), as the code for each of its instructions sees it.
 #pragma once
 
+#include "analysis/slice.h"
 #include "ir/lowered.h"
 #include "ir/op_table.h"
 #include "jit/registers/values.h"
@@ -12,8 +13,8 @@ namespace pypto::jit::registers {
 class Body {
  public:
   // `code` is that of the kernel's function.
-  Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function)
-      : e(emitter), values(emitter, function), call_backs(call_backs), code(code) {}
+  Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function, InstrSet blind_writes)
+      : e(emitter), values(emitter, function), call_backs(call_backs), code(code), blind_writes(std::move(blind_writes)) {}
 
   void print(const Region& region);
 
@@ -26,6 +27,7 @@ class Body {
   Values values;
   CallBacks& call_backs;
   const Code& code;
+  const InstrSet blind_writes;  // see `writes_with_unseen_nans`
   ControlState control;  // in a `compute`
 
  private:
@@ -45,6 +47,9 @@ struct Printer {
 struct Printers {
   Printers(std::initializer_list<OpTable<Printer>::Entry> printers);
 };
+
+// The writes to UB whose readers all do arithmetic, to which one NaN is as good as another.
+InstrSet writes_with_unseen_nans(const Function& function);
 
 // A lane function on scalars or vectors, whatever the control word.
 Data apply_lanes(const LaneKernel& kernel, const std::vector<Data>& operands);

@@ -9,37 +9,63 @@ namespace {
 
 using namespace vf;
 
+// They round a subnormal FP32 as they do zero.
+bool ignores_subnormals(const Cast& cast) {
+  return (cast.rounding == Rounding::NearestEven || cast.rounding == Rounding::NearestAway ||
+          cast.rounding == Rounding::TowardZero) &&
+         cast.to != DType::Bf16 && cast.to != DType::Fp8E8M0;
+}
+
+Operand numbers_of(const Data& source, const Cast& cast) {
+  const bool skips_flush = source.unflushed && cast.from == DType::Fp32 && ignores_subnormals(cast);
+  return skips_flush ? *source.unflushed : source.any_number(cast.from);
+}
+
+// `lanes` are the source's dense numbers.
+Data converted(Emitter& e, const Data& source, const Operand& lanes, const Cast& cast) {
+  const bool has_floats =
+      source.as_floats && source.as_floats->first == cast.from && source.as_floats->second.lanes() == lanes.lanes();
+  Data result{has_floats ? cast_from_floats(source.as_floats->second, cast) : cast_lanes(lanes, cast)};
+  if (cast.to == DType::Fp32) result.loose = DType::Fp32;
+  if (kInt8s.contains(cast.from) && kHalves.contains(cast.to))
+    result.as_floats = {cast.to, e.cast(is_signed(cast.from) ? "sitofp" : "uitofp", lanes, Element::F32)};
+  return result;
+}
+
 // Each narrow value is taken from, or put into, a wide integer. LLVM cancels that against an unpacking
 // load or a packing store.
 void convert_register(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const Cast cast = cast_of(instr, body.control);
   const auto& placement = *static_cast<const Placement*>(instr.plan.get());
-  const Shape slots = integer_lanes(placement.slot);
-  const Operand shift = constant(slots, 8 * placement.offset);
-  const bool widens = width(cast.from) < placement.slot;
-
-  // Zeros convert to zeros, so the mask can be applied on either side.
+  const Data source = body.values.data(instr.args[Convert::Source]);
   const Value* governing = instr.args[Convert::Mask];
   const Mask mask =
       governing != nullptr ? body.values.mask(governing) : Mask::known(first_lanes(kRegisterBytes, 1));
-  const bool masks_source = widens && placement.offset != 0;
-  Operand lanes = e.broadcast(body.values.data(instr.args[Convert::Source]).any_number(cast.from),
-                              lane_shape(cast.from).lanes);
-  if (masks_source) lanes = e.select(mask.flags(placement.piece), lanes, constant(lanes.shape, 0));
-  if (widens) {
-    lanes =
-        e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), integer_element(bits(cast.from)), false);
-    lanes = e.cast("bitcast", lanes, element_of(cast.from));
-  }
 
-  Data result{cast_lanes(lanes, cast)};
-  if (cast.to == DType::Fp32) result.loose = DType::Fp32;
-  if (!masks_source)
-    result.bits = e.select(mask.flags(placement.slot), result.bits, constant(result.bits.shape, 0));
-  if (width(cast.to) < placement.slot) {
+  // Zeros convert to zeros. So those between narrow values are left out, and the mask applies on either side.
+  const bool is_sparse = source.narrow && bits(source.narrow->element()) == bits(cast.from) &&
+                         placement.offset == 0 && source.narrow->lanes() * placement.slot <= kRegisterBytes;
+  const int64_t slot = is_sparse ? kRegisterBytes / source.narrow->lanes() : placement.slot;
+  const Shape slots = integer_lanes(slot);
+  const Operand shift = constant(slots, 8 * placement.offset);
+  const bool widens = width(cast.from) < slot;
+  const bool masks_source = widens && placement.offset != 0;
+  Operand lanes = is_sparse ? *source.narrow : e.broadcast(numbers_of(source, cast), lane_shape(cast.from).lanes);
+  if (masks_source) lanes = e.select(mask.flags(placement.piece), lanes, constant(lanes.shape, 0));
+  if (widens && !is_sparse)
+    lanes = e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), integer_element(bits(cast.from)), false);
+
+  Data result = converted(e, is_sparse ? source : Data{}, e.cast("bitcast", lanes, element_of(cast.from)), cast);
+  if (!masks_source) {
+    const auto keep_active = [&](Operand& each) { each = e.select(mask.flags(slot), each, constant(each.shape, 0)); };
+    keep_active(result.bits);
+    if (result.as_floats) keep_active(result.as_floats->second);
+  }
+  if (width(cast.to) < slot) {
     const Operand narrow = e.cast("bitcast", result.bits, integer_element(bits(cast.to)));
-    result.bits = e.binary("shl", e.resize(narrow, slots.element, false), shift);
+    result = {.bits = e.binary("shl", e.resize(narrow, slots.element, false), shift), .as_floats = result.as_floats};
+    if (placement.offset == 0) result.narrow = narrow;
   }
   body.values.set(instr.results[0], result);
 }
@@ -55,10 +81,9 @@ void convert_vector(Body& body, const Instr& instr) {
                                           static_cast<Rounding>(instr.args[ConvertArg::Rounding]->integer),
                                           static_cast<Overflow>(instr.args[ConvertArg::Overflow]->integer)},
                                          body.control);
-  const Operand lanes =
-      body.e.broadcast(body.values.data(source).any_number(cast.from), shape_of(*instr.results[0]).lanes);
-  body.values.set(instr.results[0], Data{cast_lanes(lanes, cast),
-                                         cast.to == DType::Fp32 ? std::optional(cast.to) : std::nullopt});
+  const Data data = body.values.data(source);
+  const Operand lanes = body.e.broadcast(numbers_of(data, cast), shape_of(*instr.results[0]).lanes);
+  body.values.set(instr.results[0], converted(body.e, data, lanes, cast));
 }
 
 const Printers kPrinters{{"vf.convert", {convert_register, has_whole_bytes}},

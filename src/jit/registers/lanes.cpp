@@ -1,6 +1,9 @@
 // Lane functions on registers, and the movement of whole lanes.
 #include "jit/lanes.h"
 
+#include <algorithm>
+
+#include "analysis/scalar_function.h"
 #include "jit/registers/body.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/saturation.h"
@@ -52,7 +55,7 @@ Data apply_once(const LaneKernel& kernel, std::span<const Data> sources, int cou
   if (lanes.makes_canonical_nans) data.loose = kernel.result;
   if (!keeps_nans_loose(kernel.result)) return {data.exact()};
   // LLVM keeps whichever of the two is used.
-  if (&kernel == find_lane_kernel("neg", kernel.dtype) || &kernel == find_lane_kernel("abs", kernel.dtype))
+  if (changes_only_sign(kernel))
     data.relaxed = {kernel.dtype, apply(false)};
   return data;
 }
@@ -62,13 +65,43 @@ bool can_apply(const Instr& instr) {
          (instr.lanes->dtype != DType::Bool && find_inline_lanes(*instr.lanes) != nullptr);
 }
 
+// Where facts about FP32 operands leave less to do.
+std::optional<Data> apply_knowingly(Body& body, const Instr& instr, const std::vector<Data>& sources) {
+  static const std::pair<const LaneKernel*, const LaneKernel*> kWithoutFlushing[] = {
+      {&lane_kernel("divide_flushed", DType::Fp32), &lane_kernel("divide", DType::Fp32)},
+      {&lane_kernel("sqrt_flushed", DType::Fp32), &lane_kernel("sqrt", DType::Fp32)},
+      {&lane_kernel("log_flushed", DType::Fp32), &lane_kernel("log", DType::Fp32)}};
+  if (instr.lanes->dtype != DType::Fp32 || !Target::enables("float-facts")) return std::nullopt;
+  const auto is = [&](size_t arg, Facts fact) {
+    return instr.args[arg]->dtype() == DType::Fp32 && body.values.facts.has(instr.args[arg], fact);
+  };
+  const auto number = [&](size_t arg) { return sources[arg].any_number(DType::Fp32); };
+  if (is_maximum(*instr.lanes) && is(0, kNonNegative) && is(1, kNonNegative))
+    return Data{larger_magnitude(number(0), number(1)), DType::Fp32};
+
+  const auto* pair = std::ranges::find(kWithoutFlushing, instr.lanes, [](const auto& each) { return each.first; });
+  if (pair == std::end(kWithoutFlushing)) return std::nullopt;
+  const bool divides = sources.size() == 2;
+  std::vector<Data> operands;
+  for (size_t arg = 0; arg < sources.size(); ++arg) {
+    // Such a quotient of a subnormal is flushed anyway.
+    const bool is_harmless = is(arg, kNormal) || (divides && is(1, kAtLeastOne));
+    operands.push_back({is_harmless ? number(arg) : flushed(number(arg)), DType::Fp32});
+  }
+  Data result = apply_once(*pair->second, operands, 0);
+  if (!divides) return result;
+  const Operand quotient = result.any_number(DType::Fp32);
+  return Data{.bits = flushed(quotient), .loose = DType::Fp32, .unflushed = quotient};
+}
+
 Data apply(Body& body, const Instr& instr, bool is_plain, int lanes) {
   std::vector<Data> sources;
   for (int i = 0; i < instr.lanes->arity; ++i) sources.push_back(body.values.data(instr.args[i]));
   const ControlledLanes steps =
       is_plain ? ControlledLanes{instr.lanes} : controlled(*instr.lanes, body.control);
-  const Data result = apply_once(*steps.kernel, sources, instr.lanes->result == DType::Bool ? lanes : 0);
-  return steps.finish != nullptr ? apply_lanes(*steps.finish, {result}) : result;
+  std::optional<Data> result = steps.kernel == instr.lanes ? apply_knowingly(body, instr, sources) : std::nullopt;
+  if (!result) result = apply_once(*steps.kernel, sources, instr.lanes->result == DType::Bool ? lanes : 0);
+  return steps.finish != nullptr ? apply_lanes(*steps.finish, {*result}) : *result;
 }
 
 void apply_to_registers(Body& body, const Instr& instr) {

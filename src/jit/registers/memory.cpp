@@ -1,4 +1,6 @@
 // Places, loads, stores and copies. The precondition has tested them all.
+#include <algorithm>
+
 #include "jit/lanes.h"
 #include "jit/registers/body.h"
 #include "machine/region_inputs.h"
@@ -98,9 +100,10 @@ void read(Body& body, const Instr& instr) {
   if (pattern == LoadPattern::Broadcast) return body.values.set(result, Data{e.load({element}, pointer)});
   const int64_t bytes = footprint(pattern, unit);
   const Operand units = e.load({element, static_cast<int>(bytes / unit)}, pointer);
-  if (pattern == LoadPattern::Unpack || pattern == LoadPattern::Unpack4)
-    return body.values.set(result,
-                           Data{e.resize(units, integer_element(8 * unit * kRegisterBytes / bytes), false)});
+  if (pattern == LoadPattern::Unpack || pattern == LoadPattern::Unpack4) {
+    const Element slot = integer_element(8 * unit * kRegisterBytes / bytes);
+    return body.values.set(result, Data{.bits = e.resize(units, slot, false), .narrow = units});
+  }
   const int lanes = result->type.count > 0 ? static_cast<int>(result->type.count) : integer_lanes(unit).lanes;
   for (size_t part = 0; part < instr.results.size(); ++part) {
     std::vector<int64_t> sources = sequence(lanes, static_cast<int64_t>(part) * lanes);
@@ -115,7 +118,8 @@ Operand written_units(Body& body, const Instr& instr) {
   const Value* source = instr.args[AccessArg::Data];
   if (source->is(Kind::Mask) || source->dtype() == DType::Bool) return body.values.in_memory(source);
   Data data = body.values.data(source);
-  if (data.loose == DType::Fp32 && data.bits.is_vector())
+  if (data.loose == source->dtype() && body.blind_writes.contains(&instr)) data.loose.reset();
+  else if (data.loose == DType::Fp32 && data.bits.is_vector())
     data = {canonical_behind_test(data.number(DType::Fp32))};
   if (instr.args[AccessArg::Pattern] == nullptr) return data.as(shape_of(*source));
   const auto pattern = static_cast<StorePattern>(instr.args[AccessArg::Pattern]->integer);
@@ -137,8 +141,27 @@ void store_active(Emitter& e, const Operand& value, const Operand& pointer, cons
   e.store(e.select(active, value, e.load(value.shape, pointer)), pointer);
 }
 
+struct Streaming {
+  Operand is_on;
+  int alignment;  // 0 if it never is
+};
+
+Streaming streaming_of(Body& body, const Instr& write) {
+  const Value* streams = write.args[AccessArg::Streams];
+  if (streams == nullptr || (!is_made_by(streams, kSelect) && !streams->is_constant())) return {i1(false), 0};
+  return {body.e.compare("ne", body.values.scalar(streams), i64(0)),
+          static_cast<int>((streams->is_constant() ? streams : field(streams, 1))->integer)};
+}
+
+void store(Emitter& e, const Operand& value, const Operand& pointer, const Streaming& streaming) {
+  const bool is_too_short = std::max(value.lanes(), 1) * bits(value.element()) < 8 * streaming.alignment;
+  if (streaming.alignment == 0 || is_too_short) e.store(value, pointer);
+  else e.store_or_stream(value, pointer, streaming.is_on, streaming.alignment);
+}
+
 // A piece for each bit of the length. Rows tend to have one length, so the branches are predicted.
-void store_leading(Emitter& e, const Operand& value, const Operand& pointer, const Operand& length) {
+void store_leading(Emitter& e, const Operand& value, const Operand& pointer, const Operand& length,
+                   const Streaming& streaming) {
   const Operand copy = e.variable(value.shape);
   e.store(value, copy, kBlockBytes);
   const int smallest = bits(value.element()) / 8;
@@ -146,7 +169,7 @@ void store_leading(Emitter& e, const Operand& value, const Operand& pointer, con
     const Label next = e.label();
     e.jump_if(e.compare("eq", e.binary("and", length, i64(piece)), i64(0)), next);
     const Operand done = e.binary("and", length, i64(-2 * piece));
-    e.store(e.load({Element::I8, piece}, e.offset(copy, done)), e.offset(pointer, done));
+    store(e, e.load({Element::I8, piece}, e.offset(copy, done)), e.offset(pointer, done), streaming);
     e.place(next);
   }
 }
@@ -170,14 +193,9 @@ void write(Body& body, const Instr& instr) {
   if (const Value* mask = instr.args[AccessArg::Mask])
     return store_active(e, value, pointer,
                         body.values.mask(mask).flags(instr.args[AccessArg::Unit]->integer));
-  if (!is_whole(instr)) return store_leading(e, value, pointer, integer(body, instr, AccessArg::Length));
-  const Value* streams = instr.args[AccessArg::Streams];
-  if (streams == nullptr || (!is_made_by(streams, kSelect) && !streams->is_constant()))
-    return e.store(value, pointer);
-  const int64_t alignment = (streams->is_constant() ? streams : field(streams, 1))->integer;
-  if (alignment == 0 || instr.args[AccessArg::Footprint]->integer < alignment) return e.store(value, pointer);
-  e.store_or_stream(value, pointer, e.compare("ne", body.values.scalar(streams), i64(0)),
-                    static_cast<int>(alignment));
+  const Streaming streaming = streaming_of(body, instr);
+  if (is_whole(instr)) store(e, value, pointer, streaming);
+  else store_leading(e, value, pointer, integer(body, instr, AccessArg::Length), streaming);
 }
 
 void transfer(Body& body, const Instr& instr) {

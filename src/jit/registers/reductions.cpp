@@ -3,6 +3,7 @@
 
 #include "analysis/scalar_function.h"
 #include "jit/lanes.h"
+#include "jit/rare_values.h"
 #include "jit/registers/body.h"
 #include "numeric/reduce.h"
 #include "ops/vf/instructions.h"
@@ -15,7 +16,6 @@ using namespace vf;
 
 constexpr int kBlocks = kRegisterBytes / kBlockBytes;
 
-template <class Combine>
 Operand pairwise(Emitter& e, Operand lanes, int results, const Combine& combine) {
   while (lanes.lanes() > results) {
     const int half = lanes.lanes() / 2;
@@ -25,19 +25,8 @@ Operand pairwise(Emitter& e, Operand lanes, int results, const Combine& combine)
   return lanes;
 }
 
-// Where the order does not matter: whole CPU registers meet first.
-template <class Combine>
-Operand by_halves(Emitter& e, Operand lanes, const Combine& combine) {
-  for (int half = lanes.lanes() / 2; half > 0; half /= 2) {
-    const Operand low = e.shuffle(lanes, sequence(half));
-    lanes = combine(low, e.shuffle(lanes, sequence(half, half)));
-  }
-  return e.extract(lanes, i32(0));
-}
-
 // As `pairwise`, to one result. A CPU shuffles fastest within 16 bytes, so the partial results are left in
 // whatever order that gives; `nodes` says where each is.
-template <class Combine>
 Operand tree(Emitter& e, Operand lanes, const Combine& combine) {
   const int per_register = 8 * Target().vector_bytes() / bits(lanes.element());
   const int per_quarter = 128 / bits(lanes.element());
@@ -80,10 +69,29 @@ Data sum(Emitter& e, const Operand& lanes, DType dtype, DType result, int result
     return {padded(e, pairwise(e, wide, results,
                                [&](const Operand& a, const Operand& b) { return e.binary("add", a, b); }))};
   }
-  const Operand sums = pairwise(e, widened(lanes, dtype), results, [&](const Operand& a, const Operand& b) {
+  const auto add = [&](const Operand& a, const Operand& b) {
     return widened(narrowed(e.binary("fadd", a, b), dtype), dtype);
-  });
+  };
+  const Operand floats = widened(lanes, dtype);
+  const Operand sums = results == 1 ? e.broadcast(tree(e, floats, add), 1) : pairwise(e, floats, results, add);
   return {padded(e, narrowed(sums, dtype)), dtype};
+}
+
+// The largest or smallest float, with a loose NaN. The CPU's own instructions find it unless it is zero or NaN.
+Operand extreme_float(Emitter& e, const Operand& floats, bool is_largest, bool are_magnitudes) {
+  const auto fold = [&](const Combine& combine) { return e.extract(by_halves(floats, 1, combine), i32(0)); };
+  if (is_largest && are_magnitudes && Target::enables("float-facts")) return fold(larger_magnitude);
+  const auto exact = [&] {
+    return fold([&](const Operand& a, const Operand& b) {
+      return apply_lanes(lane_kernel(is_largest ? "max" : "min", DType::Fp32), {{a, DType::Fp32}, {b, DType::Fp32}})
+          .number(DType::Fp32);
+    });
+  };
+  if (!is_worth_testing(floats)) return exact();
+  const Operand usual = fold([&](const Operand& a, const Operand& b) {
+    return e.select(e.compare(is_largest ? "ogt" : "olt", a, b), a, b);
+  });
+  return unless(e.binary("or", has_nan(floats), e.compare("oeq", usual, constant(usual.shape, 0))), usual, exact);
 }
 
 // Lanes as signed integers, of which the reduction wants the largest. A NaN is larger than any number.
@@ -125,22 +133,25 @@ class Keys {
   Operand flip_;
 };
 
-Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order, bool per_block) {
+Data extremes_of_blocks(Emitter& e, const Operand& lanes, Keys order) {
+  return {padded(e, order.value(pairwise(e, order.of(lanes), kBlocks, [&](const Operand& a, const Operand& b) {
+    return e.intrinsic("smax", {a, b});
+  })))};
+}
+
+// `found` is the extreme, if that is known already.
+Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order, const std::optional<Operand>& found) {
   const Operand keys = order.of(lanes);
-  if (per_block) {
-    return {padded(e, order.value(pairwise(e, keys, kBlocks, [&](const Operand& a, const Operand& b) {
-      return e.intrinsic("smax", {a, b});
-    })))};
-  }
   const Shape one{keys.element()};
-  const Operand best = e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
+  const Operand best = found ? order.of(*found) : e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
+  const Operand value = found ? e.cast("bitcast", *found, one.element) : order.value(best);
   const Operand holds_it = e.binary("and", e.compare("eq", keys, best), active);
   const Operand nowhere = constant(one, ~uint64_t{0});
   const Operand candidates =
       e.select(holds_it, constant_vector(one.element, sequence(keys.lanes())), nowhere);
   const Operand first = e.intrinsic("vector.reduce.umin", {keys.shape}, &one, {candidates});
   const Operand index = e.select(e.compare("eq", first, nowhere), constant(one, 0), first);
-  return {e.insert(e.insert(constant(keys.shape, 0), order.value(best), i32(0)), index, i32(1))};
+  return {e.insert(e.insert(constant(keys.shape, 0), value, i32(0)), index, i32(1))};
 }
 
 void reduce(Body& body, const Instr& instr) {
@@ -155,8 +166,19 @@ void reduce(Body& body, const Instr& instr) {
   const Operand source =
       e.broadcast(body.values.data(instr.args[Reduce::Source]).any_number(dtype), shape.lanes);
   const Operand lanes = e.select(active, source, constant(shape, kernel.identity));
-  Data result = reduction == Reduction::Sum ? sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1)
-                                            : extreme(e, lanes, active, Keys(e, dtype, reduction), per_block);
+  Data result;
+  if (reduction == Reduction::Sum) {
+    result = sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1);
+  } else if (per_block) {
+    result = extremes_of_blocks(e, lanes, Keys(e, dtype, reduction));
+  } else {
+    const bool are_magnitudes = (mask == nullptr || body.values.mask(mask).is_full(width(dtype))) &&
+                                body.values.facts.has(instr.args[Reduce::Source], kNonNegative);
+    std::optional<Operand> found;
+    if (dtype == DType::Fp32)
+      found = canonical(extreme_float(e, lanes, reduction == Reduction::Max, are_magnitudes), dtype);
+    result = extreme(e, lanes, active, Keys(e, dtype, reduction), found);
+  }
   // That leaves zeros as they are, and the small number that is an extreme's lane.
   if (dtype == DType::Fp16 && saturates(body.control, SaturationFlagMode::FLOAT))
     result = apply_lanes(lane_kernel("saturate", dtype), {result});
@@ -174,9 +196,17 @@ void fold(Body& body, const Instr& instr) {
   const auto combine = [&](const Operand& a, const Operand& b) {
     return apply_lanes(*instr.lanes, {{a, loose}, {b, loose}}).number(dtype);
   };
-  const bool has_order = is_float(dtype) && scalar_function(*instr.lanes) == ScalarFunction::Add;
-  body.values.set(instr.results[0],
-                  Data{has_order ? tree(e, lanes, combine) : by_halves(e, lanes, combine), loose});
+  const bool adds = scalar_function(*instr.lanes) == ScalarFunction::Add;
+  Operand result;
+  if (is_float(dtype) && adds) {
+    result = tree(e, lanes, combine);
+  } else if (is_float(dtype)) {
+    const bool are_magnitudes = body.values.facts.has(instr.args[0], kNonNegative);
+    result = narrowed(extreme_float(e, widened(lanes, dtype), is_maximum(*instr.lanes), are_magnitudes), dtype);
+  } else {
+    result = e.extract(by_halves(lanes, 1, combine), i32(0));
+  }
+  body.values.set(instr.results[0], Data{result, loose});
 }
 
 const Printers kPrinters{{"vf.reduce", {reduce}}, {low::kFold, {fold}}};

@@ -4,6 +4,7 @@
 
 #include "ir/constants.h"
 #include "jit/lanes.h"
+#include "jit/translate.h"
 
 namespace pypto::jit::registers {
 namespace {
@@ -116,7 +117,11 @@ Operand Mask::bytes() const {
 }
 
 Values::Values(Emitter& emitter, const Function& function)
-    : e_(emitter), loose_variables_(variables_with_canonical_nans(function)) {}
+    : facts(function), e_(emitter) {}
+
+bool Values::may_hold_loose(const Value* variable) const {
+  return facts.has(variable, kCanonicalNans) && Target::enables("loose-nans");
+}
 
 Data Values::data(const Value* value) const {
   if (value->role == Role::Constant) return Data{constant(shape_of(*value), encoded(*value))};
@@ -139,13 +144,13 @@ void Values::set_full_form(const Value* value, const Operand& operand, bool is_l
 }
 
 void Values::assign(const Value* variable, const Value* value) {
-  e_.store(e_.bitcast(full_form(value, loose_variables_.contains(variable)), shape_of(*variable)),
+  e_.store(e_.bitcast(full_form(value, may_hold_loose(variable)), shape_of(*variable)),
            this->variable(variable));
 }
 
 void Values::copy(const Value* result, const Value* source) {
   if (source->role == Role::Variable)
-    set_full_form(result, e_.load(shape_of(*source), variable(source)), loose_variables_.contains(source));
+    set_full_form(result, e_.load(shape_of(*source), variable(source)), may_hold_loose(source));
   else if (source->is(Kind::Mask)) set(result, mask(source));
   else set(result, data(source));
 }

@@ -5,11 +5,11 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 #include <variant>
 
 #include "ir/operands.h"
 #include "jit/emitter.h"
+#include "jit/registers/float_facts.h"
 #include "numeric/mask_bits.h"
 
 namespace pypto::jit::registers {
@@ -31,6 +31,13 @@ struct Data {
 
   // The same numbers for less work, with any bits for a NaN. Only if it is not loose.
   std::optional<std::pair<DType, Operand>> relaxed = std::nullopt;
+
+  // The same for a user to whom a subnormal is as good as the zero that it was flushed to.
+  std::optional<Operand> unflushed = std::nullopt;
+  // Narrow values that each stand at the start of a wider slot of zeros. If a cast made them from integers
+  // without rounding, also as floats.
+  std::optional<Operand> narrow = std::nullopt;
+  std::optional<std::pair<DType, Operand>> as_floats = std::nullopt;
 
   Operand exact() const;
   // All its lanes, with exact bits.
@@ -70,9 +77,6 @@ class Mask {
   MaskBits bits_;
 };
 
-// The variables in which every NaN is the canonical one, so that they can hold them loose.
-std::unordered_set<const Value*> variables_with_canonical_nans(const Function& function);
-
 class Values {
  public:
   Values(Emitter& emitter, const Function& function);
@@ -91,13 +95,16 @@ class Values {
   Operand in_memory(const Value* value) const;
   void load(const Value* value, const Operand& pointer);
 
+  const FloatFacts facts;
+
  private:
   Operand full_form(const Value* value, bool may_be_loose) const;
   void set_full_form(const Value* value, const Operand& operand, bool is_loose);
   const Operand& variable(const Value* value);
 
+  bool may_hold_loose(const Value* variable) const;
+
   Emitter& e_;
-  std::unordered_set<const Value*> loose_variables_;
   std::unordered_map<const Value*, std::variant<Data, Mask>> held_;
   std::unordered_map<const Value*, Operand> variables_;
 };
