@@ -64,8 +64,8 @@ class Walker {
       if (tile_written_by(*instr) != nullptr) writes.push_back(instr);
     }
     for (ReachingDefinition& each : available) {
- if (writes_kill_) note_writes(each, writes, statement);
-}
+      if (writes_kill_) note_writes(each, writes, statement);
+    }
     std::erase_if(available, [](const ReachingDefinition& each) { return each.definition == nullptr; });
 
     for (const Instr* instr : nesting_.within(statement)) {
@@ -127,7 +127,8 @@ std::unordered_map<const Instr*, ReachingDefinition> reaching_definitions(const 
   return Walker(nesting, true).run(body);
 }
 
-std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body, const Nesting& nesting) {
+std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body,
+                                                                            const Nesting& nesting) {
   return Walker(nesting, false).run(body);
 }
 

@@ -25,6 +25,7 @@ struct ReachingDefinition {
 std::unordered_map<const Instr*, ReachingDefinition> reaching_definitions(const Region& body,
                                                                           const Nesting& nesting);
 // The same, although other writes may have come since. They have neither rivals nor updates.
-std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body, const Nesting& nesting);
+std::unordered_map<const Instr*, ReachingDefinition> dominating_definitions(const Region& body,
+                                                                            const Nesting& nesting);
 
 }  // namespace pypto

@@ -10,9 +10,9 @@ namespace {
 
 // In the order of the enum. Each record names its lane function.
 constexpr std::string_view kOps[] = {
-    "scalar.add", "scalar.sub", "scalar.mul", "scalar.neg",  "scalar.floor_div", "scalar.mod", "scalar.and",
+    "scalar.add", "scalar.sub", "scalar.mul",  "scalar.neg", "scalar.floor_div", "scalar.mod", "scalar.and",
     "scalar.or",  "scalar.xor", "logical.not", "scalar.shl", "scalar.shr",       "scalar.min", "scalar.max",
-    "scalar.eq",  "scalar.ne",  "scalar.lt",  "scalar.le",   "scalar.gt",        "scalar.ge",  "convert"};
+    "scalar.eq",  "scalar.ne",  "scalar.lt",   "scalar.le",  "scalar.gt",        "scalar.ge",  "convert"};
 static_assert(std::size(kOps) == static_cast<size_t>(ScalarFunction::Other));
 
 }  // namespace

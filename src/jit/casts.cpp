@@ -90,8 +90,8 @@ Floats with_stand_ins(const Floats& x, const Cast& cast) {
   const float limit = magnitude_of(saturates ? format.largest : format.infinity, format);
   const float nan = cast.to == DType::Fp16 ? lanes::kNan : magnitude_of(format.nan, format);
   // The CPU's conversions overflow by themselves, unless a tie is to be broken first.
-  const bool needs_limit = saturates || !(cast.to == DType::Bf16 || (cast.to == DType::Fp16 &&
-                                                                     cast.rounding == Rounding::NearestEven));
+  const bool needs_limit = saturates || !(cast.to == DType::Bf16 ||
+                                          (cast.to == DType::Fp16 && cast.rounding == Rounding::NearestEven));
   const auto each = [&] {
     const Floats number = needs_limit ? lanes::clamped(x, -limit, limit) : x;
     return select(x != x, cast.overflow == Overflow::Saturate ? 0.0F : nan, number).operand;
@@ -112,12 +112,13 @@ Operand nearest_codes(const Floats& x, const Cast& cast) {
   // Setting a float's last bit moves nothing but a tie.
   const Floats nudged = is_away ? bits_as<float>(raw | 1U) : x;
   if (cast.to == DType::Fp16) return narrowed(nudged.operand, cast.to);
-  // A sum with a far larger power of two rounds, and counts steps in its last bits. Those start at the code of
-  // the exponent.
+  // A sum with a far larger power of two rounds, and counts steps in its last bits. Those start at the code
+  // of the exponent.
   const FloatFormat format = float_format(cast.to);
   const uint32_t dropped = 23 - format.mantissa_bits;
   const uint32_t first_normal = (128 - format.bias) << 23;
-  const Codes exponent(Emitter::current().intrinsic("umax", {(raw & 0x7F800000U).operand, i32(first_normal)}));
+  const Codes exponent(
+      Emitter::current().intrinsic("umax", {(raw & 0x7F800000U).operand, i32(first_normal)}));
   const Codes power = exponent + (exponent >> dropped) + ((dropped << 23) - (first_normal >> dropped));
   const Codes code = bits_as<uint32_t>(fabs(nudged) + bits_as<float>(power));
   return (code | ((raw >> 24U) & 0x80U)).operand;

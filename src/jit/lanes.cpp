@@ -39,7 +39,8 @@ Operand narrowed(const Operand& value, DType dtype) {
 
 Operand larger_magnitude(const Operand& a, const Operand& b) {
   Emitter& e = Emitter::current();
-  const Operand larger = e.intrinsic("umax", {e.cast("bitcast", a, Element::I32), e.cast("bitcast", b, Element::I32)});
+  const Operand larger =
+      e.intrinsic("umax", {e.cast("bitcast", a, Element::I32), e.cast("bitcast", b, Element::I32)});
   return e.cast("bitcast", larger, Element::F32);
 }
 

@@ -29,10 +29,9 @@ Operand has_nan(const Operand& floats) {
 
 Operand reaches(const Operand& floats, float bound) {
   Emitter& e = Emitter::current();
-  const Operand largest = by_halves(e.cast("bitcast", e.intrinsic("fabs", {floats}), Element::I32),
-                                    floats_in_register(), [&](const Operand& a, const Operand& b) {
-                                      return e.intrinsic("smax", {a, b});
-                                    });
+  const Operand largest =
+      by_halves(e.cast("bitcast", e.intrinsic("fabs", {floats}), Element::I32), floats_in_register(),
+                [&](const Operand& a, const Operand& b) { return e.intrinsic("smax", {a, b}); });
   return e.any(e.compare("sge", largest, i32(std::bit_cast<int32_t>(bound))));
 }
 

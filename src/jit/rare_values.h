@@ -1,5 +1,5 @@
-// NaNs and huge numbers need rules of their own, and seldom occur. One test for a whole vector costs less than
-// applying those rules to each lane.
+// NaNs and huge numbers need rules of their own, and seldom occur. One test for a whole vector costs less
+// than applying those rules to each lane.
 #pragma once
 
 #include <functional>

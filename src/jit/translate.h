@@ -22,7 +22,7 @@ bool supports_this_cpu();
 // The function runs if the precondition holds. `code` is that of the kernel's function which they were made
 // from.
 Translation translate_lowered(const Code& code, const Function& precondition, const Function& function,
- bool is_last_to_use_ub);
+                              bool is_last_to_use_ub);
 // Whether lowered code may hold this operation on scalars or registers.
 bool is_printable(const Instr& instr);
 

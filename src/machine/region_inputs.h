@@ -8,6 +8,7 @@
 namespace pypto {
 
 struct Argument;
+struct NativeCall;
 
 // All that optimised code is told of the core that runs it; see `NativeCall::facts`.
 struct RegionInputs {
@@ -27,6 +28,8 @@ struct RegionInputs {
                int64_t streams, int64_t ahead);
   void (*add)(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
               int64_t dtype);
+  // Runs a step of the vector function that the program's step `call` calls, on a frame at `scratch`.
+  void (*compute)(NativeCall* native, int64_t call, int64_t step, uint64_t control_word);
 
   // For each pipe that sets flags and each that waits: a byte for each id, which counts its unanswered sets.
   std::array<uint64_t, kPipeCount * kPipeCount> flags;

@@ -102,10 +102,11 @@ class Fuser {
     if (instr.op != &kCopy && instr.op != &kRead) return false;
     Value* place = instr.args[instr.op == &kCopy ? size_t{CopyArg::To} : size_t{AccessArg::Place}];
     if (!is_in_ub(place)) return stores_.empty();
-    return (instr.op == &kRead || stores_.empty()) && std::ranges::none_of(held_->regions[0], [&](const Instr* each) {
-      Value* used = instr.op == &kCopy ? rect_of(*each) : place_written_by(*each);
-      return used != nullptr && may_overlap(used, place);
-    });
+    return (instr.op == &kRead || stores_.empty()) &&
+           std::ranges::none_of(held_->regions[0], [&](const Instr* each) {
+             Value* used = instr.op == &kCopy ? rect_of(*each) : place_written_by(*each);
+             return used != nullptr && may_overlap(used, place);
+           });
   }
 
   bool decline(const Instr& sweep, const char* reason) {

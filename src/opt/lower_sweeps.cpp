@@ -26,7 +26,8 @@ TilePad identity_of(const Instr& reduction) {
   const DType dtype = reduction.lanes->dtype;
   if (scalar_function(*reduction.lanes) == ScalarFunction::Add) return TilePad::zero;
   if (!is_maximum(*reduction.lanes)) return TilePad::max;
-  const bool has_magnitudes = is_float(dtype) && source != nullptr && source->lanes == &lane_kernel("abs", dtype);
+  const bool has_magnitudes =
+      is_float(dtype) && source != nullptr && source->lanes == &lane_kernel("abs", dtype);
   return has_magnitudes ? TilePad::zero : TilePad::min;
 }
 

@@ -23,9 +23,11 @@ bool has_independent_columns(const Instr& sweep) {
   const Instr& store = *sweep.regions[0].back();
   return store.op == &kSweepStore && std::ranges::all_of(sweep.regions[0], [&](const Instr* instr) {
            if (!is_element_access(*instr)) return instr->op != &kSweepColumn;
-           const bool narrows_in_place = width(dtype_of(*instr)) != width(dtype_of(store)) &&
-                                         may_overlap(instr->args[ElementArg::Rect], store.args[ElementArg::Rect]);
-           return dtype_of(*instr) != DType::Bool && spread_of(*instr) != Spread::RowBlock && !narrows_in_place;
+           const bool narrows_in_place =
+               width(dtype_of(*instr)) != width(dtype_of(store)) &&
+               may_overlap(instr->args[ElementArg::Rect], store.args[ElementArg::Rect]);
+           return dtype_of(*instr) != DType::Bool && spread_of(*instr) != Spread::RowBlock &&
+                  !narrows_in_place;
          });
 }
 
@@ -67,7 +69,8 @@ void split_in(Editor& editor, const Region& region) {
   }
   const int64_t count = std::ssize(sweeps);
   const auto follow_neighbours = [&](int64_t wide) {
-    for (int64_t other = std::max<int64_t>(wide - kReach, 0); other < std::min(wide + kReach, count); ++other) {
+    for (int64_t other = std::max<int64_t>(wide - kReach, 0); other < std::min(wide + kReach, count);
+         ++other) {
       if (widths[other] < widths[wide] && widths[wide] % widths[other] == 0 &&
           width_of(*sweeps[wide]) <= kMostStrips * widths[other] && has_independent_columns(*sweeps[wide]) &&
           pass_elements(*sweeps[wide], *sweeps[other]))
@@ -81,7 +84,8 @@ void split_in(Editor& editor, const Region& region) {
     const Instr& sweep = *sweeps[i];
     if (widths[i] == width_of(sweep)) continue;
     Writer w = editor.before(sweep);
-    for (int64_t first = 0; first < width_of(sweep); first += widths[i]) write_strip(w, sweep, first, widths[i]);
+    for (int64_t first = 0; first < width_of(sweep); first += widths[i])
+      write_strip(w, sweep, first, widths[i]);
     editor.erase(sweep);
     editor.unit.applied(sweep, {"cut into strips of ", widths[i], " columns, as its neighbours are"});
   }

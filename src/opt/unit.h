@@ -34,18 +34,19 @@ enum class Claim : uint8_t {
   FullLanes,  // a count of lanes enables them all
 
   Compiles,    // the instruction neither faults, waits nor needs a rule that only the reference machine has
+  Streams,     // nothing depends on when an unaligned store writes its last bytes
   InsideTile,  // an access stays in its tile
   NearTile,    // or less than a register past it
 
-  Fuses,      // an operation has the extent of those before it, and depends on them only element by element
-  Forwards,   // a read sees only bytes of the load before it
-  Unchanged,  // nothing writes what was loaded while it is still read
-  Covered,    // a read sees only bytes of the write before it
+  Fuses,        // an operation has the extent of those before it, and depends on them only element by element
+  Forwards,     // a read sees only bytes of the load before it
+  Unchanged,    // nothing writes what was loaded while it is still read
+  Covered,      // a read sees only bytes of the write before it
   Initialised,  // or only bytes that this core has written
-  FillsAll,   // a statement's writes to a tile fill what is stored next, in order
-  FillsLast,  // its last ones do
-  Apart,      // a store and a read of GM share no byte
-  Aligned,    // a store's rows start on blocks
+  FillsAll,     // a statement's writes to a tile fill what is stored next, in order
+  FillsLast,    // its last ones do
+  Apart,        // a store and a read of GM share no byte
+  Aligned,      // a store's rows start on blocks
 };
 
 constexpr int stage_of(Claim claim) { return claim < Claim::Compiles ? 0 : (claim < Claim::Fuses ? 1 : 2); }

@@ -8,8 +8,8 @@
 #include "machine/native.h"
 #include "numeric/streaming.h"
 #include "ops/sync/pipes.h"
-#include "runtime/copies.h"
 #include "runtime/planner.h"
+#include "runtime/services.h"
 
 namespace pypto {
 namespace {
@@ -144,7 +144,7 @@ RegionInputs RunningLaunch::inputs_for(const CompiledRegion& region, const Exec&
   inputs.blocks = options.blocks;
   inputs.subblock = x.core->subblock;
   inputs.least_streamed = least_streamed;
-  provide_copies(inputs);
+  provide_services(inputs);
   if (x.caller == nullptr && !region.subject.starts_program) count_raised_flags(*x.core, inputs.flags);
   return inputs;
 }

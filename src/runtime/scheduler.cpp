@@ -79,10 +79,7 @@ void Scheduler::take_shortcuts() {
   const auto take = [&] { return shares_->take_for(pool_thread_number()); };
   int64_t finished = 0;
   std::optional<int64_t> block = take();
-  for (; block && shortcut_(*host.cores.front(), *block); block = take()) {
-    ++finished;
-    launch_.poll();
-  }
+  for (; block && shortcut_(*host.cores.front(), *block); block = take()) ++finished;
   lock.lock();
   for (; block; block = take()) left_over_.push_back(*block);
   std::ranges::sort(left_over_, std::greater());

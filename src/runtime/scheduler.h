@@ -20,7 +20,8 @@ class Scheduler {
  public:
   explicit Scheduler(Launch& launch);
 
-  // Runs the given block to its end, on a core that has no state of its own yet; or else does nothing, and says so.
+  // Runs the given block to its end, on a core that has no state of its own yet; or else does nothing, and
+  // says so.
   using Shortcut = std::function<bool(Core& host, int64_t block)>;
 
   // Takes the shortcut until it first fails. Throws what a block, or `Launch::poll`, threw first.

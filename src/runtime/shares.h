@@ -1,7 +1,7 @@
 // Blocks that cannot wait for each other, shared out without a lock.
 //
-// Each thread has a run of neighbours, the same in every launch, so their data may still be in its CPU's caches.
-// Then it helps the others.
+// Each thread has a run of neighbours, the same in every launch, so their data may still be in its CPU's
+// caches. Then it helps the others.
 #pragma once
 
 #include <atomic>

@@ -21,6 +21,7 @@ FUZZERS = [
     "waits",
     "staging",
     "sweeps",
+    "floats",
     "loops",
     "cube",
     "joins",

@@ -51,6 +51,8 @@ MIXES = [
     "vf.add(other, value, {mask}, mode=pl.MergeMode.MERGING)",
     "vf.select(value, other, vf.gt(value, other, {mask}))",
     "vf.select(value, other, {mask})",
+    "vf.gather(value, indices)",
+    "vf.select(value, other, vf.unpack(vf.gt(value, other, {mask})))",
     "vf.add(value, vf.full(vf.reduce_max(value, {mask}), every), {mask})",
     "vf.astype(vf.muls(vf.astype(value, {mask}, dtype=pl.DT_FP32), 0.37, {mask}), {mask}, dtype=pl.DT_INT32)",
     "vf.bit_cast(vf.adds(vf.bit_cast(value, dtype=pl.DT_INT16), 77, {mask}), dtype=pl.DT_INT32)",
@@ -73,6 +75,8 @@ WRITES = [
     "vf.store_align({tile} + at, value, mask, 1, data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY)",
     "vf.store({tile} + at, value, pl.min(64, count - j * 64))",
     "vf.store({tile} + (at + 1), value, 7)",
+    *["vf.store_unalign({tile}, value, stream, pl.min(64, count - j * 64), post_update=True)"] * 2,
+    *["vf.store_unalign({tile}, value, stream, 3, post_update=True)"] * 2,
     "vf.scatter({tile} + at, value, indices, mask)",
     "if j & 1: vf.store_align({tile}, value, mask, at)",
     "if n & 2: vf.store_align({tile}, value, mask, at)",
@@ -88,6 +92,7 @@ def {name}(a, b, c, d, lines, count, n):
     indices = vf.muls(vf.arange(0, dtype=pl.DT_UINT32), 3, every)
     front = vf.create_mask(pattern=pl.MaskPattern.VL8, dtype=pl.DT_INT32)
     other = vf.full(n, dtype=pl.DT_INT32)
+    stream = vf.unalign_reg_for_store()
     last = (lines - 1) * {pitch} + (count - 1) // 64 * 64
     for row in pl.range(lines):
 """
@@ -155,10 +160,10 @@ class _Staging(Program):
                 "vf.mem_bar(pl.MemBarMode.VST_VLD)",
                 *self.register_loop(self.pick(["c", "ca"]), "c", dtypes),
             ]
+        flush = ["vf.store_unalign_post(c, stream, 0, post_update=True)"] * self.chance(0.9)
+        lines = [*indented(lines), *self.pick([flush, indented(flush)])]
         name = f"function_{len(self.functions)}"
-        self.functions.append(
-            FUNCTION.format(name=name, pitch=self.columns) + "\n".join(indented(indented(lines)))
-        )
+        self.functions.append(FUNCTION.format(name=name, pitch=self.columns) + "\n".join(indented(lines)))
         views = [
             self.usually(tile, tile, tile, f"{tile}[rows - 1:, :]", f"{tile}[:, 32:]")
             for tile in given.values()

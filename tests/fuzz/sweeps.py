@@ -143,6 +143,15 @@ class _Sweeps(Program):
             [comparison, *elementwise],
             [selection],
         ]
+        if self.columns % (64 // width(dtype)) == 0:
+            half, source = self.columns // 2, self.pick(self.tiles[dtype])
+            whole, other = self.pick(self.tiles[dtype]), self.pick(self.tiles[dtype])
+            halves = [f"{tile}[:, :{half}]" for tile in (whole, other)] + [
+                f"{tile}[:, {half}:]" for tile in (whole, other)
+            ]
+            low, other_low, high, other_high = halves
+            by_halves = [f"add({other_low}, {high}, {low})", f"sub({other_high}, {low}, {{s}})"]
+            others.append([f"add({whole}, {{a}}, {source})", *by_halves, f"add({{d}}, {other}, {{s}})"])
         if dtype not in WIDE:
             others.append([f"fillpad({name}_padded, {{a}})", f"add({{d}}, {name}_padded, {{s}})"])
         return elementwise if self.chance(0.6) else self.pick(others)

@@ -15,6 +15,7 @@ from support.host import python
         ("waits", 12),
         ("staging", 14),
         ("sweeps", 14),
+        ("floats", 10),
         ("loops", 24),
         ("cube", 13),
         ("joins", 80),

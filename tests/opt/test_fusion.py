@@ -104,3 +104,29 @@ def test_row_reductions_between_a_load_and_a_chain():
     y = np.zeros_like(x)
     kernel(x, y)
     np.testing.assert_array_equal(y, x - x.max(1, keepdims=True) + x.sum(1, keepdims=True))
+
+
+def test_whole_rows_are_cut_to_fuse_with_work_on_their_halves():
+    kernel = RowKernel("""
+        pl.load(a, x, [i, 0])
+        pl.mul(b, a, 2.0)
+        pl.sub(c[:, :128], b[:, :128], b[:, 128:])
+        pl.add(c[:, 128:], b[:, :128], b[:, 128:])
+        pl.add(a, c, 1.0)
+        pl.store(y, a, [i, 0])
+    """)
+    low, high = np.hsplit(2 * numbers(), 2)
+    np.testing.assert_array_equal(kernel(), np.hstack([low - high, low + high]) + 1)
+    assert "128 columns" in kernel.applied("split-sweeps", "pl.mul") and not kernel.declined("fuse-sweeps")
+
+
+def test_a_scalar_is_read_ahead_of_a_chain_that_does_not_write_it():
+    kernel = RowKernel("""
+        pl.load(a, x, [i, 0])
+        pl.mul(b, a, 2.0)
+        pl.add(b, b, x[i, 1])
+        pl.sub(c, b, b[0, 0])
+        pl.store(y, c, [i, 0])
+    """)
+    np.testing.assert_array_equal(kernel(), 2 * (numbers() - numbers()[:, :1]))
+    assert kernel.applied("fuse-sweeps", "pl.add") and not kernel.applied("fuse-sweeps", "pl.sub")

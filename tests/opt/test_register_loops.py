@@ -90,3 +90,37 @@ def test_three_trips_stand_for_all_only_where_offsets_are_linear():
     expected[:, 96:128] = X[:, :32]
     np.testing.assert_array_equal(strays(), expected)
     assert not strays.applied("sample-guards")
+
+
+STREAM = [
+    "stream = vf.unalign_reg_for_store()",
+    "for j in pl.range(4):",
+    "    vf.store_unalign(target, vf.load(source + (9 - 3 * j)), stream, 3, post_update=True)",
+]
+FLUSH = "vf.store_unalign_post(target, stream, 0, post_update=True)"
+STREAMED = X[:, :12].reshape(6, 4, 3)[:, ::-1].reshape(6, 12)
+
+
+def test_unaligned_stores_are_compiled():
+    kernel = with_function(*STREAM, FLUSH)
+    np.testing.assert_array_equal(kernel(n=12)[:, :12], STREAMED)
+    assert not kernel.declined("lower") and kernel.applied("forward-stores")
+
+
+def test_bytes_that_a_stream_holds_back_are_missing_until_it_is_flushed():
+    kernel = with_function(*STREAM)
+    np.testing.assert_array_equal(kernel(n=12)[:, :12], STREAMED * (np.arange(12) < 8))
+    assert "holds back" in kernel.declined("lower")
+
+    copy = "vf.store_align(target + 64, vf.load_align(target), vf.update_mask(12))"
+    kernel = with_function(*STREAM, copy, FLUSH)
+    np.testing.assert_array_equal(kernel()[0, 64:76], STREAMED[0] * (np.arange(12) < 8))
+
+
+def test_an_operation_on_registers_that_is_precompiled_does_not_cut_the_program():
+    kernel = with_function(
+        "backwards = vf.arange(0, dtype=pl.DT_UINT32, index_order=pl.IndexOrder.DECREASE_ORDER)",
+        "vf.store_align(target, vf.gather(vf.load_align(source), backwards), vf.create_mask())",
+    )
+    np.testing.assert_array_equal(kernel(n=64)[:, :64], X[:, 63::-1])
+    assert "precompiled" in kernel.declined("lower", "vf.gather") and kernel.applied("forward-stores")

@@ -9,7 +9,7 @@ from support import random_registers
 from support.unified_buffer import run
 
 SEEDS = int(os.environ.get("PYPTO_PRO_FUZZ_SEEDS", "24"))
-SWITCHES = ["", "lockstep", "usual-trips", "runs", "loose-nans", "", "prefetch", "all"]
+SWITCHES = ["", "lockstep", "rare-values", "peel-tails", "loose-nans", "", "float-facts", "all"]
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -40,6 +40,12 @@ Operand Body::input(size_t offset, Element element) {
   return e.load({element}, e.offset(call_backs.facts(), static_cast<int64_t>(offset)), 8);
 }
 
+void Body::call(size_t function, const std::vector<Operand>& args) {
+  std::vector<std::string> texts;
+  for (const Operand& arg : args) texts.push_back(to_string(arg));
+  e.statement({"call void ", input(function, Element::Pointer).text, "(", join(texts), ")"});
+}
+
 void Body::print(const Region& region) {
   for (const Instr* instr : region) {
     if (!instr->regions.empty()) {
@@ -126,7 +132,8 @@ Translation translate_lowered(const Code& code, const Function& precondition, co
   CallBacks call_backs(e, code);
   registers::Body(e, call_backs, code, precondition, {}).print(precondition.body);
   const bool hides_nans = is_last_to_use_ub && Target::enables("loose-nans");
-  registers::Body(e, call_backs, code, function, hides_nans ? registers::writes_with_unseen_nans(function) : InstrSet{})
+  registers::Body(e, call_backs, code, function,
+                  hides_nans ? registers::writes_with_unseen_nans(function) : InstrSet{})
       .print(function.body);
   call_backs.finish();
   return {e.finish(), nullptr};

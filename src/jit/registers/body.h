@@ -13,13 +13,19 @@ namespace pypto::jit::registers {
 class Body {
  public:
   // `code` is that of the kernel's function.
-  Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function, InstrSet blind_writes)
-      : e(emitter), values(emitter, function), call_backs(call_backs), code(code), blind_writes(std::move(blind_writes)) {}
+  Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function,
+       InstrSet blind_writes)
+      : e(emitter),
+        values(emitter, function),
+        call_backs(call_backs),
+        code(code),
+        blind_writes(std::move(blind_writes)) {}
 
   void print(const Region& region);
 
   // A field of `RegionInputs`.
   Operand input(size_t offset, Element element);
+  void call(size_t function, const std::vector<Operand>& args);
   // Where a value of the kernel's function lies in the frame.
   Operand cell(const Value& original) { return e.offset(e.frame, code.cell(original)); }
 
@@ -28,7 +34,7 @@ class Body {
   CallBacks& call_backs;
   const Code& code;
   const InstrSet blind_writes;  // see `writes_with_unseen_nans`
-  ControlState control;  // in a `compute`
+  ControlState control;         // in a `compute`
 
  private:
   void print_construct(const Instr& instr);

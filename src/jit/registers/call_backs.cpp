@@ -1,4 +1,6 @@
 // Instructions of a vector function that run in precompiled code, at least where something is unusual.
+#include <algorithm>
+
 #include "jit/registers/body.h"
 #include "machine/region_inputs.h"
 #include "machine/spaces.h"
@@ -55,7 +57,34 @@ void try_gather(Body& body, const Instr& instr, const Label& done) {
 
 const OpTable<void (*)(Body&, const Instr&, const Label&)> kFastPaths{{"vf.read.indexed", try_gather}};
 
+// Of a function that is inlined into a program, and so has no frame. Scratch memory stands in for one.
+void call_back_inlined(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  const Instr& original = *instr.origin;
+  const std::vector<Step>& calls = body.code.steps;
+  const auto call = std::ranges::find_if(calls, [&](const Step& step) {
+    return step.callee != nullptr && &step.callee->function == original.results[0]->owner;
+  });
+  const Code& callee = *call->callee;
+  const Operand frame = body.input(offsetof(RegionInputs, scratch), Element::Pointer);
+  for (size_t i = 0; i < instr.args.size(); ++i) {
+    const Value* operand = operand_of(original, i);
+    if (operand == nullptr || !operand->type.has_cell()) continue;
+    const uint32_t cell = callee.cell(*operand);
+    e.store(instr.args[i] != nullptr ? body.values.in_memory(instr.args[i])
+                                     : i64(load<int64_t>(callee.image.data() + cell)),
+            e.offset(frame, cell));
+  }
+  const auto step = std::ranges::find(callee.steps, &original, &Step::instr);
+  body.call(offsetof(RegionInputs, compute),
+            {e.call, i64(call - calls.begin()), i64(step - callee.steps.begin()),
+             i64(static_cast<int64_t>(body.control.word))});
+  for (size_t i = 0; i < instr.results.size(); ++i)
+    body.values.load(instr.results[i], e.offset(frame, callee.cell(*original.results[i])));
+}
+
 void call_back(Body& body, const Instr& instr) {
+  if (body.code.function.kind == FunctionKind::Program) return call_back_inlined(body, instr);
   const Instr& original = *instr.origin;
   const Label done = body.e.label();
   if (const auto* fast_path = kFastPaths.find(*original.op)) (*fast_path)(body, instr, done);

@@ -9,7 +9,7 @@ namespace {
 
 using namespace vf;
 
-// They round a subnormal FP32 as they do zero.
+// They round so small a number as `Data::unflushed` allows to zero.
 bool ignores_subnormals(const Cast& cast) {
   return (cast.rounding == Rounding::NearestEven || cast.rounding == Rounding::NearestAway ||
           cast.rounding == Rounding::TowardZero) &&
@@ -23,8 +23,8 @@ Operand numbers_of(const Data& source, const Cast& cast) {
 
 // `lanes` are the source's dense numbers.
 Data converted(Emitter& e, const Data& source, const Operand& lanes, const Cast& cast) {
-  const bool has_floats =
-      source.as_floats && source.as_floats->first == cast.from && source.as_floats->second.lanes() == lanes.lanes();
+  const bool has_floats = source.as_floats && source.as_floats->first == cast.from &&
+                          source.as_floats->second.lanes() == lanes.lanes();
   Data result{has_floats ? cast_from_floats(source.as_floats->second, cast) : cast_lanes(lanes, cast)};
   if (cast.to == DType::Fp32) result.loose = DType::Fp32;
   if (kInt8s.contains(cast.from) && kHalves.contains(cast.to))
@@ -51,20 +51,26 @@ void convert_register(Body& body, const Instr& instr) {
   const Operand shift = constant(slots, 8 * placement.offset);
   const bool widens = width(cast.from) < slot;
   const bool masks_source = widens && placement.offset != 0;
-  Operand lanes = is_sparse ? *source.narrow : e.broadcast(numbers_of(source, cast), lane_shape(cast.from).lanes);
+  Operand lanes =
+      is_sparse ? *source.narrow : e.broadcast(numbers_of(source, cast), lane_shape(cast.from).lanes);
   if (masks_source) lanes = e.select(mask.flags(placement.piece), lanes, constant(lanes.shape, 0));
   if (widens && !is_sparse)
-    lanes = e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), integer_element(bits(cast.from)), false);
+    lanes =
+        e.resize(e.binary("lshr", e.bitcast(lanes, slots), shift), integer_element(bits(cast.from)), false);
 
-  Data result = converted(e, is_sparse ? source : Data{}, e.cast("bitcast", lanes, element_of(cast.from)), cast);
+  Data result =
+      converted(e, is_sparse ? source : Data{}, e.cast("bitcast", lanes, element_of(cast.from)), cast);
   if (!masks_source) {
-    const auto keep_active = [&](Operand& each) { each = e.select(mask.flags(slot), each, constant(each.shape, 0)); };
+    const auto keep_active = [&](Operand& each) {
+      each = e.select(mask.flags(slot), each, constant(each.shape, 0));
+    };
     keep_active(result.bits);
     if (result.as_floats) keep_active(result.as_floats->second);
   }
   if (width(cast.to) < slot) {
     const Operand narrow = e.cast("bitcast", result.bits, integer_element(bits(cast.to)));
-    result = {.bits = e.binary("shl", e.resize(narrow, slots.element, false), shift), .as_floats = result.as_floats};
+    result = {.bits = e.binary("shl", e.resize(narrow, slots.element, false), shift),
+              .as_floats = result.as_floats};
     if (placement.offset == 0) result.narrow = narrow;
   }
   body.values.set(instr.results[0], result);

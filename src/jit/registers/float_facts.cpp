@@ -33,7 +33,9 @@ struct Operands {
   }
   Facts both() const { return (*this)[0] & (*this)[1]; }
   Facts either() const { return (*this)[0] | (*this)[1]; }
-  Facts sign_of_product() const { return instr.args[0] == instr.args[1] ? kNonNegative : both() & kNonNegative; }
+  Facts sign_of_product() const {
+    return instr.args[0] == instr.args[1] ? kNonNegative : both() & kNonNegative;
+  }
 
   bool is_full(size_t mask) const {
     const Value* value = instr.args[mask];
@@ -51,7 +53,8 @@ struct Operands {
 using Rule = Facts (*)(const Operands&);
 
 Facts of_sum(const Operands& in) {
-  if ((in.both() & kNonNegative) != 0) return (in.both() & kLarge) | ((in.either() & kFarFromZero) != 0 ? in.either() & kLarge : 0);
+  if ((in.both() & kNonNegative) != 0)
+    return (in.both() & kLarge) | ((in.either() & kFarFromZero) != 0 ? in.either() & kLarge : 0);
   return (in.either() & kFarFromZero) != 0 ? kNormal : 0;
 }
 

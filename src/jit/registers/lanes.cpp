@@ -2,8 +2,10 @@
 #include "jit/lanes.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "analysis/scalar_function.h"
+#include "jit/rare_values.h"
 #include "jit/registers/body.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/saturation.h"
@@ -55,8 +57,7 @@ Data apply_once(const LaneKernel& kernel, std::span<const Data> sources, int cou
   if (lanes.makes_canonical_nans) data.loose = kernel.result;
   if (!keeps_nans_loose(kernel.result)) return {data.exact()};
   // LLVM keeps whichever of the two is used.
-  if (changes_only_sign(kernel))
-    data.relaxed = {kernel.dtype, apply(false)};
+  if (changes_only_sign(kernel)) data.relaxed = {kernel.dtype, apply(false)};
   return data;
 }
 
@@ -65,33 +66,45 @@ bool can_apply(const Instr& instr) {
          (instr.lanes->dtype != DType::Bool && find_inline_lanes(*instr.lanes) != nullptr);
 }
 
-// Where facts about FP32 operands leave less to do.
-std::optional<Data> apply_knowingly(Body& body, const Instr& instr, const std::vector<Data>& sources) {
-  static const std::pair<const LaneKernel*, const LaneKernel*> kWithoutFlushing[] = {
-      {&lane_kernel("divide_flushed", DType::Fp32), &lane_kernel("divide", DType::Fp32)},
-      {&lane_kernel("sqrt_flushed", DType::Fp32), &lane_kernel("sqrt", DType::Fp32)},
-      {&lane_kernel("log_flushed", DType::Fp32), &lane_kernel("log", DType::Fp32)}};
-  if (instr.lanes->dtype != DType::Fp32 || !Target::enables("float-facts")) return std::nullopt;
-  const auto is = [&](size_t arg, Facts fact) {
-    return instr.args[arg]->dtype() == DType::Fp32 && body.values.facts.has(instr.args[arg], fact);
-  };
-  const auto number = [&](size_t arg) { return sources[arg].any_number(DType::Fp32); };
-  if (is_maximum(*instr.lanes) && is(0, kNonNegative) && is(1, kNonNegative))
-    return Data{larger_magnitude(number(0), number(1)), DType::Fp32};
+bool is_known(const Body& body, const Value* value, Facts fact) {
+  return value->dtype() == DType::Fp32 && body.values.facts.has(value, fact);
+}
 
-  const auto* pair = std::ranges::find(kWithoutFlushing, instr.lanes, [](const auto& each) { return each.first; });
-  if (pair == std::end(kWithoutFlushing)) return std::nullopt;
-  const bool divides = sources.size() == 2;
-  std::vector<Data> operands;
-  for (size_t arg = 0; arg < sources.size(); ++arg) {
-    // Such a quotient of a subnormal is flushed anyway.
-    const bool is_harmless = is(arg, kNormal) || (divides && is(1, kAtLeastOne));
-    operands.push_back({is_harmless ? number(arg) : flushed(number(arg)), DType::Fp32});
+Operand flushed_operand(Body& body, const Value* value) {
+  const Operand floats = body.values.data(value).any_number(DType::Fp32);
+  return is_known(body, value, kNormal) ? floats : flushed(floats);
+}
+
+// A subnormal dividend matters only if the divisor makes it large enough to be seen.
+Data flushed_quotient(Body& body, const Value* dividend, const Value* divisor) {
+  Emitter& e = body.e;
+  const Operand given = body.values.data(dividend).any_number(DType::Fp32);
+  const Operand by = flushed_operand(body, divisor);
+  const auto quotient = [&](float least_harmless) {
+    const auto exact = [&] { return flushed_operand(body, dividend); };
+    if (is_known(body, divisor, kAtLeastOne)) return e.binary("fdiv", given, by);
+    if (by.is_vector() || !is_worth_testing(given)) return e.binary("fdiv", exact(), by);
+    const Operand least = constant(by.shape, std::bit_cast<uint32_t>(least_harmless));
+    return e.binary("fdiv", unless(e.compare("olt", e.intrinsic("fabs", {by}), least), given, exact), by);
+  };
+  return {.bits = flushed(quotient(1.0F)), .loose = DType::Fp32, .unflushed = quotient(0x1p-64F)};
+}
+
+// Where facts about FP32 operands leave less to do.
+std::optional<Data> apply_knowingly(Body& body, const Instr& instr) {
+  const auto is = [&](std::string_view name) { return instr.lanes == &lane_kernel(name, DType::Fp32); };
+  if (instr.lanes->dtype != DType::Fp32 || !Target::enables("float-facts")) return std::nullopt;
+  if (is("divide_flushed")) return flushed_quotient(body, instr.args[0], instr.args[1]);
+  // Their results are never subnormal.
+  if (is("sqrt_flushed") || is("log_flushed")) {
+    return apply_lanes(lane_kernel(is("log_flushed") ? "log" : "sqrt", DType::Fp32),
+                       {{flushed_operand(body, instr.args[0]), DType::Fp32}});
   }
-  Data result = apply_once(*pair->second, operands, 0);
-  if (!divides) return result;
-  const Operand quotient = result.any_number(DType::Fp32);
-  return Data{.bits = flushed(quotient), .loose = DType::Fp32, .unflushed = quotient};
+  if (!is_maximum(*instr.lanes) || !is_known(body, instr.args[0], kNonNegative) ||
+      !is_known(body, instr.args[1], kNonNegative))
+    return std::nullopt;
+  const auto number = [&](size_t arg) { return body.values.data(instr.args[arg]).any_number(DType::Fp32); };
+  return Data{larger_magnitude(number(0), number(1)), DType::Fp32};
 }
 
 Data apply(Body& body, const Instr& instr, bool is_plain, int lanes) {
@@ -99,7 +112,7 @@ Data apply(Body& body, const Instr& instr, bool is_plain, int lanes) {
   for (int i = 0; i < instr.lanes->arity; ++i) sources.push_back(body.values.data(instr.args[i]));
   const ControlledLanes steps =
       is_plain ? ControlledLanes{instr.lanes} : controlled(*instr.lanes, body.control);
-  std::optional<Data> result = steps.kernel == instr.lanes ? apply_knowingly(body, instr, sources) : std::nullopt;
+  std::optional<Data> result = steps.kernel == instr.lanes ? apply_knowingly(body, instr) : std::nullopt;
   if (!result) result = apply_once(*steps.kernel, sources, instr.lanes->result == DType::Bool ? lanes : 0);
   return steps.finish != nullptr ? apply_lanes(*steps.finish, {*result}) : *result;
 }

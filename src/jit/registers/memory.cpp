@@ -33,12 +33,6 @@ Operand pointer_of(Body& body, const Instr& instr) {
   return body.e.offset(integer(body, instr, AccessArg::Place), integer(body, instr, AccessArg::Offset));
 }
 
-void call(Body& body, size_t function, const std::vector<Operand>& args) {
-  std::vector<std::string> texts;
-  for (const Operand& arg : args) texts.push_back(to_string(arg));
-  body.e.statement({"call void ", body.input(function, Element::Pointer).text, "(", join(texts), ")"});
-}
-
 bool is_whole(const Instr& access) {
   return access.args[AccessArg::Length] == access.args[AccessArg::Footprint];
 }
@@ -61,7 +55,7 @@ Operand readable(Body& body, const Instr& read) {
   e.store(pointer, chosen);
   e.jump_if(fits, done, Emitter::Odds::Likely);
   const Operand copy = e.variable({Element::I8, static_cast<int>(footprint)});
-  call(body, offsetof(RegionInputs, copy), {copy, i64(0), pointer, i64(0), i64(1), length, i64(0), i64(0)});
+  body.call(offsetof(RegionInputs, copy), {copy, i64(0), pointer, i64(0), i64(1), length, i64(0), i64(0)});
   e.store(copy, chosen);
   e.place(done);
   return e.load({Element::Pointer}, chosen);
@@ -208,11 +202,11 @@ void transfer(Body& body, const Instr& instr) {
   body.call_backs.count_trip(i32(64));
   if (instr.args[CopyArg::Sum] != nullptr) {
     args.push_back(integer(body, instr, CopyArg::Sum));
-    return call(body, offsetof(RegionInputs, add), args);
+    return body.call(offsetof(RegionInputs, add), args);
   }
   args.insert(args.end(), {body.e.resize(integer(body, to, RectArg::Streams), Element::I64, false),
                            integer(body, instr, CopyArg::Ahead)});
-  call(body, offsetof(RegionInputs, copy), args);
+  body.call(offsetof(RegionInputs, copy), args);
 }
 
 const Printers kPrinters{

@@ -73,17 +73,20 @@ Data sum(Emitter& e, const Operand& lanes, DType dtype, DType result, int result
     return widened(narrowed(e.binary("fadd", a, b), dtype), dtype);
   };
   const Operand floats = widened(lanes, dtype);
-  const Operand sums = results == 1 ? e.broadcast(tree(e, floats, add), 1) : pairwise(e, floats, results, add);
+  const Operand sums =
+      results == 1 ? e.broadcast(tree(e, floats, add), 1) : pairwise(e, floats, results, add);
   return {padded(e, narrowed(sums, dtype)), dtype};
 }
 
-// The largest or smallest float, with a loose NaN. The CPU's own instructions find it unless it is zero or NaN.
+// The largest or smallest float, with a loose NaN. The CPU's own instructions find it unless it is zero or
+// NaN.
 Operand extreme_float(Emitter& e, const Operand& floats, bool is_largest, bool are_magnitudes) {
   const auto fold = [&](const Combine& combine) { return e.extract(by_halves(floats, 1, combine), i32(0)); };
   if (is_largest && are_magnitudes && Target::enables("float-facts")) return fold(larger_magnitude);
   const auto exact = [&] {
     return fold([&](const Operand& a, const Operand& b) {
-      return apply_lanes(lane_kernel(is_largest ? "max" : "min", DType::Fp32), {{a, DType::Fp32}, {b, DType::Fp32}})
+      return apply_lanes(lane_kernel(is_largest ? "max" : "min", DType::Fp32),
+                         {{a, DType::Fp32}, {b, DType::Fp32}})
           .number(DType::Fp32);
     });
   };
@@ -91,7 +94,8 @@ Operand extreme_float(Emitter& e, const Operand& floats, bool is_largest, bool a
   const Operand usual = fold([&](const Operand& a, const Operand& b) {
     return e.select(e.compare(is_largest ? "ogt" : "olt", a, b), a, b);
   });
-  return unless(e.binary("or", has_nan(floats), e.compare("oeq", usual, constant(usual.shape, 0))), usual, exact);
+  return unless(e.binary("or", has_nan(floats), e.compare("oeq", usual, constant(usual.shape, 0))), usual,
+                exact);
 }
 
 // Lanes as signed integers, of which the reduction wants the largest. A NaN is larger than any number.
@@ -134,16 +138,19 @@ class Keys {
 };
 
 Data extremes_of_blocks(Emitter& e, const Operand& lanes, Keys order) {
-  return {padded(e, order.value(pairwise(e, order.of(lanes), kBlocks, [&](const Operand& a, const Operand& b) {
-    return e.intrinsic("smax", {a, b});
-  })))};
+  return {
+      padded(e, order.value(pairwise(e, order.of(lanes), kBlocks, [&](const Operand& a, const Operand& b) {
+        return e.intrinsic("smax", {a, b});
+      })))};
 }
 
 // `found` is the extreme, if that is known already.
-Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order, const std::optional<Operand>& found) {
+Data extreme(Emitter& e, const Operand& lanes, const Operand& active, Keys order,
+             const std::optional<Operand>& found) {
   const Operand keys = order.of(lanes);
   const Shape one{keys.element()};
-  const Operand best = found ? order.of(*found) : e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
+  const Operand best =
+      found ? order.of(*found) : e.intrinsic("vector.reduce.smax", {keys.shape}, &one, {keys});
   const Operand value = found ? e.cast("bitcast", *found, one.element) : order.value(best);
   const Operand holds_it = e.binary("and", e.compare("eq", keys, best), active);
   const Operand nowhere = constant(one, ~uint64_t{0});
@@ -202,7 +209,8 @@ void fold(Body& body, const Instr& instr) {
     result = tree(e, lanes, combine);
   } else if (is_float(dtype)) {
     const bool are_magnitudes = body.values.facts.has(instr.args[0], kNonNegative);
-    result = narrowed(extreme_float(e, widened(lanes, dtype), is_maximum(*instr.lanes), are_magnitudes), dtype);
+    result =
+        narrowed(extreme_float(e, widened(lanes, dtype), is_maximum(*instr.lanes), are_magnitudes), dtype);
   } else {
     result = e.extract(by_halves(lanes, 1, combine), i32(0));
   }

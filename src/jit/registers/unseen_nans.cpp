@@ -32,8 +32,8 @@ Use as_number(const Instr& /*instr*/, size_t /*arg*/) { return Use::Number; }
 Use passed(const Instr& /*instr*/, size_t /*arg*/) { return Use::Passed; }
 
 const OpTable<Use (*)(const Instr&, size_t)> kUses{
-    {"vf.lanes",
-     [](const Instr& instr, size_t arg) { return arg <= Lanes::C ? by_lane_function(instr, arg) : Use::Passed; }},
+    {"vf.lanes", [](const Instr& instr,
+                    size_t arg) { return arg <= Lanes::C ? by_lane_function(instr, arg) : Use::Passed; }},
     {kApply, by_lane_function},
     {"vf.convert", as_number},
     {"vf.reduce", as_number},
@@ -81,7 +81,7 @@ bool keeps_elements(const Instr& access, DType dtype) {
 
 struct Reader {
   Value* place;
-  const Value* definition;     // null if it may see any write
+  const Value* definition;      // null if it may see any write
   std::optional<DType> number;  // the dtype in which it only does arithmetic
 };
 
@@ -108,13 +108,16 @@ std::vector<Reader> readers_of_ub(const Nesting& nesting) {
       continue;
     }
     const DType dtype = instr->results[0]->dtype();
-    const bool is_number = keeps_elements(*instr, dtype) && std::ranges::all_of(instr->results, [&](Value* each) {
-                             return each->dtype() == dtype && !seen.contains(each);
-                           });
-    readers.push_back({place, instr->args[AccessArg::Definition], is_number ? std::optional(dtype) : std::nullopt});
+    const bool is_number =
+        keeps_elements(*instr, dtype) && std::ranges::all_of(instr->results, [&](Value* each) {
+          return each->dtype() == dtype && !seen.contains(each);
+        });
+    readers.push_back(
+        {place, instr->args[AccessArg::Definition], is_number ? std::optional(dtype) : std::nullopt});
   }
   for (Reader& reader : readers) {
-    if (reader.definition == nullptr && reader.number && may_see_pieces(reader, nesting)) reader.number.reset();
+    if (reader.definition == nullptr && reader.number && may_see_pieces(reader, nesting))
+      reader.number.reset();
   }
   return readers;
 }
@@ -129,8 +132,9 @@ InstrSet writes_with_unseen_nans(const Function& function) {
     if (write->op != &kWrite || !is_in_ub(write->args[AccessArg::Place])) continue;
     const DType dtype = write->args[AccessArg::Data]->dtype();
     const auto is_blind = [&](const Reader& reader) {
-      const bool may_see = reader.definition != nullptr ? reader.definition == write->args[AccessArg::Definition]
-                                                        : may_overlap(reader.place, write->args[AccessArg::Place]);
+      const bool may_see = reader.definition != nullptr
+                               ? reader.definition == write->args[AccessArg::Definition]
+                               : may_overlap(reader.place, write->args[AccessArg::Place]);
       return !may_see || reader.number == dtype;
     };
     if (keeps_elements(*write, dtype) && std::ranges::all_of(readers, is_blind)) writes.insert(write);

@@ -116,8 +116,7 @@ Operand Mask::bytes() const {
   return Emitter::current().bitcast(flags(1), kMaskShape);
 }
 
-Values::Values(Emitter& emitter, const Function& function)
-    : facts(function), e_(emitter) {}
+Values::Values(Emitter& emitter, const Function& function) : facts(function), e_(emitter) {}
 
 bool Values::may_hold_loose(const Value* variable) const {
   return facts.has(variable, kCanonicalNans) && Target::enables("loose-nans");

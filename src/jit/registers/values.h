@@ -32,7 +32,7 @@ struct Data {
   // The same numbers for less work, with any bits for a NaN. Only if it is not loose.
   std::optional<std::pair<DType, Operand>> relaxed = std::nullopt;
 
-  // The same for a user to whom a subnormal is as good as the zero that it was flushed to.
+  // The same for a user to whom any magnitude under 2^-60 is as good as zero.
   std::optional<Operand> unflushed = std::nullopt;
   // Narrow values that each stand at the start of a wider slot of zeros. If a cast made them from integers
   // without rounding, also as floats.

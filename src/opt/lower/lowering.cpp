@@ -21,6 +21,17 @@ bool is_held_in_variable(const Value* value) {
   return value != nullptr && (value->is(Kind::Scalar) || value->is(Kind::Register) || value->is(Kind::Mask));
 }
 
+bool only_computes_registers(const Instr& instr) {
+  const auto is_vector = [](const Value* value) {
+    return value != nullptr && (value->is(Kind::Register) || value->is(Kind::Mask));
+  };
+  const auto is_plain = [](const Value* value) {
+    return value == nullptr || is_held_in_variable(value) || value->role == Role::Constant;
+  };
+  return !instr.results.empty() && std::ranges::all_of(instr.results, is_vector) &&
+         std::ranges::any_of(instr.args, is_vector) && std::ranges::all_of(instr.args, is_plain);
+}
+
 Type lowered_type(const Value& value) {
   return Type::of(value.type.kind, value.is(Kind::Mask) ? DType::Bool : value.dtype());
 }
@@ -50,7 +61,8 @@ Lowering::Lowering(Unit& unit)
 
 void Lowering::run() {
   if (unit.is_program()) lower(unit.subject.instrs);
-  else w.construct(kCompute, {w.read(control_variable())}, [&] { lower(unit.subject.instrs); });
+  else
+    w.construct(kCompute, {w.read(control_variable())}, [&] { lower_vector_function(unit.subject.instrs); });
   unit.function.body.insert(unit.function.body.begin(), start_.begin(), start_.end());
 }
 
@@ -69,7 +81,9 @@ void Lowering::lower(const Instr& instr) {
   const bool lowered = unit.may_assume(about(like_, Claim::Compiles))
                            ? apply_rule(instr)
                            : refuse({"it faulted, waited or needed a finer rule when it ran"});
-  if (!lowered && !call_back(instr)) unit.obstacles.push_back({call_ != nullptr ? call_ : &instr, reason_});
+  if (lowered) return;
+  if (can_call_back(instr)) call_back(instr);
+  else unit.obstacles.push_back({call_ != nullptr ? call_ : &instr, reason_});
 }
 
 bool Lowering::apply_rule(const Instr& instr) {
@@ -106,6 +120,13 @@ void Lowering::lower_construct(const Instr& instr) {
   }
 }
 
+void Lowering::lower_vector_function(std::span<Instr* const> body) {
+  streams = find_streams(unit, body);
+  lower(body);
+  guard_flushed(*this);
+  streams = {};
+}
+
 void Lowering::lower_call(const Instr& call) {
   Region start;
   call_start_ = &start;
@@ -119,22 +140,30 @@ void Lowering::lower_call(const Instr& call) {
       if (words.empty()) unit.obstacles.push_back({&call, cat({"it is given ", describe(*parameter)})});
       else set_contents(parameter, words);
     }
-    lower(call.callee->body);
+    lower_vector_function(call.callee->body);
   });
   compute->regions[0].insert(compute->regions[0].begin(), start.begin(), start.end());
   call_start_ = nullptr;
   call_ = nullptr;
 }
 
-// Only a vector function on its own has the frame that a step needs.
-bool Lowering::call_back(const Instr& instr) {
+// Only a vector function on its own has descriptors in a frame, and may fault.
+bool Lowering::can_call_back(const Instr& instr) const {
+  if (!instr.regions.empty() || instr.op == &kExit) return false;
+  if (unit.is_program()) return call_ != nullptr && only_computes_registers(instr);
   const auto is_in_frame = [](const Value* value) {
     return value == nullptr || is_held_in_variable(value) || value->role == Role::Constant ||
            value->is(Kind::State) || (value->is(Kind::Tile) && value->role == Role::Parameter);
   };
-  if (unit.is_program() || !instr.regions.empty() || instr.op == &kExit ||
-      !std::ranges::all_of(instr.args, is_in_frame) || !std::ranges::all_of(instr.results, is_in_frame))
-    return false;
+  return std::ranges::all_of(instr.args, is_in_frame) && std::ranges::all_of(instr.results, is_in_frame);
+}
+
+void Lowering::call_back(const Instr& instr) {
+  if (!streams.stored.empty() && !only_computes_registers(instr)) unit.untestable.insert(*streams.assumption);
+  if (unit.is_program()) {
+    const auto step = std::ranges::find(unit.subject.code->steps, call_, &Step::instr);
+    unit.scratch_bytes = std::max(unit.scratch_bytes, round_up(std::ssize(step->callee->image), 64));
+  }
   Args args;
   for (size_t i = 0; i < operand_count(instr); ++i) {
     auto* operand = const_cast<Value*>(operand_of(instr, i));
@@ -150,7 +179,6 @@ bool Lowering::call_back(const Instr& instr) {
     called_back_.insert(result);
   }
   unit.declined(instr, {reason_});
-  return true;
 }
 
 Value* Lowering::at_start(const std::function<Value*()>& write) {

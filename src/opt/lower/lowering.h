@@ -17,6 +17,12 @@ struct TileWords {
   Term mutexes;
 };
 
+// The unaligned loads and stores of a vector function; see streams.cpp.
+struct Streams {
+  std::optional<Assumption> assumption;  // empty if they run in precompiled code
+  Args stored;
+};
+
 class Lowering {
  public:
   explicit Lowering(Unit& unit);
@@ -63,13 +69,16 @@ class Lowering {
 
   Unit& unit;
   Writer w;
+  Streams streams;  // of the function that is being lowered
 
  private:
   void lower(std::span<Instr* const> instrs);
   void lower(const Instr& instr);
   void lower_construct(const Instr& instr);
+  void lower_vector_function(std::span<Instr* const> body);
   bool apply_rule(const Instr& instr);
-  bool call_back(const Instr& instr);
+  bool can_call_back(const Instr& instr) const;
+  void call_back(const Instr& instr);
   Value* variable(Value* value, size_t offset, const Type& type);
   Value* initial_word(Value* value, size_t offset, const Type& type);
 
@@ -101,6 +110,14 @@ bool is_slice_offset(const Value& value, size_t offset);
 
 // Fills rows of a Vec tile with the low bytes of `pattern`, in the rare case that there are any.
 void pad(Lowering& lowering, Value* tile, Term offset, int64_t pitch, Term rows, Term cols, uint64_t pattern);
+
+// Of a register's load or store.
+Term offset_in_tile(Lowering& lowering, const Instr& access);
+
+Streams find_streams(const Unit& unit, std::span<Instr* const> body);
+// That an access meets no byte which a stream other than its own holds back.
+void guard_held_bytes(Lowering& lowering, Term base, Term offset, Term length, const Value* own = nullptr);
+void guard_flushed(Lowering& lowering);
 
 Args record_contents(Lowering& lowering, Value* record);
 void set_record_contents(Lowering& lowering, Value* record, const Args& words);

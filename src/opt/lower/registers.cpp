@@ -41,8 +41,8 @@ Args access(Lowering& l, const Instr& instr, Term footprint, int64_t alignment) 
   if (l.is_from_call_back(instr.args[vf::kBytes]) || l.is_from_call_back(instr.args[vf::kElements]))
     return {};
   const TileWords words = l.tile(tile);
-  const Term offset =
-      words.offset + l.get(instr.args[vf::kElements]) * width(tile->dtype()) + l.get(instr.args[vf::kBytes]);
+  const Term offset = offset_in_tile(l, instr);
+  guard_held_bytes(l, words.base, offset, footprint);
   l.require(words.base.is_multiple_of(alignment) & offset.is_multiple_of(alignment));
   Args args{l.place_of(tile), offset, footprint, footprint};
   args.resize(kRead.params.size());
@@ -141,4 +141,11 @@ const Rules kRules{
 };
 
 }  // namespace
+
+Term offset_in_tile(Lowering& l, const Instr& access) {
+  Value* tile = access.args[vf::kTile];
+  return l.tile(tile).offset + l.get(access.args[vf::kElements]) * width(tile->dtype()) +
+         l.get(access.args[vf::kBytes]);
+}
+
 }  // namespace pypto::opt

@@ -1,8 +1,10 @@
-#include "runtime/copies.h"
+#include "runtime/services.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "machine/core.h"
+#include "machine/native.h"
 #include "numeric/streaming.h"
 #include "ops/memory/transfer.h"
 
@@ -35,11 +37,21 @@ void add(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64
   combine_atomically(atomic_sum(static_cast<DType>(dtype)), to, to_pitch, from, from_pitch, rows, bytes);
 }
 
+void compute(NativeCall* native, int64_t call, int64_t step, uint64_t control_word) {
+  ControlState control{control_word};
+  Exec x{.core = native->x->core,
+         .frame = static_cast<const RegionInputs*>(native->facts)->scratch,
+         .control = &control};
+  x.step = &x.core->code.steps[call].callee->steps[step];
+  x.step->run(x);
+}
+
 }  // namespace
 
-void provide_copies(RegionInputs& inputs) {
+void provide_services(RegionInputs& inputs) {
   inputs.copy = copy;
   inputs.add = add;
+  inputs.compute = compute;
 }
 
 }  // namespace pypto
