@@ -90,3 +90,11 @@ def test_a_nan_in_ub_is_canonical_only_if_its_bits_can_be_seen(use, printed):
     expected = canonical(2 * x + 1) if "adds" in use else -canonical(2 * x)
     np.testing.assert_array_equal(run(lines, x).view(np.uint32), expected.view(np.uint32))
     assert printed[-1].count("call i1 @llvm.vector.reduce.or") == 1  # before the store to GM, or that to UB
+
+
+def test_lanes_in_which_zero_is_known_to_be_divided_by_zero(monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_JIT_WITHOUT", "rare-values")
+    tiny = "vf.bit_cast(vf.astype(value, vf.update_mask(41), dtype=pl.DT_FP16), dtype=pl.DT_FP32)"
+    quotient = "vf.div(tiny, vf.full(value, every), vf.update_mask(41))"
+    x = with_rare_values(1.0)
+    assert_same_bits(run(f"tiny = {tiny}; value = vf.div({quotient}, tiny, every)", x), x * np.nan)

@@ -80,12 +80,16 @@ Data flushed_quotient(Body& body, const Value* dividend, const Value* divisor) {
   Emitter& e = body.e;
   const Operand given = body.values.data(dividend).any_number(DType::Fp32);
   const Operand by = flushed_operand(body, divisor);
+  // Without the fence, LLVM's x86 code is wrong for the lanes in which it knows that 0 is divided by 0.
+  const auto divide = [&](const Operand& a) {
+    return e.intrinsic("arithmetic.fence", {e.binary("fdiv", a, by)});
+  };
   const auto quotient = [&](float least_harmless) {
     const auto exact = [&] { return flushed_operand(body, dividend); };
-    if (is_known(body, divisor, kAtLeastOne)) return e.binary("fdiv", given, by);
-    if (by.is_vector() || !is_worth_testing(given)) return e.binary("fdiv", exact(), by);
+    if (is_known(body, divisor, kAtLeastOne)) return divide(given);
+    if (by.is_vector() || !is_worth_testing(given)) return divide(exact());
     const Operand least = constant(by.shape, std::bit_cast<uint32_t>(least_harmless));
-    return e.binary("fdiv", unless(e.compare("olt", e.intrinsic("fabs", {by}), least), given, exact), by);
+    return divide(unless(e.compare("olt", e.intrinsic("fabs", {by}), least), given, exact));
   };
   return {.bits = flushed(quotient(1.0F)), .loose = DType::Fp32, .unflushed = quotient(0x1p-64F)};
 }
