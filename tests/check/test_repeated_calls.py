@@ -171,6 +171,25 @@ def test_a_count_in_an_element_of_a_struct_array(cured):
     kernel(zeros(1, 1))
 
 
+@finds("uninitialized")
+def test_a_tile_that_only_the_last_call_picks(cured):
+    @pl.vector_function
+    def copy(dst, filled, unwritten, which):
+        value = vf.load_align((filled, unwritten)[which], 0)  # here
+        vf.store_align(dst, value, vf.create_mask())
+
+    @pl.jit
+    def kernel(out: Floats):
+        with pl.section_vector():
+            dst, filled, unwritten = tile(0, 0), tile(256, 1), tile(512, 2)
+            pl.expands(filled, 1.0)
+            for i in pl.range(LAST + 1):
+                copy(dst, filled, unwritten, 0 if cured else i // LAST)
+            pl.store(out, dst, [0, 0])  # here
+
+    kernel(zeros(1, 64))
+
+
 def tail_of(row, x, i):
     pl.set_validshape(row, [1, 40])
     pl.load(row, x, [i, 0])
