@@ -68,6 +68,12 @@ std::optional<Interval> apply(ScalarFunction function, const Interval& a, const 
   return function == ShiftRight ? std::optional(hull(a, {})) : std::nullopt;
 }
 
+ScalarFunction mirrored(ScalarFunction comparison) {
+  constexpr ScalarFunction kOrder[] = {Less, LessEqual, GreaterEqual, Greater};
+  const auto* found = std::ranges::find(kOrder, comparison);
+  return found == std::end(kOrder) ? comparison : kOrder[3 - (found - kOrder)];
+}
+
 Interval restricted(const Interval& a, ScalarFunction comparison, const Interval& b, bool outcome) {
   const auto holds = [&](ScalarFunction when_true, ScalarFunction when_false) {
     return comparison == (outcome ? when_true : when_false);

@@ -26,6 +26,9 @@ Interval hull(const Interval& a, const Interval& b);
 // The exact results of the lane function, before any wrapping. Nothing if they are not known.
 std::optional<Interval> apply(ScalarFunction function, const Interval& a, const Interval& b);
 
+// The comparison with its operands swapped.
+ScalarFunction mirrored(ScalarFunction comparison);
+
 // The part of `a` for which `a <comparison> b` can have this outcome.
 Interval restricted(const Interval& a, ScalarFunction comparison, const Interval& b, bool outcome);
 

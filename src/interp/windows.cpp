@@ -10,10 +10,24 @@
 namespace pypto {
 namespace {
 
+// UB is zeroed late, so the window ends soon after the tile.
+Exec::Direct open_tile(const Exec& call, size_t arg, const Access& start) {
+  constexpr int64_t kSlack = kWarpSize * sizeof(int64_t);  // for the inactive lanes of a last warp
+  const int64_t end =
+      std::min(far_add(start.start, declared_elements(call.type(arg)) * width(call.dtype(arg)) + kSlack),
+               call.core->launch.executable.declared_bytes(start.space));
+  Buffer& buffer = call.core->block.late_zeroed(start.space, start.owner);
+  const uint64_t pages = Buffer::pages(start.space, start.start, end);
+  buffer.zero(pages);
+  buffer.note_written(pages);
+  return {buffer.data(), end};
+}
+
 Window window_of(Exec& call, size_t arg) {
   if (call.value(arg).is(Kind::Scalar)) return {};
   const Access start = call.access(Use::Reads, arg, {});
-  const auto [memory, capacity] = call.direct(start);
+  const auto [memory, capacity] =
+      start.space == MemorySpace::DDR ? call.direct(start) : open_tile(call, arg, start);
   if (start.start < 0 || start.start > capacity) return {};
   const int64_t elements = (capacity - start.start) / width(call.dtype(arg));
   const bool is_writable =

@@ -28,6 +28,8 @@ MUST_APPLY = [
     "serial-loops",
     "narrow-warps",
     "whole-trips",
+    "scalar-guards",
+    "interleaving",
 ]
 KERNEL = """
 @pl.jit

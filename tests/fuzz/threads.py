@@ -191,6 +191,15 @@ class Writer:
         read = f"v2 = shared[0, (t + {self.rng.randrange(70)}) % {self.threads}]"
         return [f"shared[0, t] = {name}", "simt.syncthreads()", read, "simt.syncthreads()"]
 
+    def interleave(self):
+        """Each thread stores a pair of neighbours, which the next barrier keeps from the other loops."""
+        stores = [
+            f"walked[block, 2 * t + {i}] = {cast(self.affine(), 'INT32')}"
+            for i in self.pick("01", "01", "10")
+        ]
+        guarded = [f"if {self.condition()}:", *indented(stores)]
+        return ["simt.syncthreads()", *self.pick(stores, guarded), "simt.syncthreads()"]
+
     def look_at_sums(self):
         element = f"view[(t & 7) + {self.view_of_sums}]"
         return ["simt.syncthreads()", f"trace = trace * 31 + {element}", "simt.syncthreads()"]
@@ -270,7 +279,7 @@ class Writer:
     def statements(self, depth, together, in_loop, count):
         makers = [self.assignment] * 4 + [self.trace] * 2 + [self.temporary, self.add_to_sums, self.keep]
         if together:
-            makers += [self.exchange] + [self.look_at_sums] * (self.view_of_sums is not None)
+            makers += [self.exchange, self.interleave] + [self.look_at_sums] * (self.view_of_sums is not None)
         if in_loop:
             makers += [lambda: self.leave("break"), lambda: self.leave("continue")]
         if depth > 0:
@@ -306,7 +315,7 @@ class Writer:
         """Its threads stand in rows that cut a warp."""
         self.row = self.pick(8, 16, 16, 24, 48)
         self.locals += [f"(t % {self.row})", f"(t // {self.row})"]
-        parts = [self.summing_loop(), self.exchange(), self.statements(1, True, False, 2)]
+        parts = [self.summing_loop(), self.exchange(), self.interleave(), self.statements(1, True, False, 2)]
         self.rng.shuffle(parts)
         return self.function([line for part in parts for line in part])
 

@@ -51,6 +51,15 @@ CASES = {
         "        out[row * 128 + i] = x[row * 128 + i] + x[row]",
         lambda x: ((x.reshape(32, -1) + x[:32, None]) * (np.arange(128) < 100)).ravel(),
     ),
+    "scalar-guards": (
+        "for i in pl.range(t, 4096, 64):\n    if i != 70 and (i <= 99 or 4000 < i):\n        out[i] = x[i]",
+        lambda x: x * np.isin(np.arange(4096), np.r_[:70, 71:100, 4001:4096]),
+    ),
+    "interleaving": (
+        "for i in pl.range(t, 2048, 64):\n    a, b = x[2 * i], x[2 * i + 1]\n"
+        "    out[2 * i] = b\n    out[2 * i + 1] = a",
+        lambda x: x.reshape(-1, 2)[:, ::-1].ravel(),
+    ),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
         lambda x: x[x],
@@ -189,3 +198,15 @@ def test_a_division_is_split_whatever_its_range(first, monkeypatch):
         run_threads(body, 64, tiles={"a": ub, "b": ub}, first=np.int64(first), width=np.int64(77), out=out)
     assert "splitting" in compiled.passes_applied()
     np.testing.assert_array_equal(out, np.divmod(first + np.arange(64), 77) + np.outer([1, 0], np.arange(64)))
+
+
+@pytest.mark.parametrize("row", ["ids[k]", "k % 20 * 3 + k // 20"], ids=["index", "tiles"])
+def test_a_row_that_jumps_about_is_fetched_a_trip_ahead(row, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_ENGINE", "jit")
+    ids = np.arange(60, dtype=I32).reshape(20, 3).T.ravel()
+    table, out = np.arange(2**18, dtype=I32).reshape(-1, 32), np.zeros((60, 32), I32)
+    body = f"for k in pl.range(60):\n    row = {row}\n    for i in pl.range(t, 32, 32):\n        out[k, i] = table[row, i]"
+    with compiling() as compiled:
+        run_threads(body, ids=ids, table=table, out=out)
+    assert "prefetch" in compiled.passes_applied()
+    np.testing.assert_array_equal(out, table[ids])

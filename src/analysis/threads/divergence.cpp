@@ -98,12 +98,6 @@ Interval widened(const Interval& old, Interval grown, DType dtype) {
   return grown;
 }
 
-ScalarFunction mirrored(ScalarFunction comparison) {
-  constexpr ScalarFunction kOrder[] = {Less, LessEqual, GreaterEqual, Greater};
-  const auto* found = std::ranges::find(kOrder, comparison);
-  return found == std::end(kOrder) ? comparison : kOrder[3 - (found - kOrder)];
-}
-
 bool is_same_in_block(ThreadOp op) { return op == ThreadOp::BlockRank || op == ThreadOp::BlockCount; }
 
 }  // namespace

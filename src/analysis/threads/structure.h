@@ -27,9 +27,6 @@ class Structure {
   const Instr* parent(const Instr& instr) const { return places_.at(&instr).parent; }
   int position(const Instr& instr) const { return places_.at(&instr).begin; }  // in the source
   bool contains(const Instr& construct, const Instr& instr) const;
-  bool are_adjacent(const Instr& first, const Instr& second) const {
-    return parent(first) == parent(second) && places_.at(&first).end + 1 == places_.at(&second).begin;
-  }
   // `instrs` are in the order of the source.
   bool contains_all(const Instr& construct, const std::vector<const Instr*>& instrs) const;
   bool is_local_to(const Value& value, const Instr& construct) const;

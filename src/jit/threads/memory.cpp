@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/threads/compute.h"
 #include "ops/simt/instructions.h"
 
 namespace pypto::jit {
@@ -262,6 +263,50 @@ void Memory::strided(const Site& site, const Operand& first, int64_t stride, con
   e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), otherwise);
   const Operand value = to_stored(e_, written(site).value);
   for (int lane = 0; lane < warp_.width; ++lane) e_.store(e_.extract(value, i32(lane)), at(lane * stride));
+}
+
+std::span<Instr* const> Memory::interleaved_stores(std::span<Instr* const> instrs) const {
+  const Instr& first = *instrs.front();
+  const int64_t stride = warp_.analysis.fact(*first.args[kOffset]).stride;
+  if (warp_.is_serial() || (stride != 2 && stride != 4) || !Target::enables("interleaving")) return {};
+  int64_t found = 0;
+  for (size_t i = 0; i < instrs.size(); ++i) {
+    const Instr& instr = *instrs[i];
+    if (is_plain_computation(instr) && !is_assignment(instr) &&
+        warp_.analysis.splits.starting_at(instr).empty())
+      continue;
+    if (thread_op(instr) != ThreadOp::Store || instr.args[kContainer] != first.args[kContainer] ||
+        warp_.analysis.fact(*instr.args[kOffset]).stride != stride)
+      break;
+    if (++found == stride) return instrs.first(i + 1);
+  }
+  return {};
+}
+
+void Memory::emit_interleaved(std::span<const Instr* const> stores) {
+  const Site site = site_of(*stores.front());
+  warp_.applied(site.instr, "interleaving", {"with the stores that fill its gaps, it is one vector"});
+  const int64_t count = std::ssize(stores);
+  const Operand first = warp_.base(*site.instr.args[kOffset]);
+  const Label apart = e_.label();
+  e_.jump_if(e_.compare("ne", warp_.mask(), warp_.full_mask()), apart);
+  for (const int64_t end : {int64_t{0}, count * warp_.width - 1})
+    e_.jump_if(e_.compare("uge", e_.binary("add", first, i64(end)), site.limit.count), apart, Odds::Unlikely);
+  for (int64_t i = 1; i < count; ++i)
+    e_.jump_if(e_.compare("ne", warp_.base(*stores[i]->args[kOffset]), e_.binary("add", first, i64(i))),
+               apart, Odds::Unlikely);
+  std::vector<Operand> values;
+  std::vector<int64_t> order(count * warp_.width);
+  for (const Instr* store : stores)
+    values.push_back(e_.broadcast(to_stored(e_, warp_.get_exact(*store->args[kValue])), warp_.width));
+  for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = i % count * warp_.width + i / count;
+  const Operand start = address(site, first);
+  prefetcher_.next_trip(site.instr, start, count);
+  e_.store(e_.shuffle(e_.concatenate(values), order), start);
+  e_.jump(site.done);
+  e_.place(apart);
+  for (const Instr* store : stores) emit(*store);
+  e_.place(site.done);
 }
 
 void Memory::segmented(const Site& site, const Operand& offsets, Segments segments, const Label& otherwise) {

@@ -14,6 +14,10 @@ class Memory {
   Memory(Warp& warp, NativeThreads& details);
 
   void emit(const Instr& instr);
+  // From the first instruction, if it is a store with a small stride, to the last of as many such stores,
+  // which may fill the gaps, with nothing but arithmetic between. Else nothing.
+  std::span<Instr* const> interleaved_stores(std::span<Instr* const> instrs) const;
+  void emit_interleaved(std::span<const Instr* const> stores);
   // Makes the range check of an access now, if its offset is known and it needs but one. The accesses that
   // are named here must then be emitted in the same order. With `may_load` it also loads a uniform integer,
   // and then returns true.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "jit/threads/loop_order.h"
+#include "jit/threads/next_trip.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
 
@@ -111,23 +112,42 @@ void ThreadPrefetcher::fetch(const Instr& access, const Operand& address, int ca
   e_.prefetch(address, cache_level);
 }
 
-void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address) {
+void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address, int64_t vectors) {
   const int64_t size = width(access.args[kContainer]->dtype());
+  const int64_t bytes = vectors * warp_.width * size;
   const Instr* loop = loop_around(warp_, access);
   if (!is_wanted(access) || loop == nullptr) return;
   if (!has_long_stride(warp_, access, *loop) && later_row(access, *loop, address)) return;
   // The next trip of a short inner loop comes too soon, and its last has none.
   const Instr* outer = loop_around(warp_, *loop);
-  if (outer != nullptr && most_trips(warp_, *loop) <= kMaxInnerTrips &&
-      has_long_stride(warp_, access, *outer))
-    loop = outer;
-  if (!has_long_stride(warp_, access, *loop)) return;
+  if (outer != nullptr && most_trips(warp_, *loop) <= kMaxInnerTrips) {
+    if (has_long_stride(warp_, access, *outer)) loop = outer;
+    else if (recomputed(access, *outer, address, bytes)) return;
+  }
+  if (recomputed(access, *loop, address, bytes) || !has_long_stride(warp_, access, *loop)) return;
   const Slope pace = slope(warp_, *access.args[kOffset], *loop->results[0]);
   Operand distance = e_.binary("mul", warp_.base(*loop->args[2]), i64(pace.times(size)));
   if (pace.times(size) == 0 || (pace.scale != nullptr && !warp_.is_at_hand(*pace.scale))) return;
   if (pace.scale != nullptr) distance = e_.binary("mul", distance, warp_.base(*pace.scale));
   const Operand next = e_.offset(address, distance);
-  for (int64_t at = 0; at < warp_.width * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
+  for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
+}
+
+// For an offset that jumps about from trip to trip, as that of a tile of a matrix or of a row of a table
+// does.
+bool ThreadPrefetcher::recomputed(const Instr& access, const Instr& loop, const Operand& address,
+                                  int64_t bytes) {
+  const Type& type = access.args[kContainer]->type;
+  const Value& offset = *access.args[kOffset];
+  NextTrip next(warp_, containers_, loop);
+  if (declared_elements(type) < kCachedTableBytes / width(type.dtype) || !next.jumps(offset)) return false;
+  const Operand distance = e_.binary("sub", next.value_of(offset), warp_.base(offset));
+  const Operand later = e_.offset(address, e_.binary("mul", distance, i64(width(type.dtype))));
+  // Such a run seldom starts on a line.
+  for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(access, e_.offset(later, at), 2);
+  fetch(access, e_.offset(later, bytes - 1), 2);
+  e_.place(next.given_up);
+  return true;
 }
 
 // For `table[index[k], column]` with one `k` for all lanes: the same columns of the row of a later trip.

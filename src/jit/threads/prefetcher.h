@@ -19,8 +19,9 @@ class ThreadPrefetcher {
   ThreadPrefetcher(Warp& warp, const Containers& containers)
       : warp_(warp), e_(warp.e), containers_(containers) {}
 
-  // For consecutive elements at `address`: those of the enclosing loop's next trip, if they are far away.
-  void next_trip(const Instr& access, const Operand& address);
+  // For so many consecutive vectors at `address`: those of the enclosing loop's next trip, if they are far
+  // away.
+  void next_trip(const Instr& access, const Operand& address, int64_t vectors = 1);
   // For the elements of an atomic that has been logged, which is applied a little later.
   void logged_run(const Instr& atomic, const Operand& address);
   // For a gather: the next warp's elements, a few at a time so that some are always on their way.
@@ -34,6 +35,7 @@ class ThreadPrefetcher {
  private:
   bool is_wanted(const Instr& access) const;
   bool later_row(const Instr& access, const Instr& loop, const Operand& address);
+  bool recomputed(const Instr& access, const Instr& loop, const Operand& address, int64_t bytes);
   void fetch(const Instr& access, const Operand& address, int cache_level);
   void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_checked);
 

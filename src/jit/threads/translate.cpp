@@ -11,6 +11,7 @@
 #include "ir/control.h"
 #include "jit/threads/compute.h"
 #include "jit/threads/division.h"
+#include "jit/threads/guards.h"
 #include "jit/threads/loop_order.h"
 #include "jit/threads/outlining.h"
 #include "jit/threads/steady_state.h"
@@ -126,14 +127,30 @@ class ThreadTranslator {
       if (!split.empty() && !warp_.is_serial() && analysis_.divides_consecutive(*instr)) {
         emit_split(split);
         i += split.size() - 1;
-      } else if (instr->op == &kIf) emit_if(*instr);
+      } else if (instr->op == &kIf) emit_if(*instr, instrs.first(i));
       else if (is_loop(*instr)) emit_loop(*instr);
       else if (instr->op == &kBlock) emit_block(*instr);
       else if (instr->op == &kExit) emit_exit(*instr);
-      else if (accesses_memory(*instr)) memory_.emit(*instr);
+      else if (accesses_memory(*instr)) i += emit_access(instrs.subspan(i));
       else if (thread_op(*instr) == ThreadOp::SyncThreads) scheduler_->wait_at_barrier(*instr, held_masks());
       else if (!warp_.is_invariant(*instr)) emit_computation(warp_, *instr);
     }
+  }
+
+  // Returns how many of the instructions after it have been emitted too.
+  size_t emit_access(std::span<Instr* const> instrs) {
+    const std::span<Instr* const> group = memory_.interleaved_stores(instrs);
+    if (group.empty()) {
+      memory_.emit(*instrs.front());
+      return 0;
+    }
+    std::vector<const Instr*> stores;
+    for (const Instr* instr : group) {
+      if (accesses_memory(*instr)) stores.push_back(instr);
+      else if (!warp_.is_invariant(*instr)) emit_computation(warp_, *instr);
+    }
+    memory_.emit_interleaved(stores);
+    return group.size() - 1;
   }
 
   void emit_split(Splits::Range range) {
@@ -230,11 +247,11 @@ class ThreadTranslator {
            });
   }
 
-  void emit_if(const Instr& branch) {
+  void emit_if(const Instr& branch, std::span<Instr* const> before) {
     const Operand condition = warp_.get(*branch.args[0]);
     begin(branch);
     if (open_.back().diverges) {
-      const Operand taken = lanes_where(*branch.args[0], branch);
+      const Operand taken = lanes_that_take(warp_, branch, before);
       const Warp::Slot later = open_.back().others.emplace(new_mask());
       e_.store(e_.binary("and", warp_.mask(), e_.invert(taken)), later.address);
       emit_masked(branch.regions[0], e_.binary("and", warp_.mask(), taken));
@@ -250,22 +267,6 @@ class ThreadTranslator {
       emit(branch.regions[1]);
     }
     end();
-  }
-
-  // A guard such as `i < n` needs no vectors.
-  Operand lanes_where(const Value& condition, const Instr& branch) {
-    const Instr* test = condition.producer;
-    const ScalarFunction function = test != nullptr ? scalar_function(*test) : ScalarFunction::Other;
-    if ((function == ScalarFunction::Less || function == ScalarFunction::GreaterEqual) &&
-        is_integer(test->lanes->dtype) && test->lanes->dtype != DType::UInt64 &&
-        warp_.structure.are_adjacent(*test, branch) && warp_.is_at_hand(*test->args[0]) &&
-        warp_.is_at_hand(*test->args[1]) &&
-        warp_.counts_lanes(*test->args[0], analysis_.range_at(*test, 0)) &&
-        warp_.form(*test->args[1]) == Form::Uniform) {
-      const Operand below = warp_.lanes_below(warp_.base(*test->args[0]), warp_.base(*test->args[1]));
-      return function == ScalarFunction::Less ? below : e_.invert(below);
-    }
-    return warp_.bits_of(warp_.get(condition));
   }
 
   void emit_masked(const Region& region, const Operand& lanes) {

@@ -27,17 +27,24 @@ void copy_rows(Use use, Byte* to, int64_t to_pitch, const Byte* from, int64_t fr
     std::memcpy(to, from, span.bytes * span.rows);
     return;
   }
-  // The CPU's prefetcher has to find each row of GM anew, so short ones are fetched ahead.
+  if (span.bytes < kLineBytes || span.bytes > kBytesAhead) {
+    for (int64_t row = 0; row < span.rows; ++row)
+      std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
+    return;
+  }
+  // The CPU's prefetcher would have to find each row of GM anew.
+  const int64_t ahead = kBytesAhead / span.bytes;
+  const int64_t last = span.bytes - kLineBytes;
   const Byte* const gm = use == Use::Reads ? from : to;
-  const int64_t ahead = span.bytes <= kBytesAhead ? kBytesAhead / round_up(span.bytes, kLineBytes) : 0;
-  int64_t fetched = ahead > 0 && std::abs(span.pitch) > span.bytes + kLineBytes ? 1 : span.rows;
-  for (int64_t row = 0; row < span.rows; ++row) {
-    for (; fetched < std::min(span.rows, row + 1 + ahead); ++fetched) {
-      const Byte* const start = gm + fetched * span.pitch;
-      for (int64_t at = 0; at < span.bytes; at += kLineBytes) __builtin_prefetch(start + at);
-      __builtin_prefetch(start + span.bytes - 1);
+  for (int64_t row = 0; row < span.rows; ++row, to += to_pitch, from += from_pitch) {
+    const Byte* const later = gm + std::min(row + ahead, span.rows - 1) * span.pitch;
+    for (int64_t at = 0; at < last; at += kLineBytes) {
+      __builtin_prefetch(later + at);
+      std::memcpy(to + at, from + at, kLineBytes);
     }
-    std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
+    __builtin_prefetch(later + last);
+    __builtin_prefetch(later + span.bytes - 1);
+    std::memcpy(to + last, from + last, kLineBytes);
   }
 }
 
