@@ -99,13 +99,10 @@ class NativeBlock final : public ThreadBlock {
   }
 
   bool run_turn() override {
-    Exec x = body_exec(*call, frame_.data());
-    const ThreadContext context = windows_.open(*call, *details_);
-    BlockCall native(x, *details_, windows_);
-    native.facts = &context;
+    open();
     int32_t status = 0;
     try {
-      status = native.enter(entry_, x.frame);
+      status = native_->enter(entry_, x_.frame);
     } catch (...) {
       windows_.publish();
       throw;
@@ -114,6 +111,29 @@ class NativeBlock final : public ThreadBlock {
     call->core->poll();  // short loops do not, and many of them take long
     return status == NativeThreads::kSuspended;
   }
+
+  void open() {
+    x_ = body_exec(*call, frame_.data());
+    context_ = windows_.open(*call, *details_);
+    native_.emplace(x_, *details_, windows_);
+    native_->facts = &context_;
+  }
+
+  void run_in_series(int64_t block) {
+    context_.block_rank = static_cast<uint32_t>(block);
+    windows_.start_next_block(*call->core);
+    try {
+      native_->enter(entry_, x_.frame);
+    } catch (const Fault&) {
+      // A step faults before it has any effect, so it can do so again on a core that has the block's name.
+      const Block named(call->core->launch, block);
+      x_.core = named.cores.front().get();
+      x_.step->run(x_);
+      throw;
+    }
+  }
+
+  void publish() { windows_.publish(); }
 
   Snapshot snapshot() override {
     Snapshot state;
@@ -165,6 +185,25 @@ class NativeBlock final : public ThreadBlock {
   void* entry_ = nullptr;
   AlignedBytes frame_;
   Windows windows_;
+  // Of the turn, or the series.
+  Exec x_;
+  ThreadContext context_{};
+  std::optional<BlockCall> native_;
+};
+
+// Kept on the core that serves them. What they have deferred lands when that ends.
+struct Series {
+  Series() = default;
+  Series(const Series&) = delete;
+  Series& operator=(const Series&) = delete;
+  ~Series() {
+    if (!block) return;
+    static_cast<NativeBlock&>(*block).publish();
+    spare_block(true) = std::move(block);
+  }
+
+  Exec call;
+  std::unique_ptr<ThreadBlock> block;
 };
 
 }  // namespace
@@ -172,6 +211,35 @@ class NativeBlock final : public ThreadBlock {
 void start_native_threads(Exec& call, void* entry, std::unique_ptr<ThreadBlock>& block) {
   if (!block) block = std::make_unique<NativeBlock>();
   static_cast<NativeBlock&>(*block).start(call, entry);
+}
+
+const Step* lone_launch_of_threads(const Code& program) {
+  static const OpDef& kBlockIndex = required_op("get_block_idx");
+  const auto step = std::ranges::find_if_not(program.steps, [](const Step& each) {
+    return each.kind == StepKind::Op && each.instr->op != &kBlockIndex &&
+           (each.instr->op->has(Trait::Pure) || each.instr->op->has(Trait::OnlyObserved));
+  });
+  const bool starts = step->callee != nullptr && step->callee->function.kind == FunctionKind::Threads;
+  return starts && step[1].kind == StepKind::End ? &*step : nullptr;
+}
+
+bool can_run_in_series(const Code& body) {
+  return static_cast<const NativeThreads*>(body.native_details.get())->loop_states.empty();
+}
+
+void run_in_series(Core& host, const Step& start, void* entry, int64_t block) {
+  auto& series = host.attachments.get<Series>();
+  if (!series.block) {
+    Exec& x = series.call = {.core = &host, .frame = host.frame(), .control = &host.control};
+    for (x.step = host.code.steps.data(); x.step != &start; ++x.step) x.step->run(x);
+    x.pipe = *start.instr->pipe;
+    std::unique_ptr<ThreadBlock> threads = std::move(spare_block(true));
+    start_native_threads(x, entry, threads);
+    threads->call = &x;
+    static_cast<NativeBlock&>(*threads).open();
+    series.block = std::move(threads);
+  }
+  static_cast<NativeBlock&>(*series.block).run_in_series(block);
 }
 
 }  // namespace pypto

@@ -29,6 +29,9 @@ class ThreadBlock : public Spinner {
   Exec* call = nullptr;
 };
 
+// For each host thread, a finished block of either engine, whose memory the next one takes over.
+std::unique_ptr<ThreadBlock>& spare_block(bool is_native);
+
 // "block 0, thread 5" and what it is doing.
 Party party_at(const Exec& call, int64_t warp, LaneGroup group, Text doing);
 

@@ -39,12 +39,6 @@ struct Running {
   throw Fault(std::move(finding));
 }
 
-// For each host thread, a finished block of either engine, whose memory the next one takes over.
-std::unique_ptr<ThreadBlock>& spare_block(bool is_native) {
-  thread_local std::array<std::unique_ptr<ThreadBlock>, 2> spare;
-  return spare[is_native ? 1 : 0];
-}
-
 void start(Exec& call, Running& running) {
   void* const entry = call.core->launch.native_entry(*call.step->callee);
   running = {std::move(spare_block(entry != nullptr)), entry != nullptr, {}};
@@ -55,6 +49,11 @@ void start(Exec& call, Running& running) {
 }
 
 }  // namespace
+
+std::unique_ptr<ThreadBlock>& spare_block(bool is_native) {
+  thread_local std::array<std::unique_ptr<ThreadBlock>, 2> spare;
+  return spare[is_native ? 1 : 0];
+}
 
 std::shared_ptr<const void> new_thread_plan() { return std::make_shared<const ThreadPlan>(); }
 

@@ -1,6 +1,7 @@
 #include "interp/windows.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "machine/launch.h"
@@ -10,32 +11,31 @@
 namespace pypto {
 namespace {
 
-// UB is zeroed late, so the window ends soon after the tile.
-Exec::Direct open_tile(const Exec& call, size_t arg, const Access& start) {
+// Returns the pages of UB that it covers. UB is zeroed late, so it ends soon after the tile.
+uint64_t open_tile(Window& window, const Exec& call, size_t arg) {
   constexpr int64_t kSlack = kWarpSize * sizeof(int64_t);  // for the inactive lanes of a last warp
-  const int64_t end =
-      std::min(far_add(start.start, declared_elements(call.type(arg)) * width(call.dtype(arg)) + kSlack),
-               call.core->launch.executable.declared_bytes(start.space));
-  Buffer& buffer = call.core->block.late_zeroed(start.space, start.owner);
-  const uint64_t pages = Buffer::pages(start.space, start.start, end);
-  buffer.zero(pages);
-  buffer.note_written(pages);
-  return {buffer.data(), end};
+  const Tile& tile = call.tile(arg);
+  const int64_t size = width(call.dtype(arg));
+  const int64_t end = std::min(far_add(tile.address, call.type(arg).elements() * size + kSlack),
+                               call.core->launch.executable.declared_bytes(MemorySpace::Vec));
+  window.valid_shape = {static_cast<uint32_t>(tile.rows), static_cast<uint32_t>(tile.cols)};
+  if (tile.address < 0 || tile.address >= end) return 0;
+  window.start = call.core->block.late_zeroed(MemorySpace::Vec, call.core->subblock).data() + tile.address;
+  window.readable = window.writable = (end - tile.address) >> std::countr_zero(static_cast<uint64_t>(size));
+  return Buffer::pages(MemorySpace::Vec, tile.address, end);
 }
 
-Window window_of(Exec& call, size_t arg) {
-  if (call.value(arg).is(Kind::Scalar)) return {};
-  const Access start = call.access(Use::Reads, arg, {});
-  const auto [memory, capacity] =
-      start.space == MemorySpace::DDR ? call.direct(start) : open_tile(call, arg, start);
-  if (start.start < 0 || start.start > capacity) return {};
-  const int64_t elements = (capacity - start.start) / width(call.dtype(arg));
-  const bool is_writable =
-      start.space != MemorySpace::DDR ||
-      (call.core->launch.arguments[start.owner].writable && call.core->watchpoint == nullptr);
-  const bool streams = start.space == MemorySpace::DDR && capacity >= call.core->launch.least_streamed;
-  call.core->touched_gm |= start.space == MemorySpace::DDR;
-  return {memory + start.start, elements, is_writable ? elements : 0, streams ? 63 : -1};
+void open_tensor(Window& window, const Exec& call, size_t arg) {
+  Core& core = *call.core;
+  const Pointer& pointer = call.as<Pointer>(arg);
+  const Argument& argument = core.launch.arguments[pointer.argument];
+  if (pointer.offset < 0 || pointer.offset > argument.size) return;
+  core.touched_gm = true;
+  window.start = argument.storage + pointer.offset;
+  window.readable =
+      (argument.size - pointer.offset) >> std::countr_zero(static_cast<uint64_t>(width(call.dtype(arg))));
+  if (argument.writable && core.watchpoint == nullptr) window.writable = window.readable;
+  if (argument.size >= core.launch.least_streamed) window.streaming_mask = 63;
 }
 
 // Another block may be storing to an element that this one never added to.
@@ -54,19 +54,31 @@ uintptr_t address_of(const Byte* pointer) { return reinterpret_cast<uintptr_t>(p
 }  // namespace
 
 ThreadContext Windows::open(Exec& call, const NativeThreads& details) {
-  windows_.clear();
+  windows_.assign(call.step->arg_count, {});
   targets_.clear();
   streams_ = false;
+  pages_ = 0;
   for (size_t arg = 0; arg < call.step->arg_count; ++arg) {
-    Window& window = windows_.emplace_back(window_of(call, arg));
-    streams_ |= window.streaming_mask != -1;
-    if (call.value(arg).is(Kind::Tile))
-      window.valid_shape = {static_cast<uint32_t>(call.tile(arg).rows),
-                            static_cast<uint32_t>(call.tile(arg).cols)};
+    if (call.value(arg).is(Kind::Tile)) pages_ |= open_tile(windows_[arg], call, arg);
+    else if (call.value(arg).is(Kind::Tensor)) open_tensor(windows_[arg], call, arg);
+    streams_ |= windows_[arg].streaming_mask != -1;
   }
+  prepare_tiles(*call.core);
   if (!details.deferred.empty()) defer(call, details.deferred);
   return {windows_.data(), log_.get(), static_cast<uint32_t>(call.core->index),
           static_cast<uint32_t>(call.core->launch.core_count(Side::Vector))};
+}
+
+void Windows::prepare_tiles(Core& core) const {
+  if (pages_ == 0) return;
+  Buffer& ub = core.block.late_zeroed(MemorySpace::Vec, core.subblock);
+  ub.zero(pages_);
+  ub.note_written(pages_);
+}
+
+void Windows::start_next_block(Core& core) const {
+  if (pages_ != 0) core.block.late_zeroed(MemorySpace::Vec, core.subblock).open(MemorySpace::Vec);
+  prepare_tiles(core);
 }
 
 void Windows::defer(const Exec& call, std::span<const NativeThreads::Deferred> parameters) {

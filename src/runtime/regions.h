@@ -65,6 +65,7 @@ struct Partition {
 struct CompiledThreads {
   std::atomic<int64_t> work{0};  // nanoseconds in the interpreter
   std::atomic<bool> is_translated{false};
+  std::atomic<bool> has_remark_on_series{false};
   std::shared_ptr<MachineCode> code;  // if it could be
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "interp/native_threads.h"
 #include "jit/translate.h"
 #include "machine/counting_listener.h"
 #include "machine/native.h"
@@ -10,6 +11,7 @@
 #include "ops/sync/pipes.h"
 #include "runtime/planner.h"
 #include "runtime/services.h"
+#include "support/switches.h"
 
 namespace pypto {
 namespace {
@@ -67,6 +69,7 @@ void RunningLaunch::run() {
 // A program that is compiled whole keeps nothing in its core, so one core can serve all of a thread's blocks.
 Scheduler::Shortcut RunningLaunch::shortcut() {
   if (region_starts() == nullptr || executable.module().cube_program != nullptr) return {};
+  if (const Step* start = lone_launch_of_threads(*executable.program(Side::Vector))) return series(*start);
   CompiledRegion* region = compiled_.partition().regions.front();
   if (region == nullptr || !region->subject.starts_program || !region->subject.ends_program ||
       region->versions().empty())
@@ -77,6 +80,23 @@ Scheduler::Shortcut RunningLaunch::shortcut() {
     RegionInputs inputs = inputs_for(*region, x);
     inputs.core = block;
     return run_compiled(*region, x, inputs);
+  };
+}
+
+Scheduler::Shortcut RunningLaunch::series(const Step& start) {
+  void* const entry = native_entry(*start.callee);
+  if (entry == nullptr || !is_switched_on("block-series")) return {};
+  const bool can = can_run_in_series(*start.callee);
+  if (!compiled_.threads(*start.callee).has_remark_on_series.exchange(true)) {
+    const std::lock_guard lock(compiled_.mutex);
+    compiled_.remarks.insert({start.instr->location, "block-series", can,
+                              can ? "the program does nothing else, so blocks share the work of starting"
+                                  : "a loop may be waiting for other threads"});
+  }
+  if (!can) return {};
+  return [&start, entry](Core& host, int64_t block) {
+    run_in_series(host, start, entry, block);
+    return true;
   };
 }
 

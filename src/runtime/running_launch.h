@@ -41,6 +41,7 @@ class RunningLaunch final : public Launch {
   };
 
   Scheduler::Shortcut shortcut();
+  Scheduler::Shortcut series(const Step& start);
   RegionVisit enter(CompiledRegion& region, Exec& x);
   RegionInputs inputs_for(const CompiledRegion& region, const Exec& x);
   bool run_compiled(CompiledRegion& region, Exec& x, RegionInputs& inputs);

@@ -28,6 +28,7 @@ MUST_APPLY = [
     "serial-loops",
     "narrow-warps",
     "whole-trips",
+    "block-series",
     "scalar-guards",
     "interleaving",
 ]
@@ -45,7 +46,7 @@ def kernel(
 ):
     shared = pl.make_tile(pl.TileType(shape=[1, 256], dtype=pl.DT_INT32), addr=0)
     with pl.section_vector():
-        own = totals + 24 * pl.get_block_idx()
+        own = totals + 24 * {block}
         sums = pl.make_tensor(own + 8, [8])
         threads[{count}]({parameters}, pl.make_tensor(own + {start}, [2]))
 """
@@ -60,6 +61,8 @@ def source(seed):
     start = rng.choice([0, 7, 8, 12, 16])
     writer = threads.Writer(rng, count, view_of_sums=8 - start)
     fields = {"rows": len(RESULTS) + 1, "count": count, "parameters": threads.PARAMETERS, "start": start}
+    # A streaming function never reads the sums, so the blocks can share them.
+    fields["block"] = "pl.get_block_idx()" if seed % 8 else "0"
     write = [writer.streaming_function, writer.function, writer.function, writer.function_on_rows][seed % 4]
     return write() + KERNEL.format_map(globals() | fields)
 

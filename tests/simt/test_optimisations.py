@@ -60,6 +60,7 @@ CASES = {
         "    out[2 * i] = b\n    out[2 * i + 1] = a",
         lambda x: x.reshape(-1, 2)[:, ::-1].ravel(),
     ),
+    "block-series": (STRIDING, lambda x: 2 * x),
     "serial-loops": (
         "for j in pl.range(64):\n    out[t * 64 + j] = x[x[t * 64 + j]]",
         lambda x: x[x],
@@ -210,3 +211,32 @@ def test_a_row_that_jumps_about_is_fetched_a_trip_ahead(row, monkeypatch):
         run_threads(body, ids=ids, table=table, out=out)
     assert "prefetch" in compiled.passes_applied()
     np.testing.assert_array_equal(out, table[ids])
+
+
+def test_each_block_of_a_series_finds_its_tile_zeroed(engine, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "1")
+    out, total = np.zeros((5, 32), I32), np.zeros(1, I32)
+    body = """
+        ub[0, t] += simt.block_idx().x + 1
+        out[simt.block_idx().x, t] = ub[0, t]
+        simt.atomic_add(total[0], 1)
+    """
+    run_threads(body, blocks=5, tiles={"ub": ((1, 32), I32)}, out=out, total=total)
+    assert out.tolist() == [[block + 1] * 32 for block in range(5)]
+    assert total == 160
+
+
+def test_a_fault_in_a_series_names_its_block(engine, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "1")
+    total = np.zeros(1, I32)
+    with faults("out-of-bounds", "block 3, thread 4 writes"):
+        body = "simt.atomic_add(total[0], 1)\nout[simt.block_idx().x * 32 + t] = 1  # faults"
+        run_threads(body, blocks=5, out=np.zeros(100, I32), total=total)
+    assert total == 128
+
+
+@pytest.mark.parametrize("far", [2**32, -(2**32), 2**31])
+def test_a_gather_faults_on_an_index_whose_low_bits_are_in_range(engine, far):
+    index = np.arange(32)[::-1] + (np.arange(32) == 7) * far
+    with faults("out-of-bounds", "thread 7 reads"):
+        run_threads("out[t] = x[index[t]]  # faults", x=np.ones(32, I32), index=index, out=np.zeros(32, I32))

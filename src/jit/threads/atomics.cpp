@@ -104,26 +104,45 @@ void Memory::log(const Site& site, const Operand& start, const Operand* offsets)
   const Operand size = e_.load(kWord, member(log, offsetof(AtomicLog, size)));
   const Operand used = e_.load(kWord, member(log, offsetof(AtomicLog, operand_bytes)));
   const DType dtype = site.instr.args[kContainer]->dtype();
-  const Operand entry = item(offsetof(AtomicLog, entries), size, sizeof(Entry));
-  static_assert(sizeof(Entry::kind) == 1 && sizeof(Entry::dtype) == 1);
+  const AtomicKind kind = atomic_kind(site.instr);
+  const int64_t bytes = warp_.width * width(dtype);
+  static_assert(sizeof(Entry::kind) == 1 && offsetof(Entry, dtype) == offsetof(Entry, kind) + 1);
+  const Operand tag =
+      constant({Element::I16}, static_cast<uint64_t>(kind) | static_cast<uint64_t>(dtype) << 8);
+  const Operand null = constant({Element::Pointer}, 0);
+  const Operand is_run = offsets == nullptr && combining_kernel(kind, dtype) != nullptr
+                             ? e_.compare("eq", warp_.mask(), warp_.full_mask())
+                             : i1(false);
   if (offsets == nullptr) prefetcher_.logged_run(site.instr, start);
+  e_.store(e_.broadcast(written(site).value, warp_.width), item(offsetof(AtomicLog, operands), used, 1));
+  e_.store(e_.binary("add", used, i32(bytes)), member(log, offsetof(AtomicLog, operand_bytes)));
+  const Operand end_of_run = member(log, offsetof(AtomicLog, end_of_run));
+  const Operand tag_of_run = member(log, offsetof(AtomicLog, tag_of_run));
+  const Operand follows = e_.binary("and", e_.compare("eq", e_.load(null.shape, end_of_run), start),
+                                    e_.compare("eq", e_.load(tag.shape, tag_of_run), tag));
+  e_.store(e_.select(is_run, e_.offset(start, bytes), null), end_of_run);
+
+  const Label entered = e_.label();
+  const Label is_full = e_.label();
+  const Label has_room = e_.label();
+  e_.jump_if(e_.binary("and", is_run, follows), entered);
+  const Operand entry = item(offsetof(AtomicLog, entries), size, sizeof(Entry));
   e_.store(start, member(entry, offsetof(Entry, start)));
   e_.store(offsets != nullptr ? site.limit.count : i64(0), member(entry, offsetof(Entry, count)));
-  e_.store(warp_.mask(), member(entry, offsetof(Entry, lanes)));
-  e_.store(constant({Element::I8}, static_cast<uint64_t>(atomic_kind(site.instr))),
-           member(entry, offsetof(Entry, kind)));
-  e_.store(constant({Element::I8}, static_cast<uint64_t>(dtype)), member(entry, offsetof(Entry, dtype)));
-  e_.store(e_.broadcast(written(site).value, warp_.width), item(offsetof(AtomicLog, operands), used, 1));
+  e_.store(e_.select(is_run, i32(0), warp_.mask()), member(entry, offsetof(Entry, lanes)));
+  e_.store(used, member(entry, offsetof(Entry, first_operand)));
+  e_.store(tag, member(entry, offsetof(Entry, kind)));
+  e_.store(tag, tag_of_run);
   if (offsets != nullptr) {
     e_.store(e_.resize(*offsets, Element::I32, false),
              item(offsetof(AtomicLog, offsets), size, kWarpSize * sizeof(int32_t)));
   }
   e_.store(e_.binary("add", size, i32(1)), member(log, offsetof(AtomicLog, size)));
-  e_.store(e_.binary("add", used, i32(kWarpSize * width(dtype))),
-           member(log, offsetof(AtomicLog, operand_bytes)));
-
-  const Label has_room = e_.label();
-  e_.jump_if(e_.compare("ne", size, i32(AtomicLog::kCapacity - 1)), has_room, Emitter::Odds::Likely);
+  e_.jump_if(e_.compare("eq", size, i32(AtomicLog::kCapacity - 1)), is_full, Emitter::Odds::Unlikely);
+  e_.place(entered);
+  e_.jump_if(e_.compare("slt", used, i32(AtomicLog::kOperandCapacity - bytes)), has_room,
+             Emitter::Odds::Likely);
+  e_.place(is_full);
   const Operand apply = e_.load({Element::Pointer}, member(log, offsetof(AtomicLog, when_full)));
   e_.statement({"call void ", apply.text, "(", log, ")"});
   e_.place(has_room);

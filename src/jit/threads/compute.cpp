@@ -53,8 +53,25 @@ void emit_on_bases(Warp& warp, const Instr& instr) {
   // A lane's own number, which is known before the warp is.
   if (cut_of(function, warp.analysis.range_at(instr, 1)) == warp.width && warp.form(result) == Form::Affine)
     return warp.set(result, i64(0));
-  const DType dtype = instr.lanes->dtype == DType::UInt64 ? DType::UInt64 : DType::Int64;
+  // A base that is divided is aligned, and so has the sign of its lanes.
+  const bool is_unsigned =
+      instr.lanes->dtype == DType::UInt64 || (divides(function) && warp.analysis.range_at(instr, 0).low >= 0);
+  const DType dtype = is_unsigned ? DType::UInt64 : DType::Int64;
   warp.set(result, apply_as(*instr.lanes, dtype, {warp.base(*instr.args[0]), warp.base(*instr.args[1])}));
+}
+
+// The cast that a conversion amounts to, where that keeps the rules for rare values behind a test.
+std::optional<Cast> as_cast(Warp& warp, const Instr& instr) {
+  const Value& source = *instr.args[0];
+  const DType to = instr.results[0]->dtype();
+  if (scalar_function(instr) != Convert || source.dtype() != DType::Fp32 ||
+      warp.form(source) != Form::Varying)
+    return std::nullopt;
+  if (kHalves.contains(to) && warp.has_raw_nans(source))
+    return Cast{DType::Fp32, to, Rounding::NearestEven, Overflow::Plain};
+  if (is_integer(to) && bits(to) <= 32 && to != DType::UInt32)
+    return Cast{DType::Fp32, to, Rounding::TowardZero, Overflow::Saturate};
+  return std::nullopt;
 }
 
 void emit_lanes(Warp& warp, const Instr& instr) {
@@ -66,6 +83,9 @@ void emit_lanes(Warp& warp, const Instr& instr) {
   if (has_affine && warp.form(result) != Form::Varying)
     return warp.analysis.has_one_quotient(instr) ? emit_split_division(warp, instr)
                                                  : emit_on_bases(warp, instr);
+
+  if (const std::optional<Cast> cast = as_cast(warp, instr))
+    return warp.set(result, cast_lanes(warp.get_loose(*instr.args[0]), *cast));
 
   const DType dtype = working_dtype(warp, instr);
   if (divides(scalar_function(kernel)) && is_integer(dtype) && warp.form(result) == Form::Varying)

@@ -55,7 +55,7 @@ Operand Memory::address(const Site& site, const Operand& offset) {
 
 Memory::Written Memory::written(const Site& site) {
   const Value* compare = site.op == ThreadOp::Atomic ? site.instr.args[kCompare] : nullptr;
-  return {warp_.get_exact(*site.instr.args[kValue]),
+  return {warp_.get_exact_behind_test(*site.instr.args[kValue]),
           compare != nullptr ? std::optional(warp_.get_exact(*compare)) : std::nullopt};
 }
 
@@ -218,12 +218,29 @@ void Memory::store_run(const Site& site, const Operand& first) {
   if (site.instr.args[kContainer]->is(Kind::Tile)) {
     // No other thread of the host shares UB, so the inactive lanes may be written back.
     e_.store(e_.select(warp_.mask_lanes(), value, e_.load(value.shape, start)), start);
-  } else if (Target{}.isa == Isa::avx512 || bits(value.element()) >= 32) {
-    e_.masked_store(value, start, warp_.mask_lanes());
   } else {
-    return;
+    if (Target{}.isa != Isa::avx512) store_whole_groups(site, value, start);
+    if (Target{}.isa != Isa::avx512 && bits(value.element()) < 32) return;
+    e_.masked_store(value, start, warp_.mask_lanes());
   }
   e_.jump(site.done);
+}
+
+// Rows mostly end on a multiple of 8, and masked stores are slow or missing. Falls through unless each 8
+// lanes are all active or all idle.
+void Memory::store_whole_groups(const Site& site, const Operand& value, const Operand& start) {
+  constexpr int kGroup = 8;
+  const Label otherwise = e_.label();
+  const Operand leaders = e_.binary("and", warp_.mask(), i32(0x01010101));
+  e_.jump_if(e_.compare("ne", e_.binary("mul", leaders, i32(0xFF)), warp_.mask()), otherwise);
+  const Operand nowhere = e_.variable({value.element(), kGroup});
+  for (int lane = 0; lane < warp_.width; lane += kGroup) {
+    const Operand is_active = e_.compare("ne", e_.binary("and", leaders, i32(int64_t{1} << lane)), i32(0));
+    const Operand place = e_.select(is_active, warp_.lane_address(start, site.element, i32(lane)), nowhere);
+    e_.store(e_.shuffle(value, sequence(kGroup, lane)), place);
+  }
+  e_.jump(site.done);
+  e_.place(otherwise);
 }
 
 void Memory::strided(const Site& site, const Operand& first, int64_t stride, const Label& otherwise) {

@@ -74,11 +74,13 @@ class Memory {
   void check_run(const Site& site, const Operand& first, const Operand& start);
   void load_run(const Site& site, const Operand& first);
   void store_run(const Site& site, const Operand& first);
+  void store_whole_groups(const Site& site, const Operand& value, const Operand& start);
   // These two go on to `otherwise` unless they can do it.
   void strided(const Site& site, const Operand& first, int64_t stride, const Label& otherwise);
   void segmented(const Site& site, const Operand& offsets, Segments segments, const Label& otherwise);
 
   // scattered.cpp: any offsets.
+  Operand offsets_of(const Site& site);
   void irregular(const Site& site);
   void speculate(const Site& site, const Operand& offsets, Segments segments);
   Operand any_active(const Operand& flags);

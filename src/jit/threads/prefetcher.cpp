@@ -112,6 +112,12 @@ void ThreadPrefetcher::fetch(const Instr& access, const Operand& address, int ca
   e_.prefetch(address, cache_level);
 }
 
+// It may start anywhere in a line.
+void ThreadPrefetcher::fetch_run(const Instr& access, const Operand& start, int64_t bytes, int cache_level) {
+  for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(access, e_.offset(start, at), cache_level);
+  fetch(access, e_.offset(start, bytes - 1), cache_level);
+}
+
 void ThreadPrefetcher::next_trip(const Instr& access, const Operand& address, int64_t vectors) {
   const int64_t size = width(access.args[kContainer]->dtype());
   const int64_t bytes = vectors * warp_.width * size;
@@ -143,9 +149,7 @@ bool ThreadPrefetcher::recomputed(const Instr& access, const Instr& loop, const 
   if (declared_elements(type) < kCachedTableBytes / width(type.dtype) || !next.jumps(offset)) return false;
   const Operand distance = e_.binary("sub", next.value_of(offset), warp_.base(offset));
   const Operand later = e_.offset(address, e_.binary("mul", distance, i64(width(type.dtype))));
-  // Such a run seldom starts on a line.
-  for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(access, e_.offset(later, at), 2);
-  fetch(access, e_.offset(later, bytes - 1), 2);
+  fetch_run(access, later, bytes, 2);
   e_.place(next.given_up);
   return true;
 }
@@ -171,7 +175,7 @@ bool ThreadPrefetcher::later_row(const Instr& access, const Instr& loop, const O
                 Element::I64, is_signed(dtype));
   const Operand next =
       e_.offset(address, e_.binary("mul", e_.binary("sub", row, warp_.base(*index->results[0])), i64(pitch)));
-  for (int64_t at = 0; at <= warp_.width * size; at += kCacheLine) fetch(access, e_.offset(next, at), 1);
+  fetch_run(access, next, warp_.width * size, 1);
   e_.place(done);
   return true;
 }

@@ -36,6 +36,7 @@ class ThreadPrefetcher {
   bool is_wanted(const Instr& access) const;
   bool later_row(const Instr& access, const Instr& loop, const Operand& address);
   bool recomputed(const Instr& access, const Instr& loop, const Operand& address, int64_t bytes);
+  void fetch_run(const Instr& access, const Operand& start, int64_t bytes, int cache_level);
   void fetch(const Instr& access, const Operand& address, int cache_level);
   void through(const Instr& load, const Instr& index, int64_t ahead, int count, bool is_checked);
 

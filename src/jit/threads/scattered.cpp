@@ -12,6 +12,19 @@ Operand Memory::any_active(const Operand& flags) {
   return e_.compare("ne", e_.binary("and", warp_.bits_of(flags), warp_.mask()), i32(0));
 }
 
+// In 32 bits unless the container needs more. One that does not fit becomes -1, and so is still out of range.
+Operand Memory::offsets_of(const Site& site) {
+  const Element width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
+  const Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], width), warp_.width);
+  if (width == Element::I32 || declared_elements(site.instr.args[kContainer]->type) > INT32_MAX ||
+      !Target::enables("ranges"))
+    return offsets;
+  const Operand words = e_.bitcast(offsets, {Element::I32, 2 * warp_.width});
+  const Operand is_far = e_.compare("ne", e_.shuffle(words, sequence(warp_.width, 1, 2)), i32(0));
+  return e_.binary("or", e_.shuffle(words, sequence(warp_.width, 0, 2)),
+                   e_.resize(is_far, Element::I32, true));
+}
+
 void Memory::irregular(const Site& site) {
   const Value& offset = *site.instr.args[kOffset];
   const Fact fact = warp_.analysis.fact(offset);
@@ -33,12 +46,11 @@ void Memory::irregular(const Site& site) {
     e_.jump(site.done);
     e_.place(otherwise);
   }
-  const Element width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
-  const Operand offsets = e_.broadcast(warp_.get(offset, width), warp_.width);
+  const Operand offsets = offsets_of(site);
   if (fact.form == Form::Varying && has_pattern) speculate(site, offsets, fact.likely);
   else if (fact.form == Form::Varying && !fact.from_memory) speculate(site, offsets, {warp_.width, 1});
 
-  const Operand limit = width == Element::I32 ? site.limit.narrow_count : site.limit.count;
+  const Operand limit = offsets.element() == Element::I32 ? site.limit.narrow_count : site.limit.count;
   const bool unrolls = unrolls_ && !(has_pattern && (fact.form == Form::Affine || fact.likely.are_cheap()) &&
                                      site.op == ThreadOp::Load);
   const Label inside = e_.label();

@@ -85,6 +85,11 @@ Operand Warp::get_exact(const Value& value) {
   return has_raw_nans(value) ? canonical(get(value), value.dtype()) : get(value);
 }
 
+Operand Warp::get_exact_behind_test(const Value& value) {
+  return has_raw_nans(value) && value.dtype() == DType::Fp32 ? canonical_behind_test(get(value))
+                                                             : get_exact(value);
+}
+
 Operand Warp::base(const Value& value) {
   return form(value) == Form::Affine ? e.load({Element::I64}, slot(value).address) : get(value, Element::I64);
 }

@@ -38,9 +38,12 @@ class Warp {
   // A scalar if it is uniform, else a vector. An integer can be had in another width.
   Operand get(const Value& value) { return get(value, element_of(value.dtype())); }
   Operand get(const Value& value, Element element);
-  Operand get_exact(const Value& value);  // with its NaNs canonical
-  Operand get_loose(const Value& value);  // with any bits in its NaNs
-  Operand base(const Value& value);       // of a uniform or affine integer, as INT64
+  Operand get_exact(const Value& value);              // with its NaNs canonical
+  Operand get_exact_behind_test(const Value& value);  // the same, with a branch in place of most of the work
+  Operand get_loose(const Value& value);              // with any bits in its NaNs
+  Operand base(const Value& value);                   // of a uniform or affine integer, as INT64
+  // Whether its NaNs are only right after `canonical`.
+  bool has_raw_nans(const Value& value);
   // The narrowest of 32 and 64 bits that holds an INT64 with this range.
   Element width_for(const Interval& range) const {
     return range.fits(DType::Int32) && !is_serial() ? Element::I32 : Element::I64;
@@ -146,8 +149,6 @@ class Warp {
   void enter_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
   void leave_lane(const std::vector<LiveValue>& live_values, const Operand& lane);
   void reload_live_values(const std::vector<LiveValue>& live_values);
-  // Whether its NaNs are only right after `canonical`.
-  bool has_raw_nans(const Value& value);
   // A variable that must keep some NaN's bits has a second copy for arithmetic to read, so that a running sum
   // need not be made canonical at each step. Null for any other value.
   const Operand* loose_copy(const Value& value);
