@@ -79,6 +79,7 @@ nb::tuple plan(Outline& outline, const std::vector<std::shared_ptr<Trace>>& trac
 
 void define_outline(nb::module_& module) {
   nb::class_<Insertion>(module, "Insertion")
+      .def_ro("ids", &Insertion::ids)
       .def("spell", [](const Insertion& self, std::string language, std::string registers, std::string turn) {
         return self.spell({std::move(language), std::move(registers), std::move(turn)});
       });

@@ -140,7 +140,8 @@ FAILS_IF_CURED = "import inspect\nassert 'system' not in inspect.getsource(squar
 SAME_ROW = RACY.replace("square(x, out)\nassert (out == x * x).all()", "square[None, 2](x, out)").replace(
     KERNEL[KERNEL.index("        row = ") :],
     "        row = pl.make_tile_group(type=pl.TileType([1, 64], pl.DT_FP32), addrs=0, mutex_ids=[0]).next()\n"
-    "        pl.expands(row, pl.get_block_idx())\n"
+    "        pl.load(row, out, [0, 0])\n"
+    "        pl.add(row, row, 1.0)\n"
     "        pl.store(out, row, [0, 0])\n",
 )
 

@@ -150,8 +150,7 @@ class Search:
         for file, _ in sorted(race):
             if reason := why_untouchable(file):
                 return f"{file} {reason}"
-        if self.best.outcome.was_too_long:
-            return "the launch is too long to plan for; try a smaller shape"
-        return next(
-            iter(self._refusals.values()), "no flag, barrier, fence or event between two lines orders it"
+        related = (reason for lines, reason in self._refusals.items() if lines & race)
+        return self.best.outcome.why_unplanned or next(
+            related, "no flag, barrier, fence or event between two lines orders it"
         )

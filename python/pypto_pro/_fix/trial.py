@@ -55,20 +55,15 @@ class Outcome:
     cures: list[Cure] = field(default_factory=list)
     """For the races that are left."""
     lines: dict[str, list[NewLine]] = field(default_factory=dict)
-    was_too_long: bool = False
+    why_unplanned: str = ""
 
 
 def run(request: Request, timeout: float | None) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="pypto-pro-fix-") as folder:
         asked, answered = Path(folder, "request"), Path(folder, "outcome")
         asked.write_bytes(pickle.dumps(request))
-        command = [
-            sys.executable,
-            "-c",
-            f"import {__name__} as trial; trial.serve()",
-            str(asked),
-            str(answered),
-        ]
+        program = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as trial; trial.serve()"
+        command = [sys.executable, "-c", program, str(asked), str(answered), *sys.path]
         try:
             nowhere = subprocess.DEVNULL
             status = subprocess.run(
@@ -123,9 +118,9 @@ class _TracingChecker(Checker):
         for cure, number, insertion, side in sorted(
             lines, key=lambda line: -len(outline.gap(line[1]).indent)
         ):
-            gap = outline.gap(number)
+            gap, turn = outline.gap(number), turns[cure] if insertion.ids > 1 else ""
             new = outcome.lines.setdefault(os.path.realpath(gap.file), [])
-            new += (NewLine(gap.after_line, text, cure) for text in gap.lines(insertion, turns[cure], side))
+            new += (NewLine(gap.after_line, text, cure) for text in gap.lines(insertion, turn, side))
 
 
 def _show_as(file: str, content: bytes) -> None:
@@ -148,7 +143,7 @@ def _import_from(contents: dict[str, bytes]) -> None:
 
 
 def serve() -> None:
-    asked, answered = map(Path, sys.argv[1:])
+    asked, answered = map(Path, sys.argv[1:3])
     request: Request = pickle.loads(asked.read_bytes())
     _import_from(request.contents)
     source = request.contents.get(os.path.realpath(request.script))
@@ -159,8 +154,11 @@ def serve() -> None:
         status = script.run_script(request.script, request.args, source)
     if os.getpid() != process:  # the script has forked
         sys.exit(status)
-    outcome = Outcome(
-        status, checker.report.launches, checker.report.findings, was_too_long=checker.was_too_long
-    )
-    checker.plan(outcome)
+    outcome = Outcome(status, checker.report.launches, checker.report.findings)
+    if checker.was_too_long:
+        outcome.why_unplanned = "the launch is too long to plan for; try a smaller shape"
+    try:
+        checker.plan(outcome)
+    except Exception as error:  # nobody reads this process's traceback
+        outcome.cures, outcome.why_unplanned = [], f"planning failed with {error!r}"
     answered.write_bytes(pickle.dumps(outcome))

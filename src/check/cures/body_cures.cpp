@@ -34,6 +34,11 @@ class Site {
 
   bool has(const Instr* instr) const { return std::ranges::count(nesting_.instrs(), instr) > 0; }
 
+  // Threads that all store to one element need atomics. A barrier would only hide that.
+  bool collides(const Instr* access, const std::set<BodyHazard>& hazards) const {
+    return nesting_.loop_around(*access) == nullptr && hazards.contains({access, access, Kind::SyncThreads});
+  }
+
   std::optional<Need> need_of(const BodyHazard& hazard) {
     const Instr& earlier = *hazard.earlier;
     const Instr& later = *hazard.later;
@@ -166,6 +171,9 @@ void add_needs(std::vector<Need>& needs, const Trace& trace, Outline& outline) {
           outline.is_silenced(module, hazard.earlier->location) ||
           outline.is_silenced(module, hazard.later->location))
         continue;
+      if (site.collides(hazard.earlier, trace.body_hazards) ||
+          site.collides(hazard.later, trace.body_hazards))
+        continue;
       if (std::optional<Need> need = site.need_of(hazard)) needs.push_back(std::move(*need));
     }
   }
@@ -193,6 +201,13 @@ std::vector<Cure> plan_body_cures(std::span<const std::shared_ptr<Trace>> traces
     cures.push_back({{{gap, Side::Vector, first.call}}, first.module, first.parties});
     std::erase_if(needs, is_met_at(gap));
   }
+  std::set<uint32_t> fenced;
+  for (const Cure& cure : cures) {
+    if (cure.lines[0].call.kind == Kind::Fence) fenced.insert(cure.lines[0].gap);
+  }
+  std::erase_if(cures, [&](const Cure& cure) {
+    return cure.lines[0].call.kind == Kind::BlockFence && fenced.contains(cure.lines[0].gap);
+  });
   return cures;
 }
 

@@ -180,6 +180,14 @@ class Intentions {
     std::erase_if(touchers, [&](const Toucher& one) { return side(one.work) != kind; });
     std::ranges::stable_sort(touchers, {},
                              [&](const Toucher& one) -> const auto& { return position(one.work).progress; });
+    // Cores that write it at the same line need parts of their own, or atomics. A barrier would only hide
+    // that.
+    Touchers writers;
+    std::ranges::copy_if(touchers, std::back_inserter(writers), &Toucher::writes);
+    const auto collide = [&](const Toucher& a, const Toucher& b) {
+      return a.work.core != b.work.core && position(a.work).progress == position(b.work).progress;
+    };
+    if (std::ranges::adjacent_find(writers, collide) != writers.end()) return;
     if (has_one_producer(touchers)) std::ranges::stable_partition(touchers, &Toucher::changes);
     add_between_cores(touchers);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/races/scalar_cache.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
@@ -57,10 +58,14 @@ Work& CoreTrace::work_of(const Exec& command) {
   return works.emplace_back(Work{&command.instr(), command.pipe, trace_->sequence_++});
 }
 
-void CoreTrace::touched(const Exec& command, const TracedRange& touched) {
-  if (trace_->is_cut() || touched.range.empty()) return;
+void CoreTrace::touched(const Exec& command, const TracedRange& given) {
+  if (trace_->is_cut() || given.range.empty()) return;
+  TracedRange touched = given;
   const bool is_cached = command.pipe == PipeType::S && touched.memory < kFirstBuffer;
-  if (is_cached && touched.touch == Touch::Write) cached_stores_.push_back(touched);
+  if (is_cached && touched.touch == Touch::Write) {
+    touched.range = {touched.range.first / kLineBytes * kLineBytes, round_up(touched.range.end, kLineBytes)};
+    if (cached_stores_.empty() || !extends(cached_stores_.back(), touched)) cached_stores_.push_back(touched);
+  }
   if (is_cached && touched.touch == Touch::Read && latest_flush_)
     works[*latest_flush_].ranges.push_back(touched);
   else latest_flush_.reset();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/cures/sync_log.h"
 #include "check/footprint.h"
 #include "machine/launch.h"
 
@@ -146,6 +147,8 @@ void StoredLines::check_dirty_lines(const Stamp& stamp, Range range, const Clock
 
 void StoredLines::report_lost_store(const Writer& writer, const Writer& rival, Range line) const {
   const Conflict conflict{rival.stamp, writer.stamp, line, true};
+  if (context_.log.trace)
+    context_.log.trace->raced(rival.stamp.instr, writer.stamp.instr, storage_of(writer.stamp));
   const auto [low, high] = std::minmax(conflict.earlier.instr->location, conflict.later.instr->location);
   context_.findings.add({"core-race", Severity::Error, low, high, kLineBytes}, [&] {
     return Wording{
