@@ -28,6 +28,20 @@ def test_one_of_many_reading_threads_is_not_waited_for(cured):
     kernel[6, 8](random(1, 1), counters(), zeros(1, 48))
 
 
+@finds("thread-race")
+def test_a_warps_sync_waits_for_no_other_warps_reads(cured):
+    @threads
+    def kernel(value: Floats, out: Floats):
+        t, warp = pl.simt.linear_thread_idx(), pl.simt.tiled_partition(pl.simt.this_thread_block(), 32)
+        if t < 32 or (t == 40 and not cured):
+            out[0, t] = value[0, 0]  # here
+        warp.sync()
+        if t == 0:
+            value[0, 0] = 0.0  # here
+
+    kernel[1, 64](random(1, 1), zeros(1, 64))
+
+
 @finds("core-race")
 def test_one_of_many_reading_cores_is_not_waited_for(cured):
     @pl.jit

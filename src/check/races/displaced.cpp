@@ -6,12 +6,12 @@
 namespace pypto::check {
 
 void Displaced::add(Range range, const Stamp& stamp) {
-  constexpr size_t kLeastToSort = 16;
+  constexpr size_t kLeastToSort = 4096;
   Bucket& bucket =
       bucket_of(range.first) == bucket_of(range.end - 1) ? narrow_[bucket_of(range.first)] : wide_;
   std::vector<Entry>& entries = bucket.entries;
   entries.push_back({range, stamp});
-  if (entries.size() < 2 * bucket.distinct + kLeastToSort) return;
+  if (entries.size() < 8 * bucket.distinct + kLeastToSort) return;
   // Of one pipe or thread, the latest access stands for the earlier ones.
   const auto actor = [](const Entry& entry) {
     const Stamp& by = entry.stamp;

@@ -22,8 +22,14 @@ uint64_t Acquired::at(uint32_t element) const {
 }
 
 bool Acquired::includes(const Known& other) const {
-  return known_ && other.latest <= known_->latest && other.floor <= known_->floor &&
-         std::ranges::all_of(other.elements, [&](const auto& one) { return one.second <= at(one.first); });
+  if (!known_ || other.latest > known_->latest || other.floor > known_->floor) return false;
+  auto own = known_->elements.begin();
+  const auto end = known_->elements.end();
+  for (const auto& [element, number] : other.elements) {
+    while (own != end && own->first < element) ++own;
+    if (number > known_->floor && (own == end || own->first != element || own->second < number)) return false;
+  }
+  return true;
 }
 
 void Acquired::join(const Acquired& other) {
@@ -40,6 +46,7 @@ void Acquired::add(uint32_t element, uint64_t number) {
 void Acquired::merge(const Known& other) {
   Known both{{}, std::max(known_->floor, other.floor), std::max(known_->latest, other.latest)};
   auto& elements = both.elements;
+  elements.reserve(known_->elements.size() + other.elements.size());
   std::ranges::merge(known_->elements, other.elements, std::back_inserter(elements));
   if (elements.size() > 2 * kElementsKept) {
     auto by_age = elements;

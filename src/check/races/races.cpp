@@ -231,8 +231,11 @@ void Races::remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, 
     Range racing = part;
     const bool same_pipe = kept.moment().shares_agent(now_.moment()) && !by_threads(kept, now_);
     const bool is_last = layers.size() == 1;
-    if (kept.empty() || same_pipe || (is_last && may_be_forgotten(kept, *first)) ||
-        is_ordered(kept, racing)) {
+    // Keeping another thread's access costs less than asking whether a fence has ordered it.
+    const bool is_rival =
+        by_threads(kept, now_) && threads_.is_concurrent(kept) && kept.thread_key != now_.thread_key;
+    if (kept.empty() || same_pipe || (is_last && may_be_forgotten(kept, *first, part)) ||
+        (!is_rival && is_ordered(kept, racing))) {
       layers.front().assign(part, now_);
     } else if (is_last) {
       if (!more) more = std::make_unique<Displaced>();
@@ -246,10 +249,13 @@ void Races::remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, 
 }
 
 // Whether every write that races with it also races with `first`, which stays, or with the access in hand.
-bool Races::may_be_forgotten(const Stamp& displaced, const Stamp& first) const {
+bool Races::may_be_forgotten(const Stamp& displaced, const Stamp& first, Range range) const {
   if (!orders_blocks_ && first.block != now_.block) return true;
-  return !sightings_.keeps_all() && threads_.is_concurrent(displaced) && threads_.is_concurrent(first) &&
-         now_.has(Stamp::kByThread);
+  if (!now_.has(Stamp::kByThread) || !threads_.is_concurrent(displaced) || !threads_.is_concurrent(first))
+    return false;
+  const int team = sightings_.team_size(in_gm_);
+  const auto are_apart = [&](int64_t at) { return first.thread_at(at) / team != now_.thread_at(at) / team; };
+  return team == 1 || (are_apart(range.first) && are_apart(range.end - 1));
 }
 
 void Races::write(Page& page, Range range) {

@@ -86,7 +86,7 @@ class Races {
   void write(Page& page, Range range);
   void remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, Range range,
                 const Stamp* first = nullptr);
-  bool may_be_forgotten(const Stamp& displaced, const Stamp& first) const;
+  bool may_be_forgotten(const Stamp& displaced, const Stamp& first, Range range) const;
   template <class Stamps>
   bool check(const Stamps& stamps, Range range, bool only_own_core);
   bool is_intended(const Stamp& earlier) const;

@@ -33,6 +33,7 @@ const Access* Sightings::without_repeats(const Exec& x, const Stamp& stamp, cons
   const bool is_ticket = is_atomic && context_.tickets.contains(stamp.instr);
   // A poll must reach the shadow, since no later atomic vouches for it.
   const bool waits = is_atomic && context_.signalling.waiting_atomics.contains(stamp.instr);
+  const int team = team_size(access.space == MemorySpace::DDR);
   uint32_t fresh = 0;
   bool has_repeats = false;
   for (int64_t lane = 0, rows = span.rows; lane < rows; ++lane) {
@@ -43,12 +44,13 @@ const Access* Sightings::without_repeats(const Exec& x, const Stamp& stamp, cons
     if (seen.place != place && std::exchange(seen.is_ticket, false)) displaced_tickets_[seen.place] = seen;
     seen.is_ticket |= is_ticket;
     const bool is_known = seen.place == place && seen.time == time;
-    if (is_known && !waits && ((seen.by_several && !keeps_all_) || seen.thread == thread)) {
+    if (is_known && !waits && (seen.by_several || seen.thread == thread)) {
       seen.thread = thread;
       has_repeats = true;
       continue;
     }
-    seen = {place, time, thread, is_known, seen.is_ticket};
+    const bool by_several = is_known && (seen.by_several || (seen.thread ^ thread) >= team);
+    seen = {place, time, thread, by_several, seen.is_ticket};
     fresh |= 1U << lane;
   }
   if (!has_repeats) return &access;

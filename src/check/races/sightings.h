@@ -1,8 +1,7 @@
 // The elements that one core's threads have lately read or atomically updated.
 //
-// Tables and bins are touched by many threads. Once two of them are in the shadow, any write conflicts
-// with one of the two, and the rest add nothing; unless fences or group syncs order some threads and not
-// others.
+// Tables and bins are touched by many threads. Once two of different teams are in the shadow, any write
+// conflicts with one of the two, and the rest add nothing.
 #pragma once
 
 #include <unordered_map>
@@ -27,10 +26,16 @@ class Sightings {
     bool is_ticket = false;
   };
 
-  explicit Sightings(const Context& context)
-      : context_(context), keeps_all_(context.has_fences || context.signalling.has_group_syncs) {}
+  explicit Sightings(const Context& context) : context_(context) {}
 
-  bool keeps_all() const { return keeps_all_; }
+  // Threads of one team can be ordered with each other, and not with the rest, short of a barrier. In UB that
+  // takes a block's fence to be believed, since the other kind usually serves GM alone, and tiles are read by
+  // many.
+  int team_size(bool in_gm) const {
+    constexpr int kEveryThread = 1 << 16;
+    if (in_gm ? context_.has_fences : context_.signalling.has_block_fences) return kEveryThread;
+    return context_.signalling.has_group_syncs ? kWarpSize : 1;
+  }
 
   // The access without the lanes that add nothing, until the next call. Null if none is left. `buffer` is the
   // place from which it counts.
@@ -40,7 +45,6 @@ class Sightings {
 
  private:
   const Context& context_;
-  const bool keeps_all_;
   std::vector<Sighting> reads_;
   std::vector<Sighting> atomics_;
   std::unordered_map<Place, Sighting> displaced_tickets_;

@@ -169,6 +169,7 @@ Signalling::Signalling(const Module& module) {
     walk(function->body, [&](const Instr& instr) {
       has_atomics |= thread_op(instr) == ThreadOp::Atomic;
       has_group_syncs |= thread_op(instr) == ThreadOp::GroupSync;
+      has_block_fences |= thread_op(instr) == ThreadOp::FenceBlock;
       has_grid_barriers |= meets_other_blocks(instr);
       if (has_threads) add_waiting_atomics(instr, waiting_atomics);
       else if (is_loop(instr)) add_flag_polls(instr, flag_polls);

@@ -18,6 +18,7 @@ struct Signalling {
   // Scalar loads that wait for a flag in GM, past the cache.
   std::unordered_set<const Instr*> flag_polls;
   bool has_group_syncs = false;
+  bool has_block_fences = false;
   bool has_grid_barriers = false;
 };
 
