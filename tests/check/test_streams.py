@@ -39,6 +39,11 @@ def through_a_third(first, second, middle):
     second.wait_stream(third)
 
 
+def compare_on_the_host(first, second, middle):
+    with torch.npu.stream(first):
+        torch.equal(middle, middle)
+
+
 def copy_to_the_host(first, second, middle):
     with torch.npu.stream(first):
         middle.cpu()
@@ -70,6 +75,7 @@ def test_a_read_of_another_streams_output(between):
         lambda first, second, middle: first.record_event().synchronize(),
         lambda first, second, middle: first.synchronize(),
         lambda first, second, middle: torch.npu.synchronize(),
+        compare_on_the_host,
         through_a_third,
         copy_to_the_host,
     ],

@@ -105,6 +105,7 @@ class _HostKernel:
     def __init__(self, operator: Any) -> None:
         schema = operator._schema
         self.operator = operator
+        self.gives_a_number = torch.Tag.data_dependent_output in operator.tags
         self.name = schema.name.partition("::")[2]
         self.run = widening.with_device_dtypes(operator, self.name, operator._op)
         if torch.Tag.nondeterministic_seeded in operator.tags:
@@ -157,7 +158,7 @@ class _HostKernel:
             if isinstance(host_args[position], (int, float, complex)):
                 host_args[position] = _number_as_tensor(host_args[position], host_args)
         run = self.run
-        if self.name == "_local_scalar_dense" or self._is_blocking_copy(operands, args, kwargs):
+        if self.gives_a_number or self._is_blocking_copy(operands, args, kwargs):
             current_stream().synchronize()
         if selected.capture is not None and recording.is_recorded(self.name):
             if self._is_blocking_copy(operands, args, kwargs):

@@ -141,7 +141,7 @@ class Trace {
   friend class CoreTrace;
   static constexpr int64_t kMostEntries = 4'000'000;
 
-  bool makes_room() { return !is_cut() && size_.fetch_add(1, std::memory_order_relaxed) >= 0; }
+  bool makes_room() { return size_.fetch_add(1, std::memory_order_relaxed) < kMostEntries; }
   uint32_t meeting_of(const SyncEvent& event, int64_t round);
 
   std::mutex mutex_;

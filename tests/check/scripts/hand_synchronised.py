@@ -177,6 +177,18 @@ def between_vector_cores(x: Sums, work: Sums, out: Sums):
             pl.system.wait_cross_core(pipe=MTE2, event_id=0, sync_mode=pl.CrossCoreSyncMode.INTER_SUBBLOCK)
 
 
+@pl.jit
+def turns_at_a_cache_line(out: Sums):
+    with pl.section_cube():
+        out[0, 0] = 1.0
+        pl.system.dcci(out)
+        pl.system.set_cross_core(pipe=S, event_id=0)
+    with pl.section_vector():
+        pl.system.wait_cross_core(pipe=S, event_id=0)
+        if pl.get_subblock_idx() == 0:
+            out[0, 1] = 2.0
+
+
 @pl.vector_function
 def running_sum(rows):
     every = vf.create_mask()
@@ -248,6 +260,10 @@ def main():
     out = zeros(1)
     between_vector_cores(x, zeros(1), out)
     results.append((out, x[0]))
+
+    out = zeros(1)
+    turns_at_a_cache_line(out)
+    results.append((out[0, :2], np.array([1, 2])))
 
     out = zeros(1)
     corner_of_sums(x, out)
