@@ -16,6 +16,8 @@ namespace {
 
 using Packed = NativeThreads::Packed;
 
+constexpr int64_t kBlocksPerPoll = 4;  // in a series
+
 template <class T>
 void count_up(Byte* cell, uint64_t first, uint64_t stride) {
   for (int lane = 0; lane < kWarpSize; ++lane) store(cell, lane, static_cast<T>(first + lane * stride));
@@ -88,14 +90,14 @@ class NativeBlock final : public ThreadBlock {
     code_ = first_call.step->callee;
     details_ = static_cast<const NativeThreads*>(code_->native_details.get());
     entry_ = entry;
+    rank_ = static_cast<uint32_t>(first_call.core->index);
     const size_t bytes = code_->image.size() + details_->state_bytes;
     if (frame_.size() < bytes) frame_ = AlignedBytes(bytes);
     for (size_t i = 0; i < code_->parameters.size(); ++i) {
       const auto [kind, cell] = code_->parameters[i];
       if (kind == Kind::Scalar) store(frame_.data() + cell, 0, first_call.as<uint64_t>(i));
     }
-    store(frame_.data() + code_->image.size(), 0, NativeThreads::Phase::Fresh);
-    if (!details_->loop_states.empty()) forget_back_edges();
+    rewind();
   }
 
   bool run_turn() override {
@@ -115,15 +117,17 @@ class NativeBlock final : public ThreadBlock {
   void open() {
     x_ = body_exec(*call, frame_.data());
     context_ = windows_.open(*call, *details_);
+    context_.block_rank = rank_;
     native_.emplace(x_, *details_, windows_);
     native_->facts = &context_;
   }
 
   void run_in_series(int64_t block) {
-    context_.block_rank = static_cast<uint32_t>(block);
+    rank_ = context_.block_rank = static_cast<uint32_t>(block);
     windows_.start_next_block(*call->core);
+    rewind();
     try {
-      native_->enter(entry_, x_.frame);
+      if (native_->enter(entry_, x_.frame) != NativeThreads::kSuspended || finish_long_block()) return;
     } catch (const Fault&) {
       // A step faults before it has any effect, so it can do so again on a core that has the block's name.
       const Block named(call->core->launch, block);
@@ -131,6 +135,9 @@ class NativeBlock final : public ThreadBlock {
       x_.step->run(x_);
       throw;
     }
+    const Block named(call->core->launch, block);
+    call->core = named.cores.front().get();
+    report_deadlock(*call, find_poller());
   }
 
   void publish() { windows_.publish(); }
@@ -171,6 +178,22 @@ class NativeBlock final : public ThreadBlock {
   }
 
  private:
+  void rewind() {
+    store(frame_.data() + code_->image.size(), 0, NativeThreads::Phase::Fresh);
+    if (!details_->loop_states.empty()) forget_back_edges();
+  }
+
+  // No loop of it polls, so nobody else need have a turn meanwhile. False if it would never end.
+  bool finish_long_block() {
+    using enum LivelockDetector::Verdict;
+    publish();
+    LivelockDetector detector;
+    LivelockDetector::Verdict verdict = Moving;
+    while (verdict == Moving) verdict = detector.run(*call->core, *this);
+    open();
+    return verdict == Stopped;
+  }
+
   int64_t warps() const { return block_shape(code_->function).warps(); }
   Byte* place(NativeThreads::Row row, int64_t warp) const {
     return frame_.data() + row.offset + warp * row.bytes;
@@ -183,6 +206,7 @@ class NativeBlock final : public ThreadBlock {
   const Code* code_ = nullptr;
   const NativeThreads* details_ = nullptr;
   void* entry_ = nullptr;
+  uint32_t rank_ = 0;
   AlignedBytes frame_;
   Windows windows_;
   // Of the turn, or the series.
@@ -223,10 +247,6 @@ const Step* lone_launch_of_threads(const Code& program) {
   return starts && step[1].kind == StepKind::End ? &*step : nullptr;
 }
 
-bool can_run_in_series(const Code& body) {
-  return static_cast<const NativeThreads*>(body.native_details.get())->loop_states.empty();
-}
-
 void run_in_series(Core& host, const Step& start, void* entry, int64_t block) {
   auto& series = host.attachments.get<Series>();
   if (!series.block) {
@@ -240,6 +260,7 @@ void run_in_series(Core& host, const Step& start, void* entry, int64_t block) {
     series.block = std::move(threads);
   }
   static_cast<NativeBlock&>(*series.block).run_in_series(block);
+  if (block % kBlocksPerPoll == 0) host.poll();
 }
 
 }  // namespace pypto

@@ -87,9 +87,7 @@ void start_native_threads(Exec& call, void* entry, std::unique_ptr<ThreadBlock>&
 // A program that only starts threads keeps nothing in its core, so one core can serve many blocks, which
 // share the work of starting. This is its step, or null for any other program.
 const Step* lone_launch_of_threads(const Code& program);
-// Of a body that has machine code, which must never be suspended.
-bool can_run_in_series(const Code& body);
-// Other cores are sure to see what it wrote only when `host` has been destroyed.
+// The body must not poll. Other cores are sure to see what it wrote only when `host` has been destroyed.
 void run_in_series(Core& host, const Step& start, void* entry, int64_t block);
 
 }  // namespace pypto

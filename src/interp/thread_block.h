@@ -32,6 +32,8 @@ class ThreadBlock : public Spinner {
 // For each host thread, a finished block of either engine, whose memory the next one takes over.
 std::unique_ptr<ThreadBlock>& spare_block(bool is_native);
 
+[[noreturn]] void report_deadlock(const Exec& call, const ThreadBlock::Poller& poller);
+
 // "block 0, thread 5" and what it is doing.
 Party party_at(const Exec& call, int64_t warp, LaneGroup group, Text doing);
 

@@ -22,23 +22,6 @@ struct Running {
   std::optional<Party> stuck;
 };
 
-[[noreturn]] void report_deadlock(const Exec& call, const ThreadBlock::Poller& poller) {
-  Finding finding{
-      "deadlock",
-      Severity::Error,
-      "the kernel would hang: threads poll in a loop, and nothing is left to end it",
-      "some thread must write what the loop waits for, on every path, and the loop must read it anew",
-      {party_at(call, poller.warp, poller.running, {"polls here"})}};
-  if (poller.masked) {
-    finding.parties.push_back(party_at(call, poller.warp, *poller.masked, {"is masked off before this"}));
-    finding.help =
-        "a warp runs one branch at a time, so a lane cannot wait for another lane of its own warp: "
-        "do the work and release a lock inside the loop that takes it, or let one lane of each warp wait";
-  }
-  if (call.listener != nullptr) call.listener->faulted(call.core->block, finding);
-  throw Fault(std::move(finding));
-}
-
 void start(Exec& call, Running& running) {
   void* const entry = call.core->launch.native_entry(*call.step->callee);
   running = {std::move(spare_block(entry != nullptr)), entry != nullptr, {}};
@@ -56,6 +39,23 @@ std::unique_ptr<ThreadBlock>& spare_block(bool is_native) {
 }
 
 std::shared_ptr<const void> new_thread_plan() { return std::make_shared<const ThreadPlan>(); }
+
+void report_deadlock(const Exec& call, const ThreadBlock::Poller& poller) {
+  Finding finding{
+      "deadlock",
+      Severity::Error,
+      "the kernel would hang: threads poll in a loop, and nothing is left to end it",
+      "some thread must write what the loop waits for, on every path, and the loop must read it anew",
+      {party_at(call, poller.warp, poller.running, {"polls here"})}};
+  if (poller.masked) {
+    finding.parties.push_back(party_at(call, poller.warp, *poller.masked, {"is masked off before this"}));
+    finding.help =
+        "a warp runs one branch at a time, so a lane cannot wait for another lane of its own warp: "
+        "do the work and release a lock inside the loop that takes it, or let one lane of each warp wait";
+  }
+  if (call.listener != nullptr) call.listener->faulted(call.core->block, finding);
+  throw Fault(std::move(finding));
+}
 
 Party party_at(const Exec& call, int64_t warp, LaneGroup group, Text doing) {
   const int64_t thread = warp * kWarpSize + std::countr_zero(group.lanes);

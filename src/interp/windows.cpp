@@ -65,8 +65,7 @@ ThreadContext Windows::open(Exec& call, const NativeThreads& details) {
   }
   prepare_tiles(*call.core);
   if (!details.deferred.empty()) defer(call, details.deferred);
-  return {windows_.data(), log_.get(), static_cast<uint32_t>(call.core->index),
-          static_cast<uint32_t>(call.core->launch.core_count(Side::Vector))};
+  return {windows_.data(), log_.get(), 0, static_cast<uint32_t>(call.core->launch.core_count(Side::Vector))};
 }
 
 void Windows::prepare_tiles(Core& core) const {

@@ -8,6 +8,7 @@ namespace pypto {
 
 class Windows {
  public:
+  // All but the block's rank.
   ThreadContext open(Exec& call, const NativeThreads& details);
 
   // For a block that takes over the core, and with it the windows. It finds UB as a new core would.

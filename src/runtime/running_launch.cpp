@@ -86,7 +86,7 @@ Scheduler::Shortcut RunningLaunch::shortcut() {
 Scheduler::Shortcut RunningLaunch::series(const Step& start) {
   void* const entry = native_entry(*start.callee);
   if (entry == nullptr || !is_switched_on("block-series")) return {};
-  const bool can = can_run_in_series(*start.callee);
+  const bool can = !start.callee->polls;
   if (!compiled_.threads(*start.callee).has_remark_on_series.exchange(true)) {
     const std::lock_guard lock(compiled_.mutex);
     compiled_.remarks.insert({start.instr->location, "block-series", can,

@@ -76,7 +76,8 @@ void Scheduler::take_shortcuts() {
   ++running_;
   lock.unlock();
   Block host(launch_, 0);
-  const auto take = [&] { return shares_->take_for(pool_thread_number()); };
+  Shares::Batch batch;
+  const auto take = [&] { return shares_->take_for(pool_thread_number(), batch); };
   int64_t finished = 0;
   std::optional<int64_t> block = take();
   for (; block && shortcut_(*host.cores.front(), *block); block = take()) ++finished;

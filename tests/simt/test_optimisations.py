@@ -240,3 +240,22 @@ def test_a_gather_faults_on_an_index_whose_low_bits_are_in_range(engine, far):
     index = np.arange(32)[::-1] + (np.arange(32) == 7) * far
     with faults("out-of-bounds", "thread 7 reads"):
         run_threads("out[t] = x[index[t]]  # faults", x=np.ones(32, I32), index=index, out=np.zeros(32, I32))
+
+
+def test_a_block_of_a_series_may_outlast_its_turn(engine):
+    body = """
+        b, k = simt.block_idx().x, 0
+        while k < 40000 * (b % 2) + 3:
+            k += 1
+        simt.atomic_add(out[b, t], k)
+    """
+    out = np.zeros((6, 32), np.int64)
+    run_threads(body, blocks=6, out=out)
+    assert out.tolist() == [[3] * 32, [40003] * 32] * 3
+
+
+def test_an_endless_block_of_a_series_is_a_deadlock(engine):
+    with faults("deadlock", "block 2, thread 0"):
+        run_threads(
+            "while simt.block_idx().x == 2:  # faults\n    out[t] = 1", blocks=4, out=np.zeros(32, I32)
+        )
