@@ -22,7 +22,7 @@ using Way = RegionVisit::Way;
 
 // What LLVM takes, and what the passes do.
 constexpr Duration kLeastCompileCost = 20ms;
-constexpr Duration kCompileCostPerLine = 25us;
+constexpr Duration kCompileCostPerLine = 45us;
 constexpr Duration kLeastPlanCost = 2ms;
 constexpr Duration kPlanCostPerInstruction = 20us;
 constexpr Duration kCostPerSimtStep = 20ns;
@@ -38,6 +38,8 @@ constexpr int kPlansBeforeCutting = 2;
 constexpr int kMaxPlans = 8;
 // The passes run within the launch. They may take as long as the work so far, and this much.
 constexpr Duration kLeastPatience = 250ms;
+// Ctrl-C waits for them too.
+constexpr Duration kMostPatience = 1500ms;
 
 int64_t now() { return Duration(Clock::now().time_since_epoch()).count(); }
 
@@ -216,7 +218,8 @@ bool RunningLaunch::improve(CompiledRegion& region, Exec& x, RegionInputs inputs
   const bool mostly_fails = region.misses > region.hits;
   const bool may_cut =
       x.caller != nullptr || (is_eager ? known == 0 : mostly_fails && region.plans >= kPlansBeforeCutting);
-  const std::optional<Duration> patience = is_eager ? std::nullopt : std::optional(work + kLeastPatience);
+  const std::optional<Duration> patience =
+      is_eager ? std::nullopt : std::optional(std::min(work + kLeastPatience, kMostPatience));
   if (!plan(compiled_, region, inputs, x.control->word, may_cut, patience)) {
     region.work_at_last_plan = work + *patience;
     return false;
