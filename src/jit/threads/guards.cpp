@@ -52,8 +52,8 @@ class Guard {
         !warp_.counts_lanes(*test.args[counting], warp_.analysis.range_at(test, counting)))
       return std::nullopt;
     const Operand base = warp_.base(*test.args[counting]);
-    const Operand below = warp_.lanes_below(base, warp_.base(limit));
-    const Operand up_to = warp_.lanes_below(e_.binary("sub", base, i64(1)), warp_.base(limit));
+    Operand below = warp_.lanes_below(base, warp_.base(limit));
+    Operand up_to = warp_.lanes_below(e_.binary("sub", base, i64(1)), warp_.base(limit));
     switch (counting == 0 ? function : mirrored(function)) {
       case Less: return below;
       case LessEqual: return up_to;
