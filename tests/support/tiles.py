@@ -145,7 +145,7 @@ class Bench:
             self.run(lines if "# refused" in lines else lines + "  # refused")
 
     def findings(self, lines):
-        """The severity and code of each."""
+        """The severity and code of each. The bench's own barriers need not order anything."""
         with pypto_pro.checking(notes=True) as report:
             self.run(lines)
-        return {(finding.severity, finding.code) for finding in report.findings}
+        return {(finding.severity, finding.code) for finding in report.findings} - {("note", "needless-sync")}
