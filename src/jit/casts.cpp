@@ -25,11 +25,14 @@ Operand between_integers(Emitter& e, Operand lanes, const Cast& cast) {
   return e.resize(lanes, element_of(cast.to), is_signed(cast.from));
 }
 
-// The CPU can widen FP16, which has room for either format.
-Floats decoded_fp8(const Symbol<int16_t>& codes, DType dtype) {
-  if (dtype == DType::Fp8E5M2) return Floats(widened((codes << 8).operand, DType::Fp16));
-  const auto half = select((codes & 0x7F) == 0x7F, -1, (codes << 7) & ~0x4000);
-  return Floats(widened(half.operand, DType::Fp16)) * 256.0F;
+// The CPU can widen FP16, which has room for each of these formats. The codes are sign-extended.
+Floats decoded_through_fp16(const Symbol<int16_t>& codes, DType dtype) {
+  const FloatFormat format = float_format(dtype);
+  const auto shift = static_cast<int16_t>(10 - format.mantissa_bits);
+  const auto magnitudes = static_cast<int16_t>((1 << format.sign_position) - 1);
+  auto half = (codes << shift) & static_cast<int16_t>(0x8000 | magnitudes << shift);
+  if (dtype == DType::Fp8E4M3) half = select((codes & magnitudes) == magnitudes, -1, half);
+  return Floats(widened(half.operand, DType::Fp16)) * static_cast<float>(1 << (15 - format.bias));
 }
 
 // Its NaNs are loose.
@@ -43,12 +46,10 @@ Floats decoded(Emitter& e, const Operand& lanes, const Cast& cast) {
     }
     return Floats(e.cast(is_signed(cast.from) ? "sitofp" : "uitofp", lanes, Element::F32));
   }
-  if (cast.from == DType::Fp8E4M3 || cast.from == DType::Fp8E5M2)
-    return decoded_fp8(Symbol<int16_t>(e.resize(lanes, Element::I16, true)), cast.from);
-  const Codes codes(e.resize(lanes, Element::I32, false));
-  if (cast.from == DType::Hf8) return lanes::decode_hifloat8(codes);
-  if (cast.from == DType::Fp8E8M0) return lanes::decode_exponent(codes, cast.to);
-  return lanes::decode_float(codes, float_format(cast.from));
+  const auto codes = [&] { return Codes(e.resize(lanes, Element::I32, false)); };
+  if (cast.from == DType::Hf8) return lanes::decode_hifloat8(codes());
+  if (cast.from == DType::Fp8E8M0) return lanes::decode_exponent(codes(), cast.to);
+  return decoded_through_fp16(Symbol<int16_t>(e.resize(lanes, Element::I16, true)), cast.from);
 }
 
 Operand integral(const Operand& floats, Rounding rounding) {
@@ -85,6 +86,7 @@ float magnitude_of(uint32_t code, const FloatFormat& format) {
 
 // NaNs, and what overflows, become the floats that `nearest_codes` turns into their codes.
 Floats with_stand_ins(const Floats& x, const Cast& cast) {
+  if (kHalves.contains(cast.to) && (kInt8s.contains(cast.from) || bits(cast.from) == 4)) return x;
   const FloatFormat format = float_format(cast.to);
   const bool saturates = cast.overflow != Overflow::Plain;
   const float limit = magnitude_of(saturates ? format.largest : format.infinity, format);
@@ -94,7 +96,8 @@ Floats with_stand_ins(const Floats& x, const Cast& cast) {
                                           (cast.to == DType::Fp16 && cast.rounding == Rounding::NearestEven));
   const auto each = [&] {
     const Floats number = needs_limit ? lanes::clamped(x, -limit, limit) : x;
-    return select(x != x, cast.overflow == Overflow::Saturate ? 0.0F : nan, number).operand;
+    return select(x != x, cast.overflow == Overflow::Saturate || format.nan == 0 ? 0.0F : nan, number)
+        .operand;
   };
   if (!is_worth_testing(x.operand)) return Floats(each());
   // A quantiser's largest value may come out a little above the format's.
@@ -121,7 +124,7 @@ Operand nearest_codes(const Floats& x, const Cast& cast) {
       Emitter::current().intrinsic("umax", {(raw & 0x7F800000U).operand, i32(first_normal)}));
   const Codes power = exponent + (exponent >> dropped) + ((dropped << 23) - (first_normal >> dropped));
   const Codes code = bits_as<uint32_t>(fabs(nudged) + bits_as<float>(power));
-  return (code | ((raw >> 24U) & 0x80U)).operand;
+  return (code | ((raw >> 31U) << format.sign_position)).operand;
 }
 
 // In the low bits of each lane.

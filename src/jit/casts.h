@@ -6,8 +6,8 @@
 
 namespace pypto::jit {
 
-// For dtypes of at least 8 bits, held as `element_of` says. NaNs may be loose, and in FP32 those of the
-// result are.
+// Values are held as `element_of` says; a 4-bit float is sign-extended to a byte. NaNs may be loose, and in
+// FP32 those of the result are.
 Operand cast_lanes(const Operand& lanes, const Cast& cast);
 // The same for a source of at most 16 bits whose numbers are known as floats.
 Operand cast_from_floats(const Operand& floats, const Cast& cast);

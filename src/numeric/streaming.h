@@ -7,10 +7,10 @@
 namespace pypto {
 
 struct StreamingKernels {
-  // Writes whole lines without reading them first. Other threads see the bytes once it returns.
+  // Writes whole lines without reading them first.
   void (*copy_rows)(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows,
                     int64_t bytes);
-  // The same for what this thread's machine code has written past the caches.
+  // Lets other threads see what this one has written past the caches.
   void (*publish)();
 };
 

@@ -167,12 +167,7 @@ class StoreForwarder {
       Value* place = place_read_by(*instr);
       return place != nullptr && root_of(place) == root_of(store_.args[CopyArg::To]);
     });
-    // Streamed stores are not ordered with later ones until the code ends.
-    const bool may_be_passed =
-        unit_.subject.may_be_polled && std::ranges::any_of(nesting_.instrs(), [&](const Instr* instr) {
-          return instr != &store_ && is_global(place_written_by(*instr));
-        });
-    if (is_read || is_in_place || may_be_passed) return nullptr;
+    if (is_read || is_in_place) return nullptr;
     const Term streams = w.field(target_, RectArg::Streams);
     const Term starts = start_of(w, target_) | field(target_, RectArg::Pitch);
     const bool is_aligned = unit_.may_assume(about(store_, Claim::Aligned));

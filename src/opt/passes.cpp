@@ -17,6 +17,7 @@ struct Pass {
 
 constexpr Pass kPasses[] = {
     {"lower", lower, kRequired},
+    {"fold-masks", fold_masks, kOptional},
     {"normalise-loops", normalise_loops, kOptional, false},
     {"assume-full-registers", assume_full_registers, kOptional},
     {"trim-accesses", trim_accesses, kOptional},

@@ -30,6 +30,10 @@ ARITHMETIC = [
     *(f"vf.{name}({{a}}, {{constant}}, {{mask}})" for name in ("adds", "adds", "muls", "maxs", "mins")),
     *(f"vf.full(vf.reduce_{name}({{a}}, {{mask}}), every)" for name in ("max", "min", "sum")),
     "vf.reduce_max({a}, {mask})",
+    *(
+        f"vf.bit_cast(vf.{name}(vf.bit_cast({{a}}, dtype=pl.DT_BF16), vf.bit_cast({{b}}, dtype=pl.DT_BF16), halves), dtype=pl.DT_FP32)"
+        for name in ("add", "sub", "mul")
+    ),
     *["vf.div({a}, vf.full({b}, every), {mask})"] * 2,
     "vf.mul({a}, {a}, {mask})",
     "vf.select({a}, {b}, vf.lt({a}, {b}, {mask}))",
@@ -46,7 +50,10 @@ ROUTES = [
     ["BF16", "FP16"],
 ]
 ROUTES += [["FP16", narrow, "FP16"] for narrow in ("INT8", "UINT8", "INT16")]
-ROUNDED = {"FP16", "BF16", "INT8", "UINT8", "INT16", "INT32"}
+ROUTES += [["FP16", "INT4", wide] for wide in ("FP16", "BF16", "INT16")] + [
+    ["BF16", f"FP4E{n}", "BF16"] for n in ("2M1", "1M2")
+]
+ROUNDED = {"INT4", "FP4E2M1", "FP4E1M2", "FP16", "BF16", "INT8", "UINT8", "INT16", "INT32"}
 
 TEXT = """
 from pypto_pro.language import Vf as vf
@@ -54,6 +61,7 @@ from pypto_pro.language import Vf as vf
 @pl.vector_function
 def function(x, y, work, out):
     every, some = vf.create_mask(dtype=pl.DT_FP32), vf.update_mask(41, dtype=pl.DT_FP32)
+    halves = vf.create_mask(dtype=pl.DT_BF16)
     held = vf.full({first})
     for j in pl.range({registers}):
         v0, v1 = vf.load_align(x, j * 64), vf.load_align(y, j * 64)
@@ -79,10 +87,17 @@ def kernel(x: Rows, out: Rows):
 def _cast(rng, value, route):
     for before, dtype in zip(["FP32", *route], route, strict=False):
         options = f"dtype=pl.DT_{dtype}"
-        if dtype in ROUNDED and not before.endswith("INT8"):
+        if dtype in ROUNDED and not before.endswith(("INT8", "INT4", "M1", "M2")):
             options += f", round_mode=pl.VFRoundMode.CAST_{rng.choice(['RINT'] * 3 + ['ROUND', 'ROUND', 'FLOOR', 'TRUNC'])}"
-        if "INT" not in before and (before, dtype) != ("FP16", "BF16") and rng.random() < 0.5:
+        if (
+            "INT" not in before
+            and "FP4" not in before + dtype
+            and (before, dtype) != ("FP16", "BF16")
+            and rng.random() < 0.5
+        ):
             options += f", saturate=pl.SaturateMode.{rng.choice(['ON', 'OFF'])}"
+        if "4" in before[2:4] + dtype[2:4]:
+            options += f", layout=pl.CastLayout.{rng.choice(['ZERO', 'ZERO', 'ONE', 'THREE'])}"
         value = f"vf.astype({value}, {rng.choice(['every', 'every', 'some'])}, {options})"
     return (
         f"vf.astype({value}, every, dtype=pl.DT_FP32)"

@@ -16,7 +16,7 @@ MUST_APPLY = [
         "forward-loads",
         "forward-stores",
     ),
-    *("insert-prefetches", "remove-dead-writes", "peel-tails", "sample-guards"),
+    *("insert-prefetches", "remove-dead-writes", "fold-masks", "peel-tails", "sample-guards"),
 ]
 
 PLAIN_READ = "vf.load_align({tile}, at)"
@@ -52,6 +52,13 @@ MIXES = [
     "vf.select(value, other, vf.gt(value, other, {mask}))",
     "vf.select(value, other, {mask})",
     "vf.gather(value, indices)",
+    "vf.select(value, other, vf.pack({mask}, part=pl.PackPart.UPPER))",
+    "vf.bit_cast(vf.adds(vf.bit_cast(value, dtype=pl.DT_INT16), 5, vf.pack({mask})), dtype=pl.DT_INT32)",
+    *(
+        f"vf.adds(value, 9, {mask})"
+        for mask in ("low", "high", "vf.unpack({mask})", "vf.unpack({mask}, part=pl.PackPart.UPPER)")
+    ),
+    "vf.bit_cast(vf.adds(vf.bit_cast(value, dtype=pl.DT_INT8), 5, low), dtype=pl.DT_INT32)",
     "vf.select(value, other, vf.unpack(vf.gt(value, other, {mask})))",
     "vf.add(value, vf.full(vf.reduce_max(value, {mask}), every), {mask})",
     "vf.astype(vf.muls(vf.astype(value, {mask}, dtype=pl.DT_FP32), 0.37, {mask}), {mask}, dtype=pl.DT_INT32)",
@@ -126,6 +133,10 @@ class _Staging(Program):
         )
         lines = [f"mask = vf.update_mask({lanes}, dtype=pl.DT_INT32)"]
         lines += ["halves = vf.update_mask(remaining, dtype=pl.DT_INT16)"]
+        pair = ", ".join(self.pick(["halves", "halves", "mask", "front"]) for _ in range(2))
+        lines += [
+            f"low, high = vf.{self.pick(['interleave', 'interleave', 'de_interleave'])}({pair}, dtype=pl.DT_INT{self.pick([8, 16, 16, 32])})"
+        ]
         for target in targets:
             for source in sources:
                 source = self.usually(source, *"abcd")

@@ -124,3 +124,18 @@ def test_an_operation_on_registers_that_is_precompiled_does_not_cut_the_program(
     )
     np.testing.assert_array_equal(kernel(n=64)[:, :64], X[:, 63::-1])
     assert "precompiled" in kernel.declined("lower", "vf.gather") and kernel.applied("forward-stores")
+
+
+def test_the_mask_of_a_tail_is_followed_into_wider_lanes():
+    kernel = with_function(
+        "for j in pl.range((count + 127) // 128):",
+        "    halves = vf.update_mask(count - j * 128, dtype=pl.DT_FP16)",
+        "    low, _ = vf.interleave(halves, vf.create_mask(dtype=pl.DT_FP16))",
+        "    high = vf.unpack(halves, part=pl.PackPart.UPPER)",
+        "    vf.store_align(target, vf.muls(vf.load_align(source, j * 128), 2.0, low), low, j * 128)",
+        "    vf.store_align(target + 64, vf.muls(vf.load_align(source + 64, j * 128), 2.0, high), high, j * 128)",
+    )
+    for columns in (200, 1, 130, 256):
+        np.testing.assert_array_equal(kernel(n=columns), doubled(columns))
+    assert kernel.applied("fold-masks", "interleave") and kernel.applied("fold-masks", "unpack")
+    assert kernel.applied("forward-stores") and not kernel.declined("forward-stores")

@@ -59,6 +59,8 @@ InstrSet writes_with_unseen_nans(const Function& function);
 
 // A lane function on scalars or vectors, whatever the control word.
 Data apply_lanes(const LaneKernel& kernel, const std::vector<Data>& operands);
+// The instruction's, on so many lanes, if what is known of its operands leaves less to do.
+std::optional<Data> apply_knowingly(Body& body, const Instr& instr, int lanes);
 void print_scalar_lanes(Body& body, const Instr& instr);
 
 }  // namespace pypto::jit::registers

@@ -76,8 +76,39 @@ void convert_register(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], result);
 }
 
-bool has_whole_bytes(const Instr& instr) {
-  return bits(instr.args[Convert::Source]->dtype()) != 4 && bits(instr.args[Convert::Type]->dtype()) != 4;
+// A slot of four bytes holds two wide values, or one byte with two narrow ones.
+void convert_nibbles(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  Cast cast = cast_of(instr, body.control);
+  const int64_t offset = static_cast<const Placement*>(instr.plan.get())->offset;
+  const Data source = body.values.data(instr.args[Convert::Source]);
+  const Shape slots = integer_lanes(4);
+  const Shape halves = integer_lanes(2);
+  const Value* mask = instr.args[Convert::Mask];
+  const auto masked = [&](const Operand& lanes, int64_t width) {
+    if (mask == nullptr || body.values.mask(mask).is_full(width)) return lanes;
+    const Operand each = e.bitcast(lanes, integer_lanes(width));
+    return e.bitcast(e.select(body.values.mask(mask).flags(width), each, constant(each.shape, 0)), slots);
+  };
+  if (bits(cast.to) == 4) {
+    const Operand codes = cast_lanes(e.broadcast(source.any_number(cast.from), halves.lanes), cast);
+    const Operand pairs =
+        e.binary("and", e.bitcast(e.resize(codes, halves.element, false), slots), i32(0x000F000F));
+    const Operand bytes = e.binary("and", e.binary("or", pairs, e.binary("lshr", pairs, i32(12))), i32(0xFF));
+    return body.values.set(instr.results[0], Data{masked(e.binary("shl", bytes, i32(8 * offset)), 4)});
+  }
+  const Operand bytes = e.binary("lshr", masked(source.as(slots), offset == 0 ? 4 : 1), i32(8 * offset));
+  const Operand pairs = e.binary("or", e.binary("shl", e.binary("and", bytes, i32(0x0F)), i32(12)),
+                                 e.binary("shl", e.binary("and", bytes, i32(0xF0)), i32(24)));
+  const Operand codes = e.binary("ashr", e.bitcast(pairs, halves), constant({halves.element}, 12));
+  if (cast.from == DType::Int4) cast.from = DType::Int8;
+  body.values.set(instr.results[0], Data{cast_lanes(e.resize(codes, Element::I8, false), cast)});
+}
+
+void convert(Body& body, const Instr& instr) {
+  const bool has_nibbles =
+      bits(instr.args[Convert::Source]->dtype()) == 4 || bits(instr.args[Convert::Type]->dtype()) == 4;
+  (has_nibbles ? convert_nibbles : convert_register)(body, instr);
 }
 
 void convert_vector(Body& body, const Instr& instr) {
@@ -92,8 +123,7 @@ void convert_vector(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], converted(body.e, data, lanes, cast));
 }
 
-const Printers kPrinters{{"vf.convert", {convert_register, has_whole_bytes}},
-                         {low::kConvert, {convert_vector}}};
+const Printers kPrinters{{"vf.convert", {convert}}, {low::kConvert, {convert_vector}}};
 
 }  // namespace
 }  // namespace pypto::jit::registers

@@ -2,10 +2,8 @@
 #include "jit/lanes.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "analysis/scalar_function.h"
-#include "jit/rare_values.h"
 #include "jit/registers/body.h"
 #include "ops/vf/instructions.h"
 #include "ops/vf/saturation.h"
@@ -66,57 +64,13 @@ bool can_apply(const Instr& instr) {
          (instr.lanes->dtype != DType::Bool && find_inline_lanes(*instr.lanes) != nullptr);
 }
 
-bool is_known(const Body& body, const Value* value, Facts fact) {
-  return value->dtype() == DType::Fp32 && body.values.facts.has(value, fact);
-}
-
-Operand flushed_operand(Body& body, const Value* value) {
-  const Operand floats = body.values.data(value).any_number(DType::Fp32);
-  return is_known(body, value, kNormal) ? floats : flushed(floats);
-}
-
-// A subnormal dividend matters only if the divisor makes it large enough to be seen.
-Data flushed_quotient(Body& body, const Value* dividend, const Value* divisor) {
-  Emitter& e = body.e;
-  const Operand given = body.values.data(dividend).any_number(DType::Fp32);
-  const Operand by = flushed_operand(body, divisor);
-  // Without the fence, LLVM's x86 code is wrong for the lanes in which it knows that 0 is divided by 0.
-  const auto divide = [&](const Operand& a) {
-    return e.intrinsic("arithmetic.fence", {e.binary("fdiv", a, by)});
-  };
-  const auto quotient = [&](float least_harmless) {
-    const auto exact = [&] { return flushed_operand(body, dividend); };
-    if (is_known(body, divisor, kAtLeastOne)) return divide(given);
-    if (by.is_vector() || !is_worth_testing(given)) return divide(exact());
-    const Operand least = constant(by.shape, std::bit_cast<uint32_t>(least_harmless));
-    return divide(unless(e.compare("olt", e.intrinsic("fabs", {by}), least), given, exact));
-  };
-  return {.bits = flushed(quotient(1.0F)), .loose = DType::Fp32, .unflushed = quotient(0x1p-64F)};
-}
-
-// Where facts about FP32 operands leave less to do.
-std::optional<Data> apply_knowingly(Body& body, const Instr& instr) {
-  const auto is = [&](std::string_view name) { return instr.lanes == &lane_kernel(name, DType::Fp32); };
-  if (instr.lanes->dtype != DType::Fp32 || !Target::enables("float-facts")) return std::nullopt;
-  if (is("divide_flushed")) return flushed_quotient(body, instr.args[0], instr.args[1]);
-  // Their results are never subnormal.
-  if (is("sqrt_flushed") || is("log_flushed")) {
-    return apply_lanes(lane_kernel(is("log_flushed") ? "log" : "sqrt", DType::Fp32),
-                       {{flushed_operand(body, instr.args[0]), DType::Fp32}});
-  }
-  if (!is_maximum(*instr.lanes) || !is_known(body, instr.args[0], kNonNegative) ||
-      !is_known(body, instr.args[1], kNonNegative))
-    return std::nullopt;
-  const auto number = [&](size_t arg) { return body.values.data(instr.args[arg]).any_number(DType::Fp32); };
-  return Data{larger_magnitude(number(0), number(1)), DType::Fp32};
-}
-
 Data apply(Body& body, const Instr& instr, bool is_plain, int lanes) {
   std::vector<Data> sources;
   for (int i = 0; i < instr.lanes->arity; ++i) sources.push_back(body.values.data(instr.args[i]));
   const ControlledLanes steps =
       is_plain ? ControlledLanes{instr.lanes} : controlled(*instr.lanes, body.control);
-  std::optional<Data> result = steps.kernel == instr.lanes ? apply_knowingly(body, instr) : std::nullopt;
+  std::optional<Data> result =
+      steps.kernel == instr.lanes ? apply_knowingly(body, instr, lanes) : std::nullopt;
   if (!result) result = apply_once(*steps.kernel, sources, instr.lanes->result == DType::Bool ? lanes : 0);
   return steps.finish != nullptr ? apply_lanes(*steps.finish, {*result}) : *result;
 }

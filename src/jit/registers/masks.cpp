@@ -1,4 +1,6 @@
 // Making masks, and logic on them.
+#include <algorithm>
+
 #include "jit/registers/body.h"
 
 namespace pypto::jit::registers {
@@ -32,6 +34,50 @@ void bitwise(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], granule > 1 ? Mask::of_flags(result) : Mask::of_bytes(result));
 }
 
+// Flags as words, which CPUs without mask registers shuffle better than bits.
+Mask shuffled(Emitter& e, const Operand& a, const Operand& b, std::span<const int64_t> order) {
+  const Element word = integer_lanes(kRegisterBytes / std::ssize(order)).element;
+  const Operand words = e.shuffle(e.resize(a, word, true), e.resize(b, word, true), order);
+  return Mask::of_flags(e.compare("slt", words, constant(words.shape, 0)));
+}
+
+bool is_upper(const Instr& instr) { return static_cast<PackPart>(instr.args[1]->integer) == PackPart::UPPER; }
+
+void pack(Body& body, const Instr& instr) {
+  const Mask& mask = body.values.mask(instr.args[0]);
+  const Operand flags = mask.flags(std::max<int64_t>(mask.granule(), 2));
+  const Operand none = constant(flags.shape, 0);
+  body.values.set(instr.results[0], shuffled(body.e, is_upper(instr) ? none : flags,
+                                             is_upper(instr) ? flags : none, sequence(2 * flags.lanes())));
+}
+
+void unpack(Body& body, const Instr& instr) {
+  const Mask& mask = body.values.mask(instr.args[0]);
+  const Operand flags = mask.flags(std::min<int64_t>(mask.granule(), 4));
+  const int half = flags.lanes() / 2;
+  body.values.set(instr.results[0],
+                  shuffled(body.e, flags, flags, sequence(half, is_upper(instr) ? half : 0)));
+}
+
+template <bool Zips>
+void rearrange(Body& body, const Instr& instr) {
+  const Mask a = body.values.mask(instr.args[0]);
+  const Mask b = body.values.mask(instr.args[1]);
+  const int64_t granule = std::min({a.granule(), b.granule(), width(instr.args[2]->dtype())});
+  const int64_t group = width(instr.args[2]->dtype()) / granule;
+  const auto lanes = static_cast<int>(kRegisterBytes / granule);
+  for (int part = 0; part < 2; ++part) {
+    std::vector<int64_t> order = sequence(lanes);
+    for (int64_t& lane : order) {
+      const int64_t index = lane / group;
+      const int64_t start =
+          Zips ? index % 2 * lanes + part * lanes / 2 + index / 2 * group : (2 * index + part) * group;
+      lane = start + lane % group;
+    }
+    body.values.set(instr.results[part], shuffled(body.e, a.flags(granule), b.flags(granule), order));
+  }
+}
+
 using In = const Operand&;
 Operand both(Emitter& e, In a, In b, In governing) {
   return e.binary("and", e.binary("and", a, b), governing);
@@ -48,10 +94,18 @@ Operand chosen(Emitter& e, In a, In b, In governing) {
 }
 
 const Printers kPrinters{
-    {"vf.create_mask", {create}},          {low::kLeadingMask, {leading}},
-    {"vf.mask.and_", {bitwise<both>}},     {"vf.mask.move", {bitwise<both>}},
-    {"vf.mask.or_", {bitwise<either>}},    {"vf.mask.xor", {bitwise<just_one>}},
-    {"vf.mask.not_", {bitwise<opposite>}}, {"vf.mask.select", {bitwise<chosen>}},
+    {"vf.create_mask", {create}},
+    {low::kLeadingMask, {leading}},
+    {"vf.mask.and_", {bitwise<both>}},
+    {"vf.mask.move", {bitwise<both>}},
+    {"vf.mask.or_", {bitwise<either>}},
+    {"vf.mask.xor", {bitwise<just_one>}},
+    {"vf.mask.not_", {bitwise<opposite>}},
+    {"vf.mask.select", {bitwise<chosen>}},
+    {"vf.mask.pack", {pack}},
+    {"vf.mask.unpack", {unpack}},
+    {"vf.mask.interleave", {rearrange<true>}},
+    {"vf.mask.de_interleave", {rearrange<false>}},
 };
 
 }  // namespace

@@ -36,7 +36,6 @@ void copy_rows(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch,
     for (; done + kLineBytes <= bytes; done += kLineBytes) stream_line(to + done, from + done);
     std::memcpy(to + done, from + done, bytes - done);
   }
-  publish();
 }
 
 constexpr StreamingKernels kKernels{copy_rows, publish};

@@ -52,6 +52,7 @@ void stream_rows(Byte* to, const Byte* from, int64_t pitch, const Span& span) {
   const bool dense = span.pitch == span.bytes && pitch == span.bytes;
   streaming_kernels().copy_rows(to, span.pitch, from, pitch, dense ? 1 : span.rows,
                                 span.bytes * (dense ? span.rows : 1));
+  streaming_kernels().publish();
 }
 
 bool is_streamed(const Exec& x, const Span& span) {

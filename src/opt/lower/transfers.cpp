@@ -24,8 +24,10 @@ Value* rect_in_gm(Lowering& l, Value* tensor, Term first, Term step, Term rows, 
   l.require(
       l.argument_field(w.field(storage, StorageArg::Argument), offsetof(Argument, writable), DType::Bool));
   const Term run = pitch.equals(bytes).choose(rows * bytes, bytes);
-  const Term streams =
-      (capacity >= w.input(offsetof(RegionInputs, least_streamed))) & (run >= kLeastStreamedRun);
+  // Streamed stores are not ordered with later ones until the code ends.
+  const Term streams = w.boolean(!l.unit.subject.may_be_polled) &
+                       (capacity >= w.input(offsetof(RegionInputs, least_streamed))) &
+                       (run >= kLeastStreamedRun);
   return w.place(kRect, {storage, offset, pitch, rows, bytes, streams});
 }
 
