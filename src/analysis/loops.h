@@ -15,4 +15,15 @@ bool is_open_ended(const Instr& loop);
 // the descriptors repeat at a step of the loop, it will never end by itself.
 std::vector<const Value*> loop_state(const Instr& loop);
 
+struct Field {
+  const Value* record;
+  int64_t offset;
+  int64_t bytes;
+
+  bool operator==(const Field&) const = default;
+};
+
+// The fields that it assigns, but that bear on neither, as a count of its trips does.
+std::vector<Field> idle_fields(const Instr& loop);
+
 }  // namespace pypto

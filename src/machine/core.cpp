@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "analysis/loops.h"
 #include "machine/launch.h"
 #include "machine/livelock.h"
 #include "machine/schedule.h"
@@ -111,7 +112,7 @@ struct Core::Pipes {
 class Core::Loops final : Spinner {
  public:
   explicit Loops(Core& core) : core_(core) {
-    // Descriptors and records may refer to each other, so all of them count.
+    // Descriptors and records may refer to each other, so all of them count, but for idle fields.
     const auto note = [&](const Value* value) {
       if (value == nullptr || value->is(Kind::Scalar) || value->is_constant() || !value->type.has_cell())
         return;
@@ -147,11 +148,32 @@ class Core::Loops final : Spinner {
          {uint64_t{core_.pc_}, uint64_t{core_.back_edge_}, static_cast<uint64_t>(core_.queued_), control.word,
           control.mask_high, control.mask_low})
       state.add(number);
-    const auto [entry, is_new] = scalars_.try_emplace(core_.back_edge_);
-    if (is_new) entry->second = loop_state_cells(core_.code, core_.back_edge_);
+    const auto [entry, is_new] = cells_.try_emplace(core_.back_edge_);
+    if (is_new) entry->second = state_cells(core_.back_edge_);
     state.add(core_.frame(), entry->second);
-    state.add(core_.frame(), descriptors_);
     return state;
+  }
+
+  std::vector<CellRange> state_cells(uint32_t back_edge) const {
+    std::vector<CellRange> idle;
+    for (const Field& field : idle_fields(*core_.code.steps[back_edge].instr)) {
+      idle.push_back(
+          {static_cast<uint32_t>(core_.code.cell(*field.record) + sizeof(RecordCell) + field.offset),
+           static_cast<uint32_t>(field.bytes)});
+    }
+    std::ranges::sort(idle);
+    std::vector<CellRange> cells = loop_state_cells(core_.code, back_edge);
+    for (const CellRange cell : descriptors_) {
+      uint32_t start = cell.offset;
+      const uint32_t end = cell.offset + cell.bytes;
+      for (const CellRange gap : idle) {
+        if (gap.offset < start || gap.offset >= end) continue;
+        cells.push_back({start, gap.offset - start});
+        start = gap.offset + gap.bytes;
+      }
+      cells.push_back({start, end - start});
+    }
+    return cells;
   }
 
   void forget_back_edges() override { core_.back_edge_ = 0; }
@@ -160,7 +182,7 @@ class Core::Loops final : Spinner {
   LivelockDetector detector_;
   Outcome outcome_ = Outcome::Spun;
   std::vector<CellRange> descriptors_;
-  std::map<uint32_t, std::vector<CellRange>> scalars_;  // by back-edge
+  std::map<uint32_t, std::vector<CellRange>> cells_;  // by back-edge
 };
 
 Core::Core(Block& block, Side side, int subblock)

@@ -45,6 +45,16 @@ WAITS = {
                 most = spins
         flags[2, 0] = most
     """,
+    "counting in records": """
+        poll = pl.struct("Poll", wanted=1, tries=0, column=0)
+        seen = pl.array(2, dtype=pl.DT_INT32)
+        seen[1] = 0
+        while flags[0, poll.column] != poll.wanted:
+            poll.tries += 1
+            poll.column = (poll.column + 1) % 3
+            seen[1] += 1
+        flags[2, 0] = poll.tries + seen[1]
+    """,
     "storing": "while flags[0, 0] == 0: flags[1, core] = 5",
     "scanning": "while flags[0, spins] == 0: spins = (spins + 1) % 61",
     "nested": """
@@ -135,8 +145,29 @@ def test_a_flag_that_is_read_once_is_a_deadlock():
                 spins += 1
         flags[0, 0] = 1
         """,
+        """
+        s = pl.struct("S", low=0, high=0)
+        while flags[0, 0] == 0:
+            flags[0, 0] = s.high
+            s.high = s.low >> 16
+            s.low += 1
+        """,
+        """
+        a = pl.array(2, dtype=pl.DT_INT64)
+        a[0] = 0
+        while flags[0, 0] == 0:
+            a[0] += 1
+            flags[0, 0] = a[core] >> 16
+        """,
+        """
+        all = pl.struct_array(2, "S", count=0)
+        own = all[core]
+        while flags[0, 0] == 0:
+            all[0].count += 1
+            flags[0, 0] = own.count >> 16
+        """,
     ],
-    ids=["stored", "guarded", "in GM", "in UB", "entered again"],
+    ids=["stored", "guarded", "in GM", "in UB", "entered again", "in fields", "in an array", "in an alias"],
 )
 def test_a_loop_that_hides_its_progress_is_no_deadlock(loop, engine):
     assert launch(loop)[0, 0] == 1
