@@ -190,6 +190,50 @@ def test_stages_run_in_the_skewed_order(engine, preload):
         assert log[core, :9].tolist() == [*expected, 0]
 
 
+@pytest.mark.parametrize("last", [1, 3, 4, 9])
+def test_a_return_finishes_the_tasks_in_flight(engine, last):
+    def loop(log, cursor, last):
+        for task in pl.range(1, 9):
+            with pl.section_cube():
+                record(log, cursor, 0, task)
+            with pl.section_vector():
+                record(log, cursor, 1, task)
+            if task == last:
+                return task
+        return 50
+
+    @pl.jit(pipeline=PipelineConfig(2))
+    def in_helper(log: Log, last: pl.DT_INT64):
+        cursor = pl.struct("Cursor", next=0)
+        result = loop(log, cursor, last)
+        with pl.section_vector():
+            log[1 + pl.get_subblock_idx(), cursor.next] = result
+
+    @pl.jit(pipeline=PipelineConfig(2))
+    def in_kernel(log: Log, last: pl.DT_INT64):
+        cursor = pl.struct("Cursor", next=0)
+        for i in pl.range(4):
+            for j in pl.range(2):
+                task = 2 * i + j + 1
+                with pl.section_cube():
+                    record(log, cursor, 0, task)
+                with pl.section_vector():
+                    record(log, cursor, 1, task)
+                if task == last:
+                    return
+        with pl.section_vector():
+            log[1 + pl.get_subblock_idx(), cursor.next] = 50
+
+    tasks = [100 + task for task in range(1, min(last, 8) + 1)]
+    for kernel, after in ((in_helper, last), (in_kernel, 0)):
+        log = np.zeros((3, 64), np.int64)
+        kernel(log, last)
+        assert log[1, : len(tasks) + 1].tolist() == [*tasks, after if last < 9 else 50]
+    with pypto_pro.checking() as report:
+        in_kernel(log, last)
+    assert sum("tasks in flight" in finding.message for finding in report.findings) == 1
+
+
 def test_each_loop_has_its_own_preload(engine):
     def loop(log, cursor):
         for task in pl.range(1, 3):

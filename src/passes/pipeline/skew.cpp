@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "ir/control.h"
 #include "ir/operands.h"
@@ -66,6 +67,7 @@ class Rewriter {
       drain->regions = {steps};
       epilogue_.insert(epilogue_.begin(), drain);
     }
+    if (plan_.preload > 0) finish_before_returning(*first->outermost);
     Region& home = *region_of(program_.body, first->outermost);
     home.insert(std::ranges::find(home, first->outermost), prologue_.begin(), prologue_.end());
     home.insert(std::ranges::find(home, first->outermost) + 1, epilogue_.begin(), epilogue_.end());
@@ -144,6 +146,29 @@ class Rewriter {
       }
     }
     body.insert(body.begin(), waits.begin(), waits.end());
+  }
+
+  // A `return` leaves only the loop, and goes on to its target once the tasks in flight are done.
+  void finish_before_returning(Instr& loop) {
+    std::unordered_set<const Instr*> inside{&loop};
+    std::vector<Instr*> returns;
+    walk(loop.regions[0], [&](Instr& instr) {
+      inside.insert(&instr);
+      if (instr.op == &kExit && !inside.contains(instr.target)) returns.push_back(&instr);
+    });
+    for (Instr* exit : returns) {
+      builder_.location = location_ = exit->location;
+      builder_.remark(Severity::Warning, "portability",
+                      {"on the device, a `return` from a pipelined loop may drop the tasks in flight"},
+                      {"leave the loop with `break`, or shorten its range"});
+      Value* has_returned = variable(Type::scalar(DType::Bool), "has_returned", builder_.boolean(false));
+      Region& region = *region_of(loop.regions[0], exit);
+      region.insert(std::ranges::find(region, exit), keep(has_returned, builder_.boolean(true)));
+      Instr* onward = make(kExit, {});
+      onward->target = std::exchange(exit->target, &loop);
+      epilogue_.push_back(make(kIf, {has_returned}));
+      epilogue_.back()->regions = {{onward}, {}};
+    }
   }
 
   // Each is a stage of its own, so that the last tasks get their sets although none follows them.
