@@ -1,5 +1,7 @@
 """`pypto-pro run`, `ir`, `info` and `cache`."""
 
+import json
+
 import pytest
 
 from pypto_pro._cli import main
@@ -55,6 +57,61 @@ def test_a_script_for_the_chip_and_its_children(tmp_path):
                 child.join()
     """
     assert command("run", write_program(tmp_path, program, KERNEL_SOURCE, children)).stdout == "0\n4\n5\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding='utf-8')",
+        "sys.stdout = codecs.getwriter('utf-8')(sys.stdout.detach())",
+        "sys.stdout = types.SimpleNamespace(write=sys.stdout.write, flush=sys.stdout.flush)",
+        "sys.stdout = None",
+        "sys.stdout.close(); sys.stderr.close()",
+        "sys.stderr = open(os.devnull, 'w')",
+    ],
+)
+def test_reports_survive_what_a_script_does_to_the_streams(change, tmp_path):
+    lines = "import codecs, io, os, sys, types", "fill(np.zeros(1, np.int64), 1)", change
+    done = command("check", "--format", "json", write_program(tmp_path, KERNEL_SOURCE, *lines))
+    assert json.loads(done.stdout)["findings"] == []
+    assert done.stderr == "pypto-pro check: no findings in 1 launch\n"
+
+
+def test_exit_handlers_print_where_the_script_has_chosen(tmp_path):
+    program = "import atexit, sys\nsys.stdout = open('log', 'w')\natexit.register(print, 'last')"
+    assert command("run", write_program(tmp_path, program), cwd=tmp_path).stdout == ""
+    assert (tmp_path / "log").read_text() == "last\n"
+
+
+def test_threads_that_outlive_the_script_are_watched(tmp_path):
+    program = """
+        import concurrent.futures, threading
+
+        def late():
+            threading.main_thread().join()
+            fill(np.zeros(1, np.int64), 2)
+
+        pool = concurrent.futures.ThreadPoolExecutor()
+        pool.submit(fill, np.zeros(1, np.int64), 1).result()
+        threading.Thread(target=late).start()
+    """
+    assert "in 2 launches" in command("check", write_program(tmp_path, KERNEL_SOURCE, program)).stderr
+
+
+def test_a_forked_child_leaves_the_profile_alone(tmp_path):
+    program = """
+        import os, sys
+        out = np.zeros(1, np.int64)
+        fill(out, 1)
+        until_exit, held = os.pipe()
+        if os.fork() == 0:
+            os.close(held)
+            os.read(until_exit, 1)
+            sys.exit()
+        fill(out, 2)
+    """
+    command("profile", "--json", tmp_path / "saved.json", write_program(tmp_path, KERNEL_SOURCE, program))
+    assert len(json.loads((tmp_path / "saved.json").read_text())["launches"]) == 2
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,11 @@ The handler takes the parsed options and returns the exit status.
 from __future__ import annotations
 
 import argparse
-import io
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run, status
+from pypto_pro._cli import cache, check, debug, explain, info, ir, profile, run, status, streams
 from pypto_pro._text import printable
 
 _EXIT_STATUS = (
@@ -39,15 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _prepare_streams() -> None:
-    for name in ("stdout", "stderr"):
-        stream = getattr(sys, name)
-        if stream is None:  # closed by the shell
-            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
-        elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-
-
 def _run(arguments: Sequence[str] | None) -> int:
     try:
         options = _parser().parse_args(arguments)
@@ -58,7 +47,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _prepare_streams()
+    streams.prepare()
     try:
         return _run(arguments)
     except status.WrongUsage as mistake:

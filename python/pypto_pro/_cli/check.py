@@ -11,7 +11,7 @@ from typing import Any
 
 from pypto_pro import _files
 from pypto_pro._check.report import Verdict
-from pypto_pro._cli import reports, script
+from pypto_pro._cli import reports, script, streams
 from pypto_pro._cli.info import version
 from pypto_pro._cli.status import CHECK_FAILED, FAILED, WrongUsage
 
@@ -44,10 +44,11 @@ def _check(options: argparse.Namespace) -> int:
         from pypto_pro._cli import fix
 
         fix.cure(options)
-    console = Console(file=sys.stderr)
-    checker = terminal.CheckerWithProgress(console, notes=options.notes, numerics=options.numerics)
+    checker = terminal.CheckerWithProgress(
+        Console(file=streams.opened(2, sys.stderr)), notes=options.notes, numerics=options.numerics
+    )
     with (
-        script.output_to_stderr() if takes_stdout or options.diff else contextlib.nullcontext(),
+        streams.output_to_stderr() if takes_stdout or options.diff else contextlib.nullcontext(),
         checker.attached() as report,
         script.scheduled(options.schedule),
     ):
@@ -66,6 +67,7 @@ def _check(options: argparse.Namespace) -> int:
     )
     if takes_stdout:
         sys.stdout.write(_formatted(verdict, options.format))
+    console = Console(file=sys.stderr)
     terminal.print_findings(report, console)
     terminal.print_summary(verdict, console)
     if verdict.has_failures or not (status or report.launches):

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pypto_pro import _core
+from pypto_pro._cli import streams
 from pypto_pro._cli.script import add_script_arguments, run_script
 from pypto_pro._cli.status import complain
 from pypto_pro._optimised import versions_of
@@ -45,7 +46,7 @@ def _print_ir(options: argparse.Namespace) -> int:
     if waits_for_passes:
         os.environ["PYPTO_PRO_ENGINE"] = "jit"
     _kernel.compile_hooks.append(show)
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(streams.opened(2, sys.stderr)):
         status = run_script(options.script, options.args)
     for name, executable in optimised:
         for line in _describe_versions(name, executable, options):

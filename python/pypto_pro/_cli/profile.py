@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from typing import Any
 
@@ -34,8 +35,11 @@ def _profile(options: argparse.Namespace) -> int:
     from pypto_pro._profile import terminal
 
     reports.refuse_clashes([options.html, options.json, options.trace], [options.script, options.part.path])
+    process = os.getpid()
     with _observers.observing(Profiler(options.part, cold_l2=options.cold_l2)) as profiler:
         status = run_script(options.script, options.args)
+    if os.getpid() != process:
+        return status  # a child that the script has forked ends here
     profile = profiler.profile
     # An earlier file may be somebody's baseline.
     kept_because = "the script failed" if status else None if profile.launches else "no kernel was launched"

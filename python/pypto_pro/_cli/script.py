@@ -5,18 +5,17 @@ from __future__ import annotations
 import argparse
 import builtins
 import contextlib
-import ctypes
 import io
 import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 from pypto_pro import _check, _core, _files
-from pypto_pro._cli import status
+from pypto_pro._cli import status, streams
 from pypto_pro._npu import import_hook
 from pypto_pro._text import printable_lines
 
@@ -79,7 +78,8 @@ def _show_traceback(error: BaseException) -> None:
     text = io.StringIO()
     with contextlib.redirect_stderr(text) if is_pythons_own else contextlib.nullcontext():
         sys.excepthook(type(error), error, error.__traceback__)
-    print(printable_lines(text.getvalue()), end="", file=sys.stderr)
+    with contextlib.suppress(ValueError):  # the script has closed the stream
+        print(printable_lines(text.getvalue()), end="", file=sys.stderr)
 
 
 def _escape_warnings() -> None:
@@ -101,32 +101,17 @@ def _execute(source: bytes, file: str, module: ModuleType) -> int:
     return 0
 
 
+def _wait_for_threads() -> None:
+    """As Python does at exit. Joining them directly would wait for ever for the workers of an executor."""
+    threading._shutdown()  # type: ignore[attr-defined]
+
+
 def wait_for_children() -> None:
     """Does now what Python does at exit, if the script has left processes of `multiprocessing` running."""
     multiprocessing = sys.modules.get("multiprocessing")
     if multiprocessing and not all(child.daemon for child in multiprocessing.active_children()):
-        # Joining them directly would wait for ever for the workers of an executor, and for a manager.
-        threading._shutdown()  # type: ignore[attr-defined]
-        multiprocessing.util._exit_function()
-
-
-@contextlib.contextmanager
-def output_to_stderr() -> Iterator[None]:
-    """Also that of child processes and C libraries, which goes past `sys.stdout`."""
-    ours = sys.stdout
-    ours.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        with contextlib.suppress(OSError, ValueError):
-            ours.flush()
-        ctypes.CDLL(None).fflush(None)
-        os.dup2(saved, 1)
-        os.close(saved)
-        status.discard_closed_pipes()
+        _wait_for_threads()
+        multiprocessing.util._exit_function()  # it also ends managers
 
 
 def run_script(path: str | os.PathLike[str], args: Sequence[str], source: bytes | None = None) -> int:
@@ -146,9 +131,11 @@ def run_script(path: str | os.PathLike[str], args: Sequence[str], source: bytes 
         sys.path[0] = os.path.dirname(os.path.realpath(file))
     import_hook.expect_chip_scripts()
     _escape_warnings()
-    outcome = _execute(source, file, module)
-    # What the script printed comes before our report, which a reader that has gone must not prevent.
-    status.discard_closed_pipes()
-    with contextlib.suppress(OSError, ValueError):
-        sys.stdout.flush()
+    earlier = set(threading.enumerate())
+    with streams.lent():
+        outcome = _execute(source, file, module)
+        if outcome != status.INTERRUPTED and not all(
+            new.daemon for new in {*threading.enumerate()} - earlier
+        ):
+            _wait_for_threads()
     return outcome
