@@ -19,9 +19,14 @@ _unannounced: set[CodeType] = set()
 def untraced(function: _Function) -> _Function:
     """A call of the function is a graph break, and neither it nor what it calls is compiled."""
     vars(function).update(_torchdynamo_disable=True, _torchdynamo_disable_msg=_REASON)
+    never_compiled(function)
+    return function
+
+
+def never_compiled(function: Callable[..., Any]) -> None:
+    """When code that runs eagerly calls the function, neither it nor what it calls is compiled."""
     _unannounced.add(function.__code__)
     announce()
-    return function
 
 
 def announce() -> None:

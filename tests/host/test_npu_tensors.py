@@ -11,6 +11,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.utils import rnn
+from torch.utils.checkpoint import checkpoint
 
 import pypto_pro  # noqa: F401
 
@@ -124,6 +126,7 @@ EXACT = {
     ],
     "copies": lambda x, d: [copy.deepcopy(x[1:]), copy.copy(x), pickle.loads(pickle.dumps(x.T))],
     "autocast": autocast,
+    "packed sequences": lambda x, d: [rnn.pad_packed_sequence(rnn.pack_sequence([x, x[:2]]))[0]],
 }  # fmt: skip
 
 # Torch picks another algorithm for these on any device but the CPU.
@@ -182,6 +185,76 @@ def test_memory_lives_as_long_as_a_view_of_it():
     assert tail.tolist() == [(1 << 20) - 2, (1 << 20) - 1]
     del tail
     assert storage() is None
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_module_keeps_its_parameters_when_it_moves(device):
+    def train(device):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3), nn.LazyLinear(2))
+        model[1].weight = model[0].weight
+        optimiser = torch.optim.SGD(model[:2].parameters(), lr=0.5)
+        model[:2](data("cpu", 2, 3)).sum().backward()
+        model.to(device)[:2](data(device, 4, 3)).sum().backward()
+        optimiser.step()
+        assert model[2](data(device, 4, 3)).device == model[0].weight.grad.device == torch.device(device)
+        assert model.cpu()[1].weight is model[0].weight
+        return model[0].weight
+
+    assert torch.equal(train(device), train("cpu"))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_widens_what_could_overflow(dtype):
+    x = torch.full((4, 256), 512, dtype=dtype, device="npu")
+    with torch.autocast("npu", dtype=dtype):
+        wide = [x.sum(), x.pow(2), 2 ** (x / 16), x.cumsum(1), x.norm(), x[0].dot(x[0].float())]
+        narrow = [
+            torch.addmv(x[:, 0], x.float(), x[0]),
+            x.sum(dtype=dtype),
+            x.norm(dtype=dtype),
+            x.addcmul(x, x),
+        ]
+        assert x.long().sum().dtype == torch.int64
+    assert [result.max().item() for result in wide] == [2**19, 2**18, 2**32, 2**17, 2**14, 2**26]
+    assert {result.dtype for result in wide} == {torch.float32}
+    assert {result.dtype for result in narrow} == {dtype}
+
+
+@pytest.mark.parametrize("device", ["cpu", *DEVICES])
+def test_an_output_may_not_overlap_an_input_in_part(device):
+    x, order = torch.arange(4.0, device=device), torch.tensor([3, 0, 1, 2], device=device)
+    for call in (
+        lambda: assigned(x, slice(1, None), x[:-1]),
+        lambda: assigned(x, order, x),
+        lambda: x[1:].add_(x[:-1]),
+        lambda: x.view(2, 2).copy_(x.view(2, 2).T),
+        lambda: torch.cat([x[2:], x[:2]], out=x),
+        lambda: torch.gather(x, 0, order, out=x),
+    ):
+        with pytest.raises(RuntimeError, match="single memory location"):
+            call()
+    x[:2] += x[2:]
+    assert x.mul_(x).tolist() == [4, 16, 4, 9]
+
+
+@pytest.mark.parametrize("device", ["cpu", *DEVICES])
+def test_backward_notices_a_write_through_a_list(device):
+    weight = torch.ones(2, device=device, requires_grad=True)
+    loss = weight.sin().sum()
+    with torch.no_grad():
+        torch._foreach_add_([weight], 1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_a_checkpoint_repeats_its_dropout(reentrant, device):
+    x = torch.ones(100, device=device, requires_grad=True)
+    kept = checkpoint(F.dropout, x, use_reentrant=reentrant)
+    kept.sum().backward()
+    assert torch.equal(x.grad, kept)
 
 
 def test_storages_can_be_made_on_the_device():

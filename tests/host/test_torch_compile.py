@@ -70,6 +70,19 @@ def test_a_launch_is_a_graph_break(device, engine):
     assert {"mul", "abs"} <= set(traced)
 
 
+def test_a_factory_in_a_loop_with_a_launch_gives_no_warning():
+    def step(x):
+        for _ in range(2):
+            out = torch.empty_like(x)
+            shift(x, out, 1.0)
+            x = out
+        return x
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        assert torch.compile(step, backend="eager")(torch.ones(1, device="npu")).item() == 3
+
+
 def test_a_full_graph_names_the_cure():
     with pytest.raises(Exception, match="custom_op"):
         torch.compile(lambda x: shift(x, x, 1.0), fullgraph=True)(torch.ones(4).npu())

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from pypto_pro._dynamo import never_compiled
 from pypto_pro._npu import backend
 from pypto_pro.runtime._streams import Stream, selected
 
@@ -33,11 +34,12 @@ def activate() -> None:
     with _activation_lock:
         if _is_active:
             return
-        from pypto_pro._npu import operators, special_cases
+        from pypto_pro._npu import autocast, operators, special_cases
 
         backend.start_device()
         operators.register()
         special_cases.register()
+        autocast.register()
         _accept_our_streams()
         accept_pinned_factories()
         os.register_at_fork(after_in_child=_use_one_thread_if_forked)
@@ -60,6 +62,12 @@ def _wrap(owner: Any, name: str, around: Callable[[Callable[..., Any]], Callable
     wrapper = functools.wraps(function)(around(function))
     if owner is torch:
         wrapper.__qualname__ = name  # where pickle looks for it
+    # So do the parameters of lazy modules, which refuse every method that they have not listed.
+    allowed: Any = torch.nn.parameter.UninitializedTensorMixin._allowed_methods  # type: ignore[attr-defined]
+    if function in allowed:
+        allowed.append(wrapper)
+    # `torch.compile` now knows the wrapper in the function's place, and could not trace into it.
+    never_compiled(wrapper)
     if builtin := scripting._find_builtin(function):
         scripting._register_builtin(wrapper, builtin)
     setattr(owner, name, wrapper)

@@ -194,13 +194,17 @@ def announce_write(tensor: torch.Tensor) -> None:
         observer.written(tensor.untyped_storage(), first * tensor.itemsize, (last + 1) * tensor.itemsize)
 
 
-def on_host(tensor: torch.Tensor, *, announces_write: bool = True) -> torch.Tensor:
-    """A CPU tensor over the memory of a device tensor."""
-    if announces_write:
-        announce_write(tensor)
+def view_on_host(tensor: torch.Tensor, storage: torch.UntypedStorage) -> torch.Tensor:
+    """The same view of `storage`, which is the tensor's own, relabelled for the CPU."""
     alias = torch.empty(0, dtype=tensor.dtype, device=CPU)
-    alias.set_(relabel(tensor.untyped_storage(), CPU), tensor.storage_offset(), tensor.shape, tensor.stride())
+    alias.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
     return _keep_lazy_signs(alias, tensor)
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """A CPU tensor over the memory of a device tensor."""
+    announce_write(tensor)
+    return view_on_host(tensor, relabel(tensor.untyped_storage(), CPU))
 
 
 def on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

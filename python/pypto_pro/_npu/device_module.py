@@ -52,6 +52,7 @@ def init() -> None:
 
 
 _lazy_init = init
+_initialized = True  # or a checkpoint would recompute its dropout with other random numbers
 
 
 def _is_in_bad_fork() -> bool:
@@ -137,7 +138,9 @@ def get_device_properties(device_name: object = None, *, device: object = None) 
 
 
 def synchronize(device: object = None) -> None:
-    """Each launch finishes before it returns, so this only raises for an AI CPU kernel that has failed."""
+    """Waits for collectives, and raises for an AI CPU kernel that has failed. Launches have finished anyway."""
+    for work in list(_streams.unawaited):
+        work.finish()
     _streams.wait_for_device()
 
 

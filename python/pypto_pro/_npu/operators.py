@@ -22,6 +22,8 @@ _UNDECLARED_VIEWS = {
     *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "is_set_to"),
     *("as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "detach_"),
 }
+# One of their results belongs on the CPU. Torch's own kernel for any device puts it there.
+_WITH_HOST_RESULTS = {"_pack_padded_sequence"}
 
 
 @functools.cache
@@ -32,12 +34,14 @@ def _npu(index: int) -> torch.device:
 class _Operands:
     """Moves the arguments of one call to the host, and its results back."""
 
-    __slots__ = ("copies", "device", "has_host_array", "originals")
+    __slots__ = ("copies", "device", "has_host_array", "originals", "storages")
 
     def __init__(self) -> None:
         self.device: torch.device | None = None  # of the results; None leaves them on the CPU
         self.has_host_array = False
         self.originals: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}  # by the id of each alias
+        # Views of one storage stay so, or torch could not refuse an output that overlaps an input.
+        self.storages: dict[int, torch.UntypedStorage] = {}
         self.copies: dict[
             int, tuple[torch.UntypedStorage, torch.UntypedStorage]
         ] = {}  # by that of each storage
@@ -50,7 +54,10 @@ class _Operands:
             if value.is_meta:
                 return value
             self.device = self.device or value.device
-            alias = on_host(value, announces_write=False)
+            storage = value.untyped_storage()
+            if id(storage) not in self.storages:
+                self.storages[id(storage)] = backend.relabel(storage, CPU)
+            alias = backend.view_on_host(value, self.storages[id(storage)])
             self.originals[id(alias)] = (value, alias)
             return alias
         if type(value) is list:
@@ -177,6 +184,8 @@ class _HostKernel:
             return operands.to_device(run(*host_args, **host_kwargs))
         result = self._write(run, operands, host_args, host_kwargs)
         operands.adopt_new_shapes()
+        if self.writes_first and type(args[0]) is list:  # autograd leaves lists to the operator's kernel
+            torch.autograd.graph.increment_version(args[0])
         if operands.copies and run is not self.run and selected.capture:
             selected.capture.pop()  # it was recorded on copies; the outputs are large enough now
             return self(args, kwargs)
@@ -260,6 +269,8 @@ def register() -> None:
     and arithmetic. Taking the call whole is several times faster, and gives the CPU's very bits.
     """
     for name, schema, is_cpu_only in backend.host_operators():
+        if name in _WITH_HOST_RESULTS:
+            continue
         if not _is_view(schema):
             backend.implement(name, _computing_kernel(name))
         elif is_cpu_only:

@@ -3,6 +3,7 @@
 # mypy: disable-error-code="override, assignment"
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
 import threading
@@ -17,6 +18,7 @@ from pypto_pro._dynamo import untraced
 from pypto_pro._npu import backend
 from pypto_pro._npu.transport import MAX_TAG, Parcels, Transport
 from pypto_pro._npu.work import Queues, Work
+from pypto_pro.runtime._streams import unawaited
 
 Tensors = Sequence[torch.Tensor]
 
@@ -88,6 +90,12 @@ class ProcessGroupHCCL(dist.ProcessGroup):
 
     def get_group_store(self) -> Any:
         return self._store
+
+    def shutdown(self) -> None:
+        for work in list(unawaited):
+            with contextlib.suppress(dist.DistBackendError):  # cleaning up after a failure must work
+                work.finish(self._queues)
+        super().shutdown()
 
     def _start(self, job: Callable[[], Any], results: Tensors, queue: Hashable = None) -> Work:
         return Work(self._queues, queue, job, list(results))

@@ -1,29 +1,22 @@
-"""What torch expects of an accelerator and has no CPU kernel for: autocast and fused recurrent cells."""
+"""What torch expects of an accelerator beyond CPU kernels: parameters that move in place, and fused recurrent cells."""
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
 
 from pypto_pro._npu import backend
 
-_IN_LOW_PRECISION = "matmul mm mv bmm addmm baddbmm linear einsum convolution scaled_dot_product_attention"
-_IN_FP32 = "exp log rsqrt softmax.int log_softmax.int layer_norm group_norm cross_entropy_loss mse_loss"
 
-
-def _autocast(operator: Any, is_fp32: bool, /, *args: Any, **kwargs: Any) -> Any:
-    dtype = torch.float32 if is_fp32 else torch.get_autocast_dtype("npu")
-
-    def cast(value: Any) -> Any:
-        if isinstance(value, list):
-            return [cast(item) for item in value]
-        is_float = isinstance(value, torch.Tensor) and value.is_floating_point()
-        return value.to(dtype) if is_float and value.dtype != torch.float64 else value
-
-    with torch.autocast("npu", enabled=False):
-        return operator(*map(cast, args), **kwargs)
+def _can_swap_data(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+    """Otherwise `Module.to` makes new parameters, which unties weights and leaves an optimiser with the old ones."""
+    return torch.ops.aten._has_compatible_shallow_copy_type.default.decompose(tensor, other) or all(
+        each.device.type in ("cpu", "npu")
+        and each.layout == torch.strided
+        and not (each.is_nested or each.is_quantized)
+        for each in (tensor, other)
+    )
 
 
 def _biased(gates: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -46,11 +39,7 @@ def _gru_cell(inputs: Any, hidden: Any, state: Any, input_bias: Any = None, hidd
 
 def register() -> None:
     key = backend.DISPATCH_KEY
-    backend.pass_through(f"Autocast{key}")
-    for names, is_fp32 in ((_IN_LOW_PRECISION, False), (_IN_FP32, True)):
-        for name in names.split():
-            kernel = functools.partial(_autocast, backend.find_operator(name), is_fp32)
-            backend.implement(name, kernel, f"Autocast{key}")
+    backend.implement("_has_compatible_shallow_copy_type", _can_swap_data)
     for name, cell in (("_thnn_fused_lstm_cell", _lstm_cell), ("_thnn_fused_gru_cell", _gru_cell)):
         backend.implement(name, cell)
         backend.implement(name, cell, f"Autograd{key}")

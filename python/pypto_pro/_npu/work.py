@@ -13,7 +13,7 @@ import torch
 import torch.distributed as dist
 
 from pypto_pro._npu.transport import POLL_SECONDS
-from pypto_pro.runtime._streams import selected, submit
+from pypto_pro.runtime._streams import selected, submit, unawaited
 
 _THREAD_NAME = "pypto-pro hccl"
 
@@ -54,6 +54,7 @@ class Work(dist.Work):
         self._future, self._error = torch.futures.Future(), None
         earlier = [self._queues[self._queue]] if self._queue in self._queues else []
         self._thread = threading.Thread(target=self._run, args=earlier, name=_THREAD_NAME, daemon=True)
+        unawaited[self] = None
         self._thread.start()
         self._queues[self._queue] = self._thread
 
@@ -67,9 +68,11 @@ class Work(dist.Work):
             self._error = error
             self._future.set_exception(error)
         else:
+            unawaited.pop(self, None)
             self._future.set_result(self._results)
 
     def _join(self, timeout: datetime.timedelta | None) -> None:
+        unawaited.pop(self, None)
         deadline = time.monotonic() + timeout.total_seconds() if timeout else float("inf")
         while self._thread is not None and self._thread.is_alive():
             if time.monotonic() > deadline:
@@ -79,6 +82,11 @@ class Work(dist.Work):
                 self._watch()
         if self._error is not None:
             raise self._error
+
+    def finish(self, queues: Queues | None = None) -> None:
+        """If it is in these queues, or any. A future's callback cannot wait, since it holds up its queue."""
+        if (queues is None or queues is self._queues) and threading.current_thread().name != _THREAD_NAME:
+            self._join(None)
 
     def wait(self, timeout: datetime.timedelta | None = None) -> bool:
         submit(lambda: self._join(timeout))

@@ -35,6 +35,10 @@ def wait_for_device() -> None:
     _failures.raise_pending()
 
 
+unawaited: dict[Any, None] = {}
+"""The collectives and transfers that are still running or have failed, and whose `wait` nobody has called."""
+
+
 def has_side_streams() -> bool:
     return Stream._latest_id > len(_default_streams)
 

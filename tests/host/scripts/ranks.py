@@ -8,6 +8,7 @@ import datetime
 import multiprocessing
 import os
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -172,6 +173,26 @@ def a_graph_with_a_launch(rank):
         tensor.copy_(values(rank) * step)
         graph.replay()
         same(tensor, 2 * step * everyones().sum(0))
+
+
+@check
+def work_that_nobody_waits_for(rank):
+    group = dist.new_group()
+    for finish in (torch.npu.synchronize, lambda: dist.destroy_process_group(group)):
+        tensor = values(rank).npu()
+        time.sleep(0.05 * rank)
+        dist.all_reduce(tensor, group=group, async_op=True)
+        finish()
+        same(tensor, everyones().sum(0))
+    dist.all_reduce(torch.ones(1 + rank).npu(), async_op=True)
+    with raises(dist.DistBackendError, "all ranks must make the same calls"):
+        torch.npu.synchronize()
+    torch.npu.synchronize()
+
+
+@check
+def lazy_modules(rank):
+    assert torch.nn.LazyLinear(3).to("npu")(values(rank).npu()).device == torch.device("npu", rank)
 
 
 @check
