@@ -6,7 +6,6 @@
 #include "machine/deadlock.h"
 #include "machine/float_environment.h"
 #include "runtime/residency.h"
-#include "runtime/thread_pool.h"
 
 namespace pypto {
 namespace {
@@ -35,18 +34,29 @@ void Scheduler::stop_if_failed() const {
   if (failed()) throw Cancelled{};
 }
 
-void Scheduler::run(Shortcut shortcut) {
+void Scheduler::run(const Shortcut& shortcut) {
   schedule_ = Schedule::of(launch_);
   start_order_ = {schedule_, launch_.options.blocks};
   if (launch_.listener != nullptr && launch_.listener->checks()) most_resident_ = resident_blocks(launch_);
   const bool parallel = launch_.listener == nullptr || launch_.listener->is_thread_safe();
   threads_ = parallel ? std::min<int64_t>(launch_.options.threads, unfinished_) : 1;
   if (shortcut && schedule_ == nullptr && unfinished_ > 0) {
-    shortcut_ = std::move(shortcut);
-    shares_.emplace(unfinished_, threads_);
+    Shares shares(unfinished_, threads_);
+    run_in_parallel([&] { take_shortcuts(shortcut, shares); });
+    std::ranges::sort(left_over_, std::greater());
     unstarted_ = Unstarted(0);
+    unfinished_ = std::ssize(left_over_);
+    if (unfinished_ == 0) return;
   }
-  run_on_threads(static_cast<int>(threads_), [](void* self) { static_cast<Scheduler*>(self)->work(); }, this);
+  run_in_parallel([this] {
+    while (take_turn()) launch_.poll();
+  });
+}
+
+void Scheduler::run_in_parallel(const std::function<void()>& work) {
+  run_on_threads(
+      static_cast<int>(threads_), [&] { until_failure(work); },
+      [this] { until_failure([this] { launch_.poll(); }); });
   if (failure_) std::rethrow_exception(failure_);
 }
 
@@ -56,11 +66,10 @@ void Scheduler::wake() {
   release_parked(false);
 }
 
-void Scheduler::work() noexcept {
+void Scheduler::until_failure(const std::function<void()>& work) noexcept {
   const FloatEnvironment standard;
   try {
-    if (shortcut_) take_shortcuts();
-    while (take_turn()) launch_.poll();
+    work();
   } catch (const Cancelled&) {
     return;
   } catch (...) {
@@ -71,27 +80,21 @@ void Scheduler::work() noexcept {
   }
 }
 
-void Scheduler::take_shortcuts() {
-  std::unique_lock lock(mutex_);
-  ++running_;
-  lock.unlock();
-  Block host(launch_, 0);
+void Scheduler::take_shortcuts(const Shortcut& shortcut, Shares& shares) {
   Shares::Batch batch;
-  const auto take = [&] { return shares_->take_for(pool_thread_number(), batch); };
-  int64_t finished = 0;
+  const auto take = [&] { return shares.take_for(pool_thread_number(), batch); };
   std::optional<int64_t> block = take();
-  for (; block && shortcut_(*host.cores.front(), *block); block = take()) ++finished;
-  lock.lock();
+  if (!block) return;
+  Block host(launch_, 0);
+  while (block && shortcut(*host.cores.front(), *block)) block = take();
+  if (!block) return;
+  const std::lock_guard lock(mutex_);
   for (; block; block = take()) left_over_.push_back(*block);
-  std::ranges::sort(left_over_, std::greater());
-  --running_;
-  unfinished_ -= finished;
-  announce();
 }
 
 // False when there will be nothing more to do.
 bool Scheduler::take_turn() {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock = locked(mutex_);
   if (unfinished_ == 0 || failed()) return false;
   const bool has_unstarted = !unstarted_.empty() || !left_over_.empty();
   const bool starts = has_unstarted && std::ssize(ready_) < most_ready_ && has_room();
@@ -118,7 +121,7 @@ bool Scheduler::take_turn() {
   lock.unlock();
   const std::optional<uint64_t> before = progress_of(task);
   const Block::Outcome outcome = advance(task, index);
-  lock.lock();
+  relock(lock);
   --running_;
   moved_ |= outcome != Block::Outcome::Stuck || progress_of(task) != before;
   // It may be polling for a block that polls too, and that nobody else would wake.
@@ -186,7 +189,7 @@ void Scheduler::idle(std::unique_lock<std::mutex>& lock) {
   const auto has_changed = [&] { return changes_.load(std::memory_order_relaxed) != seen || failed(); };
   lock.unlock();
   spin_until(has_changed);
-  lock.lock();
+  relock(lock);
   changed_.wait_for(lock, kPollInterval, has_changed);
 }
 

@@ -9,12 +9,10 @@
 #include "machine/launch.h"
 #include "machine/schedule.h"
 #include "runtime/shares.h"
+#include "runtime/thread_pool.h"
 #include "runtime/unstarted.h"
 
 namespace pypto {
-
-// A thread with nothing to do calls `Launch::poll` this often.
-constexpr auto kPollInterval = std::chrono::milliseconds(20);
 
 class Scheduler {
  public:
@@ -25,7 +23,7 @@ class Scheduler {
   using Shortcut = std::function<bool(Core& host, int64_t block)>;
 
   // Takes the shortcut until it first fails. Throws what a block, or `Launch::poll`, threw first.
-  void run(Shortcut shortcut);
+  void run(const Shortcut& shortcut);
   // Parked blocks, and idle threads, look again.
   void wake();
   // Unwinds this thread if the launch has failed on another.
@@ -38,8 +36,9 @@ class Scheduler {
   };
 
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
-  void work() noexcept;
-  void take_shortcuts();
+  void run_in_parallel(const std::function<void()>& work);
+  void until_failure(const std::function<void()>& work) noexcept;
+  void take_shortcuts(const Shortcut& shortcut, Shares& shares);
   bool take_turn();
   int64_t take_unstarted();
   static std::optional<uint64_t> progress_of(const Task& task);
@@ -56,8 +55,6 @@ class Scheduler {
   int64_t threads_ = 1;
   Schedule* schedule_ = nullptr;
   Schedule::Order start_order_{nullptr, 0};
-  Shortcut shortcut_;
-  std::optional<Shares> shares_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -15,10 +15,10 @@ namespace {
 
 thread_local int own_number = 0;
 
-struct Job {
-  void (*work)(void*);
-  void* context;
-  int vacancies;
+// Each cache line that passes between two cores costs about as much as a small block does.
+struct alignas(64) Job {
+  std::function<void()> work;
+  std::atomic<int> vacancies;
   std::atomic<int> helpers{0};
 };
 
@@ -34,23 +34,29 @@ class ThreadPool {
     return *pool;
   }
 
-  void run(Job& job) {
-    std::unique_lock lock(mutex_);
+  void run(Job& job, const std::function<void()>& poll) {
+    std::unique_lock lock = locked(mutex_);
     hire(job.vacancies);
     open_.push_back(&job);
     has_open_ = true;
     lock.unlock();
     posted_.notify_all();
 
-    job.work(job.context);
+    job.work();
 
-    lock.lock();
-    close(job);
-    lock.unlock();
+    if (job.vacancies > 0) {
+      relock(lock);
+      close(job);
+      lock.unlock();
+    }
     const auto all_left = [&] { return job.helpers == 0; };
     if (spin_until(all_left)) return;
-    lock.lock();
-    left_.wait(lock, all_left);
+    ++sleepers_;
+    for (lock.lock(); !left_.wait_for(lock, kPollInterval, all_left); lock.lock()) {
+      lock.unlock();
+      poll();
+    }
+    --sleepers_;
   }
 
  private:
@@ -78,38 +84,37 @@ class ThreadPool {
     own_number = number;
     for (;;) {
       spin_until([&] { return has_open_.load(std::memory_order_relaxed); });
-      std::unique_lock lock(mutex_);
+      std::unique_lock lock = locked(mutex_);
       posted_.wait(lock, [&] { return !open_.empty(); });
       Job& job = *open_.front();
       ++job.helpers;
       if (--job.vacancies == 0) close(job);
       lock.unlock();
-      job.work(job.context);
+      job.work();
+      --job.helpers;  // after which the job may be gone
+      if (sleepers_ == 0) continue;
       lock.lock();
-      --job.helpers;
       left_.notify_all();
     }
   }
 
   std::mutex mutex_;
-  std::condition_variable posted_;
-  std::condition_variable left_;
-  std::vector<Job*> open_;
   std::atomic<bool> has_open_{false};
   int workers_ = 0;
+  std::vector<Job*> open_;
+  std::condition_variable posted_;
+  std::condition_variable left_;
+  alignas(64) std::atomic<int> sleepers_{0};  // threads that wait for their helpers
 };
 
 }  // namespace
 
 int pool_thread_number() { return own_number; }
 
-void run_on_threads(int threads, void (*work)(void*), void* context) {
-  if (threads <= 1) {
-    work(context);
-    return;
-  }
-  Job job{work, context, threads - 1};
-  ThreadPool::instance().run(job);
+void run_on_threads(int threads, const std::function<void()>& work, const std::function<void()>& poll) {
+  if (threads <= 1) return work();
+  Job job{work, threads - 1};
+  ThreadPool::instance().run(job, poll);
 }
 
 }  // namespace pypto
