@@ -63,6 +63,7 @@ class CoreWatch {
     pipes_.issued(x);
     undefined_.issued(x);
     if (x.op().has(Trait::Synchronises)) rules_.issued(x);
+    else if (x.pipe != PipeType::V && x.pipe != PipeType::S) check_valid_shapes(x);
   }
 
   void began(const Exec& x) {

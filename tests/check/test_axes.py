@@ -159,3 +159,17 @@ def test_rows_that_are_crossed_on_purpose_do_not_pass_for_the_garbage_beside_the
             pl.store(out, ones, [0, 0])
 
     assert_silent(kernel, random(6, 8), zeros(1, 48))
+
+
+@finds("suspicious", "warning", match=r"valid shape of .* is \[-4, 64\]")
+def test_a_core_beyond_the_last_row_has_a_negative_valid_shape(cured):
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            band, first = tile(0, 0, [8, 64]), pl.get_block_idx() * 8
+            rows = pl.min(8, x.shape[0] - first)
+            pl.set_validshape(band, [pl.max(rows, 0) if cured else rows, 64])
+            pl.load(band, x, [first, 0])  # here
+            pl.store(out, band, [first, 0])  # here
+
+    kernel[None, 3](random(12, 64), zeros(12, 64))

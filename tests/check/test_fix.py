@@ -173,3 +173,71 @@ def test_a_silenced_race_is_left_alone(tmp_path):
     assert check(script, "--fix").returncode == 0
     assert "MTE3" not in script.read_text()
     assert "wait_pipe=pl.PipeType.V" in script.read_text()
+
+
+PRODUCT = """\
+from support.checking import *
+
+@pl.jit
+def kernel(a: Halves, out: Floats, steps: pl.DT_INT32):
+    with pl.section_cube():
+        left, right = operands(a, a)
+        product = pl.make_tile(pl.TileType([32, 32], pl.DT_FP32, Acc), addr=0)
+        for step in pl.range(steps):
+            if step == 0:
+                pl.matmul(product, left, right)
+            else:
+                pl.matmul_acc(product, product, left, right)
+        pl.store(out, product, [0, 0])
+
+kernel(random(32, 32, dtype=np.float16), zeros(32, 32), 2)
+"""
+
+
+@pytest.fixture
+def finds_support(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(HERE.parent), prepend=os.pathsep)
+
+
+@pytest.mark.usefixtures("finds_support")
+def test_a_flag_stays_out_of_a_branch_that_other_shapes_skip(tmp_path):
+    script = written(tmp_path / "product.py", PRODUCT)
+    assert check(script, "--fix").returncode == 0
+    one_step = written(tmp_path / "one_step.py", script.read_text().replace(", 2)\n", ", 1)\n"))
+    with pypto_pro.checking() as report:
+        runpy.run_path(str(one_step))
+    assert not report.findings, one_step.read_text()
+
+
+EXCHANGE = """\
+import numpy as np
+import pypto_pro.language as pl
+
+@pl.jit
+def kernel(cells: pl.Ptr[pl.DT_INT32], out: pl.Tensor[[2, 16], pl.DT_INT32]):
+    with pl.section_vector():
+        core = pl.get_block_idx()
+        work = pl.make_tensor(cells, [2, 16], [16, 1])
+        total = 0
+        for trip in pl.range(2):
+            for i in pl.range(4):
+                work[core, i] = 10 * trip + core + 1
+            pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+            for i in pl.range(4):
+                total += work[1 - core, i]
+            pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+        out[core, 0] = total
+
+out = np.zeros((2, 16), np.int32)
+kernel[None, 2](np.zeros(32, np.int32), out)
+assert out[:, 0].tolist() == [56, 48]
+"""
+
+
+@pytest.mark.parametrize("barriers", ["pl.system.sync_all", "# "], ids=["with barriers", "without"])
+def test_scalar_stores_are_flushed_outside_their_loop(barriers, tmp_path):
+    script = written(tmp_path / "exchange.py", EXCHANGE.replace("pl.system.sync_all", barriers))
+    done = check(script, "--fix", "--strict")
+    assert done.returncode == 0, done.stderr + script.read_text()
+    flushes = {line for line in script.read_text().splitlines() if "dcci" in line}
+    assert flushes == {" " * 12 + "pl.system.dcci(work)"}, script.read_text()

@@ -18,6 +18,7 @@ from support.checking import (
     order,
     random,
     silent,
+    slots,
     tile,
     zeros,
 )
@@ -204,3 +205,84 @@ def test_halves_are_swapped_through_views():
                 pl.store(out, both, [first, 0])
 
     kernel(random(8, 64), zeros(8, 64))
+
+
+def scale_rows(weights_at, result_ids):
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            weights, row, results = bare(weights_at, [1, 64]), tile(0x1000, 2), slots(0, result_ids)
+            pl.load(weights, x, [0, 0])
+            for i in pl.range(4):
+                pl.load(row, x, [i, 0])
+                pl.system.bar_all()
+                pl.mul(row, row, weights)
+                pl.abs(results.next(), row)
+                pl.store(out, results.current(), [i, 0])
+
+    x, out = random(4, 64), zeros(4, 64)
+    return findings_of(kernel, x, out), np.array_equal(out, x * x[0])
+
+
+@pytest.mark.parametrize(
+    ("weights_at", "result_ids", "severity"),
+    [(0, [0, 1], "error"), (256, [0, 1], "error"), (0, [0], "warning")],
+)
+def test_weights_are_overwritten_after_their_first_use(weights_at, result_ids, severity):
+    findings, is_right = scale_rows(weights_at, result_ids)
+    assert {finding.code for finding in findings} == {"tile-overlap"}
+    assert severity in {finding.severity for finding in findings}
+    assert not is_right
+    assert scale_rows(0x200, result_ids) == ([], True)
+
+
+@finds("tile-overlap")
+def test_a_saved_copy_lies_on_what_is_then_updated(cured):
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            row, top, old = tile(0, 0), bare(0x100, [1, 64]), bare(0x200 if cured else 0x100, [1, 64])
+            pl.load(row, x, [0, 0])
+            pl.expands(top, 0.0)
+            pl.abs(old, top)  # here
+            pl.maximum(top, top, row)  # here
+            pl.sub(row, old, top)  # here
+            pl.store(out, row, [0, 0])
+
+    kernel(random(1, 64), zeros(1, 64))
+
+
+@silent
+def test_an_alias_of_every_slot_is_updated_and_read():
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            bands, flats = slots(0, [0, 1], [2, 64]), slots(0, [0, 1], [1, 128])
+            spare, result = bare(0x1000, [1, 128]), bare(0x2000, [2, 64])
+            for first in pl.range(0, 8, 2):
+                band, flat = bands.next(), flats.next()
+                pl.load(band, x, [first, 0])
+                pl.abs(result, band)
+                pl.expands(flat, 1.0)
+                pl.abs(spare, flat)
+                pl.store(out, band, [first, 0])
+
+    kernel(random(8, 64), zeros(8, 64))
+
+
+def test_a_race_through_two_tiles_names_a_free_address():
+    def findings(address):
+        @pl.jit
+        def kernel(x: Floats, out: Floats):
+            with pl.section_vector():
+                firsts, seconds = slots(0, [0, 1]), slots(address, [2, 3])
+                for i in pl.range(4):
+                    pl.load(firsts.next(), x, [i, 0])
+                    pl.load(seconds.next(), x, [3 - i, 0])
+                    pl.add(firsts.current(), firsts.current(), seconds.current())
+                    pl.store(out, firsts.current(), [i, 0])
+
+        return findings_of(kernel, random(4, 64), zeros(4, 64))
+
+    (address,) = {re.search(r"addrs=(\w+)", finding.help)[1] for finding in findings(0x100)}
+    assert findings(int(address, 16)) == []

@@ -381,3 +381,40 @@ def test_garbage_in_hand_changes_no_value(engine):
     assert not report.findings
     even_halves = sum(step // 2 % 2 == 0 for step in (4, 14, 45, 139))
     assert out.tolist() == [t + 100 * even_halves for t in range(45)]
+
+
+def total_by_the_last_block(has_fence, has_barrier):
+    @threads
+    def body(shared, x, out, counter):
+        i = pl.simt.thread_idx().x
+        if i < 16:
+            pl.simt.atomic_add(out[0, i], x[0, i])
+        if has_fence:
+            pl.simt.threadfence()
+        if has_barrier:
+            pl.simt.syncthreads()
+        if i == 0:
+            shared[0, 0] = pl.simt.atomic_add(counter[0, 0], 1)
+        pl.simt.syncthreads()
+        if shared[0, 0] == 2 and i < 16:
+            out[1, i] = out[0, i]
+
+    return [finding.code for finding in findings_of(run, body, 3)]
+
+
+def test_the_last_block_learns_nothing_from_its_own_share_of_a_total():
+    assert total_by_the_last_block(has_fence=True, has_barrier=True) == []
+    assert total_by_the_last_block(has_fence=False, has_barrier=True) == ["thread-race"]
+    assert total_by_the_last_block(has_fence=True, has_barrier=False) == ["thread-race"]
+
+
+@finds("thread-race", match="its own element, or update it with an atomic")
+def test_threads_that_meet_on_one_line_need_an_atomic(cured):
+    @threads
+    def body(shared, x, out, counter):
+        if cured:
+            pl.simt.atomic_add(counter[0, 0], 1)
+        else:
+            counter[0, 0] += 1  # here
+
+    run(body)

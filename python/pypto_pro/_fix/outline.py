@@ -13,7 +13,7 @@ from pypto_pro import _core
 from pypto_pro._check import comments
 from pypto_pro._findings import Finding, Location
 
-RACES = ("pipe-race", "core-race", "thread-race", "missing-mem-bar")
+RACES = ("pipe-race", "core-race", "thread-race", "missing-mem-bar", "missing-dcci")
 
 _Kind = _core.Statement.Kind
 _KINDS = {

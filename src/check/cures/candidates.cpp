@@ -34,7 +34,24 @@ class Finder {
 
  private:
   Cure cure(std::vector<Insertion> lines) const {
-    return {std::move(lines), &run_.trace.module, {from_.instr->location, to_.instr->location}};
+    const bool is_conditional =
+        seed_.from.core == seed_.to.core && std::ranges::any_of(lines, [&](const Insertion& line) {
+          return is_in_own_branch(from_path_, to_path_, line.gap) ||
+                 is_in_own_branch(to_path_, from_path_, line.gap);
+        });
+    return {
+        std::move(lines), &run_.trace.module, {from_.instr->location, to_.instr->location}, is_conditional};
+  }
+
+  // Whether the gap lies in a branch or a loop round the one work, and not round the other.
+  bool is_in_own_branch(const Path& own, const Path& other, uint32_t gap) const {
+    bool has_branched = false;
+    for (auto level = std::ranges::mismatch(own, other).in1; level != own.end(); ++level) {
+      const Suite& suite = outline_.suite_of(*level);
+      if (suite.first_gap <= gap && gap <= suite.last_gap) return has_branched;
+      has_branched |= outline_.at(*level).body >= 0 && outline_.at(*level).kind != Statement::Kind::Section;
+    }
+    return false;
   }
 
   // Only a suite round one of the two will do: another may not run for other shapes.

@@ -43,6 +43,7 @@ struct Cure {
   std::vector<Insertion> lines;
   const Module* module = nullptr;
   std::array<LocationId, 2> parties{};  // of a race that it is for
+  bool is_conditional = false;          // it stands in a branch or a loop that only one of them is in
 };
 
 // (cure, line), by gap, in the order in which they are to stand there.

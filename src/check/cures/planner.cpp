@@ -6,6 +6,7 @@
 #include "check/cures/body_cures.h"
 #include "check/cures/candidates.h"
 #include "check/cures/dependences.h"
+#include "check/cures/flushes.h"
 
 namespace pypto::check {
 namespace {
@@ -16,7 +17,8 @@ using Dependences = std::vector<Dependence>;
 struct Score {
   double excess = 0;  // the pairs of works that it orders for nothing, for each dependence that it meets
   int64_t unmet = 0;
-  int64_t sections = 0;  // that must be opened for it
+  int64_t sections = 0;         // that must be opened for it
+  bool is_conditional = false;  // other shapes may pass it by
   int64_t steps = 0;
 
   auto operator<=>(const Score&) const = default;
@@ -152,7 +154,7 @@ class Planner {
         plan.cures.back().lines, [&](const Insertion& line) { return plan.uses[line.gap].is_shared(); });
     const double excess = static_cast<double>(ideal.strictness()) - static_cast<double>(trial.strictness);
     return Score{excess / static_cast<double>(met), std::ssize(trial.unmet) - met, sections,
-                 order.inserted_steps()};
+                 plan.cures.back().is_conditional, order.inserted_steps()};
   }
 
   int64_t count_met() const {
@@ -241,6 +243,8 @@ Plan plan_cures(std::span<const std::shared_ptr<Trace>> traces, Outline& outline
   Plan plan = Planner(traces, outline).plan;
   plan.uses.resize(outline.gap_count());
   for (Cure& cure : plan_body_cures(traces, outline)) plan.cures.push_back(std::move(cure));
+  // Where a flush belongs depends on the other synchronisation, so that comes first.
+  if (plan.cures.empty()) plan.cures = plan_flushes(traces, outline);
   return plan;
 }
 

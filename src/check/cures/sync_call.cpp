@@ -64,6 +64,7 @@ std::string spell(const SyncCall& call, const Names& names) {
     case Kind::Barrier: return cat({pl, ".system.bar_", lower_case(cat({call.to})), "()"});
     case Kind::SyncAll:
       return cat({pl, ".system.sync_all(core_type=", pl, ".SyncCoreType.", call.cores, ")"});
+    case Kind::Flush: return cat({pl, ".system.dcci(", call.tensor, ")"});
     case Kind::MemBar:
       return cat({names.registers, ".mem_bar(mode=", pl, ".MemBarMode.", call.accesses, ")"});
     case Kind::SyncThreads: return cat({pl, ".simt.syncthreads()"});

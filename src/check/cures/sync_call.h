@@ -16,6 +16,7 @@ struct SyncCall {
     WaitEvent,
     Barrier,  // of the pipe `to`, which may be ALL
     SyncAll,
+    Flush,  // of the scalar cache
     MemBar,
     SyncThreads,
     BlockFence,
@@ -37,6 +38,7 @@ struct SyncCall {
   CrossCoreSyncMode mode = CrossCoreSyncMode::INTRA_BLOCK;
   SyncCoreType cores = SyncCoreType::MIX;
   MemBarMode accesses = MemBarMode::VST_VLD;
+  std::string tensor;  // that a flush names
 };
 
 // The narrowest statements that, side by side, order one pipe of a core before another, or before itself.

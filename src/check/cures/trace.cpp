@@ -139,6 +139,11 @@ void Trace::raced(const BodyHazard& hazard) {
   body_hazards.insert(hazard);
 }
 
+void Trace::raced(const MissingFlush& flush) {
+  const std::lock_guard lock(mutex_);
+  missing_flushes.insert(flush);
+}
+
 uint32_t Trace::meeting_of(const SyncEvent& event, int64_t round) {
   return meetings_.try_emplace({event.family, event.channel, round}, meeting_count()).first->second;
 }

@@ -72,6 +72,17 @@ struct BodyHazard {
   auto operator<=>(const BodyHazard&) const = default;
 };
 
+// A scalar access to GM that needs a `dcci` beside it, for the sake of another access.
+struct MissingFlush {
+  LocationId access{};
+  LocationId other{};
+  bool goes_before = false;
+  Side side = Side::Vector;
+  std::string tensor;
+
+  auto operator<=>(const MissingFlush&) const = default;
+};
+
 class Trace;
 
 class CoreTrace {
@@ -122,12 +133,15 @@ class Trace {
   // False if the launch stopped early, or was too long to keep.
   bool is_whole() const { return completed_ && !is_cut(); }
   bool is_cut() const { return size_.load(std::memory_order_relaxed) > kMostEntries; }
-  bool has_races() const { return !racing_lines.empty() || !body_hazards.empty(); }
+  bool has_races() const {
+    return !racing_lines.empty() || !body_hazards.empty() || !missing_flushes.empty();
+  }
   uint32_t meeting_count() const { return static_cast<uint32_t>(meetings_.size()); }
   int64_t size() const { return size_; }
 
   void raced(const Instr* earlier, const Instr* later, std::optional<MemoryId> between_cores);
   void raced(const BodyHazard& hazard);
+  void raced(const MissingFlush& flush);
 
   const Module& module;
   const bool has_steps;  // as only cures need
@@ -136,6 +150,7 @@ class Trace {
   std::set<std::pair<const Instr*, const Instr*>> racing_lines;
   std::set<MemoryId> contested;  // between cores
   std::set<BodyHazard> body_hazards;
+  std::set<MissingFlush> missing_flushes;
 
  private:
   friend class CoreTrace;

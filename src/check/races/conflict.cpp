@@ -2,6 +2,7 @@
 
 #include "check/cures/sync_log.h"
 #include "check/footprint.h"
+#include "check/rules/shared_slots.h"
 #include "ir/operands.h"
 #include "machine/spaces.h"
 
@@ -54,10 +55,6 @@ std::string actor_of(const Context& context, const Conflict& conflict, const Sta
   return cat({thread, " of ", context.core_name(stamp.moment())});
 }
 
-Side side_of(const Context& context, const Stamp& stamp) {
-  return stamp.moment().core() == 0 && context.module.cube_program != nullptr ? Side::Cube : Side::Vector;
-}
-
 TakenIds ids_of(const Context& context) {
   TakenIds ids;
   ids.add(context.module);
@@ -73,6 +70,8 @@ std::string gap_in_auto_mutex(const Context& context, const Conflict& conflict) 
   if (first.mutexes.empty() || second.mutexes.empty())
     return "; auto_mutex manages only the tiles of a pl.make_tile_group with mutex_ids";
   if ((first.mutexes[conflict.earlier.slot] & second.mutexes[conflict.later.slot]) == 0) {
+    if ((slot_range(first, conflict.earlier.slot) & slot_range(second, conflict.later.slot)).empty())
+      return "";
     return cat({"; ", tile_name(first, conflict.earlier.slot), " and ",
                 tile_name(second, conflict.later.slot),
                 " overlap but share no mutex id, and auto_mutex goes by ids, not by addresses"});
@@ -80,6 +79,18 @@ std::string gap_in_auto_mutex(const Context& context, const Conflict& conflict) 
   if (first.type.space != MemorySpace::Acc) return "";
   return "; a call with phase= does not lock its Acc tile, so give phase= to both the matmul and the drain, "
          "or to neither";
+}
+
+// A race through two different tiles is more often a wrong address or size than a missing flag.
+std::string cure_by_moving(const Context& context, const Conflict& conflict) {
+  if (conflict.in_gm || conflict.in_shared_scalars) return "";
+  const SharedSlots slots(context.module);
+  const Slot& first = slots[slots.number(conflict.earlier.container, conflict.earlier.slot)];
+  const Slot& second = slots[slots.number(conflict.later.container, conflict.later.slot)];
+  if (&first == &second) return "";
+  if ((first.range & second.range).empty()) return "; but first keep each access inside its own tile";
+  if (first.declared == second.declared) return "";
+  return "; if the tiles are not meant to share bytes, " + slots.cure_for_overlap(first, second);
 }
 
 std::string cure_for_pipes(const Context& context, const Conflict& conflict) {
@@ -138,21 +149,26 @@ std::string cure_for_cores(const Context& context, const Conflict& conflict) {
          "; fwd_ids and bwd_ids do nothing without @pl.pipeline.stage on both stages and a PipelineConfig";
 }
 
-std::string cure_for_threads(const Conflict& conflict) {
-  if (conflict.earlier.moment().shares_core(conflict.later.moment()))
-    return "put pl.simt.syncthreads() between the two, or update the element with an atomic; running in one "
-           "warp is no guarantee";
-  return "syncthreads() does not reach other blocks: give each block its own elements, use atomics, or "
-         "publish with pl.simt.threadfence() and then an atomic";
+std::string cure_for_threads(const Context& context, const Conflict& conflict) {
+  if (!conflict.earlier.moment().shares_core(conflict.later.moment()))
+    return "syncthreads() does not reach other blocks: give each block its own elements, use atomics, or "
+           "publish with pl.simt.threadfence() and then an atomic";
+  const Location& first = context.module.at(conflict.earlier.instr->location);
+  const Location& second = context.module.at(conflict.later.instr->location);
+  if (first.line == second.line && first.caller == second.caller)
+    return "give each thread its own element, or update it with an atomic; if threads take turns at it, put "
+           "pl.simt.syncthreads() between the turns";
+  return "put pl.simt.syncthreads() between the two, or update the element with an atomic; running in one "
+         "warp is no guarantee";
 }
 
 std::string cure_for(const Context& context, const Conflict& conflict) {
   switch (parties_of(conflict)) {
-    case Between::Pipes: return cure_for_pipes(context, conflict);
+    case Between::Pipes: return cure_for_pipes(context, conflict) + cure_by_moving(context, conflict);
     case Between::Cores: return cure_for_cores(context, conflict);
     case Between::Threads: break;
   }
-  return cure_for_threads(conflict);
+  return cure_for_threads(context, conflict);
 }
 
 std::string danger_of(const Context& context, const Conflict& conflict) {
@@ -203,6 +219,10 @@ void trace_race(const Context& context, const Conflict& conflict) {
 }
 
 }  // namespace
+
+Side side_of(const Context& context, const Stamp& stamp) {
+  return stamp.moment().core() == 0 && context.module.cube_program != nullptr ? Side::Cube : Side::Vector;
+}
 
 bool only_loads(const Stamp& atomic) {
   return atomic.instr->op->has(Trait::ScalarAtomic) && use_of(*atomic.instr, 0) == Use::Reads;
@@ -267,7 +287,8 @@ void report_contested(const Context& context, const Conflict& conflict, const St
   context.findings.add(key_of(conflict, Severity::Error), [&] {
     return Wording{cat({subject_of(context, conflict, conflict.later), ", ", danger_of(context, conflict),
                         ", and then read"}),
-                   cure_for_pipes(context, conflict) + "; a shared mutex id does not order them",
+                   cure_for_pipes(context, conflict) + "; a shared mutex id does not order them" +
+                       cure_by_moving(context, conflict),
                    with_reader(context, conflict, reader)};
   });
 }

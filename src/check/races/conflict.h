@@ -34,6 +34,7 @@ void report_contested(const Context& context, const Conflict& conflict, const St
 // Another core filled the whole tile, and this one reads it narrowed.
 void report_handoff(const Context& context, const Conflict& conflict);
 
+Side side_of(const Context& context, const Stamp& stamp);
 bool only_loads(const Stamp& atomic);
 
 // "written on MTE2, vector core 3"

@@ -307,12 +307,13 @@ bool Races::is_intended(const Stamp& earlier) const {
          signalling.peeks.contains(now_.touch == Touch::Atomic ? earlier.instr : now_.instr);
 }
 
-// Atomics on one element take turns, so the thread that drew the last ticket may reset the counter.
+// Atomics on one element take turns, so the thread that drew the last ticket may reset the counter. One that
+// drops its result learns nothing about its turn.
 bool Races::has_read_atomic(const Stamp& earlier, Range range) const {
   if (earlier.touch != Touch::Atomic || !by_threads(earlier, now_) ||
       (now_.writes() && context_.signalling.waiting_atomics.contains(earlier.instr)))
     return false;
-  const Sightings::Sighting* const latest = sightings_.latest_atomic(origin_ + range.first, now_.size_log);
+  const Sightings::Sighting* const latest = sightings_.latest_ticket(origin_ + range.first, now_.size_log);
   if (latest == nullptr) return false;
   return latest->thread == now_.thread_at(range.first) || latest->time < threads_.phase().time;
 }

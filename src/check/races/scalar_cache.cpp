@@ -28,11 +28,26 @@ std::string subject_of(const Context& context, const Conflict& conflict) {
               context.gm.elements(argument, conflict.range & context.gm.extent(argument))});
 }
 
-std::string flush_of(const Context& context, const Stamp& stamp) {
-  return cat({"pl.system.dcci(", context.launch.name_of(stamp.container), ")"});
+// `dcci` takes no Ptr or list, so for those it is the tensor that the access went through.
+std::string tensor_of(const Context& context, const Stamp& stamp) {
+  const Value& parameter = context.launch.parameter_of(stamp.container);
+  const std::string& own = stamp.instr->args[0]->name;
+  return parameter.is(Kind::Tensor) || own.empty() ? context.launch.name_of(stamp.container) : own;
+}
+
+SyncCall flush_of(const Context& context, const Stamp& stamp) {
+  return {.kind = SyncCall::Kind::Flush, .tensor = tensor_of(context, stamp)};
+}
+
+// For `check --fix`.
+void trace_flush(const Context& context, const Stamp& scalar, LocationId other, bool goes_before) {
+  if (Trace* const trace = context.log.trace.get())
+    trace->raced(MissingFlush{scalar.instr->location, other, goes_before, side_of(context, scalar),
+                              tensor_of(context, scalar)});
 }
 
 void report_unflushed(const Context& context, const Conflict& conflict) {
+  trace_flush(context, conflict.earlier, conflict.later.instr->location, false);
   context.findings.add(
       {"missing-dcci", Severity::Error, conflict.later.instr->location, conflict.earlier.instr->location},
       [&] {
@@ -50,6 +65,7 @@ void report_unflushed(const Context& context, const Conflict& conflict) {
 void report_undone(const Context& context, const Stamp& scalar, const Stamp& other, Range range,
                    bool is_outdated) {
   const Conflict conflict{other, scalar, range, true};
+  trace_flush(context, scalar, other.instr->location, is_outdated);
   context.findings.add(
       {"missing-dcci", Severity::Error, scalar.instr->location, other.instr->location, 2}, [&] {
         return Wording{
@@ -199,6 +215,7 @@ void ScalarCache::accessing(const Exec& x, const Access& access, const Stamp& st
   // A poll that gets an old value tries again, which helps unless its flushes miss the line.
   if (context_.signalling.flag_polls.contains(&x.instr()) && line.flushes == order_.last_write_back().time)
     return;
+  trace_flush(context_, stamp, line.fetched_at, true);
   context_.findings.add({"missing-dcci", Severity::Error, x.instr().location, line.fetched_at, 1}, [&] {
     return Wording{
         cat({"this read of ", x.name_of(access.arg),

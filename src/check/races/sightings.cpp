@@ -1,7 +1,5 @@
 #include "check/races/sightings.h"
 
-#include <utility>
-
 namespace pypto::check {
 namespace {
 
@@ -41,7 +39,10 @@ const Access* Sightings::without_repeats(const Exec& x, const Stamp& stamp, cons
     const Place place = start + (span.row_offsets != nullptr ? span.row_offsets[lane] : lane * span.pitch);
     const auto thread = static_cast<int16_t>(first_thread + lane);
     Sighting& seen = slots[slot_of(place, size_log)];
-    if (seen.place != place && std::exchange(seen.is_ticket, false)) displaced_tickets_[seen.place] = seen;
+    if (seen.place != place && seen.is_ticket) {
+      displaced_tickets_[seen.place] = seen;
+      seen.is_ticket = false;
+    }
     seen.is_ticket |= is_ticket;
     const bool is_known = seen.place == place && seen.time == time;
     if (is_known && !waits && (seen.by_several || seen.thread == thread)) {
@@ -61,10 +62,10 @@ const Access* Sightings::without_repeats(const Exec& x, const Stamp& stamp, cons
   return &fresh_;
 }
 
-const Sightings::Sighting* Sightings::latest_atomic(Place place, int size_log) const {
+const Sightings::Sighting* Sightings::latest_ticket(Place place, int size_log) const {
   if (atomics_.empty()) return nullptr;
   const Sighting& seen = atomics_[slot_of(place, size_log)];
-  if (seen.place == place) return &seen;
+  if (seen.place == place && seen.is_ticket) return &seen;
   const auto displaced = displaced_tickets_.find(place);
   return displaced != displaced_tickets_.end() ? &displaced->second : nullptr;
 }

@@ -40,8 +40,8 @@ class Sightings {
   // The access without the lanes that add nothing, until the next call. Null if none is left. `buffer` is the
   // place from which it counts.
   const Access* without_repeats(const Exec& x, const Stamp& stamp, const Access& access, Place buffer);
-  // Null if there was none, or it is forgotten. One of `Context::tickets` never is.
-  const Sighting* latest_atomic(Place place, int size_log) const;
+  // Null unless one of `Context::tickets` has been there.
+  const Sighting* latest_ticket(Place place, int size_log) const;
 
  private:
   const Context& context_;

@@ -137,4 +137,17 @@ void check_bounds(const Context& context, const Exec& x, const Access& access) {
   check_axes(context, x, access);
 }
 
+void check_valid_shapes(const Exec& x) {
+  for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
+    if (!x.has(arg) || !x.value(arg).is(Kind::Tile)) continue;
+    const Tile& tile = x.tile(arg);
+    if (tile.rows >= 0 && tile.cols >= 0) continue;
+    return x.report(
+        Severity::Warning, "suspicious",
+        {"the valid shape of ", x.name_of(arg), " is [", tile.rows, ", ", tile.cols,
+         "]; that counts as empty here, but the device documents no negative size"},
+        {"skip the work of a core that has no rows left, or clamp the size with pl.max(size, 0)"});
+  }
+}
+
 }  // namespace pypto::check

@@ -6,5 +6,7 @@
 namespace pypto::check {
 
 void check_bounds(const Context& context, const Exec& x, const Access& access);
+// Of a transfer or a product, which has no accesses here if one is negative.
+void check_valid_shapes(const Exec& x);
 
 }  // namespace pypto::check

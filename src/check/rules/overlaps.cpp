@@ -1,46 +1,16 @@
 #include "check/rules/overlaps.h"
 
-#include <charconv>
-
 #include "machine/core.h"
 
 namespace pypto::check {
 namespace {
 
-std::string hexadecimal(int64_t number) {
-  std::array<char, 20> digits{};
-  return "0x" + std::string(digits.data(), std::to_chars(digits.data(), &digits.back(), number, 16).ptr);
+bool is_alike(const Type& a, const Type& b) {
+  return a.dtype == b.dtype && a.shape == b.shape && a.layout == b.layout;
 }
 
 bool has_viewed(const SlotValues::Value& value, int slot) {
   return std::ranges::count(value.viewed, slot) != 0;
-}
-
-// "12", or "12 (called from line 30)" in a helper.
-std::string lines_of(const Module& module, LocationId location) {
-  const Location& place = module.at(location);
-  if (place.caller == LocationId::Unknown) return cat({place.line});
-  return cat({place.line, " (called from line ", lines_of(module, place.caller), ")"});
-}
-
-// Of two tiles, the higher is the one whose address was worked out wrongly.
-std::string cure(const Module& module, const SharedSlots& slots, const Slot& a, const Slot& b) {
-  const auto rank = [](const Slot& slot) { return std::pair(slot.range.first, slot.declared); };
-  const auto& [lower, higher] = rank(a) < rank(b) ? std::tie(a, b) : std::tie(b, a);
-  const auto bytes = [](const Slot& slot) {
-    return cat({slot.name(), " has bytes ", slot.range.first, " to ", slot.range.end - 1});
-  };
-  const std::string layout = cat({bytes(lower), ", and ", bytes(higher)});
-  if ((a.range & b.range).empty()) return cat({"declare the first as large as what is written: ", layout});
-  for (const Slot* moved : {&higher, &lower}) {
-    const TileDeclaration& declared = *moved->declared;
-    if (const std::optional<int64_t> address = slots.free_address(declared)) {
-      return cat({"give ", declared.name.empty() ? "the tile" : cat({"`", declared.name, "`"}), " on line ",
-                  lines_of(module, declared.location), " the free address ",
-                  declared.is_group ? "addrs=" : "addr=", hexadecimal(*address), "; now ", layout});
-    }
-  }
-  return cat({"no free address is left, so make some tiles smaller: ", layout});
 }
 
 }  // namespace
@@ -58,6 +28,7 @@ void Overlaps::accessing(const Exec& x, const Access& access) {
   SlotValues& buffer = buffers_[buffer_index(access.space, access.owner)];
   const bool may_stray = x.caller == nullptr && x.pipe == PipeType::V && access.use != Use::Reads;
   if (may_stray || !buffer.strays.empty()) follow_strays(x, access, buffer, slot);
+  is_touched_[slot] = 1;
   if (!slots_[slot].is_shared) return;
   SlotUse& use = use_of(buffer, slot);
   // A Tile operation reads first, in whatever order it names its operands. A body may read its own writes.
@@ -77,6 +48,7 @@ void Overlaps::accessed(const Exec& call, const CallFootprint& footprint) {
     for (const Visit& visit : footprint.visits) {
       const int slot = slots_.number(visit.stamp.container, visit.stamp.slot);
       reads_anything_ |= !visit.stamp.writes();
+      is_touched_[slot] = 1;
       if (visit.stamp.writes() != writes || !slots_[slot].is_shared) continue;
       SlotUse& use = use_of(buffer, slot);
       use.updates |= !writes;
@@ -108,7 +80,7 @@ void Overlaps::follow_strays(const Exec& x, const Access& access, SlotValues& bu
 void Overlaps::command_ended(const Exec& x) {
   for (const SlotUse& use : uses_) judge_read(x, use);
   for (const SlotUse& use : uses_) note_read(use);
-  for (const SlotUse& use : uses_) note_write(x, use, !reads_anything_);
+  for (const SlotUse& use : uses_) note_write(x, use);
   uses_.clear();
 }
 
@@ -123,10 +95,16 @@ void Overlaps::judge_read(const Exec& x, const SlotUse& use) {
     SlotValues::Value& other = buffer.values.at(writer);
     other.is_viewed |= value.writer == nullptr;
     if (value.writer == nullptr) return value.viewed.push_back(writer);
-    if (other.made_at < value.written_at || has_viewed(other, use.slot)) return;
+    if (has_viewed(other, use.slot)) return;
+    // An update in place keeps the value, unless the two tiles are then taken for different ones.
+    const bool is_update = other.made_at < value.written_at;
+    if (is_update && (other.maker == nullptr || slots_[writer].range != slots_[use.slot].range ||
+                      !are_both_operands(x, {use.slot, writer})))
+      return;
+    const Instr* const spoiler = is_update ? other.writer : other.maker;
     value.bytes.for_each(part, [&](Range lost, int /*number*/) {
       if (spoilings.empty() || spoilings.back().culprit != writer)
-        spoilings.push_back({use.slot, writer, lost, other.maker, value.writer, &x.instr()});
+        spoilings.push_back({use.slot, writer, lost, spoiler, value.writer, &x.instr()});
       spoilings.back().bytes.end = lost.end;
     });
   };
@@ -146,13 +124,36 @@ void Overlaps::judge(const Exec& x, SlotValues& buffer, const Spoiling& spoiling
   const bool is_lost_unread = is_all_lost && !lost.is_read && !(lost.is_fill && start_together);
   if ((may_be_view ? is_lost_unread : !may_be_patch) || are_both_operands(x, spoiling))
     return report(Severity::Error, spoiling);
+  if (may_be_view) return judge_covered(spoiling, lost, found);
   const auto is_bytes = [&](int slot) { return slots_[slot].type().dtype == DType::UInt8; };
   const bool holds_tiles = lost.is_viewed || (is_bytes(spoiling.victim) && !is_bytes(spoiling.culprit));
-  if (may_be_view || start_together || holds_tiles) return;
+  if (start_together || holds_tiles) return;
   // A patch is only written. A tile that is read for its own sake is none.
   if (found.is_used) return report_nested(spoiling, lost.is_fill);
   if (std::ranges::count(found.suspicions, spoiling.victim, &Spoiling::victim) == 0)
     found.suspicions.push_back(spoiling);
+}
+
+// The victim's value has been in use, as weights are. It may have been replaced on purpose, through an alias,
+// but hardly if the new value is also read for its own sake.
+void Overlaps::judge_covered(const Spoiling& spoiling, const SlotValues::Value& lost,
+                             const SlotValues::Value& found) const {
+  if (!found.is_used) return;
+  const Slot& victim = slots_[spoiling.victim];
+  const Slot& culprit = slots_[spoiling.culprit];
+  if (rotates_alone(*culprit.declared)) return report(Severity::Error, spoiling);
+  const bool is_reshaped = victim.range == culprit.range && !is_alike(victim.type(), culprit.type());
+  if (lost.is_loaded && !found.is_in_place && !is_reshaped) report(Severity::Warning, spoiling);
+}
+
+// Whether the group also uses a slot that has no alias. An alias of the others then misses some of its
+// values.
+bool Overlaps::rotates_alone(const TileDeclaration& group) const {
+  for (int64_t index = 0; index < std::ssize(group.addresses); ++index) {
+    const int slot = slots_.number(&group - context_.module.tiles.data(), index);
+    if (is_touched_[slot] != 0 && !slots_[slot].is_shared) return true;
+  }
+  return false;
 }
 
 // Whether the command takes the two for different values. A body may well get two views of one.
@@ -166,7 +167,7 @@ bool Overlaps::are_both_operands(const Exec& x, const Spoiling& spoiling) const 
   if (victim.range.first != culprit.range.first) return true;
   const Type& a = victim.type();
   const Type& b = culprit.type();
-  return a.dtype == b.dtype && (x.step->callee == nullptr || (a.shape == b.shape && a.layout == b.layout));
+  return x.step->callee == nullptr ? a.dtype == b.dtype : is_alike(a, b);
 }
 
 void Overlaps::note_read(const SlotUse& use) {
@@ -183,7 +184,7 @@ void Overlaps::note_read(const SlotUse& use) {
     report_nested(spoiling, buffer.values.at(spoiling.victim).is_fill);
 }
 
-void Overlaps::note_write(const Exec& x, const SlotUse& use, bool is_fill) {
+void Overlaps::note_write(const Exec& x, const SlotUse& use) const {
   if (use.written.empty()) return;
   SlotValues& buffer = *use.buffer;
   SlotValues::Value& value = buffer.values.at(use.slot);
@@ -191,10 +192,15 @@ void Overlaps::note_write(const Exec& x, const SlotUse& use, bool is_fill) {
   if (std::exchange(value.is_read, false)) value.bytes.clear();
   value.writer = &x.instr();
   value.written_at = ++buffer.time;
-  value.is_fill = is_fill;
+  value.is_fill = !reads_anything_;
+  value.is_loaded = x.pipe == PipeType::MTE2 && reads_anything_;
   if (!use.updates) {
     value.maker = value.writer;
     value.made_at = value.written_at;
+    value.is_in_place = std::ranges::any_of(uses_, [&](const SlotUse& other) {
+      return other.buffer == use.buffer && !other.read.empty() &&
+             !(other.read.hull() & use.written.hull()).empty();
+    });
     value.is_used = false;
     value.suspicions.clear();
   }
@@ -221,7 +227,7 @@ void Overlaps::report(Severity severity, const Spoiling& spoiling) const {
   context_.findings.add({"tile-overlap", severity, spoiling.spoiler->location, {}, variant}, [&] {
     Wording wording{cat({victim.name(), ", ", tile_elements(*victim.declared, victim.index, spoiling.bytes),
                          ", is overwritten through ", culprit.name(), " before it is read"}),
-                    cure(context_.module, slots_, victim, culprit),
+                    slots_.cure_for_overlap(victim, culprit),
                     {{spoiling.spoiler->location, cat({culprit.name(), " is written here"})}}};
     if (spoiling.writer != nullptr)
       wording.parties.push_back(

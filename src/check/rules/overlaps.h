@@ -31,6 +31,8 @@ struct SlotValues {
     const Instr* maker = nullptr;  // the latest writer that did not just update what was there
     uint64_t made_at = 0;
     bool is_fill = false;              // of constants
+    bool is_loaded = false;            // from GM
+    bool is_in_place = false;          // its maker read those bytes through another slot
     bool is_read = false;              // through any slot
     bool is_used = false;              // through this one, for something else than updating it
     bool is_viewed = false;            // by a slot that had no data yet
@@ -56,7 +58,7 @@ using BlockValues = std::array<SlotValues, kSpaceCount>;
 class Overlaps {
  public:
   Overlaps(const Context& context, const SharedSlots& slots, BlockValues& buffers)
-      : context_(context), slots_(slots), buffers_(buffers) {}
+      : context_(context), slots_(slots), buffers_(buffers), is_touched_(slots.size()) {}
 
   void accessing(const Exec& x, const Access& access);
   // For a VF call whose steps are not observed.
@@ -82,15 +84,19 @@ class Overlaps {
   void command_ended(const Exec& x);
   void judge_read(const Exec& x, const SlotUse& use);
   void judge(const Exec& x, SlotValues& buffer, const Spoiling& spoiling, bool is_all_lost);
+  void judge_covered(const Spoiling& spoiling, const SlotValues::Value& lost,
+                     const SlotValues::Value& found) const;
+  bool rotates_alone(const TileDeclaration& group) const;
   bool are_both_operands(const Exec& x, const Spoiling& spoiling) const;
   void note_read(const SlotUse& use);
-  static void note_write(const Exec& x, const SlotUse& use, bool is_fill);
+  void note_write(const Exec& x, const SlotUse& use) const;
   void report_nested(const Spoiling& spoiling, bool was_fill) const;
   void report(Severity severity, const Spoiling& spoiling) const;
 
   const Context& context_;
   const SharedSlots& slots_;
   BlockValues& buffers_;
+  std::vector<uint8_t> is_touched_;  // for each slot
   std::vector<SlotUse> uses_;
   bool reads_anything_ = false;
 };

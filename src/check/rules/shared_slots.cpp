@@ -1,12 +1,25 @@
 #include "check/rules/shared_slots.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 
 #include "ops/simt/room.h"
 
 namespace pypto::check {
 namespace {
+
+std::string hexadecimal(int64_t number) {
+  std::array<char, 20> digits{};
+  return "0x" + std::string(digits.data(), std::to_chars(digits.data(), &digits.back(), number, 16).ptr);
+}
+
+// "12", or "12 (called from line 30)" in a helper.
+std::string lines_of(const Module& module, LocationId location) {
+  const Location& place = module.at(location);
+  if (place.caller == LocationId::Unknown) return cat({place.line});
+  return cat({place.line, " (called from line ", lines_of(module, place.caller), ")"});
+}
 
 // The lines and columns of a declaration and of the calls that led to it.
 std::vector<int64_t> path_to(const Module& module, LocationId location) {
@@ -78,6 +91,26 @@ std::optional<int64_t> SharedSlots::free_address(const TileDeclaration& declared
     if (address + bytes <= room_in(module_, space)) return address;
   }
   return std::nullopt;
+}
+
+// Of two tiles, the higher is the one whose address was worked out wrongly.
+std::string SharedSlots::cure_for_overlap(const Slot& a, const Slot& b) const {
+  const auto rank = [](const Slot& slot) { return std::pair(slot.range.first, slot.declared); };
+  const auto& [lower, higher] = rank(a) < rank(b) ? std::tie(a, b) : std::tie(b, a);
+  const auto bytes = [](const Slot& slot) {
+    return cat({slot.name(), " has bytes ", slot.range.first, " to ", slot.range.end - 1});
+  };
+  const std::string layout = cat({bytes(lower), ", and ", bytes(higher)});
+  if ((a.range & b.range).empty()) return cat({"declare the first as large as what is written: ", layout});
+  for (const Slot* moved : {&higher, &lower}) {
+    const TileDeclaration& declared = *moved->declared;
+    if (const std::optional<int64_t> address = free_address(declared)) {
+      return cat({"give ", declared.name.empty() ? "the tile" : cat({"`", declared.name, "`"}), " on line ",
+                  lines_of(module_, declared.location), " the free address ",
+                  declared.is_group ? "addrs=" : "addr=", hexadecimal(*address), "; now ", layout});
+    }
+  }
+  return cat({"no free address is left, so make some tiles smaller: ", layout});
 }
 
 }  // namespace pypto::check

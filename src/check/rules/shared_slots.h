@@ -23,12 +23,14 @@ class SharedSlots {
 
   int number(int64_t declaration, int64_t slot) const { return numbers_[declaration][slot]; }
   const Slot& operator[](int number) const { return slots_[number]; }
+  size_t size() const { return slots_.size(); }
 
-  // Where all slots of the declaration would meet no other: the next such place up, or else the lowest.
-  std::optional<int64_t> free_address(const TileDeclaration& declared) const;
+  std::string cure_for_overlap(const Slot& a, const Slot& b) const;
 
  private:
   void find_shared();
+  // Where all slots of the declaration would meet no other: the next such place up, or else the lowest.
+  std::optional<int64_t> free_address(const TileDeclaration& declared) const;
 
   const Module& module_;
   std::vector<Slot> slots_;
