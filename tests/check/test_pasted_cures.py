@@ -92,6 +92,24 @@ def kernel(work: Halves, out: Floats):
 kernel(zeros(32, 32, dtype=np.float16), out := zeros(32, 32))
 expected = 32
 """,
+    "an event, where a total was added to before it was cleared": """
+@pl.jit
+def kernel(a: Halves, out: Floats):
+    with pl.section_vector():
+        half = tile(0, 0, [16, 32])
+        pl.expands(half, 0.0)
+        pl.store(out, half, [16 * pl.get_subblock_idx(), 0])
+        pass  # paste 0
+    with pl.section_cube():
+        left, right = operands(a, a)
+        product = tile(0, 0, [32, 32], space=Acc)
+        pl.matmul(product, left, right)
+        pass  # paste 1
+        pl.store(out, product, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+kernel(np.ones((32, 32), np.float16), out := random(32, 32))
+expected = 32
+says = "after the write on the vector side"
+""",
     "an event that frees two slots": """
 @pl.jit
 def kernel(a: Halves, out: Floats):

@@ -358,6 +358,9 @@ Conflict::Flow Races::flow_of(const Stamp& earlier, Range range) const {
                                   pipes_.precedes(first->second, x_->pipe);
     return had_earlier_trip ? Flow::FreesSlot : Flow::Onward;
   }
+  // A total is cleared before it is added to, unless it has just been taken out.
+  if (earlier.touch == Touch::Atomic && now_.touch == Touch::Write && in_gm_ && !has_read_[now_.container])
+    return Flow::Backward;
   if (earlier.touch != Touch::Read) return Flow::Onward;
   bool was_written = false;
   shadow_->for_each_writer(range, [&](const Stamp&, Range) { was_written = true; });
