@@ -45,23 +45,25 @@ list(REMOVE_ITEM core_sources ${isa_sources} ${binding_sources} ${compiler_sourc
 # Parsing these again for each file would be a third of the build.
 set(library_headers <algorithm> <array> <atomic> <bit> <charconv> <cmath> <functional> <map> <memory> <mutex>
     <optional> <span> <stdexcept> <string> <unordered_map> <unordered_set> <vector>)
+set(common_headers ${library_headers} <chrono> <deque> <ranges> <set> src/ir/module.h src/ir/op.h)
 
 # Object libraries, because operation families and kernels register themselves at load.
 add_library(core OBJECT ${core_sources})
 target_link_libraries(core PUBLIC settings Threads::Threads)
-target_precompile_headers(core PRIVATE ${library_headers})
+target_precompile_headers(core PRIVATE ${common_headers} src/machine/launch.h)
 
 # These run once for each kernel, not for each element; -O1 builds them in half the time.
 add_library(compiler OBJECT ${compiler_sources})
 target_link_libraries(compiler PUBLIC settings)
-target_precompile_headers(compiler PRIVATE ${library_headers})
+target_precompile_headers(compiler PRIVATE ${common_headers})
 
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE core compiler)
-target_precompile_headers(_core PRIVATE ${library_headers} <nanobind/nanobind.h>)
+target_precompile_headers(_core PRIVATE ${common_headers} <nanobind/nanobind.h>)
 if(NOT PYPTO_SANITIZE)
   target_compile_options(compiler PRIVATE -O1)
   target_compile_options(_core PRIVATE -O1)
+  target_compile_options(nanobind-static PRIVATE -O1)
 endif()
 
 set(flags_baseline "")
