@@ -7,12 +7,15 @@ from pypto_pro import _check, _core, _dtypes, language
 from pypto_pro._check import checking, schedule
 from pypto_pro._check.report import Report
 from pypto_pro._dtypes import DataType
+from pypto_pro._explore import assume, explore
+from pypto_pro._explore.counterexample import Counterexample
 from pypto_pro._findings import Finding, KernelFault, Location
 from pypto_pro._npu import import_hook as _import_hook
 from pypto_pro._profile.profile import Profile, profiling
 from pypto_pro._profile.results import LaunchProfile
 
 __all__ = [
+    "Counterexample",
     "DataType",
     "Finding",
     "InternalError",
@@ -21,7 +24,9 @@ __all__ = [
     "Location",
     "Profile",
     "Report",
+    "assume",
     "checking",
+    "explore",
     "language",
     "profiling",
     "schedule",

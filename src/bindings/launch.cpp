@@ -146,7 +146,7 @@ nb::list optimised(const Executable& executable) {
 
 void define(nb::module_& module) {
   const nb::class_<Listener> listener(module, "Listener");
-  nb::class_<Executable>(module, "Executable")
+  nb::class_<Executable>(module, "Executable", nb::dynamic_attr())
       .def_prop_ro("has_cube", [](const Executable& self) { return self.program(Side::Cube) != nullptr; })
       .def_prop_ro("has_vector", [](const Executable& self) { return self.program(Side::Vector) != nullptr; })
       .def_prop_ro(

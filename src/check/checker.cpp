@@ -232,8 +232,14 @@ class LaunchChecker final : public Checker {
   bool checks() const override { return true; }
   bool sanitizes() const override { return options_.sanitizer; }
   bool is_thread_safe() const override { return watch_ && watch_->context.is_parallel; }
+  bool needs_steps() const override { return true; }
+  bool knows(const Exec& /*call*/) override { return false; }
+  void ran(const Exec& call, std::span<const StepCount> steps) override {
+    if (companion != nullptr) companion->ran(call, steps);
+  }
 
   void launch_began(Launch& launch) override {
+    if (companion != nullptr) companion->launch_began(launch);
     log_.launch_began(launch, options_);
     const bool may_skip = launch.listener == this && !log_.is_for_cures;
     watch_ = std::make_unique<LaunchWatch>(launch, findings_, log_, options_, may_skip, *plans_, *garbage_);
@@ -242,7 +248,8 @@ class LaunchChecker final : public Checker {
     lint(launch.executable.module(), findings_);
   }
 
-  void launch_ended(Launch& /*launch*/, bool completed) override {
+  void launch_ended(Launch& launch, bool completed) override {
+    if (companion != nullptr) companion->launch_ended(launch, completed);
     for (const auto& block : blocks_) {
       if (block) std::ranges::for_each(block->cores, &CoreWatch::interrupted);
     }
@@ -257,6 +264,7 @@ class LaunchChecker final : public Checker {
   }
 
   void block_began(Block& block) override {
+    if (companion != nullptr) companion->block_began(block);
     BlockWatch& watch = *(blocks_[block.index] = std::make_unique<BlockWatch>());
     for (const auto& core : block.cores)
       cores_[core->id] =
@@ -264,6 +272,7 @@ class LaunchChecker final : public Checker {
   }
 
   void block_ended(Block& block) override {
+    if (companion != nullptr) companion->block_ended(block);
     for (const auto& core : block.cores) cores_[core->id]->finished(*core);
     blocks_[block.index].reset();
     ++finished_blocks_;
@@ -275,8 +284,14 @@ class LaunchChecker final : public Checker {
     for (const auto& core : block.cores) cores_[core->id]->deadlocked();
   }
 
-  void issued(Exec& x) override { of(x).issued(x); }
-  void began(Exec& x) override { of(x).began(x); }
+  void issued(Exec& x) override {
+    if (companion != nullptr) companion->issued(x);
+    of(x).issued(x);
+  }
+  void began(Exec& x) override {
+    if (companion != nullptr) companion->began(x);
+    of(x).began(x);
+  }
   void ended(Exec& x) override { of(x).ended(x); }
   Byte* accessing(Exec& x, const Access& access, Byte* buffer) override {
     of(x).accessing(x, access, buffer);

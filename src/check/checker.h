@@ -3,7 +3,7 @@
 #pragma once
 
 #include "check/options.h"
-#include "machine/listener.h"
+#include "machine/counting_listener.h"
 
 namespace pypto::check {
 
@@ -11,7 +11,7 @@ class KnownGarbage;
 struct SyncLog;
 
 // For one launch.
-class Checker : public Listener {
+class Checker : public CountingListener {
  public:
   // Complete once the launch has ended.
   virtual std::vector<Finding> findings() const = 0;
@@ -25,6 +25,10 @@ class Checker : public Listener {
     int64_t replayed_steps = 0;
   };
   virtual Effort effort() const = 0;
+
+  // It is told of launches, blocks and the steps that the checker observes. Unlike a second listener, it does
+  // not make the checker observe more.
+  CountingListener* companion = nullptr;
 };
 
 // The launch starts from `garbage`, and leaves its own there.

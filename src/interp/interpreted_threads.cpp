@@ -54,6 +54,9 @@ class InterpretedBlock final : public ThreadBlock {
   void interpret(Exec& x, Warp& warp);
   void enter_fast_path(Exec& x, Warp& warp) const;
   void count(uint32_t first, uint32_t end, uint32_t lanes);
+  void count_jump(uint32_t pc, uint32_t lanes) {
+    if (counting_ != nullptr) counts_[pc].jumping_lanes += lanes == ~0U ? kWarpSize : std::popcount(lanes);
+  }
   void report_counts();
   Byte* take_frame();
 
@@ -201,6 +204,7 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
     uint32_t first = pc;
     const auto jumped = [&](uint32_t from, uint32_t to) {
       count(std::exchange(first, to), from + 1, x.active);
+      count_jump(from, x.active);
     };
     // Straight on, until these lanes meet others or come to a control step that splits them or jumps.
     for (const uint32_t stop = std::min(warp.ready.lowest_pc(), end); pc < stop && lanes == x.active; ++pc) {
@@ -226,6 +230,7 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
                                                           : jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
         lanes &= ~jumping;
+        count_jump(pc, jumping);
         if (step.target <= pc && jumping != 0) {
           x.core->tick();
           warp.budget -= facts[pc].cost;

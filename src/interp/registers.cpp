@@ -15,7 +15,9 @@ void interpret(Exec& x, const Code& code) {
   for (uint32_t pc = 0; steps[pc].kind != StepKind::End;) {
     const Step& step = steps[pc];
     x.step = &step;
-    const bool is_observed = Observed && !(attention->skips_computing && only_computes(step));
+    // Control steps tell which lines have run.
+    const bool is_observed =
+        Observed && !(attention->skips_computing && step.kind == StepKind::Op && only_computes(step));
     if (is_observed) x.listener->began(x);
     if (step.kind == StepKind::Op) {
       if (!take_shortcut(step, x.frame) && (Observed || !step.instr->op->has(Trait::OnlyObserved)))

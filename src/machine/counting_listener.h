@@ -10,6 +10,7 @@ struct StepCount {
   int64_t runs = 0;
   int64_t active_lanes = 0;
   int64_t partings = 0;  // runs that sent some of the lanes elsewhere
+  int64_t jumping_lanes = 0;
 };
 
 class CountingListener : public Listener {

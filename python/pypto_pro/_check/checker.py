@@ -18,6 +18,7 @@ from pypto_pro._check.report import Report
 from pypto_pro._check.streams import StreamRaces
 from pypto_pro._findings import Finding, Location, finding_from_core, location_from_core, variant_of
 from pypto_pro._observers import LaunchInfo, Observer
+from pypto_pro._reach.gaps import Reach
 
 _FAULT = -1  # as a variant
 
@@ -44,8 +45,16 @@ def _found(launch: LaunchInfo, listener: _core.Listener) -> Iterator[tuple[Findi
 
 
 class Checker(Observer):
-    def __init__(self, *, notes: bool = False, numerics: bool = False, sanitizer: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        notes: bool = False,
+        numerics: bool = False,
+        sanitizer: bool = False,
+        reach: Reach | None = None,
+    ) -> None:
         self.report = Report()
+        self.reach = reach or (Reach() if notes else None)
         self._options = {"notes": notes, "numerics": numerics}
         self._sanitizer = sanitizer
         self._positions: dict[Hashable, int] = {}
@@ -81,6 +90,8 @@ class Checker(Observer):
                 with contextlib.closing(inbox):
                     self.collect()
                 self._inbox = None
+                if self.reach and self._options["notes"]:
+                    self.report.findings += self.reach.gaps().notes
 
     def collect(self) -> None:
         """Adds to the report what children have found so far."""
@@ -113,6 +124,8 @@ class Checker(Observer):
             self._garbage.known,
         )
         self._streams.prepare(checker.sync_log)
+        if self.reach:
+            checker.take_along(self.reach.listener(launch.executable))
         return checker
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:

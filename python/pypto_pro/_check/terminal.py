@@ -14,6 +14,7 @@ from pypto_pro._check.checker import Checker
 from pypto_pro._check.report import SEVERITIES, Report, Verdict
 from pypto_pro._findings import Finding, Location
 from pypto_pro._observers import LaunchInfo
+from pypto_pro._reach.gaps import Reach
 from pypto_pro._text import printable, short_path
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
@@ -66,11 +67,18 @@ def print_summary(verdict: Verdict, console: Console) -> None:
     console.print(Text.assemble((f"pypto-pro check: {verdict.summary()}", style), hint), soft_wrap=True)
 
 
+def print_reach(reach: Reach | None, console: Console, *, has_notes: bool) -> None:
+    if reach and reach.has_launches:
+        gaps = reach.gaps()
+        hint = "; --notes says where" if gaps.notes and not has_notes else ""
+        console.print(Text(f"{gaps}{hint}", "dim"), soft_wrap=True)
+
+
 class CheckerWithProgress(Checker):
     """Shows a bar during each launch that takes long."""
 
     def __init__(self, console: Console, *, notes: bool, numerics: bool) -> None:
-        super().__init__(notes=notes, numerics=numerics)
+        super().__init__(notes=notes, numerics=numerics, reach=Reach())
         self._console = console
         self._bar: tuple[_core.Listener, threading.Event, threading.Thread] | None = None
 

@@ -70,6 +70,7 @@ def _check(options: argparse.Namespace) -> int:
     console = Console(file=sys.stderr)
     terminal.print_findings(report, console)
     terminal.print_summary(verdict, console)
+    terminal.print_reach(checker.reach, console, has_notes=options.notes)
     if verdict.has_failures or not (status or report.launches):
         return CHECK_FAILED
     return status or (0 if is_saved else FAILED)
@@ -84,7 +85,9 @@ def add_parser(subparsers: Any) -> None:
         "`# pypto-pro: ignore[CODE]` on a line silences a finding.",
     )
     parser.add_argument("--strict", action="store_true", help="warnings fail too")
-    parser.add_argument("--notes", action="store_true", help="also show notes on portability and style")
+    parser.add_argument(
+        "--notes", action="store_true", help="also show notes on portability, style and what was not reached"
+    )
     parser.add_argument(
         "--numerics", action="store_true", help="also trace NaN and infinity, and find unwritten outputs"
     )

@@ -18,6 +18,7 @@ from pypto_pro._frontend.context import Context, Domain, Frame, Node
 from pypto_pro._frontend.dependencies import Dependencies
 from pypto_pro._frontend.source import Capture
 from pypto_pro._frontend.syntax import global_names
+from pypto_pro._frontend.transcript import Suite
 from pypto_pro._frontend.values import NOTHING, Record, any_run_time
 from pypto_pro._record_layout import RecordLayout
 from pypto_pro._rejections import ParserSyntaxError, Refusal
@@ -152,12 +153,20 @@ class _Compiler(Context):
         return self._visit(node, _evaluate_in_python)
 
     def execute(self, statements: Sequence[ast.stmt]) -> None:
-        for statement in statements:
-            if not self.reachable:
-                break
-            for hook in statement_hooks:
-                hook(self, statement)
-            self._visit(statement, _refuse_statement)
+        capture, outer = self.frame.capture, self.transcript.open
+        suite = Suite(capture.source.file, capture.definition, statements, self.frame.locations)
+        outer.append(suite)
+        try:
+            for statement in statements:
+                if not self.reachable:
+                    break
+                for hook in statement_hooks:
+                    hook(self, statement)
+                self.transcript.open = []
+                suite.statements.append((statement, self.transcript.open))
+                self._visit(statement, _refuse_statement)
+        finally:
+            self.transcript.open = outer
 
     def program(self, variant: Variant, side: str) -> Refusal | None:
         """Builds one side's program. Returns the refusal that the core held back, if any."""
@@ -172,6 +181,7 @@ class _Compiler(Context):
             may_return_value=False,
         )
         self.locate()
+        self.transcript.open = self.transcript.programs[side] = []
         builder.begin_program(side == "cube")
         for name, declared in variant.parameters.items():
             if isinstance(declared, RecordLayout):
@@ -241,6 +251,7 @@ def compile_variant(variant: Variant) -> tuple[_core.Executable, Dependencies]:
                 compiler.programs(variant)
                 if not compiler.must_retry:
                     executable = compiler.builder.finish(variant.preloads)
+                    executable.transcript = compiler.transcript
                     return executable, Dependencies(variant.name, compiler.recorder.reads)
             except limits.FinalError as error:
                 raise error.as_refusal() from None

@@ -18,6 +18,7 @@ from pypto_pro._findings import Location, location_from_core
 from pypto_pro._frontend.dependencies import Recorder, Site
 from pypto_pro._frontend.lowering import lift, lower
 from pypto_pro._frontend.source import Capture
+from pypto_pro._frontend.transcript import Transcript
 from pypto_pro._frontend.values import Bindings, Value, Watched
 from pypto_pro._locking import cached_property
 from pypto_pro._rejections import (
@@ -133,6 +134,7 @@ class Context(abc.ABC):
         self.assignment: tuple[ast.expr, str] | None = None
         """The expression that was last evaluated for a plain name, and that name."""
         self.recorder = Recorder()
+        self.transcript = Transcript()
         self.joins_temporaries = False
         """For the debugger, which shows names that nothing reads any more."""
         self.none_flags: dict[Value, Value] = {}
@@ -192,6 +194,7 @@ class Context(abc.ABC):
 
     def operate(self, function: Callable[..., Any], *operands: Any) -> Any:
         """Applies one of Python's operators to compile-time values."""
+        self.transcript.fold(self.node, function, operands)
         return self.recorder.operate(self.site(), function, *operands)
 
     def text_of(self, node: Node) -> str:

@@ -222,7 +222,7 @@ def _in_python(context: Context, function: FunctionType, args: list[Any], keywor
 def call_helper(context: Context, function: FunctionType, args: list[Any], keywords: dict[str, Any]) -> Any:
     capture = _capture_of(context, function, context.frame.capture)
     is_constant = not any_run_time(*args, *keywords.values())
-    attempt = context.mark()
+    attempt, suites = context.mark(), len(context.transcript.open)
     try:
         with context.inside(attempt):
             if context.domain is Domain.REGISTERS:
@@ -245,6 +245,7 @@ def call_helper(context: Context, function: FunctionType, args: list[Any], keywo
         if not may_fold or not is_number(constant := _in_python(context, function, args, keywords)):
             return result
     context.builder.discard(attempt)
+    del context.transcript.open[suites:]
     return constant
 
 

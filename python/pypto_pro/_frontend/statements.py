@@ -252,6 +252,7 @@ def while_loop(context: Context, node: ast.While) -> None:
     def leave_unless_true(loop: _core.Construct) -> None:
         done = operators.negation(context, operators.truth(context, context.evaluate(node.test)))
         if done is not False:
+            context.locate()
             with context.inside(context.builder.add_if(context.lower(done))):
                 context.builder.add_exit(loop)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pypto_pro import _core, _observers
 from pypto_pro._findings import KernelFault, finding_from_core
+from pypto_pro._reach import coverage_py
 from pypto_pro._text import printable
 from pypto_pro.runtime import _failures
 from pypto_pro.runtime._streams import Stream
@@ -64,6 +65,8 @@ def run(
     stream: Stream | None = None,
 ) -> None:
     """`own` observers watch this launch only."""
+    if "coverage" in sys.modules:
+        own += coverage_py.observers(executable)
     try:
         if not _observers.active and not own:
             outcome = executable.launch(arguments, blocks, (), _print)

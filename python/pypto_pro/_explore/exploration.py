@@ -1,0 +1,224 @@
+"""One search: the remembered failure, the runs that the core chooses, shrinking, and the report."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pypto_pro import _core
+from pypto_pro._core import Outcome
+from pypto_pro._explore import trials
+from pypto_pro._explore.counterexample import Counterexample, Interrupted
+from pypto_pro._explore.domains import Domain
+from pypto_pro._explore.memory import Memory, Remembered
+from pypto_pro._explore.progress import Bar
+from pypto_pro._explore.trials import Conditions, Trial
+from pypto_pro._findings import KernelFault
+from pypto_pro._reach.gaps import Reach
+from pypto_pro._text import counted, printable, printable_lines, short_path
+
+# As floats: NaN, huge, ordinary, and negative.
+_GARBAGE = (0xFF, 0x7B, 0x3C, 0xC1)
+# A domain with fewer points is gone through again, under other conditions.
+_LEAST_RUNS = 16
+_LEAST_PATIENCE = 2**12
+
+
+@dataclass(frozen=True)
+class _Failure:
+    point: list[int]
+    conditions: Conditions
+    trial: Trial
+
+
+def _keywords(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())
+
+
+def _say(text: str) -> None:
+    print(printable_lines(f"pypto-pro explore: {text}"), file=sys.stderr)
+
+
+class Exploration:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        others: Mapping[str, Any],
+        domains: Mapping[str, Domain],
+        seed: int,
+        conditions: Conditions | None = None,
+    ) -> None:
+        """`others` are the arguments that are not explored. Without `conditions`, they vary from run to run."""
+        self._function, self._others, self._domains, self._conditions = function, others, domains, conditions
+        self._search = _core.Search([domain.to_core() for domain in domains.values()], seed % 2**64)
+        self._random = random.Random(seed)
+        self._reach = Reach()
+        self._bar = Bar()
+        self._runs = 0
+        self._runs_to_failure = 0
+        self._passed: list[list[int]] = []
+        self._most_trips = 0
+        self._first: _Failure | None = None
+        self._best: _Failure | None = None
+
+    def run(self, max_runs: int, *, remembers: bool) -> None:
+        __tracebackhide__ = True
+        memory = Memory(self._function, self._others, self._domains) if remembers else None
+        is_shrunk = False
+        try:
+            with contextlib.closing(self._bar):
+                is_shrunk = self._retry(memory) if memory else False
+                self._find(max_runs)
+                if self._best and not is_shrunk and (remembers or max_runs > 1):
+                    self._shrink(self._best)
+                is_shrunk = True
+        except KeyboardInterrupt:
+            if self._best is None:
+                _say(f"interrupted; {self._coverage()}")
+                raise
+            _say(text := f"interrupted while shrinking; {self._report(self._best)}")
+            raise Interrupted(text, self._sizes(self._best.point), self._best.trial.findings) from None
+        finally:
+            if memory and self._best:
+                memory.keep(Remembered(self._best.point, self._best.conditions, is_shrunk))
+        if best := self._best:
+            # A fault's text is among the findings already.
+            cause = None if isinstance(best.trial.error, KernelFault) else best.trial.error
+            raise Counterexample(self._report(best), self._sizes(best.point), best.trial.findings) from cause
+        if not self._passed:
+            raise ValueError(
+                f"{self._function.__name__}() discarded its sizes, or launched no kernel, in all of "
+                f"{counted(self._runs, 'run')}, so nothing was checked; narrow its domains, as in range(16, 4097, 16)"
+            )
+        _say(self._coverage())
+
+    def _sizes(self, point: Sequence[int]) -> dict[str, Any]:
+        return {name: domain[key] for (name, domain), key in zip(self._domains.items(), point, strict=True)}
+
+    def _trial(self, point: list[int], conditions: Conditions, patience: int = trials.PATIENCE) -> Trial:
+        call = functools.partial(self._function, **self._others, **self._sizes(point))
+        self._runs += 1
+        trial = trials.run(call, conditions, self._reach, patience)
+        if trial.outcome is Outcome.FAILED:
+            self._best = _Failure(point, conditions, trial)
+            if self._first is None:
+                self._first, self._runs_to_failure = self._best, self._runs
+        elif trial.outcome is Outcome.PASSED:
+            self._passed.append(point)
+            self._most_trips = max(self._most_trips, trial.seen.most_trips)
+        return trial
+
+    def _first_trial(self, point: list[int], conditions: Conditions) -> Trial:
+        """An exception that is no failure ends the search."""
+        __tracebackhide__ = True
+        try:
+            return self._trial(point, conditions)
+        except Exception as error:
+            self._bar.close()
+            _say(f"{type(error).__name__} in {self._call(point, conditions)}")
+            raise
+
+    def _retry(self, memory: Memory) -> bool:
+        """Whether the remembered failure recurs and needs no shrinking. If it passes, the search is as without it."""
+        known = memory.recall()
+        if known is None:
+            return False
+        trial = self._first_trial(known.point, known.conditions)
+        if trial.outcome is not Outcome.FAILED:
+            memory.forget()
+            return False
+        self._search.tell(known.point, trial.outcome, trial.seen)
+        return known.is_shrunk
+
+    def _points(self) -> Iterator[tuple[list[int], bool]]:
+        """Each with whether it is new."""
+        while (point := self._search.next()) is not None:
+            yield point, True
+        while self._passed and self._runs < _LEAST_RUNS and self._conditions is None:
+            yield from ((point, False) for point in self._passed[: _LEAST_RUNS - self._runs])
+
+    def _find(self, max_runs: int) -> None:
+        __tracebackhide__ = True
+        points, conditions = self._points(), Conditions()
+        while self._best is None and self._runs < max_runs and (chosen := next(points, None)):
+            point, is_new = chosen
+            self._bar.show(f"exploring {self._function.__name__}", self._runs, max_runs)
+            trial = self._first_trial(point, self._conditions or conditions)
+            if is_new:
+                self._search.tell(point, trial.outcome, trial.seen)
+            conditions = Conditions(
+                self._random.choice((None, self._random.randrange(1, 1000))),
+                self._random.choice((0, self._random.choice(_GARBAGE))),
+            )
+
+    def _shrink(self, found: _Failure) -> None:
+        # Waiting in full for each of many hangs would take minutes, so only the last is confirmed.
+        patience = max(_LEAST_PATIENCE, 16 * self._most_trips)
+        if found.trial.seen.most_trips < trials.PATIENCE:
+            patience = trials.PATIENCE
+
+        def attempt(point: list[int], conditions: Conditions) -> Outcome:
+            assert self._best is not None
+            doing = f"shrinking {_keywords(self._sizes(self._best.point))}"
+            self._bar.show(doing, self._runs - self._runs_to_failure, None)
+            try:
+                trial = self._trial(point, conditions, patience)
+            except Exception:  # another problem than the one in hand
+                return Outcome.DISCARDED
+            self._search.tell(point, trial.outcome, trial.seen)
+            return trial.outcome
+
+        conditions = found.conditions
+        for simpler in ({"schedule": None}, {"garbage": 0}) if self._conditions is None else ():
+            plainer = conditions._replace(**simpler)
+            if plainer != conditions and attempt(found.point, plainer) is Outcome.FAILED:
+                conditions = plainer
+        smallest = self._search.shrink(found.point, lambda point: attempt(point, conditions))
+        if patience < trials.PATIENCE:
+            self._best = found
+            self._trial(smallest, conditions)
+
+    def _call(self, point: Sequence[int], conditions: Conditions) -> str:
+        changed = {
+            name: value
+            for name, value in conditions._asdict().items()
+            if value != getattr(Conditions(), name)
+        }
+        under = f".under({_keywords(changed)})" if changed else ""
+        others = {name: value for name, value in self._others.items() if name != "self"}
+        return printable(f"{self._function.__name__}{under}({_keywords(others | self._sizes(point))})")
+
+    def _report(self, best: _Failure) -> str:
+        assert self._first is not None
+        found = f"found in run {self._runs_to_failure}"
+        if best.point != self._first.point:
+            found += f" at {_keywords(self._sizes(self._first.point))}, and then shrunk"
+        parts = [f"{self._function.__name__} fails at {_keywords(self._sizes(best.point))} ({found})"]
+        parts += map(str, best.trial.findings)
+        if (error := best.trial.error) and not isinstance(error, KernelFault):
+            parts.append(f"{type(error).__name__}: {str(error).strip()}".removesuffix(": "))
+        parts.append(f"To run it again: {self._call(best.point, best.conditions)}")
+        return printable_lines("\n\n".join(parts))
+
+    def _coverage(self) -> str:
+        combinations = math.prod(len(domain.keys) for domain in self._domains.values())
+        discarded = (
+            f" and discarded {self._runs - len(self._passed)}" if self._runs > len(self._passed) else ""
+        )
+        lines = [
+            f"{self._function.__name__} passed {counted(len(self._passed), 'run')}{discarded}, "
+            f"at {len(set(map(tuple, self._passed))):,} of {combinations:,} combinations"
+        ]
+        for number, (name, domain) in enumerate(self._domains.items()):
+            lines.append(f"{name}: {domain.describe({point[number] for point in self._passed})}")
+        if self._reach.has_launches:
+            gaps = self._reach.gaps()
+            lines.append(str(gaps))
+            lines += (f"  {short_path(str(note.locations[0]))}: {note.message}" for note in gaps.notes)
+        return "\n  ".join(lines)

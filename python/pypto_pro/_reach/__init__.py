@@ -1,0 +1,1 @@
+"""Which lines, branches, trips and slots of a kernel have run. The counting is in src/reach."""

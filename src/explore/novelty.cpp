@@ -1,0 +1,81 @@
+#include "explore/novelty.h"
+
+#include <algorithm>
+
+namespace pypto::explore {
+namespace {
+
+// A run covers a class fully only if it reaches the code that the class is about.
+constexpr uint8_t kFullVisit = 2;
+constexpr std::array kWorth{1.0F, 0.6F, 0.08F, 0.06F, 0.02F, 0.015F, 0.008F, 0.006F, 0.003F, 0.002F, 0.0005F};
+constexpr float kWorthOfSingle = 4;
+constexpr int kGoalsCompared = 3;
+
+}  // namespace
+
+bool has_reached(const Run& run, const Partition& partition) {
+  return partition.sites.empty() ||
+         std::ranges::any_of(partition.sites, [&](uint64_t site) { return run.seen.sites.contains(site); });
+}
+
+Novelty::Novelty(const Model& model, const std::vector<Run>& runs)
+    : model_(model),
+      singles_(model.partitions.size() * kMostClasses),
+      pairs_(singles_.size() * singles_.size()) {
+  for (const Run& run : runs) add(run);
+}
+
+void Novelty::add(const Run& run) {
+  const Classes classes = model_.classify(run.point);
+  const bool is_accepted = run.outcome != Outcome::Discarded;
+  std::vector<uint8_t> visits;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    Single& single = singles_[cell(i, classes[i])];
+    ++(is_accepted ? single.accepted : single.discarded);
+    if (!is_accepted) continue;
+    visits.push_back(has_reached(run, model_.partitions[i]) ? kFullVisit : 1);
+    uint8_t* const row = &pairs_[cell(i, classes[i]) * singles_.size()];
+    for (size_t j = 0; j <= i; ++j) {
+      uint8_t& pair = row[cell(j, classes[j])];
+      pair = std::min<size_t>(pair + std::min(visits[i], visits[j]), kWorth.size() - 1);
+    }
+  }
+}
+
+double Novelty::of(const Classes& classes) const {
+  double total = 0;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    const uint8_t* const row = &pairs_[cell(i, classes[i]) * singles_.size()];
+    float sum = kWorthOfSingle * kWorth[row[cell(i, classes[i])]];
+    for (size_t j = 0; j < i; ++j) sum += model_.partitions[j].weight * kWorth[row[cell(j, classes[j])]];
+    total += model_.partitions[i].weight * sum;
+  }
+  return total;
+}
+
+double Novelty::acceptance(const Classes& classes) const {
+  double least = 1;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    const Single& single = singles_[cell(i, classes[i])];
+    least = std::min(least, (single.accepted + 0.5) / (single.accepted + single.discarded + 0.5));
+  }
+  return least;
+}
+
+Novelty::Goal Novelty::draw(Random& random) const {
+  Goal best{};
+  double best_appeal = -1;
+  for (int64_t turn = random.below(kGoalsCompared + 1); turn <= kGoalsCompared; ++turn) {
+    const size_t number = random.below(std::ssize(model_.partitions));
+    const Partition& partition = model_.partitions[number];
+    const auto wanted = static_cast<int>(random.below(partition.class_count(model_.formulas)));
+    const Single& single = singles_[cell(number, wanted)];
+    const double appeal = partition.weight / (2.0 + single.accepted + single.discarded + single.misses);
+    if (appeal <= best_appeal) continue;
+    best = {number, wanted};
+    best_appeal = appeal;
+  }
+  return best;
+}
+
+}  // namespace pypto::explore

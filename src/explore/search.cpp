@@ -1,0 +1,187 @@
+#include "explore/search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/bytes.h"
+
+namespace pypto::explore {
+namespace {
+
+constexpr int kCandidates = 40;
+constexpr int64_t kMostGoals = 4;
+// Until then points are drawn blindly, which gives the fits varied numbers.
+constexpr size_t kBlindRuns = 6;
+constexpr int64_t kFirstIndices = 512;
+constexpr double kCheapBytes = 1024 * kKiB;
+constexpr double kMostBytes = 256 * 1024 * kKiB;
+constexpr size_t kRunsBeforeApproaches = 24;
+constexpr size_t kRunsPerApproach = 4;
+constexpr int kApproachesPerSite = 12;
+constexpr int64_t kMostEnumerated = 65536;
+
+double magnitude(int64_t value) { return std::max(1.0, std::abs(static_cast<double>(value))); }
+
+// The one parameter in which they differ.
+std::optional<size_t> only_difference(const Point& a, const Point& b) {
+  const auto first = std::ranges::mismatch(a, b);
+  if (first.in1 == a.end() || !std::equal(first.in1 + 1, a.end(), first.in2 + 1)) return std::nullopt;
+  return first.in1 - a.begin();
+}
+
+struct Gap {
+  const Point* point;
+  int64_t size;
+};
+
+// Between the operands of a comparison, in each run that came to it; the narrowest first.
+std::vector<Gap> gaps_at(uint64_t site, const std::vector<Run>& runs) {
+  std::vector<Gap> gaps;
+  for (const Run& run : runs) {
+    if (const auto found = run.seen.sites.find(site); found != run.seen.sites.end())
+      gaps.push_back({&run.point, found->second.closest});
+  }
+  std::ranges::stable_sort(gaps, {}, [](const Gap& gap) { return std::abs(gap.size); });
+  return gaps;
+}
+
+}  // namespace
+
+void Search::tell(Run run) {
+  tried_.insert(run.point);
+  for (const auto& [site, operands] : run.seen.sites) {
+    if (sites_.insert(site).second) next_lesson_ = 0;
+  }
+  if (run.outcome != Outcome::Discarded) {
+    accepted_.push_back(runs_.size());
+    highest_.resize(run.point.size(), INT64_MIN);
+    std::ranges::transform(highest_, run.point, highest_.begin(), std::ranges::max);
+  }
+  if (novelty_) novelty_->add(run);
+  runs_.push_back(std::move(run));
+}
+
+void Search::learn() {
+  next_lesson_ = runs_.size() + 2 + runs_.size() / 3;
+  model_.emplace(domains_, runs_);
+  novelty_.emplace(*model_, runs_);
+}
+
+std::optional<Point> Search::next() {
+  for (int attempt = 0; runs_.size() < kBlindRuns && attempt < kCandidates; ++attempt) {
+    Point point;
+    const int64_t indices = runs_.empty() ? kFirstIndices / 16 : std::max<int64_t>(kFirstIndices >> (attempt / 4), 1);
+    for (const Domain& domain : domains_) point.push_back(domain.at(random_.below(std::min(domain.count, indices))));
+    if (!tried_.contains(point) && likely_bytes(point) < kCheapBytes * (attempt + 1)) return point;
+  }
+  if (!model_ || runs_.size() >= next_lesson_) learn();
+  std::optional<Point> point;
+  if (runs_.size() >= kRunsBeforeApproaches && runs_.size() % kRunsPerApproach == 0) point = approach_equality();
+  if (!point && !model_->partitions.empty()) point = most_novel();
+  return point ? point : first_untried();
+}
+
+// Memory is taken to grow with each parameter, and with its square beyond what has been seen.
+double Search::likely_bytes(const Point& point) const {
+  double least = HUGE_VAL;
+  for (const size_t number : accepted_) {
+    const Run& run = runs_[number];
+    double bytes = magnitude(run.seen.bytes);
+    for (size_t i = 0; i < point.size(); ++i) {
+      if (point[i] > run.point[i] && domains_[i].is_numeric) bytes *= magnitude(point[i]) / magnitude(run.point[i]);
+    }
+    least = std::min(least, bytes);
+  }
+  if (accepted_.empty()) least = kCheapBytes / 2;
+  for (size_t i = 0; i < point.size(); ++i) {
+    const Domain& domain = domains_[i];
+    const int64_t known = std::max(highest_.empty() ? 0 : highest_[i], domain.at(std::min(domain.count, kFirstIndices) - 1));
+    least *= std::max(1.0, magnitude(point[i]) / magnitude(known));
+  }
+  return least;
+}
+
+bool Search::is_allowed(const Point& point) const {
+  return !tried_.contains(point) && likely_bytes(point) <= kMostBytes;
+}
+
+Point Search::candidate() {
+  Point point = draw(domains_, random_);
+  if (!accepted_.empty() && random_.one_in(2)) {
+    const Point& known = runs_[random_.among(accepted_)].point;
+    const size_t changed = random_.below(std::ssize(point) + 1);
+    for (size_t i = 0; i < point.size(); ++i) point[i] = i == changed ? point[i] : known[i];
+  }
+  for (int64_t goals = 1 + random_.below(kMostGoals); goals > 0; --goals) {
+    const Novelty::Goal goal = novelty_->draw(random_);
+    if (!model_->partitions[goal.partition].aim(model_->formulas, goal.wanted, point, random_))
+      novelty_->missed(goal);
+  }
+  return point;
+}
+
+std::optional<Point> Search::most_novel() {
+  std::optional<Point> best;
+  double best_score = 0;
+  for (int turn = 0; turn < kCandidates; ++turn) {
+    Point point = candidate();
+    if (tried_.contains(point)) continue;
+    const Classes classes = model_->classify(point);
+    double score = novelty_->of(classes) * std::pow(novelty_->acceptance(classes), 2);
+    if (score <= best_score) continue;
+    const double bytes = likely_bytes(point);
+    score /= std::sqrt(1 + bytes / kCheapBytes);
+    if (score <= best_score || bytes > kMostBytes) continue;
+    best = std::move(point);
+    best_score = score;
+  }
+  return best;
+}
+
+// The secant method, for a comparison that has no formula and whose operands were never equal.
+std::optional<Point> Search::approach_equality() {
+  std::vector<uint64_t> sites = model_->unexplained;
+  std::ranges::stable_sort(sites, {}, [&](uint64_t site) { return approaches_[site]; });
+  for (const uint64_t site : sites) {
+    if (approaches_[site] >= kApproachesPerSite) break;
+    const std::vector<Gap> gaps = gaps_at(site, runs_);
+    const Gap& best = gaps.front();
+    approaches_[site] += best.size == 0 ? kApproachesPerSite : 1;
+    if (best.size == 0 || best.size == gaps.back().size) continue;
+    for (const Gap& other : gaps) {
+      const std::optional<size_t> i = only_difference(*best.point, *other.point);
+      if (!i || other.size == best.size) continue;
+      Point point = *best.point;
+      const double slope = (static_cast<double>(other.size) - static_cast<double>(best.size)) /
+                           static_cast<double>((*other.point)[*i] - point[*i]);
+      const auto far = static_cast<double>(kFarAway);
+      point[*i] = domains_[*i].snap(point[*i] - std::llround(std::clamp(static_cast<double>(best.size) / slope, -far, far)));
+      if (is_allowed(point)) return point;
+    }
+    Point point = *best.point;
+    const size_t i = random_.below(std::ssize(point));
+    point[i] = domains_[i].snap(point[i] + (random_.one_in(2) ? 1 : -1) * (domains_[i].step + point[i] / 8));
+    if (is_allowed(point)) return point;
+  }
+  return std::nullopt;
+}
+
+std::optional<Point> Search::first_untried() const {
+  for (int64_t number = 0; number < kMostEnumerated; ++number) {
+    Point point;
+    int64_t rest = number;
+    for (const Domain& domain : domains_) {
+      point.push_back(domain.at(rest % domain.count));
+      rest /= domain.count;
+    }
+    if (rest > 0) break;
+    // Small domains are run whole, whatever they take.
+    if (is_allowed(point) || (!tried_.contains(point) && std::ranges::all_of(domains_, [](const Domain& domain) {
+          return domain.count <= kMostClasses;
+        })))
+      return point;
+  }
+  return std::nullopt;
+}
+
+}  // namespace pypto::explore

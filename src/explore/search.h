@@ -1,0 +1,42 @@
+// Chooses the next sizes to run: of many candidates that the model's formulas were solved for, the one that
+// adds most for its cost. It uses no clock, so the seed and the runs decide everything.
+#pragma once
+
+#include "explore/novelty.h"
+
+namespace pypto::explore {
+
+class Search {
+ public:
+  Search(Domains domains, uint64_t seed) : domains_(std::move(domains)), random_(seed) {}
+
+  // Nothing once every point has been tried, or all that is left would need too much memory.
+  std::optional<Point> next();
+  void tell(Run run);
+
+  const Domains& domains() const { return domains_; }
+  const std::vector<Run>& runs() const { return runs_; }
+
+ private:
+  void learn();
+  Point candidate();
+  std::optional<Point> most_novel();
+  std::optional<Point> approach_equality();
+  std::optional<Point> first_untried() const;
+  bool is_allowed(const Point& point) const;
+  double likely_bytes(const Point& point) const;
+
+  Domains domains_;
+  Random random_;
+  std::vector<Run> runs_;
+  std::set<Point> tried_;
+  std::set<uint64_t> sites_;
+  std::vector<size_t> accepted_;  // runs
+  Point highest_;                 // among those, of each parameter
+  size_t next_lesson_ = 0;        // the count of runs at which the model is made again
+  std::optional<Model> model_;
+  std::optional<Novelty> novelty_;
+  std::map<uint64_t, int> approaches_;
+};
+
+}  // namespace pypto::explore
