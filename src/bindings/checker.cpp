@@ -42,7 +42,8 @@ void define(nb::module_& module) {
   nb::class_<check::Checker, Listener>(module, "Checker")
       .def("findings", findings_of)
       .def(
-          "take_along", [](check::Checker& self, Listener& other) { self.companion = CountingListener::of(&other); },
+          "take_along",
+          [](check::Checker& self, Listener& other) { self.companion = CountingListener::of(&other); },
           nb::keep_alive<1, 2>())
       .def_prop_ro("sync_log", &check::Checker::sync_log)
       .def_prop_ro("observed_calls", [](const check::Checker& self) { return self.effort().observed_calls; })

@@ -17,7 +17,8 @@ nb::dict events_of(const reach::Tally& tally) {
   std::map<std::pair<reach::Subject, LocationId>, unsigned> merged;
   for (const reach::Entry& entry : tally.entries()) merged[{entry.subject, entry.location}] |= entry.events;
   nb::dict events;
-  for (const auto& [key, bits] : merged) events[nb::make_tuple(key.first, static_cast<uint32_t>(key.second))] = bits;
+  for (const auto& [key, bits] : merged)
+    events[nb::make_tuple(key.first, static_cast<uint32_t>(key.second))] = bits;
   return events;
 }
 
@@ -35,8 +36,9 @@ void define_reach(nb::module_& module) {
       .value("EXHAUSTED", reach::kExhausted);
   nb::class_<reach::Tally>(module, "Tally")
       .def(nb::init<const Executable&>(), nb::keep_alive<1, 2>())
-      .def("listener", [](reach::Tally& self) -> std::unique_ptr<Listener> { return self.listener(); },
-           nb::keep_alive<0, 1>())
+      .def(
+          "listener", [](reach::Tally& self) -> std::unique_ptr<Listener> { return self.listener(); },
+          nb::keep_alive<0, 1>())
       .def("events", events_of);
   module.def("frames_at", [](const Executable& executable, uint32_t location) {
     return location_to_python(executable.module(), static_cast<LocationId>(location));
@@ -56,14 +58,13 @@ void define(nb::module_& module) {
       .value("PASSED", explore::Outcome::Passed)
       .value("DISCARDED", explore::Outcome::Discarded)
       .value("FAILED", explore::Outcome::Failed);
-  nb::class_<explore::Domain>(module, "Domain").def(nb::init<int64_t, int64_t, int64_t, std::vector<int64_t>, bool>());
+  nb::class_<explore::Domain>(module, "Domain")
+      .def(nb::init<int64_t, int64_t, int64_t, std::vector<int64_t>, bool>());
   nb::class_<Search>(module, "Search")
       .def(nb::init<explore::Domains, uint64_t>())
       .def("next", &Search::next)
-      .def("tell",
-           [](Search& self, explore::Point point, explore::Outcome outcome, const Observations& seen) {
-             self.tell({std::move(point), outcome, seen});
-           })
+      .def("tell", [](Search& self, explore::Point point, explore::Outcome outcome,
+                      const Observations& seen) { self.tell({std::move(point), outcome, seen}); })
       .def("shrink", explore::shrink);
 }
 

@@ -71,6 +71,27 @@ std::optional<Formula> Fitter::fit_anew(const Series& series, const Progress& tr
       if (const auto sawtooth = fit_sawtooth(series, basis, slope)) return sawtooth;
     }
   }
+  return tried.guesses < guesses_.size() || !fresh.empty() ? fit_product(series) : std::nullopt;
+}
+
+// A count of tiles in two dimensions.
+std::optional<Formula> Fitter::fit_product(const Series& series) {
+  if (series.runs.size() < kRunsForPlane) return std::nullopt;
+  Series rest = series;
+  for (const Basis& factor : guesses_) {
+    const auto divides = [&](size_t at) {
+      const int64_t divisor = factor.values[series.runs[at]];
+      if (divisor <= 0 || series.values[at] % divisor != 0) return false;
+      rest.values[at] = series.values[at] / divisor;
+      return true;
+    };
+    if (!divides(0) || !in_all_runs(series, divides)) continue;
+    for (const auto* list : {&bases_, &guesses_}) {
+      for (const Basis& basis : *list) {
+        if (const auto line = fit_line(rest, basis)) return formulas_.product(factor.formula, *line);
+      }
+    }
+  }
   return std::nullopt;
 }
 
@@ -104,7 +125,8 @@ std::optional<Formula> Fitter::fit_plane(const Series& series, const Basis& firs
   const int64_t b = cross(x(p), rise(series, q), x(q), rise(series, p)) / determinant;
   if (!in_all_runs(series, [&](size_t at) { return cross(a, x(at), -b, y(at)) == rise(series, at); }))
     return std::nullopt;
-  const Formula sum = formulas_.sum(formulas_.affine(first.formula, a, 0), formulas_.affine(second.formula, b, 0));
+  const Formula sum =
+      formulas_.sum(formulas_.affine(first.formula, a, 0), formulas_.affine(second.formula, b, 0));
   return formulas_.affine(sum, 1, series.values[0] - formulas_.evaluate(sum, *runs_[series.runs[0]]));
 }
 
@@ -114,7 +136,8 @@ std::optional<Formula> Fitter::fit_sawtooth(const Series& series, const Basis& b
   const auto [low, high] = std::ranges::minmax(series.values);
   int64_t period = 0;
   const bool repeats = in_all_runs(series, [&](size_t at) {
-    period = std::gcd(period, clamp_far(rise(series, at)) - slope * clamp_far(rise(series, basis.values, at)));
+    period =
+        std::gcd(period, clamp_far(rise(series, at)) - slope * clamp_far(rise(series, basis.values, at)));
     return period == 0 || (period >= kLeastPeriod && period > high - low);
   });
   if (!repeats || period == 0) return std::nullopt;
@@ -123,7 +146,8 @@ std::optional<Formula> Fitter::fit_sawtooth(const Series& series, const Basis& b
   for (const int64_t usual : {-period, 1 - period, int64_t{0}, int64_t{1}}) {
     if (usual <= low && high < usual + period) start = usual;
   }
-  const int64_t shift = floor_remainder(series.values[0] - slope * basis.values[series.runs[0]] - start, period);
+  const int64_t shift =
+      floor_remainder(series.values[0] - slope * basis.values[series.runs[0]] - start, period);
   periodicities.push_back({basis.formula, period});
   const Formula shifted = formulas_.affine(basis.formula, slope, shift);
   return formulas_.affine(formulas_.remainder(shifted, formulas_.constant(period)), 1, start);

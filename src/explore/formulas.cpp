@@ -34,7 +34,8 @@ Formula Formulas::add(const Node& node) {
   values.reserve(samples_.size());
   for (const Point& sample : samples_) values.push_back(evaluate(node, sample));
   const bool varies = std::ranges::count(values, values[0]) < std::ssize(values);
-  const auto [known, is_new] = by_samples_.try_emplace(std::move(values), static_cast<Formula>(nodes_.size()));
+  const auto [known, is_new] =
+      by_samples_.try_emplace(std::move(values), static_cast<Formula>(nodes_.size()));
   if (is_new) nodes_.push_back(varies ? node : Node{.offset = known->first[0]});
   return known->second;
 }

@@ -14,7 +14,8 @@ constexpr size_t kMostPartitions = 56;
 constexpr size_t kMostSizes = 8;
 constexpr size_t kMostAlternatives = 4;
 constexpr int kPasses = 3;
-// What the kernel was seen to compute has weight 1. These are for guesses.
+// What the kernel was seen to compute has weight 1, except for tails. The rest are for guesses.
+constexpr float kTailWeight = 2;
 constexpr float kTileWeight = 0.5F;
 constexpr float kUnitWeight = 0.3F;
 constexpr float kHunchWeight = 0.15F;
@@ -95,7 +96,8 @@ class Learner {
       products.push_back(parameter);
       fitter_.offer(formulas_.product(parameter, parameter), true);
       for (const Formula other : parameters_) {
-        if (other < parameter) compare(formulas_.sum(parameter, formulas_.affine(other, -1, 0)), kHunchWeight);
+        if (other < parameter)
+          compare(formulas_.sum(parameter, formulas_.affine(other, -1, 0)), kHunchWeight);
         if (other != parameter) offer_division(parameter, other);
       }
     }
@@ -140,8 +142,16 @@ class Learner {
     const Formula tile = formulas_.constant(width);
     divide(length, tile, share * kTileWeight);
     for (const Formula blocks : blocks_) {
-      if (blocks != formulas_.constant(1)) divide(formulas_.ceiling(length, tile), blocks, share * kHunchWeight);
+      if (blocks != formulas_.constant(1))
+        divide(formulas_.ceiling(length, tile), blocks, share * kHunchWeight);
     }
+  }
+
+  // A tail that fills one register or warp exactly, or nearly.
+  void guess_from_tail(Formula length, Formula tile) {
+    const int64_t unit = unit_widths_.empty() ? 0 : *unit_widths_.rbegin();
+    if (unit > 1 && unit < formulas_[tile].offset)
+      add(Kind::Residue, formulas_.affine(length, 1, -unit), tile, kTileWeight);
   }
 
   // Its formula, or else its few values, as when a dtype decides a width.
@@ -189,9 +199,11 @@ class Learner {
     const std::optional<Formula> low = explain(site.left[0]);
     for (const Formula divisor : alternatives(site.right[1])) {
       if (high) divide(*high, divisor, 1);
+      if (high && site.relation == Relation::Loop) add(Kind::Count, formulas_.ceiling(*high, divisor), {}, 1);
       if (!low || low == high) continue;
       // A core with no work, or a loop in a tail.
-      if (site.relation == Relation::Loop) add(Kind::Count, formulas_.ceiling(*low, divisor), {}, kTileWeight);
+      if (site.relation == Relation::Loop)
+        add(Kind::Count, formulas_.ceiling(*low, divisor), {}, kTileWeight);
       else divide(*low, divisor, kTileWeight);
     }
   }
@@ -199,8 +211,14 @@ class Learner {
   void compare(Formula difference, float weight) {
     const Formulas::Node node = formulas_[difference];
     if (node.kind == Formulas::Kind::Affine) {
-      const int64_t offset = floor_quotient(node.scale > 0 ? node.offset : -node.offset, std::abs(node.scale));
+      const int64_t offset =
+          floor_quotient(node.scale > 0 ? node.offset : -node.offset, std::abs(node.scale));
       difference = formulas_.affine(node.left, 1, offset);
+      // That a tail is whole is a class of its residues already.
+      const Formulas::Node inner = formulas_[node.left];
+      if (inner.kind == Formulas::Kind::Remainder && formulas_.is_constant(inner.right) &&
+          1 - offset >= formulas_[inner.right].offset)
+        weight = std::min(weight, kHunchWeight);
     }
     add(Kind::Gap, difference, {}, weight);
   }
@@ -213,7 +231,9 @@ class Learner {
     const Formula unrounded = formulas_.affine(formulas_.sum(value, formulas_.affine(divisor, -1, 0)), 1, 1);
     if (node.kind == Formulas::Kind::Affine && unrounded < value && !formulas_.is_constant(unrounded))
       value = unrounded;
-    add(Kind::Residue, value, divisor, weight);
+    const bool is_tail = weight == 1 && formulas_.is_constant(divisor);
+    add(Kind::Residue, value, divisor, is_tail ? kTailWeight : weight);
+    if (is_tail) guess_from_tail(value, divisor);
     add(Kind::Count, formulas_.ceiling(value, divisor), {}, weight * kTileWeight);
   }
 
@@ -243,7 +263,9 @@ class Learner {
 
 }  // namespace
 
-Model::Model(const Domains& domains, const std::vector<Run>& runs) : formulas(domains) { Learner{*this, runs}; }
+Model::Model(const Domains& domains, const std::vector<Run>& runs) : formulas(domains) {
+  Learner{*this, runs};
+}
 
 Classes Model::classify(const Point& point) const {
   Classes classes;

@@ -9,7 +9,22 @@ namespace {
 constexpr uint8_t kFullVisit = 2;
 constexpr std::array kWorth{1.0F, 0.6F, 0.08F, 0.06F, 0.02F, 0.015F, 0.008F, 0.006F, 0.003F, 0.002F, 0.0005F};
 constexpr float kWorthOfSingle = 4;
+constexpr float kWorthOfTriple = 0.15F;
+constexpr size_t kPartitionsInTriples = 11;
 constexpr int kGoalsCompared = 3;
+
+// Of the weightiest partitions, with the number of its cell.
+template <class Visit>
+void for_each_triple(const Classes& classes, const Visit& visit) {
+  size_t triple = 0;
+  for (size_t i = 2; i < std::min(classes.size(), kPartitionsInTriples); ++i) {
+    for (size_t j = 1; j < i; ++j) {
+      const size_t pair = classes[i] * kMostClasses + classes[j];
+      for (size_t k = 0; k < j; ++k)
+        visit(i, (triple++ * kMostClasses * kMostClasses + pair) * kMostClasses + classes[k]);
+    }
+  }
+}
 
 }  // namespace
 
@@ -21,13 +36,16 @@ bool has_reached(const Run& run, const Partition& partition) {
 Novelty::Novelty(const Model& model, const std::vector<Run>& runs)
     : model_(model),
       singles_(model.partitions.size() * kMostClasses),
-      pairs_(singles_.size() * singles_.size()) {
+      pairs_(singles_.size() * singles_.size()),
+      triples_(kPartitionsInTriples * kPartitionsInTriples * kPartitionsInTriples / 6 * kMostClasses *
+               kMostClasses * kMostClasses) {
   for (const Run& run : runs) add(run);
 }
 
 void Novelty::add(const Run& run) {
   const Classes classes = model_.classify(run.point);
   const bool is_accepted = run.outcome != Outcome::Discarded;
+  if (is_accepted) for_each_triple(classes, [&](size_t /*last*/, size_t triple) { triples_[triple] = true; });
   std::vector<uint8_t> visits;
   for (size_t i = 0; i < classes.size(); ++i) {
     Single& single = singles_[cell(i, classes[i])];
@@ -50,6 +68,9 @@ double Novelty::of(const Classes& classes) const {
     for (size_t j = 0; j < i; ++j) sum += model_.partitions[j].weight * kWorth[row[cell(j, classes[j])]];
     total += model_.partitions[i].weight * sum;
   }
+  for_each_triple(classes, [&](size_t last, size_t triple) {
+    total += triples_[triple] ? 0 : kWorthOfTriple * model_.partitions[last].weight;
+  });
   return total;
 }
 

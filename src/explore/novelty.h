@@ -1,4 +1,5 @@
-// How much a point would add to the runs so far: the classes, and pairs of classes, that few or none have had.
+// How much a point would add to the runs so far: the classes, and their pairs and triples, that few or none
+// have had.
 #pragma once
 
 #include "explore/model.h"
@@ -35,6 +36,7 @@ class Novelty {
   const Model& model_;
   std::vector<Single> singles_;
   std::vector<uint8_t> pairs_;  // a triangle with its diagonal, of how well each was covered
+  std::vector<bool> triples_;
 };
 
 // Whether the run came to a line that the partition was learnt from.

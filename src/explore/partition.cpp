@@ -9,9 +9,10 @@ namespace {
 
 constexpr int kAttempts = 7;
 constexpr int kManyCounts = 5;
+constexpr int64_t kFew = 8;
 constexpr int64_t kFarGap = 64;
 
-enum ResidueClass : uint8_t { kNoRest, kOneOver, kOneShort, kOtherRest, kResidueClasses };
+enum ResidueClass : uint8_t { kNoRest, kOneOver, kOneShort, kFewOver, kOtherRest, kResidueClasses };
 enum GapClass : uint8_t { kBelow, kJustBelow, kEqual, kJustAbove, kAbove, kGapClasses };
 enum ParameterClass : uint8_t { kLowest, kHighest, kLowerHalf, kUpperHalf, kParameterClasses };
 
@@ -23,7 +24,8 @@ int residue_class(int64_t value, int64_t modulus) {
   if (modulus <= 1) return kOtherRest;
   const int64_t rest = floor_remainder(value, modulus);
   if (rest <= 1) return static_cast<int>(rest);
-  return rest == modulus - 1 ? kOneShort : kOtherRest;
+  if (rest == modulus - 1) return kOneShort;
+  return rest < kFew && modulus >= 4 * kFew ? kFewOver : kOtherRest;
 }
 
 int parameter_class(const Domain& domain, int64_t value) {
@@ -43,7 +45,9 @@ int64_t parameter_in(const Domain& domain, int wanted, Random& random) {
 int64_t residue_in(int64_t value, int64_t modulus, int wanted, int attempt, Random& random) {
   if (modulus <= 1) return value;
   int64_t rest = wanted;
-  if (wanted >= kOneShort) rest = wanted == kOneShort ? modulus - 1 : random.below(modulus);
+  if (wanted == kOneShort) rest = modulus - 1;
+  else if (wanted == kFewOver) rest = 2 + random.small_below(kFew - 2);
+  else if (wanted == kOtherRest) rest = random.below(modulus);
   const int64_t wholes = floor_quotient(value, modulus) + nudge(attempt);
   return far_add(far_mul(wholes, modulus), rest);
 }
@@ -53,9 +57,10 @@ int64_t target_in(const Partition& partition, const Formulas& formulas, int want
                   int attempt, Random& random) {
   switch (partition.kind) {
     case Partition::Kind::Residue:
-      return residue_in(formulas.evaluate(partition.value, point), formulas.evaluate(partition.modulus, point),
-                        wanted, attempt, random);
-    case Partition::Kind::Count: return wanted + (wanted == kManyCounts ? random.small_below(kManyCounts) : 0);
+      return residue_in(formulas.evaluate(partition.value, point),
+                        formulas.evaluate(partition.modulus, point), wanted, attempt, random);
+    case Partition::Kind::Count:
+      return wanted + (wanted == kManyCounts ? random.small_below(kManyCounts) : 0);
     case Partition::Kind::Gap: {
       const int64_t gap = wanted - kEqual;
       return gap + gap / 2 * random.small_below(kFarGap);

@@ -9,7 +9,7 @@ constexpr int kMostClasses = 8;
 
 struct Partition {
   enum class Kind : uint8_t {
-    Residue,    // of `value` by `modulus`: 0, 1, one less than it, or another
+    Residue,    // of `value` by `modulus`: 0, 1, one less than it, a few, or another
     Count,      // 0 or less, 1, 2, 3, 4, or more
     Gap,        // -1, 0, 1, below, or above
     Parameter,  // each value of a small domain; else its ends and its halves

@@ -8,7 +8,7 @@
 namespace pypto::explore {
 namespace {
 
-constexpr int kCandidates = 40;
+constexpr int kCandidates = 32;
 constexpr int64_t kMostGoals = 4;
 // Until then points are drawn blindly, which gives the fits varied numbers.
 constexpr size_t kBlindRuns = 6;
@@ -52,11 +52,8 @@ void Search::tell(Run run) {
   for (const auto& [site, operands] : run.seen.sites) {
     if (sites_.insert(site).second) next_lesson_ = 0;
   }
-  if (run.outcome != Outcome::Discarded) {
-    accepted_.push_back(runs_.size());
-    highest_.resize(run.point.size(), INT64_MIN);
-    std::ranges::transform(highest_, run.point, highest_.begin(), std::ranges::max);
-  }
+  if (run.outcome != Outcome::Discarded) accepted_.push_back(runs_.size());
+  supported_.add(run);
   if (novelty_) novelty_->add(run);
   runs_.push_back(std::move(run));
 }
@@ -70,13 +67,16 @@ void Search::learn() {
 std::optional<Point> Search::next() {
   for (int attempt = 0; runs_.size() < kBlindRuns && attempt < kCandidates; ++attempt) {
     Point point;
-    const int64_t indices = runs_.empty() ? kFirstIndices / 16 : std::max<int64_t>(kFirstIndices >> (attempt / 4), 1);
-    for (const Domain& domain : domains_) point.push_back(domain.at(random_.below(std::min(domain.count, indices))));
+    const int64_t indices =
+        runs_.empty() ? kFirstIndices / 16 : std::max<int64_t>(kFirstIndices >> (attempt / 4), 1);
+    for (const Domain& domain : domains_)
+      point.push_back(domain.at(random_.below(std::min(domain.count, indices))));
     if (!tried_.contains(point) && likely_bytes(point) < kCheapBytes * (attempt + 1)) return point;
   }
   if (!model_ || runs_.size() >= next_lesson_) learn();
   std::optional<Point> point;
-  if (runs_.size() >= kRunsBeforeApproaches && runs_.size() % kRunsPerApproach == 0) point = approach_equality();
+  if (runs_.size() >= kRunsBeforeApproaches && runs_.size() % kRunsPerApproach == 0)
+    point = approach_equality();
   if (!point && !model_->partitions.empty()) point = most_novel();
   return point ? point : first_untried();
 }
@@ -88,14 +88,16 @@ double Search::likely_bytes(const Point& point) const {
     const Run& run = runs_[number];
     double bytes = magnitude(run.seen.bytes);
     for (size_t i = 0; i < point.size(); ++i) {
-      if (point[i] > run.point[i] && domains_[i].is_numeric) bytes *= magnitude(point[i]) / magnitude(run.point[i]);
+      if (point[i] > run.point[i] && domains_[i].is_numeric)
+        bytes *= magnitude(point[i]) / magnitude(run.point[i]);
     }
     least = std::min(least, bytes);
   }
   if (accepted_.empty()) least = kCheapBytes / 2;
   for (size_t i = 0; i < point.size(); ++i) {
     const Domain& domain = domains_[i];
-    const int64_t known = std::max(highest_.empty() ? 0 : highest_[i], domain.at(std::min(domain.count, kFirstIndices) - 1));
+    const int64_t known =
+        std::max(supported_.highest(i), domain.at(std::min(domain.count, kFirstIndices) - 1));
     least *= std::max(1.0, magnitude(point[i]) / magnitude(known));
   }
   return least;
@@ -117,6 +119,7 @@ Point Search::candidate() {
     if (!model_->partitions[goal.partition].aim(model_->formulas, goal.wanted, point, random_))
       novelty_->missed(goal);
   }
+  supported_.round(point, random_);
   return point;
 }
 
@@ -127,7 +130,8 @@ std::optional<Point> Search::most_novel() {
     Point point = candidate();
     if (tried_.contains(point)) continue;
     const Classes classes = model_->classify(point);
-    double score = novelty_->of(classes) * std::pow(novelty_->acceptance(classes), 2);
+    double score =
+        novelty_->of(classes) * std::pow(novelty_->acceptance(classes) * supported_.likelihood(point), 2);
     if (score <= best_score) continue;
     const double bytes = likely_bytes(point);
     score /= std::sqrt(1 + bytes / kCheapBytes);
@@ -155,7 +159,8 @@ std::optional<Point> Search::approach_equality() {
       const double slope = (static_cast<double>(other.size) - static_cast<double>(best.size)) /
                            static_cast<double>((*other.point)[*i] - point[*i]);
       const auto far = static_cast<double>(kFarAway);
-      point[*i] = domains_[*i].snap(point[*i] - std::llround(std::clamp(static_cast<double>(best.size) / slope, -far, far)));
+      point[*i] = domains_[*i].snap(
+          point[*i] - std::llround(std::clamp(static_cast<double>(best.size) / slope, -far, far)));
       if (is_allowed(point)) return point;
     }
     Point point = *best.point;
@@ -176,9 +181,9 @@ std::optional<Point> Search::first_untried() const {
     }
     if (rest > 0) break;
     // Small domains are run whole, whatever they take.
-    if (is_allowed(point) || (!tried_.contains(point) && std::ranges::all_of(domains_, [](const Domain& domain) {
-          return domain.count <= kMostClasses;
-        })))
+    if (is_allowed(point) ||
+        (!tried_.contains(point) &&
+         std::ranges::all_of(domains_, [](const Domain& domain) { return domain.count <= kMostClasses; })))
       return point;
   }
   return std::nullopt;

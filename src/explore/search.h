@@ -3,12 +3,15 @@
 #pragma once
 
 #include "explore/novelty.h"
+#include "explore/supported.h"
 
 namespace pypto::explore {
 
 class Search {
  public:
   Search(Domains domains, uint64_t seed) : domains_(std::move(domains)), random_(seed) {}
+  Search(const Search&) = delete;
+  Search& operator=(const Search&) = delete;
 
   // Nothing once every point has been tried, or all that is left would need too much memory.
   std::optional<Point> next();
@@ -32,8 +35,8 @@ class Search {
   std::set<Point> tried_;
   std::set<uint64_t> sites_;
   std::vector<size_t> accepted_;  // runs
-  Point highest_;                 // among those, of each parameter
-  size_t next_lesson_ = 0;        // the count of runs at which the model is made again
+  Supported supported_{domains_};
+  size_t next_lesson_ = 0;  // the count of runs at which the model is made again
   std::optional<Model> model_;
   std::optional<Novelty> novelty_;
   std::map<uint64_t, int> approaches_;

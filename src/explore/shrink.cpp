@@ -13,8 +13,8 @@ constexpr int kMostRuns = 400;
 constexpr size_t kMostStrides = 12;
 constexpr int64_t kLowestTried = 3;  // values of a domain, and of each class of residues
 constexpr int kJointCandidates = 1500;
-constexpr int kJointRuns = 16;
-constexpr int64_t kMostGoals = 4;
+constexpr int kJointRuns = 24;
+constexpr int64_t kMostGoals = 8;
 
 class Shrinker {
  public:
@@ -27,6 +27,7 @@ class Shrinker {
       const Model model(domains_, search_.runs());
       for (size_t i = 0; i < best_.size(); ++i) lower(i, strides(model, i));
       if (before == best_ && best_.size() > 1) lower_jointly(model);
+      if (before == best_) lower_equal_ones();
     }
     return best_;
   }
@@ -68,7 +69,8 @@ class Shrinker {
     for (const int64_t stride : strides) {
       for (int64_t i = 0; i < kLowestTried; ++i) lowest.insert(far_add(start % stride, far_mul(i, stride)));
     }
-    for (int64_t i = 0; i < std::min<int64_t>(std::ssize(domains_[parameter].listed), kJointRuns); ++i) lowest.insert(i);
+    for (int64_t i = 0; i < std::min<int64_t>(std::ssize(domains_[parameter].listed), kJointRuns); ++i)
+      lowest.insert(i);
     for (const int64_t lower : lowest) {
       if (lower >= start || fails_at(parameter, lower)) break;
     }
@@ -85,9 +87,24 @@ class Shrinker {
     }
   }
 
+  // For failures that need two sizes to be equal, or nearly.
+  void lower_equal_ones() {
+    for (size_t i = 0; i < best_.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        if (std::abs(best_[i] - best_[j]) > 1) continue;
+        for (int64_t drop = best_[i] - domains_[i].at(0); drop > 0; drop /= 2) {
+          Point point = best_;
+          for (const size_t moved : {i, j}) point[moved] = domains_[moved].snap(point[moved] - drop);
+          if (volume(point) < volume(best_)) fails(point);
+        }
+      }
+    }
+  }
+
   double volume(const Point& point) const {
     double product = 1;
-    for (size_t i = 0; i < point.size(); ++i) product *= static_cast<double>(point[i] - domains_[i].at(0)) + 1;
+    for (size_t i = 0; i < point.size(); ++i)
+      product *= static_cast<double>(point[i] - domains_[i].at(0)) + 1;
     return product;
   }
 
@@ -106,7 +123,9 @@ class Shrinker {
     }
     for (size_t i = 0; i < shares.size(); ++i) {
       const Partition& partition = model.partitions[i];
-      shares[i] *= partition.kind == Partition::Kind::Parameter ? 0 : partition.weight * std::log(all_passes / passes[i]);
+      shares[i] *= partition.kind == Partition::Kind::Parameter
+                       ? 0
+                       : std::sqrt(partition.weight) * std::log(all_passes / passes[i]);
     }
     return shares;
   }
@@ -127,7 +146,10 @@ class Shrinker {
       if (volume(point) < volume(smallest)) smallest = point;
     }
     int runs = 0;
+    double ceiling = volume(best_);
     for (const auto& [likeness, point] : candidates) {
+      if (volume(point) >= ceiling && runs >= kJointRuns / 3) continue;
+      ceiling = std::min(ceiling, volume(point));
       if (++runs > kJointRuns || fails(point)) return;
     }
   }
@@ -135,13 +157,16 @@ class Shrinker {
   Point lookalike(const Model& model, const Classes& failing, const std::vector<double>& suspicion) {
     Point point = best_;
     for (size_t i = 0; i < point.size(); ++i) {
-      if (random_.one_in(2)) point[i] = domains_[i].at(random_.small_below(index(i) + 1));
+      if (!random_.one_in(3)) point[i] = domains_[i].at(random_.small_below(index(i) + 1));
     }
     for (int64_t goals = 1 + random_.below(kMostGoals); goals > 0; --goals) {
       const auto any = [&] { return random_.below(std::ssize(failing)); };
-      const int64_t goal = std::ranges::max({any(), any(), any()}, {}, [&](int64_t i) { return suspicion[i]; });
+      const int64_t goal =
+          std::ranges::max({any(), any(), any()}, {}, [&](int64_t i) { return suspicion[i]; });
       const Partition& partition = model.partitions[goal];
-      if (random_.one_in(3)) model.formulas.solve(partition.value, model.formulas.evaluate(partition.value, best_), point, 1, random_);
+      if (random_.one_in(3))
+        model.formulas.solve(partition.value, model.formulas.evaluate(partition.value, best_), point, 1,
+                             random_);
       else partition.aim(model.formulas, failing[goal], point, random_);
     }
     return point;

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "analysis/scalar_function.h"
-#include "machine/launch.h"
 #include "ir/thread_ops.h"
+#include "machine/launch.h"
 
 namespace pypto::reach {
 namespace {
@@ -12,9 +12,7 @@ namespace {
 constexpr int64_t kForLoopPatience = 16;
 constexpr int64_t kCubeSide = 16;
 
-uint64_t mix(uint64_t hash, uint64_t value) {
-  return (std::rotl(hash, 23) ^ value) * 0x9e3779b97f4a7c15 + 1;
-}
+uint64_t mix(uint64_t hash, uint64_t value) { return (std::rotl(hash, 23) ^ value) * 0x9e3779b97f4a7c15 + 1; }
 
 uint64_t hash_of(const Module& module, LocationId location) {
   uint64_t hash = 0;
@@ -82,7 +80,8 @@ std::vector<Tap> taps_for(const Code& code) {
   for (const Step& step : code.steps) {
     Tap& tap = taps.emplace_back(tap_for(step));
     if (tap.reads == Tap::Reads::Nothing) continue;
-    const uint64_t place = mix(hash_of(code.module, step.instr->location), static_cast<uint64_t>(tap.relation));
+    const uint64_t place =
+        mix(hash_of(code.module, step.instr->location), static_cast<uint64_t>(tap.relation));
     tap.site = mix(mix(place, static_cast<uint64_t>(code.function.side)), earlier[place]++);
   }
   return taps;
@@ -157,7 +156,8 @@ class Probe final : public Listener {
 
   static void note_lane(const Exec& x, const Tap& tap, int lane) {
     const auto operand = [&](size_t arg) { return integer_in(x.cell(arg), x.dtype(arg), lane); };
-    if (tap.reads == Tap::Reads::Bounds) tap.operands->add(clamp_far(operand(1)) - clamp_far(operand(0)), operand(2));
+    if (tap.reads == Tap::Reads::Bounds)
+      tap.operands->add(clamp_far(operand(1)) - clamp_far(operand(0)), operand(2));
     else tap.operands->add(operand(0), tap.reads == Tap::Reads::Pair ? operand(1) : tap.right);
   }
 
@@ -171,8 +171,9 @@ class Probe final : public Listener {
     const int64_t trips = ++trips_[x.core->id][mix(reinterpret_cast<uintptr_t>(x.step), x.warp)];
     seen_.most_trips = std::max(seen_.most_trips, trips);
     if (trips <= patience_ * (x.step->kind == StepKind::Repeat ? 1 : kForLoopPatience)) return;
-    x.fault("deadlock", {"the kernel seems to hang: this loop has not ended after ", trips, " trips"},
-            {"see that its counter cannot step over its bound, and that the bound is not negative or garbage"});
+    x.fault(
+        "deadlock", {"the kernel seems to hang: this loop has not ended after ", trips, " trips"},
+        {"see that its counter cannot step over its bound, and that the bound is not negative or garbage"});
   }
 
   Observations& seen_;

@@ -196,11 +196,13 @@ std::vector<Entry> Tally::entries() const {
     const uint8_t* events = &steps_[first_steps_.at(code.get())];
     for (const Step& step : std::span(code->steps).first(code->steps.size() - 1)) {
       const Subject control = is_loop(*step.instr) ? Subject::Loop : Subject::Instruction;
-      entries.push_back({step.kind == StepKind::Branch ? Subject::Branch : control, step.instr->location, *events++});
+      entries.push_back(
+          {step.kind == StepKind::Branch ? Subject::Branch : control, step.instr->location, *events++});
     }
   }
   for (size_t i = 0; i < groups_.size(); ++i) {
-    if (groups_[i] != 0) entries.push_back({Subject::Group, executable_.module().tiles[i].location, groups_[i]});
+    if (groups_[i] != 0)
+      entries.push_back({Subject::Group, executable_.module().tiles[i].location, groups_[i]});
   }
   return entries;
 }
