@@ -73,17 +73,17 @@ def convolution(x: Halves, weights: Halves, out: Floats):
             pl.store(out, acc, [image, group * OUTPUTS, row, 0])
 
 
-def main():
+def main(inputs=70, outputs=150, height=15, width=30):
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((2, 70, 15, 30)).astype(np.float16)  # at most MAX_WIDTH wide
-    weights = rng.standard_normal((150, 70, 3, 3)).astype(np.float16)
-    out = np.empty((2, 150, 15, 30), np.float32)
+    x = rng.standard_normal((2, inputs, height, width)).astype(np.float16)  # at most MAX_WIDTH wide
+    weights = rng.standard_normal((outputs, inputs, 3, 3)).astype(np.float16)
+    out = np.empty((2, outputs, height, width), np.float32)
     convolution[None, CORES](x, weights, out)
     padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (1, 1), (1, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
     expected = np.einsum("nchwij,ocij->nohw", windows, weights, optimize=True)
     np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-3)
-    print("a 3 x 3 convolution from 70 to 150 channels agrees with NumPy")
+    print(f"a 3 x 3 convolution from {inputs} to {outputs} channels agrees with NumPy")
 
 
 if __name__ == "__main__":

@@ -228,12 +228,12 @@ def causal_attention(q, k, v):
     return weights / weights.sum(axis=2, keepdims=True) @ v.astype(np.float32)
 
 
-def main():
-    q, k, v = np.random.default_rng(0).standard_normal((3, 2, 4 * BLOCK, HEAD)).astype(np.float16)
+def main(heads=2, tokens=4 * BLOCK, cores=3):
+    q, k, v = np.random.default_rng(0).standard_normal((3, heads, tokens, HEAD)).astype(np.float16)
     out = np.empty_like(q)
-    flash_attention[None, 3](q, k, v, out, True)
+    flash_attention[None, cores](q, k, v, out, True)
     np.testing.assert_allclose(out, causal_attention(q, k, v), rtol=2e-3, atol=2e-3)
-    print("causal attention over 512 tokens agrees with NumPy")
+    print(f"causal attention over {tokens} tokens agrees with NumPy")
 
 
 if __name__ == "__main__":

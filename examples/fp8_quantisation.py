@@ -21,10 +21,10 @@ def slots(shape, dtype, address, mutex_ids):
 
 
 @pl.vector_function
-def quantise_rows(codes, scales, values):
+def quantise_rows(codes, scales, values, rows):
     everything = vf.create_mask(dtype=pl.DT_FP32)
     largest_code = vf.full(LARGEST_FP8, dtype=pl.DT_FP32)
-    for row in pl.range(ROWS):
+    for row in pl.range(rows):
         peaks = vf.full(1e-4, dtype=pl.DT_FP32)  # a floor, for a row of zeros
         for col in pl.range(0, COLS, LANES):
             x = vf.load_align(values, row * COLS + col)
@@ -50,17 +50,21 @@ def quantise(
         code_tiles = slots([ROWS, COLS], pl.DT_FP8E4M3FN, 0x8000, [2, 3])
         scale_tiles = slots([1, ROWS], pl.DT_FP32, 0xA000, [4, 5])
         for row in pl.range(pl.get_block_idx() * ROWS, x.shape[0], pl.get_block_num() * ROWS):
-            pl.load(x_tiles.next(), x, [row, 0])
-            quantise_rows(code_tiles.next(), scale_tiles.next(), x_tiles.current())
+            rows = pl.min(ROWS, x.shape[0] - row)
+            pl.set_validshape(x_tiles.next(), [rows, COLS])
+            pl.set_validshape(code_tiles.next(), [rows, COLS])
+            pl.set_validshape(scale_tiles.next(), [1, rows])
+            pl.load(x_tiles.current(), x, [row, 0])
+            quantise_rows(code_tiles.current(), scale_tiles.current(), x_tiles.current(), rows)
             pl.store(codes, code_tiles.current(), [row, 0])
             pl.store(scales, scale_tiles.current(), [0, row])
 
 
-def main():
+def main(rows=99, cores=4):
     rng = np.random.default_rng(0)
-    x = (rng.standard_normal((96, COLS)) * rng.lognormal(0, 3, (96, 1))).astype(np.float32)
+    x = (rng.standard_normal((rows, COLS)) * rng.lognormal(0, 3, (rows, 1))).astype(np.float32)
     codes, scales = np.empty(x.shape, ml_dtypes.float8_e4m3fn), np.empty((1, len(x)), np.float32)
-    quantise[None, 4](x, codes, scales)
+    quantise[None, cores](x, codes, scales)
     expected_scales = np.abs(x).max(1, keepdims=True).clip(1e-4) / np.float32(LARGEST_FP8)
     np.testing.assert_array_equal(scales.T, expected_scales)
     np.testing.assert_array_equal(

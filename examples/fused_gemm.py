@@ -81,13 +81,13 @@ def fused_gemm(x: Halves, w: Halves, bias: Floats, out: Floats):
             activate(results, sums, out, row, col)
 
 
-def main():
+def main(rows=555, cols=3 * COLS, cores=4):
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((555, DEPTH)).astype(np.float16)
-    w = (rng.standard_normal((3 * COLS, DEPTH)) / 16).astype(np.float16)
+    x = rng.standard_normal((rows, DEPTH)).astype(np.float16)
+    w = (rng.standard_normal((cols, DEPTH)) / 16).astype(np.float16)
     bias = rng.standard_normal((1, len(w))).astype(np.float32)
     out = np.empty((len(x), len(w)), np.float32)
-    fused_gemm[None, 4](x, w, bias, out)
+    fused_gemm[None, cores](x, w, bias, out)
     linear = x.astype(np.float64) @ w.T + bias
     np.testing.assert_allclose(out, linear / (1 + np.exp(-GELU_SLOPE * linear)), rtol=1e-4, atol=1e-5)
     print("gelu(x @ w.T + bias) agrees with NumPy")

@@ -92,12 +92,12 @@ def layer_norm(x: Matrix, gamma: Matrix, beta: Matrix, out: Matrix):
             pl.store(out, result, [i, 0])
 
 
-def main():
+def main(rows=50, cols=1000, cores=8):
     rng = np.random.default_rng(0)
-    x = rng.normal(3, 2, (50, 1000)).astype(np.float16)
-    gamma, beta = rng.normal(1, 0.2, (2, 1, 1000)).astype(np.float16)
+    x = rng.normal(3, 2, (rows, cols)).astype(np.float16)
+    gamma, beta = rng.normal(1, 0.2, (2, 1, cols)).astype(np.float16)
     out = np.empty_like(x)
-    layer_norm[None, 8](x, gamma, beta, out)
+    layer_norm[None, cores](x, gamma, beta, out)
     exact = x.astype(np.float64)
     normal = (exact - exact.mean(1, keepdims=True)) / np.sqrt(exact.var(1, keepdims=True) + EPSILON)
     np.testing.assert_allclose(out, normal * gamma + beta, rtol=1e-3, atol=1e-5)

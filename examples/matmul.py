@@ -58,14 +58,14 @@ def matmul(a: Halves, b: Halves, out: Floats):
             pl.store(out, acc, [row, col])
 
 
-def main():
+def main(m=300, k=200, n=555, cores=CORES):
     rng = np.random.default_rng(0)
-    a = rng.standard_normal((300, 200)).astype(np.float16)
-    b = rng.standard_normal((200, 555)).astype(np.float16)
-    out = np.empty((300, 555), np.float32)
-    matmul[None, CORES](a, b, out)
+    a = rng.standard_normal((m, k)).astype(np.float16)
+    b = rng.standard_normal((k, n)).astype(np.float16)
+    out = np.empty((m, n), np.float32)
+    matmul[None, cores](a, b, out)
     np.testing.assert_allclose(out, a.astype(np.float64) @ b, rtol=1e-4, atol=1e-4)
-    print("matmul of 300 x 200 x 555 agrees with NumPy")
+    print(f"matmul of {m} x {k} x {n} agrees with NumPy")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ SIGNED_OUTPUT = 1 << 46
 
 
 def tile(space, shape, dtype, address, mutex, layout=None):
-    kind = pl.TileType(shape=shape, dtype=dtype, target_memory=space, layout=layout)
+    kind = pl.TileType(shape=shape, dtype=dtype, target_memory=space, layout=layout, compact=1)
     return pl.make_tile_group(type=kind, addrs=address, mutex_ids=[mutex]).next()
 
 
@@ -46,21 +46,25 @@ def linear(
         left = tile(pl.MemorySpace.Left, [ROWS, DEPTH], pl.DT_INT8, 0, 7)
         acc = tile(pl.MemorySpace.Acc, [ROWS, CHANNELS], pl.DT_INT32, 0, 8)
         for row in pl.range(pl.get_block_idx() * ROWS, x.shape[0], pl.get_block_num() * ROWS):
+            rows = pl.min(ROWS, x.shape[0] - row)
+            pl.set_validshape(x_l1, [rows, DEPTH])
+            pl.set_validshape(left, [rows, DEPTH])
+            pl.set_validshape(acc, [rows, CHANNELS])
             pl.load(x_l1, x, [row, 0])
             pl.move(left, x_l1)
             pl.matmul(acc, left, right, bias_row)
             pl.store(out, acc, [row, 0], scale=scales)
 
 
-def main():
+def main(rows=500, cores=4):
     rng = np.random.default_rng(0)
-    x = rng.integers(-128, 128, (8 * ROWS, DEPTH), np.int8)
+    x = rng.integers(-128, 128, (rows, DEPTH), np.int8)
     weights = rng.integers(-128, 128, (CHANNELS, DEPTH), np.int8)
     bias = rng.integers(-50_000, 50_000, (1, CHANNELS), np.int32)
     # A word holds the scale's FP32 bits, of which the hardware ignores the lowest 13.
     scale_bits = rng.uniform(2e-4, 1e-3, (1, CHANNELS)).astype(np.float32).view(np.uint32) & 0xFFFFE000
     out = np.empty((len(x), CHANNELS), np.int8)
-    linear[None, 4](x, weights, bias, scale_bits.astype(np.int64) | SIGNED_OUTPUT, out)
+    linear[None, cores](x, weights, bias, scale_bits.astype(np.int64) | SIGNED_OUTPUT, out)
 
     sums = x.astype(np.int32) @ weights.T + bias
     scaled = sums.astype(np.float32) * scale_bits.view(np.float32)

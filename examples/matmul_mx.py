@@ -69,10 +69,10 @@ def quantise(rows):
     return values.reshape(rows.shape), codes, (values.astype(np.float64) * scales).reshape(rows.shape)
 
 
-def main():
+def main(depth=512):
     rng = np.random.default_rng(0)
-    a, a_scales, a_exact = quantise(rng.standard_normal((M, 512)))
-    b, b_scales, b_exact = quantise(rng.standard_normal((N, 512)))
+    a, a_scales, a_exact = quantise(rng.standard_normal((M, depth)))
+    b, b_scales, b_exact = quantise(rng.standard_normal((N, depth)))
     out = np.empty((M, N), np.float32)
     matmul_mx(a, b.T.copy(), a_scales, b_scales.transpose(1, 0, 2).copy(), out)
     np.testing.assert_allclose(out, a_exact @ b_exact.T, rtol=1e-5, atol=1e-4)

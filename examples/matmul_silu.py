@@ -48,7 +48,9 @@ def matmul_silu(
         pl.load(w_l1, w, [0, 0])
         pl.move(w_l0, w_l1)
         for row in pl.range(pl.get_block_idx() * ROWS, x.shape[0], stride):
-            pl.load(x_l1.next(), x, [row, 0])
+            pl.set_validshape(x_l1.next(), [pl.min(ROWS, x.shape[0] - row), DEPTH])
+            pl.load(x_l1.current(), x, [row, 0])
+            pl.set_validshape(x_l1.current(), [ROWS, DEPTH])  # rows past the end are never stored
             pl.move(x_l0.next(), x_l1.current())
             pl.matmul(sums.next(), x_l0.current(), w_l0)
             pl.system.wait_cross_core(pipe=pl.PipeType.FIX, event_id=FREED)
@@ -61,20 +63,23 @@ def matmul_silu(
         results = slots(pl.MemorySpace.Vec, [HALF, COLS], pl.DT_FP32, 0x10000, [2, 3])
         for _ in pl.range(2):  # both slots start free
             pl.system.set_cross_core(pipe=pl.PipeType.V, event_id=FREED)
-        # The Vector cores of block b are numbers 2b and 2b + 1, so each starts at its own half.
-        for row in pl.range(pl.get_block_idx() * HALF, x.shape[0], stride):
+        # The Vector cores of block b are numbers 2b and 2b + 1. Both answer every event, even for an empty half.
+        for first in pl.range(pl.get_block_idx() // 2 * ROWS, x.shape[0], stride):
+            row = first + pl.get_block_idx() % 2 * HALF
             pl.system.wait_cross_core(pipe=pl.PipeType.V, event_id=FILLED)
             silu(results.next(), handoff.next())
             pl.system.set_cross_core(pipe=pl.PipeType.V, event_id=FREED)
-            pl.store(out, results.current(), [row, 0])
+            if row < x.shape[0]:
+                pl.set_validshape(results.current(), [pl.min(HALF, x.shape[0] - row), COLS])
+                pl.store(out, results.current(), [row, 0])
 
 
-def main():
+def main(rows=11 * ROWS, cores=3):
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((11 * ROWS, DEPTH)).astype(np.float16)
+    x = rng.standard_normal((rows, DEPTH)).astype(np.float16)
     w = (rng.standard_normal((DEPTH, COLS)) / 8).astype(np.float16)
     out = np.empty((len(x), COLS), np.float32)
-    matmul_silu[None, 3](x, w, out)
+    matmul_silu[None, cores](x, w, out)
     product = x.astype(np.float64) @ w
     np.testing.assert_allclose(out, product / (1 + np.exp(-product)), rtol=1e-4, atol=1e-5)
     print("silu(x @ w) agrees with NumPy")

@@ -64,10 +64,10 @@ def softmax(x: Matrix, y: Matrix):
             pl.store(y, target, [first, 0])
 
 
-def main():
-    x = np.random.default_rng(0).normal(size=(203, 1000)).astype(np.float32)
+def main(rows=203, columns=1000, cores=8):
+    x = np.random.default_rng(0).normal(size=(rows, columns)).astype(np.float32)
     y = np.empty_like(x)
-    softmax[None, 8](x, y)
+    softmax[None, cores](x, y)
     powers = np.exp(x - x.max(axis=1, keepdims=True))
     np.testing.assert_allclose(y, powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
     print("softmax matches NumPy")

@@ -50,14 +50,13 @@ def rotate(x: Heads, cos: Angles, sin: Angles, out: Heads):
             pl.store(out, result, [row, 0])
 
 
-def main():
-    tokens = 1000
+def main(tokens=1000, cores=8):
     x = np.random.default_rng(0).standard_normal((tokens, HEAD), np.float32)
     angles = np.outer(np.arange(tokens), 10000.0 ** (-np.arange(HALF) / HALF))
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
     out = np.empty_like(x)
 
-    rotate[None, 8](x, cos, sin, out)
+    rotate[None, cores](x, cos, sin, out)
 
     first, second = x[:, :HALF], x[:, HALF:]
     np.testing.assert_array_equal(out, np.hstack([first * cos - second * sin, second * cos + first * sin]))

@@ -52,10 +52,10 @@ def running_sums(x: Matrix, out: Matrix):
         scan_rows[COLS](x, out, totals)
 
 
-def main():
-    x = np.random.default_rng(0).integers(-100, 100, (20, COLS), dtype=np.int32)
+def main(rows=20, cores=8):
+    x = np.random.default_rng(0).integers(-100, 100, (rows, COLS), dtype=np.int32)
     out = np.empty_like(x)
-    running_sums[None, 8](x, out)
+    running_sums[None, cores](x, out)
     np.testing.assert_array_equal(out, x.cumsum(axis=1))
     print("the scan agrees with NumPy")
 

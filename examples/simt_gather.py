@@ -31,12 +31,12 @@ def gather(table: Matrix, ids: pl.Tensor[[pl.STATIC], pl.DT_INT32], out: Matrix)
         copy_rows[32, ROWS_AT_ONCE](table, ids, out)  # each core starts one block
 
 
-def main():
+def main(rows=777, cols=100, cores=8):
     rng = np.random.default_rng(0)
-    table = rng.standard_normal((5000, 100)).astype(np.float16)
-    ids = rng.integers(0, 5000, 777, dtype=np.int32)
-    out = np.empty((777, 100), np.float16)
-    gather[None, 8](table, ids, out)
+    table = rng.standard_normal((5000, cols)).astype(np.float16)
+    ids = rng.integers(0, 5000, rows, dtype=np.int32)
+    out = np.empty((rows, cols), np.float16)
+    gather[None, cores](table, ids, out)
     np.testing.assert_array_equal(out, table[ids])
     print("the gather agrees with NumPy")
 

@@ -38,11 +38,11 @@ def count_keys(keys: pl.Tensor[[pl.STATIC], pl.DT_INT32], table: Table, counts: 
         insert[THREADS](keys, table, counts)
 
 
-def main():
+def main(count=20_000, cores=8):
     rng = np.random.default_rng(0)
-    keys = rng.choice(rng.integers(0, 2**31, SLOTS // 2, dtype=np.int32), 20_000)
+    keys = rng.choice(rng.integers(0, 2**31, SLOTS // 2, dtype=np.int32), count)
     table, counts = np.full(SLOTS, -1, np.int32), np.zeros(SLOTS, np.int32)
-    count_keys[None, 8](keys, table, counts)
+    count_keys[None, cores](keys, table, counts)
     used = np.argsort(table)[(table == -1).sum() :]
     np.testing.assert_array_equal([table[used], counts[used]], np.unique(keys, return_counts=True))
     print(f"the counts of {len(used)} keys agree with NumPy")

@@ -30,10 +30,10 @@ def histogram(data: pl.Tensor[[pl.STATIC], pl.DT_UINT8], counts: pl.Tensor[[BINS
         count[BINS](data, counts, own_counts)
 
 
-def main():
-    data = np.random.default_rng(0).binomial(255, 0.4, 100_000).astype(np.uint8)
+def main(size=100_000, cores=8):
+    data = np.random.default_rng(0).binomial(255, 0.4, size).astype(np.uint8)
     counts = np.zeros(BINS, np.int32)
-    histogram[None, 8](data, counts)
+    histogram[None, cores](data, counts)
     np.testing.assert_array_equal(counts, np.bincount(data, minlength=BINS))
     print("the histogram agrees with NumPy")
 

@@ -28,12 +28,13 @@ def sparse_matvec(row_starts: Indices, columns: Indices, values: Floats, x: Floa
         y[row] = total
 
 
-def main():
+def main(height=301, width=900):
     rng = np.random.default_rng(0)
-    dense = (rng.standard_normal((301, 900)) * (rng.random((301, 900)) < 0.05)).astype(np.float32)
+    dense = (rng.standard_normal((height, width)) * (rng.random((height, width)) < 0.05)).astype(np.float32)
+    dense[0, 0] = 1  # a tensor cannot be empty
     rows, columns = dense.nonzero()
-    row_starts = np.searchsorted(rows, np.arange(302)).astype(np.int32)
-    x, y = rng.standard_normal(900).astype(np.float32), np.empty(301, np.float32)
+    row_starts = np.searchsorted(rows, np.arange(height + 1)).astype(np.int32)
+    x, y = rng.standard_normal(width).astype(np.float32), np.empty(height, np.float32)
     blocks = -(-len(y) // ROWS_PER_BLOCK)
     sparse_matvec[blocks, (32, ROWS_PER_BLOCK)](
         row_starts, columns.astype(np.int32), dense[rows, columns], x, y

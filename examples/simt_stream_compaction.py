@@ -35,10 +35,10 @@ def compact(x: Floats, kept: Floats, count: pl.Tensor[[1], pl.DT_INT32]):
         keep_positive[THREADS](x, kept, count)
 
 
-def main():
-    x = np.random.default_rng(0).standard_normal(50_001).astype(np.float32)
+def main(size=50_001, cores=8):
+    x = np.random.default_rng(0).standard_normal(size).astype(np.float32)
     kept, count = np.empty_like(x), np.zeros(1, np.int32)
-    compact[None, 8](x, kept, count)
+    compact[None, cores](x, kept, count)
     np.testing.assert_array_equal(np.sort(kept[: count[0]]), np.sort(x[x > 0]))
     print(f"the {count[0]} elements that were kept agree with NumPy")
 

@@ -49,13 +49,13 @@ def weighted_lookup(
             pl.store(out, values, [row, 0])
 
 
-def main():
+def main(rows=30, cores=4):
     rng = np.random.default_rng(0)
     table = rng.standard_normal(10_000).astype(np.float32)
-    ids = rng.integers(0, len(table), (30, COLS), dtype=np.int32)
-    weights = rng.random((30, COLS), dtype=np.float32)
+    ids = rng.integers(0, len(table), (rows, COLS), dtype=np.int32)
+    weights = rng.random((rows, COLS), dtype=np.float32)
     out = np.empty_like(weights)
-    weighted_lookup[None, 4](table, ids, weights, out)
+    weighted_lookup[None, cores](table, ids, weights, out)
     np.testing.assert_allclose(out, np.exp(table[ids]) * weights, rtol=1e-6)
     print("threads and registers together agree with NumPy")
 

@@ -50,11 +50,11 @@ def top_k(
             pl.store(positions, best_positions.current(), [i, 0])
 
 
-def main():
-    x = np.random.default_rng(0).standard_normal((100, COLUMNS), np.float32)
-    values, positions = np.empty((100, K), np.float32), np.empty((100, K), np.int32)
+def main(rows=100, cores=8):
+    x = np.random.default_rng(0).standard_normal((rows, COLUMNS), np.float32)
+    values, positions = np.empty((rows, K), np.float32), np.empty((rows, K), np.int32)
 
-    top_k[None, 8](x, values, positions)
+    top_k[None, cores](x, values, positions)
 
     expected = np.argsort(-x, axis=1, kind="stable")[:, :K]
     np.testing.assert_array_equal(positions, expected)

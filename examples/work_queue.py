@@ -53,12 +53,12 @@ def segment_sums(
             pl.store(grand_total, total, [0, 0])
 
 
-def main():
+def main(segments=200, cores=16):
     rng = np.random.default_rng(0)
-    starts = np.concatenate([[0], rng.geometric(0.05, 200).cumsum()])
+    starts = np.concatenate([[0], rng.geometric(0.05, segments).cumsum()])
     x = rng.integers(-8, 9, (starts[-1], WIDTH)).astype(np.float32)
-    sums, grand_total = np.zeros((200, WIDTH), np.float32), np.zeros((1, WIDTH), np.float32)
-    segment_sums[None, 16](x, starts, sums, grand_total, np.zeros(2, np.int64))
+    sums, grand_total = np.zeros((segments, WIDTH), np.float32), np.zeros((1, WIDTH), np.float32)
+    segment_sums[None, cores](x, starts, sums, grand_total, np.zeros(2, np.int64))
     np.testing.assert_array_equal(sums, np.add.reduceat(x, starts[:-1]))
     np.testing.assert_array_equal(grand_total[0], x.sum(axis=0))
     print("the sums agree with NumPy")
