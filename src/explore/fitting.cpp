@@ -34,6 +34,16 @@ bool in_all_runs(const Series& series, const Holds& holds) {
   return true;
 }
 
+// Whether it goes evenly in every run.
+bool divide(const Series& series, const std::vector<int64_t>& basis, Series& quotients) {
+  for (size_t at = 0; at < series.runs.size(); ++at) {
+    const int64_t divisor = basis[series.runs[at]];
+    if (divisor <= 0 || series.values[at] % divisor != 0) return false;
+    quotients.values[at] = series.values[at] / divisor;
+  }
+  return true;
+}
+
 }  // namespace
 
 void Fitter::offer(Formula formula, bool is_guess) {
@@ -57,11 +67,7 @@ std::optional<Formula> Fitter::fit_anew(const Series& series, const Progress& tr
   const bool varies = !in_all_runs(series, [&](size_t at) { return rise(series, at) == 0; });
   if (!varies && series.runs.size() >= kRunsForLine) return formulas_.constant(series.values[0]);
   const std::span fresh = std::span(bases_).subspan(tried.bases);
-  for (const std::span list : {fresh, std::span(guesses_).subspan(tried.guesses)}) {
-    for (const Basis& basis : list) {
-      if (const auto line = fit_line(series, basis)) return line;
-    }
-  }
+  if (const auto line = fit_any_line(series, tried)) return line;
   if (!varies) return formulas_.constant(series.values[0]);
   for (const Basis& basis : fresh) {
     for (const Basis* other = bases_.data(); other < &basis; ++other) {
@@ -74,22 +80,24 @@ std::optional<Formula> Fitter::fit_anew(const Series& series, const Progress& tr
   return tried.guesses < guesses_.size() || !fresh.empty() ? fit_product(series) : std::nullopt;
 }
 
-// A count of tiles in two dimensions.
+// Such as a count of tiles in two dimensions, or of elements in padded rows.
 std::optional<Formula> Fitter::fit_product(const Series& series) {
   if (series.runs.size() < kRunsForPlane) return std::nullopt;
   Series rest = series;
-  for (const Basis& factor : guesses_) {
-    const auto divides = [&](size_t at) {
-      const int64_t divisor = factor.values[series.runs[at]];
-      if (divisor <= 0 || series.values[at] % divisor != 0) return false;
-      rest.values[at] = series.values[at] / divisor;
-      return true;
-    };
-    if (!divides(0) || !in_all_runs(series, divides)) continue;
-    for (const auto* list : {&bases_, &guesses_}) {
-      for (const Basis& basis : *list) {
-        if (const auto line = fit_line(rest, basis)) return formulas_.product(factor.formula, *line);
-      }
+  for (const auto* list : {&bases_, &guesses_}) {
+    for (const Basis& factor : *list) {
+      if (!divide(series, factor.values, rest)) continue;
+      if (const auto line = fit_any_line(rest, {})) return formulas_.product(factor.formula, *line);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Formula> Fitter::fit_any_line(const Series& series, const Progress& tried) {
+  for (const std::span list :
+       {std::span(bases_).subspan(tried.bases), std::span(guesses_).subspan(tried.guesses)}) {
+    for (const Basis& basis : list) {
+      if (const auto line = fit_line(series, basis)) return line;
     }
   }
   return std::nullopt;

@@ -47,6 +47,7 @@ class Fitter {
   };
 
   std::optional<Formula> fit_anew(const Series& series, const Progress& tried);
+  std::optional<Formula> fit_any_line(const Series& series, const Progress& tried);
   std::optional<Formula> fit_line(const Series& series, const Basis& basis);
   std::optional<Formula> fit_plane(const Series& series, const Basis& first, const Basis& second);
   std::optional<Formula> fit_product(const Series& series);
