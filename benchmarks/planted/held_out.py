@@ -1,4 +1,4 @@
-"""The kernels that were written after the search was finished. Nothing in it has been tuned to them."""
+"""The kernels that were written after the search was finished."""
 
 import numpy as np
 

@@ -37,7 +37,7 @@ def test_lines_branches_and_loops_are_named(engine, monkeypatch):
 
 
 def test_launches_add_up(engine, monkeypatch):
-    assert notes_at(monkeypatch, 0, 3, 16).keys() == {"total = 100", "return 0"}
+    assert notes_at(monkeypatch, 0, 3, 16).keys() == {"return 0"}
 
 
 @pytest.mark.parametrize(("size", "has_note"), [(4, True), (5, False)])

@@ -23,7 +23,8 @@ def findings_of(launch, *args, **options):
     with pypto_pro.checking(**options) as report, contextlib.suppress(pypto_pro.KernelFault):
         launch(*args)
     assert report.launches > 0
-    return report.findings
+    # Small cases leave much unreached; tests/explore has the tests of that.
+    return [finding for finding in report.findings if finding.code != "not-reached"]
 
 
 def assert_silent(launch, *args, **options):

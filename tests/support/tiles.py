@@ -148,4 +148,7 @@ class Bench:
         """The severity and code of each. The bench's own barriers need not order anything."""
         with pypto_pro.checking(notes=True) as report:
             self.run(lines)
-        return {(finding.severity, finding.code) for finding in report.findings} - {("note", "needless-sync")}
+        return {(finding.severity, finding.code) for finding in report.findings} - {
+            ("note", "needless-sync"),
+            ("note", "not-reached"),
+        }

@@ -68,7 +68,7 @@ class Checker(Observer):
 
     @staticmethod
     def for_parent(path: str, options: dict[str, bool]) -> Checker:
-        checker = Checker(**options)
+        checker = Checker(notes=options["notes"], numerics=options["numerics"])
         checker._owner, checker._outbox = None, path
         return checker
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pypto_pro import _core, _observers
-from pypto_pro._check import _Schedule
+from pypto_pro._check import schedule
 from pypto_pro._check.checker import Checker
 from pypto_pro._core import Outcome
 from pypto_pro._findings import Finding, KernelFault
@@ -74,33 +74,21 @@ class _BufferFiller(_observers.Observer):
         return _core.garbage_filler(self._garbage)
 
 
-@contextlib.contextmanager
-def _observing(observers: list[_observers.Observer]) -> Iterator[None]:
-    _observers.active.extend(observers)
-    try:
-        yield
-    finally:
-        _observers.active[:] = [observer for observer in _observers.active if observer not in observers]
-
-
-def _filling_tensors(garbage: int) -> contextlib.AbstractContextManager[Any]:
-    if "torch" not in sys.modules:
-        return contextlib.nullcontext()
-    from pypto_pro._explore.empty_tensors import Filling
-
-    return Filling(garbage)
-
-
 def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience: int = PATIENCE) -> Trial:
     checker, seen = Checker(reach=reach), _core.Observations()
     error: BaseException | None = None
     is_discarded = False
-    observers = [checker, _Probe(seen, patience)]
-    if conditions.schedule is not None:
-        observers.append(_Schedule(conditions.schedule % 2**64))
-    if conditions.garbage:
-        observers.append(_BufferFiller(conditions.garbage))
-    with _observing(observers), _filling_tensors(conditions.garbage):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_observers.observing(checker))
+        stack.enter_context(_observers.observing(_Probe(seen, patience)))
+        if conditions.schedule is not None:
+            stack.enter_context(schedule(conditions.schedule))
+        if conditions.garbage:
+            stack.enter_context(_observers.observing(_BufferFiller(conditions.garbage)))
+        if "torch" in sys.modules:
+            from pypto_pro._explore.empty_tensors import Filling
+
+            stack.enter_context(Filling(conditions.garbage))
         try:
             call()
         except _discards():

@@ -6,5 +6,5 @@ knows syntax and scoping; each operation's rules are in the core's table.
 Start at `compiler.py`, whose `_RULES` send each kind of node to `statements`, `operators`, `access` or `calls`.
 They all work on a `Context`, and on the values that `values.py` lists. `names`, `plans` and `joins` say what a
 name holds where paths meet. `source`, `definitions` and `surroundings` say what a function is and sees, and
-`dependencies` and `guards` what its launches must find unchanged.
+`dependencies` and `guards` what its launches must find unchanged. `transcript` keeps what was compiled.
 """

@@ -40,4 +40,4 @@ class Transcript:
     def fold(self, node: Any, function: Callable[..., Any], operands: Sequence[Any]) -> None:
         divides = function in _DIVISIONS
         if (divides or function in _COMPARISONS) and all(type(n) is int and abs(n) < 2**63 for n in operands):
-            self.folded.add((node.lineno, node.end_col_offset, divides, *operands))
+            self.folded.add((node.lineno, node.end_col_offset, divides, operands[0], operands[1]))

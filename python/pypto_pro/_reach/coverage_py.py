@@ -1,6 +1,6 @@
 """Tells a running coverage.py of the lines and branches that launches take, which Python itself never runs.
 
-Its public `get_data` would also end the measurement's books, and warn of modules that are not imported yet. So this
+Its public `get_data` would also search the source folders for files that never ran, and warn of modules that are not imported yet. So this
 writes through its collector, as its own tracers do.
 """
 
@@ -20,8 +20,8 @@ class _Recorder(Observer):
     """For one variant, in one context of one measurement."""
 
     def __init__(self, collector: Any, executable: _core.Executable) -> None:
-        self.collector = weakref.ref(collector)
-        self.context = collector.covdata._current_context
+        self._collector = weakref.ref(collector)
+        self._context = collector.covdata._current_context
         verdicts = {
             file: collector.should_trace(file, None) for file in {file for file, _, _ in executable.lines()}
         }
@@ -33,11 +33,14 @@ class _Recorder(Observer):
         self._tally = _core.Tally(executable)
         self._told: Events | None = None
 
+    def serves(self, collector: Any) -> bool:
+        return bool(self._context == collector.covdata._current_context) and self._collector() is collector
+
     def listener(self, launch: LaunchInfo) -> _core.Listener:
         return self._tally.listener()
 
     def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
-        collector, events = self.collector(), self._tally.events()
+        collector, events = self._collector(), self._tally.events()
         if collector is None or events == self._told:
             return
         self._told, paths = events, Paths()
@@ -60,11 +63,8 @@ def observers(executable: _core.Executable) -> tuple[Observer, ...]:
     if not running:
         _recorders.clear()
         return ()
-    collector, recorder = running._collector, _recorders.get(executable)
-    if (
-        not recorder
-        or recorder.collector() is not collector
-        or recorder.context != collector.covdata._current_context
-    ):
+    collector: Any = running._collector
+    recorder = _recorders.get(executable)
+    if recorder is None or not recorder.serves(collector):
         recorder = _recorders[executable] = _Recorder(collector, executable)
     return (recorder,) if recorder.names else ()

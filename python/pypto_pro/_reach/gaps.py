@@ -49,11 +49,15 @@ class _FunctionGaps:
     def _at(self, node: ast.stmt, label: str = "") -> Location:
         return Location(self._file, node.lineno, node.col_offset + 1, self._name, label)
 
+    def _is_compiled(self, node: ast.AST) -> bool:
+        """What a compile-time condition leaves out is no part of the kernel."""
+        return isinstance(node, ast.stmt) and place_of(self._file, node) in self._paths.compiled
+
     def _has_run(self, node: ast.stmt) -> bool:
         return place_of(self._file, node) in self._paths.statements
 
     def _visit(self, suite: Sequence[ast.stmt], owner: ast.stmt | None = None, label: str = "") -> None:
-        for has_run, group in itertools.groupby(suite, self._has_run):
+        for has_run, group in itertools.groupby(filter(self._is_compiled, suite), self._has_run):
             nodes = list(group)
             if has_run:
                 for node in nodes:
@@ -62,7 +66,12 @@ class _FunctionGaps:
                 self._note_lines(nodes, owner if nodes[0] is suite[0] else None, label)
 
     def _note_lines(self, nodes: Sequence[ast.stmt], owner: ast.stmt | None, label: str) -> None:
-        lines = {part.lineno for node in nodes for part in ast.walk(node) if isinstance(part, ast.stmt)}
+        lines = {
+            part.lineno
+            for node in nodes
+            for part in ast.walk(node)
+            if isinstance(part, ast.stmt) and self._is_compiled(part)
+        }
         first, last = min(lines), max(lines)
         self._gaps.add(
             {_LINE: len(lines), _BRANCH: int(isinstance(owner, ast.If))},

@@ -42,7 +42,9 @@ class Paths:
 
     def __init__(self) -> None:
         self.functions: dict[Place, ast.FunctionDef] = {}
+        self.compiled: set[Place] = set()
         self.statements: set[Place] = set()
+        """Those that have run."""
         self.decisions: dict[Place, int] = defaultdict(int)
         """The events of each branch and loop that is decided at run time."""
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
@@ -53,14 +55,21 @@ class Paths:
         self._events = events
         for side, runs in (("vector", executable.has_vector), ("cube", executable.has_cube)):
             for suite in executable.transcript.programs[side] if runs else ():
+                self._note_compiled(suite)
                 self._function(suite)
+
+    def _note_compiled(self, suite: Suite) -> None:
+        for node, inner in suite.statements:
+            self.compiled.add(place_of(suite.file, node))
+            for other in inner:
+                self._note_compiled(other)
 
     def _join(self, suite: Suite, sources: set[int], target: int) -> None:
         self.arcs[suite.file].update((source, target) for source in sources)
 
     def _function(self, suite: Suite) -> None:
         function = self.functions[place_of(suite.file, suite.function)] = suite.function
-        outside = -min(node.lineno for node in (function, *function.decorator_list))
+        outside = -(function.decorator_list[0] if function.decorator_list else function).lineno
         exits = self._suite(suite, {outside})
         self._join(suite, exits.onward | exits.returns, outside)
 
@@ -92,7 +101,7 @@ class Paths:
     def _enter(self, node: ast.stmt, inner: Sequence[Suite], source: Sequence[ast.stmt]) -> _Exits | None:
         """None if that part was not compiled."""
         suite = next((suite for suite in inner if suite.source is source), None)
-        return suite and self._suite(suite, {node.lineno})
+        return None if suite is None else self._suite(suite, {node.lineno})
 
     def _statement(self, suite: Suite, node: ast.stmt, inner: Sequence[Suite]) -> _Exits:
         here = {node.lineno}
