@@ -1,6 +1,7 @@
 #include "reach/probe.h"
 
 #include <bit>
+#include <unordered_map>
 
 #include "analysis/scalar_function.h"
 #include "ir/thread_ops.h"

@@ -7,7 +7,7 @@ import pytest
 
 import pypto_pro
 import pypto_pro.language as pl
-from pypto_pro._cli import main
+from support.host import python
 
 SCRIPT = Path(__file__).parent / "scripts" / "paths.py"
 Rows = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
@@ -82,13 +82,13 @@ def test_a_comment_silences_the_note():
     assert [source for source, _ in notes(report)] == ["out[0] = 1"]
 
 
-@pytest.mark.parametrize("sizes", [["1"], ["3"], ["0", "3", "16"]], ids=str)
-def test_plain_check_ends_with_what_the_notes_would_name(sizes, engine, capsys):
+@pytest.mark.parametrize("sizes", [["3"], ["0", "3", "16"]], ids=str)
+def test_plain_check_ends_with_what_the_notes_would_name(sizes, engine):
     """Without notes the checker skips steps and calls, and must still count the same."""
-    main(["check", str(SCRIPT), "kernel", *sizes])
-    plain = capsys.readouterr().err
-    main(["check", "--notes", str(SCRIPT), "kernel", *sizes])
-    detailed = capsys.readouterr().err
+    plain, detailed = (
+        python("-m", "pypto_pro", "check", *options, SCRIPT, "kernel", *sizes).stderr
+        for options in ([], ["--notes"])
+    )
     assert "not-reached" not in plain and "note[not-reached]" in detailed
     assert plain.splitlines()[-1] == f"{detailed.splitlines()[-1]}; --notes says where"
     assert plain.splitlines()[-1].startswith("not reached: ")

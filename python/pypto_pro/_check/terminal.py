@@ -68,9 +68,8 @@ def print_summary(verdict: Verdict, console: Console) -> None:
 
 
 def print_reach(reach: Reach | None, console: Console, *, has_notes: bool) -> None:
-    if reach and reach.has_launches:
-        gaps = reach.gaps()
-        hint = "; --notes says where" if gaps.notes and not has_notes else ""
+    if reach and (gaps := reach.gaps()).notes:
+        hint = "" if has_notes else "; --notes says where"
         console.print(Text(f"{gaps}{hint}", "dim"), soft_wrap=True)
 
 
