@@ -116,7 +116,7 @@ def runs_to_find(case: Case, result: Result) -> int:
 
 
 def _audit(case: Case) -> float:
-    """Holds the hand-made account of the bug to the kernels, at some sizes of both kinds. Gives its share."""
+    """Holds the stated condition of the bug to the kernels, at some sizes of both kinds. Gives its share."""
     share, failing = case.failing()
     draw, buggy, cured = random.Random(0), case.make(True), case.make(False)
     for _ in range(4):

@@ -28,7 +28,7 @@ class Case:
     make: Callable[[bool], Callable[..., None]]
     domains: dict[str, Sequence[int]]
     shows: Callable[..., np.ndarray]
-    """Whether the bug shows at these sizes, worked out by hand. It takes arrays."""
+    """Whether the bug shows at these sizes, as derived from the source. It takes arrays."""
 
     @property
     def name(self) -> str:
