@@ -183,7 +183,7 @@ def _case(name: str, dtype: torch.dtype, size: str) -> Case:
 
 
 for _name in FORMULAS:
-    workload(_name, group="Register", target=1.3)(partial(_case, _name, torch.float32))
+    workload(_name, group="Register", target=1.4)(partial(_case, _name, torch.float32))
 for _name in ("softmax", "RMS norm"):
     workload(f"{_name}, FP16", group="Register", target=1.0)(partial(_case, _name, torch.float16))
     workload(f"{_name}, BF16", group="Register", target=1.0)(partial(_case, _name, torch.bfloat16))

@@ -40,7 +40,7 @@ bool is_whole(const Instr& access) {
 // Where all of a read's footprint can be read. Only GM has no slack at its end.
 Operand readable(Body& body, const Instr& read) {
   Emitter& e = body.e;
-  const Operand pointer = pointer_of(body, read);
+  Operand pointer = pointer_of(body, read);
   Value* place = read.args[AccessArg::Place];
   if (is_whole(read) || !is_in_gm(place)) return pointer;
   const Instr& storage = *root_of(place)->producer;

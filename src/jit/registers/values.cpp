@@ -58,7 +58,7 @@ Operand Data::as(Shape shape) const {
 
 Operand Data::number(DType dtype) const {
   Emitter& e = Emitter::current();
-  const Operand lanes = loose == dtype ? bits : exact();
+  Operand lanes = loose == dtype ? bits : exact();
   if (lanes.element() == Element::I1) return lanes;
   const Element element = lane_shape(dtype).element;
   if (lanes.is_vector()) return e.bitcast(lanes, {element, size_in_bits(lanes.shape) / jit::bits(element)});
@@ -155,7 +155,7 @@ void Values::copy(const Value* result, const Value* source) {
 }
 
 Operand Values::in_memory(const Value* value) const {
-  const Operand full = full_form(value, false);
+  Operand full = full_form(value, false);
   if (full.element() != Element::I1) return full;
   return full.is_vector() ? e_.bitcast(full, {Element::I8, full.lanes() / 8})
                           : e_.resize(full, Element::I8, false);

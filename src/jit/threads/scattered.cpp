@@ -15,7 +15,7 @@ Operand Memory::any_active(const Operand& flags) {
 // In 32 bits unless the container needs more. One that does not fit becomes -1, and so is still out of range.
 Operand Memory::offsets_of(const Site& site) {
   const Element width = warp_.width_for(warp_.analysis.range_at(site.instr, kOffset));
-  const Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], width), warp_.width);
+  Operand offsets = e_.broadcast(warp_.get(*site.instr.args[kOffset], width), warp_.width);
   if (width == Element::I32 || declared_elements(site.instr.args[kContainer]->type) > INT32_MAX ||
       !Target::enables("ranges"))
     return offsets;
