@@ -9,6 +9,7 @@ namespace pypto::explore {
 namespace {
 
 constexpr int kCandidates = 32;
+constexpr int kFreshCandidates = 16;
 constexpr int64_t kMostGoals = 4;
 // Until then points are drawn blindly, which gives the fits varied numbers.
 constexpr size_t kBlindRuns = 6;
@@ -62,6 +63,7 @@ void Search::learn() {
   next_lesson_ = runs_.size() + 2 + runs_.size() / 3;
   model_.emplace(domains_, runs_);
   novelty_.emplace(*model_, runs_);
+  waiting_.clear();
 }
 
 std::optional<Point> Search::next() {
@@ -123,23 +125,39 @@ Point Search::candidate() {
   return point;
 }
 
+double Search::promise(const Candidate& candidate) const {
+  const double chance = novelty_->acceptance(candidate.classes) * supported_.likelihood(candidate.point);
+  return novelty_->of(candidate.classes) * chance * chance;
+}
+
+// Drawing costs more than small runs do, so candidates wait for later turns. A run seldom raises a score, so
+// only those at the top are judged again.
 std::optional<Point> Search::most_novel() {
-  std::optional<Point> best;
-  double best_score = 0;
-  for (int turn = 0; turn < kCandidates; ++turn) {
-    Point point = candidate();
-    if (tried_.contains(point)) continue;
-    const Classes classes = model_->classify(point);
-    double score =
-        novelty_->of(classes) * std::pow(novelty_->acceptance(classes) * supported_.likelihood(point), 2);
-    if (score <= best_score) continue;
-    const double bytes = likely_bytes(point);
-    score /= std::sqrt(1 + bytes / kCheapBytes);
-    if (score <= best_score || bytes > kMostBytes) continue;
-    best = std::move(point);
-    best_score = score;
+  for (int turn = waiting_.empty() ? kCandidates : kFreshCandidates; turn > 0; --turn) {
+    Candidate drawn{candidate()};
+    if (tried_.contains(drawn.point)) continue;
+    drawn.classes = model_->classify(drawn.point);
+    drawn.judged_at = runs_.size();
+    const double score = promise(drawn);
+    waiting_.emplace(score, std::move(drawn));
   }
-  return best;
+  while (!waiting_.empty()) {
+    auto top = waiting_.extract(waiting_.begin());
+    Candidate& best = top.mapped();
+    if (tried_.contains(best.point)) continue;
+    if (best.judged_at < runs_.size()) {
+      best.judged_at = runs_.size();
+      top.key() = promise(best) / best.cost.value_or(1);
+    } else if (!best.cost) {
+      const double bytes = likely_bytes(best.point);
+      if (bytes > kMostBytes) continue;
+      top.key() /= best.cost.emplace(std::sqrt(1 + bytes / kCheapBytes));
+    } else {
+      return std::move(best.point);
+    }
+    waiting_.insert(std::move(top));
+  }
+  return std::nullopt;
 }
 
 // The secant method, for a comparison that has no formula and whose operands were never equal.

@@ -21,8 +21,16 @@ class Search {
   const std::vector<Run>& runs() const { return runs_; }
 
  private:
+  struct Candidate {
+    Point point;
+    Classes classes{};
+    size_t judged_at = 0;          // the count of runs
+    std::optional<double> cost{};  // estimated only once it has come to the top
+  };
+
   void learn();
   Point candidate();
+  double promise(const Candidate& candidate) const;
   std::optional<Point> most_novel();
   std::optional<Point> approach_equality();
   std::optional<Point> first_untried() const;
@@ -39,6 +47,7 @@ class Search {
   size_t next_lesson_ = 0;  // the count of runs at which the model is made again
   std::optional<Model> model_;
   std::optional<Novelty> novelty_;
+  std::multimap<double, Candidate, std::greater<>> waiting_;  // by promise for their cost
   std::map<uint64_t, int> approaches_;
 };
 
