@@ -10,7 +10,7 @@
 namespace pypto::reach {
 namespace {
 
-constexpr int64_t kForLoopPatience = 16;
+constexpr int64_t kPatienceInAll = 16;
 constexpr int64_t kCubeSide = 16;
 
 uint64_t mix(uint64_t hash, uint64_t value) { return (std::rotl(hash, 23) ^ value) * 0x9e3779b97f4a7c15 + 1; }
@@ -36,13 +36,20 @@ int64_t integer_in(const Byte* cell, DType dtype, int lane) {
 
 // How to read a step's operands.
 struct Tap {
-  enum class Reads : uint8_t { Nothing, Pair, Single, Bounds, Shape, BackEdge };
+  enum class Reads : uint8_t { Nothing, Pair, Single, Bounds, Shape, BackEdge, Exit };
 
   Reads reads = Reads::Nothing;
   Relation relation = Relation::Comparison;
   int64_t right = 0;  // of a single operand
   uint64_t site = 0;
   Operands* operands = nullptr;
+  std::vector<const Step*> left_loops{};  // the back-edges of the `while` loops that an exit leaves
+};
+
+// Of one loop, on one core or warp.
+struct Trips {
+  int64_t in_all = 0;
+  int64_t in_a_row = 0;
 };
 
 Tap tap_for_function(const Instr& instr) {
@@ -75,6 +82,17 @@ Tap tap_for(const Step& step) {
   return tap_for_function(*step.instr);
 }
 
+void tap_exits(const Code& code, std::vector<Tap>& taps) {
+  for (size_t end = 0; end < code.steps.size(); ++end) {
+    if (code.steps[end].kind != StepKind::Repeat) continue;
+    for (size_t pc = code.steps[end].target; pc < end; ++pc) {
+      if (code.steps[pc].kind != StepKind::Jump || code.steps[pc].target <= end) continue;
+      taps[pc].reads = Tap::Reads::Exit;
+      taps[pc].left_loops.push_back(&code.steps[end]);
+    }
+  }
+}
+
 std::vector<Tap> taps_for(const Code& code) {
   std::vector<Tap> taps;
   std::unordered_map<uint64_t, uint64_t> earlier;
@@ -85,6 +103,7 @@ std::vector<Tap> taps_for(const Code& code) {
         mix(hash_of(code.module, step.instr->location), static_cast<uint64_t>(tap.relation));
     tap.site = mix(mix(place, static_cast<uint64_t>(code.function.side)), earlier[place]++);
   }
+  tap_exits(code, taps);
   return taps;
 }
 
@@ -116,6 +135,7 @@ class Probe final : public Listener {
     Tap& tap = latest_taps_[x.step - code->steps.data()];
     if (tap.reads == Tap::Reads::Nothing) return;
     if (tap.reads == Tap::Reads::BackEdge) return count_trip(x);
+    if (tap.reads == Tap::Reads::Exit) return leave_loops(x, tap);
     if (tap.reads == Tap::Reads::Shape) return note_shape(x, tap);
     if (tap.operands == nullptr) tap.operands = &seen_.at(tap.site, tap.relation);
     // Among threads the extremes nearly always lie in the outer lanes.
@@ -168,10 +188,20 @@ class Probe final : public Listener {
       seen_.at(mix(tap.site, axis), Relation::Comparison).add(x.integers(1)[axis], declared[axis]);
   }
 
+  Trips& trips_of(const Exec& x, const Step* back_edge) {
+    return trips_[x.core->id][mix(reinterpret_cast<uintptr_t>(back_edge), x.warp)];
+  }
+
+  void leave_loops(const Exec& x, const Tap& tap) {
+    for (const Step* back_edge : tap.left_loops) trips_of(x, back_edge).in_a_row = 0;
+  }
+
   void count_trip(const Exec& x) {
-    const int64_t trips = ++trips_[x.core->id][mix(reinterpret_cast<uintptr_t>(x.step), x.warp)];
+    Trips& made = trips_of(x, x.step);
+    const int64_t trips = ++made.in_all;
+    made.in_a_row += x.step->kind == StepKind::Repeat ? 1 : 0;
     seen_.most_trips = std::max(seen_.most_trips, trips);
-    if (trips <= patience_ * (x.step->kind == StepKind::Repeat ? 1 : kForLoopPatience)) return;
+    if (made.in_a_row <= patience_ && trips <= patience_ * kPatienceInAll) return;
     x.fault(
         "deadlock", {"the kernel seems to hang: this loop has not ended after ", trips, " trips"},
         {"see that its counter cannot step over its bound, and that the bound is not negative or garbage"});
@@ -182,7 +212,7 @@ class Probe final : public Listener {
   std::unordered_map<const Code*, std::vector<Tap>> taps_;
   const Code* latest_code_ = nullptr;
   Tap* latest_taps_ = nullptr;
-  std::vector<std::unordered_map<uint64_t, int64_t>> trips_;  // by core, then by back-edge and warp
+  std::vector<std::unordered_map<uint64_t, Trips>> trips_;  // by core, then by back-edge and warp
 };
 
 }  // namespace

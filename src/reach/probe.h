@@ -50,8 +50,8 @@ struct Observations {
   int64_t most_trips = 0;         // of one loop on one core
 };
 
-// A `while` loop counts as a hang once a core has made `patience` trips of it, and one more for each byte of
-// the arguments. A `for` loop may make 16 times as many.
+// A `while` loop counts as a hang once a core has made `patience` trips of it in a row, and one more for each
+// byte of the arguments. Any loop may make 16 times as many in all.
 std::unique_ptr<Listener> make_probe(Observations& into, int64_t patience);
 
 }  // namespace pypto::reach

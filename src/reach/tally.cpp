@@ -6,10 +6,10 @@
 namespace pypto::reach {
 namespace {
 
-// In lanes.
 struct Count {
-  int64_t runs = 0;
+  int64_t runs = 0;  // in lanes
   int64_t jumps = 0;
+  int64_t warp_runs = 0;
 };
 
 struct Rotation {
@@ -62,15 +62,21 @@ void fill_in(const Code& code, std::span<Count> counts) {
 // A `while` loop goes back to its test after every trip, also after the only one.
 bool has_repeated(const Code& code, std::span<const Count> counts, size_t back_edge) {
   const Step& last = code.steps[back_edge];
-  const bool has_test = std::any_of(&code.steps[last.target], &last, [&](const Step& step) {
+  const Step* const test = std::find_if(&code.steps[last.target], &last, [&](const Step& step) {
     return step.kind == StepKind::Branch && step.instr->location == last.instr->location;
   });
-  const int64_t entries = code.lanes == 1 ? 1 : counts[last.target].runs - counts[back_edge].runs;
-  return counts[back_edge].runs > (has_test ? entries : 0);
+  if (test == &last) return counts[back_edge].runs > 0;
+  const Count& tests = counts[test - code.steps.data()];
+  if (code.lanes == 1) return tests.jumps > 1;
+  // More trips than entries. Threads that make no trip would hide another's second one, so warps count too.
+  const Count& back = counts[back_edge];
+  return tests.jumps > tests.runs - back.runs ||
+         counts[test->target].warp_runs > tests.warp_runs - back.warp_runs;
 }
 
 unsigned events_at(const Code& code, std::span<const Count> counts, size_t pc) {
-  const auto [runs, jumps] = counts[pc];
+  const int64_t runs = counts[pc].runs;
+  const int64_t jumps = counts[pc].jumps;
   const auto outcomes = [&](unsigned on_jump, unsigned otherwise) {
     return kRan | (jumps > 0 ? on_jump : 0) | (runs > jumps ? otherwise : 0);
   };
@@ -126,6 +132,7 @@ class Tally::Counter final : public CountingListener {
     Count* counts = &cores_[call.core->id]->steps[tally_.first_steps_.at(call.step->callee)];
     for (const StepCount& step : steps) {
       counts->runs += step.active_lanes;
+      counts->warp_runs += step.runs;
       counts++->jumps += step.jumping_lanes;
     }
   }

@@ -5,6 +5,7 @@ import pickle
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -105,7 +106,7 @@ def test_the_seed_decides_the_search():
 
 def test_a_failure_is_tried_first_until_it_is_cured():
     assert sizes_tried(then=drops_a_tail)[0] != 513
-    assert sizes_tried(then=drops_a_tail) == [513]
+    assert sizes_tried(then=drops_a_tail)[0] == 513
     after_cure = sizes_tried(max_runs=10)
     assert after_cure[0] == 513
     assert sizes_tried(max_runs=9) == after_cure[1:]
@@ -117,10 +118,10 @@ def test_a_failure_is_tried_first_until_it_is_cured():
         b"",
         b"\xff\xfe",
         b"{}",
-        b"[[0], [null, 0], true]",
-        b"[[5, 5], [null, 0], true]",
-        b"[[5.0], [null, 0], true]",
-        b"[[5], [null, 999], true]",
+        b"[[0], [null, 0]]",
+        b"[[5, 5], [null, 0]]",
+        b"[[5.0], [null, 0]]",
+        b"[[5], [null, 999]]",
         b"[" * 10**5,
     ],
     ids=lambda content: ascii(content[:24]),
@@ -149,6 +150,149 @@ def test_a_damaged_memory_is_passed_over(content):
 def test_bad_input_is_refused_at_decoration(keywords, error, words):
     with pytest.raises(error, match=words):
         explore(**keywords)(copies)
+
+
+def test_a_remembered_failure_is_shrunk_again():
+    limits = [1200]
+
+    @explore(n=range(1, 5000))
+    def function(n):
+        copies(n)
+        assert n < limits[-1]
+
+    assert failure_of(function).arguments == {"n": 1200}
+    limits.append(10)
+    assert failure_of(function).arguments == {"n": 10}
+
+
+@pytest.mark.parametrize(
+    "kinds", [(np.float16, np.float32), ((1, 2), (1, 3)), (torch.int8, torch.int32)], ids=str
+)
+def test_a_case_that_passes_leaves_the_memory_of_another(kinds, tmp_path):
+    @explore(n=range(1, 5000), max_runs=30)
+    def function(n, kind, path):
+        copies(n, int(kind == kinds[0]))
+
+    failure_of(function, kinds[0], tmp_path / "a")
+    function(kinds[1], tmp_path / "b")
+    assert "found in run 1)" in str(failure_of(function, kinds[0], tmp_path / "c"))
+
+
+@pytest.mark.parametrize("part", ["", "explored"])
+def test_a_folder_that_others_can_write_to_is_not_used(part):
+    fresh = sizes_tried(then=drops_a_tail)
+    cache = Path(os.environ["PYPTO_PRO_CACHE_DIR"])
+    (cache / part).chmod(0o777)
+    assert sizes_tried(then=drops_a_tail) == fresh
+    (file,) = (cache / "explored").iterdir()
+    file.unlink()
+    sizes_tried(then=drops_a_tail)
+    assert not file.exists()
+
+
+def test_a_memory_that_cannot_be_written_changes_nothing():
+    Path(os.environ["PYPTO_PRO_CACHE_DIR"]).write_text("a file")
+    assert failure_of(explore(n=range(1, 5000))(drops_a_tail)).arguments == {"n": 513}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.float16,
+        np.dtype("i4"),
+        np.int64(3),
+        torch.bfloat16,
+        pl.DT_FP16,
+        pl.MemorySpace.Vec,
+        float("inf"),
+        (np.int8, 1),
+        copies,
+        int,
+        "it's\n",
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_printed_call_spells_any_choice(value):
+    seen = []
+
+    @explore(choice=[value])
+    def function(choice, fixture):
+        seen.append((choice, fixture))
+        raise AssertionError
+
+    fixture = object()
+    call = str(failure_of(function, fixture)).rpartition("again: ")[2]
+    failure_of(eval, call, globals() | {"function": function, "fixture": fixture})
+    assert seen[-1] == (value, fixture)
+
+
+class Holder:
+    @explore(n=[4])
+    def method(self, n):
+        assert not torch.empty(n).view(torch.int32).any()
+        copies(n)
+
+
+def test_the_printed_call_of_a_method_repeats_it():
+    call = str(failure_of(Holder().method)).rpartition("again: ")[2]
+    assert ".under(" in call
+    failure_of(eval, call, {"Holder": Holder, "self": Holder()})
+
+
+def test_arguments_without_a_name_are_passed_on():
+    seen = []
+    explore(n=[1], max_runs=1)(lambda a, /, *rest, n: seen.append((a, rest)) or copies(n))(1, 2, 3)
+    assert seen == [(1, (2, 3))]
+
+
+@explore(n=[1], max_runs=1)
+@mock.patch("os.getlogin")
+def test_a_decorator_below_supplies_a_parameter(getlogin, n):
+    assert os.getlogin is getlogin
+    copies(n)
+
+
+@pytest.mark.parametrize("verdict", [pytest.skip, pytest.xfail], ids=["skip", "xfail"])
+def test_a_verdict_on_the_whole_test_reaches_pytest(verdict):
+    with pytest.raises(verdict.Exception, match="not here"):
+        explore(n=range(1, 100))(lambda n: verdict("not here"))()
+
+
+def test_a_pass_names_what_no_size_compiled(capsys):
+    @pl.jit
+    def kernel(x: pl.Tensor[[pl.STATIC], pl.DT_INT64]):
+        if x.shape[0] == 2:
+            x[0] = 2
+        if x.shape[0] > 9:
+            pl.trap()
+
+    explore(n=[1, 2])(lambda n: kernel(np.zeros(n, np.int64)))()
+    left_out = capsys.readouterr().err.partition("not checked:")[2]
+    assert "pl.trap()" in left_out and "x[0] = 2" not in left_out
+
+
+@pytest.mark.parametrize("in_threads", [False, True])
+def test_a_loop_that_ends_each_time_is_no_hang(in_threads, engine):
+    def count(out, n):
+        for _ in pl.range(n):
+            i = 0
+            while i < n:
+                i += 1
+            out[0] = i
+
+    threads = pl.vector_function(mode="simt", max_threads=1)(count)
+
+    @pl.jit
+    def kernel(out: pl.Tensor[[1], pl.DT_INT64], n: pl.DT_INT64):
+        with pl.section_vector():
+            if in_threads:
+                threads[1](out, n)
+            else:
+                count(out, n)
+
+    out = np.zeros(1, np.int64)
+    explore(n=[750])(lambda n: kernel(out, n))(n=750)
+    assert out[0] ** 2 > trials.PATIENCE
 
 
 def test_a_vast_domain_costs_no_memory():
@@ -238,6 +382,15 @@ def test_ctrl_c_reports_the_best_failure_so_far(capsys):
     with pypto_pro.checking() as report:
         copies(1)
     assert report.launches == 1
+
+
+def test_ctrl_c_without_a_failure_counts_only_whole_runs(capsys):
+    def interrupt(n):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sizes_tried(then=interrupt)
+    assert "passed 0 runs, at 0 of" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("device", ["cpu", "npu"])

@@ -45,6 +45,41 @@ def test_a_while_loop_with_one_trip(size, has_note, monkeypatch):
     assert ("one trip" in notes_at(monkeypatch, size).get("while total > 4:", "")) == has_note
 
 
+@pytest.mark.parametrize(("last", "has_note"), [(1, True), (2, False)])
+def test_a_second_trip_that_breaks_counts(last, has_note, engine):
+    @pl.jit
+    def kernel(out: pl.Tensor[[1], pl.DT_INT64], last: pl.DT_INT64):
+        i = 0
+        while i < 9:
+            i += 1
+            if i == last:
+                break
+        out[0] = i
+
+    with pypto_pro.checking(notes=True) as report:
+        kernel(np.zeros(1, np.int64), last)
+    assert ("while i < 9:" in dict(notes(report))) == has_note
+
+
+@pytest.mark.parametrize(("trips", "has_note"), [(1, True), (2, False)])
+def test_idle_threads_do_not_hide_a_second_trip(trips, has_note, engine):
+    @pl.vector_function(mode="simt", max_threads=32)
+    def threads(out, trips):
+        left = trips if pl.simt.linear_thread_idx() == 0 else trips * 0
+        while left > 0:
+            out[0] = left
+            left -= 1
+
+    @pl.jit
+    def kernel(out: pl.Tensor[[1], pl.DT_INT64], trips: pl.DT_INT64):
+        with pl.section_vector():
+            threads[32](out, trips)
+
+    with pypto_pro.checking(notes=True) as report:
+        kernel(np.zeros(1, np.int64), trips)
+    assert ("while left > 0:" in dict(notes(report))) == has_note
+
+
 @pl.jit
 def copy(x: Rows, out: Rows):
     with pl.section_vector():

@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, cast
 
+from pypto_pro._explore.calls import Call
 from pypto_pro._explore.domains import Domain
 from pypto_pro._explore.trials import Conditions, Discarded
 
@@ -76,6 +77,9 @@ def explore(
 
     def decorate(function: Callable[..., Any]) -> Explored:
         remaining = _remaining_signature(function, declared)
+        needs_positions = any(
+            p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in remaining.parameters.values()
+        )
 
         def run(conditions: Conditions | None, /, *args: Any, **keywords: Any) -> None:
             from pypto_pro._explore.exploration import Exploration
@@ -83,11 +87,13 @@ def explore(
             __tracebackhide__ = True
             given = {name: Domain(name, [keywords.pop(name)]) for name in declared if name in keywords}
             try:
-                remaining.bind(*args, **keywords)
+                remaining.bind_partial(*args, **keywords)  # a decorator below may supply the rest
             except TypeError as mismatch:
                 raise TypeError(f"{function.__name__}(): {mismatch}; sizes are given by keyword") from None
-            others = dict(zip(remaining.parameters, args, strict=False)) | keywords
-            exploration = Exploration(function, others, declared | given, seed, conditions)
+            # A size may stand before them, so arguments go by name where they can.
+            unnamed = args if needs_positions else ()
+            others = dict(zip(remaining.parameters, args[len(unnamed) :], strict=False)) | keywords
+            exploration = Exploration(Call(function, unnamed, others), declared | given, seed, conditions)
             exploration.run(
                 1 if len(given) == len(declared) else max_runs, remembers=not given and not conditions
             )

@@ -15,7 +15,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) <= _LIMIT
 
 
-def is_plain(value: Any) -> bool:
+def _is_plain(value: Any) -> bool:
     """Whether its `repr` is the same in every process."""
     return value is None or isinstance(value, (numbers.Number, str))
 
@@ -54,7 +54,7 @@ class Domain:
         return _core.Domain(first, step, count, [] if is_even else self.keys, self.is_numeric)
 
     def identity(self) -> str:
-        return repr([value if is_plain(value) else None for value in self._listed.values()] or self.keys)
+        return repr([value if _is_plain(value) else None for value in self._listed.values()] or self.keys)
 
     def describe(self, tried: Collection[int]) -> str:
         if len(tried) == len(self.keys):

@@ -7,13 +7,14 @@ import functools
 import math
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pypto_pro import _core
 from pypto_pro._core import Outcome
 from pypto_pro._explore import trials
+from pypto_pro._explore.calls import Call
 from pypto_pro._explore.counterexample import Counterexample, Interrupted
 from pypto_pro._explore.domains import Domain
 from pypto_pro._explore.memory import Memory, Remembered
@@ -37,10 +38,6 @@ class _Failure:
     trial: Trial
 
 
-def _keywords(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in values.items())
-
-
 def _say(text: str) -> None:
     print(printable_lines(f"pypto-pro explore: {text}"), file=sys.stderr)
 
@@ -48,14 +45,14 @@ def _say(text: str) -> None:
 class Exploration:
     def __init__(
         self,
-        function: Callable[..., Any],
-        others: Mapping[str, Any],
+        call: Call,
         domains: Mapping[str, Domain],
         seed: int,
         conditions: Conditions | None = None,
     ) -> None:
-        """`others` are the arguments that are not explored. Without `conditions`, they vary from run to run."""
-        self._function, self._others, self._domains, self._conditions = function, others, domains, conditions
+        """Without `conditions`, they vary from run to run."""
+        self._call, self._domains, self._conditions = call, domains, conditions
+        self._name = call.function.__name__
         self._search = _core.Search([domain.to_core() for domain in domains.values()], seed % 2**64)
         self._random = random.Random(seed)
         self._reach = Reach()
@@ -64,20 +61,20 @@ class Exploration:
         self._runs_to_failure = 0
         self._passed: list[list[int]] = []
         self._most_trips = 0
+        self._skip: BaseException | None = None
         self._first: _Failure | None = None
         self._best: _Failure | None = None
 
     def run(self, max_runs: int, *, remembers: bool) -> None:
         __tracebackhide__ = True
-        memory = Memory(self._function, self._others, self._domains) if remembers else None
-        is_shrunk = False
+        memory = Memory(self._call, self._domains) if remembers else None
         try:
             with contextlib.closing(self._bar):
-                is_shrunk = self._retry(memory) if memory else False
+                if memory:
+                    self._retry(memory)
                 self._find(max_runs)
-                if self._best and not is_shrunk and (remembers or max_runs > 1):
+                if self._best and (remembers or max_runs > 1):
                     self._shrink(self._best)
-                is_shrunk = True
         except KeyboardInterrupt:
             if self._best is None:
                 _say(f"interrupted; {self._coverage()}")
@@ -86,14 +83,16 @@ class Exploration:
             raise Interrupted(text, self._sizes(self._best.point), self._best.trial.findings) from None
         finally:
             if memory and self._best:
-                memory.keep(Remembered(self._best.point, self._best.conditions, is_shrunk))
+                memory.keep(Remembered(self._best.point, self._best.conditions))
         if best := self._best:
             # A fault's text is among the findings already.
             cause = None if isinstance(best.trial.error, KernelFault) else best.trial.error
             raise Counterexample(self._report(best), self._sizes(best.point), best.trial.findings) from cause
+        if not self._passed and self._skip:
+            raise self._skip
         if not self._passed:
             raise ValueError(
-                f"{self._function.__name__}() discarded its sizes, or launched no kernel, in all of "
+                f"{self._name}() discarded its sizes, or launched no kernel, in all of "
                 f"{counted(self._runs, 'run')}, so nothing was checked; narrow its domains, as in range(16, 4097, 16)"
             )
         _say(self._coverage())
@@ -102,9 +101,9 @@ class Exploration:
         return {name: domain[key] for (name, domain), key in zip(self._domains.items(), point, strict=True)}
 
     def _trial(self, point: list[int], conditions: Conditions, patience: int = trials.PATIENCE) -> Trial:
-        call = functools.partial(self._function, **self._others, **self._sizes(point))
-        self._runs += 1
+        call = functools.partial(self._call, self._sizes(point))
         trial = trials.run(call, conditions, self._reach, patience)
+        self._runs += 1
         if trial.outcome is Outcome.FAILED:
             self._best = _Failure(point, conditions, trial)
             if self._first is None:
@@ -112,6 +111,9 @@ class Exploration:
         elif trial.outcome is Outcome.PASSED:
             self._passed.append(point)
             self._most_trips = max(self._most_trips, trial.seen.most_trips)
+        else:
+            is_unbroken = self._skip or self._runs == 1
+            self._skip = trial.error if is_unbroken and isinstance(trial.error, trials.skips()) else None
         return trial
 
     def _first_trial(self, point: list[int], conditions: Conditions) -> Trial:
@@ -121,20 +123,19 @@ class Exploration:
             return self._trial(point, conditions)
         except Exception as error:
             self._bar.close()
-            _say(f"{type(error).__name__} in {self._call(point, conditions)}")
+            _say(f"{type(error).__name__} in {self._source(point, conditions)}")
             raise
 
-    def _retry(self, memory: Memory) -> bool:
-        """Whether the remembered failure recurs and needs no shrinking. If it passes, the search is as without it."""
+    def _retry(self, memory: Memory) -> None:
+        """If the remembered failure is gone, the search is as without it."""
         known = memory.recall()
         if known is None:
-            return False
+            return
         trial = self._first_trial(known.point, known.conditions)
-        if trial.outcome is not Outcome.FAILED:
+        if trial.outcome is Outcome.FAILED:
+            self._search.tell(known.point, trial.outcome, trial.seen)
+        else:
             memory.forget()
-            return False
-        self._search.tell(known.point, trial.outcome, trial.seen)
-        return known.is_shrunk
 
     def _points(self) -> Iterator[tuple[list[int], bool]]:
         """Each with whether it is new."""
@@ -148,7 +149,7 @@ class Exploration:
         points, conditions = self._points(), Conditions()
         while self._best is None and self._runs < max_runs and (chosen := next(points, None)):
             point, is_new = chosen
-            self._bar.show(f"exploring {self._function.__name__}", self._runs, max_runs)
+            self._bar.show(f"exploring {self._name}", self._runs, max_runs)
             trial = self._first_trial(point, self._conditions or conditions)
             if is_new:
                 self._search.tell(point, trial.outcome, trial.seen)
@@ -165,7 +166,7 @@ class Exploration:
 
         def attempt(point: list[int], conditions: Conditions) -> Outcome:
             assert self._best is not None
-            doing = f"shrinking {_keywords(self._sizes(self._best.point))}"
+            doing = f"shrinking {self._keywords(self._best.point)}"
             self._bar.show(doing, self._runs - self._runs_to_failure, None)
             try:
                 trial = self._trial(point, conditions, patience)
@@ -179,31 +180,34 @@ class Exploration:
             plainer = conditions._replace(**simpler)
             if plainer != conditions and attempt(found.point, plainer) is Outcome.FAILED:
                 conditions = plainer
-        smallest = self._search.shrink(found.point, lambda point: attempt(point, conditions))
+        try:
+            smallest = self._search.shrink(found.point, lambda point: attempt(point, conditions))
+        finally:  # Ctrl-C must not report a hang that is unconfirmed
+            self._best = found if patience < trials.PATIENCE else self._best
         if patience < trials.PATIENCE:
-            self._best = found
             self._trial(smallest, conditions)
 
-    def _call(self, point: Sequence[int], conditions: Conditions) -> str:
+    def _keywords(self, point: Sequence[int]) -> str:
+        return self._call.keywords(self._sizes(point))
+
+    def _source(self, point: Sequence[int], conditions: Conditions) -> str:
         changed = {
             name: value
             for name, value in conditions._asdict().items()
             if value != getattr(Conditions(), name)
         }
-        under = f".under({_keywords(changed)})" if changed else ""
-        others = {name: value for name, value in self._others.items() if name != "self"}
-        return printable(f"{self._function.__name__}{under}({_keywords(others | self._sizes(point))})")
+        return printable(self._call.source(self._sizes(point), changed))
 
     def _report(self, best: _Failure) -> str:
         assert self._first is not None
         found = f"found in run {self._runs_to_failure}"
         if best.point != self._first.point:
-            found += f" at {_keywords(self._sizes(self._first.point))}, and then shrunk"
-        parts = [f"{self._function.__name__} fails at {_keywords(self._sizes(best.point))} ({found})"]
+            found += f" at {self._keywords(self._first.point)}, and then shrunk"
+        parts = [f"{self._name} fails at {self._keywords(best.point)} ({found})"]
         parts += map(str, best.trial.findings)
         if (error := best.trial.error) and not isinstance(error, KernelFault):
             parts.append(f"{type(error).__name__}: {str(error).strip()}".removesuffix(": "))
-        parts.append(f"To run it again: {self._call(best.point, best.conditions)}")
+        parts.append(f"To run it again: {self._source(best.point, best.conditions)}")
         return printable_lines("\n\n".join(parts))
 
     def _coverage(self) -> str:
@@ -212,7 +216,7 @@ class Exploration:
             f" and discarded {self._runs - len(self._passed)}" if self._runs > len(self._passed) else ""
         )
         lines = [
-            f"{self._function.__name__} passed {counted(len(self._passed), 'run')}{discarded}, "
+            f"{self._name} passed {counted(len(self._passed), 'run')}{discarded}, "
             f"at {len(set(map(tuple, self._passed))):,} of {combinations:,} combinations"
         ]
         for number, (name, domain) in enumerate(self._domains.items()):
@@ -221,4 +225,7 @@ class Exploration:
             gaps = self._reach.gaps()
             lines.append(str(gaps))
             lines += (f"  {short_path(str(note.locations[0]))}: {note.message}" for note in gaps.notes)
+            if gaps.left_out:
+                lines.append("left out by compile-time conditions in every run, and so not checked:")
+                lines += (f"  {short_path(str(place))}: {place.source.strip()}" for place in gaps.left_out)
         return "\n  ".join(lines)

@@ -37,6 +37,7 @@ class Trial:
     seen: _core.Observations
     findings: list[Finding]
     error: BaseException | None
+    """What failed or discarded it."""
 
 
 def _loaded(*paths: str) -> tuple[type[BaseException], ...]:
@@ -47,9 +48,12 @@ def _loaded(*paths: str) -> tuple[type[BaseException], ...]:
     return tuple(filter(None, found))
 
 
+def skips() -> tuple[type[BaseException], ...]:
+    return _loaded("_pytest.outcomes.Skipped", "unittest.SkipTest")
+
+
 def _discards() -> tuple[type[BaseException], ...]:
-    others = "hypothesis.errors.UnsatisfiedAssumption", "_pytest.outcomes.Skipped", "unittest.SkipTest"
-    return Discarded, MemoryError, *_loaded(*others)
+    return Discarded, MemoryError, *skips(), *_loaded("hypothesis.errors.UnsatisfiedAssumption")
 
 
 def _failures() -> tuple[type[BaseException], ...]:
@@ -77,7 +81,7 @@ class _BufferFiller(_observers.Observer):
 def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience: int = PATIENCE) -> Trial:
     checker, seen = Checker(reach=reach), _core.Observations()
     error: BaseException | None = None
-    is_discarded = False
+    discard: BaseException | None = None
     with contextlib.ExitStack() as stack:
         stack.enter_context(_observers.observing(checker))
         stack.enter_context(_observers.observing(_Probe(seen, patience)))
@@ -91,8 +95,10 @@ def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience:
             stack.enter_context(Filling(conditions.garbage))
         try:
             call()
-        except _discards():
-            is_discarded = True
+        except _discards() as raised:
+            discard = raised
+        except _loaded("_pytest.outcomes.XFailed"):  # a verdict on the whole test, though a kind of `Failed`
+            raise
         except _failures() as raised:
             error = raised
         except Exception as raised:
@@ -106,5 +112,5 @@ def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience:
     if error is not None or findings:
         return Trial(Outcome.FAILED, seen, findings, error)
     # A function may also discard sizes by returning before its launch.
-    is_discarded |= not checker.report.launches
-    return Trial(Outcome.DISCARDED if is_discarded else Outcome.PASSED, seen, [], None)
+    is_discarded = discard is not None or not checker.report.launches
+    return Trial(Outcome.DISCARDED if is_discarded else Outcome.PASSED, seen, [], discard)

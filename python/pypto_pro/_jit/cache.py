@@ -54,10 +54,10 @@ def _others_can_write(status: os.stat_result) -> bool:
     return status.st_uid not in (os.geteuid(), 0) or bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
 
 
-def is_exposed() -> bool:
+def is_exposed(folder: Path | None = None) -> bool:
     """Whether another user can write to the folder. The cache is then not used."""
     with contextlib.suppress(OSError):
-        return _others_can_write(directory().stat())
+        return _others_can_write((folder or directory()).stat())
     return False
 
 

@@ -28,11 +28,16 @@ _SEARCH = "pypto_pro.explore searches for one"
 class Gaps:
     notes: list[Finding] = field(default_factory=list)
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    left_out: list[Location] = field(default_factory=list)
+    """Where each stretch starts that no variant has compiled."""
 
     def __str__(self) -> str:
         kinds = (kind for kind in (_LINE, _BRANCH, _LOOP, _GROUP) if self.counts[kind])
         missed = ", ".join(counted(self.counts[kind], *kind) for kind in kinds)
-        return f"not reached: {missed}" if missed else "reached every line, branch, second trip and slot"
+        every = "reached every line, branch, second trip and slot" + " that was compiled" * bool(
+            self.left_out
+        )
+        return f"not reached: {missed}" if missed else every
 
     def add(self, kinds: dict[tuple[str, str], int], message: str, cure: str, *locations: Location) -> None:
         note = Finding("not-reached", "note", message, f"{cure}; {_SEARCH}", locations)
@@ -57,6 +62,9 @@ class _FunctionGaps:
         return place_of(self._file, node) in self._paths.statements
 
     def _visit(self, suite: Sequence[ast.stmt], owner: ast.stmt | None = None, label: str = "") -> None:
+        left_out = (node for node in suite if not self._is_compiled(node) and not isinstance(node, ast.Pass))
+        if first := next(left_out, None):
+            self._gaps.left_out.append(self._at(first))
         for has_run, group in itertools.groupby(filter(self._is_compiled, suite), self._has_run):
             nodes = list(group)
             if has_run:
