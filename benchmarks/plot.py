@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.results import load, ratio
 
-_LEFT, _TOP, _ROW, _OCTAVE = 270, 50, 22, 62
+_LEFT, _TOP, _ROW, _OCTAVE = 320, 50, 20, 62
 _LOWEST, _HIGHEST = -3, 5  # powers of two
 _COLOURS = {"small": "#e69f00", "usual": "#0072b2", "large": "#009e73"}
 _CAPTIONS = {"small": "cache-resident", "usual": "usual size", "large": "ten times that"}
@@ -23,7 +23,8 @@ def draw(results: list[dict]) -> str:
     names = list(dict.fromkeys(result["workload"] for result in results))
     width, bottom = _x(2**_HIGHEST) + 30, _TOP + _ROW * len(names)
     parts = [f'<rect width="{width}" height="{bottom + 50}" fill="white"/>']
-    for i, (size, colour) in enumerate(_COLOURS.items()):
+    sizes = {result["size"] for result in results}
+    for i, (size, colour) in enumerate(each for each in _COLOURS.items() if each[0] in sizes):
         parts.append(
             f'<circle cx="{_LEFT + 140 * i}" cy="20" r="5" fill="{colour}"/><text x="{_LEFT + 140 * i + 10}" y="24">{_CAPTIONS[size]}</text>'
         )

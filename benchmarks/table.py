@@ -40,7 +40,8 @@ def rows(results: list[dict]) -> list[list[str]]:
                 ),
             ]
         )
-    return table
+    filled = [column for column in range(len(_HEADS)) if any(row[column] for row in table[1:])]
+    return [[row[column] for column in filled] for row in table]
 
 
 if __name__ == "__main__":
