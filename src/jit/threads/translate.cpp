@@ -316,8 +316,7 @@ class ThreadTranslator {
     if (loop.op == &kFor) count(loop, true);
     if (details_.resume_points.size() != pauses) scheduler_->note_back_edge(loop);
     if (yields) scheduler_->yield(loop, held_masks());
-    else if (spends)
-      scheduler_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
+    else if (spends) scheduler_->spend(i32(trip_cost(may_poll(loop))), loop, held_masks());
     // A `while` loop that can pause does so often enough, and each round of turns polls.
     const bool pauses_often = loop.op == &kLoop && !warp_.is_serial();
     if (!pauses_often && (!yields || ends_soon(loop))) count_trip(loop);
