@@ -16,6 +16,7 @@ import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro import Counterexample, explore
 from pypto_pro._explore import progress, trials
+from support.host import python
 
 Line = pl.Tensor[[1, pl.DYNAMIC], pl.DT_FP32]
 PIECE = pl.TileType([1, 512], pl.DT_FP32, valid_shape=[-1, -1])
@@ -445,3 +446,13 @@ def test_a_terminal_gets_a_bar(monkeypatch):
     monkeypatch.setattr(sys, "stderr", Terminal())
     sizes_tried(max_runs=9)
     assert "8/9" in sys.stderr.getvalue() and "exploring function" in sys.stderr.getvalue()
+
+
+def test_empty_tensors_get_garbage_although_the_device_came_first():
+    python(
+        "-c",
+        "import pypto_pro, torch, torch_npu\n"
+        "torch.zeros(1, device='npu')\n"
+        "from pypto_pro._explore.empty_tensors import Filling\n"
+        "with Filling(255): assert torch.empty(64).isnan().all()",
+    )

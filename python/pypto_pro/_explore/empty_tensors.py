@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
+# A mode sees torch's own functions, which the npu stand-in may have wrapped.
 _FACTORIES = {
-    torch.empty,
-    torch.empty_like,
-    torch.empty_strided,
+    *map(inspect.unwrap, (torch.empty, torch.empty_like, torch.empty_strided)),
     torch.Tensor.new_empty,
     torch.Tensor.new_empty_strided,
 }
