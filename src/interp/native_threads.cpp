@@ -154,8 +154,10 @@ class NativeBlock final : public ThreadBlock {
       const uint32_t back_edge = word(details_->back_edge, warp);
       state.add(back_edge);
       if (back_edge == 0) continue;
-      for (const NativeThreads::Row row : details_->loop_states.at(back_edge))
-        state.add(place(row, warp), row.bytes);
+      const uint32_t inside =
+          lanes_inside(*code_->steps[back_edge].instr, details_->resume_points[point - 1], warp);
+      for (const NativeThreads::Variable& variable : details_->loop_states.at(back_edge))
+        add_lanes(state, variable, warp, inside);
     }
     return state;
   }
@@ -178,6 +180,27 @@ class NativeBlock final : public ThreadBlock {
   }
 
  private:
+  uint32_t lanes_inside(const Instr& loop, const NativeThreads::ResumePoint& point, int64_t warp) const {
+    uint32_t lanes = lanes_of(point.masks.front(), warp);
+    walk(loop.regions[0], [&](const Instr& inner) {
+      for (const NativeThreads::Mask& mask : point.masks)
+        lanes |= mask.construct == &inner ? lanes_of(mask, warp) : 0;
+    });
+    return lanes;
+  }
+
+  // The code also updates lanes that have no use for the value, and those may never repeat.
+  void add_lanes(Snapshot& state, const NativeThreads::Variable& variable, int64_t warp,
+                 uint32_t lanes) const {
+    const Byte* const bytes = place(variable.row, warp);
+    if (variable.lanes == 0) return state.add(bytes, variable.row.bytes);
+    if (variable.lane_bits == 1) return state.add(word(variable.row, warp) & lanes);
+    const int size = variable.lane_bits / 8;
+    for (int lane = 0; lane < variable.lanes; ++lane) {
+      if (((lanes >> lane) & 1U) != 0) state.add(bytes + lane * size, size);
+    }
+  }
+
   void rewind() {
     store(frame_.data() + code_->image.size(), 0, NativeThreads::Phase::Fresh);
     if (!details_->loop_states.empty()) forget_back_edges();

@@ -29,6 +29,11 @@ struct NativeThreads {
     const Instr* construct = nullptr;
     bool is_else = false;
   };
+  struct Variable {
+    Row row;
+    int lanes;  // 0 if one value stands for all
+    int lane_bits;
+  };
   struct ResumePoint {
     const Instr* place;       // a barrier or a loop
     std::vector<Mask> masks;  // the active lanes, then the waiting ones from the inside out
@@ -37,9 +42,9 @@ struct NativeThreads {
   int64_t state_bytes = 0;
   std::vector<ResumePoint> resume_points;
   // These three only if it can be suspended.
-  Row resume_point{};                                // from 1; 0 once the warp has finished
-  Row back_edge{};                                   // the step of the outermost one that the warp has taken
-  std::map<uint32_t, std::vector<Row>> loop_states;  // by back-edge
+  Row resume_point{};  // from 1; 0 once the warp has finished
+  Row back_edge{};     // the step of the outermost one that the warp has taken
+  std::map<uint32_t, std::vector<Variable>> loop_states;  // by back-edge
 
   // A parameter that only gets atomics whose results nobody reads. They reach it late, but before anybody
   // could look: through the `AtomicLog`, or as integer sums in zeroed memory of the block's own.

@@ -189,6 +189,19 @@ def test_waiting_for_a_masked_lane_is_a_deadlock(engine, host_threads, blocks):
         run_threads(body, 64, blocks, lock=np.zeros(2, I32))
 
 
+@pytest.mark.parametrize(("threads", "guard"), [(45, "True"), (64, "t < 45")])
+def test_a_deadlock_beside_lanes_that_take_no_part(engine, threads, guard):
+    body = f"""
+        if {guard}:
+            while simt.atomic_add(flag[0], 0) == 0:  # faults
+                k = 0
+                while k < t % 3:
+                    k += 1
+    """
+    with faults("deadlock", match="poll"):
+        run_threads(body, threads, flag=np.zeros(1, I32))
+
+
 def test_the_report_names_the_masked_lane(engine):
     body = """
         if t == 0:

@@ -152,8 +152,9 @@ void WarpScheduler::suspend_if_due() {
   details_.back_edge = row_of(back_edge_);
   for (auto& [pc, rows] : details_.loop_states) {
     for (const Value* value : loop_state(*warp_.code.steps[pc].instr)) {
-      if (const auto row = rows_.find(warp_.slot(*value).address.text); row != rows_.end())
-        rows.push_back(row->second);
+      const Warp::Slot slot = warp_.slot(*value);
+      if (const auto row = rows_.find(slot.address.text); row != rows_.end())
+        rows.push_back({row->second, slot.shape.lanes, bits(slot.shape.element)});
     }
   }
 }
