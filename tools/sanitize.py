@@ -18,6 +18,8 @@ PYTEST = ["-m", "pytest", "-q", "--capture=sys", "-k", "not memory_stays_flat"]
 THREADED_TESTS = [
     *("tests/host/test_process.py", "tests/sync/test_cross_core.py", "tests/memory/test_transfers.py"),
     *("tests/simt/test_atomics.py", "tests/simt/test_progress.py", "tests/simt/test_kernels.py"),
+    # Its kernels poll GM with plain loads, which is a race of their own.
+    "--deselect=tests/simt/test_progress.py::test_any_wait_lets_a_slow_block_end_it",
 ]
 # Folder, value of -fsanitize, run-time library, and what to run by default.
 SANITIZERS = {
