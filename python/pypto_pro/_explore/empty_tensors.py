@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 # A mode sees torch's own functions, which the npu stand-in may have wrapped.
 _FACTORIES = {
-    *map(inspect.unwrap, (torch.empty, torch.empty_like, torch.empty_strided)),
+    *(inspect.unwrap(getattr(torch, name)) for name in ("empty", "empty_like", "empty_strided")),
     torch.Tensor.new_empty,
     torch.Tensor.new_empty_strided,
 }
