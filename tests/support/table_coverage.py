@@ -9,7 +9,6 @@ import pytest
 
 from pypto_pro import _core
 from pypto_pro._dtypes import DTYPES
-from pypto_pro.runtime import _launch
 
 
 def required():
@@ -27,14 +26,16 @@ class Recorder:
     def _record_launches(self, request, monkeypatch):
         if "engine" not in request.fixturenames:
             return
-        engine, run = request.getfixturevalue("engine"), _launch.run
+        engine, launch = request.getfixturevalue("engine"), _core.Executable.launch
 
-        def recording(name, executable, *args, **keywords):
-            run(name, executable, *args, **keywords)
-            for op, dtype in executable.uses:
+        def recording(executable, *args):
+            outcome = launch(executable, *args)
+            has_faulted = outcome is not None and outcome[2] is not None
+            for op, dtype in () if has_faulted else executable.uses:
                 self._seen.update({(engine, op, dtype), (engine, op, None)})
+            return outcome
 
-        monkeypatch.setattr(_launch, "run", recording)
+        monkeypatch.setattr(_core.Executable, "launch", recording)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):
