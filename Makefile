@@ -51,8 +51,8 @@ format: .venv/.with-lint  ## Format the Python and the C++
 bench: .venv/.built .venv/.with-bench  ## Time kernels beside torch, Numba and OpenCL; ARGS goes to the harness
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
-reference: .venv/.built  ## Regenerate the type stub and docs/reference
-	"$(BIN)/python" tools/reference.py
+reference: .venv/.built .venv/.with-test  ## Regenerate the type stub and docs/reference
+	"$(BIN)/python" -m tools.reference
 
 wheel-check: .venv/.built  ## Build a wheel, and try it outside the checkout without torch
 	rm -rf build/wheel

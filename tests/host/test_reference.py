@@ -2,26 +2,21 @@
 
 import ast
 import re
-import runpy
 import sys
 from pathlib import Path
 
 import jedi
-import pytest
 
 import pypto_pro.language as pl
 from pypto_pro import _core
+from tools.reference import generated_files
 
 ROOT = Path(__file__).parents[2]
 STUB = ROOT / "python/pypto_pro/language/__init__.pyi"
 
 
-@pytest.fixture(scope="module")
-def generated():
-    return runpy.run_path(ROOT / "tools/reference.py", run_name=__name__)["generated_files"]()
-
-
-def test_generated_files_are_up_to_date(generated):
+def test_generated_files_are_up_to_date():
+    generated = generated_files()
     on_disk = {
         path.relative_to(ROOT): path.read_text("utf-8") for path in [STUB, *ROOT.glob("docs/reference/*")]
     }

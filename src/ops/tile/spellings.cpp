@@ -12,6 +12,7 @@ struct Spelling {
   Params params;
   Trait traits = Trait::Unlisted;
   bool swaps_last_two = false;  // of its arguments
+  Domain domain = Domain::Vector;
 };
 
 constexpr Param kOut = writes("out");
@@ -36,7 +37,7 @@ constexpr Spelling kSpellings[] = {
     {"xors", "xor", "`xor` with a scalar.", {kOut, reads("src"), scalar("scalar"), kWorkspace}},
     {"addsc", "addc", "`out = (a + scalar) + b`.", kScalarInMiddle},
     {"subsc", "subc", "`out = (a - scalar) + b`.", kScalarInMiddle},
-    {"full", "expands", "As `expands`.", {kOut, scalar("scalar")}},
+    {"full", "expands", "As `expands`.", {kOut, scalar("scalar")}, Trait::Unlisted, false, Domain::Kernel},
     {"cmp",
      kComparisons,
      "`eq`, `ne`, `lt`, `le`, `gt` or `ge`, for a `cmp_mode` of 0 to 5.",
@@ -93,6 +94,7 @@ constexpr auto kOps = [] {
   for (int i = 0; i < std::ssize(ops); ++i) {
     ops[i] = {.name = kSpellings[i].name,
               .summary = kSpellings[i].summary,
+              .domain = kSpellings[i].domain,
               .pipe = PipeType::V,
               .params = kSpellings[i].params,
               .traits = kSpellings[i].traits,
