@@ -167,9 +167,9 @@ class Core::Loops final : Spinner {
       uint32_t start = cell.offset;
       const uint32_t end = cell.offset + cell.bytes;
       for (const CellRange gap : idle) {
-        if (gap.offset < start || gap.offset >= end) continue;
-        cells.push_back({start, gap.offset - start});
-        start = gap.offset + gap.bytes;
+        if (gap.offset < cell.offset || gap.offset >= end) continue;
+        if (gap.offset > start) cells.push_back({start, gap.offset - start});
+        start = std::max(start, gap.offset + gap.bytes);
       }
       cells.push_back({start, end - start});
     }

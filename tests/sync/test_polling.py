@@ -55,6 +55,30 @@ WAITS = {
             seen[1] += 1
         flags[2, 0] = poll.tries + seen[1]
     """,
+    "counting in a struct array": """
+        polls = pl.struct_array(3, "Poll", wanted=1, tries=0, seen=[0, 0, 0], column=0)
+        while flags[0, polls[core].column] != polls[1].wanted:
+            polls[0].tries += 1
+            polls[core].tries += 2
+            polls[core].seen[core] += polls[2].tries
+            polls[core].column = (polls[core].column + 1) % 3
+        flags[2, 0] = polls[core].tries + polls[1].seen[1]
+    """,
+    "counting at a run-time index": """
+        poll = pl.struct("Poll", wanted=1, tries=[0, 0, 0], column=0)
+        seen = pl.array(3, dtype=pl.DT_INT32)
+        seen[core] = 0
+        while flags[0, poll.column] != poll.wanted:
+            poll.tries[core] += 1
+            seen[core] += 1
+        flags[2, 0] = poll.tries[0] + seen[core]
+    """,
+    "counting in a chosen struct": """
+        polls = pl.struct("Poll", wanted=1, tries=0), pl.struct("Poll", wanted=1, tries=0)
+        while flags[0, 0] != polls[core % 2].wanted:
+            polls[core % 2].tries += 1
+        flags[2, 0] = polls[0].tries
+    """,
     "storing": "while flags[0, 0] == 0: flags[1, core] = 5",
     "scanning": "while flags[0, spins] == 0: spins = (spins + 1) % 61",
     "nested": """
@@ -166,8 +190,24 @@ def test_a_flag_that_is_read_once_is_a_deadlock():
             all[0].count += 1
             flags[0, 0] = own.count >> 16
         """,
+        """
+        all = pl.struct_array(3, "S", idle=0, counts=[0, 0])
+        while flags[0, 0] == 0:
+            all[core + 2].counts[core + 1] += 1
+            all[core + 2].idle += 1
+            flags[0, 0] = all[2].counts[1] >> 16
+        """,
+        """
+        pair = pl.struct("S", count=0), pl.struct("S", count=0)
+        while flags[0, 0] == 0:
+            pair[core + 1].count += 1
+            flags[0, 0] = pair[1].count >> 16
+        """,
     ],
-    ids=["stored", "guarded", "in GM", "in UB", "entered again", "in fields", "in an array", "in an alias"],
+    ids=[
+        *("stored", "guarded", "in GM", "in UB", "entered again", "in fields", "in an array", "in an alias"),
+        *("in an element's array", "in a chosen struct"),
+    ],
 )
 def test_a_loop_that_hides_its_progress_is_no_deadlock(loop, engine):
     assert launch(loop)[0, 0] == 1
