@@ -40,13 +40,16 @@ class Config:
 class Plan:
     rows: int
 
-config, plan, heavy = Config(), Plan(2), Config()
+class Derived(Config): pass
+
+config, plan, heavy, derived = Config(), Plan(2), Config(), Derived()
 heavy.weights = np.zeros(1_000_000)
 
 def helper(v, sizes=[1]): return v * K + sizes[0]
 def in_python():
     assert K
-    return K + settings.scale
+    return int(K) + settings.scale
+def clamped(v): return max(v, 0)
 def cached(v, cache={{}}):
     assert v
     return cache.setdefault(v, v * K)
@@ -108,6 +111,14 @@ def launched_once(folder, expression):
         ("helper(n)", "helper.__defaults__[0][0] = 5", "`sizes`"),
         ("bound(n)", "SIZES[0] = 5", "bound"),
         ("in_python()", "K = 3", "`K`"),
+        ("min(n, 5)", "min = max", "`min`"),
+        ("len(SIZES)", "len = None", "`len`"),
+        ("sum(abs(v) for v in SIZES)", "abs = lambda v: 0", "`abs`"),
+        ("[abs(v) for v in SIZES][n]", "abs = lambda v: 0", "`abs`"),
+        ("clamped(n)", "max = min", "`max`"),
+        ("in_python()", "int = lambda v: 0", "`int`"),
+        ("getattr(settings, 'shift', 1)", "settings.shift = 3", "settings"),
+        ("derived.in_python()", "Derived.unit = 3", "derived.in_python"),
         ("in_python()", "settings.scale = 3", "`scale`"),
     ],
 )
@@ -125,6 +136,9 @@ def test_a_changed_value_refuses_the_launch(tmp_path, expression, change, named)
     ("expression", "change"),
     [
         ("K", "ZERO = 1.0"),
+        ("min(n, 5)", "max = 3"),
+        ("min(n, 5)", "from builtins import min"),
+        ("in_python()", "settings.shift = 3"),
         ("NAN", "NAN = float('nan')"),
         ("SIZES[n]", "SIZES = [1, 2]"),
         ("ROW.shape[1]", "ROW = pl.TileType([1, 8], pl.DT_FP32)"),

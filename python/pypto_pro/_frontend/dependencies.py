@@ -205,6 +205,15 @@ class Recorder:
                 self._record(site, lambda: plain(repeat()), plain(value), (holder, key), _BUDGET)
         return self.take(site, value)
 
+    def fall_back(self, site: Site, scope: dict[str, Any], name: str, builtin: Any) -> None:
+        """A name that means a builtin until a global shadows it."""
+        identity = dict.get, id(scope), name
+        if identity not in self._known:
+            self._known.add(identity)
+            arguments = scope, name, builtin
+            repeat = functools.partial(scope.get, name, builtin)
+            self.reads.append(_Read(site, repeat, builtin, [(dict.get, arguments, builtin)]))
+
     def operate(self, site: Site, function: Callable[..., Any], *operands: Any) -> Any:
         """An operator, which changes nothing."""
         limits.check_operands(function, operands)

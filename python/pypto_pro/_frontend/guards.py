@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import builtins
 import collections
 import contextlib
 import enum
@@ -100,8 +101,9 @@ def _function_guards(function: FunctionType) -> Iterator[Guard]:
         guard_of_call(getattr, function, name) for name in ("__code__", "__defaults__", "__kwdefaults__")
     )
     names = function.__globals__
-    for name in {name for code in codes_in(function.__code__) for name in code.co_names} & names.keys():
-        yield guard_of_call(dict.get, names, name)
+    for name in {name for code in codes_in(function.__code__) for name in code.co_names}:
+        if name in names or name in vars(builtins):  # which a global may come to shadow
+            yield guard_of_call(dict.get, names, name)
 
 
 def _attribute_guards(value: Any) -> Iterator[Guard]:
@@ -112,6 +114,8 @@ def _attribute_guards(value: Any) -> Iterator[Guard]:
         for name in list(names):
             if not name.startswith("__") or isinstance(names[name], FunctionType):
                 yield guard_of_call(names.get, name)
+        if names:  # a new attribute may shadow a base's, or the default of a `getattr`
+            yield guard_of_call(len, names)
     else:
         for cls in type(value).__mro__:
             slots = vars(cls).items() if "__slots__" in vars(cls) else ()

@@ -102,7 +102,9 @@ def find(context: Context, name: str) -> Any:
     elif may_be_carried and name not in _shadowed(context):
         _shadowed(context)[name] = None
         context.must_retry = True
-    return _by_spelling(name) if value is NOTHING else value
+    if value is NOTHING and (value := _by_spelling(name)) is not NOTHING:
+        context.recorder.fall_back(context.site(name), frame.capture.function.__globals__, name, value)
+    return value
 
 
 def resolve(capture: Capture, outer_names: Mapping[str, Any], node: ast.expr) -> Any:
