@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "bindings/calls.h"
 
@@ -121,6 +122,22 @@ void refuse_lazy_signs(nb::handle tensor, const ItemFormat& items, std::string_v
   }
 }
 
+// Python is asked only if torch has a mode or a trace, so that other launches pay almost nothing.
+void refuse_tracers() {
+  static const auto kSigns = [] {
+    const nb::object torch = nb::module_::import_("torch._C");
+    const auto sign = [&](const char* name) { return nb::getattr(torch, name).release().ptr(); };
+    return std::array{sign("_len_torch_dispatch_stack"), sign("_len_torch_function_stack"),
+                      sign("_is_tracing")};
+  }();
+  const auto is_set = [](PyObject* sign) {
+    return PyObject_IsTrue(checked(PyObject_CallNoArgs, sign).ptr()) == 1;
+  };
+  if (std::ranges::none_of(kSigns, is_set)) return;
+  static const nb::handle kRefuse = interned("refuse_if_tracing");
+  call_method(checked(PyImport_ImportModule, "pypto_pro.runtime._tracers"), kRefuse);
+}
+
 std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view parameter, Borrowed& borrowed) {
   static const Member kStorage = torch_tensor.member("untyped_storage");
   static const Member kDataPtr = torch_tensor.member("data_ptr");
@@ -128,6 +145,7 @@ std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view param
   static const Member kShape = torch_tensor.member("shape");
   static const Member kIsContiguous = torch_tensor.member("is_contiguous");
   static const Member kIsCpu = torch_tensor.member("is_cpu");
+  if (!std::exchange(borrowed.has_torch_tensor, true)) refuse_tracers();
   HostArray array{.items = items_of(kDType(tensor))};
   nb::object storage;
   try {

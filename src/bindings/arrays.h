@@ -27,6 +27,7 @@ struct HostArray {
 struct Borrowed {
   std::vector<nb::object> capsules;  // and the storages of listed tensors
   nb::list staged;  // reordered copies of tensors in the NZ format, each with a `write_back()`
+  bool has_torch_tensor = false;
 };
 
 // Nothing if it is no dense array in host memory. `parameter` is for messages.

@@ -6,6 +6,7 @@ import gc
 import importlib
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 import torch
 
@@ -153,13 +154,91 @@ def test_what_a_graph_keeps_of_the_host():
     assert target.tolist() == [7, 7]
 
 
-def test_memory_outlives_a_resize():
-    x = torch.ones(1 << 20, device="npu")
+MOVES = [
+    "x.resize_(1000)",
+    "x[1:].resize_(1000)",
+    "torch.ones(1000, device=x.device, out=x.resize_(0))",
+    "x.set_(torch.ones(4, device=x.device))",
+    "x.set_(x.untyped_storage(), 1, [3])",
+    "x.set_()",
+    "x.data = torch.ones(4, device=x.device)",
+]
+
+
+@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize(
+    ("device", "work"),
+    [
+        ("npu", "scale(x, out, 0.0, Plan(1.0))"),
+        ("npu", "scale(out, x, 0.0, Plan(1.0))"),
+        ("cpu", "scale(x, out, 0.0, Plan(1.0))"),
+        ("npu", "torch.stack([out, x])"),
+        ("npu", "x.view(2, 2).t() + 1"),
+        ("npu", "torch.neg(out, out=x)"),
+        ("npu", "torch_npu.npu_dtype_cast(x, torch_npu.hifloat8)"),
+        ("cpu", "out.copy_(x, non_blocking=True)"),
+    ],
+)
+def test_a_replay_is_refused_once_a_tensor_has_moved(device, work, move):
+    first = torch.zeros(1, device="npu")
+    names = globals() | {"x": torch.ones(4, device=device), "out": torch.zeros(4, device="npu")}
     with captured() as graph:
-        total = x.sum()
-    x.resize_(1 << 21)
+        first += 1
+        exec(work, names)
     graph.replay()
-    assert total.item() == 1 << 20
+    exec(move, names)
+    with pytest.raises(RuntimeError, match=r"float32 tensor of shape .* capture the graph again"):
+        graph.replay()
+    assert first.item() == 1
+
+
+def test_a_result_or_the_base_of_a_view_that_has_moved():
+    x = torch.ones(4, device="npu")
+    with captured() as viewing:
+        x[1:].neg_()
+    with captured() as computing:
+        y = x + 1
+    y.resize_(1000)
+    with captured() as outer:
+        computing.replay()
+    for graph in (computing, outer):
+        with pytest.raises(RuntimeError, match="other memory"):
+            graph.replay()
+    x.resize_(1000)
+    with pytest.raises(RuntimeError, match="other memory"):
+        viewing.replay()
+
+
+def test_a_new_shape_over_the_same_memory_changes_nothing(engine):
+    source, array = torch.arange(4.0), np.zeros(4, np.float32)
+    x, out = torch.zeros(4, device="npu"), torch.zeros(4, device="npu")
+    with captured() as graph:
+        x.copy_(source, non_blocking=True)
+        scale(x, out, 1.0, Plan(2.0))
+        scale(out, array, 1.0, Plan(1.0))
+    for tensor in (source, x, out):
+        tensor.resize_(1)
+    array.shape = 2, 2
+    graph.replay()
+    assert out.resize_(4).tolist() == [1, 3, 5, 7] and array.tolist() == [[2, 4], [6, 8]]
+
+
+def test_tensors_may_grow_during_the_capture(engine):
+    def step(x, scratch):
+        scale(x, scratch, 1.0, Plan(2.0))
+        scratch.mul_(3)
+        result = scratch + x
+        for grown in (x, scratch, result):
+            grown.resize_(1000)[4:] = 1
+        scale(result, result, 0.5, Plan(1.0))
+        return result + scratch
+
+    x = torch.zeros(4, device="npu")
+    with captured() as graph:
+        total = step(x, torch.zeros(4, device="npu"))
+    x[:4] = torch.arange(4.0)
+    graph.replay()
+    assert torch.equal(total.cpu(), step(torch.arange(4.0), torch.zeros(4)))
 
 
 @pytest.mark.parametrize(

@@ -311,6 +311,23 @@ def test_a_bare_npu_is_the_selected_device():
     assert host.to("npu").device.index == 0
 
 
+@pytest.mark.parametrize(("selected", "index"), [(0, 1), (1, 1), (1, 0)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        *("x.new()", "x.new(2, 3).zero_()", "x.new(size=x.shape).zero_()", "x.new([1, 2])", "x.new(x)"),
+        *("x.new(x.untyped_storage())", "x.new_tensor([1])", "x.new_tensor([1], device=None)", "x.set_()"),
+        "x.set_(x.untyped_storage().new())",
+    ],
+)
+def test_new_tensors_are_on_the_device_of_the_old(call, selected, index):
+    with torch.npu.device(selected):
+        made = eval(call, {"x": torch.ones(3, device=f"npu:{index}")})
+        assert torch.npu.current_device() == selected
+    assert made.device == made.untyped_storage().device == torch.device("npu", index)
+    assert torch.equal(made.cpu(), eval(call, {"x": torch.ones(3)}))
+
+
 def test_the_device_as_the_default():
     with torch.device("npu:0"):
         assert (nn.Linear(2, 2)(torch.randn(2)) % 2).device.type == "npu"

@@ -1,10 +1,11 @@
-"""`torch.compile` and `torch.library.opcheck`."""
+"""`torch.compile`, the tracers and `torch.library.opcheck`."""
 
 import importlib
 import warnings
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import pypto_pro.language as pl
 
@@ -136,3 +137,61 @@ def test_opcheck_finds_mistakes(engine):
         for test, text in (("test_schema", "mutated"), ("test_autograd_registration", "no autograd kernel")):
             with pytest.raises(Exception, match=text):
                 torch.library.opcheck(torch.ops.test_opcheck.careless.default, (x,), test_utils=test)
+
+
+TRACERS = {
+    "make_fx": lambda function, x: make_fx(function)(x),
+    "pre-dispatch": lambda function, x: make_fx(function, pre_dispatch=True)(x),
+    "jit.trace": torch.jit.trace,
+}
+tracing = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+
+
+class Shift(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        out = torch.empty_like(x)
+        shift(x, out, 1.0)
+        return out
+
+    @staticmethod
+    def backward(context, gradient):
+        negate[1, 4](gradient)
+        return gradient
+
+
+@tracing
+@pytest.mark.parametrize("device", ["cpu", "npu"])
+@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.parametrize("launch", [lambda x: shift(x, x, 1.0), negate[1, 4]], ids=["cores", "threads"])
+def test_a_tracer_cannot_leave_a_launch_out(launch, tracer, device):
+    x = torch.ones(4, device=device)
+    with pytest.raises(ValueError, match=r"leave this launch out; .*custom_op"):
+        TRACERS[tracer](lambda x: launch(x) or x + 1, x)
+    assert x.tolist() == [1] * 4
+    with torch.device(device):  # a mode that is no tracer
+        launch(x)
+    assert x.tolist() != [1] * 4
+
+
+def test_a_tracer_cannot_leave_a_launch_in_a_backward_out():
+    x = torch.ones(4, requires_grad=True)
+    y = Shift.apply(x)
+    with pytest.raises(ValueError, match="leave this launch out"):
+        make_fx(lambda gradient: torch.autograd.grad(y, x, gradient))(torch.ones(4))
+
+
+@tracing
+@pytest.mark.parametrize(
+    ("tracer", "call"),
+    [*((tracer, lambda x: shifted(x, 1.0)) for tracer in TRACERS), ("jit.trace", Shift.apply)],
+)
+def test_a_trace_repeats_a_launch_that_it_can_see(tracer, call, engine):
+    traced = TRACERS[tracer](lambda x: call(x * 2), torch.ones(4, device="npu"))
+    assert traced(torch.arange(4.0).npu()).tolist() == [1, 3, 5, 7]
+
+
+def test_new_keeps_its_device_when_compiled():
+    x = torch.ones(2, device="npu:1")
+    made = torch.compile(lambda x: (x.new(2).fill_(2) + x, x.new_tensor([3, 4]) + x), backend="eager")(x)
+    assert [(each.device, each.tolist()) for each in made] == [(x.device, [3, 3]), (x.device, [4, 5])]

@@ -85,8 +85,8 @@ def accept_pinned_factories() -> None:
 
 
 @functools.cache
-def follow_selected_device() -> None:
-    """Makes a bare `"npu"` mean the selected device in the calls where torch would take index 0."""
+def follow_device_indices() -> None:
+    """Mends the calls in which torch would take index 0, for the selected device or for a tensor's own."""
 
     def with_index(value: Any) -> Any:
         is_bare = isinstance(value, (str, torch.device)) and str(value) == "npu"
@@ -100,7 +100,23 @@ def follow_selected_device() -> None:
 
     for owner, name in ((torch.Tensor, "to"), (torch, "tensor"), (torch, "as_tensor"), (torch, "asarray")):
         _wrap(owner, name, following)
-    new_tensor: Any = torch.Tensor.new_tensor
-    torch.Tensor.new_tensor = lambda self, *args, **kwargs: new_tensor(  # type: ignore[method-assign]
-        self, *args, **{"device": self.device, **kwargs}
-    )
+    _wrap(torch.Tensor, "new", lambda new: following(_on_own_device(new, takes_memory=True)))
+    _wrap(torch.Tensor, "new_tensor", lambda new: following(_on_own_device(new, takes_memory=False)))
+
+
+def _on_own_device(new: Callable[..., Any], *, takes_memory: bool) -> Callable[..., Any]:
+    """With `takes_memory`, the method views a tensor or a storage that it is given, and then takes no device."""
+
+    def call(self: torch.Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        if self.device.type != "npu" or kwargs.get("device") is not None:
+            return new(self, *args, **kwargs)
+        given = (*args, *kwargs.values())
+        if not takes_memory or not any(torch.is_tensor(each) or torch.is_storage(each) for each in given):
+            kwargs["device"] = self.device
+        outer, selected.device = selected.device, self.device.index
+        try:
+            return new(self, *args, **kwargs)
+        finally:
+            selected.device = outer
+
+    return call

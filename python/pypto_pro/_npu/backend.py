@@ -17,6 +17,7 @@ from torch.utils import backend_registration
 from pypto_pro import _core, _observers
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu.memory import Allocation
+from pypto_pro.runtime._streams import note_use, selected
 from pypto_pro.runtime._tensor_lists import device_storages
 
 _C: Any = torch._C
@@ -155,6 +156,8 @@ def relabel(storage: torch.UntypedStorage, device: torch.device) -> torch.Untype
         relabelled.allocation = Allocation(storage.nbytes())
     if device != CPU:
         device_storages.add(relabelled)
+    elif selected.capture is not None:
+        selected.capture.host_labels.append(relabelled)
     return relabelled  # type: ignore[no-any-return]
 
 
@@ -173,6 +176,10 @@ def allocate_storages_on_the_host(as_npu: Callable[[object], torch.device | None
         return None if device is None else relabel(storage, device)
 
     torch.UntypedStorage.__new__ = staticmethod(new_storage)  # type: ignore[method-assign]
+    new = torch.UntypedStorage.new
+    torch.UntypedStorage.new = lambda self: (  # type: ignore[method-assign]
+        new_storage(type(self), device=self.device) if self.device.type == "npu" else new(self)
+    )
     torch.serialization.register_package(15, lambda storage: None, restore)  # ahead of torch's own, at 23
 
 
@@ -204,6 +211,7 @@ def view_on_host(tensor: torch.Tensor, storage: torch.UntypedStorage) -> torch.T
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
     """A CPU tensor over the memory of a device tensor."""
     announce_write(tensor)
+    note_use(tensor)
     return view_on_host(tensor, relabel(tensor.untyped_storage(), CPU))
 
 
@@ -224,12 +232,24 @@ def set_view(target: torch.Tensor, storage: torch.UntypedStorage, like: torch.Te
 
 
 def replace_memory(storage: torch.UntypedStorage, memory: torch.UntypedStorage) -> None:
-    """Makes a storage on the device, and so every view of it, stand for other memory of the host."""
+    """Makes a storage on the device, and so every view of it, stand for other memory of the host.
+
+    What the present capture has recorded on it moves too.
+    """
+    former = vars(storage)["memory"]
+    _point_at(storage, memory)
+    if selected.capture is not None:
+        selected.capture.follow(storage)
+        for label in [label for label in selected.capture.host_labels if label.memory is former]:
+            _point_at(label, memory)
+
+
+def _point_at(storage: torch.UntypedStorage, memory: torch.UntypedStorage) -> None:
     replacement = relabel(memory, storage.device)
     # Torch swaps storages of unequal size only if one is empty.
     for other in (relabel(torch.empty(0, device=CPU).untyped_storage(), storage.device), replacement):
         storage._swap_data_ptr_(other)  # type: ignore[attr-defined]
-    storage.__dict__ = vars(replacement)
+    storage.__dict__ = dict(vars(replacement))
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from pypto_pro import _core
 from pypto_pro._dtypes import DataType
 from pypto_pro._dynamo import untraced
 from pypto_pro._npu.backend import on_host
-from pypto_pro.runtime._streams import submit
+from pypto_pro.runtime._streams import note_use, submit
 
 _HF8 = DataType["HF8"]
 
@@ -35,6 +35,7 @@ _OFFSET_POSITION = 37  # of 9 bits, in two's complement
 
 @untraced
 def _cast(source: torch.Tensor, held: DataType, wanted: DataType, result_dtype: torch.dtype) -> torch.Tensor:
+    note_use(source)
     source = source.detach().contiguous()
     result = torch.empty_like(source, dtype=result_dtype)
     read, written = on_host(source), on_host(result)

@@ -101,7 +101,7 @@ def set_device(device: object) -> None:
     _streams.selected.device = device_index(device)
     backend.forget_fake_results()
     if current_device() != 0:
-        activation.follow_selected_device()
+        activation.follow_device_indices()
 
 
 class device:

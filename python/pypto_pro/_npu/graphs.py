@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from pypto_pro._dynamo import untraced
-from pypto_pro.runtime._streams import Stream, Task, checked_stream, selected, submit
+from pypto_pro.runtime._graph_recording import GraphRecording, Task
+from pypto_pro.runtime._streams import Stream, checked_stream, selected, submit
 
 _pool_ids = itertools.count(1)
 
@@ -26,7 +27,7 @@ class NPUGraph:
     """The device's work between `capture_begin` and `capture_end`, to be run by each `replay`."""
 
     def __init__(self) -> None:
-        self._recording: list[Task] = []
+        self._recording = GraphRecording()
         self._tasks: list[Task] | None = None
         self._pool = graph_pool_handle()
 
@@ -37,13 +38,13 @@ class NPUGraph:
         if self._tasks is not None:
             raise RuntimeError("this NPUGraph holds a captured graph; call reset(), or make a new one")
         self._pool = pool or self._pool
-        self._recording = selected.capture = []
+        self._recording = selected.capture = GraphRecording()
 
     @untraced
     def capture_end(self) -> None:
         if selected.capture is not self._recording:
             raise RuntimeError("capture_end() needs an earlier capture_begin() of this graph, in this thread")
-        self._tasks, selected.capture = self._recording, None
+        self._tasks, selected.capture = self._recording.finish(), None
 
     @untraced
     def replay(self) -> None:
@@ -57,7 +58,7 @@ class NPUGraph:
     def reset(self) -> None:
         if selected.capture is self._recording:
             selected.capture = None
-        self._recording, self._tasks = [], None
+        self._recording, self._tasks = GraphRecording(), None
 
     def pool(self) -> tuple[int, int]:
         return self._pool

@@ -10,7 +10,7 @@ import torch
 
 from pypto_pro import _observers
 from pypto_pro._dynamo import untraced
-from pypto_pro._npu import backend, formats, generator, recording, widening
+from pypto_pro._npu import activation, backend, formats, generator, recording, widening
 from pypto_pro._npu.backend import CPU, on_device, on_host
 from pypto_pro.runtime._streams import current_stream, selected
 
@@ -28,6 +28,8 @@ _WITH_HOST_RESULTS = {"_pack_padded_sequence"}
 
 @functools.cache
 def _npu(index: int) -> torch.device:
+    if index != 0:
+        activation.follow_device_indices()
     return torch.device("npu", index)
 
 
@@ -63,6 +65,14 @@ class _Operands:
         if type(value) is list:
             return [self.to_host(item) for item in value]
         return value
+
+    def as_captured(self, value: Any, numbers_by_value: bool) -> Any:
+        """An operand of the CPU under its present shape, or its present value if it holds a number."""
+        if type(value) is list:
+            return [self.as_captured(item, False) for item in value]
+        if not isinstance(value, torch.Tensor) or id(value) in self.originals:
+            return value
+        return value.clone() if numbers_by_value and not value.dim() else value.detach()
 
     def to_device(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -137,7 +147,7 @@ class _HostKernel:
         ]
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if not _observers.active:
+        if not _observers.active and selected.capture is None:
             return self._call(args, kwargs)
         for position, name in self.written:
             value = args[position] if position < len(args) else kwargs.get(name)
@@ -148,6 +158,8 @@ class _HostKernel:
         if self.leaves_garbage and result.device.type == "npu":
             for observer in _observers.active:
                 observer.allocated(result.untyped_storage())
+        if selected.capture is not None and recording.is_recorded(self.name):
+            recording.note_uses((args, kwargs, result))
         return result
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -171,13 +183,7 @@ class _HostKernel:
             if self._is_blocking_copy(operands, args, kwargs):
                 raise recording.refuse_waiting("to" if self.name == "_to_copy" else self.name)
             run = functools.partial(recording.record, self.operator, run)
-            if self.name != "copy_":  # a number in a CPU tensor is passed by value
-                host_args = [
-                    value.clone()
-                    if isinstance(given, torch.Tensor) and given.is_cpu and not given.dim()
-                    else value
-                    for given, value in zip(args, host_args, strict=True)
-                ]
+            host_args = [operands.as_captured(value, self.name != "copy_") for value in host_args]
         if self.is_copy:
             return formats.pass_on_format(args[0], operands.to_device(run(*host_args, **host_kwargs)))
         if not self.writes:
@@ -187,7 +193,7 @@ class _HostKernel:
         if self.writes_first and type(args[0]) is list:  # autograd leaves lists to the operator's kernel
             torch.autograd.graph.increment_version(args[0])
         if operands.copies and run is not self.run and selected.capture:
-            selected.capture.pop()  # it was recorded on copies; the outputs are large enough now
+            selected.capture.tasks.pop()  # it was recorded on copies; the outputs are large enough now
             return self(args, kwargs)
         if self.writes_first and result is host_args[0]:
             return args[0]  # which may be on the CPU, as in `copy_`
@@ -256,6 +262,13 @@ def _computing_kernel(name: str) -> Callable[..., Any]:
     return run
 
 
+def _set_to_nothing(tensor: torch.Tensor) -> torch.Tensor:
+    """The CPU's kernel would give it a storage of the CPU."""
+    empty = tensor.new_empty(0)
+    backend.set_view(tensor, empty.untyped_storage(), empty)
+    return tensor
+
+
 def _is_view(schema: Any) -> bool:
     if schema.name.partition("::")[2] in _UNDECLARED_VIEWS:
         return True
@@ -271,7 +284,9 @@ def register() -> None:
     for name, schema, is_cpu_only in backend.host_operators():
         if name in _WITH_HOST_RESULTS:
             continue
-        if not _is_view(schema):
+        if name == "set_":
+            backend.implement(name, _set_to_nothing)
+        elif not _is_view(schema):
             backend.implement(name, _computing_kernel(name))
         elif is_cpu_only:
             # It only rearranges sizes and strides, so it works on the device's tensors as they are.

@@ -9,8 +9,8 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from pypto_pro._npu import generator
-from pypto_pro._npu.backend import CPU
-from pypto_pro.runtime._streams import submit
+from pypto_pro._npu.backend import CPU, relabel, view_on_host
+from pypto_pro.runtime._streams import note_use, submit
 
 # They only allocate. A replay must leave alone what the script has put there since.
 EMPTY_FACTORIES = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
@@ -32,6 +32,12 @@ def refuse_waiting(name: str) -> RuntimeError:
 
 def _tensors(values: Any) -> list[torch.Tensor]:
     return [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]
+
+
+def note_uses(values: Any) -> None:
+    for tensor in _tensors(values):
+        if tensor.dim() or not tensor.is_cpu:  # a number is passed by value
+            note_use(tensor)
 
 
 def _needs_values(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
@@ -90,7 +96,12 @@ def record(operator: Any, run: Callable[..., Any], /, *args: Any, **kwargs: Any)
 
     scratch_args, scratch_kwargs = tree_map_only(torch.Tensor, scratch, (list(args), kwargs))
     results = tree_map(allocate, _dry_run(operator, run, scratch_args, scratch_kwargs))
-    targets = _tensors(results)
+    # Through a label, a new result follows its tensor if that grows later in the capture.
+    given = set(map(id, originals.values()))
+    targets = [
+        result if id(result) in given else view_on_host(result, relabel(result.untyped_storage(), CPU))
+        for result in _tensors(results)
+    ]
 
     def replay() -> None:
         for target, value in zip(targets, _tensors(run(*args, **kwargs)), strict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import sys
 from typing import Any, NamedTuple
 
 from pypto_pro import _core
@@ -12,6 +13,7 @@ from pypto_pro._dtypes import DataType, is_storage_only
 from pypto_pro._errors import InvalidArgument, InvalidShape
 from pypto_pro._record_layout import RecordLayout
 from pypto_pro.runtime import _tiling
+from pypto_pro.runtime._streams import note_use
 
 _SIZES = {Dimension.DYNAMIC: _core.DYNAMIC_SIZE, Dimension.STATIC: _core.STATIC_SIZE}
 
@@ -25,7 +27,10 @@ class Parameter(NamedTuple):
     def captured(self, argument: Any) -> Any:
         """What a graph keeps: a tensor's memory under its present shape, and a tiling's present values."""
         if hasattr(argument, "untyped_storage"):
+            note_use(argument)
             return argument.detach()
+        if (numpy := sys.modules.get("numpy")) and isinstance(argument, numpy.ndarray):
+            return argument.view()
         return copy.deepcopy(argument) if self.layout and dataclasses.is_dataclass(argument) else argument
 
 

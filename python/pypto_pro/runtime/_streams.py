@@ -6,13 +6,11 @@ import itertools
 import sys
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
 from pypto_pro._errors import InvalidVal
 from pypto_pro.runtime import _failures
-
-Task = Callable[[], object]
+from pypto_pro.runtime._graph_recording import GraphRecording, Task
 
 # Launches end before they return, but the checker judges the order that the device would guarantee.
 _Progress = dict[int, int]
@@ -137,7 +135,7 @@ class Stream:
 class _Selection(threading.local):
     device = 0
     stream: Stream | None = None  # None for the device's default stream
-    capture: list[Task] | None = None  # the tasks of the graph that is being captured
+    capture: GraphRecording | None = None  # of the graph that is being captured
 
 
 selected = _Selection()
@@ -149,7 +147,13 @@ def submit(task: Task) -> None:
     if selected.capture is None:
         task()
     else:
-        selected.capture.append(task)
+        selected.capture.tasks.append(task)
+
+
+def note_use(tensor: Any) -> None:
+    """Tells the graph that is being captured, if any, of a torch tensor that its work reads or writes."""
+    if selected.capture is not None:
+        selected.capture.use(tensor)
 
 
 def checked_stream(stream: object) -> Stream:
