@@ -23,7 +23,8 @@ def programs(page):
     return [listing for listing in listings if "import pypto_pro" in listing and "\nassert " in listing]
 
 
-@pytest.mark.parametrize("page", list(filter(programs, PAGES)), ids=name)
+# The reference's generator runs its examples.
+@pytest.mark.parametrize("page", [p for p in PAGES if p.parent.name != "reference" and programs(p)], ids=name)
 def test_programs_run(page, tmp_path):
     for program in programs(page):
         (tmp_path / "program.py").write_text(program)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jedi
 
+import pypto_pro
 import pypto_pro.language as pl
 from pypto_pro import _core
 from tools.reference import generated_files
@@ -15,8 +16,12 @@ ROOT = Path(__file__).parents[2]
 STUB = ROOT / "python/pypto_pro/language/__init__.pyi"
 
 
-def test_generated_files_are_up_to_date():
-    generated = generated_files()
+def test_generated_files_are_up_to_date_and_their_examples_run_clean():
+    with pypto_pro.checking() as report:
+        generated = generated_files()
+    assert report.launches > 150
+    on_purpose = {("pto_assert.py", "assertion-failed"), ("trap.py", "trap")}
+    assert {(Path(found.locations[0].file).name, found.code) for found in report.findings} == on_purpose
     on_disk = {
         path.relative_to(ROOT): path.read_text("utf-8") for path in [STUB, *ROOT.glob("docs/reference/*")]
     }
@@ -61,5 +66,11 @@ def test_an_editor_completes_names_and_shows_signatures(tmp_path, monkeypatch):
     (signature,) = typed("pl.system.sync_src(").get_signatures()
     assert [param.name for param in signature.params] == ["set_pipe", "wait_pipe", "event_id"]
     assert pl.system.sync_src.__doc__ in signature.docstring()
+    (hover,) = typed("pl.histogram").help()
+    assert all(
+        part in hover.docstring() for part in ("- `idx` (tile): UINT8", "| UINT32 | UINT8 |", "```python")
+    )
+    (hover,) = typed("pl.LoadDist").infer()
+    assert "a a b b c c" in hover.docstring()
     (signature,) = typed("pl.TileType(").get_signatures()
     assert [param.name for param in signature.params][:3] == ["shape", "dtype", "target_memory"]

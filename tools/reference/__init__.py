@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from .entries import entries
-from .pages import index_text, page_text
+from .pages import enums_text, index_text, page_text
 from .stub import stub_text
 
 STUB = Path("python/pypto_pro/language/__init__.pyi")
@@ -21,5 +21,6 @@ def generated_files() -> dict[Path, str]:
         by_page[entry.page].append(entry)
     files = {REFERENCE / f"{page}.md": "\n\n".join(page_text(page, by_page[page])) for page in by_page}
     files[REFERENCE / "README.md"] = "\n".join(index_text(by_page))
+    files[REFERENCE / "enums.md"] = "\n\n".join(enums_text())
     files[STUB] = "\n".join(stub_text(all_entries))
     return {path: text + "\n" for path, text in files.items()}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pypto_pro import language
-from pypto_pro._dtypes import DataType
+from pypto_pro._dtypes import ENUMS, DataType
 from pypto_pro._operations import Namespace, Operation
 
 from . import pages
@@ -33,8 +33,12 @@ def declarations(members: dict[str, Any], by_name: dict[str, Entry], is_method: 
         elif isinstance(value, enum.EnumMeta) and value not in (DataType, language.SkCap):
             if name != value.__name__:
                 yield f"{name} = {value.__name__}"
-            else:
+            elif name not in ENUMS:
                 yield f"class {name}(Enum): " + "; ".join(f"{member} = ..." for member in value.__members__)
+            else:
+                yield f"class {name}(Enum):\n    {pages.enum_docstring(name)}"
+                for member in value.__members__:
+                    yield f"    {member} = ...; {pages.member_docstring(name, member)}"
         elif isinstance(value, enum.Enum):
             kind = type(value).__name__
             yield f"{name}: {kind if hasattr(language, kind) else 'Any'}"

@@ -94,6 +94,14 @@ void bind_reshape(Call& call) {
   reject(Older::Build, Newer::InvalidShape, {describe(*call[0]), " is larger than ", describe(*call[1])});
 }
 
+void run_reshape(Exec& x) {
+  Tile& view = x.tile(0);
+  const Tile& source = x.tile(1);
+  view.address = source.address;
+  view.declaration = source.declaration;
+  view.slot = source.slot;
+}
+
 constexpr OpDef kOps[] = {
     {.name = "reinterpret",
      .summary =
@@ -110,7 +118,7 @@ constexpr OpDef kOps[] = {
      .params = {ignores("dst"), ignores("src"), integers("shape").optional()},
      .traits = Trait::Unlisted,
      .bind = bind_reshape,
-     .run = [](Exec& x) { x.tile(0).address = x.tile(1).address; }},
+     .run = run_reshape},
 };
 
 const OpFamily kFamily{"memory", "Views", kOps};

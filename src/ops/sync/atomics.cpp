@@ -119,8 +119,8 @@ constexpr OpDef atomic(std::string_view name, AtomicKind kind, DTypeSet dtypes, 
 
 constexpr OpDef kOps[] = {
     atomic("atomic_add", AtomicKind::Add, kWordsAndFp32,
-           "Adds to the element at a flat index, and returns what it held. Every atomic goes past the scalar "
-           "cache, and one that reads another's write comes after all that pipe S knew of at that write."),
+           "Adds to the element at a flat index, and returns what it held. Every atomic bypasses the scalar "
+           "cache."),
     atomic("atomic_sub", AtomicKind::Sub, kWordsAndFp32,
            "Subtracts from an element, and returns what it held."),
     atomic("atomic_max", AtomicKind::Max, kWordsAndFp32, "Keeps the larger value, and returns the old one."),
