@@ -5,6 +5,7 @@
 
 #include "ir/control.h"
 #include "ir/operands.h"
+#include "ir/thread_ops.h"
 #include "numeric/kernels.h"
 
 namespace pypto {
@@ -17,12 +18,13 @@ bool is_address(const Value* value) {
 // Returns whether `use` has changed.
 bool merge(ParameterUse& use, const ParameterUse& more) {
   const bool grows = (more.is_read && !use.is_read) || (more.is_written && !use.is_written) ||
-                     (more.has_own_strides && !use.has_own_strides) ||
+                     (more.is_stored && !use.is_stored) || (more.has_own_strides && !use.has_own_strides) ||
                      (more.lists_tensors && !use.lists_tensors) ||
                      (more.writes_listed && !use.writes_listed) || !(more.dtypes - use.dtypes).empty() ||
                      (more.arithmetic != nullptr && use.arithmetic == nullptr);
   use.is_read |= more.is_read;
   use.is_written |= more.is_written;
+  use.is_stored |= more.is_stored;
   use.has_own_strides |= more.has_own_strides;
   use.lists_tensors |= more.lists_tensors;
   use.writes_listed |= more.writes_listed;
@@ -90,6 +92,7 @@ class UseTracer {
     const Use use = makes_a_view ? Use::Ignores : use_of(instr, arg);
     note(address, {.is_read = use == Use::Reads || use == Use::Steers,
                    .is_written = is_written(use),
+                   .is_stored = is_written(use) && thread_op(instr) != ThreadOp::Atomic,
                    .has_own_strides = is_given_strides(instr),
 
                    .dtypes = {address->dtype()}});

@@ -9,6 +9,7 @@ struct ParameterUse {
   // Of a Tensor or Ptr.
   bool is_read = false;     // other than by an atomic update
   bool is_written = false;  // atomically too
+  bool is_stored = false;   // written other than by a thread's atomic
   bool has_own_strides = false;
   bool lists_tensors = false;
   bool writes_listed = false;  // any of those tensors

@@ -29,7 +29,7 @@ inline bool is_phase(const Value* value) {
 using LoadSources = std::unordered_map<const Instr*, std::vector<const Instr*>>;
 LoadSources load_sources(const Function& function);
 
-// What a VF function's arguments decide.
+// What the arguments of a VF or SIMT function decide.
 struct CallInputs {
   // Of a struct, the bytes from `first` up to `end`.
   struct Part {
@@ -41,6 +41,10 @@ struct CallInputs {
   std::vector<size_t> masking;  // the further integers that its masks are made from
   // The values that those two do not fix.
   std::unordered_set<const Value*> varying;
+
+  // Of threads.
+  bool depends_on_block = false;                     // its index and the grid's size decide too
+  std::unordered_set<const Instr*> steered_by_data;  // branches and loops, which touch nothing
 };
 // None if loaded data or the core's state has a say in what it touches.
 std::optional<CallInputs> call_inputs(const Function& function);

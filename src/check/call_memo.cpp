@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "machine/launch.h"
+
 namespace pypto::check {
 namespace {
 
@@ -18,6 +20,7 @@ void append(std::string& key, const T& value) {
 void CallMemo::make_key(std::string& key, const Exec& call) const {
   key.clear();
   append(key, *call.control);
+  if (inputs_.depends_on_block) append(key, std::array{call.core->index, call.core->launch.options.blocks});
   for (const auto [arg, first, end] : inputs_.deciding) {
     const Type& type = call.type(arg);
     if (type.kind == Kind::Tile) {

@@ -1,6 +1,6 @@
-// Most vector functions touch bytes that depend only on their arguments. Once such a call has been
-// followed step by step and found clean, its footprint stands for every call with the same arguments,
-// which can then run as machine code.
+// Most vector functions, and SIMT functions that work on tiles, touch bytes that depend only on their
+// arguments. Once such a call has been followed step by step and found clean, its footprint stands for every
+// call with the same arguments, which can then run as machine code.
 #pragma once
 
 #include <shared_mutex>
@@ -22,6 +22,7 @@ struct CallFootprint {
   std::vector<Range> read;
   std::vector<Range> written;
   bool may_make_garbage = false;  // as by reading beyond a tile
+  bool took_every_way = true;     // at what `CallInputs::steered_by_data` lists
 };
 
 // Of one function. Thread-safe.

@@ -12,6 +12,7 @@
 #include "check/rules/overlaps.h"
 #include "check/rules/phase_rules.h"
 #include "check/rules/sync_rules.h"
+#include "check/thread_footprint.h"
 #include "check/undefined/undefined.h"
 #include "check/undefined/unwritten_outputs.h"
 #include "machine/launch.h"
@@ -32,6 +33,7 @@ struct LaunchWatch {
   StoredLines lines{context};
   const SharedSlots slots{context.module};
   const CodePlans& plans;
+  bool counts_branches = false;  // for `Checker::companion`
   std::atomic<int64_t> observed_calls{0};
 };
 
@@ -89,10 +91,10 @@ class CoreWatch {
   void accessing(const Exec& x, const Access& access, const Byte* buffer) {
     if (access.space == MemorySpace::DDR) races_.release_gm();
     undefined_.accessing(x, access, buffer);
-    overlaps_.accessing(x, access);
+    if (access.space == MemorySpace::DDR) overlaps_.accessing_gm(access);
+    else overlaps_.accessing(x, access);
     if (x.lanes > 1) {
-      if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
-      races_.accessing(x, access, buffer);
+      threads_accessing(x, access, buffer);
     } else if (x.caller != nullptr) {
       if (access.use != Use::Reads) check_bounds(launch_.context, x, access);
       registers_.accessing(x, access, buffer);
@@ -107,6 +109,10 @@ class CoreWatch {
     if (x.lanes == 1) pipes_.synchronised(x, event);
     if (event.family == SyncEvent::Family::CrossCore) launch_.events.synchronised(x, event);
     if (runs_threads_ && x.pipe == PipeType::V) threads_.barrier(x);
+  }
+
+  void ran(const Exec& call, std::span<const StepCount> steps) {
+    if (thread_footprint_) thread_footprint_->ran(call, steps);
   }
 
   void finished(const Core& core) {
@@ -126,14 +132,27 @@ class CoreWatch {
     return !tickets.empty() || !launch_.context.signalling.flag_polls.empty();
   }
 
+  void threads_accessing(const Exec& x, const Access& access, const Byte* buffer) {
+    if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
+    races_.accessing(x, access, buffer);
+    if (thread_footprint_) thread_footprint_->accessing(x, access);
+    if (access.space == MemorySpace::DDR && access.use == Use::Reads &&
+        !undefined_.may_have_garbage(access.owner) && races_.ignores_loads(x, access))
+      attention_.ignored_load = x.step;
+  }
+
   void body_began(const Exec& call) {
     if (runs_threads_) return;  // resumed after a pause
     const CodePlan& plan = launch_.plans.at(call.step->callee);
     if (skips(call, plan)) return;
     undefined_.body_began(call, plan.unassigned, !plan.mask_mismatches.empty());
     runs_threads_ = call.step->callee->function.kind == FunctionKind::Threads;
-    if (runs_threads_) return threads_.launch_began(call);
     ++launch_.observed_calls;
+    if (runs_threads_) {
+      attention_.ignored_load = nullptr;
+      if (recording_into_ != nullptr) thread_footprint_.emplace(launch_.context, races_, plan.memo->inputs());
+      return threads_.launch_began(call);
+    }
     registers_.call_began(call, plan.register_steps, recording_into_ != nullptr ? &footprint_ : nullptr);
     if (!plan.mask_mismatches.empty()) mask_mismatches_ = plan.mask_mismatches.data();
   }
@@ -143,6 +162,8 @@ class CoreWatch {
     const Context& context = launch_.context;
     if (!plan.memo || !context.listens_alone || context.options.notes || context.options.numerics)
       return false;
+    // A fence of a later call could publish these threads' accesses.
+    if (call.step->callee->lanes > 1 && context.has_fences) return false;
     plan.memo->make_key(key_, call);
     const CallFootprint* const known = plan.memo->find(key_);
     if (known == nullptr && plan.memo->has_room()) {
@@ -150,7 +171,9 @@ class CoreWatch {
       footprint_ = {};
       findings_before_ = context.findings.occurrences();
     }
-    if (known == nullptr || !undefined_.anticipate(call, plan.memo->inputs(), *known)) return false;
+    if (known == nullptr || (launch_.counts_branches && !known->took_every_way) ||
+        !undefined_.anticipate(call, plan.memo->inputs(), *known))
+      return false;
     for (const Visit& visit : known->visits) races_.accessed(call, visit.stamp, visit.ranges);
     overlaps_.accessed(call, *known);
     attention_.skips_call = true;
@@ -167,13 +190,24 @@ class CoreWatch {
     if (memo != nullptr && is_clean) memo->add(key_, footprint_);
   }
 
+  void threads_ended() {
+    runs_threads_ = false;
+    threads_.launch_ended();
+    CallMemo* const memo = std::exchange(recording_into_, nullptr);
+    if (memo == nullptr) return;
+    const bool is_clean =
+        launch_.context.findings.occurrences() == findings_before_ && !undefined_.made_garbage();
+    if (const auto footprint = is_clean ? thread_footprint_->finish() : std::nullopt)
+      memo->add(key_, *footprint);
+    thread_footprint_.reset();
+  }
+
   void body_ended(const Exec& call) {
     if (call.status != Exec::Status::Done || std::exchange(attention_.skips_call, false)) return;
     undefined_.body_ended();
     mask_mismatches_ = nullptr;
-    if (!runs_threads_) return registers_ended(call);
-    runs_threads_ = false;
-    threads_.launch_ended();
+    if (runs_threads_) threads_ended();
+    else registers_ended(call);
   }
 
   void follow_control(const Exec& x) {
@@ -204,10 +238,11 @@ class CoreWatch {
   const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;
 
-  // Of the VF call in hand.
+  // Of the call in hand.
   std::string key_;
   CallMemo* recording_into_ = nullptr;
   CallFootprint footprint_;
+  std::optional<ThreadFootprint> thread_footprint_;
   uint64_t findings_before_ = 0;
 };
 
@@ -236,6 +271,7 @@ class LaunchChecker final : public Checker {
   bool knows(const Exec& /*call*/) override { return false; }
   void ran(const Exec& call, std::span<const StepCount> steps) override {
     if (companion != nullptr) companion->ran(call, steps);
+    of(call).ran(call, steps);
   }
 
   void launch_began(Launch& launch) override {
@@ -243,6 +279,7 @@ class LaunchChecker final : public Checker {
     log_.launch_began(launch, options_);
     const bool may_skip = launch.listener == this && !log_.is_for_cures;
     watch_ = std::make_unique<LaunchWatch>(launch, findings_, log_, options_, may_skip, *plans_, *garbage_);
+    watch_->counts_branches = companion != nullptr;
     blocks_.resize(launch.options.blocks);
     cores_.resize(launch.options.blocks * launch.cores_per_block());
     lint(launch.executable.module(), findings_);

@@ -21,7 +21,7 @@ class Checker : public CountingListener {
 
   // The work that no memo has saved.
   struct Effort {
-    int64_t observed_calls = 0;  // of vector functions
+    int64_t observed_calls = 0;  // of vector and SIMT functions
     int64_t replayed_steps = 0;
   };
   virtual Effort effort() const = 0;

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
+#include "check/thread_inputs.h"
+
 namespace pypto::check {
 
 CodePlan::CodePlan(const Code& code) : unassigned(unassigned_reads(code.function)) {
+  if (code.function.kind == FunctionKind::Threads && !code.polls) {
+    if (auto inputs = thread_inputs(code.function)) memo = std::make_unique<CallMemo>(std::move(*inputs));
+  }
   if (code.function.kind != FunctionKind::Registers) return;
   register_steps = plan_register_steps(code);
   mask_mismatches = find_mask_mismatches(code);

@@ -1,6 +1,7 @@
 #include "check/context.h"
 
 #include "check/analysis.h"
+#include "check/cures/sync_log.h"
 #include "check/footprint.h"
 #include "machine/launch.h"
 
@@ -51,7 +52,7 @@ Context::Context(Launch& launch, Findings& findings, SyncLog& log, const Options
       // With these, the order of accesses decides what is ordered, so they must be observed in that order.
       is_parallel(!has_fences && !has_scalar_atomics && signalling.flag_polls.empty() &&
                   is_worth_threads(launch)),
-      gm(launch) {}
+      gm(launch, options.notes || log.is_for_cures) {}
 
 std::string Context::core_name(const Moment& moment) const {
   if (moment.core() == 0 && module.cube_program != nullptr) return cat({"cube core ", moment.block});

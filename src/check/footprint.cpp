@@ -15,7 +15,7 @@ std::string position(std::span<const int64_t> shape, int64_t flat) {
 
 }  // namespace
 
-Range hull_of(const Access& access) {
+Range hull_of_any(const Access& access) {
   const Span& span = access.span;
   if (span.row_offsets == nullptr && span.row_active == nullptr) {
     const int64_t first = access.start + span.offset;

@@ -35,7 +35,14 @@ void for_each_range(const Access& access, const Visit& visit) {
 }
 
 // From the first touched byte to the last.
-Range hull_of(const Access& access);
+Range hull_of_any(const Access& access);
+inline Range hull_of(const Access& access) {
+  const Span& span = access.span;
+  if (span.row_offsets != nullptr || span.row_active != nullptr || span.planes != 1 || span.pitch < 0)
+    return hull_of_any(access);
+  const int64_t first = access.start + span.offset;
+  return {first, first + (span.rows - 1) * span.pitch + span.bytes};
+}
 
 // The bytes of one slot of a declaration; for a slice, those of its parent.
 Range slot_range(const TileDeclaration& declared, int64_t slot);

@@ -1,4 +1,4 @@
-// Atomics on GM whose results nobody reads. Machine code appends them here, and they are applied in order and
+// Atomics on GM whose results nobody reads. Both engines append them here, and they are applied in order and
 // in batches, which share their locks and overlap their cache misses.
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interp/deferred_atomics.h"
 #include "interp/thread_block.h"
 #include "ir/operands.h"
 #include "machine/attention.h"
@@ -18,7 +19,10 @@ uint32_t place_of_thread_index(const Code& code) {
 }  // namespace
 
 BodyFacts::BodyFacts(const Code& code)
-    : shape(block_shape(code.function)), first_pc(place_of_thread_index(code)), fast_path(code, first_pc) {
+    : shape(block_shape(code.function)),
+      first_pc(place_of_thread_index(code)),
+      fast_path(code, first_pc),
+      accumulated(accumulated_parameters(code)) {
   const auto cell_of = [&](const Value* value) {
     return CellRange{code.cell(*value), static_cast<uint32_t>(cell_bytes(value->type, kWarpSize))};
   };

@@ -22,6 +22,7 @@ struct BodyFacts {
   uint32_t sites = 0;
   uint32_t first_pc;  // the steps before it give the same in every warp
   FastPath fast_path;
+  std::vector<const Value*> accumulated;  // see `accumulated_parameters`
   std::vector<CellRange> variables;
   std::map<uint32_t, std::vector<CellRange>> loop_states;  // by back-edge, if any loop is open-ended
 };

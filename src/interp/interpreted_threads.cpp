@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "interp/deferred_atomics.h"
 #include "interp/registers.h"
 #include "machine/attention.h"
 #include "machine/counting_listener.h"
@@ -49,9 +50,11 @@ class InterpretedBlock final : public ThreadBlock {
   Poller find_poller() const override;
 
  private:
+  bool run_rounds();
   void give_turn(Exec& x, int index);
   template <bool Observed>
   void interpret(Exec& x, Warp& warp);
+  void access_elements(Exec& x, ElementSite& site, bool reports_all) const;
   void enter_fast_path(Exec& x, Warp& warp) const;
   void count(uint32_t first, uint32_t end, uint32_t lanes);
   void count_jump(uint32_t pc, uint32_t lanes) {
@@ -68,6 +71,7 @@ class InterpretedBlock final : public ThreadBlock {
   const BodyFacts* facts_ = nullptr;
   std::vector<Warp> warps_;
   std::vector<ElementSite> sites_;
+  DeferredAtomics atomics_;
   // The first frame is the one that the others start as. A warp holds one only until it finishes, so
   // without barriers or polling all warps use the same.
   std::vector<AlignedBytes> frames_;
@@ -88,6 +92,7 @@ void InterpretedBlock::start(Exec& first_call, const BodyFacts& facts) {
   free_frames_.clear();
   grid_round_.reset();
   sites_.assign(facts_->sites, {});
+  atomics_.start(first_call, facts.accumulated);
   counting_ = CountingListener::of(first_call.listener);
   if (counting_ != nullptr) counts_.assign(code_->steps.size(), {});
   attention_ = needs_steps(first_call.listener) ? &Attention::of(*first_call.core) : nullptr;
@@ -131,6 +136,17 @@ Byte* InterpretedBlock::take_frame() {
 }
 
 bool InterpretedBlock::run_turn() {
+  try {
+    const bool goes_on = run_rounds();
+    atomics_.apply();
+    return goes_on;
+  } catch (...) {
+    atomics_.apply();
+    throw;
+  }
+}
+
+bool InterpretedBlock::run_rounds() {
   Exec x = body_exec(*call, nullptr);
   Schedule* const schedule = Schedule::of(x.core->launch);
   const int64_t count = std::ssize(warps_);
@@ -152,7 +168,8 @@ bool InterpretedBlock::run_turn() {
       break;
     }
   }
-  x.core->launch.interpreted(*code_, std::exchange(work_, 0));
+  if (x.listener == nullptr) x.core->launch.interpreted(*code_, work_);
+  work_ = 0;
   return rounds == kRoundsPerTurn;
 }
 
@@ -169,6 +186,14 @@ void InterpretedBlock::give_turn(Exec& x, int index) {
 void InterpretedBlock::enter_fast_path(Exec& x, Warp& warp) const {
   warp.took_fast_path = true;
   if (!std::exchange(warp.is_prepared, true)) facts_->fast_path.prepare(x, first_pc_);
+}
+
+inline void InterpretedBlock::access_elements(Exec& x, ElementSite& site, bool reports_all) const {
+  if (x.listener == nullptr || (site.is_ignored && !reports_all)) return site.run(x, false);
+  site.run(x, true);
+  if (attention_ == nullptr) return;
+  x.listener->ended(x);
+  site.is_ignored = attention_->ignored_load == x.step;
 }
 
 // The lanes have run the steps from `first` up to `end`.
@@ -216,6 +241,7 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
       } else if (std::exchange(warp.took_fast_path, false)) {
         fast_path.spread(x.frame);
       }
+      if (reports_all) atomics_.apply();
 
       const Step& step = steps[pc];
       x.step = &step;
@@ -224,8 +250,10 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
                                                         (lanes != ~0U && facts[pc].op == ThreadOp::Shuffle));
       if (reports_all) x.listener->began(x);
       if (facts[pc].op == ThreadOp::Load || facts[pc].op == ThreadOp::Store) {
-        sites_[facts[pc].site].run(x);
-      } else if (step.kind != StepKind::Op) {
+        access_elements(x, sites_[facts[pc].site], reports_all);
+        continue;
+      }
+      if (step.kind != StepKind::Op) {
         const uint32_t jumping = fast_path.is_uniform(pc) ? jumping_together(step, x.frame, pc, lanes)
                                                           : jumping_lanes(step, x.frame, lanes);
         if (jumping != 0 && step.target != end) warp.ready.add({step.target, jumping});
@@ -238,6 +266,8 @@ void InterpretedBlock::interpret(Exec& x, Warp& warp) {
         }
       } else if (is_barrier(facts[pc].op)) {
         warp.arrived.add({pc, std::exchange(lanes, 0)});
+      } else if (facts[pc].op == ThreadOp::Atomic && !reports_all) {
+        atomics_.run(x);
       } else {
         step.run(x);
       }

@@ -4,6 +4,7 @@
 
 #include "interp/interpreted_threads.h"
 #include "interp/native_threads.h"
+#include "machine/attention.h"
 #include "machine/launch.h"
 
 namespace pypto {
@@ -23,7 +24,7 @@ struct Running {
 };
 
 void start(Exec& call, Running& running) {
-  void* const entry = call.core->launch.native_entry(*call.step->callee);
+  void* const entry = call.listener == nullptr ? call.core->launch.native_entry(*call.step->callee) : nullptr;
   running = {std::move(spare_block(entry != nullptr)), entry != nullptr, {}};
   if (entry != nullptr) return start_native_threads(call, entry, running.block);
   const auto& plan = call.plan<ThreadPlan>();
@@ -67,6 +68,11 @@ std::optional<Party> stuck_thread(Core& core) { return core.attachments.get<Runn
 
 void run_threads(Exec& call) {
   using enum LivelockDetector::Verdict;
+  if (call.listener != nullptr && Attention::of(*call.core).skips_call) {
+    Exec unobserved = call;
+    unobserved.listener = nullptr;
+    return run_threads(unobserved);
+  }
   // The core owns it while it runs, so that the debugger can still read its frames after a fault.
   auto& running = call.core->attachments.get<Running>();
   if (!running.block) start(call, running);

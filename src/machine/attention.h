@@ -8,11 +8,13 @@ namespace pypto {
 struct Attention {
   static Attention& of(Core& core) { return core.attachments.get<Attention>(); }
 
-  // The VF call that has just begun may run unobserved, and so as machine code.
+  // The body that has just begun may run unobserved, and so as machine code. It must not pause or wait.
   bool skips_call = false;
   // In a body, the steps that only compute or jump need no `began` and `ended`. In a SIMT function, nor does
   // the arrival at a barrier, and no step needs `began`.
   bool skips_computing = false;
+  // Then this load of a SIMT function needs no events either, for the rest of its call.
+  const Step* ignored_load = nullptr;
 
   // The running step has garbage among its inputs, so their values may mislead.
   bool takes_garbage = false;

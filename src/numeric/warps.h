@@ -14,6 +14,9 @@ struct OffsetRange {
 
 struct WarpKernels {
   bool (*is_one_run)(const int64_t* offsets, uint32_t lanes);
+  // The lanes that are negative or not below `bound`, which is neither negative nor too large for them.
+  uint32_t (*outside32)(const int32_t* indices, int32_t bound);
+  uint32_t (*outside64)(const int64_t* indices, int64_t bound);
   OffsetRange (*survey)(const int64_t* offsets, uint32_t lanes);
   // Each lane's distance from `lowest`, for elements of `width` bytes, and whether it is selected. The others
   // get 0.

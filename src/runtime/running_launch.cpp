@@ -231,7 +231,7 @@ bool RunningLaunch::improve(CompiledRegion& region, Exec& x, RegionInputs inputs
 }
 
 void* RunningLaunch::native_entry(const Code& code) {
-  if (!may_compile_ || listener != nullptr) return nullptr;
+  if (!may_compile_) return nullptr;
   if (options.engine == Engine::Jit) interpreted(code, 0);
   const CompiledThreads& threads = compiled_.threads(code);
   return threads.is_translated && threads.code ? threads.code->entry.load(std::memory_order_acquire)
@@ -239,7 +239,7 @@ void* RunningLaunch::native_entry(const Code& code) {
 }
 
 void RunningLaunch::interpreted(const Code& code, int64_t steps) {
-  if (!may_compile_ || listener != nullptr) return;
+  if (!may_compile_) return;
   CompiledThreads& threads = compiled_.threads(code);
   const Duration work(threads.work.fetch_add((steps * kCostPerSimtStep).count(), std::memory_order_relaxed));
   if (!threads.is_translated &&

@@ -23,7 +23,9 @@ Clock::Table joined(const Clock::Table& a, const Clock::Table& b) {
 }
 
 void Clock::join(const Clock& other) {
-  raise_to(near.data(), other.near.data(), kAgentsPerBlock);
+  // From a copy, since the compiler vectorises only what cannot overlap.
+  const auto others = other.near;
+  for (size_t agent = 0; agent < kAgentsPerBlock; ++agent) near[agent] = std::max(near[agent], others[agent]);
   if (other.far && other.far != far) far = joined(far, other.far);
 }
 

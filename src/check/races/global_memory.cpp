@@ -25,7 +25,8 @@ uint64_t stripe_bit(int64_t index) { return uint64_t{1} << (index * 0x9E3779B97F
 
 }  // namespace
 
-GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.arguments.size()) {
+GlobalMemory::GlobalMemory(Launch& launch, bool judges_barriers)
+    : launch_(launch), views_(launch.arguments.size()) {
   const std::vector<Argument>& arguments = launch.arguments;
   const std::vector<ParameterUse> uses = parameter_uses(launch.executable.module());
   std::vector<size_t> by_address(arguments.size());
@@ -34,7 +35,7 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
   for (size_t next = 0; next < by_address.size();) {
     Storage& storage = *storages_.emplace_back(std::make_unique<Storage>());
     Range whole = host_range(arguments[by_address[next]]);
-    bool is_written = false;
+    bool only_accumulates = !judges_barriers;
     storage.number = by_address[next];
     do {
       const size_t index = by_address[next];
@@ -42,10 +43,11 @@ GlobalMemory::GlobalMemory(Launch& launch) : launch_(launch), views_(launch.argu
       views_[index] = {&storage, host_range(arguments[index]).first - whole.first};
       storage.number = std::min(storage.number, index);
       const int64_t list = arguments[index].list;
-      is_written = is_written || (list < 0 ? uses[index].is_written : uses[list].writes_listed);
+      storage.is_written |= list < 0 ? uses[index].is_written : uses[list].writes_listed;
+      only_accumulates &= list < 0 && !uses[index].is_read && !uses[index].is_stored;
     } while (++next < by_address.size() && host_range(arguments[by_address[next]]).first < whole.end);
     storage.bytes = whole.size();
-    if (is_written) storage.shadow = Shadow(whole.size());
+    if (storage.is_written && !only_accumulates) storage.shadow = Shadow(whole.size());
   }
 }
 

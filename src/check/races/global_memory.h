@@ -16,7 +16,8 @@ namespace pypto::check {
 struct Storage {
   size_t number = 0;  // of its first argument; unlike its address, the same on every run
   int64_t bytes = 0;
-  Shadow shadow;                          // none if the kernel never writes it
+  bool is_written = false;
+  Shadow shadow;                          // none if no two accesses can conflict
   std::atomic<bool> is_read{false};       // or updated
   std::atomic<bool> is_read_back{false};  // the kernel reads what it wrote, as from a workspace
   std::atomic<bool> has_garbage{false};
@@ -24,7 +25,8 @@ struct Storage {
 
 class GlobalMemory {
  public:
-  explicit GlobalMemory(Launch& launch);
+  // Atomics never race with each other, but `judges_barriers` needs to know which ones a barrier separates.
+  GlobalMemory(Launch& launch, bool judges_barriers);
 
   // Addresses in a storage's shadow are an argument's own plus `shift`.
   struct View {

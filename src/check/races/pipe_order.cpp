@@ -10,7 +10,7 @@ using Action = SyncEvent::Action;
 using Family = SyncEvent::Family;
 
 // A cross-core counter holds at most 15 sets, and locks take strict turns.
-constexpr size_t rounds_kept(Family family) { return family == Family::Mutex ? 1 : 32; }
+constexpr size_t kRoundsKept = 32;
 
 }  // namespace
 
@@ -28,16 +28,22 @@ void Released::pass_to(Clock& acquirer, const Moment& waiter, bool is_lock) cons
 }
 
 Signals::Round& Signals::round_of(const SyncEvent& event) {
-  std::vector<Round>& rounds = channels_[event.channel ^ static_cast<uint64_t>(event.family) << 61];
-  const size_t slot = static_cast<size_t>(event.round) % rounds_kept(event.family);
+  const uint64_t channel = event.channel ^ static_cast<uint64_t>(event.family) << 61;
+  Channels::value_type*& recent = recent_[channel * 0x9E3779B97F4A7C15 >> 58];
+  if (recent == nullptr || recent->first != channel) recent = &*channels_.try_emplace(channel).first;
+  std::vector<Round>& rounds = recent->second;
+  const size_t slot = event.family == Family::Mutex ? 0 : static_cast<size_t>(event.round) % kRoundsKept;
   if (slot >= rounds.size()) rounds.resize(slot + 1);
   return rounds[slot];
 }
 
 void Signals::release(const SyncEvent& event, const Clock& clock, const Moment& source) {
   Round& round = round_of(event);
-  if (round.number < event.round) round = {event.round, {source, clock}};
-  else round.released.add(clock, source);
+  if (round.number >= event.round) return round.released.add(clock, source);
+  round.number = event.round;
+  round.released.source = source;
+  round.released.clock = clock;
+  round.released.others.reset();
 }
 
 void Signals::acquire(const SyncEvent& event, Clock& clock, const Moment& waiter) {
@@ -106,6 +112,7 @@ void PipeOrder::synchronised(const Exec& x, const SyncEvent& event) {
   }
   switch (event.action) {
     case Action::Release: {
+      if (keeps_order(x.pipe)) return signals.release(event, pipe.clock, here);
       Clock released = pipe.clock;
       end_all(released, x.pipe);
       signals.release(event, released, here);

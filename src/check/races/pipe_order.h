@@ -40,7 +40,9 @@ class Signals {
 
   Round& round_of(const SyncEvent& event);
 
-  std::unordered_map<uint64_t, std::vector<Round>> channels_;
+  using Channels = std::unordered_map<uint64_t, std::vector<Round>>;
+  Channels channels_;
+  std::array<Channels::value_type*, 64> recent_{};
 };
 
 struct GridSignals {

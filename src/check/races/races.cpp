@@ -114,60 +114,105 @@ void Races::signal_flag(SyncEvent::Action action, const Access& access, const By
   pipes_.synchronised(*x_, {action, SyncEvent::Family::Atomic, address});
 }
 
-void Races::accessing(const Exec& x, const Access& given, const Byte* buffer) {
-  const bool in_gm = given.space == MemorySpace::DDR;
-  const GlobalMemory::View view = in_gm ? context_.gm.view(given.owner) : GlobalMemory::View{};
-  if (in_gm && traffic_) traffic_->add(x, given, touch_of(given), context_.gm);
-  if (in_gm && view.storage->shadow.size() == 0) return;
-  if (in_gm) begin(x, view.storage->shadow, view.storage->number, true);
-  else begin(x, buffers_.of(given.space, given.owner), buffer_index(given.space, given.owner), false);
-  if (in_gm_ && given.use != Use::Writes) set_flag(view.storage->is_read);
-  const bool is_cached = in_gm_ && x.pipe == PipeType::S && !given.is_atomic;
-  if (is_cached) signal_flag(SyncEvent::Action::Acquire, given, buffer);
-  fill_in(now_, x, given);
-  access_ = &given;
+void Races::accessing(const Exec& x, const Access& access, const Byte* buffer) {
+  if (access.space == MemorySpace::DDR) accessing_gm(x, access, buffer);
+  else accessing_tile(x, access, buffer);
+  if ((x.pipe == PipeType::FIX || x.pipe == PipeType::MTE3) && is_written(access.use) && !access.is_atomic &&
+      context_.module.is_mixed())
+    buffers_.first_writes.try_emplace(now_.instr, now_.moment());
+  if (!races_.empty()) report_races();
+}
+
+bool Races::ignores_loads(const Exec& x, const Access& access) {
+  return !context_.gm.view(access.owner).storage->is_written &&
+         (!traffic_ || traffic_->covers_argument(x, access.owner, Touch::Read));
+}
+
+void Races::accessing_gm(const Exec& x, const Access& access, const Byte* buffer) {
+  const GlobalMemory::View& view = context_.gm.view(access.owner);
+  if (traffic_) traffic_->add(x, access, touch_of(access), context_.gm);
+  if (view.storage->shadow.size() == 0) return;
+  begin(x, view.storage->shadow, view.storage->number, true);
+  if (access.use != Use::Writes) set_flag(view.storage->is_read);
+  const bool is_cached = x.pipe == PipeType::S && !access.is_atomic;
+  if (is_cached) signal_flag(SyncEvent::Action::Acquire, access, buffer);
+  fill_in(now_, x, access);
+  access_ = &access;
   if (x.lanes > 1) {
     origin_ = Sightings::origin_of(view.storage);
-    if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, given, origin_ + view.shift);
+    if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, access, origin_ + view.shift);
+    if (access_ == nullptr) return;
   }
-  if (access_ == nullptr) return;
-  const Access& access = *access_;
-  if (in_gm_ && context_.is_parallel) {
-    const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(access, view);
+  if (context_.is_parallel) {
+    const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(*access_, view);
     context_.gm.lock(stripes);
     held_ = stripes;
   }
   memory_ = buffer - view.shift;
-  const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
-  const Range bounds = is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, shadow_->size()};
-  for_each_range(access, [&](Range range, int64_t row) {
-    range = {range.first + view.shift, range.end + view.shift};
-    if (x.lanes > 1) now_.set_thread(x.warp * kWarpSize + static_cast<int>(row), range.first);
-    if (!bounds.contains(range)) [[unlikely]]
-      range = range & bounds;
-    visit(range);
-  });
+  visit_rows(*access_, view.shift, {0, shadow_->size()});
   if (is_cached) {
     cache_.accessing(x, access, now_, buffer);
     signal_flag(SyncEvent::Action::Release, access, buffer);
   }
-  if (in_gm_ && now_.touch == Touch::Read) has_read_[access.owner] = true;
-  if (context_.module.is_mixed() && now_.writes() && (x.pipe == PipeType::FIX || x.pipe == PipeType::MTE3))
-    buffers_.first_writes.try_emplace(now_.instr, now_.moment());
-  if (in_gm_ && now_.touch == Touch::Write) has_written_[access.owner] = true;
-  else if (in_gm_) context_.gm.unlock(std::exchange(held_, 0));
-  report_races();
+  if (now_.touch == Touch::Read) has_read_[access.owner] = true;
+  if (now_.touch == Touch::Write) has_written_[access.owner] = true;
+  else context_.gm.unlock(std::exchange(held_, 0));
+}
+
+// Whether all that matters about the access in hand, now and later, is what it is ordered with.
+bool Races::may_be_cached() const {
+  return !context_.options.notes && pipes_.trace == nullptr && !now_.has(Stamp::kWholeTile) &&
+         now_.touch != Touch::Atomic && now_.instr->op != context_.ops.fill_index;
+}
+
+void Races::accessing_tile(const Exec& x, const Access& access, const Byte* buffer) {
+  BufferShadow& shadow = buffers_.of(access.space, access.owner);
+  fill_in(now_, x, access);
+  const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
+  const Range bounds =
+      is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, info(access.space).bytes};
+  // Single elements would only crowd the cache.
+  const std::optional<Box> box = x.lanes == 1 && x.pipe != PipeType::S ? Box::of(access) : std::nullopt;
+  const bool is_cacheable = box && bounds.contains(box->hull()) && may_be_cached();
+  if (is_cacheable && shadow.absorb(*box, now_, pipes_.clock(x.pipe))) return;
+
+  const Range reached = x.lanes > 1 ? bounds : hull_of(access) & bounds;
+  begin(x, shadow.pages_for(reached), buffer_index(access.space, access.owner), false);
+  access_ = &access;
+  if (x.lanes > 1) {
+    origin_ = Sightings::origin_of(nullptr);
+    if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, access, origin_);
+    if (access_ == nullptr) return;
+  }
+  memory_ = buffer;
+  visit_rows(*access_, 0, bounds);
+  if (is_cacheable && now_.writes() && overwrites_.empty()) shadow.note_overwritten(*box, now_);
+}
+
+void Races::visit_rows(const Access& access, int64_t shift, Range bounds) {
+  for_each_range(access, [&](Range range, int64_t row) {
+    range = {range.first + shift, range.end + shift};
+    if (x_->lanes > 1) now_.set_thread(x_->warp * kWarpSize + static_cast<int>(row), range.first);
+    visit(range & bounds);
+  });
 }
 
 void Races::accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges) {
   const int subblock = call.core->subblock;
-  begin(call, buffers_.of(MemorySpace::Vec, subblock), buffer_index(MemorySpace::Vec, subblock), false);
+  BufferShadow& shadow = buffers_.of(MemorySpace::Vec, subblock);
   const Moment moment = pipes_.moment_of(call);
   now_ = stamp;
   now_.time = moment.time;
   now_.block = moment.block;
   now_.agent = moment.agent;
+  const std::optional<Box> box = may_be_cached() ? Box::of(ranges) : std::nullopt;
+  if (ranges.empty() || (box && shadow.absorb(*box, now_, pipes_.clock(call.pipe)))) return;
+
+  Range reached = ranges.front();
+  for (const Range range : ranges) reached = reached.hull(range);
+  begin(call, shadow.pages_for(reached), buffer_index(MemorySpace::Vec, subblock), false);
   for (const Range range : ranges) visit(range);
+  if (box && now_.writes()) shadow.note_overwritten(*box, now_);
   report_races();
 }
 
@@ -191,7 +236,7 @@ void Races::flush_scalar_cache(const Exec& dcci) {
 }
 
 void Races::visit(Range range) {
-  if (in_gm_ && now_.touch != Touch::Read && !(is_scalar(now_) && now_.writes()) && !only_loads(now_))
+  if (in_gm_ && (now_.writes() ? !is_scalar(now_) : now_.touch == Touch::Atomic && !only_loads(now_)))
     lines_.check_bypassed(now_, range, pipes_.clock(x_->pipe));
   if (pipes_.trace != nullptr && !context_.signalling.flag_polls.contains(now_.instr))
     pipes_.trace->touched(x_->caller != nullptr ? *x_->caller : *x_, {memory_id_, now_.touch, range});
@@ -212,37 +257,31 @@ void Races::read(Page& page, Range range) {
     if (is_ordered(writer, part)) inspect_writer(writer, part);
     else note_race(writer, part);
   });
-  const bool is_atomic = now_.touch == Touch::Atomic;
-  const std::span<Layer> readers = page.readers;
-  const std::span<Layer> atomics = page.atomics;
-  if (!only_loads(now_)) {
-    for (const Layer& layer : is_atomic ? readers : atomics) check(layer, range, false);
-    if (const auto& more = is_atomic ? page.more_readers : page.more_atomics) check(*more, range, false);
-  }
-  remember(is_atomic ? atomics : readers, is_atomic ? page.more_atomics : page.more_readers, range);
+  const Visitors* const others = (now_.touch == Touch::Atomic ? page.readers : page.atomics).get();
+  if (others != nullptr && !only_loads(now_)) check(*others, range, false);
+  remember(page.visitors(now_.touch), 0, range);
 }
 
 // An access that is ordered before this one need not be kept: whatever races with it, races with this.
-void Races::remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, Range range,
-                     const Stamp* first) {
+void Races::remember(Visitors& visitors, size_t layer, Range range, const Stamp* first) {
+  Layer& stamps = visitors.layers[layer];
   while (!range.empty()) {
     Range part = range;
-    const Stamp& kept = layers.front().leading(part);
+    const Stamp& kept = stamps.leading(part);
     Range racing = part;
     const bool same_pipe = kept.moment().shares_agent(now_.moment()) && !by_threads(kept, now_);
-    const bool is_last = layers.size() == 1;
+    const bool is_last = layer + 1 == visitors.layers.size();
     // Keeping another thread's access costs less than asking whether a fence has ordered it.
     const bool is_rival =
         by_threads(kept, now_) && threads_.is_concurrent(kept) && kept.thread_key != now_.thread_key;
     if (kept.empty() || same_pipe || (is_last && may_be_forgotten(kept, *first, part)) ||
         (!is_rival && is_ordered(kept, racing))) {
-      layers.front().assign(part, now_);
+      stamps.assign(part, now_);
     } else if (is_last) {
-      if (!more) more = std::make_unique<Displaced>();
-      more->add(part, kept);
-      layers.front().assign(part, now_);
+      visitors.displace(part, kept);
+      stamps.assign(part, now_);
     } else {
-      remember(layers.subspan(1), more, part, first != nullptr ? first : &kept);
+      remember(visitors, layer + 1, part, first != nullptr ? first : &kept);
     }
     range.first = part.end;
   }
@@ -267,26 +306,17 @@ void Races::write(Page& page, Range range) {
     note_overwrite(writer, part);
     overwrites = true;
   });
-  for (const std::span<Layer> layers : {std::span<Layer>(page.readers), std::span<Layer>(page.atomics)}) {
-    for (Layer& layer : layers) {
-      if (layer.empty()) continue;
-      // If this write changes nothing it disturbs no other core's read; if it does, it is reported anyway.
-      if (check(layer, range, overwrites && layers.data() == page.readers.data())) layer.assign(range, {});
-    }
-  }
-  for (Displaced* more : {page.more_readers.get(), page.more_atomics.get()}) {
-    if (more != nullptr && check(*more, range, overwrites && more == page.more_readers.get()))
-      more->erase(range);
-  }
+  // If this write changes nothing it disturbs no other core's read; if it does, it is reported anyway.
+  if (page.readers && check(*page.readers, range, overwrites)) page.readers->erase(range);
+  if (page.atomics && check(*page.atomics, range, false)) page.atomics->erase(range);
   // The device fills that tile with scalar stores, which precede whatever follows.
   page.writer.assign(range, now_.instr->op == context_.ops.fill_index ? Stamp{} : now_);
 }
 
 // Returns whether there is any stamp there.
-template <class Stamps>
-bool Races::check(const Stamps& stamps, Range range, bool only_own_core) {
+bool Races::check(const Visitors& visitors, Range range, bool only_own_core) {
   bool has_any = false;
-  stamps.for_each(range, [&](const Stamp& earlier, Range part) {
+  visitors.for_each(range, [&](const Stamp& earlier, Range part) {
     has_any = true;
     if (only_own_core && (!earlier.moment().shares_core(now_.moment()) || by_threads(earlier, now_))) return;
     if (!is_ordered(earlier, part) && !is_intended(earlier) && !has_read_atomic(earlier, part))
@@ -381,6 +411,7 @@ void Races::note_race(const Stamp& earlier, Range range) {
 }
 
 void Races::note_overwrite(const Stamp& earlier, Range range) {
+  ++comparisons_;
   const Conflict conflict = conflict_with(earlier, range);
   const int64_t* const offsets = access_->span.row_offsets;
   if (by_threads(earlier, now_) && earlier.instr == now_.instr && threads_.is_concurrent(earlier) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/footprint.h"
+#include "check/races/buffer_shadow.h"
 #include "check/races/scalar_cache.h"
 #include "check/races/sightings.h"
 #include "check/races/thread_order.h"
@@ -13,9 +14,9 @@ namespace pypto::check {
 // The shadows of a block's on-chip buffers.
 class BufferShadows {
  public:
-  Shadow& of(MemorySpace space, int64_t subblock) {
-    Shadow& shadow = shadows_[buffer_index(space, subblock)];
-    if (shadow.size() == 0) shadow = Shadow(info(space).bytes);
+  BufferShadow& of(MemorySpace space, int64_t subblock) {
+    BufferShadow& shadow = shadows_[buffer_index(space, subblock)];
+    if (!shadow.exists()) shadow = BufferShadow(space);
     return shadow;
   }
 
@@ -30,7 +31,7 @@ class BufferShadows {
   std::unordered_map<const Instr*, Conflict> contested;
 
  private:
-  std::array<Shadow, kSpaceCount> shadows_;
+  std::array<BufferShadow, kSpaceCount> shadows_;
   Shadow shared_scalars_;
 };
 
@@ -45,7 +46,10 @@ class Races {
     return stamp;
   }
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
-  // For a VF call, whose accesses to UB are gathered and checked after they happened.
+  // After `accessing`: whether further loads of threads at that line, from that argument, can tell it
+  // nothing.
+  bool ignores_loads(const Exec& x, const Access& access);
+  // For a call whose accesses to UB are gathered, and checked after they happened.
   void accessed(const Exec& call, const Stamp& stamp, std::span<const Range> ranges);
   void shared_scalars_accessed(const Exec& x);
 
@@ -64,6 +68,8 @@ class Races {
   void passed_register_fence(const Instr& barrier) { register_fence_ = &barrier; }
   void flush_scalar_cache(const Exec& dcci);
   void abandon();
+  // How many unordered writes have been judged by their values.
+  uint64_t comparisons() const { return comparisons_; }
 
  private:
   // An unordered write over another, which is harmless if it leaves the bytes as they were.
@@ -81,14 +87,16 @@ class Races {
   void fill_in(Stamp& stamp, const Exec& x, const Access& access);
   void begin(const Exec& x, Shadow& shadow, size_t buffer, bool in_gm);
   void signal_flag(SyncEvent::Action action, const Access& access, const Byte* buffer);
+  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
+  void accessing_tile(const Exec& x, const Access& access, const Byte* buffer);
+  bool may_be_cached() const;
+  void visit_rows(const Access& access, int64_t shift, Range bounds);
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
-  void remember(std::span<Layer> layers, std::unique_ptr<Displaced>& more, Range range,
-                const Stamp* first = nullptr);
+  void remember(Visitors& visitors, size_t layer, Range range, const Stamp* first = nullptr);
   bool may_be_forgotten(const Stamp& displaced, const Stamp& first, Range range) const;
-  template <class Stamps>
-  bool check(const Stamps& stamps, Range range, bool only_own_core);
+  bool check(const Visitors& visitors, Range range, bool only_own_core);
   bool is_intended(const Stamp& earlier) const;
   bool is_ordered(const Stamp& earlier, Range& range) const;
   bool has_read_atomic(const Stamp& earlier, Range range) const;
@@ -123,6 +131,7 @@ class Races {
 
   std::vector<Overwrite> overwrites_;
   std::vector<Byte> snapshots_;
+  uint64_t comparisons_ = 0;
   GlobalMemory::Stripes held_ = 0;
   // Reads of what another core stored, which are excused if this core then stores the same.
   std::vector<Suspect> suspects_;

@@ -239,7 +239,7 @@ void ScalarCache::store(LineId id, const Line& line, const Stamp& stamp, Range r
   };
   context_.gm.view(stamp.container).storage->shadow.for_each_page(bytes_of(id), [&](Page& page, Range part) {
     page.writer.for_each(part, inspect);
-    for (const Layer& layer : page.atomics) layer.for_each(part, inspect);
+    if (page.atomics) page.atomics->for_each(part, inspect);
   });
 }
 

@@ -6,8 +6,8 @@
 
 namespace pypto::check {
 
-// Leaves no stamps, in granules of this size.
-void Layer::reset(int shift) {
+// Leaves only that stamp, in granules of this size.
+void Layer::reset(int shift, const Stamp& stamp) {
   const int64_t count = kPageBytes >> shift;
   const int64_t words = (count + 63) / 64;
   if (count > capacity_) {
@@ -16,17 +16,17 @@ void Layer::reset(int shift) {
   }
   for (int64_t word = 0; word < words; ++word) {
     starts()[word] = 1;
-    cells()[64 * word] = kNone;
+    cells()[64 * word] = stamp;
   }
   shift_ = static_cast<uint8_t>(shift);
 }
 
 void Layer::refine(int shift) {
-  if (empty()) return reset(shift);
+  if (shift_ == kPageShift) return reset(shift, whole_);
   thread_local std::vector<std::pair<Range, Stamp>> runs;
   runs.clear();
   for_each({0, kPageBytes}, [](const Stamp& stamp, Range range) { runs.emplace_back(range, stamp); });
-  reset(shift);
+  reset(shift, {});
   for (const auto& [range, stamp] : runs) fill(range, stamp);
 }
 
@@ -46,11 +46,29 @@ void Layer::fill(Range range, const Stamp& stamp) {
 }
 
 void Layer::assign(Range range, const Stamp& stamp) {
-  if (range.size() == kPageBytes) shift_ = kUnused;
+  if (range.size() == kPageBytes) {
+    whole_ = stamp;
+    shift_ = kPageShift;
+    return;
+  }
   if (empty() && stamp.empty()) return;
   const int shift = std::countr_zero(static_cast<uint64_t>(range.first | range.end | kPageBytes));
   if (shift < shift_) refine(shift);
   fill(range, stamp);
+}
+
+void Visitors::erase(Range range) {
+  for (Layer& layer : layers) {
+    if (layer.empty()) continue;
+    Range part = range;
+    if (!layer.leading(part).empty() || part != range) layer.assign(range, {});
+  }
+  if (more) more->erase(range);
+}
+
+void Visitors::displace(Range range, const Stamp& stamp) {
+  if (!more) more = std::make_unique<Displaced>();
+  more->add(range, stamp);
 }
 
 Page* Shadow::Book::open() {

@@ -14,17 +14,18 @@ constexpr int64_t kPageBytes = int64_t{1} << kPageShift;
 
 // One stamp for each byte of a page. It has a cell for each granule, which is the largest power of two that
 // every edge so far has been a multiple of: a tile costs a few, a scatter one for each element. Only a cell
-// that starts a run holds a stamp, so the length of a range costs next to nothing.
+// that starts a run holds a stamp, so the length of a range costs next to nothing. A page with a single stamp
+// needs no cells.
 //
 // Ranges are addresses in the whole buffer, and lie within one page.
 class Layer {
  public:
-  bool empty() const { return shift_ == kUnused; }
+  bool empty() const { return shift_ == kPageShift && whole_.empty(); }
   void assign(Range range, const Stamp& stamp);
 
   // The stamp at `range.first`. Shortens the range to the bytes that have that stamp.
   [[gnu::always_inline]] const Stamp& leading(Range& range) const {
-    if (empty()) return kNone;
+    if (shift_ == kPageShift) return whole_;
     const int64_t page = range.first & -kPageBytes;
     const uint64_t first = (range.first - page) >> shift_;
     const uint64_t last = (range.end - 1 - page) >> shift_;
@@ -39,7 +40,7 @@ class Layer {
   // assigns.
   template <class Visit>
   void for_each(Range range, const Visit& visit) const {
-    while (!empty() && !range.empty()) {
+    while (!range.empty()) {
       Range part = range;
       const Stamp& stamp = leading(part);
       if (!stamp.empty()) visit(stamp, part);
@@ -48,9 +49,6 @@ class Layer {
   }
 
  private:
-  static constexpr uint8_t kUnused = 0xFF;
-  static constexpr Stamp kNone{};
-
   // A bit for each cell says whether a run starts there. One does at the first cell of each word.
   uint64_t* starts() const { return words_.get(); }
   Stamp* cells() const { return reinterpret_cast<Stamp*>(words_.get() + (capacity_ + 63U) / 64); }
@@ -65,23 +63,45 @@ class Layer {
     return later != 0 ? cell + 1 + std::countr_zero(later) : (cell | 63) + 1;
   }
 
-  void reset(int shift);
+  void reset(int shift, const Stamp& stamp);
   void refine(int shift);
   void fill(Range range, const Stamp& stamp);
 
+  Stamp whole_;  // if the granule is the page
   std::unique_ptr<uint64_t[]> words_;
   uint16_t capacity_ = 0;  // in cells
-  uint8_t shift_ = kUnused;
+  uint8_t shift_ = kPageShift;
 };
 
 // Reads do not conflict with each other, nor do atomic updates, so a page keeps a few of each that
 // are not ordered among themselves.
+struct Visitors {
+  // Calls `visit(stamp, part)`.
+  template <class Visit>
+  void for_each(Range range, const Visit& visit) const {
+    for (const Layer& layer : layers) {
+      if (!layer.empty()) layer.for_each(range, visit);
+    }
+    if (more) more->for_each(range, visit);
+  }
+  void erase(Range range);
+  void displace(Range range, const Stamp& stamp);
+
+  std::array<Layer, 3> layers;
+  std::unique_ptr<Displaced> more;
+};
+
 struct Page {
+  Visitors& visitors(Touch touch) {
+    std::unique_ptr<Visitors>& kept = touch == Touch::Atomic ? atomics : readers;
+    if (!kept) kept = std::make_unique<Visitors>();
+    return *kept;
+  }
+
   Layer writer;
-  std::array<Layer, 3> readers;
-  std::array<Layer, 2> atomics;
-  std::unique_ptr<Displaced> more_readers;
-  std::unique_ptr<Displaced> more_atomics;
+  // Null until there is one.
+  std::unique_ptr<Visitors> readers;
+  std::unique_ptr<Visitors> atomics;
 };
 
 // Its pages are made when they are first touched, so that it costs what a launch touches.

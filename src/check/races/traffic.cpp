@@ -39,14 +39,28 @@ void Passage::merge() {
   ranges.resize(merged);
 }
 
-void Traffic::add(const Exec& x, const Access& access, Touch touch, const GlobalMemory& gm) {
-  const auto [entry, is_new] = passages_.try_emplace({x.instr().location, access.owner, touch});
-  Passage& passage = entry->second;
-  if (passage.is_whole) return;
+Passage& Traffic::passage_of(const Exec& x, int64_t argument, Touch touch) {
+  const LocationId location = x.instr().location;
+  Passage*& recent = recent_[static_cast<size_t>(location) % recent_.size()];
+  if (recent != nullptr && recent->location == location && recent->argument == argument &&
+      recent->touch == touch)
+    return *recent;
+  const auto [entry, is_new] = passages_.try_emplace({location, argument, touch});
   const Launch& launch = x.core->launch;
-  if (is_new)
-    passage = {x.instr().location,   access.owner, touch, false, launch.parameter_number(access.owner),
-               gm.name(access.owner)};
+  if (is_new) entry->second = {location, argument, touch, false, launch.parameter_number(argument)};
+  recent = &entry->second;
+  return *recent;
+}
+
+bool Traffic::covers_argument(const Exec& x, int64_t argument, Touch touch) {
+  return passage_of(x, argument, touch).is_whole;
+}
+
+void Traffic::add(const Exec& x, const Access& access, Touch touch, const GlobalMemory& gm) {
+  Passage& passage = passage_of(x, access.owner, touch);
+  if (passage.is_whole) return;
+  if (passage.name.empty()) passage.name = gm.name(access.owner);
+  const Launch& launch = x.core->launch;
   const auto start =
       static_cast<int64_t>(reinterpret_cast<uintptr_t>(launch.arguments[access.owner].storage));
   if (is_exact_ || (x.lanes == 1 && passage.ranges.size() < kFewRanges))
@@ -67,6 +81,7 @@ void Traffic::absorb(Traffic& core) {
     for (const Range range : passage.ranges) known.add(range);
   }
   core.passages_.clear();
+  core.recent_ = {};
 }
 
 void Traffic::finish() {

@@ -32,6 +32,8 @@ class Traffic {
   explicit Traffic(bool is_exact) : is_exact_(is_exact) {}
 
   void add(const Exec& x, const Access& access, Touch touch, const GlobalMemory& gm);
+  // Whether further such accesses add nothing.
+  bool covers_argument(const Exec& x, int64_t argument, Touch touch);
   // Thread-safe.
   void absorb(Traffic& core);
   void finish();
@@ -50,9 +52,12 @@ class Traffic {
     }
   };
 
+  Passage& passage_of(const Exec& x, int64_t argument, Touch touch);
+
   const bool is_exact_;
   std::mutex mutex_;
   std::unordered_map<Key, Passage, Hash> passages_;
+  std::array<Passage*, 32> recent_{};  // by line
 };
 
 }  // namespace pypto::check

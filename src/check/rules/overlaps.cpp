@@ -23,7 +23,6 @@ Overlaps::SlotUse& Overlaps::use_of(SlotValues& buffer, int slot) {
 
 void Overlaps::accessing(const Exec& x, const Access& access) {
   reads_anything_ |= access.use != Use::Writes;
-  if (access.space == MemorySpace::DDR) return;
   const int slot = slots_.number(x.tile(access.arg).declaration, x.tile(access.arg).slot);
   SlotValues& buffer = buffers_[buffer_index(access.space, access.owner)];
   const bool may_stray = x.caller == nullptr && x.pipe == PipeType::V && access.use != Use::Reads;
@@ -64,6 +63,7 @@ void Overlaps::accessed(const Exec& call, const CallFootprint& footprint) {
 void Overlaps::follow_strays(const Exec& x, const Access& access, SlotValues& buffer, int slot) {
   const Range own = slots_[slot].range;
   const Range touched = hull_of(access);
+  if (buffer.strays.empty() && touched.end <= own.end) return;
   std::erase_if(buffer.strays, [&](const SlotValues::Stray& stray) {
     const Range met = stray.bytes & touched & own;
     if (met.empty() || own.contains(slots_[stray.slot].range)) return false;

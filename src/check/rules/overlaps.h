@@ -61,7 +61,8 @@ class Overlaps {
       : context_(context), slots_(slots), buffers_(buffers), is_touched_(slots.size()) {}
 
   void accessing(const Exec& x, const Access& access);
-  // For a VF call whose steps are not observed.
+  void accessing_gm(const Access& access) { reads_anything_ |= access.use != Use::Writes; }
+  // For a call whose steps are not observed.
   void accessed(const Exec& call, const CallFootprint& footprint);
   void ended(const Exec& x) {
     if (x.caller != nullptr) return;

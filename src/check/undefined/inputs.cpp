@@ -43,6 +43,10 @@ void add_surplus(std::vector<Spot>& spots, const Span& span, const Overrun& over
   if (overrun.rows < span.rows) spots.push_back({{overrun.rows * span.bytes, span.rows * span.bytes}, mark});
 }
 
+void list(const Access& access, std::vector<Range>& ranges) {
+  for_each_range(access, [&](Range range, int64_t /*row*/) { ranges.push_back(range); });
+}
+
 // Other cores' atomics may be at work on the same bytes.
 void save_bytes(Touched& touched) {
   AddressLock lock;
@@ -80,6 +84,7 @@ FrameMarks& Undefined::frame_of(const Exec& x) {
 void Undefined::update_alert() {
   is_alert_ = marks_values_ || program_.any() || queued_.any() || !kept_.empty() || records_.any_in_body() ||
               std::ranges::any_of(bodies_, &FrameMarks::any);
+  made_garbage_ |= runs_threads_ && is_alert_;
   attention_.skips_computing = context_.listens_alone && !is_alert_ && !observes_all_;
 }
 
@@ -114,6 +119,7 @@ void Undefined::body_began(const Exec& call, std::span<const UnassignedRead> una
   observes_all_ = observes_all;
   made_garbage_ = !unassigned.empty();
   const Code& code = *call.step->callee;
+  runs_threads_ = code.lanes > 1;
   bodies_.resize(code.lanes == 1 ? 1 : block_shape(code.function).warps());
   records_.body_began(call);
   restore_operands(call);
@@ -140,6 +146,7 @@ void Undefined::body_ended() {
 }
 
 void Undefined::capture(const Exec& x) {
+  list_ranges();
   if (!is_captured_) replay_.capture(x);
   is_captured_ = true;
 }
@@ -218,8 +225,14 @@ Touched& Undefined::record(const Access& access, const Byte* buffer) {
   touched.spots.clear();
   touched.before.clear();
   touched.ranges.clear();
-  for_each_range(access, [&](Range range, int64_t /*row*/) { touched.ranges.push_back(range); });
+  if (!touched.is_regular || touched.in_gm() || has_garbage_ || marks_values_) list(access, touched.ranges);
   return touched;
+}
+
+void Undefined::list_ranges() {
+  for (Touched& one : touched()) {
+    if (one.is_regular && one.ranges.empty()) list(one.access, one.ranges);
+  }
 }
 
 void Undefined::accessing_gm(const Exec& x, const Access& access, const Byte* buffer) {
@@ -252,7 +265,7 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
   // A step of a body has this one access, so what it takes in is already known.
   const bool is_plain = x.caller != nullptr && !has_garbage_ && !context_.options.numerics;
   if (access.use == Use::Writes) {
-    if (is_plain) return for_each_range(access, [&](Range range, int64_t /*row*/) { marks.define(range); });
+    if (is_plain) return marks.define(access);
     record(access, buffer);
     if (has_garbage_) save_overwritten();
     return;
@@ -262,10 +275,7 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
                           access.use == Use::Reads && x.lanes == 1 && x.pipe != PipeType::S;
   const Range bounds =
       is_bounded ? context_.range_of(x.tile(access.arg)) : Range{0, info(access.space).bytes};
-  bool is_defined = true;
-  for_each_range(access, [&](Range range, int64_t /*row*/) {
-    is_defined = is_defined && bounds.contains(range) && marks.is_defined(range);
-  });
+  const bool is_defined = marks.is_defined(access, bounds);
   if (is_defined && is_plain) return;
   Touched& touched = record(access, buffer);
   touched.bounds = bounds;
@@ -274,6 +284,7 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
 }
 
 void Undefined::take_garbage(const Exec& x, Touched& touched) {
+  list_ranges();
   const Param& param = x.op().params[touched.access.arg];
   if (param.use == Use::Steers && !param.is_mask)
     return origins_.report_use(x, gather(x, touched, bits_).of_all, "as an index");

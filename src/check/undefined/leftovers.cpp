@@ -1,6 +1,9 @@
 #include "check/undefined/leftovers.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "check/undefined/recurrences.h"
 
 namespace pypto::check {
 namespace {
@@ -78,7 +81,7 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
   gather_written(touched);
   std::vector<Range>& last = last_loads_[int64_t{tile.declaration} << 32 | tile.slot];
   if (last == written_) return;
-  Shadow& shadow = shadows_.of(access.space, access.owner);
+  Shadow& shadow = shadows_.of(access.space, access.owner).pages();
   for (const Range range : last) {
     for_each_outside(range, written_, [&](Range left) {
       shadow.for_each_writer(left, [&](const Stamp& writer, Range part) {
@@ -87,6 +90,49 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
     });
   }
   last = written_;
+}
+
+void Leftovers::after_tile_operation(const Exec& x, std::span<const Touched> touched) {
+  const auto result = std::ranges::find_if(
+      touched, [](const Touched& one) { return one.access.arg == 0 && one.access.use == Use::Writes; });
+  if (result == touched.end() || result->in_gm()) return;
+  const bool updates = std::ranges::any_of(touched, [&](const Touched& one) {
+    return one.access.use != Use::Writes && one.access.start == result->access.start;
+  });
+  if (updates) return;
+  const Tile& tile = x.tile(0);
+  makings_.resize(context_.module.tiles.size());
+  std::vector<Making>& slots = makings_[tile.declaration];
+  slots.resize(context_.module.tiles[tile.declaration].addresses.size());
+  const std::optional<Box> box = result->is_regular ? Box::of(result->access) : std::nullopt;
+  const Making last = std::exchange(slots[tile.slot], box ? Making{&x.instr(), *box} : Making{});
+  if (box && last.instr == &x.instr() && last.box.first == box->first && !box->surely_contains(last.box))
+    spoil_used_results(x, *result, last.box);
+}
+
+// The line has run again, over less of its tile. The rest belongs to its earlier trip if that has used it
+// already, and if it is neither padding nor a running value.
+void Leftovers::spoil_used_results(const Exec& x, const Touched& written, const Box& earlier) {
+  const auto [recurrence, is_new] = recurrences_.try_emplace(&x.instr());
+  if (is_new) recurrence->second = is_recurrence(context_.module, x.instr());
+  if (recurrence->second) return;
+  written_.clear();
+  for_each_range(written.access, [&](Range range, int64_t /*row*/) { written_.push_back(range); });
+  BufferMarks& marks = marks_.of(written.access);
+  const Mark stale = mark(x, 0, Cause::Stale);
+  const auto spoil_if_used = [&](Page& page, Range left) {
+    if (!page.readers) return;
+    page.writer.for_each(left, [&](const Stamp& writer, Range part) {
+      if (writer.container != x.tile(0).declaration || writer.instr->pipe != PipeType::V ||
+          is_uniform({written.buffer + part.first, written.buffer + part.end}, width(x.dtype(0))))
+        return;
+      page.readers->for_each(part, [&](const Stamp& /*reader*/, Range used) { marks.spoil(used, stale); });
+    });
+  };
+  Shadow& shadow = shadows_.of(written.access.space, written.access.owner).pages();
+  for (int64_t row = 0; row < earlier.rows; ++row)
+    for_each_outside(earlier.row(row), written_,
+                     [&](Range left) { shadow.for_each_page(left, spoil_if_used); });
 }
 
 void Leftovers::after_partial_write(const Exec& x, const Access& meant, std::span<const Touched> touched) {

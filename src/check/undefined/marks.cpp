@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "check/footprint.h"
+#include "check/races/box.h"
+
 namespace pypto::check {
 namespace {
 
@@ -48,40 +51,61 @@ const Pattern* Patterns::intern(const Pattern& pattern) {
 }
 
 BufferMarks::BufferMarks(int64_t bytes)
-    : chunks_(ceil_div(bytes, Pattern::kBytes), &kUnwritten), own_(chunks_.size()) {}
+    : chunks_(ceil_div(bytes, Pattern::kBytes), &kUnwritten),
+      marked_(ceil_div(std::ssize(chunks_), 64), ~uint64_t{0}),
+      own_(chunks_.size()) {}
+
+bool BufferMarks::is_defined(const Access& access, Range bounds) {
+  if (const std::optional<Box> box = Box::of(access)) {
+    if (!bounds.contains(box->hull())) return false;
+    if (is_defined(box->hull())) return true;
+    if (box->rows == 1) return false;
+  }
+  bool are_all = true;
+  for_each_range(access, [&](Range range, int64_t /*row*/) {
+    are_all = are_all && bounds.contains(range) && is_defined(range);
+  });
+  return are_all;
+}
+
+void BufferMarks::define(const Access& access) {
+  const std::optional<Box> box = Box::of(access);
+  if (box && box->rows > 1 && is_defined(box->hull())) return;
+  for_each_range(access, [&](Range range, int64_t /*row*/) { define(range); });
+}
 
 Pattern& BufferMarks::own(int64_t chunk) {
   if (is_own(chunk)) return *own_[chunk];
   if (!own_[chunk]) own_[chunk] = std::make_unique<Pattern>();
   *own_[chunk] = chunks_[chunk] != nullptr ? *chunks_[chunk] : Pattern{};
-  chunks_[chunk] = own_[chunk].get();
+  set(chunk, own_[chunk].get());
   return *own_[chunk];
 }
 
 bool BufferMarks::intern(int64_t chunk, Patterns& patterns) {
   Pattern& pattern = *own_[chunk];
   if (is_zero(pattern.bits)) {
-    chunks_[chunk] = nullptr;
+    set(chunk, nullptr);
     return true;
   }
   for (int64_t at = 0; at < Pattern::kBytes; ++at)
     pattern.marks[at] = pattern.bits[at] != 0 ? pattern.marks[at] : 0;
   const Pattern* const shared = patterns.intern(pattern);
-  if (shared != nullptr) chunks_[chunk] = shared;
+  if (shared != nullptr) set(chunk, shared);
   return shared != nullptr;
 }
 
 bool BufferMarks::scan(int64_t chunk, Range range) {
   const Pattern& pattern = *chunks_[chunk];
   if (!is_defined_in(pattern, part_in(chunk, range))) return false;
-  if (is_own(chunk) && is_defined_in(pattern, pattern.hull)) chunks_[chunk] = nullptr;
+  if (is_own(chunk) && is_defined_in(pattern, pattern.hull)) set(chunk, nullptr);
   return true;
 }
 
 void BufferMarks::define(int64_t chunk, Range range) {
   const Range part = part_in(chunk, range);
   if (part.contains(chunks_[chunk]->hull)) {
-    chunks_[chunk] = nullptr;
+    set(chunk, nullptr);
     return;
   }
   if (is_defined_in(*chunks_[chunk], part)) return;

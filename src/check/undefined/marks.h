@@ -1,6 +1,7 @@
 // Which bits of buffers and frames are undefined, and the mark of their origin.
 #pragma once
 
+#include <bit>
 #include <deque>
 
 #include "check/undefined/origins.h"
@@ -39,16 +40,17 @@ class BufferMarks {
   bool exists() const { return !chunks_.empty(); }
 
   bool is_defined(Range range) {
-    for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
-      if (chunks_[chunk] != nullptr && !scan(chunk, range)) return false;
-    }
-    return true;
+    return all_marked(range, [&](int64_t chunk) { return scan(chunk, range); });
   }
   void define(Range range) {
-    for (int64_t chunk = first_chunk(range); chunk <= last_chunk(range); ++chunk) {
-      if (chunks_[chunk] != nullptr) define(chunk, range);
-    }
+    all_marked(range, [&](int64_t chunk) {
+      define(chunk, range);
+      return true;
+    });
   }
+  // The same for what an access touches.
+  bool is_defined(const Access& access, Range bounds);
+  void define(const Access& access);
   // Undefines the bytes that are defined. The others keep their origin.
   void spoil(Range range, Mark mark);
   // Gives the undefined bytes that have no mark this one.
@@ -65,9 +67,25 @@ class BufferMarks {
   const Pattern* pattern(int64_t chunk) const { return chunks_[chunk]; }
   // Makes the chunk's pattern one that lasts. False if there is no room for it.
   bool share(int64_t chunk, Patterns& patterns) { return !is_own(chunk) || intern(chunk, patterns); }
-  void set(int64_t chunk, const Pattern* shared) { chunks_[chunk] = shared; }
+  void set(int64_t chunk, const Pattern* shared) {
+    chunks_[chunk] = shared;
+    const uint64_t bit = uint64_t{1} << (chunk % 64);
+    marked_[chunk / 64] = shared != nullptr ? marked_[chunk / 64] | bit : marked_[chunk / 64] & ~bit;
+  }
 
  private:
+  // Whether `holds(chunk)` for each chunk of the range that has a pattern.
+  template <class Holds>
+  bool all_marked(Range range, const Holds& holds) {
+    const int64_t last = last_chunk(range);
+    for (int64_t chunk = first_chunk(range); chunk <= last;) {
+      const uint64_t later = marked_[chunk >> 6] >> (chunk & 63);
+      if (later == 0) chunk = (chunk | 63) + 1;
+      else if ((later & 1) == 0) chunk += std::countr_zero(later);
+      else if (!holds(chunk++)) return false;
+    }
+    return true;
+  }
   bool is_own(int64_t chunk) const {
     return chunks_[chunk] != nullptr && chunks_[chunk] == own_[chunk].get();
   }
@@ -77,6 +95,7 @@ class BufferMarks {
   void define(int64_t chunk, Range range);
 
   std::vector<const Pattern*> chunks_;
+  std::vector<uint64_t> marked_;  // a bit for each that is not null
   std::vector<std::unique_ptr<Pattern>> own_;
 };
 

@@ -58,6 +58,15 @@ constexpr CauseInfo kCauses[] = {
 };
 static_assert(std::size(kCauses) == static_cast<size_t>(Cause::Unwritten) + 1);
 
+constexpr CauseInfo kLeftByTileOperation{
+    "uninitialized", "stale data", "this leaves the rest of # as its earlier, wider run made it",
+    "give every tile that follows the same valid shape, or fill the rest first"};
+
+const CauseInfo& info_of(const Origin& origin) {
+  const bool is_computed = origin.cause == Cause::Stale && origin.instr->pipe == PipeType::V;
+  return is_computed ? kLeftByTileOperation : kCauses[static_cast<size_t>(origin.cause)];
+}
+
 // The last marks are kept for one origin of each gravity.
 constexpr int kFreeMarks = Origins::kFirstReserved - 2 * static_cast<int>(std::size(kCauses));
 
@@ -89,7 +98,7 @@ Mark Origins::mixed(Mark mark, const Instr& mixer) {
 
 Finding Origins::describe(Mark mark, Text fate, Party user) const {
   const Origin& origin = origins_[mark];
-  const CauseInfo& cause = kCauses[static_cast<size_t>(origin.cause)];
+  const CauseInfo& cause = info_of(origin);
   std::string source = cause.source;
   if (const size_t gap = source.find('#'); gap != std::string::npos)
     source.replace(gap, 1, origin.name.empty() ? "its operand" : cat({"`", origin.name, "`"}));

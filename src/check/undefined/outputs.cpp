@@ -61,6 +61,8 @@ void Undefined::mark_outputs(const Exec& x) {
     Mark worst = 0;
     if (!has_garbage_) define_outputs(x, frame);
     else if (!repeat_command(x)) worst = follow_garbage(x, frame);
+    if (x.pipe == PipeType::MTE2 || attention_.meant_by(x) != nullptr) list_ranges();
+    if (x.pipe == PipeType::V && x.caller == nullptr) leftovers_.after_tile_operation(x, touched());
     if (x.pipe == PipeType::MTE2) leftovers_.after_load(x, touched());
     if (const Access* meant = attention_.meant_by(x)) leftovers_.after_partial_write(x, *meant, touched());
     if (&x.op() == shuffle_) mark_shuffled(x, frame);
@@ -133,7 +135,8 @@ void Undefined::define_outputs(const Exec& x, FrameMarks& frame) {
       continue;
     }
     BufferMarks& marks = buffers_.of(one.access);
-    for (const Range range : one.ranges) marks.define(range);
+    if (one.is_regular) marks.define(one.access);
+    else std::ranges::for_each(one.ranges, [&](Range range) { marks.define(range); });
   }
 }
 

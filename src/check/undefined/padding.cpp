@@ -39,10 +39,11 @@ bool is_hole(const Context& context, int64_t argument, Range garbage) {
     const auto unit = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(garbage.size() + 1)));
     return axis + 1 == type.rank() && length % std::max(unit, kBlockBytes) != 0;
   }
+  Shadow& shadow = context.gm.view(argument).storage->shadow;
+  if (shadow.size() == 0) return false;
   bool is_followed_by_result = false;
-  context.gm.view(argument).storage->shadow.for_each_writer(
-      Range{garbage.end, garbage.end + 1} & whole,
-      [&](const Stamp&, Range) { is_followed_by_result = true; });
+  shadow.for_each_writer(Range{garbage.end, garbage.end + 1} & whole,
+                         [&](const Stamp&, Range) { is_followed_by_result = true; });
   return is_followed_by_result;
 }
 

@@ -15,14 +15,19 @@ bool Undefined::passes_garbage(const Exec& call) {
          records_.passes_garbage(call);
 }
 
-bool Undefined::anticipate(const Exec& call, const CallInputs& inputs, const CallFootprint& footprint) {
-  if (passes_garbage(call)) return false;
+bool Undefined::define_written(const Exec& call, const CallFootprint& footprint) {
   BufferMarks& marks = buffers_.of(MemorySpace::Vec, call.core->subblock);
-  if (!footprint.may_make_garbage &&
-      std::ranges::all_of(footprint.read, [&](Range range) { return marks.is_defined(range); })) {
-    for (const Range range : footprint.written) marks.define(range);
-    return true;
-  }
+  if (footprint.may_make_garbage || passes_garbage(call) ||
+      !std::ranges::all_of(footprint.read, [&](Range range) { return marks.is_defined(range); }))
+    return false;
+  for (const Range range : footprint.written) marks.define(range);
+  return true;
+}
+
+bool Undefined::anticipate(const Exec& call, const CallInputs& inputs, const CallFootprint& footprint) {
+  if (define_written(call, footprint)) return true;
+  if (call.step->callee->lanes > 1 || passes_garbage(call)) return false;
+  BufferMarks& marks = buffers_.of(MemorySpace::Vec, call.core->subblock);
   key_.clear();
   key_.add(&footprint);
   for (const size_t arg : inputs.masking) key_.add_bytes(call.cell(arg), width(call.dtype(arg)));

@@ -15,8 +15,8 @@ struct Touched {
 
   Access access;  // whose span has no lists of rows
   const Byte* buffer = nullptr;
-  std::vector<Range> ranges;
-  bool is_regular = true;  // the span had none
+  std::vector<Range> ranges;  // those of a regular access to a tile are listed only once they are needed
+  bool is_regular = true;     // the span had none
   bool has_garbage = false;
   Range bounds;  // what it reads beyond these is garbage
 

@@ -32,9 +32,10 @@ class Undefined {
   // With `observes_all`, the body's steps are observed even while nothing is undefined.
   void body_began(const Exec& call, std::span<const UnassignedRead> unassigned, bool observes_all);
   void body_ended();
-  // Whether the latest body could have met garbage even in tiles that hold none.
+  // Whether the latest body could have met garbage even in tiles that hold none. Of threads, whether it met
+  // any.
   bool made_garbage() const { return made_garbage_; }
-  // Marks what a VF call with this footprint is about to write. False if its steps must be observed for that.
+  // Marks what a call with this footprint is about to write. False if its steps must be observed for that.
   bool anticipate(const Exec& call, const CallInputs& inputs, const CallFootprint& footprint);
 
   void issued(const Exec& x) {
@@ -44,6 +45,7 @@ class Undefined {
     if (is_alert_) inspect_operands(x);
   }
   void accessing(const Exec& x, const Access& access, const Byte* buffer);
+  bool may_have_garbage(int64_t argument) const { return gm_.may_have_garbage(argument); }
   void ended(const Exec& x) {
     if (is_alert_ || touched_count_ != 0 || &x.op() == shuffle_ || attention_.meant_by(x) != nullptr)
       mark_outputs(x);
@@ -78,6 +80,7 @@ class Undefined {
   void take_in(const Exec& x, bool may_mislead);
   void check_indices(const Exec& x, const Access& access);
   Touched& record(const Access& access, const Byte* buffer);
+  void list_ranges();
   void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
   void take_garbage(const Exec& x, Touched& touched);
   void save_overwritten();
@@ -92,6 +95,8 @@ class Undefined {
 
   // repeats.cpp
   bool passes_garbage(const Exec& call);
+  // False if the call could meet garbage.
+  bool define_written(const Exec& call, const CallFootprint& footprint);
   bool name_command(const Exec& x);
   bool repeat_command(const Exec& x);
   Replay::Operands varying_operands(const Exec& x) const;
@@ -131,6 +136,7 @@ class Undefined {
   std::vector<FrameMarks> bodies_;  // one for each warp
   bool is_alert_ = false;           // some frame may have a mark, or `marks_values_`
 
+  bool runs_threads_ = false;
   bool observes_all_ = false;
   bool made_garbage_ = false;
 

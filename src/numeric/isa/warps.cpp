@@ -14,18 +14,47 @@ namespace {
   return -static_cast<int64_t>((lanes >> lane) & 1U);
 }
 
+// The lanes for which `of(lane)` has its highest bit set.
+template <class T, class Of>
+[[gnu::always_inline]] inline uint32_t sign_bits(const Of& of) {
+  alignas(32) T values[kWarpSize];
+  for (T lane = 0; lane < kWarpSize; ++lane) values[lane] = of(lane);
+  uint32_t signs = 0;
+#if defined(__AVX2__)
+  constexpr int kPerVector = sizeof(__m256) / sizeof(T);
+  for (int part = 0; part < kWarpSize / kPerVector; ++part) {
+    const int bits = sizeof(T) == 4 ? _mm256_movemask_ps(load<__m256>(values, part))
+                                    : _mm256_movemask_pd(load<__m256d>(values, part));
+    signs |= static_cast<uint32_t>(bits) << (part * kPerVector);
+  }
+#else
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    signs |= static_cast<uint32_t>(values[lane] >> (8 * sizeof(T) - 1)) << lane;
+#endif
+  return signs;
+}
+
+template <class T>
+uint32_t outside(const T* indices, T bound) {
+  using Bits = std::make_unsigned_t<T>;
+  return sign_bits<Bits>([=](Bits lane) {
+    const auto index = static_cast<Bits>(indices[lane]);
+    return index | (static_cast<Bits>(bound) - 1 - index);
+  });
+}
+
 bool is_one_run(const int64_t* offsets, uint32_t lanes) {
   const int64_t first = offsets[0];
   if (lanes == 1) return true;
   if ((lanes & (lanes + 1)) != 0 || first >= kFarAway || offsets[1] != first + 1) return false;
-  int64_t differences = 0;
-  if (lanes == ~0U) {
-    for (int64_t lane = 0; lane < kWarpSize; ++lane) differences |= offsets[lane] ^ (first + lane);
-  } else {
-    for (uint64_t lane = 0; lane < kWarpSize; ++lane)
-      differences |=
-          (offsets[lane] ^ (first + static_cast<int64_t>(lane))) & all_ones_if_selected(lanes, lane);
-  }
+  const auto difference = [=](uint64_t lane) {
+    return static_cast<uint64_t>(offsets[lane]) ^ (first + lane);
+  };
+  if (lanes != ~0U)
+    return (sign_bits<uint64_t>([=](uint64_t lane) { return difference(lane) | -difference(lane); }) &
+            lanes) == 0;
+  uint64_t differences = 0;
+  for (uint64_t lane = 0; lane < kWarpSize; ++lane) differences |= difference(lane);
   return differences == 0;
 }
 
@@ -52,25 +81,19 @@ void list_rows(int64_t* __restrict distances, Byte* __restrict selected, const i
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) selected[lane] = (lanes >> lane) & 1U;
 }
 
-// The usual trip: all lanes go up, far from wrapping, and none reaches its stop.
-bool all_advance(int64_t* __restrict counters, const int64_t* stops, const int64_t* steps) {
-  const auto sum = [&](int lane) {
-    return static_cast<uint64_t>(counters[lane]) + static_cast<uint64_t>(steps[lane]);
-  };
-  uint64_t signs = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const auto stop = static_cast<uint64_t>(stops[lane]);
-    signs |= counters[lane] | steps[lane] | (static_cast<uint64_t>(steps[lane]) - 1) | stop | sum(lane) |
-             ~(sum(lane) - stop);
+template <class T, class Index>
+void blend(Byte* to, const Byte* from, Index lanes) {
+  T blended[kWarpSize];
+  for (Index lane = 0; lane < kWarpSize; ++lane) {
+    const auto taken = static_cast<T>(-((lanes >> lane) & 1U));
+    blended[lane] = static_cast<T>((load<T>(from, lane) & taken) | (load<T>(to, lane) & ~taken));
   }
-  if (signs >> 63 != 0) return false;
-  for (int lane = 0; lane < kWarpSize; ++lane) counters[lane] = static_cast<int64_t>(sum(lane));
-  return true;
+  std::memcpy(to, blended, sizeof(blended));
 }
 
-uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
-               bool advance, uint32_t lanes) {
-  if (advance && lanes == ~0U && all_advance(counters, stops, steps)) return lanes;
+// Any loop: it may count down, or wrap.
+uint32_t count_each(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
+                    bool advance, uint32_t lanes) {
   int64_t moved[kWarpSize];
   uint64_t trips = 0;
   const int64_t advancing = advance ? -1 : 0;
@@ -89,14 +112,25 @@ uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, con
   return static_cast<uint32_t>(trips);
 }
 
-template <class T, class Index>
-void blend(Byte* to, const Byte* from, Index lanes) {
-  T blended[kWarpSize];
-  for (Index lane = 0; lane < kWarpSize; ++lane) {
-    const auto taken = static_cast<T>(-((lanes >> lane) & 1U));
-    blended[lane] = static_cast<T>((load<T>(from, lane) & taken) | (load<T>(to, lane) & ~taken));
+// Nearly all loops count up through numbers that are not negative.
+uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
+               bool advance, uint32_t lanes) {
+  const uint64_t advancing = advance ? ~uint64_t{0} : 0;
+  alignas(32) uint64_t next[kWarpSize];
+  uint64_t unusual = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const auto step = static_cast<uint64_t>(steps[lane]);
+    next[lane] = from[lane] + (step & advancing);
+    unusual |= from[lane] | step | (step - 1) | stops[lane] | next[lane];
   }
-  std::memcpy(to, blended, sizeof(blended));
+  if (unusual >> 63 != 0) return count_each(counters, from, stops, steps, advance, lanes);
+  const uint32_t trips = lanes & sign_bits<uint64_t>([&](uint64_t lane) { return next[lane] - stops[lane]; });
+  if (trips == ~0U) {
+    for (int lane = 0; lane < kWarpSize; ++lane) counters[lane] = static_cast<int64_t>(next[lane]);
+  } else if (trips != 0) {
+    blend<uint64_t, uint64_t>(reinterpret_cast<Byte*>(counters), reinterpret_cast<Byte*>(next), trips);
+  }
+  return trips;
 }
 
 void assign(Byte* to, const Byte* from, int64_t width, uint32_t lanes) {
@@ -139,6 +173,8 @@ void shuffle(void* out, const void* in, const void* sources, const void* /*c*/, 
 }
 
 constexpr WarpKernels kKernels{is_one_run,
+                               outside<int32_t>,
+                               outside<int64_t>,
                                survey,
                                list_rows,
                                count,

@@ -1,5 +1,6 @@
 #include "ops/simt/element_site.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "machine/launch.h"
@@ -49,17 +50,37 @@ void ElementSite::prefetch_next_trip(const Byte* elements) {
   fetch(ahead + 127);
 }
 
-void ElementSite::run(Exec& x) {
+void ElementSite::run(Exec& x, bool is_observed) {
   if (buffer_ == nullptr) open(x);
+  const bool is_plain =
+      x.core->watchpoint == nullptr && (!has_guard_ || (x.active & ~true_lanes(x.cell(kValueOrGuard))) == 0);
+  if (is_plain && (move_neighbours(x, is_observed) || (!is_observed && gather_unobserved(x)))) return;
+  x.step->run(x);
+}
+
+bool ElementSite::gather_unobserved(Exec& x) const {
+  if (access_.use != Use::Reads) return false;
+  const int64_t* const offsets = x.integers(kOffset);
+  const auto are_below = [&](int64_t bound) {
+    return bound > 0 && (warp_kernels().outside64(offsets, bound) & x.active) == 0;
+  };
+  if (!are_below(std::min(count_, unchecked_))) {
+    if (!are_below(count_)) return false;
+    check_axes(x, Use::Reads, x.active);
+  }
+  x.core->touched_gm |= access_.space == MemorySpace::DDR;
+  gather(x.frame + values_, {buffer_ + access_.start, 0, offsets, 0}, access_.span.bytes, x.active);
+  return true;
+}
+
+inline bool ElementSite::move_neighbours(Exec& x, bool is_observed) {
   const uint32_t lanes = x.active;
   const int64_t first = x.integer(kOffset);
   const int64_t count = lanes == ~0U ? kWarpSize : __builtin_ctz(~lanes);
-  if (first < 0 || first > count_ - count || x.core->watchpoint != nullptr ||
-      (has_guard_ && (lanes & ~true_lanes(x.cell(kValueOrGuard))) != 0) ||
-      !warp_kernels().is_one_run(x.integers(kOffset), lanes))
-    return x.step->run(x);
+  if (first < 0 || first > count_ - count || !warp_kernels().is_one_run(x.integers(kOffset), lanes))
+    return false;
 
-  if (first + count > unchecked_) check_axes(x, access_.use, lanes, {first, first + count - 1, true});
+  if (first + count > unchecked_) check_axes(x, access_.use, lanes);
   const int64_t size = access_.span.bytes;
   access_.span.offset = first * size;
   access_.span.rows = count;
@@ -68,9 +89,10 @@ void ElementSite::run(Exec& x) {
     x.core->touched_gm = true;
     prefetch_next_trip(elements);
   }
-  if (x.listener != nullptr) x.listener->accessing(x, access_, buffer_);
+  if (is_observed) x.listener->accessing(x, access_, buffer_);
   if (access_.use == Use::Reads) std::memcpy(x.frame + values_, elements, count * size);
   else std::memcpy(elements, x.frame + values_, count * size);
+  return true;
 }
 
 }  // namespace pypto

@@ -9,10 +9,15 @@ namespace pypto {
 class ElementSite {
  public:
   // Does what the step's `run` does. Every call must be for the same step and block.
-  void run(Exec& x);
+  // Unless `is_observed`, the listener may not be told.
+  void run(Exec& x, bool is_observed);
+
+  bool is_ignored = false;  // see `Attention::ignored_load`
 
  private:
   void open(Exec& x);
+  bool move_neighbours(Exec& x, bool is_observed);
+  bool gather_unobserved(Exec& x) const;
   void prefetch_next_trip(const Byte* elements);
 
   Access access_;

@@ -120,13 +120,8 @@ void fault_if_out_of_range(const Exec& x, Use use, uint32_t lanes) {
 }
 
 [[gnu::cold]] void report_outside(const Exec& x, Use use, uint32_t lanes, std::span<const int64_t> shape,
-                                  int64_t axis) {
+                                  int64_t axis, uint32_t outside) {
   if (!x.sanitizing()) fault_if_out_of_range(x, use, lanes);
-  const std::array<int64_t, kWarpSize> indices = indices_along(x, axis);
-  uint32_t outside = 0;
-  for_each_lane(lanes, [&](int lane) {
-    outside |= indices[lane] < 0 || indices[lane] >= shape[axis] ? 1U << lane : 0;
-  });
   const int lane = __builtin_ctz(outside);
   const FindingCode code = out_of_bounds(x.type(0).space);
   const char* which =
@@ -140,11 +135,16 @@ void fault_if_out_of_range(const Exec& x, Use use, uint32_t lanes) {
                      .axis = static_cast<int>(axis)});
 }
 
-// The lowest and the highest index along an axis.
-OffsetRange survey_axis(const Exec& x, int64_t axis, uint32_t lanes) {
-  const Value& index = x.value(x.step->arg_count - x.type(0).rank() + axis);
-  if (index.is_constant()) return {index.integer, index.integer};
-  return warp_kernels().survey(indices_along(x, axis).data(), lanes);
+// The lanes whose index along the axis is negative, or not below `extent`.
+uint32_t lanes_outside(const Exec& x, int64_t axis, int64_t extent) {
+  const size_t arg = x.step->arg_count - x.type(0).rank() + axis;
+  const Value& index = x.value(arg);
+  if (extent <= 0) return ~0U;
+  if (index.is_constant()) return index.integer >= 0 && index.integer < extent ? 0 : ~0U;
+  const int64_t size = width(index.dtype());
+  if (size == 4 && extent <= INT32_MAX)
+    return warp_kernels().outside32(&x.as<int32_t>(arg), static_cast<int32_t>(extent));
+  return warp_kernels().outside64(size == 8 ? x.integers(arg) : indices_along(x, axis).data(), extent);
 }
 
 // `access` comes as the hull of the elements: if the lowest and the highest are inside, so are all. But
@@ -167,8 +167,11 @@ Byte* touch_scattered(Exec& x, Access& access, uint32_t lanes, int64_t lowest) {
 }
 
 template <class T>
-void gather(Byte* values, const Elements& elements, uint32_t lanes) {
-  for_each_lane(lanes, [=](int lane) { store(values, lane, load<T>(elements.of<T>(lane))); });
+void gather_as(Byte* values, const Elements& elements, uint32_t lanes) {
+  const auto fetch = [=](int lane) { store(values, lane, load<T>(elements.of<T>(lane))); };
+  if (lanes != ~0U) return for_each_lane(lanes, fetch);
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWarpSize; ++lane) fetch(lane);
 }
 
 template <class T>
@@ -177,7 +180,8 @@ void scatter(Byte* values, const Elements& elements, uint32_t lanes) {
 }
 
 // By the logarithm of the width.
-constexpr std::array kGathers{gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>};
+constexpr std::array kGathers{gather_as<uint8_t>, gather_as<uint16_t>, gather_as<uint32_t>,
+                              gather_as<uint64_t>};
 constexpr std::array kScatters{scatter<uint8_t>, scatter<uint16_t>, scatter<uint32_t>, scatter<uint64_t>};
 
 void load_lanes(Exec& x, uint32_t lanes) {
@@ -187,7 +191,7 @@ void load_lanes(Exec& x, uint32_t lanes) {
   Byte* const values = x.result();
   const Elements elements = touch_elements(x, Use::Reads, lanes);
   if (elements.run != 0) std::memcpy(values, elements.lowest, size * elements.run);
-  else kGathers[__builtin_ctzll(size)](values, elements, lanes);
+  else gather(values, elements, size, lanes);
 }
 
 // Lanes that Python would not have evaluated: they neither fault nor are reported to listeners.
@@ -287,21 +291,18 @@ void lower_for_each_choice(Call& call, Value* container, const std::function<Val
   yield(joined != nullptr ? builder.call("copy", {joined}) : nullptr);
 }
 
-void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets) {
+void gather(Byte* values, const Elements& elements, int64_t size, uint32_t lanes) {
+  kGathers[__builtin_ctzll(size)](values, elements, lanes);
+}
+
+void check_axes(const Exec& x, Use use, uint32_t lanes) {
   const bool is_tile = x.value(0).is(Kind::Tile);
   const std::array<int64_t, 2> valid =
       is_tile ? std::array{x.tile(0).rows, x.tile(0).cols} : std::array<int64_t, 2>{};
   const std::span<const int64_t> shape = is_tile ? std::span<const int64_t>(valid) : x.type(0).shape;
-  bool is_first_row = true;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto is_inside = [&](const OffsetRange& range) {
-      return range.lowest >= 0 && range.highest < shape[axis];
-    };
-    // There, the last index is the offset.
-    if (is_first_row && axis + 1 == std::ssize(shape) && is_inside(offsets)) return;
-    const OffsetRange range = survey_axis(x, axis, lanes);
-    is_first_row &= range.lowest == 0 && range.highest == 0;
-    if (!is_inside(range)) report_outside(x, use, lanes, shape, axis);
+    if (const uint32_t outside = lanes & lanes_outside(x, axis, shape[axis]); outside != 0)
+      report_outside(x, use, lanes, shape, axis, outside);
   }
 }
 
@@ -314,14 +315,14 @@ uint32_t lanes_to_run(const Exec& x, Use use, uint32_t lanes) {
       left_out |= indices[lane] < 0 || indices[lane] >= x.type(0).shape[axis] ? 1U << lane : 0;
     });
   }
-  if (left_out != 0) check_axes(x, use, left_out, warp_kernels().survey(x.integers(1), left_out));
+  if (left_out != 0) check_axes(x, use, left_out);
   return lanes & ~left_out;
 }
 
 Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
   const int64_t* offsets = x.integers(1);
   const OffsetRange range = warp_kernels().survey(offsets, lanes);
-  if (x.checking()) check_axes(x, use, lanes, range);
+  if (x.checking()) check_axes(x, use, lanes);
   const int64_t size = width(x.dtype(0));
   const int64_t run = range.is_one_run ? range.highest - range.lowest + 1 : 0;
   Access access = x.access(use, 0, {});
@@ -332,10 +333,10 @@ Elements touch_elements(Exec& x, Use use, uint32_t lanes) {
     if (run != 0) {
       span.bytes = span.pitch = size;
       span.rows = run;
-      return {x.touch(access), range.lowest, offsets, run};
+      return {x.touch(access), range.lowest, offsets, run, range.highest};
     }
     span.bytes = far_mul(range.highest, size) - span.offset + size;
-    return {touch_scattered(x, access, lanes, range.lowest), range.lowest, offsets, 0};
+    return {touch_scattered(x, access, lanes, range.lowest), range.lowest, offsets, 0, range.highest};
   } catch (const Fault&) {
     fault_if_out_of_range(x, use, lanes);  // which can name the thread
     throw;

@@ -22,6 +22,7 @@ struct Elements {
   int64_t lowest_offset;
   const int64_t* offsets;
   int64_t run;  // how many there are, if they are those of the first lanes and follow each other; else 0
+  int64_t highest_offset = 0;
 
   template <class T>
   Byte* of(int lane) const {
@@ -29,8 +30,11 @@ struct Elements {
   }
 };
 
+// Copies the lanes' elements, of `size` bytes, to their places in `values`.
+void gather(Byte* values, const Elements& elements, int64_t size, uint32_t lanes);
+
 // Reports an index outside its axis. The device checks none: one past a row's end lands in the next row.
-void check_axes(const Exec& x, Use use, uint32_t lanes, const OffsetRange& offsets);
+void check_axes(const Exec& x, Use use, uint32_t lanes);
 
 // Under the sanitizer, it reports and leaves out the lanes whose indices would make the access fault.
 uint32_t lanes_to_run(const Exec& x, Use use, uint32_t lanes);

@@ -9,12 +9,18 @@ namespace {
 
 // A quick test, which nearly all data passes, of whether it fits FP16 and so any 16-bit float.
 bool fits_halves(const Byte* in, int64_t count) {
-  constexpr uint64_t kSigns = 0x8000000080000000;
+  constexpr uint32_t kSign = 0x80000000;
   // Adding this carries into the sign of each magnitude from 65504 on.
-  constexpr uint64_t kRoom = kSigns - 0x477FE000477FE000;
-  uint64_t sums = count % 2 != 0 ? (load<uint32_t>(in, count - 1) & ~kSigns) + kRoom : 0;
-  for (int64_t i = 0; i < count / 2; ++i) sums |= (load<uint64_t>(in, i) & ~kSigns) + kRoom;
-  return (sums & kSigns) == 0;
+  constexpr uint32_t kRoom = kSign - 0x477FE000;
+  constexpr int64_t kGroup = 64;  // a loop of known length is vectorised
+  const auto carry = [=](int64_t i) { return (load<uint32_t>(in, i) & ~kSign) + kRoom; };
+  uint32_t sums = 0;
+  int64_t first = 0;
+  for (; first + kGroup <= count; first += kGroup) {
+    for (int64_t i = 0; i < kGroup; ++i) sums |= carry(first + i);
+  }
+  for (; first < count; ++first) sums |= carry(first);
+  return (sums & kSign) == 0;
 }
 
 // Whether the device saturates these is not documented.
