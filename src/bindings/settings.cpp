@@ -4,12 +4,14 @@
 #include <charconv>
 
 #include "bindings/calls.h"
+#include "jit/translate.h"
+#include "support/system.h"
 
 namespace pypto {
 namespace {
 
 constexpr std::string_view kEngines[] = {"auto", "interpreter", "jit"};  // in the order of `Engine`
-constexpr int kMaxThreads = 1024;
+constexpr int kMaxHostThreads = 1024;
 
 std::string_view setting(const char* name) {
   constexpr std::string_view kBlanks = " \t\r\n";
@@ -24,23 +26,15 @@ std::string_view setting(const char* name) {
   throw nb::value_error(cat({cat(rule), ", not ", repr_of(text)}).c_str());
 }
 
-int usable_cpus() {
-  static int count = 0;
-  if (count == 0) {
-    const nb::module_ os = nb::module_::import_("os");
-    count = nb::hasattr(os, "sched_getaffinity")
-                ? static_cast<int>(nb::len(os.attr("sched_getaffinity")(0)))
-                : nb::cast<std::optional<int>>(os.attr("cpu_count")()).value_or(1);
-  }
-  return count;
-}
-
-void define(nb::module_& module) {
+void define_settings(nb::module_& module) {
   module.def("engine_name", [] { return kEngines[static_cast<size_t>(chosen_engine())]; });
   module.def("host_threads", host_threads);
+  module.def("cpu_quota", cpu_quota);
+  module.def("x86_level", x86_level);
+  module.def("give_up_jit", jit::give_up);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_settings};
 
 }  // namespace
 
@@ -55,12 +49,13 @@ Engine chosen_engine() {
 
 int host_threads() {
   const std::string_view text = setting("PYPTO_PRO_THREADS");
-  if (text.empty()) return usable_cpus();
+  static const int kUsual = std::min(usable_cpus(), kMaxHostThreads);
+  if (text.empty()) return kUsual;
   int threads = 0;
   const char* end = std::to_address(text.end());
   if (std::from_chars(std::to_address(text.begin()), end, threads).ptr != end || threads < 1 ||
-      threads > kMaxThreads)
-    refuse({"PYPTO_PRO_THREADS must be a whole number from 1 to ", kMaxThreads}, text);
+      threads > kMaxHostThreads)
+    refuse({"PYPTO_PRO_THREADS must be a whole number from 1 to ", kMaxHostThreads}, text);
   return threads;
 }
 

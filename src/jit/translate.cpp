@@ -1,5 +1,7 @@
 #include "jit/translate.h"
 
+#include <atomic>
+
 #include "machine/native.h"
 #include "support/switches.h"
 
@@ -8,15 +10,18 @@ namespace {
 
 constexpr int64_t kTicksPerPoll = 16384;
 
+std::atomic<bool> has_llvm{true};
+
 }  // namespace
 
-bool supports_this_cpu() {
+bool is_available() {
 #if defined(__x86_64__)
-  return active_isa() != Isa::baseline;
-#else
-  return true;
+  if (active_isa() == Isa::baseline) return false;
 #endif
+  return has_llvm.load(std::memory_order_relaxed);
 }
+
+void give_up() { has_llvm = false; }
 
 bool Target::enables(std::string_view optimisation) { return is_switched_on(optimisation); }
 

@@ -16,13 +16,15 @@ struct Translation {
   std::shared_ptr<const void> details;  // becomes `Code::native_details`
 };
 
-// Without FMA and F16C, generated code would call library routines for each lane.
-bool supports_this_cpu();
+// Not on an x86 CPU without FMA and F16C, where generated code would call library routines for each lane.
+bool is_available();
+// For the rest of the process, because LLVM cannot be loaded.
+void give_up();
 
 // The function runs if the precondition holds. `code` is that of the kernel's function which they were made
 // from.
 Translation translate_lowered(const Code& code, const Function& precondition, const Function& function,
-                              bool is_last_to_use_ub);
+                              bool is_last_to_use_ub, bool may_be_polled);
 // Whether lowered code may hold this operation on scalars or registers.
 bool is_printable(const Instr& instr);
 

@@ -2,24 +2,24 @@
 
 #include <atomic>
 
+#include "support/system.h"
+
 namespace pypto {
 namespace {
+
+#if defined(PYPTO_EMULATE_AVX512)
+constexpr std::array kLevels{1, 3, 3};
+#else
+constexpr std::array kLevels{1, 3, 4};
+#endif
 
 constinit std::array<bool, kIsaNames.size()> built{};
 constinit std::atomic<Isa> chosen{Isa::baseline};
 
+// The JIT's code for an instruction set may use all of its level.
 bool cpu_runs(Isa isa) {
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  if (isa == Isa::avx2) return avx2;
-  if (isa == Isa::avx512) {
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  }
-#endif
-  return isa == Isa::baseline;
+  static const int kLevel = x86_level();
+  return kLevel >= kLevels[static_cast<size_t>(isa)];
 }
 
 }  // namespace

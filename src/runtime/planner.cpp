@@ -17,10 +17,10 @@ constexpr int64_t kStepsForLaterPlans = 5'000'000;
 void add_version(CompiledRegion& region, opt::Unit& unit) {
   opt::simplify_merging_guards(unit, unit.precondition);
   auto version = std::make_unique<Version>();
-  version->code =
-      std::make_shared<MachineCode>(jit::translate_lowered(*unit.subject.code, unit.precondition,
-                                                           unit.function, unit.subject.is_last_to_use_ub)
-                                        .text);
+  version->code = std::make_shared<MachineCode>(
+      jit::translate_lowered(*unit.subject.code, unit.precondition, unit.function,
+                             unit.subject.is_last_to_use_ub, unit.subject.may_be_polled)
+          .text);
   version->control_word = unit.subject.control_word;
   version->scratch_bytes = unit.scratch_bytes;
   version->pages_written = unit.pages_written;

@@ -54,7 +54,7 @@ RunningLaunch::RunningLaunch(const Executable& executable, std::vector<Argument>
     : Launch(executable, std::move(arguments), options),
       host_(host),
       compiled_(CompiledKernel::of(executable)),
-      may_compile_(options.engine != Engine::Interpreter && jit::supports_this_cpu()) {}
+      may_compile_(options.engine != Engine::Interpreter && jit::is_available()) {}
 
 void RunningLaunch::run() {
   if (listener != nullptr) listener->launch_began(*this);
@@ -275,7 +275,7 @@ void RunningLaunch::want(const std::shared_ptr<MachineCode>& code, Duration work
   }
   scheduler_.wake();
   poll();
-  while (is_eager && code->entry.load(std::memory_order_acquire) == nullptr) {
+  while (is_eager && jit::is_available() && code->entry.load(std::memory_order_acquire) == nullptr) {
     std::this_thread::sleep_for(200us);
     poll();
   }

@@ -13,6 +13,7 @@ from pypto_pro import _core
 
 binding.initialize_native_target()
 binding.initialize_native_asmprinter()
+binding.check_jit_execution()  # a security policy may forbid executable memory
 
 
 def _new_machine(cpu: str) -> Any:

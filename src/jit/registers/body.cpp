@@ -23,6 +23,10 @@ bool has_loop(const Region& region) {
   });
 }
 
+bool may_write(const Instr& instr) {
+  return instr.op == &low::kCopy || instr.op == &low::kWrite || instr.op == &low::kCompute;
+}
+
 void guard(Body& body, const Instr& instr) {
   const Label holds = body.e.label();
   body.e.jump_if(body.values.scalar(instr.args[0]), holds, Emitter::Odds::Likely);
@@ -48,6 +52,7 @@ void Body::call(size_t function, const std::vector<Operand>& args) {
 
 void Body::print(const Region& region) {
   for (const Instr* instr : region) {
+    if (orders_writes_ && !is_in_compute_ && may_write(*instr)) e.statement({"fence release"});
     if (!instr->regions.empty()) {
       print_construct(*instr);
     } else if (instr->op == &kExit) {
@@ -127,13 +132,13 @@ bool is_printable(const Instr& instr) {
 }
 
 Translation translate_lowered(const Code& code, const Function& precondition, const Function& function,
-                              bool is_last_to_use_ub) {
+                              bool is_last_to_use_ub, bool may_be_polled) {
   Emitter e;
   CallBacks call_backs(e, code);
   registers::Body(e, call_backs, code, precondition, {}).print(precondition.body);
   const bool hides_nans = is_last_to_use_ub && Target::enables("loose-nans");
   registers::Body(e, call_backs, code, function,
-                  hides_nans ? registers::writes_with_unseen_nans(function) : InstrSet{})
+                  hides_nans ? registers::writes_with_unseen_nans(function) : InstrSet{}, may_be_polled)
       .print(function.body);
   call_backs.finish();
   return {e.finish(), nullptr};

@@ -14,12 +14,13 @@ class Body {
  public:
   // `code` is that of the kernel's function.
   Body(Emitter& emitter, CallBacks& call_backs, const Code& code, const Function& function,
-       InstrSet blind_writes)
+       InstrSet blind_writes, bool orders_writes = false)
       : e(emitter),
         values(emitter, function),
         call_backs(call_backs),
         code(code),
-        blind_writes(std::move(blind_writes)) {}
+        blind_writes(std::move(blind_writes)),
+        orders_writes_(orders_writes) {}
 
   void print(const Region& region);
 
@@ -41,6 +42,7 @@ class Body {
   void print_for(const Instr& loop, const Label& end);
 
   std::unordered_map<const Instr*, Label> ends_;
+  const bool orders_writes_;  // since any may be a flag that another core polls
   bool is_in_compute_ = false;
 };
 
