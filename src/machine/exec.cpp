@@ -1,8 +1,9 @@
 #include "machine/exec.h"
 
 #include <algorithm>
-
+#include <atomic>
 #include <utility>
+
 #include "machine/launch.h"
 #include "machine/livelock.h"
 #include "support/variant.h"
@@ -143,6 +144,13 @@ Byte* prepare_buffer(const Exec& x, const Access& access) {
   return buffer.data();
 }
 
+// Cores signal each other with plain loads and stores, which Arm would reorder. On x86 this is no
+// instruction.
+Byte* after_earlier_accesses(Byte* storage) {
+  std::atomic_thread_fence(std::memory_order_acq_rel);
+  return storage;
+}
+
 Finding finding_at(const Exec& x, Severity severity, FindingCode code, Text message, Text help, int lane) {
   const int64_t thread = lane < 0 || x.lanes == 1 ? -1 : x.warp * kWarpSize + lane;
   return {.code = std::string(code.name),
@@ -182,7 +190,7 @@ Byte* Exec::touch(const Access& access) {
             {"pass a writable array, such as a copy"});
     }
     core->touched_gm = true;
-    base = argument.storage;
+    base = after_earlier_accesses(argument.storage);
   } else {
     base = prepare_buffer(*this, access);
   }
@@ -196,7 +204,7 @@ Byte* Exec::touch(const Access& access) {
 
 Exec::Direct Exec::direct(const Access& access) const {
   if (access.space == MemorySpace::DDR)
-    return {core->launch.arguments[access.owner].storage, capacity(access)};
+    return {after_earlier_accesses(core->launch.arguments[access.owner].storage), capacity(access)};
   return {core->block.buffer(access.space, access.owner),
           core->launch.executable.declared_bytes(access.space)};
 }

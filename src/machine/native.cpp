@@ -1,8 +1,10 @@
 #include "machine/native.h"
 
+#include <atomic>
 #include <utility>
 
 #include "machine/core.h"
+#include "support/system.h"
 
 namespace pypto {
 namespace {
@@ -39,6 +41,8 @@ NativeCall::NativeCall(Exec& body) : run_step(run_one_step), poll(poll_launch), 
 [[clang::no_sanitize("function")]]
 #endif
 int32_t NativeCall::enter(void* entry, Byte* frame) {
+  std::atomic_thread_fence(std::memory_order_acq_rel);  // as before any access to GM
+  refetch_instructions();
   const int32_t status = reinterpret_cast<int32_t (*)(NativeCall*, Byte*)>(entry)(this, frame);
   if (failure) std::rethrow_exception(std::exchange(failure, nullptr));
   return status;

@@ -1,6 +1,7 @@
 // Starting a block of threads, and where a thread stands in it.
 #include "machine/launch.h"
 
+#include <atomic>
 #include <bit>
 
 #include "ops/simt/lowering.h"
@@ -167,11 +168,10 @@ constexpr OpDef kOps[] = {
         "simt.threadfence_block",
         "The thread's earlier accesses become visible to its block before its later ones. It does not wait.",
         {}, Trait::None, nullptr, [](Exec&) {}),
-    // Only an atomic can publish what a fence orders, and ours release by themselves.
     thread_record(
         "simt.threadfence",
         "The thread's earlier accesses become visible to all blocks before its later ones. It does not wait.",
-        {}, Trait::None, nullptr, [](Exec&) {}),
+        {}, Trait::None, nullptr, [](Exec&) { std::atomic_thread_fence(std::memory_order_seq_cst); }),
 };
 
 const OpFamily kFamily{"simt", "Indices, barriers and fences", kOps};

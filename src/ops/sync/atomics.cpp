@@ -1,5 +1,6 @@
 #include "ops/sync/atomics.h"
 
+#include <atomic>
 #include <unordered_map>
 
 #include "machine/core.h"
@@ -96,6 +97,7 @@ void run_atomic(Exec& x) {
 }
 
 void run_barrier(Exec& x) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   x.signal({Action::Barrier});
   if (x.checking() && x.option<MemDsb>(0) != MemDsb::UB) x.core->attachments.get<PendingStores>().clear();
 }
