@@ -7,7 +7,6 @@ namespace pypto {
 namespace {
 
 using namespace lanes;  // NOLINT(google-build-using-namespace)
-using F32 = Lane<float>;
 
 // Elements converted at a time: the intermediate arrays stay in the first-level cache.
 constexpr int64_t kChunk = 512;

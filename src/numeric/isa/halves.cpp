@@ -11,7 +11,6 @@ namespace pypto {
 inline namespace PYPTO_ISA {
 namespace {
 
-using F32 = Lane<float>;
 using U32 = Lane<uint32_t>;
 
 PYPTO_INLINE F32 float_from_fp16(Lane<uint16_t> half) {
@@ -53,6 +52,8 @@ void widen_halves(DType dtype, float* out, const void* halves, int64_t count) {
 #endif
 #if defined(__F16C__)
   for (; i + 8 <= count; i += 8) _mm256_storeu_ps(out + i, _mm256_cvtph_ps(load<__m128i>(halves, i / 8)));
+#elif defined(__ARM_NEON)
+  for (; i + 8 <= count; i += 8) widen_eight<DType::Fp16>(out + i, load<uint16x8_t>(halves, i / 8));
 #endif
   for (; i < count; ++i) out[i] = float_from_fp16(load<uint16_t>(halves, i)).value;
 }
@@ -72,6 +73,9 @@ void narrow_to_halves(DType dtype, void* out, const float* floats, int64_t count
   for (; i + 8 <= count; i += 8) {
     store(out, i / 8, _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), _MM_FROUND_TO_NEAREST_INT));
   }
+#elif defined(__ARM_NEON)
+  for (; i + 8 <= count; i += 8)
+    store(out, i / 8, vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(floats + i)), vld1q_f32(floats + i + 4)));
 #endif
   for (; i < count; ++i) store(out, i, fp16_from_float(floats[i]).value);
 }

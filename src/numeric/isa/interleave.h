@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "numeric/lane.h"
+#include "numeric/widths.h"
 #include "support/bytes.h"
 
 namespace pypto {
@@ -63,15 +64,6 @@ PYPTO_INLINE void transpose_vectors(Byte* out, int64_t out_pitch, const Byte* in
   }
 #pragma GCC unroll 16
   for (int64_t i = 0; i < Count; ++i) store(out + i * out_pitch, 0, now[i]);
-}
-
-// Calls `visit` with a value of the unsigned type that is `bytes` wide.
-template <class Visit>
-PYPTO_INLINE void with_unsigned(int64_t bytes, const Visit& visit) {
-  if (bytes == 1) visit(uint8_t{});
-  else if (bytes == 2) visit(uint16_t{});
-  else if (bytes == 4) visit(uint32_t{});
-  else visit(uint64_t{});
 }
 
 }  // namespace PYPTO_ISA

@@ -13,7 +13,7 @@ uint64_t active_bytes(const Byte* mask, int64_t word, int64_t width) {
 }
 
 // Byte j of the result is bit j of `bits`.
-uint64_t spread(uint8_t bits) {
+uint64_t bytes_of_bits(uint8_t bits) {
   return ((((bits * lane_bits(8)) & 0x8040201008040201) + 0x7F7F7F7F7F7F7F7F) >> 7) & lane_bits(8);
 }
 
@@ -26,7 +26,7 @@ void blend(Byte* out, const Byte* on, const Byte* off, const Byte* mask, int64_t
 #else
     uint64_t blended[8];
     for (int64_t i = 0; i < 8; ++i) {
-      const uint64_t keep = spread(static_cast<uint8_t>(active >> (8 * i))) * 0xFF;
+      const uint64_t keep = bytes_of_bits(static_cast<uint8_t>(active >> (8 * i))) * 0xFF;
       const uint64_t others = off != nullptr ? load<uint64_t>(off, 8 * word + i) : 0;
       blended[i] = (load<uint64_t>(on, 8 * word + i) & keep) | (others & ~keep);
     }
@@ -67,7 +67,7 @@ void unpack(Byte* flags, const Byte* mask, int64_t width) {
     for (int64_t i = 0; i < lanes; ++i) bits |= ((load<uint64_t>(mask, word) >> (i * width)) & 1) << i;
 #endif
     for (int64_t i = 0; i < lanes; i += 8)
-      store(flags + word * lanes + i, 0, spread(static_cast<uint8_t>(bits >> i)));
+      store(flags + word * lanes + i, 0, bytes_of_bits(static_cast<uint8_t>(bits >> i)));
   }
 }
 

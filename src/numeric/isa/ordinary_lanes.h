@@ -2,9 +2,11 @@
 // group of vectors that holds none takes a short cut, with the same results; any other takes the usual way.
 #pragma once
 
-#if defined(__AVX2__) && defined(__FMA__)
+#if defined(__AVX2__) || defined(__ARM_NEON)
 
+#if defined(__AVX2__)
 #include <immintrin.h>
+#endif
 
 #include "numeric/isa/interleave.h"
 #include "numeric/isa/lane_loops.h"
@@ -38,6 +40,8 @@ struct FloatGroup {
   PYPTO_INLINE friend FloatGroup fma(const FloatGroup& a, const FloatGroup& b, const FloatGroup& c) {
 #if defined(__AVX512F__)
     return from([&](int i) { return _mm512_fmadd_ps(a.vectors[i], b.vectors[i], c.vectors[i]); });
+#elif defined(__ARM_NEON)
+    return from([&](int i) { return vfmaq_f32(c.vectors[i], a.vectors[i], b.vectors[i]); });
 #else
     return from([&](int i) { return _mm256_fmadd_ps(a.vectors[i], b.vectors[i], c.vectors[i]); });
 #endif
@@ -52,6 +56,8 @@ struct FloatGroup {
 #if defined(__AVX512F__)
     return _mm512_cmpgt_epu32_mask(__builtin_bit_cast(__m512i, most),
                                    _mm512_set1_epi32(std::bit_cast<int>(limit))) == 0;
+#elif defined(__ARM_NEON)
+    return vmaxvq_u32(most) <= std::bit_cast<uint32_t>(limit);
 #else
     return _mm256_movemask_ps(__builtin_bit_cast(__m256, most > std::bit_cast<uint32_t>(limit))) == 0;
 #endif

@@ -2,6 +2,8 @@
 
 #if defined(__SSE2__)
 #include <immintrin.h>
+#else
+#include <arm_neon.h>
 #endif
 
 #include "numeric/isa/halves.h"
@@ -10,13 +12,19 @@
 namespace pypto {
 namespace {
 
-constexpr int kLanes = kNativeBytes / 4;
-constexpr int kVectorsPerStrip = kBoxLines / kLanes;
-// What fills the register file.
-constexpr int kPatchRows = kNativeBytes == 64 ? 8 : (kNativeBytes == 32 ? 6 : 2);
+constexpr int kVectorsPerStrip = kBoxLines / kLanesOf<Packed<float>>;
+// What fills the register file. NEON has 32 registers, and its integers need two for each vector of columns.
+#if defined(__ARM_NEON)
+constexpr int kFloatRows = 6;
+constexpr int kIntegerRows = 4;
+#else
+constexpr int kFloatRows = kNativeBytes == 64 ? 8 : (kNativeBytes == 32 ? 6 : 2);
+constexpr int kIntegerRows = kFloatRows;
+#endif
 constexpr int kPatchStrips = kNativeBytes == 64 ? 2 : 1;
 
-struct Floats {
+struct SingleFloats {
+  static constexpr int kRows = kFloatRows;
   using Word = float;
   using V = Packed<float>;
 
@@ -25,14 +33,17 @@ struct Floats {
     return _mm512_fmadd_ps(_mm512_set1_ps(left), right, sum);
 #elif defined(__AVX2__)
     return _mm256_fmadd_ps(_mm256_set1_ps(left), right, sum);
+#elif defined(__ARM_NEON)
+    return vfmaq_n_f32(sum, right, left);
 #else
-    for (int lane = 0; lane < kLanes; ++lane) sum[lane] = __builtin_fmaf(left, right[lane], sum[lane]);
+    for (int lane = 0; lane < 4; ++lane) sum[lane] = __builtin_fmaf(left, right[lane], sum[lane]);
     return sum;
 #endif
   }
 };
 
 struct IntegerPairs {
+  static constexpr int kRows = kIntegerRows;
   using Word = int32_t;
   using V = Packed<uint32_t>;
 
@@ -44,9 +55,9 @@ struct IntegerPairs {
 #elif defined(__SSE2__)
     return sum + V(_mm_madd_epi16(_mm_set1_epi32(left), __m128i(right)));
 #else
-    using Signed = Packed<int32_t>;
-    return sum +
-           V((Signed(right << 16) >> 16) * static_cast<int16_t>(left) + (Signed(right) >> 16) * (left >> 16));
+    const int16x4_t pair = vreinterpret_s16_s32(vdup_n_s32(left));
+    const int32x4_t half_way = vmlal_lane_s16(int32x4_t(sum), vmovn_s32(int32x4_t(right)), pair, 0);
+    return V(vmlal_lane_s16(half_way, vshrn_n_s32(int32x4_t(right), 16), pair, 1));
 #endif
   }
 };
@@ -66,7 +77,7 @@ PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
   };
 
   V patch[Rows][kVectors];
-#pragma GCC unroll 16
+#pragma GCC unroll 24
   for (int i = 0; i < Rows * kVectors; ++i) {
     const int r = i / kVectors;
     const int v = i % kVectors;
@@ -89,7 +100,7 @@ PYPTO_INLINE void multiply_patch(const Panels& p, int64_t row, int64_t strip) {
       for (int v = 0; v < kVectors; ++v) patch[r][v] = Math::step(patch[r][v], factor, columns[v]);
     }
   }
-#pragma GCC unroll 16
+#pragma GCC unroll 24
   for (int i = 0; i < Rows * kVectors; ++i)
     store(line(i / kVectors, i % kVectors), i % kVectors % kVectorsPerStrip,
           patch[i / kVectors][i % kVectors]);
@@ -117,6 +128,7 @@ template <class Math, int Rows, int Strips>
 
 template <class Math>
 void multiply_panels(const Panels& p) {
+  constexpr int kPatchRows = Math::kRows;
   // Where six rows do not divide the multiple of 16, one or two patches of four make it up.
   const int64_t by_fours = p.rows % kPatchRows == 0 ? 0 : (p.rows % kPatchRows == 4 ? 4 : 8);
   int64_t strip = 0;
@@ -140,6 +152,8 @@ PYPTO_INLINE void widen_block(Byte* out, const Byte* in) {
     if constexpr (Half == DType::Fp16) store(out, part, _mm256_cvtph_ps(halves));
     else store(out, part, _mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
   }
+#elif defined(__ARM_NEON)
+  for (int part = 0; part < 2; ++part) widen_eight<Half>(out + 32 * part, load<uint16x8_t>(in, part));
 #else
   widen_halves(Half, reinterpret_cast<float*>(out), in, kBoxLines);
 #endif
@@ -189,7 +203,7 @@ void add_scaled(Byte* __restrict sums, const Byte* __restrict terms, const doubl
 }
 
 constexpr ProductKernels kKernels{
-    kPatchRows * kPatchStrips * kBoxLines, widen_blocks, round_to_hf32, multiply_panels<Floats>,
+    kFloatRows * kPatchStrips * kBoxLines, widen_blocks, round_to_hf32, multiply_panels<SingleFloats>,
     multiply_panels<IntegerPairs>,         add_scaled};
 const bool kProvided = PerIsa<ProductKernels>::provide(Isa::PYPTO_ISA, &kKernels);
 

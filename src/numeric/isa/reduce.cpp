@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kBlocks = kRegisterBytes / kBlockBytes;
 template <DType D>
-constexpr int64_t kLanes = kRegisterBytes / width(D);
+constexpr int64_t kRegisterLanes = kRegisterBytes / width(D);
 
 constexpr DType sum_dtype(DType dtype) {
   if (is_float(dtype) || width(dtype) >= 4) return dtype;
@@ -45,15 +45,15 @@ PYPTO_INLINE void add_pairs(float* out, const void* values) {
 template <DType D, int64_t Results>
 void sum(void* out, const void* lanes) {
   if constexpr (D == DType::Fp32) {
-    add_pairs<D, kLanes<D>, Results>(static_cast<float*>(out), lanes);
+    add_pairs<D, kRegisterLanes<D>, Results>(static_cast<float*>(out), lanes);
   } else if constexpr (is_float(D)) {
-    alignas(64) float wide[kLanes<D>];
-    widen_halves(D, wide, lanes, kLanes<D>);
-    add_pairs<D, kLanes<D>, Results>(wide, wide);
+    alignas(64) float wide[kRegisterLanes<D>];
+    widen_halves(D, wide, lanes, kRegisterLanes<D>);
+    add_pairs<D, kRegisterLanes<D>, Results>(wide, wide);
     narrow_to_halves(D, out, wide, Results);
   } else {
     using Total = std::make_unsigned_t<Stored<sum_dtype(D)>>;
-    constexpr int64_t kGroup = kLanes<D> / Results;
+    constexpr int64_t kGroup = kRegisterLanes<D> / Results;
     for (int64_t group = 0; group < Results; ++group) {
       Total total = 0;
       for (int64_t i = 0; i < kGroup; ++i)
@@ -92,10 +92,10 @@ struct Order {
 template <DType D, Reduction R, int64_t Results>
 void extreme(void* out, const void* lanes) {
   using Key = typename Order<D, R>::Key;
-  constexpr int64_t kGroup = kLanes<D> / Results;
+  constexpr int64_t kGroup = kRegisterLanes<D> / Results;
   // In a loop of their own, or g++ mixes the test for NaN into the maximum and vectorises neither.
-  alignas(64) Key keys[kLanes<D>];
-  for (int64_t i = 0; i < kLanes<D>; ++i) keys[i] = Order<D, R>::key(load<Key>(lanes, i));
+  alignas(64) Key keys[kRegisterLanes<D>];
+  for (int64_t i = 0; i < kRegisterLanes<D>; ++i) keys[i] = Order<D, R>::key(load<Key>(lanes, i));
   for (int64_t group = 0; group < Results; ++group) {
     Key best = Order<D, R>::kLowest;
 #pragma GCC unroll 1
@@ -114,7 +114,7 @@ int64_t locate(const void* lanes, const void* extreme) {
   const Key wanted = Keys::key(load<Key>(extreme));
   Index first = kNowhere;
   Index index = 0;
-  for (int64_t i = 0; i < kLanes<D>; ++i, ++index) {
+  for (int64_t i = 0; i < kRegisterLanes<D>; ++i, ++index) {
     const auto candidate =
         static_cast<Index>(index | (Keys::key(load<Key>(lanes, i)) == wanted ? 0 : kNowhere));
     first = candidate < first ? candidate : first;
