@@ -267,7 +267,7 @@ namespace {
 
 using FieldTuple = std::tuple<nb::str, int, std::optional<int64_t>, int64_t>;
 
-void define(nb::module_& module) {
+void define_arguments(nb::module_& module) {
   module.attr("DYNAMIC_SIZE") = kDynamic;
   module.attr("STATIC_SIZE") = kStatic;
   nb::class_<Parameter>(module, "Parameter")
@@ -305,7 +305,7 @@ void define(nb::module_& module) {
       .def_prop_ro("staged", [](const Arguments& self) { return self.borrowed.staged; });
 }
 
-const Bindings kBindings{define, 1};
+const Bindings kBindings{define_arguments, 1};
 
 }  // namespace
 }  // namespace pypto

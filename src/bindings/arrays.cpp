@@ -91,7 +91,7 @@ bool follow_marks(nb::handle storage, HostArray& array, Borrowed& borrowed) {
   static const nb::handle kNzOrder = interned("nz_order");
   static const nb::handle kOwner = interned("owner");
   const nb::object marks = checked(PyObject_GenericGetDict, storage.ptr(), nullptr);
-  if (PyDict_GET_SIZE(marks.ptr()) == 0) return false;
+  if (PyDict_Size(marks.ptr()) == 0) return false;
   if (const nb::handle order = PyDict_GetItem(marks.ptr(), kNzOrder.ptr())) {
     const nb::object copy =
         call_method(order, nb::str("stage"), storage, nb::int_(array.offset), borrowed.staged);

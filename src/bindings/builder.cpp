@@ -191,7 +191,7 @@ void define_default_floats(nb::module_& module) {
       .def("__exit__", [](DefaultFloats& self, const nb::args&) { self.environment.reset(); });
 }
 
-void define(nb::module_& module) {
+void define_builder(nb::module_& module) {
   define_default_floats(module);
   define_rejection(module);
   define_values(module);
@@ -243,7 +243,7 @@ void define(nb::module_& module) {
   define_structure(builder);
 }
 
-const Bindings kBindings{define, -1};
+const Bindings kBindings{define_builder, -1};
 
 }  // namespace
 }  // namespace pypto

@@ -39,17 +39,20 @@ nb::object call_method(nb::handle object, nb::handle name, const Args&... args) 
 class Member {
  public:
   Member(nb::handle cls, const char* name)
-      : descriptor_(nb::getattr(cls, name).release().ptr()), is_method_(PyCallable_Check(descriptor_) != 0) {}
+      : descriptor_(nb::getattr(cls, name).release().ptr()),
+        is_method_(PyCallable_Check(descriptor_) != 0),
+        get_(reinterpret_cast<descrgetfunc>(PyType_GetSlot(Py_TYPE(descriptor_), Py_tp_descr_get))) {}
 
   nb::object operator()(nb::handle instance) const {
     PyObject* self = instance.ptr();
     return is_method_ ? checked(PyObject_Vectorcall, descriptor_, &self, 1, nullptr)
-                      : checked(Py_TYPE(descriptor_)->tp_descr_get, descriptor_, self, nullptr);
+                      : checked(get_, descriptor_, self, nullptr);
   }
 
  private:
   PyObject* descriptor_;  // never freed
   bool is_method_;
+  descrgetfunc get_;
 };
 
 inline std::string text_of(nb::handle object) {

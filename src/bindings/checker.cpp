@@ -37,7 +37,7 @@ void define_garbage(nb::module_& module) {
       });
 }
 
-void define(nb::module_& module) {
+void define_checker(nb::module_& module) {
   define_garbage(module);
   nb::class_<check::Checker, Listener>(module, "Checker")
       .def("findings", findings_of)
@@ -57,7 +57,7 @@ void define(nb::module_& module) {
   module.def("schedule_setter", schedule_setter);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_checker};
 
 }  // namespace
 }  // namespace pypto

@@ -101,12 +101,12 @@ void define_outline(nb::module_& module) {
       .def("plan", plan);
 }
 
-void define(nb::module_& module) {
+void define_cures(nb::module_& module) {
   define_log(module);
   define_outline(module);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_cures};
 
 }  // namespace
 }  // namespace pypto

@@ -199,7 +199,7 @@ class PythonDebugger : public Debugger {
   }
 };
 
-void define(nb::module_& module) {
+void define_debugger(nb::module_& module) {
   module.def("widen", widen);
   const nb::class_<PythonDebugger::TileView> tile_view(module, "TileView");
   nb::class_<PythonDebugger, Listener>(module, "Debugger")
@@ -220,7 +220,7 @@ void define(nb::module_& module) {
       .def("gm_writer", &PythonDebugger::gm_writer);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_debugger};
 
 }  // namespace
 }  // namespace pypto::debug

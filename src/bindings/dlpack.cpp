@@ -89,7 +89,7 @@ Opened open_capsule(nb::handle capsule, std::string_view parameter) {
   return {&managed->tensor, managed->flags};
 }
 
-void define(nb::module_& module) {
+void define_dlpack(nb::module_& module) {
   module.def("set_dlpack_device", [](nb::handle capsule, int32_t type, int32_t index) {
     DLTensor& tensor = *open_capsule(capsule, "capsule").tensor;
     tensor.device_type = type;
@@ -97,7 +97,7 @@ void define(nb::module_& module) {
   });
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_dlpack};
 
 }  // namespace
 

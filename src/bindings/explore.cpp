@@ -52,7 +52,7 @@ void define_reach(nb::module_& module) {
       });
 }
 
-void define(nb::module_& module) {
+void define_explore(nb::module_& module) {
   define_reach(module);
   nb::enum_<explore::Outcome>(module, "Outcome")
       .value("PASSED", explore::Outcome::Passed)
@@ -68,7 +68,7 @@ void define(nb::module_& module) {
       .def("shrink", explore::shrink);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_explore};
 
 }  // namespace
 }  // namespace pypto

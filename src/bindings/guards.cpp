@@ -11,6 +11,8 @@ namespace {
 // Values that are nested deeper, as a list that holds itself is, count as different.
 constexpr int kMaxDepth = 1000;
 
+nb::handle method_type;
+
 bool is_same(PyObject* a, PyObject* b, int depth);
 
 bool have_same_entries(PyObject* a, PyObject* b, int depth) {
@@ -28,13 +30,14 @@ bool have_same_entries(PyObject* a, PyObject* b, int depth) {
 
 // Of two lists or tuples.
 bool have_same_items(PyObject* a, PyObject* b, int depth) {
-  const Py_ssize_t size = PySequence_Fast_GET_SIZE(a);
-  if (size != PySequence_Fast_GET_SIZE(b)) return false;
-  PyObject** left = PySequence_Fast_ITEMS(a);
-  PyObject** right = PySequence_Fast_ITEMS(b);
-  return std::equal(left, left + size, right) ||
-         std::equal(left, left + size, right,
-                    [&](PyObject* x, PyObject* y) { return is_same(x, y, depth + 1); });
+  const auto item = [](PyObject* items, Py_ssize_t i) {
+    return PyTuple_Check(items) ? NB_TUPLE_GET_ITEM(items, i) : NB_LIST_GET_ITEM(items, i);
+  };
+  if (Py_SIZE(a) != Py_SIZE(b)) return false;
+  for (Py_ssize_t i = 0; i < Py_SIZE(a); ++i) {
+    if (!is_same(item(a, i), item(b, i), depth + 1)) return false;
+  }
+  return true;
 }
 
 // Unlike `==`, it tells 0.0 from -0.0 and 1 from True, takes a NaN for itself, and runs no Python code.
@@ -42,12 +45,12 @@ bool is_same(PyObject* a, PyObject* b, int depth) {
   if (a == b) return true;
   if (Py_TYPE(a) != Py_TYPE(b) || depth > kMaxDepth) return false;
   if (PyFloat_Check(a))
-    return std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(a)) == std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(b));
+    return std::bit_cast<uint64_t>(PyFloat_AsDouble(a)) == std::bit_cast<uint64_t>(PyFloat_AsDouble(b));
   if (PyTuple_Check(a) || PyList_CheckExact(a)) return have_same_items(a, b, depth);
   if (PyDict_CheckExact(a)) return have_same_entries(a, b, depth);
-  if (PyMethod_Check(a))
-    return PyMethod_GET_SELF(a) == PyMethod_GET_SELF(b) &&
-           PyMethod_GET_FUNCTION(a) == PyMethod_GET_FUNCTION(b);
+  if (nb::handle(a).type().is(method_type))
+    return nb::getattr(a, "__self__").is(nb::getattr(b, "__self__")) &&
+           nb::getattr(a, "__func__").is(nb::getattr(b, "__func__"));
   const bool has_exact_equality = PyLong_CheckExact(a) || PyUnicode_CheckExact(a) || PyBytes_CheckExact(a) ||
                                   PyRange_Check(a) || PyCFunction_Check(a);
   return has_exact_equality && PyObject_RichCompareBool(a, b, Py_EQ) == 1;
@@ -56,11 +59,11 @@ bool is_same(PyObject* a, PyObject* b, int depth) {
 // A guard is (read, arguments, expected). Without `read`, its one argument is a list or a dict, and
 // `expected` a copy of that.
 bool holds(PyObject* guard) {
-  PyObject* read = PyTuple_GET_ITEM(guard, 0);
-  PyObject* arguments = PyTuple_GET_ITEM(guard, 1);
-  PyObject* expected = PyTuple_GET_ITEM(guard, 2);
+  PyObject* read = NB_TUPLE_GET_ITEM(guard, 0);
+  PyObject* arguments = NB_TUPLE_GET_ITEM(guard, 1);
+  PyObject* expected = NB_TUPLE_GET_ITEM(guard, 2);
   if (read == Py_None) {
-    PyObject* container = PyTuple_GET_ITEM(arguments, 0);
+    PyObject* container = NB_TUPLE_GET_ITEM(arguments, 0);
     return PyDict_Check(container) ? have_same_entries(container, expected, 0)
                                    : have_same_items(container, expected, 0);
   }
@@ -71,7 +74,8 @@ bool holds(PyObject* guard) {
   return false;
 }
 
-void define(nb::module_& module) {
+void define_guards(nb::module_& module) {
+  method_type = nb::object(nb::module_::import_("types").attr("MethodType")).release();
   module.def(
       "is_same", [](nb::handle a, nb::handle b) { return is_same(a.ptr(), b.ptr(), 0); }, nb::arg().none(),
       nb::arg().none());
@@ -83,7 +87,7 @@ void define(nb::module_& module) {
   });
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_guards};
 
 }  // namespace
 }  // namespace pypto

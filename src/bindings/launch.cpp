@@ -88,8 +88,7 @@ nb::object launch(const Executable& executable, const Arguments& arguments, int6
     fault = thrown.finding;
   } catch (...) {
     const std::string output = running.output();
-    if (!output.empty())
-      checked(PyObject_CallOneArg, print.ptr(), nb::bytes(output.data(), output.size()).ptr());
+    if (!output.empty()) call_method(print, nb::str("__call__"), nb::bytes(output.data(), output.size()));
     throw;
   }
   const std::string output = running.output();
@@ -144,7 +143,7 @@ nb::list optimised(const Executable& executable) {
   return versions;
 }
 
-void define(nb::module_& module) {
+void define_launch(nb::module_& module) {
   const nb::class_<Listener> listener(module, "Listener");
   nb::class_<Executable>(module, "Executable", nb::dynamic_attr())
       .def_prop_ro("has_cube", [](const Executable& self) { return self.program(Side::Cube) != nullptr; })
@@ -159,7 +158,7 @@ void define(nb::module_& module) {
       .def("launch", launch);
 }
 
-const Bindings kBindings{define, -2};
+const Bindings kBindings{define_launch, -2};
 
 }  // namespace
 }  // namespace pypto

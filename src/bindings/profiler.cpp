@@ -134,7 +134,7 @@ nb::dict report_of(Recorder& recorder, L2Cache& l2, int64_t most_spans, int64_t 
   return fields;
 }
 
-void define(nb::module_& module) {
+void define_profiler(nb::module_& module) {
   module.def("counter_meanings", [] {
     nb::dict meanings;
 #define PYPTO_EXPLAIN_COUNTER(name, meaning) meanings[#name] = meaning;
@@ -155,7 +155,7 @@ void define(nb::module_& module) {
       .def("report", report_of);
 }
 
-const Bindings kBindings{define};
+const Bindings kBindings{define_profiler};
 
 }  // namespace
 }  // namespace pypto::profile

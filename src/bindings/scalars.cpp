@@ -45,7 +45,7 @@ std::optional<uint64_t> item_bits(nb::handle item, const RecordField& field) {
   try {
     if (field.dtype == DType::Bool) return static_cast<bool>(nb::bool_(item)) ? 1 : 0;
     if (is_float(field.dtype))
-      return float_bits(PyFloat_AS_DOUBLE(checked(PyNumber_Float, item.ptr()).ptr()), field.dtype);
+      return float_bits(PyFloat_AsDouble(checked(PyNumber_Float, item.ptr()).ptr()), field.dtype);
     const nb::object integer = checked(PyNumber_Index, item.ptr());
     if (const std::optional<ScalarBits> fitted = integer_bits(integer, field.dtype)) return fitted->bits;
     refuse_integer({"the tiling field `", field.name.c_str(), "` is "}, integer, field.dtype);
@@ -72,11 +72,11 @@ void check_sequence(nb::handle value, const char* field, int64_t length) {
 ScalarBits scalar_bits(nb::handle given, DType dtype, std::string_view parameter) {
   PyTypeObject& needed = is_float(dtype) ? PyFloat_Type : (is_integer(dtype) ? PyLong_Type : PyBool_Type);
   if (PyObject_TypeCheck(given.ptr(), &needed) == 0) {
-    raise_error("InvalidType",
-                {"`", parameter, "` is declared ", dtype, ", so it needs a Python ", needed.tp_name, ", not ",
-                 type_name_of(given), "; write ", needed.tp_name, "(...)"});
+    const std::string name = text_of(nb::handle(reinterpret_cast<PyObject*>(&needed)).attr("__name__"));
+    raise_error("InvalidType", {"`", parameter, "` is declared ", dtype, ", so it needs a Python ", name,
+                                ", not ", type_name_of(given), "; write ", name, "(...)"});
   }
-  if (is_float(dtype)) return {float_bits(PyFloat_AS_DOUBLE(given.ptr()), dtype)};
+  if (is_float(dtype)) return {float_bits(PyFloat_AsDouble(given.ptr()), dtype)};
   const std::optional<ScalarBits> fitted = integer_bits(given, dtype);
   if (!fitted) refuse_integer({"`", parameter, "` is declared "}, given, dtype);
   return *fitted;

@@ -72,7 +72,7 @@ void define_ops(nb::module_& module) {
   });
 }
 
-void define(nb::module_& module) {
+void define_tables(nb::module_& module) {
   define_ops(module);
   module.attr("MAX_RANK") = kMaxRank;
   module.attr("WARP_SIZE") = kWarpSize;
@@ -115,7 +115,7 @@ void define(nb::module_& module) {
   });
 }
 
-const Bindings kBindings{define, -2};
+const Bindings kBindings{define_tables, -2};
 
 }  // namespace
 }  // namespace pypto

@@ -141,18 +141,18 @@ std::optional<Formula> Fitter::fit_plane(const Series& series, const Basis& firs
 // A tail, or the padding after it.
 std::optional<Formula> Fitter::fit_sawtooth(const Series& series, const Basis& basis, int64_t slope) {
   if (series.runs.size() < kRunsForSawtooth) return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(series.values);
+  const auto range = std::ranges::minmax(series.values);
   int64_t period = 0;
   const bool repeats = in_all_runs(series, [&](size_t at) {
     period =
         std::gcd(period, clamp_far(rise(series, at)) - slope * clamp_far(rise(series, basis.values, at)));
-    return period == 0 || (period >= kLeastPeriod && period > high - low);
+    return period == 0 || (period >= kLeastPeriod && period > range.max - range.min);
   });
   if (!repeats || period == 0) return std::nullopt;
   // The runs may not have shown the ends of its range yet.
-  int64_t start = low;
+  int64_t start = range.min;
   for (const int64_t usual : {-period, 1 - period, int64_t{0}, int64_t{1}}) {
-    if (usual <= low && high < usual + period) start = usual;
+    if (usual <= range.min && range.max < usual + period) start = usual;
   }
   const int64_t shift =
       floor_remainder(series.values[0] - slope * basis.values[series.runs[0]] - start, period);

@@ -12,7 +12,9 @@ struct Series {
   std::vector<uint32_t> runs;
   std::vector<int64_t> values;
 
-  auto operator<=>(const Series&) const = default;
+  bool operator<(const Series& other) const {
+    return std::tie(runs, values) < std::tie(other.runs, other.values);
+  }
 };
 
 // The series is `value` plus a constant, or its negative, modulo `period`.

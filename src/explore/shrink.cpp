@@ -14,7 +14,7 @@ constexpr size_t kMostStrides = 12;
 constexpr int64_t kLowestTried = 3;  // values of a domain, and of each class of residues
 constexpr int kJointCandidates = 1500;
 constexpr int kJointRuns = 24;
-constexpr int64_t kMostGoals = 8;
+constexpr int64_t kMostGoalsAtOnce = 8;
 
 class Shrinker {
  public:
@@ -159,10 +159,10 @@ class Shrinker {
     for (size_t i = 0; i < point.size(); ++i) {
       if (!random_.one_in(3)) point[i] = domains_[i].at(random_.small_below(index(i) + 1));
     }
-    for (int64_t goals = 1 + random_.below(kMostGoals); goals > 0; --goals) {
+    for (int64_t goals = 1 + random_.below(kMostGoalsAtOnce); goals > 0; --goals) {
       const auto any = [&] { return random_.below(std::ssize(failing)); };
       const int64_t goal =
-          std::ranges::max({any(), any(), any()}, {}, [&](int64_t i) { return suspicion[i]; });
+          std::max({any(), any(), any()}, [&](int64_t i, int64_t j) { return suspicion[i] < suspicion[j]; });
       const Partition& partition = model.partitions[goal];
       if (random_.one_in(3))
         model.formulas.solve(partition.value, model.formulas.evaluate(partition.value, best_), point, 1,

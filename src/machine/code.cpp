@@ -71,7 +71,8 @@ class Flattener {
     int64_t size = kRegisterBytes;  // offset 0 is what omitted arguments read: zeros
     code_.first_id_ = values_.empty() ? 0 : values_.front()->id;
     code_.offsets_.resize(values_.empty() ? 0 : values_.back()->id - code_.first_id_ + 1);
-    std::ranges::stable_partition(values_, [](const Value* value) { return !value->is(Kind::Register); });
+    std::stable_partition(values_.begin(), values_.end(),
+                          [](const Value* value) { return !value->is(Kind::Register); });
     code_.bytes_before_registers = size;
     for (const Value* value : values_) {
       ensure(value->owner == nullptr || value->owner == &code_.function, {"a value escaped its function"});

@@ -38,7 +38,8 @@ Finding describe_deadlock(const std::vector<Block*>& stuck) {
     }
   }
   // A wait for a mutex or a barrier usually just stands behind the wait that nobody answers.
-  std::ranges::stable_partition(crowds, [](const Crowd& crowd) { return !crowd.waiter.is_behind; });
+  std::stable_partition(crowds.begin(), crowds.end(),
+                        [](const Crowd& crowd) { return !crowd.waiter.is_behind; });
   Finding finding{"deadlock", Severity::Error, "the kernel would hang: no pipe of any core can go on",
                   "every wait needs its set, on every path and in every trip of a loop, zero trips included"};
   if (std::ranges::all_of(crowds, [](const Crowd& crowd) { return crowd.waiter.polls; })) {

@@ -1,7 +1,6 @@
 // A load has no mask, and brings bytes from beyond a row's end. Where no lane of those can reach a store,
 // they need not be the ones that UB holds. This is a backward analysis of the lanes that are demanded.
 #include <algorithm>
-#include <ranges>
 
 #include "analysis/nesting.h"
 #include "ir/op_table.h"
@@ -9,6 +8,7 @@
 #include "ops/vf/instructions.h"
 #include "opt/passes.h"
 #include "opt/writer.h"
+#include "support/reversed.h"
 
 namespace pypto::opt {
 namespace {
@@ -158,7 +158,7 @@ void trim_accesses(Unit& unit) {
   const Nesting nesting(unit.function.body);
   Editor editor(unit);
   Demands demands;
-  for (Instr* instr : nesting.instrs() | std::views::reverse) {
+  for (Instr* instr : reversed(nesting.instrs())) {
     if (instr->op == &kRead) trim_read(editor, nesting, demands, *instr);
     demands.visit(*instr);
     if ((instr->op == &kRead || instr->op == &kWrite) && instr->args[AccessArg::Mask] != nullptr)

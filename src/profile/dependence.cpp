@@ -1,10 +1,10 @@
 // What the counts of a VF call depend on. It ignores the order of steps, and so errs towards dependence.
 #include <algorithm>
-#include <ranges>
 #include <unordered_set>
 
 #include "ir/operands.h"
 #include "profile/sites.h"
+#include "support/reversed.h"
 
 namespace pypto::profile {
 namespace {
@@ -66,7 +66,7 @@ std::optional<std::vector<size_t>> find_deciding_arguments(std::span<const Site>
   }
   for (size_t before = 0; before != deciding.size();) {
     before = deciding.size();
-    for (const Site& site : steps | std::views::reverse) {
+    for (const Site& site : reversed(steps)) {
       if (!makes_any(*site.step->instr, deciding)) continue;
       if (brings_data(*site.step->instr)) return std::nullopt;
       for (const Value* arg : site.step->instr->args) {

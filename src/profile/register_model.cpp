@@ -54,7 +54,7 @@ class Ports {
   static constexpr int64_t kForgotten = 1024;
 
   void forget(int64_t horizon) {
-    used_.erase(used_.begin(), used_.begin() + std::min(horizon - first_, std::ssize(used_)));
+    used_.erase(used_.begin(), used_.begin() + std::min<int64_t>(horizon - first_, std::ssize(used_)));
     full_ = std::max<int64_t>(0, full_ - (horizon - first_));
     first_ = horizon;
   }

@@ -82,7 +82,7 @@ void gather_buffers(const Recording& recording, Report& report) {
   std::map<MemorySpace, Buffer> buffers;
   for (size_t declaration = 0; declaration < module.tiles.size(); ++declaration) {
     const TileDeclaration& tile = module.tiles[declaration];
-    Buffer& buffer = buffers.try_emplace(tile.type.space, tile.type.space).first->second;
+    Buffer& buffer = buffers.try_emplace(tile.type.space, Buffer{tile.type.space}).first->second;
     const int64_t bytes = tile.packed_size();
     for (int64_t index = 0; index < std::ssize(tile.addresses); ++index) {
       const int64_t uses = recording.slot_uses[recording.sites.slot(declaration, index)];

@@ -12,7 +12,7 @@ namespace {
 
 // With narrower rows, too many warps would run twice.
 constexpr int64_t kLeastDivisor = 3 * kWarpSize / 2;
-constexpr size_t kMaxDepth = 3;
+constexpr size_t kMaxSplits = 3;
 constexpr int kMaxAttempts = 32;
 
 // Without the conversions that leave a number as it is.
@@ -54,7 +54,7 @@ class SplitFinder {
       if (const auto same = is_wanted ? std::ranges::find_if(open_, is_same) : open_.end();
           same != open_.end()) {
         splits_.leaders_[&instr] = same->front();
-      } else if (is_wanted && open_.size() < kMaxDepth && attempts_++ < kMaxAttempts) {
+      } else if (is_wanted && open_.size() < kMaxSplits && attempts_++ < kMaxAttempts) {
         const Splits::Range range = closed_range(instrs.subspan(i));
         if (is_separable(range, structure_)) {
           splits_.ranges_[&instr] = open_.emplace_back(range);

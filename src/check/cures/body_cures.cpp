@@ -11,7 +11,6 @@
 namespace pypto::check {
 namespace {
 
-using Kind = SyncCall::Kind;
 using Gaps = std::vector<uint32_t>;
 
 // Any one of the gaps will do; the best comes first.
@@ -36,7 +35,8 @@ class Site {
 
   // Threads that all store to one element need atomics. A barrier would only hide that.
   bool collides(const Instr* access, const std::set<BodyHazard>& hazards) const {
-    return nesting_.loop_around(*access) == nullptr && hazards.contains({access, access, Kind::SyncThreads});
+    return nesting_.loop_around(*access) == nullptr &&
+           hazards.contains({access, access, SyncCall::Kind::SyncThreads});
   }
 
   std::optional<Need> need_of(const BodyHazard& hazard) {
@@ -44,11 +44,12 @@ class Site {
     const Instr& later = *hazard.later;
     Need need{
         {.kind = hazard.cure, .accesses = hazard.accesses}, {}, &module_, {earlier.location, later.location}};
-    if (hazard.cure == Kind::MemBar)
+    if (hazard.cure == SyncCall::Kind::MemBar)
       need.gaps =
           hazard.loop != nullptr ? round_the_loop(*hazard.loop, earlier, later) : between(earlier, later);
-    if (hazard.cure == Kind::SyncThreads) need.gaps = barrier_gaps(earlier, later);
-    if (need.gaps.empty() && hazard.cure != Kind::MemBar) publish(need, earlier, hazard.cure == Kind::Fence);
+    if (hazard.cure == SyncCall::Kind::SyncThreads) need.gaps = barrier_gaps(earlier, later);
+    if (need.gaps.empty() && hazard.cure != SyncCall::Kind::MemBar)
+      publish(need, earlier, hazard.cure == SyncCall::Kind::Fence);
     return need.gaps.empty() ? std::nullopt : std::optional(need);
   }
 
@@ -145,12 +146,12 @@ class Site {
     const auto fence = std::ranges::find_if(
         earlier, [&](const Instr* one) { return reaches_device ? is_fence(*one) : is_any_fence(*one); });
     if (fence == earlier.end()) {
-      need.call.kind = reaches_device ? Kind::Fence : Kind::BlockFence;
+      need.call.kind = reaches_device ? SyncCall::Kind::Fence : SyncCall::Kind::BlockFence;
       const uint32_t gap = outline_.at(path(*flag).back()).gap_before;
       add_open(need.gaps, gap, gap);
     } else if (!any_between(nesting_.position(access), nesting_.position(*flag), is_block_barrier) &&
                is_uniform(common_construct(access, *flag))) {
-      need.call.kind = Kind::SyncThreads;
+      need.call.kind = SyncCall::Kind::SyncThreads;
       need.gaps = between(access, *flag);
     }
   }
@@ -203,10 +204,10 @@ std::vector<Cure> plan_body_cures(std::span<const std::shared_ptr<Trace>> traces
   }
   std::set<uint32_t> fenced;
   for (const Cure& cure : cures) {
-    if (cure.lines[0].call.kind == Kind::Fence) fenced.insert(cure.lines[0].gap);
+    if (cure.lines[0].call.kind == SyncCall::Kind::Fence) fenced.insert(cure.lines[0].gap);
   }
   std::erase_if(cures, [&](const Cure& cure) {
-    return cure.lines[0].call.kind == Kind::BlockFence && fenced.contains(cure.lines[0].gap);
+    return cure.lines[0].call.kind == SyncCall::Kind::BlockFence && fenced.contains(cure.lines[0].gap);
   });
   return cures;
 }

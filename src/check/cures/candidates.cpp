@@ -174,7 +174,7 @@ class Finder {
         const std::span<const uint32_t> passes = run_.passes(work.core, gap);
         return std::ranges::lower_bound(passes, run_.position(work).event) - passes.begin();
       };
-      least = std::min(least, before(one.to, wait_gap) - 1 - before(one.from, set_gap));
+      least = std::min<int64_t>(least, before(one.to, wait_gap) - 1 - before(one.from, set_gap));
     }
     return least;
   }

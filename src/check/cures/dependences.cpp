@@ -188,7 +188,8 @@ class Intentions {
       return a.work.core != b.work.core && position(a.work).progress == position(b.work).progress;
     };
     if (std::ranges::adjacent_find(writers, collide) != writers.end()) return;
-    if (has_one_producer(touchers)) std::ranges::stable_partition(touchers, &Toucher::changes);
+    if (has_one_producer(touchers))
+      std::stable_partition(touchers.begin(), touchers.end(), std::mem_fn(&Toucher::changes));
     add_between_cores(touchers);
   }
 

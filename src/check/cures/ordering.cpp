@@ -231,7 +231,9 @@ class Ordering::Replay {
 
   bool work(CoreQueues& core, size_t pipe, WorkId id) {
     Queue& queue = core.pipes[pipe];
-    for (const Dependence& imposed : std::ranges::equal_range(changes_.imposed, id, {}, &Dependence::to)) {
+    for (const Dependence& imposed :
+         std::span(std::ranges::lower_bound(changes_.imposed, id, {}, &Dependence::to),
+                   std::ranges::upper_bound(changes_.imposed, id, {}, &Dependence::to))) {
       if (!takes_part(imposed.from.core)) continue;
       Timing source = result_.timings_[imposed.from.core][imposed.from.index];
       if (source.moment.time == 0) return false;

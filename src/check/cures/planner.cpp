@@ -217,7 +217,8 @@ class Planner {
   }
 
   void give_ids() {
-    std::ranges::stable_partition(plan.cures, [](const Cure& cure) { return !is_adjacent_flag(cure); });
+    std::stable_partition(plan.cures.begin(), plan.cures.end(),
+                          [](const Cure& cure) { return !is_adjacent_flag(cure); });
     for (size_t next = 0; next < plan.cures.size(); ++next) {
       Cure& cure = plan.cures[next];
       const SyncCall call = cure.lines[0].call;

@@ -8,8 +8,6 @@
 namespace pypto::check {
 namespace {
 
-using Kind = SyncCall::Kind;
-
 constexpr uint16_t kIdsOfSyncAll = 0b1111 << 11;
 // Ids that are computed nearly always count slots from a low number.
 constexpr uint8_t kComputedIds = 0b1111;
@@ -35,41 +33,41 @@ std::string spell_event(const SyncCall& call, std::string_view pl) {
 
 SyncCall SyncCall::matching_wait() const {
   SyncCall wait = *this;
-  wait.kind = is_flag() ? Kind::WaitFlag : Kind::WaitEvent;
+  wait.kind = is_flag() ? SyncCall::Kind::WaitFlag : SyncCall::Kind::WaitEvent;
   return wait;
 }
 
 std::vector<SyncCall> order_pipes(Side side, PipeType from, PipeType to, int id) {
-  if (from == to) return {{Kind::Barrier, from, to}};
-  if (id < 0 || !has_flag(side, from, to)) return {{Kind::Barrier}};
-  const SyncCall set{Kind::SetFlag, from, to, id};
+  if (from == to) return {{SyncCall::Kind::Barrier, from, to}};
+  if (id < 0 || !has_flag(side, from, to)) return {{SyncCall::Kind::Barrier}};
+  const SyncCall set{SyncCall::Kind::SetFlag, from, to, id};
   return {set, set.matching_wait()};
 }
 
 SyncCall sync_all_of(Side first, Side second) {
   const SyncCoreType one_kind = first == Side::Cube ? SyncCoreType::AIC_ONLY : SyncCoreType::AIV_ONLY;
-  return {.kind = Kind::SyncAll, .cores = first == second ? one_kind : SyncCoreType::MIX};
+  return {.kind = SyncCall::Kind::SyncAll, .cores = first == second ? one_kind : SyncCoreType::MIX};
 }
 
 std::string spell(const SyncCall& call, const Names& names) {
   const std::string_view pl = names.language;
   switch (call.kind) {
-    case Kind::SetFlag:
-    case Kind::WaitFlag:
+    case SyncCall::Kind::SetFlag:
+    case SyncCall::Kind::WaitFlag:
       return cat({pl, ".system.sync_", call.sets() ? "src" : "dst", "(set_pipe=", pl, ".PipeType.", call.from,
                   ", wait_pipe=", pl, ".PipeType.", call.to, ", event_id=", spell_id(call.id, names.turn),
                   ")"});
-    case Kind::SetEvent:
-    case Kind::WaitEvent: return spell_event(call, pl);
-    case Kind::Barrier: return cat({pl, ".system.bar_", lower_case(cat({call.to})), "()"});
-    case Kind::SyncAll:
+    case SyncCall::Kind::SetEvent:
+    case SyncCall::Kind::WaitEvent: return spell_event(call, pl);
+    case SyncCall::Kind::Barrier: return cat({pl, ".system.bar_", lower_case(cat({call.to})), "()"});
+    case SyncCall::Kind::SyncAll:
       return cat({pl, ".system.sync_all(core_type=", pl, ".SyncCoreType.", call.cores, ")"});
-    case Kind::Flush: return cat({pl, ".system.dcci(", call.tensor, ")"});
-    case Kind::MemBar:
+    case SyncCall::Kind::Flush: return cat({pl, ".system.dcci(", call.tensor, ")"});
+    case SyncCall::Kind::MemBar:
       return cat({names.registers, ".mem_bar(mode=", pl, ".MemBarMode.", call.accesses, ")"});
-    case Kind::SyncThreads: return cat({pl, ".simt.syncthreads()"});
-    case Kind::BlockFence: return cat({pl, ".simt.threadfence_block()"});
-    case Kind::Fence: break;
+    case SyncCall::Kind::SyncThreads: return cat({pl, ".simt.syncthreads()"});
+    case SyncCall::Kind::BlockFence: return cat({pl, ".simt.threadfence_block()"});
+    case SyncCall::Kind::Fence: break;
   }
   return cat({pl, ".simt.threadfence()"});
 }

@@ -10,7 +10,6 @@ namespace pypto::check {
 namespace {
 
 using Kind = TraceEvent::Kind;
-using Action = SyncEvent::Action;
 using Family = SyncEvent::Family;
 
 // Threads name their elements one by one, so their ranges are merged as they pile up.
@@ -91,13 +90,13 @@ void CoreTrace::synchronised(const Exec& x, const SyncEvent& event) {
   open_[static_cast<size_t>(x.pipe)] = {};
   if (x.pipe == PipeType::S && event.family != Family::Mutex) {
     latest_flush_.reset();
-    if (event.action != Action::Acquire && std::exchange(is_writing_back_, false))
+    if (event.action != SyncEvent::Action::Acquire && std::exchange(is_writing_back_, false))
       awaiting_write_backs.insert(&x.instr());
   }
   if (event.family == Family::CrossCore) ids.add_event(event.id);
   if (event.family == Family::Flag && x.op().has(Trait::Synchronises))
     ids.add_flag(x.option<PipeType>(0), x.option<PipeType>(1), event.id);
-  const auto add = [&](Action action, int64_t round) {
+  const auto add = [&](SyncEvent::Action action, int64_t round) {
     const uint32_t meeting = event.family == Family::None ? 0 : trace_->meeting_of(event, round);
     events.push_back({static_cast<Kind>(action), x.pipe, event.family, meeting, x.serial, &x.instr()});
   };
@@ -105,8 +104,8 @@ void CoreTrace::synchronised(const Exec& x, const SyncEvent& event) {
   if (event.family != Family::Atomic) return add(event.action, event.round);
   // Each write passes on what the earlier ones to its element released.
   int64_t& writes = trace_->atomic_writes_[event.channel];
-  add(Action::Acquire, writes);
-  if (event.action == Action::Release) add(Action::Release, ++writes);
+  add(SyncEvent::Action::Acquire, writes);
+  if (event.action == SyncEvent::Action::Release) add(SyncEvent::Action::Release, ++writes);
 }
 
 void CoreTrace::finish() {

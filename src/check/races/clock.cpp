@@ -31,7 +31,7 @@ void Clock::join(const Clock& other) {
 
 Clock::Table Clock::exported(int64_t block) const {
   std::vector<uint32_t> table = far ? *far : std::vector<uint32_t>{};
-  table.resize(std::max(table.size(), (block + 1) * kAgentsPerBlock));
+  table.resize(std::max<size_t>(table.size(), (block + 1) * kAgentsPerBlock));
   raise_to(&table[block * kAgentsPerBlock], near.data(), kAgentsPerBlock);
   return std::make_shared<const std::vector<uint32_t>>(std::move(table));
 }

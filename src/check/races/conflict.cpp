@@ -193,10 +193,6 @@ FindingKey key_of(const Conflict& conflict, Severity severity) {
   return key;
 }
 
-std::vector<Party> both_parties(const Context& context, const Conflict& conflict) {
-  return {party_of(context, conflict, conflict.later), party_of(context, conflict, conflict.earlier)};
-}
-
 std::vector<Party> with_reader(const Context& context, const Conflict& conflict, const Stamp& reader) {
   std::vector<Party> parties = both_parties(context, conflict);
   parties.push_back(party_of(context, conflict, reader));
@@ -248,6 +244,10 @@ void report_race(const Context& context, const Conflict& conflict, uint64_t coun
             cure_for(context, conflict), both_parties(context, conflict)};
       },
       count);
+}
+
+std::vector<Party> both_parties(const Context& context, const Conflict& conflict) {
+  return {party_of(context, conflict, conflict.later), party_of(context, conflict, conflict.earlier)};
 }
 
 void report_unfenced(const Context& context, const Conflict& conflict) {

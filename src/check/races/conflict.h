@@ -39,5 +39,6 @@ bool only_loads(const Stamp& atomic);
 
 // "written on MTE2, vector core 3"
 Party party_of(const Context& context, const Conflict& conflict, const Stamp& stamp);
+std::vector<Party> both_parties(const Context& context, const Conflict& conflict);
 
 }  // namespace pypto::check

@@ -19,7 +19,8 @@ void Displaced::add(Range range, const Stamp& stamp) {
   };
   std::ranges::sort(entries, {},
                     [&](const Entry& entry) { return std::pair(actor(entry), ~entry.stamp.time); });
-  entries.erase(std::ranges::unique(entries, {}, actor).begin(), entries.end());
+  const auto same_actor = [&](const auto& a, const auto& b) { return actor(a) == actor(b); };
+  entries.erase(std::unique(entries.begin(), entries.end(), same_actor), entries.end());
   bucket.distinct = entries.size();
 }
 

@@ -18,10 +18,6 @@ enum : uint8_t { kTarget, kOffset, kScope };  // of `dcci`
 uint64_t bits_of(Range range) { return (~uint64_t{0} >> (64 - range.size())) << (range.first % kLineBytes); }
 Range bytes_of(LineId line) { return {line.second * kLineBytes, (line.second + 1) * kLineBytes}; }
 
-std::vector<Party> both_parties(const Context& context, const Conflict& conflict) {
-  return {party_of(context, conflict, conflict.later), party_of(context, conflict, conflict.earlier)};
-}
-
 std::string subject_of(const Context& context, const Conflict& conflict) {
   const int64_t argument = conflict.later.container;
   return cat({context.gm.name(argument), ", ",

@@ -16,7 +16,7 @@ namespace {
 using Instrs = std::unordered_set<const Instr*>;
 using Values = std::unordered_set<const Value*>;
 
-enum : uint8_t { kContainer, kOffset, kOperand, kCompare };
+enum : uint8_t { kContainer, kElement, kOperand, kCompare };
 
 bool is_same_number(const Value* a, const Value* b, int depth = 12) {
   if (a == b || a == nullptr || b == nullptr) return a == b;
@@ -64,7 +64,7 @@ class PeekFinder {
   // Loads are filed by what an atomic must match, so that a long function takes linear time.
   using Place = std::tuple<const Value*, size_t, bool>;  // container, offset, and whether the value is kept
   static Place place_of(const Instr& access, bool is_kept) {
-    return {access.args[kContainer], hash_of_number(access.args[kOffset]), is_kept};
+    return {access.args[kContainer], hash_of_number(access.args[kElement]), is_kept};
   }
 
   void visit(const Instr& instr) {
@@ -89,7 +89,7 @@ class PeekFinder {
 
   void take_guards(const Instr& atomic, bool are_kept) {
     std::erase_if(guards_[place_of(atomic, are_kept)], [&](const Instr* load) {
-      const bool matches = is_same_number(load->args[kOffset], atomic.args[kOffset]);
+      const bool matches = is_same_number(load->args[kElement], atomic.args[kElement]);
       if (matches) peeks_.insert(load);
       return matches;
     });
@@ -147,7 +147,7 @@ void add_first_looks(const Function& function, Instrs& polls) {
   walk(function.body, [&](const Instr& instr) {
     for (const Instr* poll : in_loops) {
       if (instr.op == poll->op && instr.args[kContainer] == poll->args[kContainer] &&
-          is_same_number(instr.args[kOffset], poll->args[kOffset]))
+          is_same_number(instr.args[kElement], poll->args[kElement]))
         polls.insert(&instr);
     }
   });

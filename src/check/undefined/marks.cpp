@@ -171,7 +171,7 @@ void BufferMarks::write(Range range, const Byte* bits, const Mark* marks) {
 
 void FieldMarks::set(Range range, Mark mark) {
   if (mark != 0 && std::ssize(marks_) < range.end) marks_.resize(range.end);
-  for (int64_t at = range.first; at < std::min(range.end, std::ssize(marks_)); ++at) {
+  for (int64_t at = range.first; at < std::min<int64_t>(range.end, std::ssize(marks_)); ++at) {
     count_ += (mark != 0 ? 1 : 0) - (marks_[at] != 0 ? 1 : 0);
     marks_[at] = mark;
   }

@@ -60,7 +60,7 @@ void unpack(Body& body, const Instr& instr) {
 }
 
 template <bool Zips>
-void rearrange(Body& body, const Instr& instr) {
+void rearrange_mask(Body& body, const Instr& instr) {
   const Mask a = body.values.mask(instr.args[0]);
   const Mask b = body.values.mask(instr.args[1]);
   const int64_t granule = std::min({a.granule(), b.granule(), width(instr.args[2]->dtype())});
@@ -104,8 +104,8 @@ const Printers kPrinters{
     {"vf.mask.select", {bitwise<chosen>}},
     {"vf.mask.pack", {pack}},
     {"vf.mask.unpack", {unpack}},
-    {"vf.mask.interleave", {rearrange<true>}},
-    {"vf.mask.de_interleave", {rearrange<false>}},
+    {"vf.mask.interleave", {rearrange_mask<true>}},
+    {"vf.mask.de_interleave", {rearrange_mask<false>}},
 };
 
 }  // namespace

@@ -210,7 +210,7 @@ void transfer(Body& body, const Instr& instr) {
 }
 
 const Printers kPrinters{
-    {kTile, {place_in<offsetof(RegionInputs, ub)>}},
+    {low::kTile, {place_in<offsetof(RegionInputs, ub)>}},
     {kScratch, {place_in<offsetof(RegionInputs, scratch)>}},
     {kStorage, {[](Body& body, const Instr& instr) {
        body.values.set(instr.results[0], Data{as_pointer(body, instr)});

@@ -14,7 +14,7 @@ namespace {
 
 using namespace vf;
 
-constexpr int kBlocks = kRegisterBytes / kBlockBytes;
+constexpr int kReducedBlocks = kRegisterBytes / kBlockBytes;
 
 Operand pairwise(Emitter& e, Operand lanes, int results, const Combine& combine) {
   while (lanes.lanes() > results) {
@@ -138,8 +138,8 @@ class Keys {
 };
 
 Data extremes_of_blocks(Emitter& e, const Operand& lanes, Keys order) {
-  return {
-      padded(e, order.value(pairwise(e, order.of(lanes), kBlocks, [&](const Operand& a, const Operand& b) {
+  return {padded(
+      e, order.value(pairwise(e, order.of(lanes), kReducedBlocks, [&](const Operand& a, const Operand& b) {
         return e.intrinsic("smax", {a, b});
       })))};
 }
@@ -175,7 +175,7 @@ void reduce(Body& body, const Instr& instr) {
   const Operand lanes = e.select(active, source, constant(shape, kernel.identity));
   Data result;
   if (reduction == Reduction::Sum) {
-    result = sum(e, lanes, dtype, kernel.result, per_block ? kBlocks : 1);
+    result = sum(e, lanes, dtype, kernel.result, per_block ? kReducedBlocks : 1);
   } else if (per_block) {
     result = extremes_of_blocks(e, lanes, Keys(e, dtype, reduction));
   } else {

@@ -7,7 +7,9 @@ namespace {
 
 using namespace low;
 
-Operand integer(Body& body, const Instr& instr, size_t arg) { return body.values.scalar(instr.args[arg]); }
+Operand scalar_argument(Body& body, const Instr& instr, size_t arg) {
+  return body.values.scalar(instr.args[arg]);
+}
 void yield(Body& body, const Instr& instr, const Operand& result) {
   body.values.set(instr.results[0], Data{result});
 }
@@ -41,15 +43,16 @@ void keep_leading(Body& body, const Instr& instr) {
     return body.values.copy(instr.results[0], instr.args[0]);
   const Element index = integer_element(std::max(16, bits(shape_of(*instr.results[0]).element)));
   const Operand kept = body.e.compare("slt", constant_vector(index, sequence(lanes)),
-                                      body.e.resize(integer(body, instr, 1), index, false));
+                                      body.e.resize(scalar_argument(body, instr, 1), index, false));
   choose(body, instr.results[0], kept, instr.args[0], instr.args[2]);
 }
 
 void pick(Body& body, const Instr& instr) {
-  Operand picked = integer(body, instr, instr.args.size() - 1);
+  Operand picked = scalar_argument(body, instr, instr.args.size() - 1);
   for (size_t arg = 1; arg + 1 < instr.args.size(); ++arg) {
-    const Operand is_it = body.e.compare("eq", integer(body, instr, 0), i64(static_cast<int64_t>(arg) - 1));
-    picked = body.e.select(is_it, integer(body, instr, arg), picked);
+    const Operand is_it =
+        body.e.compare("eq", scalar_argument(body, instr, 0), i64(static_cast<int64_t>(arg) - 1));
+    picked = body.e.select(is_it, scalar_argument(body, instr, arg), picked);
   }
   yield(body, instr, picked);
 }
@@ -58,12 +61,13 @@ void is_near(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const Shape wide{Element::I64};
   const Operand product =
-      e.intrinsic("smul.fix.sat", {wide}, &wide, {integer(body, instr, 0), integer(body, instr, 1), i32(0)});
+      e.intrinsic("smul.fix.sat", {wide}, &wide,
+                  {scalar_argument(body, instr, 0), scalar_argument(body, instr, 1), i32(0)});
   yield(body, instr, e.compare("ule", e.binary("add", product, i64(kNear)), i64(2 * kNear)));
 }
 
 void to_bits(Body& body, const Instr& instr) {
-  const Operand value = integer(body, instr, 0);
+  const Operand value = scalar_argument(body, instr, 0);
   yield(body, instr,
         body.e.resize(body.e.bitcast(value, {integer_element(bits(value.element()))}), Element::I64, false));
 }
@@ -74,14 +78,14 @@ void from_bits(Body& body, const Instr& instr) {
   if (instr.args[0]->is_constant() && shape.element != Element::I1)
     return yield(body, instr, constant(shape, instr.args[0]->integer));
   const Operand low =
-      e.resize(integer(body, instr, 0), integer_element(std::max(bits(shape.element), 8)), false);
+      e.resize(scalar_argument(body, instr, 0), integer_element(std::max(bits(shape.element), 8)), false);
   yield(body, instr,
         shape.element == Element::I1 ? e.compare("ne", low, constant(low.shape, 0)) : e.bitcast(low, shape));
 }
 
 void lane_count(Body& body, const Instr& instr) {
-  const Operand count = body.e.binary("and", integer(body, instr, 0), i64(UINT32_MAX));
-  yield(body, instr, body.e.intrinsic("umin", {count, integer(body, instr, 1)}));
+  const Operand count = body.e.binary("and", scalar_argument(body, instr, 0), i64(UINT32_MAX));
+  yield(body, instr, body.e.intrinsic("umin", {count, scalar_argument(body, instr, 1)}));
 }
 
 void zeros(Body& body, const Instr& instr) {
@@ -92,7 +96,8 @@ void zeros(Body& body, const Instr& instr) {
 void count_up(Body& body, const Instr& instr) {
   const Shape shape = shape_of(*instr.results[0]);
   yield(body, instr,
-        body.e.binary("add", constant_vector(shape.element, sequence(shape.lanes)), integer(body, instr, 0)));
+        body.e.binary("add", constant_vector(shape.element, sequence(shape.lanes)),
+                      scalar_argument(body, instr, 0)));
 }
 
 const Printers kPrinters{

@@ -9,7 +9,7 @@ namespace {
 
 using enum ScalarFunction;
 
-constexpr int kMaxDepth = 3;
+constexpr int kMaxGuardDepth = 3;
 constexpr size_t kMaxDistance = 32;
 
 class Guard {
@@ -26,7 +26,7 @@ class Guard {
   std::optional<Operand> lanes_where(const Value& condition, int depth = 0) {
     if (warp_.form(condition) == Form::Uniform) return warp_.bits_of(warp_.get(condition));
     const Instr* test = condition.producer;
-    if (test == nullptr || depth > kMaxDepth || !has_its_operands(*test)) return std::nullopt;
+    if (test == nullptr || depth > kMaxGuardDepth || !has_its_operands(*test)) return std::nullopt;
     const ScalarFunction function = scalar_function(*test);
     if (is_comparison(function)) return compare(*test, function);
     if (function != And && function != Or && function != Not) return std::nullopt;

@@ -11,7 +11,7 @@ using enum ScalarFunction;
 
 constexpr int kMaxDepth = 12;
 
-bool divides(ScalarFunction function) {
+bool takes_digits(ScalarFunction function) {
   return function == FloorDivide || function == Modulo || function == ShiftRight || function == And;
 }
 
@@ -45,7 +45,7 @@ NextTrip::Course NextTrip::course_of_result(const Instr& instr, int depth) {
   for (const Value* arg : std::span(instr.args).first(instr.lanes->arity))
     course = std::max(course, course_of(*arg, depth + 1));
   const bool jumps =
-      course == Course::Moves && divides(function) && warp_.form(*instr.args[0]) == Form::Uniform;
+      course == Course::Moves && takes_digits(function) && warp_.form(*instr.args[0]) == Form::Uniform;
   return jumps ? Course::Jumps : course;
 }
 
@@ -61,7 +61,7 @@ Operand NextTrip::value_of(const Value& value) {
   if (function == Convert) return values_[&value] = operands[0];
   // Unsigned division is the quicker.
   const DType dtype =
-      divides(function) && warp_.analysis.range_at(instr, 0).low >= 0 ? DType::UInt64 : DType::Int64;
+      takes_digits(function) && warp_.analysis.range_at(instr, 0).low >= 0 ? DType::UInt64 : DType::Int64;
   return values_[&value] = find_inline_lanes(lane_kernel(function, dtype))->emit(dtype, operands);
 }
 

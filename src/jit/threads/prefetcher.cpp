@@ -16,7 +16,7 @@ constexpr int64_t kStreamBytesAhead = kKiB;
 constexpr int kFetchesAtOnce = 4;
 constexpr int64_t kRowsAhead = 16;
 constexpr int64_t kMaxInnerTrips = 64;
-constexpr int kMaxDepth = 8;  // to which an offset's computation is followed
+constexpr int kMaxOffsetDepth = 8;  // to which an offset's computation is followed
 
 constexpr double kSteepest = 0x1p40;
 
@@ -36,7 +36,7 @@ Slope slope(const Warp& warp, const Value& value, const Value& counter, int dept
   using enum ScalarFunction;
   if (&value == &counter) return {1};
   const ScalarFunction function =
-      value.producer != nullptr && depth <= kMaxDepth ? scalar_function(*value.producer) : Other;
+      value.producer != nullptr && depth <= kMaxOffsetDepth ? scalar_function(*value.producer) : Other;
   if (function != Convert && function != Add && function != Subtract && function != Multiply &&
       function != FloorDivide)
     return {};
@@ -74,7 +74,7 @@ const Instr* loop_around(const Warp& warp, const Instr& instr) {
 // A load of one integer for all lanes, inside the loop, that `value` is computed from.
 const Instr* uniform_load_in(const Warp& warp, const Value& value, const Instr& loop, int depth = 0) {
   const Instr* made = value.producer;
-  if (made == nullptr || depth > kMaxDepth || !warp.structure.contains(loop, *made)) return nullptr;
+  if (made == nullptr || depth > kMaxOffsetDepth || !warp.structure.contains(loop, *made)) return nullptr;
   if (thread_op(*made) == ThreadOp::Load)
     return value.is_integer() && warp.form(value) == Form::Uniform ? made : nullptr;
   if (scalar_function(*made) == ScalarFunction::Other) return nullptr;

@@ -3,7 +3,6 @@
 #include "jit/translate.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "analysis/loops.h"
@@ -20,6 +19,7 @@
 #include "jit/threads/whole_trips.h"
 #include "numeric/kernels.h"
 #include "ops/simt/instructions.h"
+#include "support/reversed.h"
 
 namespace pypto::jit {
 namespace {
@@ -173,7 +173,7 @@ class ThreadTranslator {
 
   std::vector<HeldMask> held_masks() const {
     std::vector<HeldMask> masks;
-    for (const Open& open : std::views::reverse(open_)) {
+    for (const Open& open : reversed(open_)) {
       if (open.others) masks.push_back({open.others, open.construct, true});
       if (open.diverges)
         masks.push_back(
@@ -228,7 +228,7 @@ class ThreadTranslator {
   }
 
   void emit_exit(const Instr& exit) {
-    const Open& target = *std::ranges::find(std::views::reverse(open_), exit.target, &Open::construct);
+    const Open& target = *std::ranges::find(open_.rbegin(), open_.rend(), exit.target, &Open::construct);
     if (target.diverges) arrive(target, warp_.mask());
     e_.jump(target.diverges ? when_empty() : target.end);
   }

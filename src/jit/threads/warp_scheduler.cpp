@@ -10,12 +10,12 @@ using Phase = NativeThreads::Phase;
 using Odds = Emitter::Odds;
 
 constexpr Shape kFlag{Element::I1};
-constexpr Shape kWord{Element::I32};
+constexpr Shape kStateWord{Element::I32};
 
 Operand phase_address(Warp& warp) { return warp.e.offset(warp.e.frame, std::ssize(warp.code.image)); }
 Operand word_of(Phase phase) { return i32(static_cast<int32_t>(phase)); }
 Operand is_in(Warp& warp, Phase phase) {
-  return warp.e.compare("eq", warp.e.load(kWord, phase_address(warp)), word_of(phase));
+  return warp.e.compare("eq", warp.e.load(kStateWord, phase_address(warp)), word_of(phase));
 }
 
 }  // namespace
@@ -27,11 +27,11 @@ WarpScheduler::WarpScheduler(Warp& warp, NativeThreads& details)
       e_(warp.e),
       details_(details),
       warps_(warp.count),
-      resume_point_{e_.variable(kWord), kWord},
-      back_edge_{e_.variable(kWord), kWord},
-      budget_(e_.variable(kWord)),
-      rounds_left_(e_.variable(kWord)),
-      round_cost_(e_.variable(kWord)),
+      resume_point_{e_.variable(kStateWord), kStateWord},
+      back_edge_{e_.variable(kStateWord), kStateWord},
+      budget_(e_.variable(kStateWord)),
+      rounds_left_(e_.variable(kStateWord)),
+      round_cost_(e_.variable(kStateWord)),
       is_first_round_(e_.variable(kFlag)),
       any_paused_(e_.variable(kFlag)),
       any_running_(e_.variable(kFlag)),
@@ -87,7 +87,7 @@ void WarpScheduler::note_back_edge(const Instr& loop) {
   const uint32_t pc = back_edges_.at(&loop);
   details_.loop_states[pc];
   const Operand place = saved(back_edge_);
-  e_.store(e_.intrinsic("umax", {e_.load(kWord, place), i32(pc)}), place);
+  e_.store(e_.intrinsic("umax", {e_.load(kStateWord, place), i32(pc)}), place);
 }
 
 void WarpScheduler::yield(const Instr& loop, const std::vector<HeldMask>& masks) {
@@ -96,7 +96,7 @@ void WarpScheduler::yield(const Instr& loop, const std::vector<HeldMask>& masks)
 }
 
 void WarpScheduler::spend(const Operand& cost, const Instr& loop, const std::vector<HeldMask>& masks) {
-  const Operand left = e_.binary("sub", e_.load(kWord, budget_), cost);
+  const Operand left = e_.binary("sub", e_.load(kStateWord, budget_), cost);
   e_.store(left, budget_);
   const Label goes_on = e_.label();
   e_.jump_if(e_.compare("sgt", left, i32(0)), goes_on, Odds::Likely);
@@ -140,7 +140,7 @@ void WarpScheduler::pause(const Instr& place, const std::vector<HeldMask>& masks
 }
 
 void WarpScheduler::suspend_if_due() {
-  const Operand left = e_.binary("sub", e_.load(kWord, rounds_left_), e_.load(kWord, round_cost_));
+  const Operand left = e_.binary("sub", e_.load(kStateWord, rounds_left_), e_.load(kStateWord, round_cost_));
   e_.store(left, rounds_left_);
   e_.jump_if(e_.compare("sgt", left, i32(0)), round_, Odds::Likely);
   e_.store(
@@ -165,7 +165,7 @@ void WarpScheduler::finish() {
 
   e_.place(resume_);
   for (size_t i = 0; i < pauses(); ++i) {
-    e_.jump_if(e_.compare("eq", e_.load(kWord, saved(resume_point_)), i32(static_cast<int64_t>(i) + 1)),
+    e_.jump_if(e_.compare("eq", e_.load(kStateWord, saved(resume_point_)), i32(static_cast<int64_t>(i) + 1)),
                resume_labels_[i]);
   }
 

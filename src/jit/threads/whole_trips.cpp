@@ -11,9 +11,9 @@ namespace {
 
 using Odds = Emitter::Odds;
 
-constexpr Shape kWord{Element::I64};
+constexpr Shape kCounter{Element::I64};
 // The body is compiled twice.
-constexpr int64_t kMaxInstructions = 120;
+constexpr int64_t kMaxTripInstructions = 120;
 
 // Computes the scalars of a trip that need no vector and no store before them, and checks the accesses at
 // those.
@@ -120,9 +120,9 @@ bool has_whole_trips(const Warp& warp, const Instr& loop) {
   });
   if (!is_innermost || !accesses) return false;
   if (is_left) warp.declined(loop, "whole-trips", {"a thread may leave the loop early"});
-  else if (size > kMaxInstructions)
+  else if (size > kMaxTripInstructions)
     warp.declined(loop, "whole-trips", {"the loop is too long to compile twice"});
-  return !is_left && size <= kMaxInstructions;
+  return !is_left && size <= kMaxTripInstructions;
 }
 
 Operand emit_whole_trips(Warp& warp, Memory& memory, const Instr& loop, const Operand& start,
@@ -133,7 +133,7 @@ Operand emit_whole_trips(Warp& warp, Memory& memory, const Instr& loop, const Op
   const bool counts_lanes = warp.form(counter) == Form::Affine;
   const Operand stop = warp.base(*loop.args[1]);
   const Operand step = warp.base(*loop.args[2]);
-  const Operand next = e.variable(kWord);
+  const Operand next = e.variable(kCounter);
   const Label rest = e.label();
   const Operand entered = warp.mask();
   e.store(start, next);
@@ -152,7 +152,7 @@ Operand emit_whole_trips(Warp& warp, Memory& memory, const Instr& loop, const Op
   const bool was_full = std::exchange(warp.is_full, warp.is_full || counts_lanes);
   const Label head = e.label();
   e.place(head);
-  const Operand now = e.load(kWord, next);
+  const Operand now = e.load(kCounter, next);
   warp.set(counter, now);
   const Checks checks(warp, memory, loop, rest);
   emit_body();
@@ -162,7 +162,7 @@ Operand emit_whole_trips(Warp& warp, Memory& memory, const Instr& loop, const Op
   e.place(rest);
   warp.is_full = was_full;
   warp.set_mask(entered);
-  return e.load(kWord, next);
+  return e.load(kCounter, next);
 }
 
 }  // namespace pypto::jit

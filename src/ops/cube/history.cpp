@@ -54,7 +54,8 @@ void note_written(Exec& x, size_t arg, const Strips& strips) {
   const int64_t address = x.tile(arg).address;
   const int64_t end = address + strips.count * strips.pitch * strips.block;
   std::vector<Write>& writes = last_writes(x, arg);
-  const int64_t last = std::min(std::max(end / kGranule, address / kGranule + 1), std::ssize(writes));
+  const int64_t last =
+      std::min<int64_t>(std::max(end / kGranule, address / kGranule + 1), std::ssize(writes));
   std::fill(writes.begin() + address / kGranule, writes.begin() + last,
             Write{address, strips.pitch, x.instr().location});
 }

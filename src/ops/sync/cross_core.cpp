@@ -24,7 +24,7 @@ class Meeting {
 
   // How many of the first `count` members have made their set of this round.
   int64_t arrived(int64_t round, int64_t count) const {
-    return std::count_if(members_.begin(), members_.begin() + std::min(count, std::ssize(members_)),
+    return std::count_if(members_.begin(), members_.begin() + std::min<int64_t>(count, std::ssize(members_)),
                          [&](const Member& member) { return member.sets > round; });
   }
 

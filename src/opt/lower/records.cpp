@@ -45,7 +45,7 @@ bool is_read_only(const Lowering& l, const Value* whole) {
 int64_t word_count(const Value* record) { return ceil_div(record->type.bytes, 8); }
 
 // From the start of the whole. A part's word holds what its cell does: the distance between the two cells.
-Term offset_of(Lowering& l, Value* record) {
+Term offset_in_record(Lowering& l, Value* record) {
   while (is_alias(l, record)) record = record->source;
   if (!is_part(record)) return l.w(0);
   const Code& code = *l.unit.subject.code;
@@ -57,9 +57,9 @@ Term offset_of(Lowering& l, Value* record) {
 bool take_part(Lowering& l, const Instr& instr) {
   Value* part = instr.results[0];
   if (whole_of(l, part) == nullptr) return l.refuse({"its struct is chosen at run time"});
-  const Term offset = offset_of(l, instr.args[0]) + l.get(instr.args[1]);
+  const Term offset = offset_in_record(l, instr.args[0]) + l.get(instr.args[1]);
   l.set_word(part, 0, l.w(0));
-  l.set_word(part, 0, offset - offset_of(l, part));
+  l.set_word(part, 0, offset - offset_in_record(l, part));
   return true;
 }
 
@@ -73,7 +73,7 @@ std::optional<Field> field_of(Lowering& l, const Instr& instr) {
   Value* whole = whole_of(l, instr.args[0]);
   if (whole == nullptr) return std::nullopt;
   const DType dtype = instr.args[2]->dtype();
-  const Term offset = offset_of(l, instr.args[0]) + l.get(instr.args[1]);
+  const Term offset = offset_in_record(l, instr.args[0]) + l.get(instr.args[1]);
   l.require(offset.is_between(0, whole->type.bytes - width(dtype)) & offset.is_multiple_of(width(dtype)));
   return Field{whole, offset, dtype};
 }
