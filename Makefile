@@ -11,14 +11,14 @@ PIP := "$(BIN)/python" -m pip
 BUILD := --no-build-isolation --config-settings=build-dir=build/core
 CPP := $(shell find src -name '*.cpp' -o -name '*.h')
 # Folders are listed so that adding or removing a file counts as a change.
-BUILD_INPUTS := $(CPP) $(shell find src -type d) CMakeLists.txt pyproject.toml
+BUILD_INPUTS := $(CPP) $(shell find src -type d) $(wildcard cmake/*) CMakeLists.txt pyproject.toml
 
 .PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check clean
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
-demo: .venv/.built  ## Run the example kernels against NumPy
+demo: .venv/.built .venv/.with-examples  ## Run the example kernels against NumPy
 	@set -e; for example in $$(grep -L 'import torch' examples/*.py); do \
 	  echo "== $$example"; "$(BIN)/python" $$example; done
 
@@ -64,7 +64,7 @@ clean:  ## Remove .venv and build/
 
 .venv/.tools:
 	$(PYTHON) -m venv .venv
-	$(PIP) install -q scikit-build-core nanobind cmake ninja
+	$(PIP) install -q scikit-build-core nanobind cmake ninja tomli
 	@touch $@
 
 .venv/.built: .venv/.tools $(BUILD_INPUTS)
