@@ -39,6 +39,10 @@ class Walker {
 
   void visit(const Region& region, Available available) {
     for (Instr* instr : region) {
+      if (instr->op == &kCommand) {
+        forget_what_is_written(*instr, available);
+        continue;
+      }
       if (instr->regions.empty() || instr->op == &kCompute) {
         visit_statement(*instr, available);
         continue;
@@ -52,6 +56,7 @@ class Walker {
   void forget_what_is_written(const Instr& construct, Available& available) const {
     if (!writes_kill_) return;
     for (const Instr* instr : nesting_.within(construct)) {
+      if (instr->op == &kCommand) available.clear();
       if (Value* tile = tile_written_by(*instr))
         std::erase_if(available,
                       [&](const ReachingDefinition& each) { return may_overlap(tile_of(each), tile); });
@@ -120,6 +125,16 @@ bool may_overlap(Value* a, Value* b) {
       return first->integer < second->integer + b_bytes && second->integer < first->integer + a_bytes;
     });
   });
+}
+
+size_t end_of_commands(const Nesting& nesting) {
+  size_t end = 0;
+  for (const Instr* instr : nesting.instrs()) {
+    if (instr->op != &kCommand) continue;
+    for (const Instr* each = instr; each != nullptr; each = nesting.loop_around(*each))
+      end = std::max(end, nesting.end(*each));
+  }
+  return end;
 }
 
 std::unordered_map<const Instr*, ReachingDefinition> reaching_definitions(const Region& body,

@@ -11,6 +11,9 @@ namespace pypto {
 bool is_same_tile(Value* a, Value* b);
 bool may_overlap(Value* a, Value* b);
 
+// The position from which no `command` can follow, which would see all of UB.
+size_t end_of_commands(const Nesting& nesting);
+
 // The latest write before a read that went through the same tile. It may not cover the read.
 struct ReachingDefinition {
   Value* definition;

@@ -62,6 +62,8 @@ constexpr OpDef kSweepColumn = effect("sweep.column", {anything("first")});
 constexpr OpDef kReduceRows = effect("sweep.reduce_rows", kElementParams);
 constexpr OpDef kReduceColumns = effect("sweep.reduce_columns", kElementParams);
 constexpr OpDef kCallBack = effect("call_back", {anything("operands").variadic()});
+constexpr OpDef kCommand = effect("command", {anything("control"), anything("words").variadic()});
+constexpr OpDef kSettle = effect("settle", {anything("rect"), anything("is_written")});
 
 Value* place_read_by(const Instr& instr) {
   if (instr.op == &kCopy) return instr.args[CopyArg::From];

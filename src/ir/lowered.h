@@ -1,8 +1,8 @@
 // The instructions of optimised code. No kernel can name them, and only the JIT runs them.
 //
 // Such code has scalars, registers and masks, and no descriptors. Its variables are phi nodes: only `assign`
-// and `copy` name one. It checks nothing and cannot fault, since it runs only after all its guards have held.
-// Each enum lists the arguments of an instruction, in order. Offsets and lengths count bytes.
+// and `copy` name one. It checks nothing, since it runs only after all its guards have held. Only a `command`
+// can fault. Each enum lists the arguments of an instruction, in order. Offsets and lengths count bytes.
 #pragma once
 
 #include "ir/module.h"
@@ -129,6 +129,14 @@ struct ElementArg {
 // Runs the instruction's origin through its precompiled `run`. The arguments are the scalars, registers and
 // masks among the origin's, null for its others, and then what its results hold so far.
 extern const OpDef kCallBack;
+
+// Runs its origin, a command that cannot wait, on the reference machine. It may read and write all of UB and
+// of GM, and may fault. The control word is followed by pairs: an offset in a frame in scratch memory, and
+// the word of an operand that goes there.
+extern const OpDef kCommand;
+// Before a transfer among commands: writes the zeros that a rectangle of UB still owes (machine/buffer.h).
+// The flag says that it is about to be written.
+extern const OpDef kSettle;
 
 inline bool is_made_by(const Value* value, const OpDef& op) {
   return value != nullptr && value->producer != nullptr && value->producer->op == &op;

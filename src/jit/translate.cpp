@@ -36,6 +36,10 @@ CallBacks::CallBacks(Emitter& emitter, const Code& code)
 void CallBacks::call(int64_t member, const std::string& more_args) {
   const Operand function = e_.load({Element::Pointer}, e_.offset(e_.call, member), 8);
   const Operand status = e_.emit({Element::I32}, {"call i32 ", function.text, "(", e_.call, more_args, ")"});
+  check(status);
+}
+
+void CallBacks::check(const Operand& status) {
   e_.jump_if(e_.compare("ne", status, i32(0)), failed_, Emitter::Odds::Unlikely);
 }
 

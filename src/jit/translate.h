@@ -51,6 +51,8 @@ class CallBacks {
   // For that of a short innermost loop: never polls, but brings the next poll nearer.
   Operand count_trip(const Operand& trips = i32(1));
   Operand facts();
+  // Of a call that has left an exception in the `NativeCall` unless it returns 0.
+  void check(const Operand& status);
 
   // Once, after all other code.
   void finish();

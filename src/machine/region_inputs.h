@@ -30,6 +30,10 @@ struct RegionInputs {
               int64_t dtype);
   // Runs a step of the vector function that the program's step `call` calls, on a frame at `scratch`.
   void (*compute)(NativeCall* native, int64_t call, int64_t step, uint64_t control_word);
+  // Runs a step of the program on a frame at `scratch`. Returns nonzero if the code must return at once.
+  int32_t (*command)(NativeCall* native, int64_t step, uint64_t control_word);
+  void (*settle)(NativeCall* native, const Byte* start, int64_t pitch, int64_t rows, int64_t bytes,
+                 int64_t is_written);
 
   // For each pipe that sets flags and each that waits: a byte for each id, which counts its unanswered sets.
   std::array<uint64_t, kPipeCount * kPipeCount> flags;

@@ -60,6 +60,7 @@ class StoreForwarder {
   const char* look_at(Instr& statement) {
     for (Instr* instr : nesting_.within(statement)) {
       if (instr->op == &kExit && !nesting_.contains(statement, *instr->target)) return "it may be skipped";
+      if (instr->op == &kCommand) return "the reference machine works on UB just before";
       Value* place = place_written_by(*instr);
       if (place == nullptr || !is_in_ub(place) || !may_overlap(place, tile_)) continue;
       if (!is_same_tile(place, tile_)) {

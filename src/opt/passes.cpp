@@ -48,6 +48,7 @@ void optimise(Unit& unit) {
     if (pass.need == kOptional && !is_switched_on(pass.name)) continue;
     unit.pass = pass.name;
     pass.run(unit);
+    stop_inlining_at_obstacles(unit);
     if (!unit.obstacles.empty() || !unit.untestable.empty() || unit.is_late()) return;
     if (pass.simplifies) simplify(unit);
     log.after(pass.name);

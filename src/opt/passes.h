@@ -52,6 +52,9 @@ void split_guards(Unit& unit);
 // Tests only three trips of a register loop, where those stand for all.
 void sample_guards(Unit& unit);
 
+// Turns each obstacle in a vector function into a reason to call that as a command, if it can be one.
+void stop_inlining_at_obstacles(Unit& unit);
+
 // Throws `InternalError` unless the function is well formed.
 void verify(const Function& function, std::string_view after);
 

@@ -1,5 +1,6 @@
 // A read of UB either sees just the write before it, or is exposed: then it may see any earlier write to its
-// tile, or the zeros that the buffer starts with. A write that no read can see is dead.
+// tile, or the zeros that the buffer starts with. A write that no read can see is dead. A command may
+// see any.
 #include <algorithm>
 
 #include "machine/buffer.h"
@@ -23,6 +24,16 @@ struct Readers {
   Args exposed;
 };
 
+// Among commands, which do the same, a transfer has only the slot that it uses zeroed.
+void expose(Editor& editor, const Instr& access, Value* place, bool is_written) {
+  if (!editor.unit.has_commands || access.op != &kCopy) {
+    editor.unit.pages_exposed |= pages_of(place);
+    return;
+  }
+  Writer w = editor.before(access);
+  w.add(kSettle, {place, w.boolean(is_written)});
+}
+
 Readers find_readers(Editor& editor, const Nesting& nesting) {
   Unit& unit = editor.unit;
   const auto reaching = reaching_definitions(unit.function.body, nesting);
@@ -43,7 +54,7 @@ Readers find_readers(Editor& editor, const Nesting& nesting) {
     Value* definition = assume(*read, reaching, Claim::Covered);
     if (definition == nullptr) {
       if (std::ranges::count(readers.exposed, root_of(place)) == 0) readers.exposed.push_back(root_of(place));
-      if (assume(*read, dominating, Claim::Initialised) == nullptr) unit.pages_exposed |= pages_of(place);
+      if (assume(*read, dominating, Claim::Initialised) == nullptr) expose(editor, *read, place, false);
       continue;
     }
     read->args[read->op == &kCopy ? size_t{CopyArg::Reads} : size_t{AccessArg::Definition}] = definition;
@@ -60,6 +71,7 @@ void remove_dead_writes(Unit& unit) {
   const bool is_all_seen = !unit.subject.is_last_to_use_ub;
   const Readers readers = is_all_seen ? Readers{} : find_readers(editor, nesting);
   if (is_all_seen) unit.pages_exposed = ~uint64_t{0};
+  const size_t commands_end = end_of_commands(nesting);
   for (const Instr* write : nesting.instrs()) {
     Value* place = place_written_by(*write);
     if (place == nullptr || !is_in_ub(place)) continue;
@@ -67,8 +79,11 @@ void remove_dead_writes(Unit& unit) {
         write->args[write->op == &kCopy ? size_t{CopyArg::Defines} : size_t{AccessArg::Definition}]);
     const bool is_exposed =
         std::ranges::any_of(readers.exposed, [&](Value* tile) { return may_overlap(tile, place); });
-    if (is_all_seen || is_read || is_exposed) {
-      unit.pages_written |= pages_of(place);
+    const bool precedes_command = nesting.position(*write) < commands_end;
+    if (is_all_seen || is_read || is_exposed || precedes_command) {
+      // Zeros that are written late must not land on it.
+      if (unit.has_commands && !is_all_seen) expose(editor, *write, place, true);
+      if (!unit.has_commands || is_all_seen || write->op != &kCopy) unit.pages_written |= pages_of(place);
       if (is_exposed && !is_read) unit.declined(*write, {"kept in UB, where a later read may see it"});
     } else {
       editor.erase(*write);

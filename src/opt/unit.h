@@ -34,6 +34,8 @@ enum class Claim : uint8_t {
   FullLanes,  // a count of lanes enables them all
 
   Compiles,    // the instruction neither faults, waits nor needs a rule that only the reference machine has
+  Inlines,     // a vector function holds no obstacle
+  Proceeds,    // a command need not wait for a mutex
   Streams,     // nothing depends on when an unaligned store writes its last bytes
   InsideTile,  // an access stays in its tile
   NearTile,    // or less than a register past it
@@ -111,6 +113,7 @@ class Unit {
   std::string_view pass;
 
   bool has_guarded_accesses = false;  // until then a read counts as an effect, since it may fault
+  bool has_commands = false;
   int64_t scratch_bytes = 0;
   // A bit for each page of UB.
   uint64_t pages_written = 0;

@@ -10,9 +10,10 @@ namespace pypto {
 namespace {
 
 constexpr int kMaxRounds = 32;
-// Of a precondition. A later plan is made because something fails, so it looks further.
+// Of a precondition. A later plan is made because something fails, so it looks as far as its patience goes.
 constexpr int64_t kStepsForFirstPlan = 200'000;
-constexpr int64_t kStepsForLaterPlans = 5'000'000;
+constexpr std::chrono::nanoseconds kTimePerStep{10};
+constexpr std::chrono::seconds kLongestLook{2};
 
 void add_version(CompiledRegion& region, opt::Unit& unit) {
   opt::simplify_merging_guards(unit, unit.precondition);
@@ -22,6 +23,7 @@ void add_version(CompiledRegion& region, opt::Unit& unit) {
                              unit.subject.is_last_to_use_ub, unit.subject.may_be_polled)
           .text);
   version->control_word = unit.subject.control_word;
+  version->has_commands = unit.has_commands;
   version->scratch_bytes = unit.scratch_bytes;
   version->pages_written = unit.pages_written;
   version->pages_exposed = unit.pages_exposed;
@@ -46,7 +48,8 @@ bool plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& in
   opt::Subject subject = region.subject;
   subject.control_word = control_word;
   if (patience) subject.deadline = std::chrono::steady_clock::now() + *patience;
-  const int64_t steps = region.versions().empty() ? kStepsForFirstPlan : kStepsForLaterPlans;
+  const int64_t steps =
+      region.versions().empty() ? kStepsForFirstPlan : patience.value_or(kLongestLook) / kTimePerStep;
   opt::Assumptions refuted = region.refuted;
   for (int round = 0; round < kMaxRounds; ++round) {
     opt::Unit unit(subject, refuted);

@@ -38,9 +38,15 @@ bool uses_a_tile(const Instr& instr) {
          });
 }
 
-bool may_poll(const Instr& instr) {
+bool reads_element(const Instr& instr) {
   static const OpDef& read = required_op("element.read");
-  return instr.op == &read || (instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads);
+  return instr.op == &read;
+}
+
+bool starts_threads_on_gm(const Instr& instr) {
+  return instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads &&
+         std::ranges::any_of(instr.args,
+                             [](const Value* arg) { return !arg->is(Kind::Scalar) && !arg->is(Kind::Tile); });
 }
 
 // Otherwise it takes the reference machine no longer than entering compiled code would.
@@ -127,14 +133,16 @@ void CompiledKernel::add_region(std::span<Instr* const> instrs, bool is_outermos
     const std::span<Instr* const> body = program_->function.body;
     const std::span<Instr* const> rest =
         is_outermost ? body.subspan(instrs.data() + instrs.size() - body.data()) : body;
-    const opt::Subject subject{.code = program_,
-                               .instrs = instrs,
-                               .starts_program = instrs.data() == body.data(),
-                               .ends_program = rest.empty(),
-                               .is_last_to_use_ub = is_outermost && count_within(rest, uses_a_tile) == 0,
-                               // A read that steers is an obstacle, so it lies outside.
-                               .may_be_polled = count_within(body, may_poll) > count_within(instrs, may_poll),
-                               .is_printable = jit::is_printable};
+    const opt::Subject subject{
+        .code = program_,
+        .instrs = instrs,
+        .starts_program = instrs.data() == body.data(),
+        .ends_program = rest.empty(),
+        .is_last_to_use_ub = is_outermost && count_within(rest, uses_a_tile) == 0,
+        // A read that steers is an obstacle, so it lies outside.
+        .may_be_polled = count_within(body, reads_element) > count_within(instrs, reads_element) ||
+                         count_within(body, starts_threads_on_gm) > 0,
+        .is_printable = jit::is_printable};
     found = regions_.insert(found, std::make_unique<CompiledRegion>(subject));
     CompiledRegion& region = **found;
     region.first = UINT32_MAX;

@@ -16,6 +16,7 @@ namespace pypto {
 struct Version {
   std::shared_ptr<MachineCode> code;
   uint64_t control_word = 0;
+  bool has_commands = false;
   int64_t scratch_bytes = 0;
   uint64_t pages_written = 0;
   uint64_t pages_exposed = 0;

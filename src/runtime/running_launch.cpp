@@ -77,8 +77,12 @@ Scheduler::Shortcut RunningLaunch::shortcut() {
       region->versions().empty())
     return {};
   return [this, region](Core& host, int64_t block) {
-    Exec x{.core = &host, .frame = host.frame(), .control = &host.control};
-    host.block.late_zeroed(MemorySpace::Vec, 0).open(MemorySpace::Vec);
+    // A command asks its core who it is, and keeps state there.
+    std::optional<Block> own;
+    if (std::ranges::any_of(region->versions(), &Version::has_commands)) own.emplace(*this, block);
+    Core& core = own ? *own->cores.front() : host;
+    Exec x{.core = &core, .frame = core.frame(), .control = &core.control};
+    core.block.late_zeroed(MemorySpace::Vec, 0).open(MemorySpace::Vec);
     RegionInputs inputs = inputs_for(*region, x);
     inputs.core = block;
     return run_compiled(*region, x, inputs);
@@ -176,10 +180,16 @@ bool RunningLaunch::run_compiled(CompiledRegion& region, Exec& x, RegionInputs& 
   for (const auto& version : region.versions()) {
     void* entry = version->code->entry.load(std::memory_order_acquire);
     if (entry == nullptr || version->control_word != x.control->word) continue;
+    // It may have come since the shortcut looked.
+    if (version->has_commands && inputs.core != x.core->index) continue;
     ub.zero(version->pages_exposed);
     // A page that is written in part still owes zeros, which no later code of this block will then need.
     ub.note_written(version->pages_written);
-    if (version->scratch_bytes > 0) inputs.scratch = x.core->scratch(version->scratch_bytes);
+    // Commands use the core's scratch memory themselves.
+    const AlignedBytes own_scratch =
+        version->has_commands ? AlignedBytes(version->scratch_bytes) : AlignedBytes();
+    if (version->scratch_bytes > 0)
+      inputs.scratch = version->has_commands ? own_scratch.data() : x.core->scratch(version->scratch_bytes);
     NativeCall call(x);
     call.facts = &inputs;
     if (call.enter(entry, x.frame) == RegionInputs::kPreconditionFailed) continue;
@@ -232,10 +242,13 @@ bool RunningLaunch::improve(CompiledRegion& region, Exec& x, RegionInputs inputs
 
 void* RunningLaunch::native_entry(const Code& code) {
   if (!may_compile_) return nullptr;
-  if (options.engine == Engine::Jit) interpreted(code, 0);
   const CompiledThreads& threads = compiled_.threads(code);
-  return threads.is_translated && threads.code ? threads.code->entry.load(std::memory_order_acquire)
-                                               : nullptr;
+  const auto entry = [&] {
+    return threads.is_translated && threads.code ? threads.code->entry.load(std::memory_order_acquire)
+                                                 : nullptr;
+  };
+  if (options.engine == Engine::Jit && entry() == nullptr) interpreted(code, 0);
+  return entry();
 }
 
 void RunningLaunch::interpreted(const Code& code, int64_t steps) {

@@ -12,9 +12,6 @@ namespace pypto {
 namespace {
 
 constexpr int64_t kLineBytes = 64;
-// Fetches and copies take turns, so that neither waits for a long burst of the other.
-constexpr int64_t kPieceBytes = kKiB;
-
 // The hardware finds its own way through longer copies.
 constexpr int64_t kMostFetchedAtOnce = 4 * kKiB;
 
@@ -27,21 +24,10 @@ void fetch(const Byte* start, int64_t ahead, int64_t bytes) {
 void copy(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
           int64_t streams, int64_t ahead) {
   if (to_pitch == bytes && from_pitch == bytes) bytes *= std::exchange(rows, 1);
-  const auto stream = streaming_kernels().copy_rows;
-  if (streams != 0 && (ahead == 0 || rows * bytes > kMostFetchedAtOnce))
-    return stream(to, to_pitch, from, from_pitch, rows, bytes);
-  if (streams != 0) {
-    for (int64_t row = 0; row < rows; ++row) fetch(from + row * from_pitch, ahead, bytes);
-    return stream(to, to_pitch, from, from_pitch, rows, bytes);
-  }
-  const int64_t piece = ahead != 0 ? kPieceBytes : bytes;
-  for (; rows > 0; --rows, to += to_pitch, from += from_pitch) {
-    for (int64_t done = 0; done < bytes; done += piece) {
-      const int64_t count = std::min(piece, bytes - done);
-      if (ahead != 0) fetch(from + done, ahead, count);
-      std::memcpy(to + done, from + done, count);
-    }
-  }
+  for (int64_t row = 0; row < rows && ahead != 0 && rows * bytes <= kMostFetchedAtOnce; ++row)
+    fetch(from + row * from_pitch, ahead, bytes);
+  if (streams != 0) return streaming_kernels().copy_rows(to, to_pitch, from, from_pitch, rows, bytes);
+  streaming_kernels().copy_cached_rows(to, to_pitch, from, from_pitch, rows, bytes, from_pitch > to_pitch);
 }
 
 void add(Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
@@ -58,12 +44,51 @@ void compute(NativeCall* native, int64_t call, int64_t step, uint64_t control_wo
   x.step->run(x);
 }
 
+// Counts down, to keep clear of the numbers of the commands that the core issues itself.
+struct CommandSerials {
+  uint64_t last = UINT64_MAX;
+};
+
+int32_t command(NativeCall* native, int64_t step, uint64_t control_word) {
+  const auto& inputs = *static_cast<const RegionInputs*>(native->facts);
+  Core& core = *native->x->core;
+  const ControlState control{control_word};
+  Exec x{.core = &core, .frame = inputs.scratch, .control = &control};
+  x.serial = --core.attachments.get<CommandSerials>().last;
+  x.step = &core.code.steps[step];
+  x.pipe = *x.instr().pipe;
+  try {
+    x.step->run(x);
+    ensure(x.status == Exec::Status::Done, {x.op(), " waits in compiled code"});
+    core.tick();
+    return 0;
+  } catch (...) {
+    native->failure = std::current_exception();
+    return 1;
+  }
+}
+
+void settle(NativeCall* native, const Byte* start, int64_t pitch, int64_t rows, int64_t bytes,
+            int64_t is_written) {
+  Core& core = *native->x->core;
+  Buffer& ub = core.block.late_zeroed(MemorySpace::Vec, core.subblock);
+  const int64_t first = start - ub.data();
+  const int64_t end = first + (rows - 1) * pitch + bytes;
+  const uint64_t pages = Buffer::pages(MemorySpace::Vec, first, end);
+  if (is_written != 0 && (rows == 1 || pitch == bytes))
+    ub.forgo_zeros(Buffer::whole_pages(MemorySpace::Vec, first, end));
+  ub.zero(pages);
+  if (is_written != 0) ub.note_written(pages);
+}
+
 }  // namespace
 
 void provide_services(RegionInputs& inputs) {
   inputs.copy = copy;
   inputs.add = add;
   inputs.compute = compute;
+  inputs.command = command;
+  inputs.settle = settle;
 }
 
 }  // namespace pypto

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import support
+from pypto_pro import KernelFault
 from support.host import python, write_program
 from support.optimised import RowKernel, numbers
 
@@ -31,11 +32,55 @@ def test_scalars_and_tiles_outlive_the_code_before_an_obstacle():
     kernel = RowKernel(
         f"{DOUBLE}\ntotal += i\ny[0, 0] = 9.0\npl.store(y, a, [0, 0])",
         before="total = 0",
-        after="pl.gathermask(c, b, pattern_mode=7)\npl.store(y, c, [total - 14, 0])",
+        after='pl.printf("done\\n")\npl.store(y, b, [total - 14, 0])',
     )
     np.testing.assert_array_equal(kernel(), np.vstack([X[5], 2 * X[5], 2 * X[2:]]))
-    assert "precompiled" in kernel.declined("lower", "gathermask")
+    assert "left to the reference machine" in kernel.declined("lower", "printf")
     assert "may read the tile later" in kernel.declined("forward-loads")
+
+
+THREADS = """
+    @pl.vector_function(mode="simt", max_threads=256)
+    def reverse(source, target, shift):
+        i = pl.simt.linear_thread_idx()
+        target[0, i] = source[0, 255 - i + shift]  # faults
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [("pl.gathermask(b, a, pattern_mode=7)", X), ("reverse[256](a, b, 0)", X[:, ::-1])],
+)
+def test_a_command_without_a_lowering_does_not_cut_the_program(command, expected):
+    kernel = RowKernel(f"pl.load(a, x, [i, 0])\n{command}\npl.add(c, b, b)\npl.store(y, c, [i, 0])", THREADS)
+    np.testing.assert_array_equal(kernel(), 2 * expected)
+    assert "handed to the reference machine" in kernel.declined("lower", command)
+    assert kernel.applied("forward-stores")
+
+
+def test_a_command_that_faults_leaves_the_earlier_stores_done():
+    kernel = RowKernel(
+        "pl.load(a, x, [i, 0])\nreverse[256](a, b, (i == n) * 2**20)\npl.store(y, b, [i, 0])", THREADS
+    )
+    kernel()
+    y = np.zeros_like(X)
+    with pytest.raises(KernelFault, match="source"):
+        kernel(y=y, n=2)
+    np.testing.assert_array_equal(y, np.vstack([X[:2, ::-1], 0 * X[2:]]))
+
+
+def test_each_command_starts_its_cursors_anew():
+    copy = """
+        @pl.vector_function
+        def copy(source, target):
+            stream = vf.unalign_reg_for_store()
+            for j in pl.range(4):
+                vf.store(target + j * 64, vf.load_align(source, j * 64), 64)
+            vf.store_unalign_post(target, stream, 0, post_update=True)
+    """
+    kernel = RowKernel('pl.load(a, x, [i, 0])\ncopy(a, b)\npl.printf("")\npl.store(y, b, [i, 0])', copy)
+    np.testing.assert_array_equal(kernel(), X)
+    assert "handed to the reference machine" in kernel.declined("lower", "copy(a")
 
 
 def test_indices_are_read_ahead_only_while_nothing_can_write_them():

@@ -1,4 +1,4 @@
-// Instructions of a vector function that run in precompiled code, at least where something is unusual.
+// Instructions that run in precompiled code, at least where something is unusual.
 #include <algorithm>
 
 #include "jit/registers/body.h"
@@ -100,7 +100,19 @@ void call_back(Body& body, const Instr& instr) {
   }
 }
 
-const Printers kPrinters{{low::kCallBack, {call_back}}};
+void command(Body& body, const Instr& instr) {
+  Emitter& e = body.e;
+  const Operand frame = body.input(offsetof(RegionInputs, scratch), Element::Pointer);
+  for (size_t i = 1; i < instr.args.size(); i += 2)
+    e.store(body.values.scalar(instr.args[i + 1]), e.offset(frame, instr.args[i]->integer));
+  const std::vector<Step>& steps = body.code.steps;
+  const int64_t step = std::ranges::find(steps, instr.origin, &Step::instr) - steps.begin();
+  const Operand run = body.input(offsetof(RegionInputs, command), Element::Pointer);
+  body.call_backs.check(e.emit({Element::I32}, {"call i32 ", run.text, "(", e.call, ", ", i64(step), ", ",
+                                                body.values.scalar(instr.args[0]), ")"}));
+}
+
+const Printers kPrinters{{low::kCallBack, {call_back}}, {low::kCommand, {command}}};
 
 }  // namespace
 }  // namespace pypto::jit::registers

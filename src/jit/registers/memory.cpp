@@ -209,6 +209,14 @@ void transfer(Body& body, const Instr& instr) {
   body.call(offsetof(RegionInputs, copy), args);
 }
 
+void settle(Body& body, const Instr& instr) {
+  const Instr& rect = *instr.args[0]->producer;
+  body.call(
+      offsetof(RegionInputs, settle),
+      {body.e.call, integer(body, instr, 0), integer(body, rect, RectArg::Pitch),
+       integer(body, rect, RectArg::Rows), integer(body, rect, RectArg::Bytes), i64(instr.args[1]->integer)});
+}
+
 const Printers kPrinters{
     {low::kTile, {place_in<offsetof(RegionInputs, ub)>}},
     {kScratch, {place_in<offsetof(RegionInputs, scratch)>}},
@@ -225,6 +233,7 @@ const Printers kPrinters{
     {kRead, {read}},
     {kWrite, {write}},
     {kCopy, {transfer}},
+    {kSettle, {settle}},
 };
 
 }  // namespace

@@ -128,7 +128,7 @@ InstrSet writes_with_unseen_nans(const Function& function) {
   const Nesting nesting(function.body);
   const std::vector<Reader> readers = readers_of_ub(nesting);
   InstrSet writes;
-  for (const Instr* write : nesting.instrs()) {
+  for (const Instr* write : std::span(nesting.instrs()).subspan(end_of_commands(nesting))) {
     if (write->op != &kWrite || !is_in_ub(write->args[AccessArg::Place])) continue;
     const DType dtype = write->args[AccessArg::Data]->dtype();
     const auto is_blind = [&](const Reader& reader) {

@@ -17,35 +17,11 @@ constexpr int64_t kAllocatorPadding = 512;
 constexpr int64_t kLongestOverread = 2 * kKiB * kKiB;
 constexpr DTypeSet kTransferable = kNumbers | kFloat8s | kFloat4s;
 
-constexpr int64_t kLineBytes = 64;
-constexpr int64_t kBytesAhead = 2 * kKiB;
-
 // `span` is the side in GM, which it uses so.
 void copy_rows(Use use, Byte* to, int64_t to_pitch, const Byte* from, int64_t from_pitch, const Span& span) {
-  if (span.empty()) return;
-  if (to_pitch == span.bytes && from_pitch == span.bytes) {
-    std::memcpy(to, from, span.bytes * span.rows);
-    return;
-  }
-  if (span.bytes < kLineBytes || span.bytes > kBytesAhead) {
-    for (int64_t row = 0; row < span.rows; ++row)
-      std::memcpy(to + row * to_pitch, from + row * from_pitch, span.bytes);
-    return;
-  }
-  // The CPU's prefetcher would have to find each row of GM anew.
-  const int64_t ahead = kBytesAhead / span.bytes;
-  const int64_t last = span.bytes - kLineBytes;
-  const Byte* const gm = use == Use::Reads ? from : to;
-  for (int64_t row = 0; row < span.rows; ++row, to += to_pitch, from += from_pitch) {
-    const Byte* const later = gm + std::min(row + ahead, span.rows - 1) * span.pitch;
-    for (int64_t at = 0; at < last; at += kLineBytes) {
-      __builtin_prefetch(later + at);
-      std::memcpy(to + at, from + at, kLineBytes);
-    }
-    __builtin_prefetch(later + last);
-    __builtin_prefetch(later + span.bytes - 1);
-    std::memcpy(to + last, from + last, kLineBytes);
-  }
+  if (!span.empty())
+    streaming_kernels().copy_cached_rows(to, to_pitch, from, from_pitch, span.rows, span.bytes,
+                                         use == Use::Reads);
 }
 
 void stream_rows(Byte* to, const Byte* from, int64_t pitch, const Span& span) {

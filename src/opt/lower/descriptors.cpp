@@ -246,16 +246,6 @@ bool valid_extent(Lowering& l, const Instr& instr) {
   return true;
 }
 
-std::vector<size_t> pointer_words(const Value& value) {
-  std::vector<size_t> words{offsetof(Pointer, argument), offsetof(Pointer, offset)};
-  if (value.is(Kind::Pointer)) return words;
-  for (size_t axis = 0; axis < value.type.shape.size(); ++axis)
-    words.insert(words.end(), {shape_word(axis), stride_word(axis)});
-  words.insert(words.end(),
-               {offsetof(Tensor, has_steps), offsetof(Tensor, steps), offsetof(Tensor, steps) + 8});
-  return words;
-}
-
 Value* known_of_parameter(Lowering& l, const Value& parameter, size_t offset) {
   const std::vector<Value*>& parameters = parameter.owner->parameters;
   if (offset == offsetof(Pointer, argument))
@@ -295,6 +285,16 @@ const Rules kRules{
 };
 
 }  // namespace
+
+std::vector<size_t> pointer_words(const Value& value) {
+  std::vector<size_t> words{offsetof(Pointer, argument), offsetof(Pointer, offset)};
+  if (value.is(Kind::Pointer)) return words;
+  for (size_t axis = 0; axis < value.type.shape.size(); ++axis)
+    words.insert(words.end(), {shape_word(axis), stride_word(axis)});
+  words.insert(words.end(),
+               {offsetof(Tensor, has_steps), offsetof(Tensor, steps), offsetof(Tensor, steps) + 8});
+  return words;
+}
 
 bool is_slice_offset(const Value& value, size_t offset) {
   if (value.is(Kind::Tile)) return offset == kOwn + kTileFields[1];

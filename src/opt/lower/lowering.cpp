@@ -83,6 +83,8 @@ void Lowering::lower(const Instr& instr) {
                            : refuse({"it faulted, waited or needed a finer rule when it ran"});
   if (lowered) return;
   if (can_call_back(instr)) call_back(instr);
+  else if (call_ == nullptr && lower_command(*this, instr))
+    unit.declined(instr, {"handed to the reference machine, with its tiles in UB: ", reason_});
   else unit.obstacles.push_back({call_ != nullptr ? call_ : &instr, reason_});
 }
 
@@ -96,7 +98,10 @@ bool Lowering::apply_rule(const Instr& instr) {
     w.add(kExit, {})->target = constructs_[instr.target];
     return true;
   }
-  if (instr.pipe) require_unlocked(*this, instr);
+  if (!unit.may_assume({Claim::Inlines, &instr})) return refuse({"part of the function cannot be inlined"});
+  if (instr.callee != nullptr && instr.callee->kind == FunctionKind::Threads)
+    return refuse({"threads are compiled on their own"});
+  if (instr.pipe) require_unlocked(*this, instr, Claim::Compiles);
   if (const Rule* rule = rules().find(*instr.op)) return (*rule)(*this, instr);
   if (instr.op->run == tiles::run_formula) return lower_formula(*this, instr);
   if (unit.subject.is_printable(instr)) return lower_as_it_is(*this, instr);

@@ -102,7 +102,11 @@ struct Rules {
 // For families that are known by a trait.
 bool lower_formula(Lowering& lowering, const Instr& instr);
 // Requires that `auto_mutex` would not make the command wait.
-void require_unlocked(Lowering& lowering, const Instr& command);
+void require_unlocked(Lowering& lowering, const Instr& command, Claim claim);
+// For a command that no rule takes. False if it must be an obstacle.
+bool lower_command(Lowering& lowering, const Instr& instr);
+// The offsets of the `contents` of a Tensor or a Ptr.
+std::vector<size_t> pointer_words(const Value& value);
 // What a word of a descriptor is known to start as, whatever the frame holds; null if it is not.
 Value* known_word(Lowering& lowering, Value* value, size_t offset);
 // The word of a descriptor that stands for `TileWords::offset`, which the frame does not have.

@@ -58,12 +58,12 @@ const Rules kRules{
 
 }  // namespace
 
-void require_unlocked(Lowering& l, const Instr& command) {
+void require_unlocked(Lowering& l, const Instr& command, Claim claim) {
   static const OpDef& lock = required_op("mutex.open");
   if (!l.mentions(lock) || !l.unit.source().auto_mutex) return;
   for (Value* arg : command.args) {
     if (arg != nullptr && arg->is(Kind::Tile))
-      l.require((l.w.read(held_mutexes(l)) & l.tile(arg).mutexes).equals(0));
+      l.w.guard((l.w.read(held_mutexes(l)) & l.tile(arg).mutexes).equals(0), {claim, &command});
   }
 }
 
