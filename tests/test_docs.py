@@ -1,39 +1,12 @@
-"""The manual's whole programs run, its links lead somewhere, and it names all that is public."""
+"""The manual's links lead somewhere, and it names all that is public."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import pypto_pro
 from pypto_pro._cli import main
-
-ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-
-
-def name(page):
-    return str(page.relative_to(ROOT))
-
-
-def programs(page):
-    listings = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [listing for listing in listings if "import pypto_pro" in listing and "\nassert " in listing]
-
-
-# The reference's generator runs its examples.
-@pytest.mark.parametrize("page", [p for p in PAGES if p.parent.name != "reference" and programs(p)], ids=name)
-def test_programs_run(page, tmp_path):
-    for program in programs(page):
-        (tmp_path / "program.py").write_text(program)
-        done = subprocess.run([sys.executable, "program.py"], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-
-
-def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+from support.manual import PAGES, ROOT, name, prose
 
 
 def anchors(page):
