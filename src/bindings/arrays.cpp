@@ -138,34 +138,38 @@ void refuse_tracers() {
   call_method(checked(PyImport_ImportModule, "pypto_pro.runtime._tracers"), kRefuse);
 }
 
-std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view parameter, Borrowed& borrowed) {
-  static const Member kStorage = torch_tensor.member("untyped_storage");
+FirstElement view_by_members(nb::handle tensor, HostArray& array) {
   static const Member kDataPtr = torch_tensor.member("data_ptr");
-  static const Member kDType = torch_tensor.member("dtype");
   static const Member kShape = torch_tensor.member("shape");
   static const Member kIsContiguous = torch_tensor.member("is_contiguous");
   static const Member kIsCpu = torch_tensor.member("is_cpu");
+  const auto shape = nb::borrow<nb::tuple>(kShape(tensor));
+  for (const nb::handle size : shape) array.shape.push_back(nb::cast<int64_t>(size));
+  array.is_contiguous = kIsContiguous(tensor).is(Py_True);
+  return {address_from(kDataPtr(tensor)), kIsCpu(tensor).is(Py_True)};
+}
+
+std::optional<HostArray> inspect_torch(nb::handle tensor, std::string_view parameter, Borrowed& borrowed) {
+  static const Member kStorage = torch_tensor.member("untyped_storage");
+  static const Member kDType = torch_tensor.member("dtype");
   if (!std::exchange(borrowed.has_torch_tensor, true)) refuse_tracers();
   HostArray array{.items = items_of(kDType(tensor))};
   nb::object storage;
+  std::optional<FirstElement> first;
   try {
     storage = kStorage(tensor);
-    span_storage(storage, address_from(kDataPtr(tensor)), array);
-    const auto shape = nb::borrow<nb::tuple>(kShape(tensor));
-    array.shape.reserve(shape.size());
-    for (const nb::handle size : shape) array.shape.push_back(nb::cast<int64_t>(size));
+    first = view_by_exchange(tensor, array);
+    if (!first) first = view_by_members(tensor, array);
+    span_storage(storage, first->address, array);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError)) throw;
     return std::nullopt;  // sparse, nested or fake
   }
-  if (array.storage == nullptr || array.offset < 0) {  // torch gives an empty tensor no address
-    if (std::ranges::count(array.shape, 0) == 0) return std::nullopt;
-    return HostArray{.items = array.items, .shape = array.shape};
-  }
+  if (std::ranges::count(array.shape, 0) != 0) return HostArray{.items = array.items, .shape = array.shape};
+  if (array.storage == nullptr || array.offset < 0) return std::nullopt;
   array.is_on_npu = follow_marks(storage, array, borrowed);
-  if (!array.is_on_npu && !kIsCpu(tensor).is(Py_True)) return std::nullopt;
+  if (!array.is_on_npu && !first->is_on_cpu) return std::nullopt;
   refuse_lazy_signs(tensor, *array.items, parameter);
-  array.is_contiguous = kIsContiguous(tensor).is(Py_True);
   return array;
 }
 

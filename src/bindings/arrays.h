@@ -33,6 +33,13 @@ struct Borrowed {
 // Nothing if it is no dense array in host memory. `parameter` is for messages.
 std::optional<HostArray> inspect_array(nb::handle given, std::string_view parameter, Borrowed& borrowed);
 std::optional<HostArray> inspect_dlpack(nb::handle given, std::string_view parameter, Borrowed& borrowed);
+// The shape and the contiguity of a torch tensor, in one C call. Returns its first element's address and
+// whether that is the CPU's; nothing if this torch or this tensor cannot be viewed so.
+struct FirstElement {
+  Byte* address;
+  bool is_on_cpu;
+};
+std::optional<FirstElement> view_by_exchange(nb::handle tensor, HostArray& array);
 // A torch storage that holds the address.
 HostArray inspect_storage(nb::handle storage, uint64_t address, Borrowed& borrowed);
 

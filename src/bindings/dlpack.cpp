@@ -30,12 +30,20 @@ struct DLManagedTensorVersioned {
   DLTensor tensor;
 };
 
+struct DLPackExchangeApi {
+  uint32_t major;
+  uint32_t minor;
+  std::array<void*, 4> others;
+  int (*view)(void* object, DLTensor* tensor);  // may be null
+};
+
+constexpr int32_t kCpu = 1;
 constexpr uint32_t kMajorVersion = 1;
 constexpr uint64_t kReadOnly = 1;
 constexpr uint64_t kIsCopied = 2;
 
 bool is_host(int64_t device_type) {
-  constexpr int64_t kHostDevices[] = {1, 3, 11};  // the CPU, and the pinned memory of CUDA and ROCm
+  constexpr int64_t kHostDevices[] = {kCpu, 3, 11};  // the CPU, and the pinned memory of CUDA and ROCm
   return std::ranges::count(kHostDevices, device_type) != 0;
 }
 
@@ -89,6 +97,14 @@ Opened open_capsule(nb::handle capsule, std::string_view parameter) {
   return {&managed->tensor, managed->flags};
 }
 
+bool is_dense(const DLTensor& tensor) {
+  int64_t dense = 1;
+  for (int axis = tensor.rank; tensor.strides != nullptr && axis-- > 0; dense *= tensor.shape[axis]) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != dense) return false;
+  }
+  return true;
+}
+
 void define_dlpack(nb::module_& module) {
   module.def("set_dlpack_device", [](nb::handle capsule, int32_t type, int32_t index) {
     DLTensor& tensor = *open_capsule(capsule, "capsule").tensor;
@@ -100,6 +116,27 @@ void define_dlpack(nb::module_& module) {
 const Bindings kBindings{define_dlpack};
 
 }  // namespace
+
+std::optional<FirstElement> view_by_exchange(nb::handle tensor, HostArray& array) {
+  // A subclass may answer for itself.
+  static const nb::handle kPlain = nb::module_::import_("torch").attr("Tensor");
+  static const auto kView = [] {
+    const nb::object capsule = nb::getattr(kPlain, "__dlpack_c_exchange_api__", nb::none());
+    const auto* api = nb::isinstance<nb::capsule>(capsule)
+                          ? static_cast<const DLPackExchangeApi*>(nb::borrow<nb::capsule>(capsule).data())
+                          : nullptr;
+    return api != nullptr && api->major == kMajorVersion ? api->view : nullptr;
+  }();
+  if (kView == nullptr || !tensor.type().is(kPlain)) return std::nullopt;
+  DLTensor view{};
+  if (kView(tensor.ptr(), &view) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  array.shape.assign(view.shape, view.shape + view.rank);
+  array.is_contiguous = is_dense(view);
+  return FirstElement{static_cast<Byte*>(view.data) + view.byte_offset, view.device_type == kCpu};
+}
 
 std::optional<HostArray> inspect_dlpack(nb::handle given, std::string_view parameter, Borrowed& borrowed) {
   if (!nb::hasattr(given, "__dlpack__")) return std::nullopt;
@@ -123,13 +160,13 @@ std::optional<HostArray> inspect_dlpack(nb::handle given, std::string_view param
   }
   // What a kernel wrote to a copy would be lost.
   HostArray array{.is_writable = (flags & (kReadOnly | kIsCopied)) == 0,
+                  .is_contiguous = is_dense(*tensor),
                   .items = &item_format(format_name(*tensor)),
                   .shape = {tensor->shape, tensor->shape + tensor->rank}};
   std::vector<int64_t> strides(array.shape.size());
   int64_t dense = 1;
   for (size_t axis = strides.size(); axis-- > 0; dense *= array.shape[axis]) {
     const int64_t stride = tensor->strides != nullptr ? tensor->strides[axis] : dense;
-    array.is_contiguous &= array.shape[axis] == 1 || stride == dense;
     strides[axis] = stride * (item_bits / 8);
   }
   array.span(static_cast<Byte*>(tensor->data) + tensor->byte_offset, array.shape, strides, item_bits / 8);

@@ -76,17 +76,17 @@ Scheduler::Shortcut RunningLaunch::shortcut() {
   if (region == nullptr || !region->subject.starts_program || !region->subject.ends_program ||
       region->versions().empty())
     return {};
-  return [this, region](Core& host, int64_t block) {
-    // A command asks its core who it is, and keeps state there.
-    std::optional<Block> own;
-    if (std::ranges::any_of(region->versions(), &Version::has_commands)) own.emplace(*this, block);
-    Core& core = own ? *own->cores.front() : host;
+  const auto run_on = [this, region](Core& core, int64_t block) {
     Exec x{.core = &core, .frame = core.frame(), .control = &core.control};
     core.block.late_zeroed(MemorySpace::Vec, 0).open(MemorySpace::Vec);
     RegionInputs inputs = inputs_for(*region, x);
     inputs.core = block;
     return run_compiled(*region, x, inputs);
   };
+  if (std::ranges::none_of(region->versions(), &Version::has_commands)) return run_on;
+  // A command asks its core who it is, and keeps state there.
+  return
+      [run_on](Core& host, int64_t block) { return run_on(*Block(host.launch, block).cores.front(), block); };
 }
 
 Scheduler::Shortcut RunningLaunch::series(const Step& start) {
