@@ -48,7 +48,7 @@ file(GLOB isa_sources CONFIGURE_DEPENDS src/numeric/isa/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
      src/ir/*.cpp src/analysis/*.cpp src/opt/*.cpp src/passes/*.cpp src/jit/*.cpp src/debug/*.cpp
-     src/check/cures/*.cpp src/explore/*.cpp)
+     src/check/cures/*.cpp)
 list(REMOVE_ITEM core_sources ${isa_sources} ${binding_sources} ${compiler_sources})
 
 # Parsing these again for each file would be a third of the build.

@@ -56,18 +56,18 @@ def _recorded(
 
 def explored(case: Case, bug: bool, seed: int) -> Result:
     def search(call: Callable[..., None]) -> dict[str, int] | None:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            contextlib.redirect_stderr(io.StringIO()),
-            mock.patch.dict(os.environ, PYPTO_PRO_CACHE_DIR=folder),
-        ):  # so that nothing is remembered
-            try:
-                pypto_pro.explore(**case.domains, max_runs=RUNS, seed=seed)(call)()
-            except pypto_pro.Counterexample as failure:
-                return failure.arguments
+        try:
+            pypto_pro.explore(**case.domains, max_runs=RUNS, seed=seed)(call)()
+        except pypto_pro.Counterexample as failure:
+            return failure.arguments
         return None
 
-    return _recorded(case.make(bug), search)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.redirect_stderr(io.StringIO()),
+        mock.patch.dict(os.environ, PYPTO_PRO_CACHE_DIR=folder),
+    ):  # so that nothing is remembered
+        return _recorded(case.make(bug), search)
 
 
 def fails(function: Callable[..., None], sizes: dict[str, int]) -> bool:

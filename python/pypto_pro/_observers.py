@@ -48,11 +48,16 @@ active: list[Observer] = []
 _Observer = TypeVar("_Observer", bound=Observer)
 
 
+def remove(observers: Sequence[Observer]) -> None:
+    for observer in observers:
+        if observer in active:  # in a forked child it may have left already
+            active.remove(observer)
+
+
 @contextlib.contextmanager
 def observing(observer: _Observer) -> Iterator[_Observer]:
     active.append(observer)
     try:
         yield observer
     finally:
-        with contextlib.suppress(ValueError):  # in a forked child it may have left already
-            active.remove(observer)
+        remove([observer])

@@ -63,8 +63,9 @@ void define_explore(nb::module_& module) {
   nb::class_<Search>(module, "Search")
       .def(nb::init<explore::Domains, uint64_t>())
       .def("next", &Search::next)
+      // It takes the sites and widths out of `seen`.
       .def("tell", [](Search& self, explore::Point point, explore::Outcome outcome,
-                      const Observations& seen) { self.tell({std::move(point), outcome, seen}); })
+                      Observations& seen) { self.tell({std::move(point), outcome, std::move(seen)}); })
       .def("shrink", explore::shrink);
 }
 

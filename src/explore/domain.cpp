@@ -9,8 +9,16 @@ namespace pypto::explore {
 namespace {
 
 constexpr int64_t kMostDrawnEvenly = 64;
+constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
 
 }  // namespace
+
+size_t PointHash::operator()(const Point& point) const {
+  uint64_t hash = 0;
+  for (const int64_t value : point)
+    hash = std::rotl((hash + static_cast<uint64_t>(value)) * kGoldenRatio, 32);
+  return hash;
+}
 
 int64_t Random::small_below(int64_t count) {
   const int64_t magnitude = 1 + below(std::bit_width(static_cast<uint64_t>(count)));

@@ -10,6 +10,10 @@ namespace pypto::explore {
 // A value for each domain.
 using Point = std::vector<int64_t>;
 
+struct PointHash {
+  size_t operator()(const Point& point) const;
+};
+
 // The standard's distributions differ between libraries; its engines do not.
 class Random {
  public:

@@ -20,7 +20,7 @@ constexpr int64_t kLeastPeriod = 3;
 int64_t cross(int64_t a, int64_t b, int64_t c, int64_t d) { return far_add(far_mul(a, b), -far_mul(c, d)); }
 
 // How far a basis has moved from the series' first run to another.
-int64_t rise(const Series& series, const std::vector<int64_t>& basis, size_t at) {
+int64_t rise(const Series& series, std::span<const int64_t> basis, size_t at) {
   return basis[series.runs[at]] - basis[series.runs[0]];
 }
 
@@ -35,7 +35,7 @@ bool in_all_runs(const Series& series, const Holds& holds) {
 }
 
 // Whether it goes evenly in every run.
-bool divide(const Series& series, const std::vector<int64_t>& basis, Series& quotients) {
+bool divide(const Series& series, std::span<const int64_t> basis, Series& quotients) {
   for (size_t at = 0; at < series.runs.size(); ++at) {
     const int64_t divisor = basis[series.runs[at]];
     if (divisor <= 0 || series.values[at] % divisor != 0) return false;
@@ -53,8 +53,7 @@ void Fitter::offer(Formula formula, bool is_guess) {
   is_guess |= bases_.size() == kMostBases;
   if (formulas_.is_constant(formula) || has(bases_)) return;
   if (is_guess && (guesses_.size() == kMostGuesses || has(guesses_))) return;
-  Basis& basis = (is_guess ? guesses_ : bases_).emplace_back(Basis{formula, {}});
-  for (const Point* run : runs_) basis.values.push_back(formulas_.evaluate(formula, *run));
+  (is_guess ? guesses_ : bases_).push_back({formula, runs_.column(formula)});
 }
 
 std::optional<Formula> Fitter::fit(const Series& series) {
@@ -135,7 +134,8 @@ std::optional<Formula> Fitter::fit_plane(const Series& series, const Basis& firs
     return std::nullopt;
   const Formula sum =
       formulas_.sum(formulas_.affine(first.formula, a, 0), formulas_.affine(second.formula, b, 0));
-  return formulas_.affine(sum, 1, series.values[0] - formulas_.evaluate(sum, *runs_[series.runs[0]]));
+  return formulas_.affine(sum, 1,
+                          series.values[0] - formulas_.evaluate(sum, *runs_.points()[series.runs[0]]));
 }
 
 // A tail, or the padding after it.

@@ -13,7 +13,7 @@ struct Series {
   std::vector<int64_t> values;
 
   bool operator<(const Series& other) const {
-    return std::tie(runs, values) < std::tie(other.runs, other.values);
+    return std::tie(values, runs) < std::tie(other.values, other.runs);  // most series share their runs
   }
 };
 
@@ -25,7 +25,8 @@ struct Periodicity {
 
 class Fitter {
  public:
-  Fitter(Formulas& formulas, std::vector<const Point*> runs) : formulas_(formulas), runs_(std::move(runs)) {}
+  Fitter(Formulas& formulas, std::vector<const Point*> runs)
+      : formulas_(formulas), runs_(formulas, std::move(runs)) {}
 
   // Later fits may be built from it: in any way, or if it is only a `guess`, as a multiple plus a constant.
   void offer(Formula formula, bool is_guess);
@@ -39,7 +40,7 @@ class Fitter {
  private:
   struct Basis {
     Formula formula;
-    std::vector<int64_t> values;  // by run
+    std::span<const int64_t> values;  // by run
   };
   // What has been tried for a series.
   struct Progress {
@@ -56,7 +57,7 @@ class Fitter {
   std::optional<Formula> fit_sawtooth(const Series& series, const Basis& basis, int64_t slope);
 
   Formulas& formulas_;
-  std::vector<const Point*> runs_;
+  Table runs_;
   std::vector<Basis> bases_;
   std::vector<Basis> guesses_;
   std::map<Series, Progress> progress_;

@@ -7,18 +7,23 @@
 namespace pypto::explore {
 namespace {
 
-constexpr int kSamples = 24;
 constexpr int64_t kMostTrialDivisions = 64;
 
+// `left` and `right` give the values of its operands. Each is called only if the node has that operand.
+inline int64_t apply(const Formulas::Node& node, const Point& point, const auto& left, const auto& right) {
+  using Kind = Formulas::Kind;
+  switch (node.kind) {
+    case Kind::Constant: return node.offset;
+    case Kind::Parameter: return point[node.offset];
+    case Kind::Affine: return far_add(far_mul(left(), node.scale), node.offset);
+    case Kind::Sum: return far_add(left(), right());
+    case Kind::Product: return far_mul(left(), right());
+    case Kind::Quotient: return floor_quotient(left(), right());
+    default: return floor_remainder(left(), right());
+  }
+}
+
 }  // namespace
-
-int64_t floor_quotient(int64_t value, int64_t divisor) {
-  return divisor <= 0 ? 0 : value / divisor - (value % divisor < 0 ? 1 : 0);
-}
-
-int64_t floor_remainder(int64_t value, int64_t divisor) {
-  return divisor <= 0 ? 0 : value % divisor + (value % divisor < 0 ? divisor : 0);
-}
 
 Formulas::Formulas(Domains domains) : domains_(std::move(domains)), samples_(2) {
   for (const Domain& domain : domains_) {
@@ -26,17 +31,21 @@ Formulas::Formulas(Domains domains) : domains_(std::move(domains)), samples_(2) 
     samples_[1].push_back(domain.at(domain.count - 1));
   }
   Random random(0);
-  while (samples_.size() < kSamples) samples_.push_back(draw(domains_, random));
+  while (samples_.size() < std::tuple_size_v<Samples>) samples_.push_back(draw(domains_, random));
 }
 
 Formula Formulas::add(const Node& node) {
-  std::vector<int64_t> values;
-  values.reserve(samples_.size());
-  for (const Point& sample : samples_) values.push_back(evaluate(node, sample));
-  const bool varies = std::ranges::count(values, values[0]) < std::ssize(values);
-  const auto [known, is_new] =
-      by_samples_.try_emplace(std::move(values), static_cast<Formula>(nodes_.size()));
-  if (is_new) nodes_.push_back(varies ? node : Node{.offset = known->first[0]});
+  Samples values;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto at = [&](Formula operand) { return (*sampled_[static_cast<size_t>(operand)])[i]; };
+    values[i] = apply(node, samples_[i], [&] { return at(node.left); }, [&] { return at(node.right); });
+  }
+  const auto [known, is_new] = by_samples_.try_emplace(values, static_cast<Formula>(nodes_.size()));
+  if (is_new) {
+    const bool varies = std::ranges::count(values, values[0]) < std::ssize(values);
+    nodes_.push_back(varies ? node : Node{.offset = values[0]});
+    sampled_.push_back(&known->first);
+  }
   return known->second;
 }
 
@@ -47,21 +56,9 @@ Formula Formulas::affine(Formula value, int64_t scale, int64_t offset) {
 }
 
 int64_t Formulas::evaluate(Formula formula, const Point& point) const {
-  return evaluate((*this)[formula], point);
-}
-
-int64_t Formulas::evaluate(const Node& node, const Point& point) const {
-  if (node.kind == Kind::Constant) return node.offset;
-  if (node.kind == Kind::Parameter) return point[node.offset];
-  const int64_t left = evaluate(node.left, point);
-  if (node.kind == Kind::Affine) return far_add(far_mul(left, node.scale), node.offset);
-  const int64_t right = evaluate(node.right, point);
-  switch (node.kind) {
-    case Kind::Sum: return far_add(left, right);
-    case Kind::Product: return far_mul(left, right);
-    case Kind::Quotient: return floor_quotient(left, right);
-    default: return floor_remainder(left, right);
-  }
+  const Node& node = (*this)[formula];
+  return apply(
+      node, point, [&] { return evaluate(node.left, point); }, [&] { return evaluate(node.right, point); });
 }
 
 void Formulas::solve(Formula formula, int64_t target, Point& point, int attempt, Random& random) const {
@@ -105,6 +102,22 @@ int64_t Formulas::granularity(Formula formula, const Point& point) const {
   if (node.kind == Kind::Quotient) return far_mul(left, evaluate(node.right, point));
   return node.kind == Kind::Sum || node.kind == Kind::Product ? std::max(left, granularity(node.right, point))
                                                               : left;
+}
+
+std::span<const int64_t> Table::column(Formula formula) {
+  const auto number = static_cast<size_t>(formula);
+  if (number >= columns_.size()) columns_.resize(2 * number + 1);
+  if (!columns_[number].empty()) return columns_[number];
+  const Formulas::Node node = formulas_[formula];
+  std::span<const int64_t> left;
+  std::span<const int64_t> right;
+  if (node.kind >= Formulas::Kind::Affine) left = column(node.left);
+  if (node.kind > Formulas::Kind::Affine) right = column(node.right);
+  std::vector<int64_t>& values = columns_[number];
+  values.resize(points_.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = apply(node, *points_[i], [&] { return left[i]; }, [&] { return right[i]; });
+  return values;
 }
 
 }  // namespace pypto::explore

@@ -10,7 +10,6 @@ namespace {
 using reach::Relation;
 using Kind = Partition::Kind;
 
-constexpr size_t kMostPartitions = 56;
 constexpr size_t kMostSizes = 8;
 constexpr size_t kMostAlternatives = 4;
 constexpr int kPasses = 3;
@@ -32,13 +31,6 @@ void append(std::array<Series, 2>& to, uint32_t run, reach::Extremes extremes) {
   for (Series& series : to) series.runs.push_back(run);
   to[0].values.push_back(extremes.low);
   to[1].values.push_back(extremes.high);
-}
-
-std::vector<const Point*> points_of(const std::vector<Run>& runs) {
-  std::vector<const Point*> points;
-  points.reserve(runs.size());
-  for (const Run& run : runs) points.push_back(&run.point);
-  return points;
 }
 
 class Learner {
@@ -263,14 +255,32 @@ class Learner {
 
 }  // namespace
 
+std::vector<const Point*> points_of(const std::vector<Run>& runs) {
+  std::vector<const Point*> points;
+  points.reserve(runs.size());
+  for (const Run& run : runs) points.push_back(&run.point);
+  return points;
+}
+
 Model::Model(const Domains& domains, const std::vector<Run>& runs) : formulas(domains) {
   Learner{*this, runs};
 }
 
 Classes Model::classify(const Point& point) const {
-  Classes classes;
-  classes.reserve(partitions.size());
-  for (const Partition& partition : partitions) classes.push_back(partition.classify(formulas, point));
+  Classes classes{};
+  for (size_t i = 0; i < partitions.size(); ++i) classes[i] = partitions[i].classify(formulas, point);
+  return classes;
+}
+
+std::vector<Classes> Model::classify(std::vector<const Point*> points) const {
+  std::vector<Classes> classes(points.size());
+  Table table(formulas, std::move(points));
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    const std::span values = table.column(partitions[i].value);
+    const std::span moduli = table.column(partitions[i].modulus);
+    for (size_t at = 0; at < classes.size(); ++at)
+      classes[at][i] = partitions[i].classify(formulas, values[at], moduli[at]);
+  }
   return classes;
 }
 

@@ -14,13 +14,18 @@ struct Run {
   reach::Observations seen;
 };
 
-// The class of a point in each partition.
-using Classes = std::vector<uint8_t>;
+constexpr size_t kMostPartitions = 56;
+
+// The class of a point in each partition, and then zeros.
+using Classes = std::array<uint8_t, kMostPartitions>;
+
+std::vector<const Point*> points_of(const std::vector<Run>& runs);
 
 struct Model {
   Model(const Domains& domains, const std::vector<Run>& runs);
 
   Classes classify(const Point& point) const;
+  std::vector<Classes> classify(std::vector<const Point*> points) const;
 
   Formulas formulas;
   std::vector<Partition> partitions;  // the weightiest first

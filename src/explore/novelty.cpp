@@ -15,7 +15,7 @@ constexpr int kGoalsCompared = 3;
 
 // Of the weightiest partitions, with the number of its cell.
 template <class Visit>
-void for_each_triple(const Classes& classes, const Visit& visit) {
+void for_each_triple(std::span<const uint8_t> classes, const Visit& visit) {
   size_t triple = 0;
   for (size_t i = 2; i < std::min(classes.size(), kPartitionsInTriples); ++i) {
     for (size_t j = 1; j < i; ++j) {
@@ -39,19 +39,20 @@ Novelty::Novelty(const Model& model, const std::vector<Run>& runs)
       pairs_(singles_.size() * singles_.size()),
       triples_(kPartitionsInTriples * kPartitionsInTriples * kPartitionsInTriples / 6 * kMostClasses *
                kMostClasses * kMostClasses) {
-  for (const Run& run : runs) add(run);
+  const std::vector<Classes> classes = model.classify(points_of(runs));
+  for (size_t i = 0; i < runs.size(); ++i) add(runs[i], classes[i]);
 }
 
-void Novelty::add(const Run& run) {
-  const Classes classes = model_.classify(run.point);
+void Novelty::add(const Run& run, const Classes& padded) {
+  const std::span classes(padded.data(), model_.partitions.size());
   const bool is_accepted = run.outcome != Outcome::Discarded;
   if (is_accepted) for_each_triple(classes, [&](size_t /*last*/, size_t triple) { triples_[triple] = true; });
-  std::vector<uint8_t> visits;
+  std::array<uint8_t, kMostPartitions> visits{};
   for (size_t i = 0; i < classes.size(); ++i) {
     Single& single = singles_[cell(i, classes[i])];
     ++(is_accepted ? single.accepted : single.discarded);
     if (!is_accepted) continue;
-    visits.push_back(has_reached(run, model_.partitions[i]) ? kFullVisit : 1);
+    visits[i] = has_reached(run, model_.partitions[i]) ? kFullVisit : 1;
     uint8_t* const row = &pairs_[cell(i, classes[i]) * singles_.size()];
     for (size_t j = 0; j <= i; ++j) {
       uint8_t& pair = row[cell(j, classes[j])];
@@ -60,24 +61,33 @@ void Novelty::add(const Run& run) {
   }
 }
 
-double Novelty::of(const Classes& classes) const {
-  double total = 0;
+double Novelty::of(const Classes& padded) const {
+  const std::span classes(padded.data(), model_.partitions.size());
+  // By column, so that no addition waits for the one before it.
+  std::array<float, kMostPartitions> sums{};
+  std::array<uint16_t, kMostPartitions> cells{};
   for (size_t i = 0; i < classes.size(); ++i) {
-    const uint8_t* const row = &pairs_[cell(i, classes[i]) * singles_.size()];
-    float sum = kWorthOfSingle * kWorth[row[cell(i, classes[i])]];
-    for (size_t j = 0; j < i; ++j) sum += model_.partitions[j].weight * kWorth[row[cell(j, classes[j])]];
-    total += model_.partitions[i].weight * sum;
+    cells[i] = cell(i, classes[i]);
+    const uint8_t* const row = &pairs_[cells[i] * singles_.size()];
+    const float weight = model_.partitions[i].weight;
+    for (size_t j = 0; j < i; ++j) sums[j] += weight * kWorth[row[cells[j]]];
+    sums[i] = kWorthOfSingle * kWorth[row[cells[i]]];
   }
-  for_each_triple(classes, [&](size_t last, size_t triple) {
-    total += triples_[triple] ? 0 : kWorthOfTriple * model_.partitions[last].weight;
-  });
+  std::array<int, kPartitionsInTriples> new_triples{};
+  for_each_triple(classes,
+                  [&](size_t last, size_t triple) { new_triples[last] += triples_[triple] ? 0 : 1; });
+  for (size_t i = 0; i < new_triples.size(); ++i)
+    sums[i] += kWorthOfTriple * static_cast<float>(new_triples[i]);
+  double total = 0;
+  for (size_t i = 0; i < classes.size(); ++i) total += model_.partitions[i].weight * sums[i];
   return total;
 }
 
 double Novelty::acceptance(const Classes& classes) const {
   double least = 1;
-  for (size_t i = 0; i < classes.size(); ++i) {
+  for (size_t i = 0; i < model_.partitions.size(); ++i) {
     const Single& single = singles_[cell(i, classes[i])];
+    if (single.discarded == 0) continue;
     least = std::min(least, (single.accepted + 0.5) / (single.accepted + single.discarded + 0.5));
   }
   return least;

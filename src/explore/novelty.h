@@ -10,8 +10,8 @@ class Novelty {
  public:
   Novelty(const Model& model, const std::vector<Run>& runs);
 
-  void add(const Run& run);
-  double of(const Classes& classes) const;
+  void add(const Run& run, const Classes& padded);
+  double of(const Classes& padded) const;
   // How likely the function is to accept a point, by the class of which it has discarded most.
   double acceptance(const Classes& classes) const;
 

@@ -84,9 +84,13 @@ int Partition::class_count(const Formulas& formulas) const {
 }
 
 int Partition::classify(const Formulas& formulas, const Point& point) const {
-  const int64_t number = formulas.evaluate(value, point);
+  return classify(formulas, formulas.evaluate(value, point),
+                  kind == Kind::Residue ? formulas.evaluate(modulus, point) : 0);
+}
+
+int Partition::classify(const Formulas& formulas, int64_t number, int64_t divisor) const {
   switch (kind) {
-    case Kind::Residue: return residue_class(number, formulas.evaluate(modulus, point));
+    case Kind::Residue: return residue_class(number, divisor);
     case Kind::Count: return static_cast<int>(std::clamp<int64_t>(number, 0, kManyCounts));
     case Kind::Gap: return static_cast<int>(std::clamp<int64_t>(number + kEqual, kBelow, kAbove));
     default: return parameter_class(domain_of(formulas, value), number);
@@ -95,12 +99,12 @@ int Partition::classify(const Formulas& formulas, const Point& point) const {
 
 bool Partition::aim(const Formulas& formulas, int wanted, Point& point, Random& random) const {
   if (classify(formulas, point) == wanted) return true;
-  Point moved;
+  thread_local Point moved;  // which saves an allocation
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     moved = point;
     formulas.solve(value, target_in(*this, formulas, wanted, point, attempt, random), moved, attempt, random);
     if (classify(formulas, moved) != wanted) continue;
-    point = std::move(moved);
+    point = moved;
     return true;
   }
   return false;

@@ -17,6 +17,8 @@ struct Partition {
 
   int class_count(const Formulas& formulas) const;
   int classify(const Formulas& formulas, const Point& point) const;
+  // From the values of the two formulas.
+  int classify(const Formulas& formulas, int64_t number, int64_t divisor) const;
   // Moves the point into the class. If it cannot, it returns false and the point stays.
   bool aim(const Formulas& formulas, int wanted, Point& point, Random& random) const;
 

@@ -8,11 +8,17 @@
 namespace pypto::explore {
 namespace {
 
-constexpr int kCandidates = 32;
-constexpr int kFreshCandidates = 16;
+constexpr int kCandidates = 24;
+constexpr int kBlindAttempts = 32;
+// Every waiting candidate must be judged again before a worse one can be chosen.
+constexpr size_t kMostWaiting = 64;
+constexpr size_t kLeastRunsPerDraw = 2;
+constexpr size_t kMostRunsPerDraw = 8;
 constexpr int64_t kMostGoals = 4;
 // Until then points are drawn blindly, which gives the fits varied numbers.
 constexpr size_t kBlindRuns = 6;
+// The model is made again when a site has been seen this often, since more can then be fitted to it.
+constexpr std::array<size_t, 4> kTellingVisits{1, 3, 6, 12};
 constexpr int64_t kFirstIndices = 512;
 constexpr double kCheapBytes = 1024 * kKiB;
 constexpr double kMostBytes = 256 * 1024 * kKiB;
@@ -51,23 +57,27 @@ std::vector<Gap> gaps_at(uint64_t site, const std::vector<Run>& runs) {
 void Search::tell(Run run) {
   tried_.insert(run.point);
   for (const auto& [site, operands] : run.seen.sites) {
-    if (sites_.insert(site).second) next_lesson_ = 0;
+    if (std::ranges::count(kTellingVisits, ++visits_[site]) > 0) next_lesson_ = 0;
   }
-  if (run.outcome != Outcome::Discarded) accepted_.push_back(runs_.size());
+  if (run.outcome != Outcome::Discarded) {
+    accepted_.push_back(runs_.size());
+    footprints_.push_back(magnitude(run.seen.bytes));
+    for (const int64_t value : run.point) footprints_.push_back(1 / magnitude(value));
+  }
   supported_.add(run);
-  if (novelty_) novelty_->add(run);
+  if (novelty_) novelty_->add(run, model_->classify(run.point));
   runs_.push_back(std::move(run));
 }
 
 void Search::learn() {
-  next_lesson_ = runs_.size() + 2 + runs_.size() / 3;
+  next_lesson_ = 2 * runs_.size() + 2;
   model_.emplace(domains_, runs_);
   novelty_.emplace(*model_, runs_);
   waiting_.clear();
 }
 
 std::optional<Point> Search::next() {
-  for (int attempt = 0; runs_.size() < kBlindRuns && attempt < kCandidates; ++attempt) {
+  for (int attempt = 0; runs_.size() < kBlindRuns && attempt < kBlindAttempts; ++attempt) {
     Point point;
     const int64_t indices =
         runs_.empty() ? kFirstIndices / 16 : std::max<int64_t>(kFirstIndices >> (attempt / 4), 1);
@@ -86,12 +96,10 @@ std::optional<Point> Search::next() {
 // Memory is taken to grow with each parameter, and with its square beyond what has been seen.
 double Search::likely_bytes(const Point& point) const {
   double least = HUGE_VAL;
-  for (const size_t number : accepted_) {
-    const Run& run = runs_[number];
-    double bytes = magnitude(run.seen.bytes);
+  for (size_t row = 0; row < footprints_.size(); row += 1 + point.size()) {
+    double bytes = footprints_[row];
     for (size_t i = 0; i < point.size(); ++i) {
-      if (point[i] > run.point[i] && domains_[i].is_numeric)
-        bytes *= magnitude(point[i]) / magnitude(run.point[i]);
+      if (domains_[i].is_numeric) bytes *= std::max(1.0, magnitude(point[i]) * footprints_[row + 1 + i]);
     }
     least = std::min(least, bytes);
   }
@@ -130,17 +138,29 @@ double Search::promise(const Candidate& candidate) const {
   return novelty_->of(candidate.classes) * chance * chance;
 }
 
+void Search::draw_candidates() {
+  // Partitions make a candidate dearer, and parameters make a good one rarer.
+  const size_t interval = model_->partitions.size() / (2 * domains_.size() * domains_.size());
+  next_draw_ = runs_.size() + std::clamp(interval, kLeastRunsPerDraw, kMostRunsPerDraw);
+  std::array<Point, kCandidates> drawn;
+  std::vector<const Point*> untried;
+  for (Point& point : drawn) {
+    point = candidate();
+    if (!tried_.contains(point)) untried.push_back(&point);
+  }
+  const std::vector<Classes> classes = model_->classify(untried);
+  for (size_t i = 0; i < untried.size(); ++i) {
+    Candidate fresh{*untried[i], classes[i], runs_.size()};
+    const double score = promise(fresh);
+    waiting_.emplace(score, std::move(fresh));
+  }
+  while (waiting_.size() > kMostWaiting) waiting_.erase(std::prev(waiting_.end()));
+}
+
 // Drawing costs more than small runs do, so candidates wait for later turns. A run seldom raises a score, so
 // only those at the top are judged again.
 std::optional<Point> Search::most_novel() {
-  for (int turn = waiting_.empty() ? kCandidates : kFreshCandidates; turn > 0; --turn) {
-    Candidate drawn{candidate()};
-    if (tried_.contains(drawn.point)) continue;
-    drawn.classes = model_->classify(drawn.point);
-    drawn.judged_at = runs_.size();
-    const double score = promise(drawn);
-    waiting_.emplace(score, std::move(drawn));
-  }
+  if (waiting_.empty() || runs_.size() >= next_draw_) draw_candidates();
   while (!waiting_.empty()) {
     auto top = waiting_.extract(waiting_.begin());
     Candidate& best = top.mapped();

@@ -2,6 +2,8 @@
 // adds most for its cost. It uses no clock, so the seed and the runs decide everything.
 #pragma once
 
+#include <unordered_set>
+
 #include "explore/novelty.h"
 #include "explore/supported.h"
 
@@ -30,6 +32,7 @@ class Search {
 
   void learn();
   Point candidate();
+  void draw_candidates();
   double promise(const Candidate& candidate) const;
   std::optional<Point> most_novel();
   std::optional<Point> approach_equality();
@@ -40,11 +43,13 @@ class Search {
   Domains domains_;
   Random random_;
   std::vector<Run> runs_;
-  std::set<Point> tried_;
-  std::set<uint64_t> sites_;
-  std::vector<size_t> accepted_;  // runs
+  std::unordered_set<Point, PointHash> tried_;
+  std::map<uint64_t, size_t> visits_;  // by site
+  std::vector<size_t> accepted_;       // runs
+  std::vector<double> footprints_;     // for each of those its bytes, and the reciprocals of its parameters
   Supported supported_{domains_};
   size_t next_lesson_ = 0;  // the count of runs at which the model is made again
+  size_t next_draw_ = 0;    // and at which more candidates are drawn
   std::optional<Model> model_;
   std::optional<Novelty> novelty_;
   std::multimap<double, Candidate, std::greater<>> waiting_;  // by promise for their cost

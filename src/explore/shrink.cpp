@@ -110,13 +110,13 @@ class Shrinker {
 
   // For each partition, how much it speaks for a failure that a point is in the same class as the best.
   std::vector<double> suspicions(const Model& model, const Classes& failing) const {
-    std::vector<double> passes(failing.size(), 1);
-    std::vector<double> shares(failing.size(), 1);
+    std::vector<double> passes(model.partitions.size(), 1);
+    std::vector<double> shares(passes.size(), 1);
     double all_passes = 1;
     for (const Run& run : search_.runs()) {
       const Classes classes = model.classify(run.point);
       all_passes += run.outcome == Outcome::Failed ? 0 : 1;
-      for (size_t i = 0; i < classes.size(); ++i) {
+      for (size_t i = 0; i < passes.size(); ++i) {
         if (run.outcome != Outcome::Failed) passes[i] += classes[i] == failing[i] ? 1 : 0;
         else if (classes[i] != failing[i]) shares[i] /= 2;
       }
@@ -136,12 +136,12 @@ class Shrinker {
     const std::vector<double> suspicion = suspicions(model, failing);
     // The smallest point for each degree of likeness, the likest first.
     std::map<double, Point, std::greater<>> candidates;
-    for (int turn = 0; turn < kJointCandidates && !failing.empty(); ++turn) {
+    for (int turn = 0; turn < kJointCandidates && !suspicion.empty(); ++turn) {
       const Point point = lookalike(model, failing, suspicion);
       if (volume(point) >= volume(best_) || tried_.contains(point)) continue;
       const Classes classes = model.classify(point);
       double likeness = 0;
-      for (size_t i = 0; i < classes.size(); ++i) likeness += classes[i] == failing[i] ? suspicion[i] : 0;
+      for (size_t i = 0; i < suspicion.size(); ++i) likeness += classes[i] == failing[i] ? suspicion[i] : 0;
       Point& smallest = candidates.try_emplace(likeness, point).first->second;
       if (volume(point) < volume(smallest)) smallest = point;
     }
@@ -160,7 +160,7 @@ class Shrinker {
       if (!random_.one_in(3)) point[i] = domains_[i].at(random_.small_below(index(i) + 1));
     }
     for (int64_t goals = 1 + random_.below(kMostGoalsAtOnce); goals > 0; --goals) {
-      const auto any = [&] { return random_.below(std::ssize(failing)); };
+      const auto any = [&] { return random_.below(std::ssize(suspicion)); };
       const int64_t goal =
           std::max({any(), any(), any()}, [&](int64_t i, int64_t j) { return suspicion[i] < suspicion[j]; });
       const Partition& partition = model.partitions[goal];

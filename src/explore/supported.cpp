@@ -30,7 +30,7 @@ double Supported::likelihood(const Point& point) const {
   double likelihood = 1;
   for (size_t i = 0; i < axes_.size(); ++i) {
     const Axis& axis = axes_[i];
-    if (axis.divisor == 0) continue;
+    if (axis.divisor == 0 || axis.discarded.empty()) continue;
     const int64_t value = point[i];
     const int64_t shared = std::gcd(value, axis.divisor);
     const auto warns = [&](int64_t other) {

@@ -99,6 +99,14 @@ class TestAMethod:
         copies(n)
 
 
+def test_runs_share_a_checker_until_one_leaves_something_in_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch")  # with it, each launch stays pending on a stream
+    with mock.patch.object(trials, "Checker", wraps=trials.Checker) as make:
+        assert len(sizes_tried(max_runs=20)) == 20 and make.call_count == 1
+        failure = failure_of(explore(n=range(1, 10**5))(copies), slack=-1)
+    assert make.call_count > 2 and failure.arguments == {"n": 512}
+
+
 def test_the_seed_decides_the_search():
     first = sizes_tried(max_runs=60)
     assert len(set(first)) == 60

@@ -27,9 +27,9 @@ def checking(*, notes: bool = False, numerics: bool = False) -> Iterator[Report]
 _INHERITED_SEED = "_PYPTO_PRO_SCHEDULE"
 
 
-class _Schedule(_observers.Observer):
+class Schedule(_observers.Observer):
     def __init__(self, seed: int) -> None:
-        self._seed = seed
+        self._seed = seed % 2**64
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
         return _core.schedule_setter(self._seed)
@@ -40,7 +40,7 @@ def schedule(seed: int) -> Iterator[None]:
     """Runs pipes, cores and warps in another legal order, the same one for the same seed."""
     if not isinstance(seed, int):
         raise TypeError(f"the seed of a schedule must be an int, not {seed!r}")
-    with _observers.observing(_Schedule(seed % 2**64)):
+    with _observers.observing(Schedule(seed)):
         yield
 
 
@@ -58,7 +58,7 @@ def schedule_with_children(seed: int) -> Iterator[None]:
 def inherit() -> None:
     """Takes over the schedule and the checks under which this process was started."""
     if seed := os.environ.get(_INHERITED_SEED):
-        _observers.active.append(_Schedule(int(seed) % 2**64))
+        _observers.active.append(Schedule(int(seed)))
     for path, options in children.inherited().items():
         if os.path.exists(path):
             _observers.active.append(Checker.for_parent(path, options))

@@ -108,6 +108,10 @@ class Checker(Observer):
             self._positions.clear()
         return found
 
+    def is_as_new(self) -> bool:
+        """Whether the launches so far have left nothing but their count."""
+        return not (self._positions or self._garbage.follows_memory() or self._streams.has_pending())
+
     def allocated(self, storage: Any) -> None:
         self._garbage.allocated(storage)
 

@@ -49,6 +49,9 @@ class Garbage:
         self._owners: dict[int, tuple[weakref.ref[Any], int]] = {}
         self._lock = threading.Lock()
 
+    def follows_memory(self) -> bool:
+        return bool(self._owners)
+
     def allocated(self, storage: Any) -> None:
         self._watch(_memory_of_storage(storage))
         self.known.allocated(storage.data_ptr(), storage.nbytes())

@@ -62,6 +62,9 @@ class StreamRaces:
     def __init__(self) -> None:
         self._pending: dict[Stream, deque[_Launch]] = {}
 
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
     @staticmethod
     def prepare(log: _core.SyncLog) -> None:
         if "torch" in sys.modules:  # only it makes streams

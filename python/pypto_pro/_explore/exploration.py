@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 import random
 import sys
@@ -24,10 +23,12 @@ from pypto_pro._findings import KernelFault
 from pypto_pro._reach.gaps import Reach
 from pypto_pro._text import counted, printable, printable_lines, short_path
 
-# As floats: NaN, huge, ordinary, and negative.
-_GARBAGE = (0xFF, 0x7B, 0x3C, 0xC1)
+# Half of each are the usual ones. As floats, the other bytes give NaN, huge, ordinary, and negative.
+_GARBAGE = (0,) * 4 + (0xFF, 0x7B, 0x3C, 0xC1)
+_SCHEDULES = (None,) * 999 + tuple(range(1, 1000))
 # A domain with fewer points is gone through again, under other conditions.
 _LEAST_RUNS = 16
+_BATCH = 32
 _LEAST_PATIENCE = 2**12
 
 
@@ -56,6 +57,7 @@ class Exploration:
         self._search = _core.Search([domain.to_core() for domain in domains.values()], seed % 2**64)
         self._random = random.Random(seed)
         self._reach = Reach()
+        self._runner = trials.Runner(call, self._reach)
         self._bar = Bar()
         self._runs = 0
         self._runs_to_failure = 0
@@ -101,8 +103,7 @@ class Exploration:
         return {name: domain[key] for (name, domain), key in zip(self._domains.items(), point, strict=True)}
 
     def _trial(self, point: list[int], conditions: Conditions, patience: int = trials.PATIENCE) -> Trial:
-        call = functools.partial(self._call, self._sizes(point))
-        trial = trials.run(call, conditions, self._reach, patience)
+        trial = self._runner.run(self._sizes(point), conditions, patience)
         self._runs += 1
         if trial.outcome is Outcome.FAILED:
             self._best = _Failure(point, conditions, trial)
@@ -144,19 +145,22 @@ class Exploration:
         while self._passed and self._runs < _LEAST_RUNS and self._conditions is None:
             yield from ((point, False) for point in self._passed[: _LEAST_RUNS - self._runs])
 
+    def _varied_conditions(self) -> Iterator[Conditions]:
+        yield Conditions()
+        while True:  # in batches, since code that runs between launches finds the CPU's caches cold
+            schedules = self._random.choices(_SCHEDULES, k=_BATCH)
+            garbage = self._random.choices(_GARBAGE, k=_BATCH)
+            yield from list(map(Conditions, schedules, garbage))
+
     def _find(self, max_runs: int) -> None:
         __tracebackhide__ = True
-        points, conditions = self._points(), Conditions()
+        points, conditions, doing = self._points(), self._varied_conditions(), f"exploring {self._name}"
         while self._best is None and self._runs < max_runs and (chosen := next(points, None)):
             point, is_new = chosen
-            self._bar.show(f"exploring {self._name}", self._runs, max_runs)
-            trial = self._first_trial(point, self._conditions or conditions)
+            self._bar.show(doing, self._runs, max_runs)
+            trial = self._first_trial(point, self._conditions or next(conditions))
             if is_new:
                 self._search.tell(point, trial.outcome, trial.seen)
-            conditions = Conditions(
-                self._random.choice((None, self._random.randrange(1, 1000))),
-                self._random.choice((0, self._random.choice(_GARBAGE))),
-            )
 
     def _shrink(self, found: _Failure) -> None:
         # Waiting in full for each of many hangs would take minutes, so only the last is confirmed.

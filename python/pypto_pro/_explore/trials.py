@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pypto_pro import _core, _observers
-from pypto_pro._check import schedule
+from pypto_pro._check import Schedule
 from pypto_pro._check.checker import Checker
 from pypto_pro._core import Outcome
+from pypto_pro._explore.calls import Call
 from pypto_pro._findings import Finding, KernelFault
 from pypto_pro._reach.gaps import Reach
 
@@ -31,7 +33,7 @@ class Conditions(NamedTuple):
     """The byte that buffers and empty tensors start with."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Trial:
     outcome: Outcome
     seen: _core.Observations
@@ -78,23 +80,38 @@ class _BufferFiller(_observers.Observer):
         return _core.garbage_filler(self._garbage)
 
 
-def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience: int = PATIENCE) -> Trial:
-    checker, seen = Checker(reach=reach), _core.Observations()
-    error: BaseException | None = None
-    discard: BaseException | None = None
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_observers.observing(checker))
-        stack.enter_context(_observers.observing(_Probe(seen, patience)))
-        if conditions.schedule is not None:
-            stack.enter_context(schedule(conditions.schedule))
-        if conditions.garbage:
-            stack.enter_context(_observers.observing(_BufferFiller(conditions.garbage)))
-        if "torch" in sys.modules:
-            from pypto_pro._explore.empty_tensors import Filling
+@functools.cache
+def _filling(garbage: int) -> contextlib.AbstractContextManager[Any]:
+    from pypto_pro._explore.empty_tensors import Filling
 
-            stack.enter_context(Filling(conditions.garbage))
+    return Filling(garbage)
+
+
+class Runner:
+    """Its own Python calls add noticeably to a small run, so it makes few, and uses a clean checker again."""
+
+    def __init__(self, call: Call, reach: Reach) -> None:
+        self._call, self._reach = call, reach
+        self._spare: Checker | None = None
+
+    def run(self, sizes: Mapping[str, Any], conditions: Conditions, patience: int) -> Trial:
+        checker, self._spare = self._spare or Checker(reach=self._reach), None
+        report, seen = checker.report, _core.Observations()
+        report.launches = 0
+        observers = [checker, _Probe(seen, patience)]
+        if conditions.schedule is not None:
+            observers.append(Schedule(conditions.schedule))
+        if conditions.garbage:
+            observers.append(_BufferFiller(conditions.garbage))
+        error: BaseException | None = None
+        discard: BaseException | None = None
+        _observers.active.extend(observers)
         try:
-            call()
+            if "torch" in sys.modules:
+                with _filling(conditions.garbage):
+                    self._call(sizes)
+            else:
+                self._call(sizes)
         except _discards() as raised:
             discard = raised
         except _loaded("_pytest.outcomes.XFailed"):  # a verdict on the whole test, though a kind of `Failed`
@@ -103,14 +120,18 @@ def run(call: Callable[[], Any], conditions: Conditions, reach: Reach, patience:
             error = raised
         except Exception as raised:
             # What the checker has found may be why the host's code broke.
-            if not checker.report.errors:
+            if not report.errors:
                 raise
             error = raised
-    findings = checker.report.errors
-    if isinstance(error, KernelFault):
-        findings += [finding for finding in error.findings if finding not in findings]
-    if error is not None or findings:
-        return Trial(Outcome.FAILED, seen, findings, error)
-    # A function may also discard sizes by returning before its launch.
-    is_discarded = discard is not None or not checker.report.launches
-    return Trial(Outcome.DISCARDED if is_discarded else Outcome.PASSED, seen, [], discard)
+        finally:
+            _observers.remove(observers)
+        if error is not None or (report.findings and report.errors):
+            findings = report.errors
+            if isinstance(error, KernelFault):
+                findings += [finding for finding in error.findings if finding not in findings]
+            return Trial(Outcome.FAILED, seen, findings, error)
+        if checker.is_as_new():
+            self._spare = checker
+        # A function may also discard sizes by returning before its launch.
+        is_discarded = discard is not None or not report.launches
+        return Trial(Outcome.DISCARDED if is_discarded else Outcome.PASSED, seen, [], discard)

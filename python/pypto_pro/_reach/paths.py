@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class Paths:
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         """By file, from line to line. As in coverage.py, minus its first line stands for a function's outside."""
         self._events: Events = {}
+        self._parts = functools.cache(lambda node: list(ast.walk(node)))  # variants share their trees
 
     def add(self, executable: _core.Executable, events: Events) -> None:
         self._events = events
@@ -94,7 +96,7 @@ class Paths:
             keys = [(subject, suite.locations.get(node, 0)) for subject in (Subject.BRANCH, Subject.LOOP)]
             keys = keys if isinstance(node, (ast.If, ast.For)) else []
         else:
-            keys = [(Subject.INSTRUCTION, suite.locations.get(part, 0)) for part in ast.walk(node)]
+            keys = [(Subject.INSTRUCTION, suite.locations.get(part, 0)) for part in self._parts(node)]
         known = [self._events[key] for key in keys if key[1] and key in self._events]
         return bool(known) and not any(known)
 
