@@ -16,8 +16,8 @@ INPUTS, OUTPUTS = 64, 128  # channels at a time
 TILE_M, TILE_K = BAND * MAX_WIDTH, 64
 
 Space = pl.MemorySpace
-Halves = pl.Tensor[[pl.DYNAMIC] * 4, pl.DT_FP16, pl.NCHW]
-Floats = pl.Tensor[[pl.DYNAMIC] * 4, pl.DT_FP32, pl.NCHW]
+Halves = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16, pl.NCHW]
+Floats = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32, pl.NCHW]
 
 
 def two_slots(shape, dtype, space, address, mutex, layout=None, compact=None):

@@ -56,6 +56,9 @@ gate.register_fake(empty_product)
 class Block(torch.nn.Module):
     """Causal attention and a gated MLP, each after a norm and around a residual."""
 
+    gammas: torch.Tensor
+    betas: torch.Tensor
+
     def __init__(self):
         super().__init__()
         shapes = {"qkv": (WIDTH, 3 * HEADS * HEAD), "merge": (HEADS * HEAD, WIDTH)}
@@ -78,7 +81,8 @@ def reference(block, x):
     w = {name: value.cpu().float() for name, value in block.named_buffers()}
     x = x.cpu().float()
     qkv = F.layer_norm(x, [WIDTH], w["gammas"][0], w["betas"][0], EPSILON) @ w["qkv"]
-    heads = F.scaled_dot_product_attention(*qkv.view(-1, 3, HEADS, HEAD).permute(1, 2, 0, 3), is_causal=True)
+    q, k, v = qkv.view(-1, 3, HEADS, HEAD).permute(1, 2, 0, 3)
+    heads = F.scaled_dot_product_attention(q, k, v, is_causal=True)
     x = x + heads.transpose(0, 1).flatten(1) @ w["merge"]
     hidden = F.layer_norm(x, [WIDTH], w["gammas"][1], w["betas"][1], EPSILON)
     return x + (F.silu(hidden @ w["gate"]) * (hidden @ w["up"])) @ w["down"]
@@ -86,7 +90,7 @@ def reference(block, x):
 
 def main():
     torch.manual_seed(0)
-    block = Block().npu()
+    block = Block().to("npu")
     x = torch.randn(TOKENS, WIDTH, dtype=torch.float16, device="npu")
 
     def compare(out):
@@ -96,8 +100,8 @@ def main():
     compare(block(x))
     compare(torch.compile(block, fullgraph=True)(x))
 
-    graph = torch.npu.NPUGraph()
-    with torch.npu.graph(graph):
+    graph = torch.npu.NPUGraph()  # type: ignore[attr-defined]
+    with torch.npu.graph(graph):  # type: ignore[attr-defined]
         out = block(x)
     x.normal_()  # a replay reads the input's present contents
     graph.replay()

@@ -4,7 +4,7 @@
 from builtins import bool, float, int, str
 from collections.abc import Sequence
 from enum import Enum
-from typing import Any, type_check_only
+from typing import Any, Final, overload, type_check_only
 @type_check_only
 class TileGroup(Any): ...
 @type_check_only
@@ -15,37 +15,55 @@ class Register(Any): ...
 class Mask(Any): ...
 @type_check_only
 class State(Any): ...
-from pypto_pro._dtypes import DataType as DataType
-class AccPhase(Enum):
+from pypto_pro._dtypes import DataType as DataType, LanguageEnum
+MYPY: Final = False
+class _IsDataType(type, DataType): ...
+def _untyped(cls: type) -> Any: ...
+if MYPY:
+    from typing import Any as Ptr
+    from typing import Any as Tensor
+    from typing import Any as Tile
+else:
+    class Ptr(Any):
+        '`Ptr[dtype]`: an address in global memory, which may be null.'
+        def __class_getitem__(cls, items: Any) -> Any: 'The annotation.'
+    class Tensor(Any):
+        '`Tensor[shape, dtype]`: a dense, row-major view of global memory.'
+        def __class_getitem__(cls, items: Any) -> Any: 'The annotation.'
+    class Tile(Any):
+        "`Tile[shape, dtype]`: a helper's tile parameter."
+        def __class_getitem__(cls, items: Any) -> Any: 'The annotation.'
+__all__ = ['AccPhase', 'AccToVecMode', 'AtomicType', 'BinType', 'CacheLine', 'CastLayout', 'CompareMode', 'CrossCoreSyncMode', 'DN', 'DT_BF16', 'DT_BOOL', 'DT_FP16', 'DT_FP32', 'DT_FP4', 'DT_FP4E1M2', 'DT_FP4E2M1', 'DT_FP8E4M3FN', 'DT_FP8E5M2', 'DT_FP8E8M0', 'DT_HF4', 'DT_HF8', 'DT_INT16', 'DT_INT32', 'DT_INT4', 'DT_INT64', 'DT_INT8', 'DT_UINT16', 'DT_UINT32', 'DT_UINT4', 'DT_UINT64', 'DT_UINT8', 'DYNAMIC', 'DataCopyMode', 'DataType', 'DcciDst', 'DuplicatePos', 'FRACTAL_Z', 'FRACTAL_Z_3D', 'FillPadMode', 'FunctionType', 'HF32RoundMode', 'HistType', 'Img2ColConfig', 'IndexOrder', 'Input', 'Layout', 'LoadDist', 'MaskPattern', 'MaskWidth', 'MemBarMode', 'MemDsb', 'MemRef', 'MemorySpace', 'MergeMode', 'NC1HWC0', 'NCDHW', 'NCHW', 'ND', 'NDC1HWC0', 'NN', 'NZ', 'Output', 'PackPart', 'PipeType', 'Ptr', 'QuantMode', 'ReduceMode', 'ReluPreMode', 'RoundMode', 'STATIC', 'STPhase', 'SaturateMode', 'SaturationFlagMode', 'Scalar', 'SkCap', 'SqueezeMode', 'StoreDist', 'SyncAllMode', 'SyncCoreType', 'TLoadL2Hint', 'TStoreL2Hint', 'Tensor', 'TensorLayout', 'Tile', 'TilePad', 'TileType', 'VFRoundMode', 'Vf', 'ZN', 'ZZ', 'abs', 'add', 'add_relu', 'add_relu_cast', 'addc', 'addptr', 'adds', 'and_', 'argmax', 'argmin', 'array', 'astype', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_dec', 'atomic_exch', 'atomic_inc', 'atomic_load', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_store', 'atomic_sub', 'atomic_xor', 'axpy', 'cast', 'ceil', 'ceildiv', 'const', 'dequant', 'div', 'dump_data', 'dynamic_input_dim', 'dynamic_input_ptr', 'eq', 'exp', 'expand_add', 'expand_div', 'expand_expdif', 'expand_max', 'expand_min', 'expand_mul', 'expand_sub', 'expands', 'fill_index', 'fillpad', 'floor', 'fused_mul_add', 'fused_mul_add_relu', 'gather', 'gatherb', 'gathermask', 'ge', 'gemm', 'gemm_mx', 'get_block_idx', 'get_block_num', 'get_ctrl_spr', 'get_cycle', 'get_saturation_flag', 'get_spr', 'get_subblock_idx', 'get_subblock_num', 'getval', 'gt', 'histogram', 'img2col', 'init_output', 'inline', 'insert', 'jit', 'le', 'load', 'load_tile', 'log', 'lt', 'make_list_tensor_desc', 'make_ptr', 'make_tensor', 'make_tile', 'make_tile_group', 'make_tuple', 'mark_stamp', 'matmul', 'matmul_acc', 'matmul_mx', 'matmul_mx_acc', 'max', 'maximum', 'min', 'minimum', 'move', 'mrgsort', 'mrgsort2', 'mul', 'mul_add_dst', 'mul_cast', 'muls', 'mutex', 'ne', 'neg', 'not_', 'numel', 'or_', 'parser', 'partadd', 'partmax', 'partmin', 'partmul', 'pipeline', 'printf', 'prod', 'pto_assert', 'quant', 'range', 'recip', 'reinterpret', 'relu', 'rem', 'reset_ctrl_spr', 'reset_mask', 'rsqrt', 'scalar_abs', 'scatter', 'section_cube', 'section_vector', 'select', 'set_ctrl_spr', 'set_mask_count', 'set_mask_norm', 'set_saturation_flag', 'set_stride', 'set_validshape', 'set_vec_mask', 'setval', 'shl', 'shr', 'simt', 'sort32', 'sqrt', 'ssbuf_load', 'ssbuf_store', 'store', 'store_tile', 'struct', 'struct_array', 'sub', 'sub_relu', 'sub_relu_cast', 'subs', 'sum', 'system', 'tensor_view', 'transpose', 'trap', 'typing', 'vector_function', 'xor']
+class AccPhase(LanguageEnum):
     "The `phase` of a product. With one, a *unit flag* in L0C orders the product and the read of its result, in place of the Acc\ntile's mutex. It changes no value.\n\n| Member | Meaning |\n|---|---|\n| `Unspecified` | No flag: the mutex, or the kernel's own synchronisation, orders them |\n| `Partial` | Waits until the flag is clear, and leaves it so. For each step along K but the last |\n| `Final` | Waits until the flag is clear, and then sets it. For the last step |"
     Unspecified = ...; "No flag: the mutex, or the kernel's own synchronisation, orders them"
     Partial = ...; 'Waits until the flag is clear, and leaves it so. For each step along K but the last'
     Final = ...; 'Waits until the flag is clear, and then sets it. For the last step'
-class AccToVecMode(Enum):
+class AccToVecMode(LanguageEnum):
     "Which of a block's two Vector cores a move from Acc goes to. Each part lands at `[0, 0]` of the Vec tile in that core's own UB.\nThe dual modes take no `scale` and change no dtype.\n\n| Member | Meaning |\n|---|---|\n| `SingleModeVec0` | All to the first core, as without a mode |\n| `SingleModeVec1` | All to the second core |\n| `DualModeSplitM` | The valid rows, rounded up to a multiple of 2, are halved: the upper half goes to the first core |\n| `DualModeSplitN` | The valid columns, rounded up to a multiple of 32, are halved: the left half goes to the first core |"
     SingleModeVec0 = ...; 'All to the first core, as without a mode'
     SingleModeVec1 = ...; 'All to the second core'
     DualModeSplitM = ...; 'The valid rows, rounded up to a multiple of 2, are halved: the upper half goes to the first core'
     DualModeSplitN = ...; 'The valid columns, rounded up to a multiple of 32, are halved: the left half goes to the first core'
-class AtomicType(Enum):
+class AtomicType(LanguageEnum):
     'What a store does with the old contents of GM.\n\n| Member | Meaning |\n|---|---|\n| `AtomicNone` | Replaces them |\n| `AtomicAdd` | Adds to them, each element atomically. For FP32, FP16, BF16, INT32, INT16 and INT8 |'
     AtomicNone = ...; 'Replaces them'
     AtomicAdd = ...; 'Adds to them, each element atomically. For FP32, FP16, BF16, INT32, INT16 and INT8'
-class BinType(Enum):
+class BinType(LanguageEnum):
     'Which half of the 256 byte values a register of 128 counters stands for.\n\n| Member | Meaning |\n|---|---|\n| `BIN0` | 0 to 127 |\n| `BIN1` | 128 to 255 |'
     BIN0 = ...; '0 to 127'
     BIN1 = ...; '128 to 255'
-class CacheLine(Enum):
+class CacheLine(LanguageEnum):
     'How much of the scalar data cache `pl.system.dcci` writes back and drops.\n\n| Member | Meaning |\n|---|---|\n| `SINGLE_CACHE_LINE` | The 64 bytes that hold the element at `offset` |\n| `ENTIRE_DATA_CACHE` | All of it |'
     SINGLE_CACHE_LINE = ...; 'The 64 bytes that hold the element at `offset`'
     ENTIRE_DATA_CACHE = ...; 'All of it'
-class CastLayout(Enum):
+class CastLayout(LanguageEnum):
     'Where the narrow values of a register conversion lie, within the bytes of each wide lane.\n\n| Member | Meaning |\n|---|---|\n| `ZERO` | In the first narrow lane of each two or four |\n| `ONE` | In the second |\n| `TWO` | In the third. Only where the widths differ fourfold |\n| `THREE` | In the fourth. Only where the widths differ fourfold |\n\nA conversion to the narrow dtype writes zeros in the other lanes, and one from it ignores them:\n\n```text\nFP32 lanes        |    v0     |    v1     |    v2     |\nFP16, ZERO        | v0  |  0  | v1  |  0  | v2  |  0  |\nFP16, ONE         |  0  | v0  |  0  | v1  |  0  | v2  |\n8 bits, TWO       | 0| 0|v0| 0| 0| 0|v1| 0| 0| 0|v2| 0|\n```'
     ZERO = ...; 'In the first narrow lane of each two or four'
     ONE = ...; 'In the second'
     TWO = ...; 'In the third. Only where the widths differ fourfold'
     THREE = ...; 'In the fourth. Only where the widths differ fourfold'
-class CompareMode(Enum):
+class CompareMode(LanguageEnum):
     'No operation takes these. Call the comparison itself, such as `pl.lt` or `vf.lt`.\n\n| Member | Meaning |\n|---|---|\n| `EQ` | `==` |\n| `NE` | `!=` |\n| `LT` | `<` |\n| `LE` | `<=` |\n| `GT` | `>` |\n| `GE` | `>=` |'
     EQ = ...; '`==`'
     NE = ...; '`!=`'
@@ -53,76 +71,98 @@ class CompareMode(Enum):
     LE = ...; '`<=`'
     GT = ...; '`>`'
     GE = ...; '`>=`'
-class CrossCoreSyncMode(Enum):
+class CrossCoreSyncMode(LanguageEnum):
     "Whose sets a `pl.system.wait_cross_core` needs. Give the set and the wait the same mode.\n\n| Member | Meaning |\n|---|---|\n| `INTER_BLOCK` | Those of every core of the waiter's kind, its own included |\n| `INTER_SUBBLOCK` | Those of both Vector cores of the block |\n| `INTRA_BLOCK` | On a Vector core, that of the block's Cube core. On the Cube core, those of both Vector cores |\n| `UNICAST_BLOCK` | As `INTRA_BLOCK`, but the Cube core pairs with one Vector core: the first for the id `e`, and the second for a run-time `e + 16`. The Vector cores both use `e` |"
     INTER_BLOCK = ...; "Those of every core of the waiter's kind, its own included"
     INTER_SUBBLOCK = ...; 'Those of both Vector cores of the block'
     INTRA_BLOCK = ...; "On a Vector core, that of the block's Cube core. On the Cube core, those of both Vector cores"
     UNICAST_BLOCK = ...; 'As `INTRA_BLOCK`, but the Cube core pairs with one Vector core: the first for the id `e`, and the second for a run-time `e + 16`. The Vector cores both use `e`'
 DN: TensorLayout
-DT_BF16: DataType
-DT_BOOL: DataType
-DT_FP16: DataType
-DT_FP32: DataType
-DT_FP4: DataType
-DT_FP4E1M2: DataType
-DT_FP4E2M1: DataType
-DT_FP8E4M3FN: DataType
-DT_FP8E5M2: DataType
-DT_FP8E8M0: DataType
-DT_HF4: DataType
-DT_HF8: DataType
-DT_INT16: DataType
-DT_INT32: DataType
-DT_INT4: DataType
-DT_INT64: DataType
-DT_INT8: DataType
-DT_UINT16: DataType
-DT_UINT32: DataType
-DT_UINT4: DataType
-DT_UINT64: DataType
-DT_UINT8: DataType
+@_untyped
+class DT_BF16(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_BOOL(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP16(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP32(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP4(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP4E1M2(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP4E2M1(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP8E4M3FN(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP8E5M2(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_FP8E8M0(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_HF4(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_HF8(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_INT16(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_INT32(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_INT4(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_INT64(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_INT8(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_UINT16(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_UINT32(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_UINT4(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_UINT64(Any, metaclass=_IsDataType): ...
+@_untyped
+class DT_UINT8(Any, metaclass=_IsDataType): ...
 DYNAMIC: Any
-class DataCopyMode(Enum):
+class DataCopyMode(LanguageEnum):
     'Whether a register access goes by elements or by *blocks* of 32 bytes, of which a register has eight.\n\n| Member | Meaning |\n|---|---|\n| `NORM` | By elements |\n| `DATA_BLOCK_COPY` | Block mode of `vf.load_align` and `vf.store_align`: block `b` of the register is block `b * block_stride` of UB |\n| `DATA_BLOCK_LOAD` | For `vf.gather`: block `b` of the register comes from the byte offset in lane `b` of the indices |'
     NORM = ...; 'By elements'
     DATA_BLOCK_COPY = ...; 'Block mode of `vf.load_align` and `vf.store_align`: block `b` of the register is block `b * block_stride` of UB'
     DATA_BLOCK_LOAD = ...; 'For `vf.gather`: block `b` of the register comes from the byte offset in lane `b` of the indices'
-class DcciDst(Enum):
+class DcciDst(LanguageEnum):
     'Which lines of the scalar data cache `pl.system.dcci` applies to.\n\n| Member | Meaning |\n|---|---|\n| `AUTO` | `CACHELINE_OUT` for a Tensor, and `CACHELINE_UB` for a tile |\n| `CACHELINE_OUT` | Those of GM |\n| `CACHELINE_UB` | Those of UB |\n| `CACHELINE_ALL` | Both |\n| `CACHELINE_ATOMIC` | Those of atomic accesses |'
     AUTO = ...; '`CACHELINE_OUT` for a Tensor, and `CACHELINE_UB` for a tile'
     CACHELINE_OUT = ...; 'Those of GM'
     CACHELINE_UB = ...; 'Those of UB'
     CACHELINE_ALL = ...; 'Both'
     CACHELINE_ATOMIC = ...; 'Those of atomic accesses'
-class DuplicatePos(Enum):
+class DuplicatePos(LanguageEnum):
     'The lane of a register that `vf.full` broadcasts.\n\n| Member | Meaning |\n|---|---|\n| `LOWEST` | The first |\n| `HIGHEST` | The last |'
     LOWEST = ...; 'The first'
     HIGHEST = ...; 'The last'
 FRACTAL_Z: TensorLayout
 FRACTAL_Z_3D: TensorLayout
-class FillPadMode(Enum):
+class FillPadMode(LanguageEnum):
     'How the two tiles of `pl.fillpad` relate.\n\n| Member | Meaning |\n|---|---|\n| `NORMAL` | They have one declared shape |\n| `EXPAND` | `out` may be larger |\n| `INPLACE` | They have one address, so nothing is copied |'
     NORMAL = ...; 'They have one declared shape'
     EXPAND = ...; '`out` may be larger'
     INPLACE = ...; 'They have one address, so nothing is copied'
 class FunctionType(Enum): Opaque = ...; Orchestration = ...; InCore = ...
-class HF32RoundMode(Enum):
+class HF32RoundMode(LanguageEnum):
     'How HF32 rounds a factor that lies halfway between two values.\n\n| Member | Meaning |\n|---|---|\n| `NEAREST_AWAY` | Away from zero |\n| `NEAREST_EVEN` | To the even one |'
     NEAREST_AWAY = ...; 'Away from zero'
     NEAREST_EVEN = ...; 'To the even one'
-class HistType(Enum):
+class HistType(LanguageEnum):
     'What the counter of the value `b` counts.\n\n| Member | Meaning |\n|---|---|\n| `ACCUMULATE` | The bytes that are at most `b` |\n| `FREQUENCY` | The bytes that equal `b` |'
     ACCUMULATE = ...; 'The bytes that are at most `b`'
     FREQUENCY = ...; 'The bytes that equal `b`'
 def Img2ColConfig(*, kernel: Any, stride: Any, dilation: Any, padding: Any, pad_value: Any = None) -> Any: "The window of `img2col`: three `[h, w]` pairs, the padding `[top, bottom, left, right]`, which alone may be run-time values, and the integer that fills it (by default 0). It also works on the host.\n\nThe Cube guide gives the layouts of feature maps and weights.\n\n- `kernel`: the window's height and width, from 1 to 255\n- `stride`: the steps between windows, from 1 to 63\n- `dilation`: the steps between a window's taps, from 1 to 63\n- `padding`: the rows and columns round the map, from 0 to 255\n- `pad_value`: what they hold\n\nWhere: Vector core, Cube core.\n\nExample: under `pl.img2col`."
-class IndexOrder(Enum):
+class IndexOrder(LanguageEnum):
     'The direction of `vf.arange` over `L` lanes.\n\n| Member | Meaning |\n|---|---|\n| `INCREASE_ORDER` | Lane `i` is `start + i` |\n| `DECREASE_ORDER` | Lane `i` is `start + L - 1 - i`; for 64-bit lanes, `start - i` |'
     INCREASE_ORDER = ...; 'Lane `i` is `start + i`'
     DECREASE_ORDER = ...; 'Lane `i` is `start + L - 1 - i`; for 64-bit lanes, `start - i`'
 Input: Any
 Layout = TensorLayout
-class LoadDist(Enum):
+class LoadDist(LanguageEnum):
     "The *distribution* of `vf.load_align`: how it spreads units of UB over a register. A suffix gives the unit in bits. Without one\nit is the register's lane, as far as the family has that size. No value is converted.\n\n| Member | Meaning |\n|---|---|\n| `NORM` | 256 bytes as they are. The address is a multiple of 32 |\n| `BRC`, `BRC_B8`, `BRC_B16`, `BRC_B32` | Broadcast: one unit in every lane. The address is a multiple of the unit |\n| `US`, `US_B8`, `US_B16` | Upsample: 128 bytes, each unit twice. The address is a multiple of 32 |\n| `DS`, `DS_B8`, `DS_B16` | Downsample: the even units of 512 bytes. The address is a multiple of 32 |\n| `UNPK`, `UNPK_B8`, `UNPK_B16`, `UNPK_B32` | Unpack: 128 bytes, each unit followed by a zero, ready for a widening `vf.astype`. The address is a multiple of 32 |\n| `UNPK4` | 64 bytes, each followed by three zeros. The address is a multiple of 32 |\n| `BLK` | One block of 32 bytes, eight times. The address is a multiple of 32 |\n| `E2B`, `E2B_B16`, `E2B_B32` | Element to block: eight units, each filling 32 bytes. The address is a multiple of eight units |\n| `DINTLV_B8`, `DINTLV_B16`, `DINTLV_B32` | De-interleave: 512 bytes into two registers, of the even and of the odd units. The address is a multiple of 32 |\n\nWith the 16-bit units `a b c d ...` in UB, of which 16 make a block:\n\n```text\nUB            a b c d e f g h i j k l m n o p | q r s t ...\n\nNORM          a b c d e f g h i j k l m n o p | q r s t ...\nBRC_B16       a a a a a a a a a a a a a a a a | a a a a ...\nUS_B16        a a b b c c d d e e f f g g h h | i i j j ...\nDS_B16        a c e g i k m o q s ...\nUNPK_B16      a 0 b 0 c 0 d 0 e 0 f 0 g 0 h 0 | i 0 j 0 ...\nBLK           a b c d e f g h i j k l m n o p | a b c d ...\nE2B_B16       a a a a a a a a a a a a a a a a | b b b b ...\nDINTLV_B16    a c e g i k m o q s ...            the first register\n              b d f h j l n p r t ...            the second\n\nUNPK4         a 0 0 0 b 0 0 0 c 0 0 0 ...        here a unit is one byte\n```\n\nA mask takes only `NORM` (32 bytes), `US` (16 bytes, each bit twice) and `DS` (the even bits of 64 bytes)."
     NORM = ...; '256 bytes as they are. The address is a multiple of 32'
     BRC = ...; 'Broadcast: one unit in every lane. The address is a multiple of the unit'
@@ -147,7 +187,7 @@ class LoadDist(Enum):
     DINTLV_B8 = ...; 'De-interleave: 512 bytes into two registers, of the even and of the odd units. The address is a multiple of 32'
     DINTLV_B16 = ...; 'De-interleave: 512 bytes into two registers, of the even and of the odd units. The address is a multiple of 32'
     DINTLV_B32 = ...; 'De-interleave: 512 bytes into two registers, of the even and of the odd units. The address is a multiple of 32'
-class MaskPattern(Enum):
+class MaskPattern(LanguageEnum):
     'The lanes that `vf.create_mask` makes active.\n\n| Member | Meaning |\n|---|---|\n| `ALL` | All |\n| `ALLF` | None |\n| `VL1`, `VL2`, `VL3`, `VL4`, `VL8`, `VL16`, `VL32`, `VL64`, `VL128` | That many, from the first on |\n| `M3` | Lanes 0, 3, 6, ... |\n| `M4` | Lanes 0, 4, 8, ... |\n| `H` | The first half |\n| `Q` | The first quarter |'
     ALL = ...; 'All'
     ALLF = ...; 'None'
@@ -164,11 +204,11 @@ class MaskPattern(Enum):
     M4 = ...; 'Lanes 0, 4, 8, ...'
     H = ...; 'The first half'
     Q = ...; 'The first quarter'
-class MaskWidth(Enum):
+class MaskWidth(LanguageEnum):
     'The lanes of the mask that `vf.get_mask_spr` makes.\n\n| Member | Meaning |\n|---|---|\n| `B32` | 64 lanes of 32 bits, from `mask_low` |\n| `B16` | 128 lanes of 16 bits, from `mask_low` and then `mask_high` |'
     B32 = ...; '64 lanes of 32 bits, from `mask_low`'
     B16 = ...; '128 lanes of 16 bits, from `mask_low` and then `mask_high`'
-class MemBarMode(Enum):
+class MemBarMode(LanguageEnum):
     'The accesses to UB that `vf.mem_bar` orders within one vector function. VLD and VST are register loads and stores, and LD and ST\nare those of scalars.\n\n| Member | Meaning |\n|---|---|\n| `VST_VLD` | Register stores before later register loads |\n| `VLD_VST` | Register loads before later register stores |\n| `VST_VST` | Register stores before later register stores |\n| `VST_LD` | Register stores before later scalar loads |\n| `VST_ST` | Register stores before later scalar stores |\n| `VLD_ST` | Register loads before later scalar stores |\n| `ST_VLD` | Scalar stores before later register loads |\n| `ST_VST` | Scalar stores before later register stores |\n| `LD_VST` | Scalar loads before later register stores |\n| `VV_ALL` | All register accesses before all later ones |\n| `VS_ALL` | All register accesses before all later scalar ones |\n| `SV_ALL` | All scalar accesses before all later register ones |'
     VST_VLD = ...; 'Register stores before later register loads'
     VLD_VST = ...; 'Register loads before later register stores'
@@ -182,13 +222,13 @@ class MemBarMode(Enum):
     VV_ALL = ...; 'All register accesses before all later ones'
     VS_ALL = ...; 'All register accesses before all later scalar ones'
     SV_ALL = ...; 'All scalar accesses before all later register ones'
-class MemDsb(Enum):
+class MemDsb(LanguageEnum):
     'The memory whose scalar accesses `pl.system.dsb` orders.\n\n| Member | Meaning |\n|---|---|\n| `ALL` | GM and UB |\n| `DDR` | GM |\n| `UB` | UB |'
     ALL = ...; 'GM and UB'
     DDR = ...; 'GM'
     UB = ...; 'UB'
 from pypto_pro._annotations import MemRef as MemRef
-class MemorySpace(Enum):
+class MemorySpace(LanguageEnum):
     'The buffer that a tile lies in. Each has addresses of its own, from 0; the tile guide\ngives their sizes.\n\n| Member | Meaning |\n|---|---|\n| `DDR` | GM. No tile can lie there |\n| `Vec` | UB, on a Vector core |\n| `Mat` | L1, where the Cube core stages what it loads |\n| `Left` | L0A: the left operand of a product |\n| `Right` | L0B: the right operand |\n| `Acc` | L0C: the sums of a product |\n| `Bias` | A row that a product starts from |\n| `Scaling` | A scale for each column that leaves Acc |\n| `ScaleLeft` | The scales of the left operand of `pl.matmul_mx` |\n| `ScaleRight` | Those of its right operand |'
     DDR = ...; 'GM. No tile can lie there'
     Vec = ...; 'UB, on a Vector core'
@@ -200,7 +240,7 @@ class MemorySpace(Enum):
     Scaling = ...; 'A scale for each column that leaves Acc'
     ScaleLeft = ...; 'The scales of the left operand of `pl.matmul_mx`'
     ScaleRight = ...; 'Those of its right operand'
-class MergeMode(Enum):
+class MergeMode(LanguageEnum):
     'What a register operation leaves in the inactive lanes of its result.\n\n| Member | Meaning |\n|---|---|\n| `ZEROING` | Zeros |\n| `MERGING` | What the assigned register held. Only `vf.add`, `vf.max`, `vf.min`, `vf.full` and `vf.move` have it |'
     ZEROING = ...; 'Zeros'
     MERGING = ...; 'What the assigned register held. Only `vf.add`, `vf.max`, `vf.min`, `vf.full` and `vf.move` have it'
@@ -212,11 +252,11 @@ NDC1HWC0: TensorLayout
 NN: TensorLayout
 NZ: TensorLayout
 Output: Any
-class PackPart(Enum):
+class PackPart(LanguageEnum):
     'The half of a register that `vf.pack` fills, or that `vf.unpack` reads.\n\n| Member | Meaning |\n|---|---|\n| `LOWER` | The first 128 bytes |\n| `UPPER` | The last 128 bytes |'
     LOWER = ...; 'The first 128 bytes'
     UPPER = ...; 'The last 128 bytes'
-class PipeType(Enum):
+class PipeType(LanguageEnum):
     'The units of a core. Each runs its own commands in order, and beside the others.\n\n| Member | Meaning |\n|---|---|\n| `S` | Scalar code, which also issues every other command |\n| `V` | Tile operations, vector functions and threads. Vector cores only |\n| `M` | Products. Cube cores only |\n| `MTE1` | Moves from L1 to L0. Cube cores only |\n| `MTE2` | Loads from GM |\n| `MTE3` | Stores from UB to GM, and moves from UB to L1 |\n| `FIX` | The *fixpipe*: stores and moves from Acc, which can convert on the way. Cube cores only |\n| `ALL` | No call takes it. To wait for all pipes, call `pl.system.bar_all` |'
     S = ...; 'Scalar code, which also issues every other command'
     V = ...; 'Tile operations, vector functions and threads. Vector cores only'
@@ -226,20 +266,19 @@ class PipeType(Enum):
     MTE3 = ...; 'Stores from UB to GM, and moves from UB to L1'
     FIX = ...; 'The *fixpipe*: stores and moves from Acc, which can convert on the way. Cube cores only'
     ALL = ...; 'No call takes it. To wait for all pipes, call `pl.system.bar_all`'
-from pypto_pro._annotations import Ptr as Ptr
-class QuantMode(Enum):
+class QuantMode(LanguageEnum):
     'The kind of `pl.quant`.\n\n| Member | Meaning |\n|---|---|\n| `SYM` | To INT8, with a scale |\n| `ASYM` | To UINT8, with a scale and an offset |'
     SYM = ...; 'To INT8, with a scale'
     ASYM = ...; 'To UINT8, with a scale and an offset'
-class ReduceMode(Enum):
+class ReduceMode(LanguageEnum):
     'No operation takes these. Call the reduction itself, such as `vf.reduce_sum`.\n\n| Member | Meaning |\n|---|---|\n| `SUM` | The sum |\n| `MAX` | The largest value |\n| `MIN` | The smallest value |'
     SUM = ...; 'The sum'
     MAX = ...; 'The largest value'
     MIN = ...; 'The smallest value'
-class ReluPreMode(Enum):
+class ReluPreMode(LanguageEnum):
     'An activation on the way out of Acc, before any scale.\n\n| Member | Meaning |\n|---|---|\n| `NormalRelu` | `max(x, 0)` |'
     NormalRelu = ...; '`max(x, 0)`'
-class RoundMode(Enum):
+class RoundMode(LanguageEnum):
     'How `pl.cast` and `pl.simt.cast` round.\n\n| Member | Meaning |\n|---|---|\n| `CAST_NONE` | Toward zero from a float to an integer, and otherwise as `CAST_RINT` |\n| `CAST_RINT` | To nearest, ties to even, as NumPy and torch do: 2.5 gives 2 |\n| `CAST_ROUND` | To nearest, ties away from zero: 2.5 gives 3 |\n| `CAST_FLOOR` | Down |\n| `CAST_CEIL` | Up |\n| `CAST_TRUNC` | Toward zero |\n| `CAST_ODD` | Toward zero, and then the last bit is set if anything was lost. From FP32 to FP16 only |'
     CAST_NONE = ...; 'Toward zero from a float to an integer, and otherwise as `CAST_RINT`'
     CAST_RINT = ...; 'To nearest, ties to even, as NumPy and torch do: 2.5 gives 2'
@@ -249,16 +288,16 @@ class RoundMode(Enum):
     CAST_TRUNC = ...; 'Toward zero'
     CAST_ODD = ...; 'Toward zero, and then the last bit is set if anything was lost. From FP32 to FP16 only'
 STATIC: Any
-class STPhase(Enum):
+class STPhase(LanguageEnum):
     'The `phase` of a store or move from Acc. It pairs with `pl.AccPhase`.\n\n| Member | Meaning |\n|---|---|\n| `Unspecified` | No flag |\n| `Partial` | Waits until the flag is set, and leaves it so. For each read but the last |\n| `Final` | Waits until the flag is set, and then clears it |'
     Unspecified = ...; 'No flag'
     Partial = ...; 'Waits until the flag is set, and leaves it so. For each read but the last'
     Final = ...; 'Waits until the flag is set, and then clears it'
-class SaturateMode(Enum):
+class SaturateMode(LanguageEnum):
     'What `vf.astype` does with a value that its result cannot hold.\n\n| Member | Meaning |\n|---|---|\n| `OFF` | An integer keeps its low bits, and a float overflows |\n| `ON` | It becomes the nearest finite value |'
     OFF = ...; 'An integer keeps its low bits, and a float overflows'
     ON = ...; 'It becomes the nearest finite value'
-class SaturationFlagMode(Enum):
+class SaturationFlagMode(LanguageEnum):
     "The kinds of saturation that a core's control word selects. The fidelity page says which\none decides a conversion.\n\n| Member | Meaning |\n|---|---|\n| `FLOAT` | Bit 48: FP16 results stop at the largest finite value. Off at a launch |\n| `FLOAT8` | Bit 50: a saturating conversion to FP8E4M3FN, FP8E5M2 or FP8E8M0 turns NaN into 0 |\n| `INT` | Bit 53: integer arithmetic saturates instead of wrapping. Off at a launch |\n| `CAST` | Bit 59: conversions to integers saturate. On at a launch |"
     FLOAT = ...; 'Bit 48: FP16 results stop at the largest finite value. Off at a launch'
     FLOAT8 = ...; 'Bit 50: a saturating conversion to FP8E4M3FN, FP8E5M2 or FP8E8M0 turns NaN into 0'
@@ -266,11 +305,11 @@ class SaturationFlagMode(Enum):
     CAST = ...; 'Bit 59: conversions to integers saturate. On at a launch'
 from pypto_pro._annotations import Scalar as Scalar
 from pypto_pro.runtime._sk_cap import SkCap as SkCap
-class SqueezeMode(Enum):
+class SqueezeMode(LanguageEnum):
     'Whether `vf.squeeze` records how many bytes it kept.\n\n| Member | Meaning |\n|---|---|\n| `STORE_REG` | It does, for the `vf.squeeze_store_unalign` that follows |\n| `NO_STORE_REG` | It does not |'
     STORE_REG = ...; 'It does, for the `vf.squeeze_store_unalign` that follows'
     NO_STORE_REG = ...; 'It does not'
-class StoreDist(Enum):
+class StoreDist(LanguageEnum):
     "The *distribution* of `vf.store_align`: which units of a register reach UB. A suffix gives the register's unit in bits. Without one\nit is the register's lane, as far as the family has that size. No value is converted.\n\n| Member | Meaning |\n|---|---|\n| `NORM`, `NORM_B8`, `NORM_B16`, `NORM_B32` | The active units, each in its place. The address is a multiple of 32 |\n| `FIRST_ELEMENT`, `FIRST_ELEMENT_B8`, `FIRST_ELEMENT_B16`, `FIRST_ELEMENT_B32` | The first unit, whatever the mask. The address is a multiple of the unit |\n| `PACK`, `PACK_B16`, `PACK_B32`, `PACK_B64` | The low half of each active unit, side by side: 128 bytes. `PACK_B32` stores what `vf.astype` has made of FP32 in 16 bits. The address is a multiple of 32 |\n| `PACK4`, `PACK4_B32` | The low byte of each active 32 bits, side by side: 64 bytes. The address is a multiple of 32 |\n| `INTLV`, `INTLV_B8`, `INTLV_B16`, `INTLV_B32` | Interleave: the units of two registers in turn, whatever the mask: 512 bytes. The address is a multiple of 32 |\n\nWith the 16-bit lanes `a b c d ...` in the register, and `A B C D ...` in a second one. A dot keeps its old contents:\n\n```text\nregister            a b c d e f g h ...\n\nNORM                a b c d e f g h ...\nFIRST_ELEMENT_B16   a . . . . . . . ...\nPACK_B32            a c e g ...            each 32-bit unit is two lanes\nINTLV_B16           a A b B c C d D ...\n\nPACK4_B32           a e i m ...            here a lane is one byte\n```\n\nA mask takes only `NORM` (32 bytes) and `PACK` (its even bits: 16 bytes)."
     NORM = ...; 'The active units, each in its place. The address is a multiple of 32'
     NORM_B8 = ...; 'The active units, each in its place. The address is a multiple of 32'
@@ -290,16 +329,16 @@ class StoreDist(Enum):
     INTLV_B8 = ...; 'Interleave: the units of two registers in turn, whatever the mask: 512 bytes. The address is a multiple of 32'
     INTLV_B16 = ...; 'Interleave: the units of two registers in turn, whatever the mask: 512 bytes. The address is a multiple of 32'
     INTLV_B32 = ...; 'Interleave: the units of two registers in turn, whatever the mask: 512 bytes. The address is a multiple of 32'
-class SyncAllMode(Enum):
+class SyncAllMode(LanguageEnum):
     'How `pl.system.sync_all` is carried out.\n\n| Member | Meaning |\n|---|---|\n| `HARD` | By cross-core events, with the ids 11 to 14. Leave those free |\n| `SOFT` | By counters in GM, which `workspaces` supplies |'
     HARD = ...; 'By cross-core events, with the ids 11 to 14. Leave those free'
     SOFT = ...; 'By counters in GM, which `workspaces` supplies'
-class SyncCoreType(Enum):
+class SyncCoreType(LanguageEnum):
     'The cores that meet at `pl.system.sync_all`.\n\n| Member | Meaning |\n|---|---|\n| `AIV_ONLY` | The Vector cores |\n| `AIC_ONLY` | The Cube cores |\n| `MIX` | Both kinds |'
     AIV_ONLY = ...; 'The Vector cores'
     AIC_ONLY = ...; 'The Cube cores'
     MIX = ...; 'Both kinds'
-class TLoadL2Hint(Enum):
+class TLoadL2Hint(LanguageEnum):
     "How a load should use the device's L2 cache. It changes no value.\n\n| Member | Meaning |\n|---|---|\n| `NormalFirstVictim` | Caches the data, among the first to be evicted. The default |\n| `NormalLastVictim` | Caches it, among the last to be evicted |\n| `NormalPersistent` | Caches it, to stay |\n| `NotAllocKeep` | Does not cache it, and keeps a line that is there already |\n| `NotAllocClean` | Does not cache it, and writes such a line back. Into Vec only |\n| `NotAllocDrop` | Does not cache it, and drops such a line. Into Vec only |"
     NormalFirstVictim = ...; 'Caches the data, among the first to be evicted. The default'
     NormalLastVictim = ...; 'Caches it, among the last to be evicted'
@@ -307,14 +346,13 @@ class TLoadL2Hint(Enum):
     NotAllocKeep = ...; 'Does not cache it, and keeps a line that is there already'
     NotAllocClean = ...; 'Does not cache it, and writes such a line back. Into Vec only'
     NotAllocDrop = ...; 'Does not cache it, and drops such a line. Into Vec only'
-class TStoreL2Hint(Enum):
+class TStoreL2Hint(LanguageEnum):
     "How a store should use the device's L2 cache. It changes no value.\n\n| Member | Meaning |\n|---|---|\n| `NormalFirstVictim` | Caches the data, among the first to be evicted. The default |\n| `NormalLastVictim` | Caches it, among the last to be evicted |\n| `NormalPersistent` | Caches it, to stay |\n| `NotAllocClean` | Does not cache it |"
     NormalFirstVictim = ...; 'Caches the data, among the first to be evicted. The default'
     NormalLastVictim = ...; 'Caches it, among the last to be evicted'
     NormalPersistent = ...; 'Caches it, to stay'
     NotAllocClean = ...; 'Does not cache it'
-from pypto_pro._annotations import Tensor as Tensor
-class TensorLayout(Enum):
+class TensorLayout(LanguageEnum):
     'The order of the elements of a tile or Tensor in memory. Each member is also an attribute of `pl`, such as `pl.NZ`, and the enum is\nalso `pl.Layout`. `C0` is the number of elements in 32 bytes.\n\n| Member | Meaning |\n|---|---|\n| `ND` | Row after row |\n| `DN` | Column after column. A tile of one column is always DN |\n| `NZ` | In *strips* of `C0` columns, each of them row after row. In Acc a strip has 16 columns |\n| `ZN` | In strips of `C0` rows, each of them column after column: the bytes of the transpose in NZ |\n| `ZZ` | For the left scales of `pl.matmul_mx`: boxes of 16 rows and 2 columns. Boxes, and elements within them, go row after row |\n| `NN` | For its right scales: the bytes of the transpose in ZZ |\n| `NC1HWC0` | A feature map in L1: `[N, C1, H, W, C0]`, with channel `c` at `[c // C0, c % C0]` |\n| `NDC1HWC0` | The same with a depth: `[N, D, C1, H, W, C0]` |\n| `FRACTAL_Z` | Weights in L1: `[C1*Kh*Kw, N1, 16, C0]` or `[C1, Kh, Kw, N, C0]`, for `N = 16*N1` output channels |\n| `FRACTAL_Z_3D` | The same with a depth: `[C1*Kd*Kh*Kw, N1, 16, C0]` |\n| `NCHW` | A Tensor of images, `[N, C, H, W]`, row after row |\n| `NCDHW` | A Tensor of volumes, `[N, C, D, H, W]`, row after row |\n\nWhere each element of a 4 x 4 matrix would lie if `C0` were 2:\n\n```text\n     ND               DN               NZ               ZN\n 0  1  2  3       0  4  8 12       0  1 |  8  9      0  2  4  6\n 4  5  6  7       1  5  9 13       2  3 | 10 11      1  3  5  7\n 8  9 10 11       2  6 10 14       4  5 | 12 13     ------------\n12 13 14 15       3  7 11 15       6  7 | 14 15      8 10 12 14\n                                                     9 11 13 15\n```\n\nIn a tile of `R` rows and `C` columns, element `[r, c]` is number `(c // C0 * R + r) * C0 + c % C0` in NZ, and\n`(r // C0 * C + c) * C0 + r % C0` in ZN. That `R`, or `C`, is the *pitch*, which `compact` can shorten.\nA Tensor in NZ has its rows padded to a multiple of 16, and its columns to one of `C0`.'
     ND = ...; 'Row after row'
     DN = ...; 'Column after column. A tile of one column is always DN'
@@ -328,15 +366,14 @@ class TensorLayout(Enum):
     FRACTAL_Z_3D = ...; 'The same with a depth: `[C1*Kd*Kh*Kw, N1, 16, C0]`'
     NCHW = ...; 'A Tensor of images, `[N, C, H, W]`, row after row'
     NCDHW = ...; 'A Tensor of volumes, `[N, C, D, H, W]`, row after row'
-from pypto_pro._annotations import Tile as Tile
-class TilePad(Enum):
+class TilePad(LanguageEnum):
     "The value that `pl.fillpad` writes, and that a load puts in the rest of each row's last 32 bytes.\n\n| Member | Meaning |\n|---|---|\n| `null` | None: those bytes keep their contents |\n| `zero` | 0 |\n| `max` | The largest value; infinity for FP16, BF16 and FP32 |\n| `min` | The smallest value; minus infinity for those |"
     null = ...; 'None: those bytes keep their contents'
     zero = ...; '0'
     max = ...; 'The largest value; infinity for FP16, BF16 and FP32'
     min = ...; 'The smallest value; minus infinity for those'
 from pypto_pro._frontend.lowering import TileType as TileType
-class VFRoundMode(Enum):
+class VFRoundMode(LanguageEnum):
     "How `vf.astype` and `vf.truncate` round.\n\n| Member | Meaning |\n|---|---|\n| `CAST_ROUND` | To nearest, ties away from zero: 2.5 gives 3 |\n| `CAST_RINT` | To nearest, ties to even, as NumPy and torch do: 2.5 gives 2 |\n| `CAST_FLOOR` | Down |\n| `CAST_CEIL` | Up |\n| `CAST_TRUNC` | Toward zero |\n| `CAST_ODD` | Toward zero, and then the last bit is set if anything was lost |\n| `CAST_HYBRID` | For HF8: as `CAST_ROUND` for exponents from -3 to 3, and otherwise by a threshold from the source's last bits |"
     CAST_ROUND = ...; 'To nearest, ties away from zero: 2.5 gives 3'
     CAST_RINT = ...; 'To nearest, ties to even, as NumPy and torch do: 2.5 gives 2'
@@ -587,16 +624,49 @@ class _Simt:
     def atan(_self, value: float) -> Any: 'The inverse tangent.\n\n- `value` (scalar): the operand\n\nWhere: SIMT function. Dtypes of `value`: FP32.\n\nExample: under `pl.simt.asin`.'
     def atan2(_self, y: float, x: float) -> Any: 'The angle of the point `(x, y)`.\n\n- `y` (scalar): a coordinate\n- `x` (scalar): a coordinate\n\nWhere: SIMT function. Dtypes of `y`: FP32.\n\nExample: under `pl.simt.asin`.'
     def atanh(_self, value: float) -> Any: 'The inverse hyperbolic tangent.\n\n- `value` (scalar): the operand\n\nWhere: SIMT function. Dtypes of `value`: FP32.\n\nExample: under `pl.simt.tanh`.'
+    @overload
+    def atomic_add(_self, target: Any, value: float) -> Any: "Adds to an element and returns what it held. Every atomic is written `atomic_add(t[i, j], value)` or `atomic_add(t, [i, j], value)`. 64-bit targets must be Tensors, and 16-bit floats give no result.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\n```python\nv = values[pl.simt.linear_thread_idx()]\npl.simt.atomic_add(out[0], v)\npl.simt.atomic_sub(out[1], v)\npl.simt.atomic_max(out[2], v)\npl.simt.atomic_min(out, [3], v)\n```"
+    @overload
     def atomic_add(_self, target: Any, offset: Any, value: float) -> Any: "Adds to an element and returns what it held. Every atomic is written `atomic_add(t[i, j], value)` or `atomic_add(t, [i, j], value)`. 64-bit targets must be Tensors, and 16-bit floats give no result.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\n```python\nv = values[pl.simt.linear_thread_idx()]\npl.simt.atomic_add(out[0], v)\npl.simt.atomic_sub(out[1], v)\npl.simt.atomic_max(out[2], v)\npl.simt.atomic_min(out, [3], v)\n```"
+    @overload
+    def atomic_and(_self, target: Any, value: float) -> Any: "Bitwise AND into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\n```python\nv = values[pl.simt.linear_thread_idx()]\npl.simt.atomic_and(out[0], v)\npl.simt.atomic_or(out[1], v)\npl.simt.atomic_xor(out[2], v)\n```"
+    @overload
     def atomic_and(_self, target: Any, offset: Any, value: float) -> Any: "Bitwise AND into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\n```python\nv = values[pl.simt.linear_thread_idx()]\npl.simt.atomic_and(out[0], v)\npl.simt.atomic_or(out[1], v)\npl.simt.atomic_xor(out[2], v)\n```"
+    @overload
+    def atomic_cas(_self, target: Any, compare: float, value: float) -> Any: "Replaces an element by `value` if it has the bits of `compare`, and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `compare` (scalar): the value that is expected\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\n```python\nif pl.simt.atomic_cas(flags[0], 0, 1) == 0:\n    pl.simt.atomic_add(winners[0], 1)\nif pl.simt.atomic_exch(flags[1], 1) == 0:\n    pl.simt.atomic_add(winners[1], 1)\n```"
+    @overload
     def atomic_cas(_self, target: Any, offset: Any, compare: float, value: float) -> Any: "Replaces an element by `value` if it has the bits of `compare`, and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `compare` (scalar): the value that is expected\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\n```python\nif pl.simt.atomic_cas(flags[0], 0, 1) == 0:\n    pl.simt.atomic_add(winners[0], 1)\nif pl.simt.atomic_exch(flags[1], 1) == 0:\n    pl.simt.atomic_add(winners[1], 1)\n```"
+    @overload
+    def atomic_dec(_self, target: Any, limit: float) -> Any: 'Stores `limit if old == 0 or old > limit else old - 1` and returns `old`.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `limit` (scalar): the highest value of the counter\n\nWhere: SIMT function. Dtypes of `target`: UINT32, UINT64.\n\nExample: under `pl.simt.atomic_inc`.'
+    @overload
     def atomic_dec(_self, target: Any, offset: Any, limit: float) -> Any: 'Stores `limit if old == 0 or old > limit else old - 1` and returns `old`.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `limit` (scalar): the highest value of the counter\n\nWhere: SIMT function. Dtypes of `target`: UINT32, UINT64.\n\nExample: under `pl.simt.atomic_inc`.'
+    @overload
+    def atomic_exch(_self, target: Any, value: float) -> Any: "Replaces an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\nExample: under `pl.simt.atomic_cas`."
+    @overload
     def atomic_exch(_self, target: Any, offset: Any, value: float) -> Any: "Replaces an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\nExample: under `pl.simt.atomic_cas`."
+    @overload
+    def atomic_inc(_self, target: Any, limit: float) -> Any: 'Stores `0 if old >= limit else old + 1` and returns `old`.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `limit` (scalar): the highest value of the counter\n\nWhere: SIMT function. Dtypes of `target`: UINT32, UINT64.\n\n```python\npl.simt.atomic_inc(out[0], 9)\npl.simt.atomic_dec(out[1], 9)\n```'
+    @overload
     def atomic_inc(_self, target: Any, offset: Any, limit: float) -> Any: 'Stores `0 if old >= limit else old + 1` and returns `old`.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `limit` (scalar): the highest value of the counter\n\nWhere: SIMT function. Dtypes of `target`: UINT32, UINT64.\n\n```python\npl.simt.atomic_inc(out[0], 9)\npl.simt.atomic_dec(out[1], 9)\n```'
+    @overload
+    def atomic_max(_self, target: Any, value: float) -> Any: "Keeps the larger value in an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
     def atomic_max(_self, target: Any, offset: Any, value: float) -> Any: "Keeps the larger value in an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
+    def atomic_min(_self, target: Any, value: float) -> Any: "Keeps the smaller value in an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
     def atomic_min(_self, target: Any, offset: Any, value: float) -> Any: "Keeps the smaller value in an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP16, BF16, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
+    def atomic_or(_self, target: Any, value: float) -> Any: "Bitwise OR into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\nExample: under `pl.simt.atomic_and`."
+    @overload
     def atomic_or(_self, target: Any, offset: Any, value: float) -> Any: "Bitwise OR into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\nExample: under `pl.simt.atomic_and`."
+    @overload
+    def atomic_sub(_self, target: Any, value: float) -> Any: "Subtracts from an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
     def atomic_sub(_self, target: Any, offset: Any, value: float) -> Any: "Subtracts from an element and returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64, FP32.\n\nExample: under `pl.simt.atomic_add`."
+    @overload
+    def atomic_xor(_self, target: Any, value: float) -> Any: "Bitwise XOR into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\nExample: under `pl.simt.atomic_and`."
+    @overload
     def atomic_xor(_self, target: Any, offset: Any, value: float) -> Any: "Bitwise XOR into an element; returns what it held.\n\n- `target` (written): a Tensor or Vec tile. An element such as `t[i, j]` stands for this and `offset`\n- `offset`: an index for each axis\n- `value` (scalar): the operand, in the target's dtype. A number that is written in the call is converted\n\nWhere: SIMT function. Dtypes of `target`: INT32, INT64, UINT32, UINT64.\n\nExample: under `pl.simt.atomic_and`."
     def binary_partition(_self, parent: Any, predicate: float) -> Any: "Those members of a tile or a coalesced group whose predicate is as true as this thread's.\n\nThe methods are those under `pl.simt.tiled_partition`, with `size()` and `thread_rank()`.\n\n- `parent`: a tile, or a coalesced group\n- `predicate` (scalar): this thread's condition\n\nWhere: SIMT function.\n\nExample: under `pl.simt.coalesced_threads`."
     def bitcast(_self, value: float, dtype: DataType) -> Any: "The same bits as another dtype: a float as an integer of its width, or the reverse.\n\n- `value` (scalar): the operand\n- `dtype` (dtype): the result's dtype\n\nWhere: SIMT function. Dtypes of `value`: INT16, INT32, UINT16, UINT32, FP16, BF16, FP32.\n\nDtypes:\n\n| `value` | `dtype` |\n|---|---|\n| INT16, UINT16 | FP16, BF16 |\n| INT32, UINT32 | FP32 |\n| FP16, BF16 | INT16, UINT16 |\n| FP32 | INT32, UINT32 |\n\n```python\ni = pl.simt.linear_thread_idx()\nout[i] = pl.simt.bitcast(x[i], pl.DT_UINT32)\n```"
