@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import table_coverage
+from support import missing_packages, same_bits, table_coverage
 
 settings.register_profile(
     "seeded",
@@ -16,7 +16,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    same_bits.add_options(parser)
+
+
 def pytest_configure(config):
+    config.pluginmanager.register(missing_packages)
+    if config.option.record_bits or config.option.compare_bits:
+        config.pluginmanager.register(same_bits.Bits(config))
     config.pluginmanager.register(table_coverage.Recorder(config))
 
 

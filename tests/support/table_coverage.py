@@ -9,6 +9,7 @@ import pytest
 
 from pypto_pro import _core
 from pypto_pro._dtypes import DTYPES
+from support.missing_packages import MISSING
 
 
 def required():
@@ -45,7 +46,12 @@ class Recorder:
         config = self._config
         whole = [Path(arg).resolve() for arg in config.args] == [config.rootpath / "tests"]
         return whole and not (
-            config.option.keyword or config.option.markexpr or config.option.collectonly or config.option.lf
+            MISSING
+            or config.option.sweep
+            or config.option.keyword
+            or config.option.markexpr
+            or config.option.collectonly
+            or config.option.lf
         )
 
     def pytest_sessionfinish(self, session, exitstatus):
