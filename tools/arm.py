@@ -35,10 +35,19 @@ def run(*command: str | Path, **settings: str) -> None:
 def install_host_packages() -> None:
     missing = [package for program, package in HOST_PACKAGES.items() if not shutil.which(program)]
     if not shutil.which("apt-get") or (missing and os.geteuid() != 0):
-        sys.exit(f"error: this needs Debian or Ubuntu, and `sudo apt-get install {' '.join(HOST_PACKAGES.values())}`")
+        sys.exit(
+            f"error: this needs Debian or Ubuntu, and `sudo apt-get install {' '.join(HOST_PACKAGES.values())}`"
+        )
     if missing:
         run("apt-get", "update", "-qq")
-        run("apt-get", "install", "-yqq", "--no-install-recommends", *missing, DEBIAN_FRONTEND="noninteractive")
+        run(
+            "apt-get",
+            "install",
+            "-yqq",
+            "--no-install-recommends",
+            *missing,
+            DEBIAN_FRONTEND="noninteractive",
+        )
 
 
 def unpack_arm_system() -> None:
@@ -86,14 +95,27 @@ def install_dependencies() -> None:
 
 def requirements() -> list[str]:
 
-
     table = tomli.loads((ROOT / "pyproject.toml").read_text())
     project = table["project"]
-    return [*table["build-system"]["requires"], *project["dependencies"], *project["optional-dependencies"]["test-base"]]
+    return [
+        *table["build-system"]["requires"],
+        *project["dependencies"],
+        *project["optional-dependencies"]["test-base"],
+    ]
 
 
 def install_package(wheel: str | None) -> None:
-    pip = [PYTHON, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-compile", "--force-reinstall"]
+    pip = [
+        PYTHON,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-index",
+        "--no-compile",
+        "--force-reinstall",
+    ]
     if wheel:
         return run(*pip, wheel)
     settings = {
