@@ -1,5 +1,6 @@
 # Needs only Python 3.10+ and a C++20 compiler. Everything else goes into .venv and build/.
 PYTHON ?= python3
+CLANG ?= clang++
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -13,10 +14,11 @@ CPP := $(shell find src -name '*.cpp' -o -name '*.h')
 # Folders are listed so that adding or removing a file counts as a change.
 BUILD_INPUTS := $(CPP) $(shell find src -type d) $(wildcard cmake/*) CMakeLists.txt pyproject.toml
 
-.PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check clean
+.PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check wheels clean \
+  test-arm test-clang test-python check-macos
 
 help:  ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
 demo: .venv/.built .venv/.with-examples  ## Run the example kernels against NumPy
 	@set -e; for example in $$(grep -L 'import torch' examples/*.py); do \
@@ -57,7 +59,28 @@ reference: .venv/.built .venv/.with-test  ## Regenerate the type stub and docs/r
 wheel-check: .venv/.built  ## Build a wheel, and try it outside the checkout without torch
 	rm -rf build/wheel
 	$(PIP) wheel -q --no-deps $(BUILD) --wheel-dir build/wheel .
-	"$(BIN)/python" tools/check_wheel.py build/wheel/*.whl
+	"$(BIN)/python" tools/check_install.py build/wheel/*.whl
+
+wheels: .venv/.tools  ## Build manylinux wheels for x86-64 and aarch64 into dist/; needs micromamba
+	$(PIP) install -q auditwheel patchelf
+	"$(BIN)/python" tools/wheels.py $(ARGS)
+
+test-arm: .venv/.tools  ## Build for aarch64, or take WHEEL, and run the tests that need no torch under qemu
+	"$(BIN)/python" tools/arm.py $(WHEEL)
+	build/arm/venv/bin/python -m pytest -q -n $(JOBS) $(ARGS)
+
+test-python:  ## Build for PYTHON, or take WHEEL, and run the tests that need no torch in build/python
+	$(PYTHON) -m venv --clear build/python
+	build/python/bin/python -m pip install -q '$(or $(WHEEL),.)[test-base]'
+	build/python/bin/python -m pytest -q -n $(JOBS) $(ARGS)
+
+# One build serves both, to keep CI short. It is unoptimised for the same reason.
+test-clang: .venv/.with-test  ## Build with CLANG, and test the kernels for AVX-512 through emulation
+	CXX="$(CLANG)" "$(BIN)/python" tools/variant.py clang $(ARGS)
+
+check-macos: .venv/.tools  ## Check that the C++ compiles for macOS on Arm; nothing is run
+	$(PIP) install -q ziglang==0.15.2
+	"$(BIN)/python" tools/check_macos.py
 
 clean:  ## Remove .venv and build/
 	rm -rf .venv build

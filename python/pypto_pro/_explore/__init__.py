@@ -13,6 +13,7 @@ from typing import Any, Protocol, cast
 from pypto_pro._explore.calls import Call
 from pypto_pro._explore.domains import Domain
 from pypto_pro._explore.trials import Conditions, Discarded
+from pypto_pro._lazy_annotations import signature_of
 
 
 class Explored(Protocol):
@@ -47,7 +48,7 @@ def _remaining_signature(function: Callable[..., Any], names: Mapping[str, Domai
         or inspect.isgeneratorfunction(function)
     ):
         raise TypeError(f"explore() needs a plain function that launches a kernel, not {function!r}")
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     by_name = [name for name, p in parameters.items() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for name in names:

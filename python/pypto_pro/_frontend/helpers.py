@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,6 +35,7 @@ from pypto_pro._frontend.values import (
     is_scalar,
 )
 from pypto_pro._functions import DeviceFunction, RegisterFunction
+from pypto_pro._lazy_annotations import signature_of
 from pypto_pro._rejections import ParserSyntaxError, ParserTypeError, Refusal, UnsupportedFeatureError
 
 
@@ -82,7 +82,7 @@ def bind_arguments(
         arguments = {parameter.arg: value for parameter, value in zip(declared.args, args, strict=True)}
     else:
         try:
-            bound = inspect.signature(capture.function, follow_wrapped=False).bind(*args, **keywords)
+            bound = signature_of(capture.function, follow_wrapped=False).bind(*args, **keywords)
         except TypeError as mismatch:
             count = len(declared.posonlyargs + declared.args)
             context.reject(
@@ -102,7 +102,7 @@ def bind_arguments(
             arguments[declared.kwarg.arg] = Keywords(arguments[declared.kwarg.arg])
     if capture.is_wrapper:  # its annotations are those of the function that it wraps
         return arguments
-    for name in arguments.keys() & capture.function.__annotations__.keys():
+    for name in arguments.keys() & capture.annotations.keys():
         try:
             annotation = capture.annotation(name)
         except Exception:  # an annotation is optional, so one that cannot be evaluated says nothing

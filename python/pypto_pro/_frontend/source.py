@@ -15,6 +15,7 @@ from pypto_pro._frontend.definitions import Source
 from pypto_pro._frontend.guards import closure_of
 from pypto_pro._frontend.surroundings import Surroundings
 from pypto_pro._frontend.syntax import Syntax
+from pypto_pro._lazy_annotations import annotations_of
 from pypto_pro._locking import cached_property
 from pypto_pro._rejections import UnsupportedFeatureError, refusal
 
@@ -28,6 +29,8 @@ class Capture:
         self.source = source
         self.is_wrapper = hasattr(function, "__wrapped__")
         """Whether a decorator made it, to stand for another function."""
+        self.annotations = annotations_of(function)
+        """Evaluated now, before a loop's variables move on."""
         self._code = function.__code__
         self._closure = closure_of(function)
         self._surroundings: Any = surroundings
@@ -92,10 +95,14 @@ class Capture:
     def location(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
         return Location(self.source.file, node.lineno, self.source.column(node), self.name)
 
+    def _names_in_annotations(self) -> ChainMap[str, Any]:
+        annotate = getattr(self.function, "__annotate__", None)
+        return self.names().new_child(closure_of(annotate) if isinstance(annotate, FunctionType) else {})
+
     def annotation(self, name: str) -> Any:
         """Raises whatever evaluating it raises, if it is a string."""
-        value = self.function.__annotations__.get(name, inspect.Parameter.empty)
+        value = self.annotations.get(name, inspect.Parameter.empty)
         for _ in range(2):  # a quoted annotation under `from __future__ import annotations`
             if isinstance(value, str):
-                value = eval(value, self.function.__globals__, self.names())
+                value = eval(value, self.function.__globals__, self._names_in_annotations())
         return value

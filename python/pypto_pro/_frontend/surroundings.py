@@ -17,6 +17,7 @@ from pypto_pro._annotations import TileType
 from pypto_pro._frontend.definitions import codes_in
 from pypto_pro._frontend.guards import closure_of, is_library
 from pypto_pro._frontend.syntax import global_names
+from pypto_pro._lazy_annotations import annotations_of
 
 _SMALL = 256
 
@@ -78,7 +79,7 @@ def _used(kernel: FunctionType, values: Mapping[str, Any], wanted: set[str]) -> 
         function = pending.pop()
         code, closure = function.__code__, closure_of(function)
         mentioned = {name for inner in codes_in(code) for name in inner.co_names}
-        texts = (text for text in function.__annotations__.values() if isinstance(text, str))
+        texts = (text for text in annotations_of(function).values() if isinstance(text, str))
         used.update(code.co_freevars, *(re.findall(r"\w+", text) for text in texts))
         if mentioned & wanted:
             used.update(global_names(code))

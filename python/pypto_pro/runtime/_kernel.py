@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +18,7 @@ from pypto_pro._frontend.compiler import Variant, compile_variant
 from pypto_pro._frontend.dependencies import Dependencies
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
+from pypto_pro._lazy_annotations import signature_of
 from pypto_pro._locking import cached_property
 from pypto_pro._rejections import Refusal
 from pypto_pro.runtime import _launch, _limits, _signature, sanitizer_replay
@@ -81,7 +81,7 @@ class Kernel:
         self._capture = capture
         self._options = options
         self._run = sanitizer_replay.run if options.sanitizer else _launch.run
-        self._signature = inspect.signature(capture.function)
+        self._signature = signature_of(capture.function)
         self.arch = options.arch
         self.tilingkey_schema = None if options.tiling_key is None else TilingKeySchema(options.tiling_key)
         self.datatype_schema = options.datatype

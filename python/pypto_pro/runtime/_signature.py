@@ -16,7 +16,7 @@ from pypto_pro.runtime._arguments import Parameter, parameter_for
 def is_kernel(capture: Capture) -> bool:
     """Whether any parameter is annotated with a Tensor, a Ptr or a dtype."""
     found = False
-    for name in capture.function.__annotations__.keys() - {"return"}:
+    for name in capture.annotations.keys() - {"return"}:
         try:
             annotation = capture.annotation(name)
         except (NameError, AttributeError):

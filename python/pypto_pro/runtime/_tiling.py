@@ -33,7 +33,8 @@ def layout_of(cls: Any) -> RecordLayout:
     declared = []
     for field in dataclasses.fields(cls):
         # As text, because `int[3]` cannot be evaluated.
-        text = field.type if isinstance(field.type, str) else getattr(field.type, "__name__", "")
+        kind = getattr(field.type, "__forward_arg__", field.type)
+        text = kind if isinstance(kind, str) else getattr(kind, "__name__", "")
         match = _ANNOTATION.fullmatch(re.sub(r"""[\s'"]""", "", text))
         length = int(match[2]) if match and match[2] else None
         if match is None or (length is not None and not 1 <= length <= _MAX_LENGTH):

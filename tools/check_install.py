@@ -1,4 +1,7 @@
-"""Installs a wheel into an empty environment and uses it there, away from the checkout and without torch."""
+"""Installs a wheel, an sdist or a git URL into an empty environment, and uses it away from the checkout.
+
+Usage: check_install.py SOURCE
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ assert (package / "py.typed").is_file() and (package / "language" / "__init__.py
 """
 
 
-def check(wheel: Path, folder: Path) -> None:
+def check(source: str, folder: Path) -> None:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment["PYPTO_PRO_CACHE_DIR"] = str(folder / "cache")
 
@@ -30,15 +33,17 @@ def check(wheel: Path, folder: Path) -> None:
         subprocess.run(command, cwd=folder, env=environment | settings, check=True, stdout=subprocess.DEVNULL)
 
     venv.create(folder / "venv", with_pip=True)
-    run("python", "-m", "pip", "install", wheel)
+    run("python", "-m", "pip", "install", source)
     run("python", "-c", CONTENTS)
     run("pypto-pro", "info")
+    run("pypto-pro", "check", shutil.copy(EXAMPLES / "layer_norm.py", folder))
+    run("python", "-m", "pip", "install", "ml_dtypes")  # only now, as the package must not need it
     examples = [path for path in sorted(EXAMPLES.glob("*.py")) if b"import torch" not in path.read_bytes()]
     for example in examples:
         run("pypto-pro", "run", shutil.copy(example, folder), PYPTO_PRO_ENGINE="jit")
-    print(f"{wheel.name} ran {len(examples)} examples without torch")
+    print(f"{source} ran {len(examples)} examples without torch")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        check(Path(sys.argv[1]).resolve(), Path(scratch))
+        check(sys.argv[1] if "://" in sys.argv[1] else os.path.abspath(sys.argv[1]), Path(scratch))
