@@ -83,7 +83,7 @@ set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2 -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 if(PYPTO_EMULATE_AVX512)
-  set(flags_avx512 ${flags_avx2} -include ${PROJECT_SOURCE_DIR}/tests/support/emulated_avx512.h)
+  set(flags_avx512 ${flags_avx2} -O2 -include ${PROJECT_SOURCE_DIR}/tests/support/emulated_avx512.h)
   set_source_files_properties(src/numeric/isa.cpp PROPERTIES COMPILE_DEFINITIONS PYPTO_EMULATE_AVX512)
 endif()
 # Linked last and in ascending order: of a library template that was not inlined, the linker keeps

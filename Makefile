@@ -1,6 +1,8 @@
 # Needs only Python 3.10+ and a C++20 compiler. Everything else goes into .venv and build/.
 PYTHON ?= python3
+SOURCE ?= .
 CLANG ?= clang++
+CLANG_BUILD ?= None
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -13,6 +15,7 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/core
 CPP := $(shell find src -name '*.cpp' -o -name '*.h')
 # Folders are listed so that adding or removing a file counts as a change.
 BUILD_INPUTS := $(CPP) $(shell find src -type d) $(wildcard cmake/*) CMakeLists.txt pyproject.toml
+KERNEL_TESTS := tests/test_examples.py tests/vf/test_instruction_sets.py tests/host/test_machine.py
 
 .PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check wheels clean \
   test-arm test-clang test-python check-macos
@@ -37,10 +40,12 @@ sanitize-threads: .venv/.with-test  ## Run the tests of threads and atomics unde
 	"$(BIN)/python" tools/sanitize.py thread $(ARGS)
 
 # clang-tidy gets a configuration with one instruction set, so that it reads each file once.
-lint: .venv/.with-test .venv/.with-lint  ## Run ruff, mypy, clang-format and clang-tidy
+lint: .venv/.with-test .venv/.with-lint  ## Run ruff, mypy, pyright, clang-format and clang-tidy
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	MYPYPATH=python "$(BIN)/mypy" --config-file= --check-untyped-defs examples
+	"$(BIN)/pyright" examples
 	@echo clang-format; "$(BIN)/clang-format" --dry-run --Werror $(CPP)
 	"$(BIN)/cmake" -S . -B build/lint -G Ninja -DPYPTO_ISAS=baseline -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
 	  -DPython_EXECUTABLE="$(BIN)/python" >/dev/null
@@ -65,22 +70,29 @@ wheels: .venv/.tools  ## Build manylinux wheels for x86-64 and aarch64 into dist
 	$(PIP) install -q auditwheel patchelf
 	"$(BIN)/python" tools/wheels.py $(ARGS)
 
-test-arm: .venv/.tools  ## Build for aarch64, or take WHEEL, and run the tests that need no torch under qemu
-	"$(BIN)/python" tools/arm.py $(WHEEL)
+test-arm: .venv/.tools  ## Build for aarch64 and run the tests that need no torch under qemu; SOURCE may name a wheel
+	"$(BIN)/python" tools/arm.py $(SOURCE)
 	build/arm/venv/bin/python -m pytest -q -n $(JOBS) $(ARGS)
 
-test-python:  ## Build for PYTHON, or take WHEEL, and run the tests that need no torch in build/python
-	$(PYTHON) -m venv --clear build/python
-	build/python/bin/python -m pip install -q '$(or $(WHEEL),.)[test-base]'
-	build/python/bin/python -m pytest -q -n $(JOBS) $(ARGS)
+# $(call test-installed,FOLDER,OPTIONS OF PIP,ARGUMENTS OF PYTEST) installs SOURCE into an environment of its own.
+define test-installed
+	$(PYTHON) -m venv --clear $(1)
+	$(1)/bin/python -m pip install -q $(2) '$(SOURCE)[test-base]'
+	$(1)/bin/python -m pytest -q -n $(JOBS) $(3)
+endef
 
-# One build serves both, to keep CI short. It is unoptimised for the same reason.
-test-clang: .venv/.with-test  ## Build with CLANG, and test the kernels for AVX-512 through emulation
-	CXX="$(CLANG)" "$(BIN)/python" tools/variant.py clang $(ARGS)
+test-python:  ## Run the tests that need no torch on PYTHON; SOURCE may name a wheel
+	$(call test-installed,build/python,,$(ARGS))
 
-check-macos: .venv/.tools  ## Check that the C++ compiles for macOS on Arm; nothing is run
+# One build serves both, and by default it is not optimised, to keep CI short.
+test-clang: export CXX = $(CLANG)
+test-clang:  ## Build with CLANG, and test the kernels, those for AVX-512 through emulation
+	$(call test-installed,build/clang,--config-settings=cmake.build-type=$(CLANG_BUILD) \
+	  --config-settings=cmake.define.PYPTO_EMULATE_AVX512=ON,$(or $(ARGS),$(KERNEL_TESTS)))
+
+check-macos: .venv/.tools  ## Check that the C++ compiles for macOS on Arm; needs clang 16 and its libc++
 	$(PIP) install -q ziglang==0.15.2
-	"$(BIN)/python" tools/check_macos.py
+	"$(BIN)/python" tools/check_macos.py clang++-16
 
 clean:  ## Remove .venv and build/
 	rm -rf .venv build
@@ -91,7 +103,7 @@ clean:  ## Remove .venv and build/
 	@touch $@
 
 .venv/.built: .venv/.tools $(BUILD_INPUTS)
-	@echo "Building the C++ core; the first time takes several minutes."
+	@echo "Building the C++ core; the first time takes a few minutes."
 	$(PIP) install -q $(BUILD) --editable .
 	@touch $@
 

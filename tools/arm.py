@@ -1,8 +1,8 @@
 """Makes build/arm/venv, whose Python is Debian's for aarch64 under qemu, and installs the package in it.
 
-Usage: arm.py [WHEEL]
+Usage: arm.py SOURCE
 
-Without a wheel, it builds the checkout with the cross g++. Only a missing compiler or emulator needs root.
+The source is a wheel, or a folder, which the cross g++ builds. Only a missing compiler or emulator needs root.
 """
 
 from __future__ import annotations
@@ -104,7 +104,7 @@ def requirements() -> list[str]:
     ]
 
 
-def install_package(wheel: str | None) -> None:
+def install_package(source: str) -> None:
     pip = [
         PYTHON,
         "-m",
@@ -116,8 +116,6 @@ def install_package(wheel: str | None) -> None:
         "--no-compile",
         "--force-reinstall",
     ]
-    if wheel:
-        return run(*pip, wheel)
     settings = {
         "build-dir": FOLDER / "core",
         "cmake.define.CMAKE_SYSTEM_NAME": "Linux",
@@ -127,10 +125,10 @@ def install_package(wheel: str | None) -> None:
     configured = [f"--config-settings={name}={value}" for name, value in settings.items()]
     # Debian's pyconfig.h includes that of the architecture.
     flags = shlex.join(["-idirafter", str(SYSTEM / "usr/include")])
-    run(*pip, "--no-build-isolation", *configured, ROOT, CXX=COMPILER, CXXFLAGS=flags)
+    run(*pip, "--no-build-isolation", *configured, source, CXX=COMPILER, CXXFLAGS=flags)
 
 
-def main(wheel: str | None = None) -> None:
+def main(source: str) -> None:
     install_host_packages()
     if not SYSTEM.exists():
         unpack_arm_system()
@@ -139,7 +137,7 @@ def main(wheel: str | None = None) -> None:
         make_venv()
         install_dependencies()
         ready.touch()
-    install_package(wheel)
+    install_package(source)
 
 
 if __name__ == "__main__":
