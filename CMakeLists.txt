@@ -79,7 +79,8 @@ foreach(target core compiler _core)
   compile_by_folder(${target})
 endforeach()
 
-set(flags_baseline "")
+# For Arm, g++ would hoist the loads of the product until its sums no longer fit the registers.
+set(flags_baseline $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2 -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 if(PYPTO_EMULATE_AVX512)
