@@ -105,7 +105,7 @@ def requirements() -> list[str]:
 
 
 def install_package(source: str) -> None:
-    pip = [
+    pip: list[str | Path] = [
         PYTHON,
         "-m",
         "pip",

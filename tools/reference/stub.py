@@ -23,7 +23,7 @@ BRACKETED = (language.Ptr, language.Tensor, language.Tile)
 HELPERS = """\
 MYPY: Final = False
 class _IsDataType(type, DataType): ...
-def _untyped(cls: type) -> Any: ..."""
+def _untyped(cls: type) -> Any: 'Hides the class from pyright.'"""
 
 
 def bracketed_types() -> Iterator[str]:
