@@ -62,6 +62,7 @@ struct CopyArg {
 // Of a scalar, a register or a mask, through a tile, scratch memory or a rectangle of GM. The instruction
 // spans `Footprint` bytes, of which only the first `Length` matter. `Pattern` and `Unit` are as in
 // numeric/distributions.h; with a `Stride` it moves blocks that far apart. A `Mask` leaves out further lanes.
+// A mask that is written with a `Unit` gives one bit for each lane of that width.
 // `Streams` is `select(condition, alignment, 0)`: if the condition holds, a write goes past the caches.
 extern const OpDef kRead;
 extern const OpDef kWrite;

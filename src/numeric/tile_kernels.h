@@ -59,7 +59,7 @@ struct TileShuffles {
   void (*gather)(const TileView& out, const Byte* table, const TileView& indices);
   void (*scatter)(Byte* table, const TileView& in, const TileView& indices);
   // ranks[i] = how many of the kSortRun keys exceed keys[i].
-  void (*rank)(int64_t* ranks, const int64_t* keys);
+  void (*rank)(int32_t* ranks, const int32_t* keys);
 };
 
 inline const TileReductions& tile_reductions() { return PerIsa<TileReductions>::active(); }

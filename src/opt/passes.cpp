@@ -20,6 +20,7 @@ constexpr Pass kPasses[] = {
     {"fold-masks", fold_masks, kOptional},
     {"normalise-loops", normalise_loops, kOptional, false},
     {"assume-full-registers", assume_full_registers, kOptional},
+    {"unroll-loops", unroll_loops, kOptional},
     {"trim-accesses", trim_accesses, kOptional},
     {"guard-accesses", guard_accesses, kRequired},
     {"split-sweeps", split_sweeps, kOptional},

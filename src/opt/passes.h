@@ -25,6 +25,8 @@ void simplify_merging_guards(Unit& unit, Function& function);
 void normalise_loops(Unit& unit);
 // Follows masks of leading lanes through packing, unpacking and interleaving.
 void fold_masks(Unit& unit);
+// Writes out the trips of a short loop that only computes.
+void unroll_loops(Unit& unit);
 // Takes each count of lanes to enable them all, until one is seen not to.
 void assume_full_registers(Unit& unit);
 // Shortens loads and stores to the bytes of the lanes that masks leave active.

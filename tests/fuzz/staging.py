@@ -52,6 +52,9 @@ MIXES = [
     "vf.select(value, other, vf.gt(value, other, {mask}))",
     "vf.select(value, other, {mask})",
     "vf.gather(value, indices)",
+    "vf.gather(other, value)",
+    "vf.squeeze(value, vf.gt(value, other, {mask}), gather_mode=pl.SqueezeMode.NO_STORE_REG)",
+    "vf.unsqueeze(vf.gt(value, other, {mask}), dtype=pl.DT_INT32)",
     "vf.select(value, other, vf.pack({mask}, part=pl.PackPart.UPPER))",
     "vf.bit_cast(vf.adds(vf.bit_cast(value, dtype=pl.DT_INT16), 5, vf.pack({mask})), dtype=pl.DT_INT32)",
     *(

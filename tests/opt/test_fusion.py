@@ -130,3 +130,13 @@ def test_a_scalar_is_read_ahead_of_a_chain_that_does_not_write_it():
     """)
     np.testing.assert_array_equal(kernel(), 2 * (numbers() - numbers()[:, :1]))
     assert kernel.applied("fuse-sweeps", "pl.add") and not kernel.applied("fuse-sweeps", "pl.sub")
+
+
+def test_a_ragged_part_is_added_to_a_total_in_place():
+    kernel = RowKernel(
+        "pl.load(a, x, [i, 0]); pl.partadd(b, b, a)",
+        before="pl.expands(b, 1.0); pl.set_validshape(a, [1, n])",
+        after="pl.store(y, b, [0, 0])",
+    )
+    np.testing.assert_array_equal(kernel(n=100)[0], 1 + numbers().sum(0) * (np.arange(256) < 100))
+    assert not kernel.declined("lower") and kernel.applied("forward-loads")

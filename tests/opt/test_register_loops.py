@@ -1,6 +1,7 @@
 """The passes that reshape the loops of vector functions."""
 
 import numpy as np
+import pytest
 
 from support.optimised import WIDTH, RowKernel, numbers
 
@@ -119,11 +120,78 @@ def test_bytes_that_a_stream_holds_back_are_missing_until_it_is_flushed():
 
 def test_an_operation_on_registers_that_is_precompiled_does_not_cut_the_program():
     kernel = with_function(
-        "backwards = vf.arange(0, dtype=pl.DT_UINT32, index_order=pl.IndexOrder.DECREASE_ORDER)",
-        "vf.store_align(target, vf.gather(vf.load_align(source), backwards), vf.create_mask())",
+        "every = vf.create_mask(dtype=pl.DT_UINT8)",
+        "counts = vf.full(0, dtype=pl.DT_UINT16)",
+        "counts = vf.histograms(vf.bit_cast(vf.load_align(source), dtype=pl.DT_UINT8), every, hist_type=pl.HistType.FREQUENCY)",
+        "vf.store_align(target, vf.bit_cast(counts, dtype=pl.DT_FP32), every)",
     )
-    np.testing.assert_array_equal(kernel(n=64)[:, :64], X[:, 63::-1])
-    assert "precompiled" in kernel.declined("lower", "vf.gather") and kernel.applied("forward-stores")
+    expected = [np.bincount(row[:64].view(np.uint8), minlength=256)[:128] for row in X]
+    np.testing.assert_array_equal(kernel(n=64)[:, :64].view(np.uint16), expected)
+    assert "precompiled" in kernel.declined("lower", "vf.histograms") and kernel.applied("forward-stores")
+
+
+WORDS = np.random.default_rng(0).integers(0, 2**32, X.shape, np.uint32)
+A, B = WORDS[:, :64], WORDS[:, 64:128]
+LESS = A < B
+
+
+def narrow_gather(dtype, name):
+    lanes = 256 // np.dtype(dtype).itemsize
+    tables, indices = (np.ascontiguousarray(words).view(dtype) for words in (A, B))
+    call = f"vf.gather(vf.bit_cast(a, dtype=pl.DT_{name}), vf.bit_cast(b, dtype=pl.DT_{name}))"
+    return f"result = {call}", np.take_along_axis(tables, indices.astype(int) % lanes, 1).view(np.uint32)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("_, result = vf.mull(a, b, less)", (A.astype(np.uint64) * B >> 32) * LESS),
+        ("_, result = vf.addc(a, b, less, every)", A + B + LESS),
+        ("result = vf.unsqueeze(less, dtype=pl.DT_UINT32)", LESS.cumsum(1) - LESS),
+        (
+            "result = vf.squeeze(a, less, gather_mode=pl.SqueezeMode.NO_STORE_REG)",
+            [np.pad(row[kept], (0, 64 - kept.sum())) for row, kept in zip(A, LESS, strict=True)],
+        ),
+        narrow_gather(np.uint32, "UINT32"),
+        narrow_gather(np.uint16, "UINT16"),
+        narrow_gather(np.uint8, "UINT8"),
+    ],
+)
+def test_operations_that_move_or_widen_lanes_are_inlined(line, expected):
+    kernel = with_function(
+        "every = vf.create_mask()",
+        "a = vf.bit_cast(vf.load_align(source), dtype=pl.DT_UINT32)",
+        "b = vf.bit_cast(vf.load_align(source, 64), dtype=pl.DT_UINT32)",
+        "less = vf.lt(a, b, every)",
+        line,
+        "vf.store_align(target, vf.bit_cast(result, dtype=pl.DT_FP32), every)",
+    )
+    np.testing.assert_array_equal(kernel(WORDS.view(np.float32), n=128)[:, :64].view(np.uint32), expected)
+    assert not kernel.declined("lower")
+
+
+def test_a_stream_of_masks_is_inlined():
+    kernel = with_function(
+        "stream = vf.unalign_reg_for_store()",
+        "for j in pl.range(4):",
+        "    vf.store_unalign(target, vf.gt(vf.load_align(source, j * 64), 0.0, vf.create_mask()), stream)",
+        "vf.store_unalign_post(target, stream, 0, post_update=True)",
+    )
+    x = np.random.default_rng(0).standard_normal(X.shape, np.float32)
+    np.testing.assert_array_equal(kernel(x)[:, :8].view(np.uint8), np.packbits(x > 0, 1, "little"))
+    assert not kernel.declined("lower")
+
+
+def test_the_steps_of_a_scan_are_written_out():
+    kernel = with_function(
+        "every, lane, sums = vf.create_mask(), vf.arange(0, dtype=pl.DT_INT32), vf.load_align(source)",
+        "for step in pl.range(6):",
+        "    before = vf.gather(sums, vf.adds(lane, -(1 << step), every))",
+        "    sums = vf.add(sums, before, vf.ge(lane, 1 << step, every), mode=pl.MergeMode.MERGING)",
+        "vf.store_align(target, sums, every)",
+    )
+    np.testing.assert_array_equal(kernel(n=64)[:, :64], X[:, :64].cumsum(1))
+    assert kernel.applied("unroll-loops", "for step")
 
 
 def test_the_mask_of_a_tail_is_followed_into_wider_lanes():

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "jit/registers/body.h"
+#include "jit/registers/indexing.h"
 #include "machine/region_inputs.h"
 #include "machine/spaces.h"
 #include "ops/vf/memory/indexed.h"
@@ -11,51 +12,80 @@ namespace {
 
 using namespace vf;
 
+constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
+
 // One of the original's operands.
 Operand scalar(Body& body, const Instr& instr, size_t arg) {
   return body.values.scalar(instr.args[arg] != nullptr ? instr.args[arg] : instr.origin->args[arg]);
 }
 
-// Leaves its result in the cell and jumps to `done`, unless an index leaves UB.
-void try_gather(Body& body, const Instr& instr, const Label& done) {
+struct IndexedPlaces {
+  Operand active;
+  Operand indices;  // 0 where not active
+  Operand start;    // in UB
+  Operand bytes;    // from there to the end of the highest
+  Operand table;    // the host's address of the start
+};
+
+// Jumps to `unusual` if an element lies outside UB.
+IndexedPlaces find_places(Body& body, const Instr& instr, const IndexedLayout& layout, const Label& unusual) {
   Emitter& e = body.e;
-  const Instr& gather = *instr.origin;
-  const IndexedLayout layout(gather.args[kElementBytes]->integer, gather.args[kIndices]->dtype());
-  if (layout.element > 4) return;
-  const Shape slots = integer_lanes(layout.slot);
+  const Value& tile = *instr.origin->args[kTile];
   const Operand active = body.values.mask(instr.args[kIndexedMask]).flags(layout.slot);
-  const Operand indices = e.select(
-      active, e.resize(body.values.data(instr.args[kIndices]).as(slots), Element::I32, false), i32(0));
-  const Shape one{Element::I32};
+  const Operand given = body.values.data(instr.args[kIndices]).as(integer_lanes(layout.slot));
+  const Operand indices = e.select(active, given, constant(given.shape, 0));
+  const Shape one{given.element()};
   const Operand highest =
       e.resize(e.intrinsic("vector.reduce.umax", {indices.shape}, &one, {indices}), Element::I64, false);
+  const Operand bytes = e.binary("mul", e.binary("add", highest, i64(1)), i64(layout.element));
 
-  const Operand tile =
-      e.offset(body.cell(*gather.args[kTile]), offsetof(TileCell, own) + offsetof(Tile, address));
-  const Operand elements =
-      e.binary("mul", scalar(body, instr, kElements), i64(width(gather.args[kTile]->dtype())));
-  const Operand start = e.binary(
-      "add", e.binary("add", e.load({Element::I64}, tile, 8), scalar(body, instr, kBytes)), elements);
-  constexpr int64_t kUbBytes = info(MemorySpace::Vec).bytes;
+  const Operand address =
+      e.load({Element::I64}, e.offset(body.cell(tile), offsetof(TileCell, own) + offsetof(Tile, address)), 8);
+  const Operand start = e.binary("add", e.binary("add", address, scalar(body, instr, kBytes)),
+                                 e.binary("mul", scalar(body, instr, kElements), i64(width(tile.dtype()))));
   // One test for an address that is negative, huge or misaligned.
   const Operand is_sane = e.compare("eq", e.binary("and", start, i64(~(kUbBytes - kBlockBytes))), i64(0));
-  const Operand last = e.binary("add", start, e.binary("mul", highest, i64(layout.element)));
-  const Label unusual = e.label();
-  e.jump_if(e.invert(e.binary("and", is_sane, e.compare("slt", last, i64(kUbBytes)))), unusual,
-            Emitter::Odds::Unlikely);
-
-  // Whole words, because CPUs gather nothing narrower.
-  const Operand table = e.offset(body.input(offsetof(RegionInputs, ub), Element::Pointer), start);
-  const Operand pointers = e.offset(table, e.binary("mul", indices, i32(layout.element)));
-  const Operand words = e.masked_load(pointers, constant(active.shape, 1), constant(indices.shape, 0));
-  const Operand gathered =
-      e.resize(e.resize(words, integer_element(8 * layout.element), false), slots.element, false);
-  e.store(e.select(active, gathered, constant(slots, 0)), body.cell(*gather.results[0]));
-  e.jump(done);
-  e.place(unusual);
+  const Operand fits = e.compare("sle", e.binary("add", start, bytes), i64(kUbBytes));
+  e.jump_if(e.invert(e.binary("and", is_sane, fits)), unusual, Emitter::Odds::Unlikely);
+  // Through an integer, or LLVM would add the start to each index.
+  const Operand table = e.binary("add", body.input(offsetof(RegionInputs, ub), Element::I64), start);
+  return {active, indices, start, bytes, e.cast("inttoptr", table, Element::Pointer)};
 }
 
-const OpTable<void (*)(Body&, const Instr&, const Label&)> kFastPaths{{"vf.read.indexed", try_gather}};
+void gather(Body& body, const Instr& instr, const IndexedLayout& layout, const IndexedPlaces& places) {
+  Emitter& e = body.e;
+  const Shape slots = integer_lanes(layout.slot);
+  const Operand found = load_each(e, places.table, places.indices, integer_element(8 * layout.element));
+  e.store(e.select(places.active, e.resize(found, slots.element, false), constant(slots, 0)),
+          body.cell(*instr.origin->results[0]));
+}
+
+// Inactive lanes go to the slack after UB.
+void scatter(Body& body, const Instr& instr, const IndexedLayout& layout, const IndexedPlaces& places) {
+  Emitter& e = body.e;
+  body.call(offsetof(RegionInputs, settle), {e.call, places.table, i64(0), i64(1), places.bytes, i64(1)});
+  const Operand slack = e.binary("udiv", e.binary("sub", i64(kUbBytes), places.start), i64(layout.element));
+  const Operand values = body.values.data(instr.args[kPayload]).as(integer_lanes(layout.slot));
+  store_each(e, places.table,
+             e.select(places.active, e.resize(places.indices, Element::I32, false),
+                      e.resize(slack, Element::I32, false)),
+             e.resize(values, integer_element(8 * layout.element), false));
+}
+
+// Makes the access and jumps to `done`, unless something is unusual.
+template <auto Access>
+void try_indexed(Body& body, const Instr& instr, const Label& done) {
+  const Args& args = instr.origin->args;
+  const IndexedLayout layout(args[kElementBytes]->integer, args[kIndices]->dtype());
+  if (layout.element > 4) return;
+  const Label unusual = body.e.label();
+  Access(body, instr, layout, find_places(body, instr, layout, unusual));
+  body.e.jump(done);
+  body.e.place(unusual);
+}
+
+const OpTable<void (*)(Body&, const Instr&, const Label&)> kFastPaths{
+    {"vf.read.indexed", try_indexed<gather>}, {"vf.write.indexed", try_indexed<scatter>}};
 
 // Of a function that is inlined into a program, and so has no frame. Scratch memory stands in for one.
 void call_back_inlined(Body& body, const Instr& instr) {

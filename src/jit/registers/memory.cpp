@@ -110,6 +110,10 @@ void read(Body& body, const Instr& instr) {
 Operand written_units(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const Value* source = instr.args[AccessArg::Data];
+  if (source->is(Kind::Mask) && instr.args[AccessArg::Unit] != nullptr) {
+    const Operand flags = body.values.mask(source).flags(instr.args[AccessArg::Unit]->integer);
+    return e.bitcast(flags, {Element::I8, flags.lanes() / 8});
+  }
   if (source->is(Kind::Mask) || source->dtype() == DType::Bool) return body.values.in_memory(source);
   Data data = body.values.data(source);
   if (data.loose == source->dtype() && body.blind_writes.contains(&instr)) data.loose.reset();
@@ -168,6 +172,18 @@ void store_leading(Emitter& e, const Operand& value, const Operand& pointer, con
   }
 }
 
+// LLVM then leaves out the work on the other lanes.
+void store_known(Emitter& e, const Operand& value, const Operand& pointer, int64_t length,
+                 const Streaming& streaming) {
+  const int smallest = bits(value.element()) / 8;
+  for (int piece = value.lanes() * smallest; piece >= smallest; piece /= 2) {
+    const int64_t done = length & -2 * piece;
+    if ((length & piece) != 0)
+      store(e, e.shuffle(value, sequence(piece / smallest, done / smallest)), e.offset(pointer, done),
+            streaming);
+  }
+}
+
 void write_blocks(Body& body, const Instr& instr) {
   Emitter& e = body.e;
   const Operand active = active_blocks(body, instr.args[AccessArg::Mask]);
@@ -188,7 +204,9 @@ void write(Body& body, const Instr& instr) {
     return store_active(e, value, pointer,
                         body.values.mask(mask).flags(instr.args[AccessArg::Unit]->integer));
   const Streaming streaming = streaming_of(body, instr);
+  const Value* length = instr.args[AccessArg::Length];
   if (is_whole(instr)) store(e, value, pointer, streaming);
+  else if (length->is_constant()) store_known(e, value, pointer, length->integer, streaming);
   else store_leading(e, value, pointer, integer(body, instr, AccessArg::Length), streaming);
 }
 

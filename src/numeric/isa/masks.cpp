@@ -23,6 +23,16 @@ void blend(Byte* out, const Byte* on, const Byte* off, const Byte* mask, int64_t
 #if defined(__AVX512BW__)
     const __m512i others = off != nullptr ? load<__m512i>(off, word) : _mm512_setzero_si512();
     store(out, word, _mm512_mask_blend_epi8(active, others, load<__m512i>(on, word)));
+#elif defined(__AVX2__)
+    for (int64_t half = 2 * word; half < 2 * word + 2; ++half) {
+      const __m256i bit = _mm256_set1_epi64x(static_cast<int64_t>(0x8040201008040201));
+      const __m256i spread = _mm256_shuffle_epi8(
+          _mm256_set1_epi32(static_cast<int32_t>(active >> (half % 2 * 32))),
+          _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303));
+      const __m256i others = off != nullptr ? load<__m256i>(off, half) : _mm256_setzero_si256();
+      store(out, half,
+            _mm256_blendv_epi8(others, load<__m256i>(on, half), _mm256_cmpeq_epi8(spread & bit, bit)));
+    }
 #else
     uint64_t blended[8];
     for (int64_t i = 0; i < 8; ++i) {

@@ -219,6 +219,21 @@ void order_keys(Extreme which, int32_t* keys, DType dtype, const Byte* values, i
 
 constexpr int32_t kWorstKey = std::numeric_limits<int32_t>::min();
 
+using Keys = Packed<int32_t>;
+constexpr Keys kLaneNumbers = []<size_t... I>(std::index_sequence<I...>) {
+  return Keys{static_cast<int32_t>(I)...};
+}(std::make_index_sequence<kFloatLanes>{});
+
+template <size_t Distance = kFloatLanes / 2>
+PYPTO_INLINE Keys largest_in_all(Keys keys) {
+  const Keys others = [&]<size_t... I>(std::index_sequence<I...>) {
+    return __builtin_shufflevector(keys, keys, (I ^ Distance)...);
+  }(std::make_index_sequence<kFloatLanes>{});
+  const Keys larger = others > keys ? others : keys;
+  if constexpr (Distance == 1) return larger;
+  else return largest_in_all<Distance / 2>(larger);
+}
+
 void row_positions(Extreme which, const TileView& out, const TileView& in) {
   alignas(64) int32_t keys[kKeys];
   for (int64_t row = 0; row < in.rows; ++row) {
@@ -226,15 +241,21 @@ void row_positions(Extreme which, const TileView& out, const TileView& in) {
     int64_t position = 0;
     for (int64_t col = 0; col < in.cols; col += kKeys) {
       const auto count = static_cast<int32_t>(std::min(kKeys, in.cols - col));
-      order_keys(which, keys, in.dtype, in.at(row, col), count);
-      const int32_t before = best;
-      for (int32_t i = 0; i < count; ++i) best = keys[i] > best ? keys[i] : best;
-      if (best == before) continue;
-      uint32_t first = ~0U;
-      for (int32_t i = 0; i < count; ++i) {
-        const uint32_t candidate = static_cast<uint32_t>(i) | -static_cast<uint32_t>(keys[i] != best);
-        first = candidate < first ? candidate : first;
+      // Whole vectors, since narrow rows would otherwise be all tail.
+      const auto padded = static_cast<int32_t>(round_up(count, 2 * kFloatLanes));
+      order_keys(which, keys, in.dtype, in.at(row, col), padded);
+      Keys bests = Keys{} + kWorstKey;
+      Keys places{};
+      for (int32_t i = 0; i < padded; i += kFloatLanes) {
+        const auto some = load<Keys>(keys + i);
+        const Keys is_better = (some > bests) & (kLaneNumbers + i < count);
+        bests = is_better ? some : bests;
+        places = is_better ? kLaneNumbers + i : places;
       }
+      const Keys highest = largest_in_all(bests);
+      if (highest[0] <= best) continue;
+      best = highest[0];
+      const int32_t first = -largest_in_all(bests == highest ? -places : Keys{} + kWorstKey)[0];
       position = col + first;
     }
     store(out.at(row), 0, static_cast<int32_t>(position));

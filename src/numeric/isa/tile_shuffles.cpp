@@ -154,16 +154,16 @@ void scatter(Byte* table, const TileView& in, const TileView& indices) {
   });
 }
 
-void rank(int64_t* ranks, const int64_t* keys) {
-  using V = Packed<int64_t>;
+void rank(int32_t* ranks, const int32_t* keys) {
+  using V = Packed<int32_t>;
   constexpr int64_t kVectors = kSortRun / kLanesOf<V>;
   V counts[kVectors] = {};
   for (int64_t other = 0; other < kSortRun; ++other) {
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < kVectors; ++i)
-      counts[i] = load<V>(keys, i) < keys[other] ? counts[i] + 1 : counts[i];
+    for (int64_t i = 0; i < kVectors; ++i) counts[i] -= load<V>(keys, i) < keys[other];
   }
-  std::memcpy(ranks, counts, sizeof(counts));
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < kVectors; ++i) store(ranks, i, counts[i]);
 }
 
 constexpr TileShuffles kKernels{fill, count_up, select, transpose, thin_out, gather, scatter, rank};

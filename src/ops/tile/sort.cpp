@@ -1,5 +1,6 @@
 // Sorting and merging. A record is 8 bytes: a value, zero-extended to 32 bits, and its index.
 #include <algorithm>
+#include <numeric>
 
 #include "ops/memory/tile_operands.h"
 
@@ -31,23 +32,29 @@ void report_overrun(const Exec& x, size_t arg, int64_t needed, int64_t declared)
 template <class T>
 void sort_run(Byte* out, const Byte* values, const Byte* indices, int64_t count) {
   constexpr uint32_t kPadding = sizeof(T) == 2 ? 0xFE00 : 0xFFC00000;
-  alignas(64) int64_t keys[kSortRun];
-  alignas(64) int64_t ranks[kSortRun];
+  alignas(64) uint32_t raw[kSortRun];
+  alignas(64) int32_t keys[kSortRun];
+  alignas(64) int32_t ranks[kSortRun];
+  if (count >= kSortRun) {
+    for (int64_t i = 0; i < kSortRun; ++i) raw[i] = load<T>(values, i);
+  } else {
+    for (int64_t i = 0; i < kSortRun; ++i) raw[i] = i < count ? load<T>(values, i) : kPadding;
+  }
+  for (int64_t i = 0; i < kSortRun; ++i)
+    keys[i] = static_cast<int32_t>(sort_key(raw[i], sizeof(T)) ^ 0x80000000U);
+  const auto rank = tile_shuffles().rank;
+  rank(ranks, keys);
+  // Equal values share a rank, which lowers the sum. Then the smaller index goes first.
+  if (std::accumulate(ranks, ranks + kSortRun, 0) != kSortRun * (kSortRun - 1) / 2) {
+    alignas(64) int32_t by_index[kSortRun];
+    for (int64_t i = 0; i < kSortRun; ++i) keys[i] = load<int32_t>(indices, i) ^ INT32_MAX;
+    rank(by_index, keys);
+    for (int32_t i = 0; i < kSortRun; ++i) keys[i] = -(ranks[i] << 16 | by_index[i] << 8 | i);
+    rank(ranks, keys);
+  }
   uint64_t records[kSortRun];
-  for (int64_t i = 0; i < kSortRun; ++i) {
-    const uint32_t value = i < count ? load<T>(values, i) : kPadding;
-    const auto index = load<uint32_t>(indices, i);
-    records[i] = uint64_t{index} << 32 | value;
-    keys[i] = static_cast<int64_t>(uint64_t{sort_key(value, sizeof(T)) ^ 0x80000000U} << 32 | ~index);
-  }
-  tile_shuffles().rank(ranks, keys);
-  uint32_t filled = 0;
-  for (int64_t i = 0; i < kSortRun; ++i) {
-    store(out, ranks[i], records[i]);
-    filled |= 1U << ranks[i];
-  }
-  // Identical records share a rank.
-  for_each_lane(~filled, [&](int gap) { store(out, gap, load<uint64_t>(out, gap - 1)); });
+  for (int64_t i = 0; i < kSortRun; ++i) records[i] = uint64_t{load<uint32_t>(indices, i)} << 32 | raw[i];
+  for (int64_t i = 0; i < kSortRun; ++i) store(out, ranks[i], records[i]);
 }
 
 void bind_sort32(Call& call) {
@@ -96,24 +103,54 @@ struct List {
 };
 using Lists = std::array<List, 4>;
 
-// Returns the number of records written. Ties go to the earlier list.
-int64_t merge(Byte* out, Lists lists, int64_t size, bool until_one_ends) {
-  // A head holds its list's number, so that the largest head names the list; 0 is a finished list.
-  const auto head = [&](size_t i) -> uint64_t {
-    const uint64_t key = uint64_t{sort_key(load<uint32_t>(lists[i].next), size)} << 3 | (7 - i);
-    return lists[i].next != lists[i].end ? key : 0;
-  };
-  uint64_t heads[4] = {head(0), head(1), head(2), head(3)};
-  for (int64_t count = 0;;) {
-    const uint64_t best = std::max(std::max(heads[0], heads[1]), std::max(heads[2], heads[3]));
-    if (best == 0) return count;
-    const size_t winner = 7 - (best & 7);
-    store(out, count++, load<uint64_t>(lists[winner].next));
-    lists[winner].next += kRecordBytes;
-    const uint64_t next = head(winner);
-    if (until_one_ends && next == 0) return count;
-    for (uint64_t& other : heads) other = other == best ? next : other;
+// Takes the larger head of two runs of keys, each of which ends in a zero. Keys have 63 bits, so that the
+// sign of a difference can stand in for a comparison, which g++ would turn into a branch.
+struct Merger {
+  const uint64_t* first;
+  const uint64_t* second;
+
+  uint64_t take() {
+    const uint64_t a = *first;
+    const uint64_t b = *second;
+    first += (b - a) >> 63;
+    second += (a - b) >> 63;
+    return a ^ ((a ^ b) & -((a - b) >> 63));
   }
+};
+
+// Returns the number of records written. Ties go to the earlier list.
+int64_t merge(Byte* out, const Lists& lists, int64_t size, bool until_one_ends) {
+  std::array<int64_t, 5> starts{};  // with room for the zeros
+  for (size_t i = 0; i < 4; ++i)
+    starts[i + 1] = starts[i] + (lists[i].end - lists[i].next) / kRecordBytes + 1;
+  const int64_t room = starts[4];
+  thread_local std::vector<uint64_t> memory;
+  memory.resize(std::max<size_t>(memory.size(), 4 * room));
+  uint64_t* const records = memory.data();
+  uint64_t* const keys = records + room;
+  // The low half of a key tells its record's place, and puts earlier ones first.
+  for (size_t i = 0; i < 4; ++i) {
+    const Byte* record = lists[i].next;
+    for (int64_t at = starts[i]; record != lists[i].end; ++at, record += kRecordBytes) {
+      records[at] = load<uint64_t>(record);
+      keys[at] = uint64_t{sort_key(load<uint32_t>(record), size)} << 31 | (INT32_MAX - at);
+    }
+    keys[starts[i + 1] - 1] = 0;
+  }
+  // In step, so that each hides the other's latency.
+  Merger pairs[] = {{keys, keys + starts[1]}, {keys + starts[2], keys + starts[3]}};
+  uint64_t* const halves[] = {keys + room, keys + 2 * room};
+  for (int64_t i = 0; i < std::max(starts[2], room - starts[2]) - 1; ++i) {
+    halves[0][i] = pairs[0].take();
+    halves[1][i] = pairs[1].take();
+  }
+  Merger both{halves[0], halves[1]};
+  for (int64_t count = 0; count < room - 4;) {
+    const uint64_t at = ~both.take() & INT32_MAX;
+    store(out, count++, records[at]);
+    if (until_one_ends && keys[at + 1] == 0) return count;
+  }
+  return room - 4;
 }
 
 void run_mrgsort(Exec& x) {

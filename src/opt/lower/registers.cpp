@@ -103,9 +103,11 @@ bool read_mask(Lowering& l, const Instr& instr) {
 }
 
 bool write_mask(Lowering& l, const Instr& instr) {
-  if (static_cast<StoreDist>(instr.args[vf::kPattern]->integer) == StoreDist::PACK)
-    return l.refuse({"it packs a mask"});
-  return add_write(l, access(l, instr, l.w(kMaskBytes), kBlockBytes), instr.args[vf::kPattern + 1]);
+  const bool packs = static_cast<StoreDist>(instr.args[vf::kPattern]->integer) == StoreDist::PACK;
+  const int64_t bytes = packs ? kMaskBytes / 2 : kMaskBytes;
+  Args args = access(l, instr, l.w(bytes), bytes);
+  if (packs && !args.empty()) args[AccessArg::Unit] = l.w(2);
+  return add_write(l, std::move(args), instr.args[vf::kPattern + 1]);
 }
 
 // As `StridedBlocks`.

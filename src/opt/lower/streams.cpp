@@ -52,11 +52,18 @@ bool put(Lowering& l, const Instr& instr) {
   if (!l.streams.assumption) return refuse(l);
   Value* tile = instr.args[vf::kTile];
   const Term offset = offset_in_tile(l, instr);
+  Value* data = l.get(instr.args[kStream + 3]);
+  const bool is_mask = data->is(Kind::Mask);
   const Term length =
       l.w(l.w.pure(kLaneCount, {added_bytes(l, instr), l.w(kRegisterBytes)}, Type::scalar(DType::Int64)));
   guard_held_bytes(l, l.tile(tile).base, offset, length, instr.args[kStream]);
-  l.w.add(kWrite, {l.place_of(tile), offset, length, l.w(kRegisterBytes)})->args[AccessArg::Data] =
-      l.get(instr.args[kStream + 3]);
+  Instr* write = l.w.add(kWrite, {l.place_of(tile), offset, length, l.w(kRegisterBytes)});
+  write->args[AccessArg::Data] = data;
+  if (is_mask) {
+    const int64_t bytes = instr.args[kStream + 1]->integer;
+    write->args[AccessArg::Length] = write->args[AccessArg::Footprint] = l.w(bytes);
+    write->args[AccessArg::Unit] = l.w(kMaskBytes / bytes);
+  }
   return true;
 }
 
@@ -90,7 +97,7 @@ Streams find_streams(const Unit& unit, std::span<Instr* const> body) {
     if (!streams.assumption) streams.assumption = {Claim::Streams, &instr};
     can_compile &= !instr.op->has(Trait::Copies) && unit.may_assume({Claim::Compiles, &instr});
     if (instr.op != &put) return;
-    can_compile &= instr.args[kStream + 3]->is(Kind::Register);
+    can_compile &= instr.args[kStream + 3]->is(Kind::Register) || instr.args[kStream + 1]->is_constant();
     if (std::ranges::count(streams.stored, instr.args[kStream]) == 0)
       streams.stored.push_back(instr.args[kStream]);
   });

@@ -102,10 +102,40 @@ Value* apply_stage(Lowering& l, const Formula::Stage& stage, const Args& terms) 
   return l.w.add(kApply, std::move(operands), vector_of(stage.lanes->result), stage.lanes);
 }
 
+const Formula& formula_of(const Instr& instr) { return *static_cast<const Formula*>(instr.plan.get()); }
+
+bool sweep_formula(Lowering& l, const Instr& instr, size_t governing) {
+  const Formula& formula = formula_of(instr);
+  for (const Formula::Stage& stage : formula.stages) {
+    if (stage.lanes != nullptr && !l.unit.subject.is_printable({.op = &kApply, .lanes = stage.lanes}))
+      return l.refuse({*instr.op, " runs in precompiled code"});
+  }
+  return sweep_over(l, instr, governing, [&](Element& element) {
+    Args terms(Formula::kPrevious + 1);
+    for (size_t i = 0; i < formula.inputs.size(); ++i) {
+      const Formula::Input& input = formula.inputs[i];
+      terms[i] = input.spread == Spread::Constant
+                     ? l.w.pure(kFromBits, {l.w(input.constant)}, Type::scalar(input.dtype))
+                     : element.load(input.arg, input.spread);
+    }
+    for (const Formula::Stage& stage : formula.stages)
+      terms[Formula::kPrevious] = apply_stage(l, stage, terms);
+    element.store(terms[Formula::kPrevious]);
+  });
+}
+
+// A total that is added to in place stays as it is beyond the other source.
 bool partial(Lowering& l, const Instr& instr) {
-  l.require(have_one_shape(l, instr.args[0], instr.args[1]) &
-            have_one_shape(l, instr.args[0], instr.args[2]));
-  return lower_formula(l, instr);
+  Value* out = instr.args[kOut];
+  const size_t other = instr.args[1] == out ? 2 : 1;
+  if (instr.args[3 - other] != out) {
+    l.require(have_one_shape(l, out, instr.args[1]) & have_one_shape(l, out, instr.args[2]));
+    return lower_formula(l, instr);
+  }
+  const TileWords part = l.tile(instr.args[other]);
+  l.require((part.rows <= l.tile(out).rows) & (part.cols <= l.tile(out).cols) &
+            (l.tile(out).rows <= out->type.rows()) & (l.tile(out).cols <= out->type.cols()));
+  return sweep_formula(l, instr, other);
 }
 
 bool reduce(Lowering& l, const Instr& instr) {
@@ -246,28 +276,13 @@ const Rules kRules{
 }  // namespace
 
 bool lower_formula(Lowering& l, const Instr& instr) {
-  const Formula& formula = *static_cast<const Formula*>(instr.plan.get());
-  for (const Formula::Stage& stage : formula.stages) {
-    if (stage.lanes != nullptr && !l.unit.subject.is_printable({.op = &kApply, .lanes = stage.lanes}))
-      return l.refuse({*instr.op, " runs in precompiled code"});
-  }
+  const Formula& formula = formula_of(instr);
   Value* governing = instr.args[formula.governing];
   if (formula.may_swap) {
     l.require(have_one_shape(l, governing, instr.args[formula.inputs[0].arg]) |
               !have_one_shape(l, governing, instr.args[formula.inputs[1].arg]));
   }
-  return sweep_over(l, instr, formula.governing, [&](Element& element) {
-    Args terms(Formula::kPrevious + 1);
-    for (size_t i = 0; i < formula.inputs.size(); ++i) {
-      const Formula::Input& input = formula.inputs[i];
-      terms[i] = input.spread == Spread::Constant
-                     ? l.w.pure(kFromBits, {l.w(input.constant)}, Type::scalar(input.dtype))
-                     : element.load(input.arg, input.spread);
-    }
-    for (const Formula::Stage& stage : formula.stages)
-      terms[Formula::kPrevious] = apply_stage(l, stage, terms);
-    element.store(terms[Formula::kPrevious]);
-  });
+  return sweep_formula(l, instr, formula.governing);
 }
 
 void pad(Lowering& l, Value* tile, Term offset, int64_t pitch, Term rows, Term cols, uint64_t pattern) {
