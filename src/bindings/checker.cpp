@@ -48,6 +48,7 @@ void define_checker(nb::module_& module) {
       .def_prop_ro("sync_log", &check::Checker::sync_log)
       .def_prop_ro("observed_calls", [](const check::Checker& self) { return self.effort().observed_calls; })
       .def_prop_ro("replayed_steps", [](const check::Checker& self) { return self.effort().replayed_steps; })
+      .def_prop_ro("thread_visits", [](const check::Checker& self) { return self.effort().thread_visits; })
       .def_prop_ro("finished_blocks", &check::Checker::finished_blocks);
   module.def("make_checker", [](const Executable& executable, bool notes, bool numerics, bool sanitizer,
                                 std::shared_ptr<check::KnownGarbage> garbage) {

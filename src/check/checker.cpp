@@ -35,6 +35,7 @@ struct LaunchWatch {
   const CodePlans& plans;
   bool counts_branches = false;  // for `Checker::companion`
   std::atomic<int64_t> observed_calls{0};
+  std::atomic<int64_t> thread_visits{0};
 };
 
 struct BlockShared {
@@ -59,7 +60,9 @@ class CoreWatch {
                    launch.plans.at(&core.code).unassigned),
         rules_(launch.context),
         overlaps_(launch.context, launch.slots, block.values),
-        phases_(launch.context) {}
+        phases_(launch.context),
+        steps_(core.code.steps.data()),
+        is_plain_(launch.plans.at(&core.code).is_plain.data()) {}
 
   void issued(const Exec& x) {
     pipes_.issued(x);
@@ -77,6 +80,9 @@ class CoreWatch {
   }
 
   void ended(const Exec& x) {
+    if (x.caller == nullptr && x.step->kind == StepKind::Op && is_plain_[x.step - steps_] != 0 &&
+        undefined_.is_idle())
+      return;
     undefined_.ended(x);
     races_.step_ended();
     registers_.step_ended();
@@ -88,20 +94,33 @@ class CoreWatch {
     else if (x.step->kind > StepKind::Command && launch_.context.log.is_for_cures) follow_control(x);
   }
 
-  void accessing(const Exec& x, const Access& access, const Byte* buffer) {
-    if (access.space == MemorySpace::DDR) races_.release_gm();
-    undefined_.accessing(x, access, buffer);
-    if (access.space == MemorySpace::DDR) overlaps_.accessing_gm(access);
-    else overlaps_.accessing(x, access);
+  void accessing_tile(const Exec& x, const Access& access, const Byte* buffer) {
+    const TileAccess place(launch_.context, x, access);
+    undefined_.accessing_tile(x, place, buffer);
+    overlaps_.accessing(x, place);
     if (x.lanes > 1) {
-      threads_accessing(x, access, buffer);
+      if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
+      races_.accessing_tile(x, place, buffer);
+      if (thread_footprint_) thread_footprint_->accessing(x, access);
     } else if (x.caller != nullptr) {
-      if (access.use != Use::Reads) check_bounds(launch_.context, x, access);
+      if (access.use != Use::Reads) check_bounds(launch_.context, x, place);
       registers_.accessing(x, access, buffer);
     } else {
-      check_bounds(launch_.context, x, access);
-      races_.accessing(x, access, buffer);
+      check_bounds(launch_.context, x, place);
+      races_.accessing_tile(x, place, buffer);
     }
+  }
+
+  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer) {
+    races_.release_gm();
+    undefined_.accessing_gm(x, access, buffer);
+    overlaps_.accessing_gm(access);
+    if (x.lanes == 1) check_bounds(launch_.context, x, access);
+    else if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
+    races_.accessing_gm(x, access, buffer);
+    if (x.lanes > 1 && access.use == Use::Reads && !undefined_.may_have_garbage(access.owner) &&
+        races_.ignores_loads(x, access))
+      attention_.ignored_load = x.step;
   }
 
   void synchronised(const Exec& x, const SyncEvent& event) {
@@ -117,6 +136,7 @@ class CoreWatch {
 
   void finished(const Core& core) {
     races_.core_ended();
+    launch_.thread_visits += races_.thread_visits();
     rules_.core_ended(core);
     phases_.core_ended();
   }
@@ -132,15 +152,6 @@ class CoreWatch {
     return !tickets.empty() || !launch_.context.signalling.flag_polls.empty();
   }
 
-  void threads_accessing(const Exec& x, const Access& access, const Byte* buffer) {
-    if (access.is_atomic && launch_.context.has_fences) threads_.atomic(x, access, buffer);
-    races_.accessing(x, access, buffer);
-    if (thread_footprint_) thread_footprint_->accessing(x, access);
-    if (access.space == MemorySpace::DDR && access.use == Use::Reads &&
-        !undefined_.may_have_garbage(access.owner) && races_.ignores_loads(x, access))
-      attention_.ignored_load = x.step;
-  }
-
   void body_began(const Exec& call) {
     if (runs_threads_) return;  // resumed after a pause
     const CodePlan& plan = launch_.plans.at(call.step->callee);
@@ -151,6 +162,7 @@ class CoreWatch {
     if (runs_threads_) {
       attention_.ignored_load = nullptr;
       if (recording_into_ != nullptr) thread_footprint_.emplace(launch_.context, races_, plan.memo->inputs());
+      races_.threads_began(call);
       return threads_.launch_began(call);
     }
     registers_.call_began(call, plan.register_steps, recording_into_ != nullptr ? &footprint_ : nullptr);
@@ -235,6 +247,8 @@ class CoreWatch {
   SyncRules rules_;
   Overlaps overlaps_;
   PhaseRules phases_;
+  const Step* const steps_;  // of the core's program
+  const Byte* const is_plain_;
   const MaskMismatch* mask_mismatches_ = nullptr;  // of the running VF function, if it has any
   bool runs_threads_ = false;
 
@@ -295,7 +309,7 @@ class LaunchChecker final : public Checker {
     if (completed) watch_->events.report_raised(findings_);
     if (completed && options_.numerics) report_unwritten_outputs(watch_->context);
     log_.launch_ended(findings_, completed);
-    effort_ = {watch_->observed_calls, watch_->marks.replayed_steps};
+    effort_ = {watch_->observed_calls, watch_->marks.replayed_steps, watch_->thread_visits};
     blocks_.clear();
     watch_.reset();
   }
@@ -331,7 +345,8 @@ class LaunchChecker final : public Checker {
   }
   void ended(Exec& x) override { of(x).ended(x); }
   Byte* accessing(Exec& x, const Access& access, Byte* buffer) override {
-    of(x).accessing(x, access, buffer);
+    if (access.space == MemorySpace::DDR) of(x).accessing_gm(x, access, buffer);
+    else of(x).accessing_tile(x, access, buffer);
     return buffer;
   }
   void synchronised(Exec& x, const SyncEvent& event) override { of(x).synchronised(x, event); }

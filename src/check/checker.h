@@ -23,6 +23,7 @@ class Checker : public CountingListener {
   struct Effort {
     int64_t observed_calls = 0;  // of vector and SIMT functions
     int64_t replayed_steps = 0;
+    int64_t thread_visits = 0;  // a warp's accesses to tiles that were compared with others
   };
   virtual Effort effort() const = 0;
 

@@ -3,10 +3,28 @@
 #include <algorithm>
 
 #include "check/thread_inputs.h"
+#include "ir/control.h"
 
 namespace pypto::check {
+namespace {
+
+bool is_plain_step(const Step& step) {
+  if (step.kind != StepKind::Op) return false;
+  const Instr& instr = *step.instr;
+  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+    const Value* const value = instr.args[arg];
+    if (value == nullptr || value->is(Kind::Scalar) || value->is(Kind::Integers)) continue;
+    if (value->is(Kind::Record) || use_of(instr, arg) != Use::Ignores) return false;
+  }
+  static const OpDef& kSetValidShape = required_op("set_validshape");
+  return (instr.op->has(Trait::Pure) || instr.op == &kSetValidShape || is_assignment(instr)) &&
+         std::ranges::none_of(instr.results, [](const Value* value) { return value->is(Kind::Record); });
+}
+
+}  // namespace
 
 CodePlan::CodePlan(const Code& code) : unassigned(unassigned_reads(code.function)) {
+  std::ranges::transform(code.steps, std::back_inserter(is_plain), is_plain_step);
   if (code.function.kind == FunctionKind::Threads && !code.polls) {
     if (auto inputs = thread_inputs(code.function)) memo = std::make_unique<CallMemo>(std::move(*inputs));
   }

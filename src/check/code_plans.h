@@ -11,6 +11,7 @@ struct CodePlan {
   explicit CodePlan(const Code& code);
 
   std::vector<UnassignedRead> unassigned;
+  std::vector<Byte> is_plain;  // for each step: it only computes scalars or descriptors
   std::vector<RegisterStep> register_steps;
   std::vector<MaskMismatch> mask_mismatches;
   std::unique_ptr<CallMemo> memo;  // if one call can stand for another

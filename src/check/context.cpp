@@ -21,11 +21,20 @@ bool uses_fences(const Module& module, const KnownOps& ops) {
   return found;
 }
 
-std::vector<int64_t> bytes_of_tiles(const Module& module) {
-  std::vector<int64_t> bytes;
+std::vector<Range> ranges_of_slots(const Module& module) {
+  std::vector<Range> ranges;
+  for (const TileDeclaration& declared : module.tiles) {
+    for (int64_t slot = 0; slot < std::ssize(declared.addresses); ++slot)
+      ranges.push_back(slot_range(declared, slot));
+  }
+  return ranges;
+}
+
+std::vector<uint32_t> first_slots_of(const Module& module) {
+  std::vector<uint32_t> firsts{0};
   for (const TileDeclaration& declared : module.tiles)
-    bytes.push_back(declared.addresses.empty() ? 0 : slot_range(declared, 0).size());
-  return bytes;
+    firsts.push_back(firsts.back() + static_cast<uint32_t>(declared.addresses.size()));
+  return firsts;
 }
 
 bool is_worth_threads(const Launch& launch) {
@@ -43,7 +52,8 @@ Context::Context(Launch& launch, Findings& findings, SyncLog& log, const Options
       log(log),
       options(options),
       listens_alone(listens_alone),
-      tile_bytes(bytes_of_tiles(module)),
+      slot_ranges(ranges_of_slots(module)),
+      first_slots(first_slots_of(module)),
       reshaped(reshaped_tiles(module)),
       tickets(ticket_atomics(module)),
       signalling(module),

@@ -37,11 +37,10 @@ struct KnownOps {
 struct Context {
   Context(Launch& launch, Findings& findings, SyncLog& log, const Options& options, bool listens_alone);
 
-  // The bytes of the slot that the tile is, or is a slice of.
-  Range range_of(const Tile& tile) const {
-    const int64_t address = module.tiles[tile.declaration].addresses[tile.slot];
-    return {address, far_add(address, tile_bytes[tile.declaration])};
-  }
+  // The slot that the tile is, or is a slice of: its place in `slot_ranges`, and its bytes.
+  size_t slot_of(const Tile& tile) const { return first_slots[tile.declaration] + tile.slot; }
+  size_t slot_of(const Stamp& stamp) const { return first_slots[stamp.container] + stamp.slot; }
+  Range range_of(const Tile& tile) const { return slot_ranges[slot_of(tile)]; }
 
   const TileDeclaration& tile(const Stamp& stamp) const { return module.tiles[stamp.container]; }
   std::string core_name(const Moment& moment) const;  // "vector core 3"
@@ -53,8 +52,9 @@ struct Context {
   const Options options;
   const bool listens_alone;
   const KnownOps ops;
+  const std::vector<Range> slot_ranges;  // of one declaration after the other
   // For each declaration.
-  const std::vector<int64_t> tile_bytes;
+  const std::vector<uint32_t> first_slots;
   const std::vector<bool> reshaped;                // see `reshaped_tiles`
   const std::unordered_set<const Instr*> tickets;  // see `ticket_atomics`
   const Signalling signalling;

@@ -14,8 +14,15 @@ constexpr size_t kStoredValue = 2;
 constexpr int kMostPasses = 8;
 
 bool only_computes(const Instr& instr) {
-  return is_assignment(instr) || (instr.op->has(Trait::Pure) && !instr.op->has(Trait::OnlyObserved) &&
-                                  thread_op(instr) != ThreadOp::Shuffle);
+  const ThreadOp op = thread_op(instr);
+  return is_assignment(instr) || op == ThreadOp::LinearThreadIdx ||
+         (instr.op->has(Trait::Pure) && !instr.op->has(Trait::OnlyObserved) && op != ThreadOp::Shuffle);
+}
+
+// What comes from no operand, and is not the thread's place in the grid, may be anything.
+bool reads_data(const Instr& instr) {
+  const ThreadOp op = thread_op(instr);
+  return op == ThreadOp::Load || (op == ThreadOp::Other && instr.args.empty());
 }
 
 // Follows loaded data through values and through the branches that they steer.
@@ -50,7 +57,7 @@ class DataTracer {
 
   void trace(const Instr& instr, bool is_steered) {
     const ThreadOp op = thread_op(instr);
-    if (is_steered || op == ThreadOp::Load || takes_data(instr))
+    if (is_steered || reads_data(instr) || takes_data(instr))
       inputs.varying.insert(defined_by(instr).begin(), defined_by(instr).end());
     if (only_computes(instr)) return;
     const bool touches_tile =

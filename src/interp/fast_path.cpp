@@ -71,6 +71,24 @@ void copy_first_lane(void* out, const void* in, const void* /*b*/, const void* /
   store(out, 0, load<T>(in));
 }
 
+template <bool Remainders>
+const LaneKernel& division() {
+  static const LaneKernel& kKernel = lane_kernel(Remainders ? "mod" : "floor_div", DType::Int64);
+  return kKernel;
+}
+
+template <bool Remainders>
+void divide_indices(void* out, const void* a, const void* b, const void* c, int64_t count) {
+  if (!warp_kernels().divide_small(static_cast<int64_t*>(out), static_cast<const int64_t*>(a),
+                                   static_cast<const int64_t*>(b), Remainders))
+    division<Remainders>().loop(out, a, b, c, count);
+}
+
+LaneLoop loop_for_warp(const LaneKernel& kernel) {
+  if (&kernel == &division<false>()) return divide_indices<false>;
+  return &kernel == &division<true>() ? divide_indices<true> : kernel.loop;
+}
+
 // By the logarithm of the width.
 constexpr std::array kFirstLaneCopies{copy_first_lane<uint8_t>, copy_first_lane<uint16_t>,
                                       copy_first_lane<uint32_t>, copy_first_lane<uint64_t>};
@@ -127,7 +145,7 @@ void FastPath::add_calls(const Step& step, bool is_uniform, bool is_read_by_lane
   if (step.run == run_scalar_lanes) {
     const LaneKernel& kernel = *step.instr->lanes;
     const int last = kernel.arity - 1;
-    calls_.push_back({is_uniform ? kernel.single : kernel.loop,
+    calls_.push_back({is_uniform ? kernel.single : loop_for_warp(kernel),
                       out,
                       {in[0], in[std::min(last, 1)], in[last]},
                       is_uniform ? 1 : kWarpSize});

@@ -24,16 +24,22 @@ ByteRange bytes_of_row(const Access& access, int64_t row_offset) {
           far_add(far_add(start, std::max<int64_t>(last_plane, 0)), span.bytes)};
 }
 
+// Where the usual access ends: one of evenly spaced rows, whose numbers are too small to overflow. For
+// others, far away.
+int64_t plain_end(const Access& access) {
+  const Span& span = access.span;
+  const int64_t every_bit = access.start | span.offset | span.bytes | span.pitch;
+  if (span.row_offsets != nullptr || span.planes != 1 || static_cast<uint64_t>(every_bit) >> 40 != 0 ||
+      span.rows >> 20 != 0)
+    return kFarAway;
+  return access.start + span.offset + (span.rows - 1) * span.pitch + span.bytes;
+}
+
 // The first touched row that leaves [0, capacity), or -1.
 int64_t stray_row(const Access& access, int64_t capacity) {
   const Span& span = access.span;
   if (span.empty()) return -1;
-  // Small numbers cannot overflow, and nearly all are small.
-  const int64_t every_bit = access.start | span.offset | span.bytes | span.pitch;
-  if (span.row_offsets == nullptr && span.planes == 1 && static_cast<uint64_t>(every_bit) >> 40 == 0 &&
-      span.rows >> 20 == 0 &&
-      access.start + span.offset + (span.rows - 1) * span.pitch + span.bytes <= capacity)
-    return -1;
+  if (plain_end(access) <= capacity) return -1;
   const auto inside = [&](int64_t row) {
     const ByteRange extent = bytes_of_row(access, span.row_offset(row));
     return extent.first >= 0 && extent.end <= capacity;
@@ -87,6 +93,8 @@ ByteRange whole_extent(const Access& access) {
   const Span& span = access.span;
   ByteRange whole{kFarAway, 0};
   if (span.empty()) return whole;
+  if (const int64_t end = plain_end(access); end != kFarAway && span.row_active == nullptr)
+    return {access.start + span.offset, end};
   const bool is_regular = span.row_offsets == nullptr && span.row_active == nullptr;
   for (int64_t row = 0; row < span.rows; row += is_regular ? std::max<int64_t>(span.rows - 1, 1) : 1) {
     if (span.row_active != nullptr && span.row_active[row] == 0) continue;

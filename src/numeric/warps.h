@@ -26,6 +26,9 @@ struct WarpKernels {
   // loop. Returns those lanes.
   uint32_t (*count)(int64_t* counters, const int64_t* from, const int64_t* stops, const int64_t* steps,
                     bool advance, uint32_t lanes);
+  // Gives the lanes' quotients or remainders, and returns true, if all operands are below 2^31, the dividends
+  // not negative and the divisors positive.
+  bool (*divide_small)(int64_t* out, const int64_t* dividends, const int64_t* divisors, bool remainders);
   // Copies the selected lanes, of `width` bytes.
   void (*assign)(Byte* to, const Byte* from, int64_t width, uint32_t lanes);
   // By the logarithm of the width: all lanes to all lanes, and lane 0 to all lanes.

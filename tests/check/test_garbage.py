@@ -280,6 +280,145 @@ def test_a_slice_that_patches_a_loaded_tile():
     kernel(random(1, 64), random(1, 8), zeros(1, 64))
 
 
+# What a Tile operation leaves behind.
+
+
+@finds("uninitialized", match="stale data of `powers` is mixed into a result(?s:.*)earlier, wider run")
+def test_rows_that_a_narrower_trip_leaves(cured):
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            rows, powers = tile(0, 0, [8, 64]), tile(2048, 1, [8, 64])
+            scratch, sums = tile(4096, 2, [8, 64]), tile(6144, 3)
+            for first in pl.range(0, 15, 8):
+                pl.set_validshape(rows, [pl.min(8, 15 - first), 64])
+                pl.set_validshape(powers, [pl.min(8, 15 - first), 64])
+                pl.load(rows, x, [first, 0])
+                pl.exp(powers, rows)  # here
+                if not cured:
+                    pl.set_validshape(powers, [8, 64])
+                pl.sum(sums, powers, scratch, dim=1)  # here
+                pl.store(out, sums, [first // 8, 0])  # here
+
+    kernel(random(15, 64), zeros(2, 64))
+
+
+def exponentiate(result, rows, other):
+    pl.exp(result, rows)
+
+
+def exponentiate_on_another_line(result, rows, other):
+    pl.exp(result, rows)
+
+
+def double(result, rows, other):
+    pl.mul(result, rows, 2.0)
+
+
+def triple(result, rows, other):
+    pl.mul(result, rows, 3.0)
+
+
+def exponentiate_the_other(result, rows, other):
+    pl.exp(result, other)
+
+
+def fill(result, rows, other):
+    pl.expands(result, 1.0)
+
+
+def accumulate(result, rows, other):
+    pl.add(result, result, rows)
+
+
+def accumulate_by_turns(result, rows, other):
+    pl.add(result, other, rows)
+    pl.mul(other, result, 0.5)
+
+
+def use(result, other, out):
+    pl.store(out, result, [1, 0])
+
+
+def use_and_reuse(result, other, out):
+    pl.store(out, result, [1, 0])
+    pl.add(result, other, other)
+    pl.store(out, result, [9, 0])
+
+
+def use_and_clear(result, other, out):
+    pl.store(out, result, [1, 0])
+    pl.expands(result, 0.0)
+    pl.store(out, result, [9, 0])
+
+
+def leave_unused(result, other, out):
+    pass
+
+
+@pytest.mark.parametrize("narrower", [[5, 64], [8, 63]], ids=str)
+@pytest.mark.parametrize(
+    ("first", "between", "second", "is_stale"),
+    [
+        (exponentiate, use, exponentiate, True),
+        (exponentiate, use, exponentiate_on_another_line, True),
+        (exponentiate, use_and_reuse, exponentiate, True),
+        (exponentiate, use_and_clear, exponentiate, False),
+        (exponentiate, leave_unused, exponentiate, False),
+        (exponentiate, use, exponentiate_the_other, False),
+        (exponentiate, use, double, False),
+        (double, use, triple, False),
+        (fill, use, fill, False),
+        (accumulate, use, accumulate, False),
+        (accumulate_by_turns, use, accumulate_by_turns, False),
+    ],
+)
+def test_only_a_repeat_leaves_used_results_stale(first, between, second, is_stale, narrower):
+    """Patches, padding and running values are meant to stay."""
+
+    @pl.jit
+    def kernel(x: Floats, out: Floats):
+        with pl.section_vector():
+            rows, other, result = tile(0, 0, [8, 64]), tile(2048, 1, [8, 64]), tile(4096, 2, [8, 64])
+            scratch, sums = tile(6144, 3, [8, 64]), tile(8192, 4)
+            pl.load(rows, x, [0, 0])
+            pl.load(other, x, [8, 0])
+            pl.load(result, x, [0, 0])
+            first(result, rows, other)
+            between(result, other, out)
+            pl.set_validshape(result, narrower)
+            pl.set_validshape(other, narrower)
+            pl.set_validshape(rows, narrower)
+            second(result, rows, other)
+            pl.set_validshape(result, [8, 64])
+            pl.sum(sums, result, scratch, dim=1)
+            pl.store(out, sums, [0, 0])
+
+    found = severities(kernel, random(16, 64), zeros(17, 64))
+    is_single = narrower == [8, 63] and between is use_and_reuse  # one element could be padding
+    assert bool(found) == (is_stale and not is_single)
+    assert narrower != [5, 64] or found in ([], ["error"])
+
+
+def test_stale_results_may_pad_an_output_or_get_no_weight():
+    @pl.jit
+    def kernel(x: Floats, weights: Floats, out: Floats):
+        with pl.section_vector():
+            row, factors, result, product = tile(0, 0), tile(256, 1), tile(512, 2), tile(768, 3)
+            pl.load(row, x, [0, 0])
+            for i in pl.range(2):
+                pl.load(factors, weights, [i, 0])
+                pl.exp(result[:, : 64 - 8 * i], row[:, : 64 - 8 * i])
+                pl.mul(product, result, factors)
+                pl.store(out, product if weights.shape[0] == 2 else result, [i, 0])
+
+    weights = random(2, 64)
+    assert severities(kernel, random(1, 64), weights, zeros(2, 64)) == ["error"]
+    weights[1, 56:] = 0
+    assert severities(kernel, random(1, 64), weights, zeros(2, 64)) == []
+    assert severities(kernel, random(1, 64), random(3, 64), zeros(2, 64)) == ["warning"]
+
+
 # Scalars.
 
 

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro import _observers
-from pypto_pro._check.checker import Checker
 from pypto_pro.language import Vf as vf
 from support.checking import (
     MTE2,
@@ -16,6 +14,7 @@ from support.checking import (
     Floats,
     Integers,
     V,
+    effort_of,
     findings_of,
     finds,
     order,
@@ -321,20 +320,6 @@ def test_repeats_leave_the_same_garbage_as_replays(seed):
     assert verdict() == verdict(notes=True) != []
 
 
-def effort_of(launch, *arguments):
-    """How many calls were observed, and how many steps replayed."""
-
-    class Meter(Checker):
-        def finished(self, launch, listener, fault):
-            super().finished(launch, listener, fault)
-            self.effort = listener.observed_calls, listener.replayed_steps
-
-    with _observers.observing(Meter()) as meter:
-        launch(*arguments)
-    assert not meter.report.findings, str(meter.report)
-    return meter.effort
-
-
 @pytest.mark.parametrize("width", [64, 40])
 def test_more_tiles_take_no_more_observing_or_replays(width):
     @pl.vector_function
@@ -361,5 +346,5 @@ def test_more_tiles_take_no_more_observing_or_replays(width):
 
     first, few, many = (effort_of(kernel, random(rows, width), zeros(rows, width)) for rows in (8, 8, 64))
     assert few == many
-    assert many[0] < first[0] <= 3
-    assert (many[1] > 0) == (width < 64)
+    assert many.observed_calls < first.observed_calls <= 3
+    assert (many.replayed_steps > 0) == (width < 64)

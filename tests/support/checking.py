@@ -3,11 +3,14 @@
 import contextlib
 import inspect
 import re
+from types import SimpleNamespace
 
 import numpy as np
 
 import pypto_pro
 import pypto_pro.language as pl
+from pypto_pro import _observers
+from pypto_pro._check.checker import Checker
 
 S, V, M, MTE1, MTE2, MTE3, FIX = (
     pl.PipeType[name] for name in ["S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"]
@@ -57,6 +60,21 @@ def finds(code, severity="error", match="", **options):
 
 def silent(case):
     return lambda: assert_silent(case)
+
+
+def effort_of(launch, *arguments):
+    """The work that no memo has saved in a silent launch."""
+
+    class Meter(Checker):
+        def finished(self, launch, listener, fault):
+            super().finished(launch, listener, fault)
+            names = "observed_calls", "replayed_steps", "thread_visits"
+            self.effort = SimpleNamespace(**{name: getattr(listener, name) for name in names})
+
+    with _observers.observing(Meter()) as meter:
+        launch(*arguments)
+    assert not meter.report.findings, str(meter.report)
+    return meter.effort
 
 
 def random(*shape, dtype=np.float32):

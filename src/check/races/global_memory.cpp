@@ -1,9 +1,7 @@
 #include "check/races/global_memory.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
-#include <thread>
 
 #include "analysis/parameter_uses.h"
 #include "check/footprint.h"
@@ -12,16 +10,10 @@
 namespace pypto::check {
 namespace {
 
-constexpr int kStripeShift = 16;
-constexpr int kSpinsBeforeYielding = 2000;
-
 Range host_range(const Argument& argument) {
   const auto first = static_cast<int64_t>(reinterpret_cast<uintptr_t>(argument.storage));
   return {first, first + argument.size};
 }
-
-// Scattered, because blocks tend to work at the same offset in shares that are a power of two apart.
-uint64_t stripe_bit(int64_t index) { return uint64_t{1} << (index * 0x9E3779B97F4A7C15 >> 58); }
 
 }  // namespace
 
@@ -74,34 +66,6 @@ Range GlobalMemory::extent(int64_t argument) const {
       type.kind == Kind::Tensor && given.list < 0 ? far_mul(count, bits(type.dtype)) / 8 : given.size;
   const int64_t shift = views_[argument].shift;
   return {shift + given.offset, shift + std::min(given.offset + bytes, given.size)};
-}
-
-GlobalMemory::Stripes GlobalMemory::stripes_of(const Access& access, const View& view) {
-  Stripes stripes = 0;
-  for_each_range(access, [&](Range range, int64_t /*row*/) {
-    const int64_t last = (range.end - 1 + view.shift) >> kStripeShift;
-    for (int64_t index = (range.first + view.shift) >> kStripeShift; index <= last; ++index)
-      stripes |= stripe_bit(index);
-  });
-  return stripes;
-}
-
-void GlobalMemory::lock(Stripes stripes) {
-  for (; stripes != 0; stripes &= stripes - 1) {
-    std::atomic<bool>& locked = stripes_[std::countr_zero(stripes)].locked;
-    for (int spins = 0;
-         locked.load(std::memory_order_relaxed) || locked.exchange(true, std::memory_order_acquire);) {
-      if (++spins < kSpinsBeforeYielding) continue;
-      spins = 0;
-      launch_.poll();  // throws if the holder has failed
-      std::this_thread::yield();
-    }
-  }
-}
-
-void GlobalMemory::unlock(Stripes stripes) {
-  for (; stripes != 0; stripes &= stripes - 1)
-    stripes_[std::countr_zero(stripes)].locked.store(false, std::memory_order_release);
 }
 
 }  // namespace pypto::check

@@ -40,22 +40,10 @@ class GlobalMemory {
   // The argument's own elements, in its shadow; for a Ptr, all that follows it.
   Range extent(int64_t argument) const;
 
-  // Blocks on several threads lock the stripes of addresses that they touch. A writer keeps them until
-  // the bytes are stored, so that memory and shadow always agree on who wrote last.
-  using Stripes = uint64_t;
-  static Stripes stripes_of(const Access& access, const View& view);
-  void lock(Stripes stripes);
-  void unlock(Stripes stripes);
-
  private:
-  struct alignas(64) Stripe {
-    std::atomic<bool> locked{false};
-  };
-
   Launch& launch_;
   std::vector<std::unique_ptr<Storage>> storages_;
   std::vector<View> views_;
-  std::array<Stripe, 64> stripes_;
 };
 
 }  // namespace pypto::check

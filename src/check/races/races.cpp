@@ -17,20 +17,23 @@ Touch touch_of(const Access& access) {
   return access.use == Use::Reads ? Touch::Read : (access.use == Use::Writes ? Touch::Write : Touch::Update);
 }
 
+bool is_clipped(const Access& access) {
+  return touch_of(access) == Touch::Read && has_bounded_tiles(access.space);
+}
+
 bool is_narrowed(const Exec& x, size_t arg) {
   return x.tile(arg).rows < x.type(arg).rows() || x.tile(arg).cols < x.type(arg).cols();
 }
 
-uint8_t flags_of_tile_write(const Context& context, const Exec& x, const Access& access) {
-  const Range whole = context.range_of(x.tile(access.arg));
-  if (whole.first != access.start) return 0;
+uint8_t flags_of_tile_write(const Context& context, const Exec& x, const TileAccess& place) {
+  if (place.own.first != place.access.start) return 0;
   if (x.pipe == PipeType::MTE2) {
     const auto is_tensor = [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tensor); };
     return std::ranges::any_of(x.instr().args, is_tensor) ? Stamp::kLoad : 0;
   }
-  const Span& span = access.span;
-  const bool fills = x.pipe == PipeType::FIX && span.bytes * span.rows * span.planes == whole.size();
-  return fills && !context.reshaped[x.tile(access.arg).declaration] ? Stamp::kWholeTile : 0;
+  const Span& span = place.access.span;
+  const bool fills = x.pipe == PipeType::FIX && span.bytes * span.rows * span.planes == place.own.size();
+  return fills && !context.reshaped[place.tile.declaration] ? Stamp::kWholeTile : 0;
 }
 
 // Whether two lanes of a store hold the same value.
@@ -46,6 +49,14 @@ bool store_the_same(const Exec& x, int lane, int other) {
 // Tested first, since a store would take the cache line from other threads.
 void set_flag(std::atomic<bool>& flag) {
   if (!flag.load(std::memory_order_relaxed)) flag.store(true, std::memory_order_relaxed);
+}
+
+// The rows of a transfer lie far apart, and each would wait for its own cache misses.
+void prefetch_stamps(const Access& access, const GlobalMemory::View& view) {
+  for_each_range(access, [&](Range range, int64_t /*row*/) {
+    const int64_t address = range.first + view.shift;
+    view.storage->shadow.page(address >> kPageShift).writer.prefetch(address);
+  });
 }
 
 bool same_lines(const Conflict& a, const Conflict& b) {
@@ -75,25 +86,32 @@ Races::Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadO
 }
 
 // In place, since copying a stamp whose fields were just written stalls the CPU.
-void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
+inline void Races::fill_in(Stamp& stamp, const Exec& x, const Access& access) {
   const Moment moment = pipes_.moment_of(x);
   stamp = {.instr = &x.instr(),
            .time = moment.time,
            .block = moment.block,
+           .container = static_cast<uint16_t>(access.owner),
            .agent = moment.agent,
            .touch = touch_of(access)};
-  if (access.space == MemorySpace::DDR) {
-    stamp.container = static_cast<uint16_t>(access.owner);
-  } else {
-    stamp.container = static_cast<uint16_t>(x.tile(access.arg).declaration);
-    stamp.slot = static_cast<uint16_t>(x.tile(access.arg).slot);
-    if (x.caller == nullptr && stamp.touch == Touch::Write)
-      stamp.flags = flags_of_tile_write(context_, x, access);
-  }
   if (x.lanes > 1) {
     stamp.flags = Stamp::kByThread;
     stamp.size_log = static_cast<uint8_t>(std::countr_zero(static_cast<uint64_t>(access.span.bytes)));
   }
+}
+
+inline void Races::fill_in(Stamp& stamp, const Exec& x, const TileAccess& place) {
+  fill_in(stamp, x, place.access);
+  stamp.container = static_cast<uint16_t>(place.tile.declaration);
+  stamp.slot = static_cast<uint16_t>(place.tile.slot);
+  if (x.caller == nullptr && x.pipe != PipeType::V && stamp.touch == Touch::Write)
+    stamp.flags = flags_of_tile_write(context_, x, place);
+}
+
+Stamp Races::stamp_of(const Exec& x, const Access& access) {
+  Stamp stamp;
+  fill_in(stamp, x, TileAccess(context_, x, access));
+  return stamp;
 }
 
 // `buffer` is the number of a storage, or else of one of the block's buffers.
@@ -114,13 +132,9 @@ void Races::signal_flag(SyncEvent::Action action, const Access& access, const By
   pipes_.synchronised(*x_, {action, SyncEvent::Family::Atomic, address});
 }
 
-void Races::accessing(const Exec& x, const Access& access, const Byte* buffer) {
-  if (access.space == MemorySpace::DDR) accessing_gm(x, access, buffer);
-  else accessing_tile(x, access, buffer);
-  if ((x.pipe == PipeType::FIX || x.pipe == PipeType::MTE3) && is_written(access.use) && !access.is_atomic &&
-      context_.module.is_mixed())
+inline void Races::note_first_write(const Exec& x) {
+  if ((x.pipe == PipeType::FIX || x.pipe == PipeType::MTE3) && now_.writes() && context_.module.is_mixed())
     buffers_.first_writes.try_emplace(now_.instr, now_.moment());
-  if (!races_.empty()) report_races();
 }
 
 bool Races::ignores_loads(const Exec& x, const Access& access) {
@@ -132,6 +146,13 @@ void Races::accessing_gm(const Exec& x, const Access& access, const Byte* buffer
   const GlobalMemory::View& view = context_.gm.view(access.owner);
   if (traffic_) traffic_->add(x, access, touch_of(access), context_.gm);
   if (view.storage->shadow.size() == 0) return;
+  visit_gm(x, access, buffer);
+  note_first_write(x);
+  if (!races_.empty()) report_races();
+}
+
+void Races::visit_gm(const Exec& x, const Access& access, const Byte* buffer) {
+  const GlobalMemory::View& view = context_.gm.view(access.owner);
   begin(x, view.storage->shadow, view.storage->number, true);
   if (access.use != Use::Writes) set_flag(view.storage->is_read);
   const bool is_cached = x.pipe == PipeType::S && !access.is_atomic;
@@ -143,56 +164,88 @@ void Races::accessing_gm(const Exec& x, const Access& access, const Byte* buffer
     if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, access, origin_ + view.shift);
     if (access_ == nullptr) return;
   }
-  if (context_.is_parallel) {
-    const GlobalMemory::Stripes stripes = GlobalMemory::stripes_of(*access_, view);
-    context_.gm.lock(stripes);
-    held_ = stripes;
-  }
+  if (context_.is_parallel) locks_.lock(*access_, view, context_.launch);
   memory_ = buffer - view.shift;
-  visit_rows(*access_, view.shift, {0, shadow_->size()});
+  if (x.lanes == 1 && access.span.rows > 1) prefetch_stamps(access, view);
+  visit_rows(*access_, x.warp, view.shift, {0, shadow_->size()});
   if (is_cached) {
     cache_.accessing(x, access, now_, buffer);
     signal_flag(SyncEvent::Action::Release, access, buffer);
   }
   if (now_.touch == Touch::Read) has_read_[access.owner] = true;
   if (now_.touch == Touch::Write) has_written_[access.owner] = true;
-  else context_.gm.unlock(std::exchange(held_, 0));
+  else locks_.unlock();
 }
 
 // Whether all that matters about the access in hand, now and later, is what it is ordered with.
-bool Races::may_be_cached() const {
+inline bool Races::may_be_cached() const {
   return !context_.options.notes && pipes_.trace == nullptr && !now_.has(Stamp::kWholeTile) &&
-         now_.touch != Touch::Atomic && now_.instr->op != context_.ops.fill_index;
+         now_.touch != Touch::Atomic && (!now_.writes() || now_.instr->op != context_.ops.fill_index);
 }
 
-void Races::accessing_tile(const Exec& x, const Access& access, const Byte* buffer) {
-  BufferShadow& shadow = buffers_.of(access.space, access.owner);
-  fill_in(now_, x, access);
-  const bool is_clipped = now_.touch == Touch::Read && has_bounded_tiles(access.space);
-  const Range bounds =
-      is_clipped ? context_.range_of(x.tile(access.arg)) : Range{0, info(access.space).bytes};
-  // Single elements would only crowd the cache.
-  const std::optional<Box> box = x.lanes == 1 && x.pipe != PipeType::S ? Box::of(access) : std::nullopt;
-  const bool is_cacheable = box && bounds.contains(box->hull()) && may_be_cached();
-  if (is_cacheable && shadow.absorb(*box, now_, pipes_.clock(x.pipe))) return;
+// Nothing else of the block may run meanwhile, and with notes each barrier must be seen to be needed.
+void Races::threads_began(const Exec& call) {
+  remembers_phases_ = !context_.options.notes && pipes_.trace == nullptr && !context_.has_fences &&
+                      !context_.signalling.has_group_syncs && !context_.signalling.has_grid_barriers &&
+                      !call.step->callee->polls;
+  phases_.call_began();
+}
 
-  const Range reached = x.lanes > 1 ? bounds : hull_of(access) & bounds;
+void Races::visit_in_phase(const Exec& x, const TileAccess& place, BufferShadow& shadow, const Byte* buffer) {
+  if (phases_.follow(now_, place.access, x.warp)) return;
+  const Stamp own = now_;
+  for (const PhaseMemo::Node* earlier : phases_.take_path()) {
+    const Access& access = earlier->access;
+    now_ = earlier->stamp;
+    now_.time = own.time;
+    const Range bounds = is_clipped(access) ? context_.slot_ranges[context_.slot_of(now_)]
+                                            : Range{0, info(access.space).bytes};
+    begin(x, shadow.pages_for(hull_of(access) & bounds), buffer_index(access.space, access.owner), false);
+    visit_rows(access, earlier->warp, 0, bounds);
+  }
+  now_ = own;
+  const uint64_t comparisons = comparisons_;
+  visit_tile(x, place, shadow, buffer);
+  const bool is_clean = races_.empty() && comparisons_ == comparisons;
+  phases_.extend(own, place.access, x.warp, is_clean && own.touch != Touch::Atomic);
+  if (!races_.empty()) report_races();
+}
+
+void Races::accessing_tile(const Exec& x, const TileAccess& place, const Byte* buffer) {
+  BufferShadow& shadow = buffers_.of(place.access.space, place.access.owner);
+  fill_in(now_, x, place);
+  if (x.lanes > 1 && remembers_phases_) return visit_in_phase(x, place, shadow, buffer);
+  // Single elements would only crowd the cache.
+  const bool is_cacheable = x.lanes == 1 && x.pipe != PipeType::S && place.box &&
+                            (place.is_inside || !is_clipped(place.access)) && may_be_cached();
+  if (!is_cacheable || !shadow.absorb(*place.box, now_, pipes_.clock(x.pipe))) {
+    visit_tile(x, place, shadow, buffer);
+    if (is_cacheable && now_.writes() && overwrites_.empty()) shadow.note_overwritten(*place.box, now_);
+  }
+  note_first_write(x);
+  if (!races_.empty()) report_races();
+}
+
+void Races::visit_tile(const Exec& x, const TileAccess& place, BufferShadow& shadow, const Byte* buffer) {
+  const Access& access = place.access;
+  const Range bounds = is_clipped(access) ? place.own : Range{0, info(access.space).bytes};
+  const Range reached = x.lanes > 1 && !place.box ? bounds : hull_of(access) & bounds;
   begin(x, shadow.pages_for(reached), buffer_index(access.space, access.owner), false);
   access_ = &access;
   if (x.lanes > 1) {
+    ++thread_visits_;
     origin_ = Sightings::origin_of(nullptr);
     if (!now_.writes()) access_ = sightings_.without_repeats(x, now_, access, origin_);
     if (access_ == nullptr) return;
   }
   memory_ = buffer;
-  visit_rows(*access_, 0, bounds);
-  if (is_cacheable && now_.writes() && overwrites_.empty()) shadow.note_overwritten(*box, now_);
+  visit_rows(*access_, x.warp, 0, bounds);
 }
 
-void Races::visit_rows(const Access& access, int64_t shift, Range bounds) {
+void Races::visit_rows(const Access& access, int warp, int64_t shift, Range bounds) {
   for_each_range(access, [&](Range range, int64_t row) {
     range = {range.first + shift, range.end + shift};
-    if (x_->lanes > 1) now_.set_thread(x_->warp * kWarpSize + static_cast<int>(row), range.first);
+    if (x_->lanes > 1) now_.set_thread(warp * kWarpSize + static_cast<int>(row), range.first);
     visit(range & bounds);
   });
 }
@@ -486,7 +539,7 @@ void Races::settle() {
   }
   overwrites_.clear();
   snapshots_.clear();
-  context_.gm.unlock(std::exchange(held_, 0));
+  locks_.unlock();
 }
 
 void Races::judge(const Conflict& conflict, Shadow& shadow, bool is_equal) {

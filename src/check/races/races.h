@@ -3,10 +3,13 @@
 
 #include "check/footprint.h"
 #include "check/races/buffer_shadow.h"
+#include "check/races/page_locks.h"
+#include "check/races/phase_memo.h"
 #include "check/races/scalar_cache.h"
 #include "check/races/sightings.h"
 #include "check/races/thread_order.h"
 #include "check/races/traffic.h"
+#include "check/tile_access.h"
 #include "machine/spaces.h"
 
 namespace pypto::check {
@@ -40,13 +43,12 @@ class Races {
  public:
   Races(Context& context, BufferShadows& buffers, PipeOrder& pipes, ThreadOrder& threads, StoredLines& lines);
 
-  Stamp stamp_of(const Exec& x, const Access& access) {
-    Stamp stamp;
-    fill_in(stamp, x, access);
-    return stamp;
-  }
-  void accessing(const Exec& x, const Access& access, const Byte* buffer);
-  // After `accessing`: whether further loads of threads at that line, from that argument, can tell it
+  // Of an access to a tile.
+  Stamp stamp_of(const Exec& x, const Access& access);
+  void threads_began(const Exec& call);
+  void accessing_tile(const Exec& x, const TileAccess& place, const Byte* buffer);
+  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
+  // After that: whether further loads of threads at that line, from that argument, can tell it
   // nothing.
   bool ignores_loads(const Exec& x, const Access& access);
   // For a call whose accesses to UB are gathered, and checked after they happened.
@@ -55,11 +57,11 @@ class Races {
 
   // Once a step has stored its bytes.
   void step_ended() {
-    if (!overwrites_.empty() || held_ != 0) settle();
+    if (!overwrites_.empty() || locks_.any()) settle();
   }
-  // Before any access to GM, since stripes are not locked twice.
+  // Before any access to GM, since pages are not locked twice.
   void release_gm() {
-    if (held_ != 0) settle();
+    if (locks_.any()) settle();
   }
   void report_unexcused();
   void core_ended();
@@ -70,6 +72,8 @@ class Races {
   void abandon();
   // How many unordered writes have been judged by their values.
   uint64_t comparisons() const { return comparisons_; }
+  // How many accesses of threads to tiles have gone to the shadow.
+  int64_t thread_visits() const { return thread_visits_; }
 
  private:
   // An unordered write over another, which is harmless if it leaves the bytes as they were.
@@ -85,12 +89,15 @@ class Races {
   };
 
   void fill_in(Stamp& stamp, const Exec& x, const Access& access);
+  void fill_in(Stamp& stamp, const Exec& x, const TileAccess& place);
   void begin(const Exec& x, Shadow& shadow, size_t buffer, bool in_gm);
   void signal_flag(SyncEvent::Action action, const Access& access, const Byte* buffer);
-  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
-  void accessing_tile(const Exec& x, const Access& access, const Byte* buffer);
+  void visit_gm(const Exec& x, const Access& access, const Byte* buffer);
+  void visit_tile(const Exec& x, const TileAccess& place, BufferShadow& shadow, const Byte* buffer);
+  void visit_in_phase(const Exec& x, const TileAccess& place, BufferShadow& shadow, const Byte* buffer);
+  void note_first_write(const Exec& x);
   bool may_be_cached() const;
-  void visit_rows(const Access& access, int64_t shift, Range bounds);
+  void visit_rows(const Access& access, int warp, int64_t shift, Range bounds);
   void visit(Range range);
   void read(Page& page, Range range);
   void write(Page& page, Range range);
@@ -132,7 +139,8 @@ class Races {
   std::vector<Overwrite> overwrites_;
   std::vector<Byte> snapshots_;
   uint64_t comparisons_ = 0;
-  GlobalMemory::Stripes held_ = 0;
+  int64_t thread_visits_ = 0;
+  PageLocks locks_;
   // Reads of what another core stored, which are excused if this core then stores the same.
   std::vector<Suspect> suspects_;
   uint32_t fenced_before_ = 0;  // the stores of earlier VF calls have been followed by a `vf.mem_bar`
@@ -140,6 +148,8 @@ class Races {
   std::vector<bool> has_written_;          // for each argument
   std::vector<bool> has_read_;
   Sightings sightings_;
+  PhaseMemo phases_;
+  bool remembers_phases_ = false;
   const bool orders_blocks_;  // something in the kernel can
   std::optional<Traffic> traffic_;
 };

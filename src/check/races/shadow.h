@@ -23,6 +23,14 @@ class Layer {
   bool empty() const { return shift_ == kPageShift && whole_.empty(); }
   void assign(Range range, const Stamp& stamp);
 
+  void prefetch(int64_t address) const {
+    if (shift_ == kPageShift) return;
+    const int64_t cell = (address & (kPageBytes - 1)) >> shift_;
+    __builtin_prefetch(&starts()[cell / 64]);
+    __builtin_prefetch(&cells()[cell & ~63]);
+    __builtin_prefetch(&cells()[cell]);
+  }
+
   // The stamp at `range.first`. Shortens the range to the bytes that have that stamp.
   [[gnu::always_inline]] const Stamp& leading(Range& range) const {
     if (shift_ == kPageShift) return whole_;
@@ -91,7 +99,7 @@ struct Visitors {
   std::unique_ptr<Displaced> more;
 };
 
-struct Page {
+struct alignas(64) Page {
   Visitors& visitors(Touch touch) {
     std::unique_ptr<Visitors>& kept = touch == Touch::Atomic ? atomics : readers;
     if (!kept) kept = std::make_unique<Visitors>();
@@ -102,6 +110,7 @@ struct Page {
   // Null until there is one.
   std::unique_ptr<Visitors> readers;
   std::unique_ptr<Visitors> atomics;
+  std::atomic<bool> is_locked{false};  // see `PageLocks`
 };
 
 // Its pages are made when they are first touched, so that it costs what a launch touches.
@@ -112,14 +121,14 @@ class Shadow {
       : size_(round_up(bytes, kPageBytes)), books_(ceil_div(bytes, kPagesPerBook * kPageBytes)) {}
 
   int64_t size() const { return size_; }
+  Page& page(uint64_t number) { return books_[number / kPagesPerBook].pages()[number % kPagesPerBook]; }
 
   // Calls `visit(page, part)` for each page that the range meets.
   template <class Visit>
   void for_each_page(Range range, const Visit& visit) {
     while (!range.empty()) {
       const Range part = range & Range{range.first, (range.first | (kPageBytes - 1)) + 1};
-      const uint64_t page = range.first >> kPageShift;
-      visit(books_[page / kPagesPerBook].pages()[page % kPagesPerBook], part);
+      visit(page(range.first >> kPageShift), part);
       range.first = part.end;
     }
   }
@@ -135,7 +144,7 @@ class Shadow {
  private:
   static constexpr int64_t kPagesPerBook = 64;
 
-  // Threads that hold different stripes of GM may open the same one.
+  // Threads that hold different pages of GM may open the same one.
   class Book {
    public:
     Book() = default;

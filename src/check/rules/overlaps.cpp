@@ -16,16 +16,27 @@ bool has_viewed(const SlotValues::Value& value, int slot) {
 }  // namespace
 
 Overlaps::SlotUse& Overlaps::use_of(SlotValues& buffer, int slot) {
-  const auto known = std::ranges::find_if(
-      uses_, [&](const SlotUse& use) { return use.slot == slot && use.buffer == &buffer; });
-  return known != uses_.end() ? *known : uses_.emplace_back(SlotUse{&buffer, slot});
+  for (SlotUse& use : std::span(uses_).first(use_count_)) {
+    if (use.slot == slot && use.buffer == &buffer) return use;
+  }
+  buffer.values.resize(slots_.size());
+  if (use_count_ == uses_.size()) uses_.emplace_back();
+  SlotUse& use = uses_[use_count_++];
+  use.buffer = &buffer;
+  use.slot = slot;
+  use.read.clear();
+  use.written.clear();
+  use.updates = false;
+  return use;
 }
 
-void Overlaps::accessing(const Exec& x, const Access& access) {
+void Overlaps::follow(const Exec& x, const TileAccess& place) {
+  const Access& access = place.access;
   reads_anything_ |= access.use != Use::Writes;
-  const int slot = slots_.number(x.tile(access.arg).declaration, x.tile(access.arg).slot);
+  const int slot = slots_.number(place.tile.declaration, place.tile.slot);
   SlotValues& buffer = buffers_[buffer_index(access.space, access.owner)];
-  const bool may_stray = x.caller == nullptr && x.pipe == PipeType::V && access.use != Use::Reads;
+  const bool may_stray =
+      !place.is_inside && x.caller == nullptr && x.pipe == PipeType::V && access.use != Use::Reads;
   if (may_stray || !buffer.strays.empty()) follow_strays(x, access, buffer, slot);
   is_touched_[slot] = 1;
   if (!slots_[slot].is_shared) return;
@@ -43,6 +54,7 @@ void Overlaps::accessing(const Exec& x, const Access& access) {
 void Overlaps::accessed(const Exec& call, const CallFootprint& footprint) {
   SlotValues& buffer = buffers_[buffer_index(MemorySpace::Vec, call.core->subblock)];
   buffer.strays.clear();
+  if (!slots_.has_shared()) return;
   for (const bool writes : {true, false}) {
     for (const Visit& visit : footprint.visits) {
       const int slot = slots_.number(visit.stamp.container, visit.stamp.slot);
@@ -78,10 +90,10 @@ void Overlaps::follow_strays(const Exec& x, const Access& access, SlotValues& bu
 }
 
 void Overlaps::command_ended(const Exec& x) {
-  for (const SlotUse& use : uses_) judge_read(x, use);
-  for (const SlotUse& use : uses_) note_read(use);
-  for (const SlotUse& use : uses_) note_write(x, use);
-  uses_.clear();
+  for (const SlotUse& use : uses()) judge_read(x, use);
+  for (const SlotUse& use : uses()) note_read(use);
+  for (const SlotUse& use : uses()) note_write(x, use);
+  use_count_ = 0;
 }
 
 void Overlaps::judge_read(const Exec& x, const SlotUse& use) {
@@ -163,7 +175,7 @@ bool Overlaps::are_both_operands(const Exec& x, const Spoiling& spoiling) const 
   const auto reads_culprit = [&](const SlotUse& use) {
     return use.slot == spoiling.culprit && !use.read.empty();
   };
-  if (std::ranges::none_of(uses_, reads_culprit)) return false;
+  if (std::ranges::none_of(uses(), reads_culprit)) return false;
   if (victim.range.first != culprit.range.first) return true;
   const Type& a = victim.type();
   const Type& b = culprit.type();
@@ -197,7 +209,7 @@ void Overlaps::note_write(const Exec& x, const SlotUse& use) const {
   if (!use.updates) {
     value.maker = value.writer;
     value.made_at = value.written_at;
-    value.is_in_place = std::ranges::any_of(uses_, [&](const SlotUse& other) {
+    value.is_in_place = std::ranges::any_of(uses(), [&](const SlotUse& other) {
       return other.buffer == use.buffer && !other.read.empty() &&
              !(other.read.hull() & use.written.hull()).empty();
     });

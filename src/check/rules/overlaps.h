@@ -6,9 +6,9 @@
 #pragma once
 
 #include "check/call_memo.h"
-#include "check/context.h"
 #include "check/rules/range_map.h"
 #include "check/rules/shared_slots.h"
+#include "check/tile_access.h"
 
 namespace pypto::check {
 
@@ -47,7 +47,7 @@ struct SlotValues {
   };
 
   RangeMap writers;
-  std::unordered_map<int, Value> values;
+  std::vector<Value> values;  // by slot, once a shared one is used
   std::vector<Stray> strays;
   uint64_t time = 0;
 };
@@ -60,13 +60,17 @@ class Overlaps {
   Overlaps(const Context& context, const SharedSlots& slots, BlockValues& buffers)
       : context_(context), slots_(slots), buffers_(buffers), is_touched_(slots.size()) {}
 
-  void accessing(const Exec& x, const Access& access);
+  void accessing(const Exec& x, const TileAccess& place) {
+    if (slots_.has_shared() || (!place.is_inside && x.caller == nullptr) ||
+        !buffers_[buffer_index(place.access.space, place.access.owner)].strays.empty())
+      follow(x, place);
+  }
   void accessing_gm(const Access& access) { reads_anything_ |= access.use != Use::Writes; }
   // For a call whose steps are not observed.
   void accessed(const Exec& call, const CallFootprint& footprint);
   void ended(const Exec& x) {
     if (x.caller != nullptr) return;
-    if (!uses_.empty()) command_ended(x);
+    if (use_count_ != 0) command_ended(x);
     reads_anything_ = false;
   }
 
@@ -80,6 +84,8 @@ class Overlaps {
     bool updates = false;  // it may have read what it then wrote
   };
 
+  void follow(const Exec& x, const TileAccess& place);
+  std::span<const SlotUse> uses() const { return std::span(uses_).first(use_count_); }
   SlotUse& use_of(SlotValues& buffer, int slot);
   void follow_strays(const Exec& x, const Access& access, SlotValues& buffer, int slot);
   void command_ended(const Exec& x);
@@ -98,7 +104,8 @@ class Overlaps {
   const SharedSlots& slots_;
   BlockValues& buffers_;
   std::vector<uint8_t> is_touched_;  // for each slot
-  std::vector<SlotUse> uses_;
+  std::vector<SlotUse> uses_;        // kept for their memory
+  size_t use_count_ = 0;
   bool reads_anything_ = false;
 };
 

@@ -18,9 +18,11 @@ class RangeMap {
   // Neighbours with the same number become one.
   void assign(Range range, int number = 0) {
     if (range.empty()) return;
+    if (empty()) return runs_.push_back({range, number});
     const auto first = std::ranges::partition_point(runs_, [&](const Run& run) {
       return run.range.end < range.first || (run.range.end == range.first && run.number != number);
     });
+    if (first != runs_.end() && first->number == number && first->range.contains(range)) return;
     auto end = first;
     while (end != runs_.end() &&
            (end->range.first < range.end || (end->range.first == range.end && end->number == number)))

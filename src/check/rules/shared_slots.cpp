@@ -58,6 +58,7 @@ SharedSlots::SharedSlots(const Module& module) : module_(module) {
     }
   }
   find_shared();
+  has_shared_ = std::ranges::any_of(slots_, &Slot::is_shared);
 }
 
 void SharedSlots::find_shared() {

@@ -24,6 +24,7 @@ class SharedSlots {
   int number(int64_t declaration, int64_t slot) const { return numbers_[declaration][slot]; }
   const Slot& operator[](int number) const { return slots_[number]; }
   size_t size() const { return slots_.size(); }
+  bool has_shared() const { return has_shared_; }
 
   std::string cure_for_overlap(const Slot& a, const Slot& b) const;
 
@@ -35,6 +36,7 @@ class SharedSlots {
   const Module& module_;
   std::vector<Slot> slots_;
   std::vector<std::vector<int>> numbers_;
+  bool has_shared_ = false;
 };
 
 }  // namespace pypto::check

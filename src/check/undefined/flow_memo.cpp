@@ -16,18 +16,24 @@ void FlowKey::clear() {
 
 void FlowKey::add_marks(BufferMarks& marks, Range range, bool is_read) {
   if (range.empty()) return;
-  for (int64_t index = BufferMarks::first_chunk(range); index <= BufferMarks::last_chunk(range); ++index) {
-    const bool counts =
-        marks.pattern(index) != nullptr && (is_read || !range.contains(BufferMarks::range_of(index)));
-    if (counts) is_complete_ = marks.share(index, patterns_) && is_complete_;
-    const Pattern* const pattern = counts ? marks.pattern(index) : nullptr;
+  const int64_t last = BufferMarks::last_chunk(range);
+  for (int64_t index = BufferMarks::first_chunk(range), end = 0; index <= last; index = end) {
+    end = index + 1;
+    const Pattern* pattern = nullptr;
+    if (!is_read && range.contains(BufferMarks::range_of(index))) {
+      end = range.end >> Pattern::kShift;
+    } else {
+      is_complete_ = marks.share(index, patterns_) && is_complete_;
+      pattern = marks.pattern(index);
+      while (is_read && end <= last && marks.pattern(end) == pattern) ++end;
+    }
     if (pattern == nullptr && is_read) continue;
     // Neighbours mostly share a pattern, and rows a chunk.
     const bool continues = !runs_.empty() && runs_.back().marks == &marks &&
                            runs_.back().pattern == pattern &&
                            (index == runs_.back().end || index + 1 == runs_.back().end);
-    if (continues) runs_.back().end = index + 1;
-    else runs_.push_back({&marks, pattern, index, index + 1});
+    if (continues) runs_.back().end = end;
+    else runs_.push_back({&marks, pattern, index, end});
   }
 }
 
@@ -51,7 +57,8 @@ bool FlowKey::record(FlowEffect& effect) const {
 void FlowKey::apply(const FlowEffect& effect) const {
   const Pattern* const* pattern = effect.patterns.data();
   for (const Run& run : runs_) {
-    for (int64_t index = run.first; index < run.end; ++index) run.marks->set(index, *pattern++);
+    run.marks->set_all(run.first, {pattern, pattern + (run.end - run.first)});
+    pattern += run.end - run.first;
   }
 }
 

@@ -70,7 +70,7 @@ Undefined::Undefined(Context& context, LaunchMarks& launch, BlockMarks& buffers,
       shuffle_(context.ops.shuffle),
       marks_values_(context.options.numerics || context.options.notes),
       records_(context.ops, origins_, buffers.shared_scalars),
-      leftovers_(context, origins_, buffers, shadows),
+      leftovers_(context, origins_, launch.recurrences, buffers, shadows),
       key_(flows_.patterns) {
   mark_unassigned(program_, core.code, unassigned);
   update_alert();
@@ -213,7 +213,7 @@ void Undefined::check_indices(const Exec& x, const Access& access) {
   }
 }
 
-Touched& Undefined::record(const Access& access, const Byte* buffer) {
+inline Touched& Undefined::record(const Access& access, const Byte* buffer) {
   if (touched_count_ == touched_.size()) touched_.emplace_back();
   Touched& touched = touched_[touched_count_++];
   touched.access = access;
@@ -258,8 +258,8 @@ void Undefined::accessing_gm(const Exec& x, const Access& access, const Byte* bu
   else if (x.caller != nullptr && !is_replayed) --touched_count_;  // the step has no other access
 }
 
-void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffer) {
-  if (access.space == MemorySpace::DDR) return accessing_gm(x, access, buffer);
+void Undefined::accessing_tile(const Exec& x, const TileAccess& place, const Byte* buffer) {
+  const Access& access = place.access;
   if (is_alert_ && x.lanes == 1 && access.span.row_offsets != nullptr) check_indices(x, access);
   BufferMarks& marks = buffers_.of(access);
   // A step of a body has this one access, so what it takes in is already known.
@@ -273,9 +273,9 @@ void Undefined::accessing(const Exec& x, const Access& access, const Byte* buffe
   // An index that leaves its tile is a finding of its own.
   const bool is_bounded = has_bounded_tiles(access.space) && access.span.row_offsets == nullptr &&
                           access.use == Use::Reads && x.lanes == 1 && x.pipe != PipeType::S;
-  const Range bounds =
-      is_bounded ? context_.range_of(x.tile(access.arg)) : Range{0, info(access.space).bytes};
-  const bool is_defined = marks.is_defined(access, bounds);
+  const Range bounds = is_bounded ? place.own : Range{0, info(access.space).bytes};
+  const bool is_defined =
+      (place.is_inside && marks.is_defined(place.box->hull())) || marks.is_defined(access, bounds);
   if (is_defined && is_plain) return;
   Touched& touched = record(access, buffer);
   touched.bounds = bounds;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "check/undefined/recurrences.h"
-
 namespace pypto::check {
 namespace {
 
@@ -25,7 +23,32 @@ void for_each_outside(Range range, std::span<const Range> holes, const Visit& vi
   if (!range.empty()) visit(range);
 }
 
+// Whether the two do the same with the same tiles, as a loop's line and its copy for the tail do.
+bool compute_the_same(const Instr& a, const Instr& b) {
+  const auto are_alike = [](const Value* one, const Value* other) {
+    if (one == nullptr || other == nullptr) return one == other;
+    if (one->is(Kind::Tile)) return other->is(Kind::Tile) && one->declaration == other->declaration;
+    return one->is_constant() == other->is_constant() &&
+           (!one->is_constant() || (one->integer == other->integer && one->real == other->real));
+  };
+  return &a == &b || (a.op == b.op && std::ranges::equal(a.args, b.args, are_alike));
+}
+
 }  // namespace
+
+Leftovers::History& Leftovers::history_of(const Tile& tile) {
+  const size_t slot = context_.slot_of(tile);
+  if (slot >= histories_.size()) histories_.resize(slot + 1);
+  return histories_[slot];
+}
+
+void Leftovers::note_narrowing(const Tile& tile) {
+  const Type& declared = context_.module.tiles[tile.declaration].type;
+  for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
+    if (tile.extent(axis) < declared.shape[axis])
+      marks_.narrowest_load = std::min(marks_.narrowest_load, tile.extent(axis));
+  }
+}
 
 void Leftovers::gather_written(std::span<const Touched> touched) {
   written_.clear();
@@ -58,11 +81,7 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
   const Access& access = loaded->access;
   const Tile& tile = x.tile(access.arg);
   const Type& type = x.type(access.arg);
-  const Type& declared = context_.module.tiles[tile.declaration].type;
-  for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
-    if (tile.extent(axis) < declared.shape[axis])
-      marks_.narrowest_load = std::min(marks_.narrowest_load, tile.extent(axis));
-  }
+  note_narrowing(tile);
   BufferMarks& marks = marks_.of(access);
   Mark stale = 0;
   const auto spoil = [&](Range range) {
@@ -79,7 +98,7 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
   }
   if (context_.range_of(tile).first != access.start) return;
   gather_written(touched);
-  std::vector<Range>& last = last_loads_[int64_t{tile.declaration} << 32 | tile.slot];
+  std::vector<Range>& last = history_of(tile).last_load;
   if (last == written_) return;
   Shadow& shadow = shadows_.of(access.space, access.owner).pages();
   for (const Range range : last) {
@@ -93,40 +112,54 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
 }
 
 void Leftovers::after_tile_operation(const Exec& x, std::span<const Touched> touched) {
+  // A long kernel may put a thousand things into one scratch tile.
+  constexpr size_t kMostMakings = 16;
   const auto result = std::ranges::find_if(
       touched, [](const Touched& one) { return one.access.arg == 0 && one.access.use == Use::Writes; });
-  if (result == touched.end() || result->in_gm()) return;
+  if (result == touched.end() || result->in_gm() || !result->is_regular) return;
   const bool updates = std::ranges::any_of(touched, [&](const Touched& one) {
     return one.access.use != Use::Writes && one.access.start == result->access.start;
   });
-  if (updates) return;
-  const Tile& tile = x.tile(0);
-  makings_.resize(context_.module.tiles.size());
-  std::vector<Making>& slots = makings_[tile.declaration];
-  slots.resize(context_.module.tiles[tile.declaration].addresses.size());
-  const std::optional<Box> box = result->is_regular ? Box::of(result->access) : std::nullopt;
-  const Making last = std::exchange(slots[tile.slot], box ? Making{&x.instr(), *box} : Making{});
-  if (box && last.instr == &x.instr() && last.box.first == box->first && !box->surely_contains(last.box))
-    spoil_used_results(x, *result, last.box);
+  const std::optional<Box> box = updates ? std::nullopt : Box::of(result->access);
+  if (!box) return;
+  std::vector<Making>& makings = history_of(x.tile(0)).makings;
+  auto known = std::ranges::find(makings, &x.instr(), &Making::instr);
+  if (known == makings.end()) {
+    known = std::ranges::find_if(makings,
+                                 [&](const Making& one) { return compute_the_same(*one.instr, x.instr()); });
+  }
+  if (known == makings.end()) {
+    if (makings.size() == kMostMakings) makings.erase(makings.begin());
+    return makings.push_back({&x.instr(), *box});
+  }
+  known->instr = &x.instr();
+  if (known->box == *box) return;
+  const Box earlier = std::exchange(known->box, *box);
+  if (earlier.first == box->first && !box->surely_contains(earlier) && !recurrences_.contains(x.instr()))
+    spoil_used_results(x, *result, earlier);
 }
 
-// The line has run again, over less of its tile. The rest belongs to its earlier trip if that has used it
-// already, and if it is neither padding nor a running value.
+// The computation has run again, over less of its tile. The rest belongs to an earlier trip if that has used
+// it already, unless it is padding.
 void Leftovers::spoil_used_results(const Exec& x, const Touched& written, const Box& earlier) {
-  const auto [recurrence, is_new] = recurrences_.try_emplace(&x.instr());
-  if (is_new) recurrence->second = is_recurrence(context_.module, x.instr());
-  if (recurrence->second) return;
+  note_narrowing(x.tile(0));
   written_.clear();
   for_each_range(written.access, [&](Range range, int64_t /*row*/) { written_.push_back(range); });
   BufferMarks& marks = marks_.of(written.access);
   const Mark stale = mark(x, 0, Cause::Stale);
+  const bool fills = std::ranges::count_if(x.instr().args, [](const Value* arg) {
+                       return arg != nullptr && arg->is(Kind::Tile);
+                     }) == 1;
+  const auto is_result = [&](const Stamp& writer, Range part) {
+    if (writer.container != x.tile(0).declaration || writer.moment().pipe() != PipeType::V) return false;
+    return (!fills && compute_the_same(*writer.instr, x.instr())) ||
+           !is_uniform({written.buffer + part.first, written.buffer + part.end}, width(x.dtype(0)));
+  };
   const auto spoil_if_used = [&](Page& page, Range left) {
     if (!page.readers) return;
     page.writer.for_each(left, [&](const Stamp& writer, Range part) {
-      if (writer.container != x.tile(0).declaration || writer.instr->pipe != PipeType::V ||
-          is_uniform({written.buffer + part.first, written.buffer + part.end}, width(x.dtype(0))))
-        return;
-      page.readers->for_each(part, [&](const Stamp& /*reader*/, Range used) { marks.spoil(used, stale); });
+      if (is_result(writer, part))
+        page.readers->for_each(part, [&](const Stamp& /*reader*/, Range used) { marks.spoil(used, stale); });
     });
   };
   Shadow& shadow = shadows_.of(written.access.space, written.access.owner).pages();

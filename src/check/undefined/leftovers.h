@@ -3,6 +3,7 @@
 
 #include "check/races/races.h"
 #include "check/undefined/marks.h"
+#include "check/undefined/recurrences.h"
 #include "check/undefined/touched.h"
 
 namespace pypto::check {
@@ -10,8 +11,9 @@ namespace pypto::check {
 // One core's part.
 class Leftovers {
  public:
-  Leftovers(const Context& context, Origins& origins, BlockMarks& marks, BufferShadows& shadows)
-      : context_(context), origins_(origins), marks_(marks), shadows_(shadows) {}
+  Leftovers(const Context& context, Origins& origins, Recurrences& recurrences, BlockMarks& marks,
+            BufferShadows& shadows)
+      : context_(context), origins_(origins), recurrences_(recurrences), marks_(marks), shadows_(shadows) {}
 
   // After any command on MTE2.
   void after_load(const Exec& x, std::span<const Touched> touched);
@@ -21,12 +23,18 @@ class Leftovers {
   void after_partial_write(const Exec& x, const Access& meant, std::span<const Touched> touched);
 
  private:
-  // The latest operation that wrote a slot without reading it.
+  // The latest run of a computation that writes a slot without reading it.
   struct Making {
     const Instr* instr = nullptr;
     Box box;
   };
+  struct History {
+    std::vector<Range> last_load;
+    std::vector<Making> makings;
+  };
 
+  History& history_of(const Tile& tile);
+  void note_narrowing(const Tile& tile);
   void spoil_used_results(const Exec& x, const Touched& written, const Box& earlier);
   void gather_written(std::span<const Touched> touched);
   bool is_stale(const Exec& x, const Touched& loaded, const Stamp& writer, Range part) const;
@@ -34,12 +42,11 @@ class Leftovers {
 
   const Context& context_;
   Origins& origins_;
+  Recurrences& recurrences_;
   BlockMarks& marks_;
   BufferShadows& shadows_;
-  std::unordered_map<int64_t, std::vector<Range>> last_loads_;  // by declaration and slot
-  std::vector<std::vector<Making>> makings_;                    // likewise
-  std::unordered_map<const Instr*, bool> recurrences_;          // see `is_recurrence`
-  std::vector<Range> written_;                                  // in the order of their addresses
+  std::vector<History> histories_;  // by slot
+  std::vector<Range> written_;      // in the order of their addresses
 };
 
 }  // namespace pypto::check

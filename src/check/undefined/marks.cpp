@@ -1,6 +1,7 @@
 #include "check/undefined/marks.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "check/footprint.h"
 #include "check/races/box.h"
@@ -15,6 +16,15 @@ constexpr Pattern kUnwritten = [] {
   pattern.bits.fill(0xFF);
   return pattern;
 }();
+
+const Pattern& all_marked_with(Mark mark) {
+  static const std::vector<Pattern> kPatterns = [] {
+    std::vector<Pattern> patterns(size_t{std::numeric_limits<Mark>::max()} + 1, kUnwritten);
+    for (size_t each = 0; each < patterns.size(); ++each) patterns[each].marks.fill(static_cast<Mark>(each));
+    return patterns;
+  }();
+  return kPatterns[mark];
+}
 
 // The bits, and the marks that follow them.
 std::string_view content_of(const Pattern& pattern) {
@@ -56,11 +66,6 @@ BufferMarks::BufferMarks(int64_t bytes)
       own_(chunks_.size()) {}
 
 bool BufferMarks::is_defined(const Access& access, Range bounds) {
-  if (const std::optional<Box> box = Box::of(access)) {
-    if (!bounds.contains(box->hull())) return false;
-    if (is_defined(box->hull())) return true;
-    if (box->rows == 1) return false;
-  }
   bool are_all = true;
   for_each_range(access, [&](Range range, int64_t /*row*/) {
     are_all = are_all && bounds.contains(range) && is_defined(range);
@@ -72,6 +77,19 @@ void BufferMarks::define(const Access& access) {
   const std::optional<Box> box = Box::of(access);
   if (box && box->rows > 1 && is_defined(box->hull())) return;
   for_each_range(access, [&](Range range, int64_t /*row*/) { define(range); });
+}
+
+void BufferMarks::set_all(int64_t first, std::span<const Pattern* const> shared) {
+  std::ranges::copy(shared, &chunks_[first]);
+  for (int64_t done = 0; done < std::ssize(shared);) {
+    const int64_t chunk = first + done;
+    const int64_t count = std::min<int64_t>(64 - chunk % 64, std::ssize(shared) - done);
+    uint64_t bits = 0;
+    for (int64_t i = count; i-- > 0;) bits = 2 * bits + (shared[done + i] != nullptr ? 1 : 0);
+    const uint64_t kept = ~(~uint64_t{0} >> (64 - count) << (chunk % 64));
+    marked_[chunk / 64] = (marked_[chunk / 64] & kept) | bits << (chunk % 64);
+    done += count;
+  }
 }
 
 Pattern& BufferMarks::own(int64_t chunk) {
@@ -121,6 +139,10 @@ void BufferMarks::spoil(Range range, Mark mark) {
     const Range part = part_in(chunk, range);
     const Pattern* const old = chunks_[chunk];
     if (old != nullptr && std::memchr(&old->bits[part.first], 0, part.size()) == nullptr) continue;
+    if (old == nullptr && part.size() == Pattern::kBytes) {
+      set(chunk, &all_marked_with(mark));
+      continue;
+    }
     Pattern& pattern = own(chunk);
     if (is_defined_in(pattern, part)) {
       std::memset(&pattern.marks[part.first], mark, part.size());

@@ -72,6 +72,7 @@ class BufferMarks {
     const uint64_t bit = uint64_t{1} << (chunk % 64);
     marked_[chunk / 64] = shared != nullptr ? marked_[chunk / 64] | bit : marked_[chunk / 64] & ~bit;
   }
+  void set_all(int64_t first, std::span<const Pattern* const> shared);
 
  private:
   // Whether `holds(chunk)` for each chunk of the range that has a pattern.

@@ -8,77 +8,82 @@
 namespace pypto::check {
 namespace {
 
-bool share_bytes(const TileDeclaration& a, const TileDeclaration& b) {
+// The tiles that the instruction may read, or write. A body may do anything with its own.
+std::vector<const Value*> tiles_of(const Instr& instr, bool written) {
+  std::vector<const Value*> tiles;
+  for (size_t arg = 0; arg < instr.args.size(); ++arg) {
+    const Value* const value = instr.args[arg];
+    if (value == nullptr || !(value->is(Kind::Tile) || value->is(Kind::Group))) continue;
+    const Use use = instr.callee != nullptr ? Use::Updates : use_of(instr, arg);
+    if (written ? is_written(use) : use != Use::Writes && use != Use::Ignores) tiles.push_back(value);
+  }
+  return tiles;
+}
+
+}  // namespace
+
+void Recurrences::add_edges(const Instr& instr) {
+  const std::vector<const Value*> results = tiles_of(instr, true);
+  for (const Value* source : tiles_of(instr, false)) {
+    std::vector<size_t>& known = results_[node_of(*source)];
+    for (const Value* result : results) {
+      if (std::ranges::count(known, node_of(*result)) == 0) known.push_back(node_of(*result));
+    }
+  }
+}
+
+bool Recurrences::share_bytes(size_t node, size_t other) const {
+  if (node == other || std::max(node, other) == module_.tiles.size()) return true;
+  const TileDeclaration& a = module_.tiles[node];
+  const TileDeclaration& b = module_.tiles[other];
   for (int64_t slot = 0; a.type.space == b.type.space && slot < std::ssize(a.addresses); ++slot) {
-    for (int64_t other = 0; other < std::ssize(b.addresses); ++other) {
-      if (!(slot_range(a, slot) & slot_range(b, other)).empty()) return true;
+    for (int64_t its = 0; its < std::ssize(b.addresses); ++its) {
+      if (!(slot_range(a, slot) & slot_range(b, its)).empty()) return true;
     }
   }
   return false;
 }
 
-// The tile declarations that some data may have reached.
-class Spread {
- public:
-  explicit Spread(const Module& module) : module_(module), is_reached_(module.tiles.size()) {}
-
-  bool is_read_by(const Instr& instr) const {
-    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
-      const Value* const tile = operand(instr, arg);
-      if (tile != nullptr && (instr.callee != nullptr || use_of(instr, arg) != Use::Writes) &&
-          (tile->declaration < 0 || is_reached_[tile->declaration]))
-        return true;
-    }
-    return false;
+const std::vector<size_t>& Recurrences::aliases_of(size_t node) {
+  std::vector<size_t>& aliases = aliases_[node];
+  for (size_t other = aliases.empty() ? 0 : aliases_.size(); other < aliases_.size(); ++other) {
+    if (share_bytes(node, other)) aliases.push_back(other);
   }
+  return aliases;
+}
 
-  // Returns whether that adds any.
-  bool add_written_by(const Instr& instr) {
-    bool grows = false;
-    for (size_t arg = 0; arg < instr.args.size(); ++arg) {
-      const Value* const tile = operand(instr, arg);
-      if (tile != nullptr && (instr.callee != nullptr || is_written(use_of(instr, arg)))) grows |= add(*tile);
-    }
-    return grows;
-  }
-
- private:
-  // A body may do anything with its tiles.
-  static const Value* operand(const Instr& instr, size_t arg) {
-    const Value* const value = instr.args[arg];
-    const bool counts = value != nullptr && (value->is(Kind::Tile) || value->is(Kind::Group)) &&
-                        (instr.callee != nullptr || use_of(instr, arg) != Use::Ignores);
-    return counts ? value : nullptr;
-  }
-
-  bool add(const Value& tile) {
-    bool grows = false;
-    for (size_t other = 0; other < is_reached_.size(); ++other) {
-      if (is_reached_[other]) continue;
-      is_reached_[other] =
-          tile.declaration < 0 || share_bytes(module_.tiles[tile.declaration], module_.tiles[other]);
-      grows |= is_reached_[other];
-    }
-    return grows;
-  }
-
-  const Module& module_;
-  std::vector<bool> is_reached_;
-};
-
-}  // namespace
-
-bool is_recurrence(const Module& module, const Instr& operation) {
-  Spread spread(module);
-  for (bool grows = spread.add_written_by(operation); grows;) {
-    grows = false;
-    for (const Function* function : module.functions()) {
-      if (function->kind != FunctionKind::Program) continue;
-      walk(function->body,
-           [&](const Instr& instr) { grows |= spread.is_read_by(instr) && spread.add_written_by(instr); });
+// The nodes through which something that was written through this one may be read.
+std::vector<bool> Recurrences::reached_from(size_t node) {
+  std::vector<bool> reached(results_.size());
+  std::vector<bool> written(results_.size());
+  for (std::vector<size_t> pending{node}; !pending.empty();) {
+    const size_t next = pending.back();
+    pending.pop_back();
+    if (written[next]) continue;
+    written[next] = true;
+    for (const size_t alias : aliases_of(next)) {
+      if (!reached[alias]) pending.insert(pending.end(), results_[alias].begin(), results_[alias].end());
+      reached[alias] = true;
     }
   }
-  return spread.is_read_by(operation);
+  return reached;
+}
+
+bool Recurrences::contains(const Instr& operation) {
+  const std::lock_guard lock(mutex_);
+  if (results_.empty()) {
+    results_.resize(module_.tiles.size() + 1);
+    aliases_.resize(results_.size());
+    reached_.resize(results_.size());
+    for (const Function* function : module_.functions()) {
+      if (function->kind == FunctionKind::Program)
+        walk(function->body, [&](const Instr& instr) { add_edges(instr); });
+    }
+  }
+  std::vector<bool>& reached = reached_[node_of(*operation.args[0])];
+  if (reached.empty()) reached = reached_from(node_of(*operation.args[0]));
+  return std::ranges::any_of(tiles_of(operation, false),
+                             [&](const Value* source) -> bool { return reached[node_of(*source)]; });
 }
 
 }  // namespace pypto::check

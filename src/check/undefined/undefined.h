@@ -15,11 +15,13 @@ namespace pypto::check {
 
 // What the cores of a launch share.
 struct LaunchMarks {
-  LaunchMarks(const Context& context, KnownGarbage& known) : origins(context), gm(context, origins, known) {}
+  LaunchMarks(const Context& context, KnownGarbage& known)
+      : origins(context), gm(context, origins, known), recurrences(context.module) {}
 
   Origins origins;
   GlobalMarks gm;
   FlowMemo flows;
+  Recurrences recurrences;
   std::atomic<int64_t> replayed_steps{0};
 };
 
@@ -38,13 +40,17 @@ class Undefined {
   // Marks what a call with this footprint is about to write. False if its steps must be observed for that.
   bool anticipate(const Exec& call, const CallInputs& inputs, const CallFootprint& footprint);
 
+  // Whether no scalar or field of the program is undefined.
+  bool is_idle() const { return !is_alert_ && !records_.any(); }
+
   void issued(const Exec& x) {
     if (program_.any()) keep_operands(x);
   }
   void began(const Exec& x) {
     if (is_alert_) inspect_operands(x);
   }
-  void accessing(const Exec& x, const Access& access, const Byte* buffer);
+  void accessing_tile(const Exec& x, const TileAccess& place, const Byte* buffer);
+  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
   bool may_have_garbage(int64_t argument) const { return gm_.may_have_garbage(argument); }
   void ended(const Exec& x) {
     if (is_alert_ || touched_count_ != 0 || &x.op() == shuffle_ || attention_.meant_by(x) != nullptr)
@@ -81,7 +87,6 @@ class Undefined {
   void check_indices(const Exec& x, const Access& access);
   Touched& record(const Access& access, const Byte* buffer);
   void list_ranges();
-  void accessing_gm(const Exec& x, const Access& access, const Byte* buffer);
   void take_garbage(const Exec& x, Touched& touched);
   void save_overwritten();
   std::span<Touched> touched() { return std::span(touched_).first(touched_count_); }

@@ -133,6 +133,23 @@ uint32_t count(int64_t* counters, const int64_t* from, const int64_t* stops, con
   return trips;
 }
 
+// No CPU divides vectors of integers. Doubles hold these exactly, and round no quotient up to a whole number.
+bool divide_small(int64_t* out, const int64_t* dividends, const int64_t* divisors, bool remainders) {
+  uint64_t every_bit = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    every_bit |= dividends[lane] | divisors[lane] | (static_cast<uint64_t>(divisors[lane]) - 1);
+  if (every_bit >> 31 != 0) return false;
+  int32_t results[kWarpSize];
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const auto dividend = static_cast<int32_t>(dividends[lane]);
+    const auto divisor = static_cast<int32_t>(divisors[lane]);
+    const auto quotient = static_cast<int32_t>(static_cast<double>(dividend) / divisor);
+    results[lane] = remainders ? dividend - quotient * divisor : quotient;
+  }
+  for (int lane = 0; lane < kWarpSize; ++lane) out[lane] = results[lane];
+  return true;
+}
+
 void assign(Byte* to, const Byte* from, int64_t width, uint32_t lanes) {
   if (width == 8) blend<uint64_t, uint64_t>(to, from, lanes);
   else if (width == 4) blend<uint32_t>(to, from, lanes);
@@ -178,6 +195,7 @@ constexpr WarpKernels kKernels{is_one_run,
                                survey,
                                list_rows,
                                count,
+                               divide_small,
                                assign,
                                {copy<uint8_t>, copy<uint16_t>, copy<uint32_t>, copy<uint64_t>},
                                {spread<uint8_t>, spread<uint16_t>, spread<uint32_t>, spread<uint64_t>},

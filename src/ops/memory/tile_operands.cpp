@@ -79,10 +79,14 @@ void forward_by_dim(Call& call, std::string_view name) {
 }
 
 TileView view(Exec& x, Use use, size_t arg, Extent extent, int64_t pitch, DType dtype) {
-  const int64_t bytes =
+  // Filled in place, since copying fields that were just written stalls the CPU.
+  static constexpr Span kNoSpan;
+  Access access = x.access(use, arg, kNoSpan);
+  access.span.bytes =
       bits(dtype) == 4 ? packed_bytes(dtype, extent.cols) : far_mul(extent.cols, width(dtype));
-  return {x.touch(x.access(use, arg, {0, bytes, extent.rows, pitch})), dtype, extent.rows, extent.cols,
-          pitch};
+  access.span.rows = extent.rows;
+  access.span.pitch = pitch;
+  return {x.touch(access), dtype, extent.rows, extent.cols, pitch};
 }
 
 TileView rows_of(Exec& x, Use use, size_t arg, Extent extent) {

@@ -21,6 +21,13 @@ int64_t first_row(const Exec& x) {
   return x.tile(kContainer).rows > 0 ? x.tile(kContainer).cols : 0;
 }
 
+// The usual size needs no call.
+void copy_lanes(Byte* to, const Byte* from, int64_t bytes) {
+  constexpr int64_t kUsual = 4 * kWarpSize;
+  if (bytes == kUsual) std::memcpy(to, from, kUsual);
+  else std::memcpy(to, from, bytes);
+}
+
 }  // namespace
 
 void ElementSite::open(Exec& x) {
@@ -90,8 +97,8 @@ inline bool ElementSite::move_neighbours(Exec& x, bool is_observed) {
     prefetch_next_trip(elements);
   }
   if (is_observed) x.listener->accessing(x, access_, buffer_);
-  if (access_.use == Use::Reads) std::memcpy(x.frame + values_, elements, count * size);
-  else std::memcpy(elements, x.frame + values_, count * size);
+  if (access_.use == Use::Reads) copy_lanes(x.frame + values_, elements, count * size);
+  else copy_lanes(elements, x.frame + values_, count * size);
   return true;
 }
 

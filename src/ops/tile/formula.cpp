@@ -24,6 +24,8 @@ struct Strip {
 
 template <class Visit>
 void for_each_strip(Extent extent, int64_t widest, const Visit& visit) {
+  // Most tiles are one strip, which spares the divisions.
+  if (extent.rows * extent.cols * widest <= kStripBytes) return visit(Strip{0, 0, extent.rows, extent.cols});
   const int64_t elements = kStripBytes / widest;
   const int64_t height = std::max<int64_t>(elements / extent.cols, 1);
   const int64_t length = round_up(ceil_div(extent.cols, ceil_div(extent.cols, elements)), 64);
@@ -60,17 +62,15 @@ TileView touch_input(Exec& x, const Formula::Input& input, Spread spread, Extent
 // One execution of a formula.
 class Sweep {
  public:
-  Sweep(Exec& x, Extent extent) : formula_(x.plan<Formula>()), count_(formula_.inputs.size()) {
-    const bool swapped = swaps_roles(x, formula_, extent);
-    for (size_t i = 0; i < count_; ++i) {
-      const Formula::Input& input = formula_.inputs[i];
-      inputs_[i].spread = swapped ? input.swapped : input.spread;
-      inputs_[i].view = touch_input(x, input, inputs_[i].spread, extent);
-    }
-    out_ = rows_of(x, Use::Writes, 0, extent);
-    dense_ = out_.is_dense();
-    widest_ = width(out_.dtype);
-    for (size_t i = 0; i < formula_.stages.size(); ++i) stages_[i] = {x, formula_.stages[i]};
+  Sweep(Exec& x, Extent extent)
+      : formula_(x.plan<Formula>()),
+        count_(formula_.inputs.size()),
+        is_swapped_(swaps_roles(x, formula_, extent)),
+        inputs_{open(x, 0, extent), open(x, 1, extent), open(x, 2, extent)},
+        out_(rows_of(x, Use::Writes, 0, extent)),
+        dense_(out_.is_dense()),
+        widest_(width(out_.dtype)),
+        stages_{stage(x, 0), stage(x, 1), stage(x, 2)} {
     for (size_t i = 0; i < count_; ++i) {
       Input& input = inputs_[i];
       if (!works_in_place(input)) input.snapshot.guard(x, formula_.inputs[i].arg, input.view, out_);
@@ -90,11 +90,21 @@ class Sweep {
  private:
   struct Input {
     TileView view;
-    Spread spread;
-    int64_t repeated_row = -1;  // whose values are in `repeated`
+    Spread spread = Spread::Constant;
+    int64_t repeated_row = -1;  // whose values are in `repeated_`
     Snapshot snapshot;
-    alignas(64) Byte repeated[kStripBytes];
   };
+
+  // These two are built in place, since copying fields that were just written stalls the CPU.
+  Input open(Exec& x, size_t index, Extent extent) const {
+    if (index >= count_) return {};
+    const Formula::Input& input = formula_.inputs[index];
+    const Spread spread = is_swapped_ ? input.swapped : input.spread;
+    return {touch_input(x, input, spread, extent), spread};
+  }
+  ControlledStage stage(const Exec& x, size_t index) const {
+    return index < formula_.stages.size() ? ControlledStage(x, formula_.stages[index]) : ControlledStage();
+  }
 
   // Work ascends, so a narrower result may also start where its source does.
   bool works_in_place(const Input& input) const {
@@ -104,25 +114,25 @@ class Sweep {
   }
 
   // The first strip of a row is never shorter than the others, nor the first strip of all.
-  const Byte* elements(Input& input, const Strip& strip) const {
+  const Byte* elements(Input& input, Byte* repeated, const Strip& strip) const {
     const TileView& in = input.view;
     if (input.spread == Spread::Element) return in.at(strip.row, strip.col);
     if (input.spread == Spread::ColumnValue && strip.rows == 1) return in.at(0, strip.col);
     const bool by_row = input.spread == Spread::RowValue || input.spread == Spread::RowBlock;
     const int64_t row = by_row ? strip.row : 0;
-    if (input.repeated_row == row) return input.repeated;
+    if (input.repeated_row == row) return repeated;
     input.repeated_row = row;
-    const TileView target{input.repeated, in.dtype, strip.rows, strip.cols, strip.cols * width(in.dtype)};
+    const TileView target{repeated, in.dtype, strip.rows, strip.cols, strip.cols * width(in.dtype)};
     if (input.spread == Spread::ColumnValue)
       copy_view(target, {in.data, in.dtype, strip.rows, strip.cols, 0});
     else tile_shuffles().fill(target, in.at(row), in.row_bytes(), in.pitch);
-    return input.repeated;
+    return repeated;
   }
 
   void run_dense(const Strip& strip) {
     alignas(64) Byte previous[kMaxStages - 1][kStripBytes];
     const Byte* terms[kMaxInputs + 1];
-    for (size_t i = 0; i < count_; ++i) terms[i] = elements(inputs_[i], strip);
+    for (size_t i = 0; i < count_; ++i) terms[i] = elements(inputs_[i], repeated_[i], strip);
     const size_t last = formula_.stages.size() - 1;
     for (size_t i = 0; i <= last; ++i) {
       Byte* result = i == last ? out_.at(strip.row, strip.col) : previous[i];
@@ -133,12 +143,14 @@ class Sweep {
   }
 
   const Formula& formula_;
-  size_t count_;
-  TileView out_;
+  const size_t count_;
+  const bool is_swapped_;
+  Input inputs_[kMaxInputs];
+  const TileView out_;
   bool dense_;
   int64_t widest_;
-  ControlledStage stages_[kMaxStages];
-  Input inputs_[kMaxInputs];
+  const ControlledStage stages_[kMaxStages];
+  alignas(64) Byte repeated_[kMaxInputs][kStripBytes];
 };
 
 }  // namespace

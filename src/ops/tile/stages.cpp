@@ -73,7 +73,7 @@ Cast under_control(Cast cast, const ControlState& control) {
 }
 
 ControlledStage::ControlledStage(const Exec& x, const Formula::Stage& stage)
-    : checked_(x.checking() ? &x : nullptr) {
+    : checked_((stage.lanes == nullptr || is_integer(stage.lanes->dtype)) && x.checking() ? &x : nullptr) {
   if (stage.lanes != nullptr) lanes_ = controlled(*stage.lanes, *x.control);
   else cast_ = under_control(stage.cast, *x.control);
 }
