@@ -40,7 +40,7 @@ def compiler(clang: str) -> list[str]:
         sysconfig.get_path("include"),
     ]
     target = ["--target=arm64-apple-macos13.3", "-nostdinc", *(f"-isystem{folder}" for folder in folders)]
-    return [clang, "-std=c++20", *target, f"-I{ROOT / 'src'}"]
+    return [clang, "-std=c++20", "-w", *target, f"-I{ROOT / 'src'}"]
 
 
 def main(clang: str) -> int:

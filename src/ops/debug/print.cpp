@@ -120,7 +120,7 @@ void run_printf(Exec& x) {
                 [&](int lane) { x.core->launch.print(*x.core, prefix(x, 1, lane) + formatted(x, 2, lane)); });
 }
 
-enum Assertion : uint8_t { kCondition, kFormat, kLoc, kSource, kValues };
+enum Assertion : uint8_t { kCondition, kFormat, kPlace, kSource, kValues };
 
 void bind_assert(Call& call) {
   if (call.dtype(kCondition) != DType::Bool) {
@@ -146,7 +146,7 @@ void run_assert(Exec& x) {
   for_each_lane(x.active, [&](int lane) {
     if (x.cell(kCondition)[lane] != 0) return;
     std::string text =
-        cat({prefix(x, kLoc, lane), "Assertion failed: ", x.has(kSource) ? x.value(kSource).text : "", "\n",
+        cat({prefix(x, kPlace, lane), "Assertion failed: ", x.has(kSource) ? x.value(kSource).text : "", "\n",
              formatted(x, kValues, lane)});
     x.core->launch.print(*x.core, text.ends_with('\n') ? text : text + "\n");
     if (x.checking()) report_failure(x, lane);

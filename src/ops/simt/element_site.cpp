@@ -9,16 +9,16 @@
 namespace pypto {
 namespace {
 
-enum : uint8_t { kContainer, kOffset, kValueOrGuard };
+enum : uint8_t { kArray, kElementOffset, kValueOrGuard };
 
 // How many elements are reached with the offset as the last index, if the others are all 0.
 int64_t first_row(const Exec& x) {
-  const int64_t rank = x.type(kContainer).rank();
+  const int64_t rank = x.type(kArray).rank();
   for (int64_t arg = x.step->arg_count - rank; arg + 1 < x.step->arg_count; ++arg) {
     if (!x.value(arg).is_constant() || x.value(arg).integer != 0) return 0;
   }
-  if (!x.value(kContainer).is(Kind::Tile)) return x.type(kContainer).shape.back();
-  return x.tile(kContainer).rows > 0 ? x.tile(kContainer).cols : 0;
+  if (!x.value(kArray).is(Kind::Tile)) return x.type(kArray).shape.back();
+  return x.tile(kArray).rows > 0 ? x.tile(kArray).cols : 0;
 }
 
 // The usual size needs no call.
@@ -32,8 +32,8 @@ void copy_lanes(Byte* to, const Byte* from, int64_t bytes) {
 
 void ElementSite::open(Exec& x) {
   const bool loads = thread_op(x.instr()) == ThreadOp::Load;
-  const int64_t size = width(x.dtype(kContainer));
-  access_ = x.access(loads ? Use::Reads : Use::Writes, kContainer, {.bytes = size, .pitch = size});
+  const int64_t size = width(x.dtype(kArray));
+  access_ = x.access(loads ? Use::Reads : Use::Writes, kArray, {.bytes = size, .pitch = size});
   has_guard_ = loads && x.has(kValueOrGuard);
   values_ = x.step->cells[loads ? x.step->arg_count : size_t{kValueOrGuard}];
   unchecked_ = x.checking() ? first_row(x) : kFarAway;
@@ -41,7 +41,7 @@ void ElementSite::open(Exec& x) {
   const Argument* const argument = in_gm ? &x.core->launch.arguments[access_.owner] : nullptr;
   const Exec::Direct direct = x.direct(access_);
   buffer_ = direct.start;
-  const bool is_plain = loads ? x.dtype(kContainer) != DType::Bool : !in_gm || argument->writable;
+  const bool is_plain = loads ? x.dtype(kArray) != DType::Bool : !in_gm || argument->writable;
   if (is_plain && access_.start >= 0) count_ = (direct.bytes - access_.start) / size;
 }
 
@@ -67,7 +67,7 @@ void ElementSite::run(Exec& x, bool is_observed) {
 
 bool ElementSite::gather_unobserved(Exec& x) const {
   if (access_.use != Use::Reads) return false;
-  const int64_t* const offsets = x.integers(kOffset);
+  const int64_t* const offsets = x.integers(kElementOffset);
   const auto are_below = [&](int64_t bound) {
     return bound > 0 && (warp_kernels().outside64(offsets, bound) & x.active) == 0;
   };
@@ -82,9 +82,9 @@ bool ElementSite::gather_unobserved(Exec& x) const {
 
 inline bool ElementSite::move_neighbours(Exec& x, bool is_observed) {
   const uint32_t lanes = x.active;
-  const int64_t first = x.integer(kOffset);
+  const int64_t first = x.integer(kElementOffset);
   const int64_t count = lanes == ~0U ? kWarpSize : __builtin_ctz(~lanes);
-  if (first < 0 || first > count_ - count || !warp_kernels().is_one_run(x.integers(kOffset), lanes))
+  if (first < 0 || first > count_ - count || !warp_kernels().is_one_run(x.integers(kElementOffset), lanes))
     return false;
 
   if (first + count > unchecked_) check_axes(x, access_.use, lanes);

@@ -221,7 +221,7 @@ void run_store(Exec& x) {
   else kScatters[__builtin_ctzll(size)](x.cell(2), elements, lanes);
 }
 
-constexpr Takes kContainer = Takes::Tile | Takes::Tensor;
+constexpr Takes kTileOrTensor = Takes::Tile | Takes::Tensor;
 constexpr Param kIndices = steers("indices", Takes::Scalar).variadic();
 
 constexpr OpDef kOps[] = {
@@ -232,19 +232,19 @@ constexpr OpDef kOps[] = {
                   bind_set),
     // The number of the parameter that a container is; `number_chosen_containers` replaces it.
     thread_record(
-        "simt.which", "", {ignores("container", kContainer)}, kInternalValue,
+        "simt.which", "", {ignores("container", kTileOrTensor)}, kInternalValue,
         [](Call& call) { call.result(Type::scalar(DType::Int64)); }, [](Exec&) {}),
     {.name = "simt.load",
      .domain = Domain::Threads,
-     .params = {reads("container", kContainer), integer("offset"), steers("guard", Takes::Scalar).optional(),
-                kIndices},
+     .params = {reads("container", kTileOrTensor), integer("offset"),
+                steers("guard", Takes::Scalar).optional(), kIndices},
      .traits = Trait::Internal | Trait::Yields,
      .flow = Flow::Lanewise,
      .bind = [](Call& call) { call.result(Type::scalar(call.dtype(0))); },
      .run = run_load},
     {.name = "simt.store",
      .domain = Domain::Threads,
-     .params = {writes("container", kContainer), integer("offset"), scalar("value"), kIndices},
+     .params = {writes("container", kTileOrTensor), integer("offset"), scalar("value"), kIndices},
      .traits = Trait::Internal,
      .flow = Flow::Lanewise,
      .run = run_store},

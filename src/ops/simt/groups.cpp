@@ -13,7 +13,7 @@ constexpr int kInWarp = kTile | kCoalesced;
 constexpr int kAnyGroup = kBlock | kGrid | kInWarp;
 
 // The elements of the Config. Only groups within a warp have the last three.
-enum Field : uint8_t { kKind, kRank, kSize, kMembers, kMetaRank, kMetaSize };
+enum GroupField : uint8_t { kKind, kRank, kSize, kMembers, kMetaRank, kMetaSize };
 
 class Group {
  public:
@@ -31,7 +31,7 @@ class Group {
   }
 
   bool is(int kinds) const { return (kind() & kinds) != 0; }
-  Emitted operator[](Field field) const { return {builder_, value_.elements[field]}; }
+  Emitted operator[](GroupField field) const { return {builder_, value_.elements[field]}; }
 
   // The lane of the member with this rank.
   Emitted lane_of(Emitted rank) const {
@@ -112,7 +112,7 @@ void bind_binary_partition(Call& call) {
   yield_coalesced(call, members, own & splits, splits + 1);
 }
 
-template <Field Which>
+template <GroupField Which>
 void bind_field(Call& call) {
   call.yield({Group(call, call.op.variant)[Which]});
 }
@@ -137,7 +137,7 @@ void bind_sync(Call& call) {
 
 // `Source` gives the rank to read from the thread's rank, the group's size and the control.
 template <Emitted (*Source)(Emitted, Emitted, Emitted)>
-void bind_shuffle(Call& call) {
+void bind_group_shuffle(Call& call) {
   const Group group(call, call.op.variant);
   narrow(call, 1);
   const Emitted source = group.lane_of(Source(group[kRank], group[kSize], integer_operand(call, 2)));
@@ -256,10 +256,10 @@ constexpr OpDef kOps[] = {
     method("ThreadGroup.is_valid", kGrid,
            [](Call& call) { call.forward("copy", {call.builder.boolean(Group(call, kGrid).is(kGrid))}); }),
     thread_record("ThreadGroup.sync", "", {kGroup}, Trait::Internal, bind_sync),
-    method("ThreadGroup.shfl", kInWarp, bind_shuffle<indexed>, {}, shuffling("src_rank")),
-    method("ThreadGroup.shfl_up", kInWarp, bind_shuffle<below>, {}, shuffling("delta")),
-    method("ThreadGroup.shfl_down", kInWarp, bind_shuffle<above>, {}, shuffling("delta")),
-    method("ThreadGroup.shfl_xor", kTile, bind_shuffle<flipped>, {}, shuffling("lane_mask")),
+    method("ThreadGroup.shfl", kInWarp, bind_group_shuffle<indexed>, {}, shuffling("src_rank")),
+    method("ThreadGroup.shfl_up", kInWarp, bind_group_shuffle<below>, {}, shuffling("delta")),
+    method("ThreadGroup.shfl_down", kInWarp, bind_group_shuffle<above>, {}, shuffling("delta")),
+    method("ThreadGroup.shfl_xor", kTile, bind_group_shuffle<flipped>, {}, shuffling("lane_mask")),
     method("ThreadGroup.any", kInWarp, bind_any, {}, kVoting),
     method("ThreadGroup.all", kInWarp, bind_all, {}, kVoting),
     method("ThreadGroup.ballot", kInWarp, bind_ballot, {}, kVoting),

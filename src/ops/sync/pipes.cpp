@@ -65,13 +65,13 @@ NamedFlag flag_of(Exec& x, Action action) {
   return {flags[index], {action, SyncEvent::Family::Flag, x.core->id * flags.size() + index, round, id}};
 }
 
-void run_set(Exec& x) {
+void run_flag_set(Exec& x) {
   const auto [flag, event] = flag_of(x, Action::Release);
   ++flag.sets;
   x.signal(event);
 }
 
-void run_wait(Exec& x) {
+void run_flag_wait(Exec& x) {
   const auto [flag, event] = flag_of(x, Action::Acquire);
   if (flag.sets == flag.waits) {
     return x.wait(Scope::Block, {"flag ", event.id, " from ", x.option<PipeType>(0), " (", flag.sets,
@@ -169,9 +169,10 @@ constexpr OpDef mutex_command(std::string_view name, void (*run)(Exec&)) {
 
 constexpr OpDef kOps[] = {
     flag_op("system.sync_src",
-            "Raises flag `event_id` (0 to 7) once everything earlier on `set_pipe` has ended.", 0, run_set),
+            "Raises flag `event_id` (0 to 7) once everything earlier on `set_pipe` has ended.", 0,
+            run_flag_set),
     flag_op("system.sync_dst", "Holds `wait_pipe` until the matching `sync_src`, and lowers the flag.", 1,
-            run_wait),
+            run_flag_wait),
     barrier("system.bar_m", M, Domain::Cube),
     barrier("system.bar_mte1", MTE1, Domain::Cube),
     barrier("system.bar_fix", FIX, Domain::Cube),

@@ -69,7 +69,7 @@ constexpr OpDef reduction(std::string_view name, std::string_view summary, void 
 }
 
 constexpr Param kBins = option("bin_type", BinType::BIN0);
-constexpr Param kKind = option("hist_type", HistType::ACCUMULATE);
+constexpr Param kHistType = option("hist_type", HistType::ACCUMULATE);
 
 constexpr OpDef kOps[] = {
     reduction("vf.reduce_sum",
@@ -87,12 +87,12 @@ constexpr OpDef kOps[] = {
     operation("vf.histograms",
               "Adds to the 128 UINT16 counters in the assigned register how many active bytes equal each bin "
               "(`FREQUENCY`) or do not exceed it (`ACCUMULATE`). `BIN1` stands for the values from 128.",
-              {reg("src").typed(), kPreg, kBins, kKind, kResultType}, {DType::UInt8}, Flow::Mixing,
+              {reg("src").typed(), kPreg, kBins, kHistType, kResultType}, {DType::UInt8}, Flow::Mixing,
               bind_histogram),
     operation("vf.histogram_acc", "As `vf.histograms`, starting from the counters in `dst`.",
-              {reg("dst"), reg("src").typed(), kPreg, kBins, kKind, kResultType}, {DType::UInt8},
+              {reg("dst"), reg("src").typed(), kPreg, kBins, kHistType, kResultType}, {DType::UInt8},
               Flow::Mixing, bind_histogram),
-    instruction("vf.count_bins", {reg("old"), reg("src"), kPreg, kBins, kKind}, Flow::Opaque,
+    instruction("vf.count_bins", {reg("old"), reg("src"), kPreg, kBins, kHistType}, Flow::Opaque,
                 bind_into_target, count_bins),
 };
 
