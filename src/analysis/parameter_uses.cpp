@@ -17,8 +17,11 @@ bool is_address(const Value* value) {
 
 // Returns whether `use` has changed.
 bool merge(ParameterUse& use, const ParameterUse& more) {
-  const bool grows = (more.is_read && !use.is_read) || (more.is_written && !use.is_written) ||
-                     (more.is_stored && !use.is_stored) || (more.has_own_strides && !use.has_own_strides) ||
+  const bool has_more_writers =
+      more.has_more_writers || (use.writer != nullptr && more.writer != nullptr && use.writer != more.writer);
+  const bool grows = (has_more_writers && !use.has_more_writers) || (more.is_read && !use.is_read) ||
+                     (more.is_written && !use.is_written) || (more.is_stored && !use.is_stored) ||
+                     (more.has_own_strides && !use.has_own_strides) ||
                      (more.lists_tensors && !use.lists_tensors) ||
                      (more.writes_listed && !use.writes_listed) || !(more.dtypes - use.dtypes).empty() ||
                      (more.arithmetic != nullptr && use.arithmetic == nullptr);
@@ -28,6 +31,8 @@ bool merge(ParameterUse& use, const ParameterUse& more) {
   use.has_own_strides |= more.has_own_strides;
   use.lists_tensors |= more.lists_tensors;
   use.writes_listed |= more.writes_listed;
+  use.has_more_writers |= has_more_writers;
+  if (use.writer == nullptr) use.writer = more.writer;
   use.dtypes = use.dtypes | more.dtypes;
   if (use.arithmetic == nullptr) use.arithmetic = more.arithmetic;
   return grows;
@@ -94,7 +99,7 @@ class UseTracer {
                    .is_written = is_written(use),
                    .is_stored = is_written(use) && thread_op(instr) != ThreadOp::Atomic,
                    .has_own_strides = is_given_strides(instr),
-
+                   .writer = is_written(use) ? &instr : nullptr,
                    .dtypes = {address->dtype()}});
   }
 
@@ -116,15 +121,15 @@ class UseTracer {
 
 }  // namespace
 
-std::vector<ParameterUse> parameter_uses(const Module& module) {
+std::vector<ParameterUse> parameter_uses(const Module& module, const Function* only) {
   const std::vector<Function*> functions = module.functions();
   UseTracer tracer;
   for (const Function* function : functions) tracer.add(*function);
   tracer.propagate();
   std::vector<ParameterUse> uses(functions.front()->parameters.size());
   for (const Function* function : functions) {
-    for (size_t i = 0; function->kind == FunctionKind::Program && i < uses.size(); ++i)
-      merge(uses[i], tracer.of(function->parameters[i]));
+    if (function->kind != FunctionKind::Program || (only != nullptr && function != only)) continue;
+    for (size_t i = 0; i < uses.size(); ++i) merge(uses[i], tracer.of(function->parameters[i]));
   }
   return uses;
 }

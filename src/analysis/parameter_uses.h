@@ -13,12 +13,15 @@ struct ParameterUse {
   bool has_own_strides = false;
   bool lists_tensors = false;
   bool writes_listed = false;  // any of those tensors
-  DTypeSet dtypes;             // of the parameter and its views
+  const Instr* writer = nullptr;
+  bool has_more_writers = false;
+  DTypeSet dtypes;  // of the parameter and its views
 
   // Of a scalar: an instruction that computes with it, and does not just pass its bits on.
   const Instr* arithmetic = nullptr;
 };
 
-std::vector<ParameterUse> parameter_uses(const Module& module);
+// By all its programs, or by `only` one.
+std::vector<ParameterUse> parameter_uses(const Module& module, const Function* only = nullptr);
 
 }  // namespace pypto

@@ -157,7 +157,26 @@ void Arguments::complete(const LaunchPlan& plan) {
   for (size_t index = 0; index < parameters_.size(); ++index) {
     if (plan.uses[index].lists_tensors) bind_listed(index);
   }
+  find_contended(plan.vector_uses);
   check_devices(plan);
+}
+
+// The order of the two Vector cores can show only where they read what they write, or write it on several
+// lines.
+void Arguments::find_contended(std::span<const ParameterUse> uses) {
+  if (std::ranges::any_of(uses, &ParameterUse::lists_tensors)) return;
+  for (size_t index = 0; index < uses.size(); ++index) {
+    Argument& own = converted[index];
+    bool is_read = false;
+    int writers = 0;
+    for (size_t other = 0; other < uses.size(); ++other) {
+      const Argument& each = converted[other];
+      if (each.storage >= own.storage + own.size || own.storage >= each.storage + each.size) continue;
+      is_read |= uses[other].is_read;
+      writers += int{uses[other].is_written} + int{uses[other].has_more_writers};
+    }
+    own.is_contended = writers > (is_read ? 0 : 1);
+  }
 }
 
 // A program that has only host arrays is meant for the CPU.
@@ -289,7 +308,9 @@ void define_arguments(nb::module_& module) {
       .def(
           "__init__",
           [](LaunchPlan* self, const Executable& executable) {
-            new (self) LaunchPlan{&executable.module(), parameter_uses(executable.module())};
+            const Module& module = executable.module();
+            new (self) LaunchPlan{&module, parameter_uses(module)};
+            if (module.is_mixed()) self->vector_uses = parameter_uses(module, module.vector_program);
           },
           nb::keep_alive<1, 2>());
   nb::class_<Arguments>(module, "Arguments")

@@ -29,6 +29,7 @@ struct Signature {
 struct LaunchPlan {
   const Module* module;
   std::vector<ParameterUse> uses;
+  std::vector<ParameterUse> vector_uses;  // empty unless it is mixed
 };
 
 class Arguments {
@@ -55,6 +56,7 @@ class Arguments {
   void bind_scalar(size_t index, const LaunchPlan& plan);
   void bind_record(size_t index);
   void bind_listed(size_t index);
+  void find_contended(std::span<const ParameterUse> uses);
   void check_devices(const LaunchPlan& plan);
 
   const std::vector<Parameter>& parameters_;

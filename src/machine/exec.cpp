@@ -197,7 +197,7 @@ Byte* Exec::touch(const Access& access) {
       fault("read-only", {name_of(access.arg), " is written here, but the array passed for it is read-only"},
             {"pass a writable array, such as a copy"});
     }
-    core->touched_gm = true;
+    core->touched_gm |= argument.is_contended;
     base = after_earlier_accesses(argument.storage);
   } else {
     base = prepare_buffer(*this, access);

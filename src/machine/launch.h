@@ -13,6 +13,7 @@ struct Argument {
   int64_t size = 0;
   int64_t offset = 0;  // of the first element
   bool writable = true;
+  bool is_contended = true;  // the two Vector cores of a block take turns at it; see docs/fidelity/sync.md
   uint64_t scalar = 0;
   std::array<int64_t, kMaxRank> shape{};
 

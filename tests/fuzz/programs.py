@@ -62,7 +62,7 @@ class Program:
         self.has_tails = self.chance(0.8)
         self.has_obstacles = self.chance(0.25)
         self.has_flags = self.chance(0.4)
-        self.is_mixed = self.chance(0.05)
+        self.is_mixed = self.chance(0.12)
         # Every core then does the same work, and stores the same values. It must not load what it stores.
         self.stores_alike = not self.is_mixed and self.chance(0.12)
         self.has_slots = self.chance(0.5)

@@ -1,5 +1,6 @@
 """What is compiled whole, what is left to the reference machine, and how users see both."""
 
+import textwrap
 import time
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 import support
 from pypto_pro import KernelFault
 from support.host import python, write_program
-from support.optimised import RowKernel, numbers
+from support.optimised import RowKernel, compiling, numbers
+from support.simt import define
 
 X = numbers()
 DOUBLE = "pl.load(a, x, [i, 0]); pl.add(b, a, a); pl.store(y, b, [i, 0])"
@@ -81,6 +83,39 @@ def test_each_command_starts_its_cursors_anew():
     kernel = RowKernel('pl.load(a, x, [i, 0])\ncopy(a, b)\npl.printf("")\npl.store(y, b, [i, 0])', copy)
     np.testing.assert_array_equal(kernel(), X)
     assert "handed to the reference machine" in kernel.declined("lower", "copy(a")
+
+
+def test_a_cube_side_stops_transfers_from_being_compiled_only_where_the_vector_cores_could_meet():
+    source = f"""
+        Rows = pl.Tensor[[6, 256], pl.DT_FP32]
+
+        @pl.jit
+        def kernel(x: Rows, y: Rows):
+            a = pl.make_tile(pl.TileType([1, 256], pl.DT_FP32), addr=0)
+            b = pl.make_tile(pl.TileType([1, 256], pl.DT_FP32), addr=1024)
+            with pl.section_cube():
+                pl.system.bar_all()
+            with pl.section_vector():
+                for i in pl.range(6):
+                    {DOUBLE}
+    """
+    kernel, y = define(textwrap.dedent(source))["kernel"], np.zeros_like(X)
+    with compiling() as compiled:
+        kernel(X, y)
+    np.testing.assert_array_equal(y, 2 * X)
+    assert {"forward-loads", "forward-stores"} <= compiled.passes_applied()
+    # Both cores make the same update in place, which must happen once.
+    kernel(y, y)
+    np.testing.assert_array_equal(y, 4 * X)
+
+
+def test_an_insertion_is_a_sweep():
+    kernel = RowKernel(
+        "pl.load(a, x, [i, 0]); pl.expands(b, 0.0); pl.insert(b, a, [0, n]); pl.store(y, b, [i, 0])",
+        before="pl.set_validshape(a, [1, 100])",
+    )
+    np.testing.assert_array_equal(kernel(n=64), np.pad(X[:, :100], [(0, 0), (64, 92)]))
+    assert not kernel.declined("lower")
 
 
 def test_indices_are_read_ahead_only_while_nothing_can_write_them():

@@ -217,13 +217,14 @@ bool count_up(Lowering& l, const Instr& instr) {
   });
 }
 
-bool copy_lines(Lowering& l, const Instr& instr, Term count, Term length, Term source_offset) {
+bool copy_lines(Lowering& l, const Instr& instr, Term count, Term length, Term source_offset,
+                std::optional<Term> target_offset = std::nullopt) {
   const DType dtype = instr.args[kOut]->dtype();
   const Term bytes = length * width(dtype);
   return sweep(l, instr, count, length, [&](Element& element) {
     Value* source = element.rect(kSource, Lines(l, instr.args[kSource]).pitch, count, bytes, source_offset);
     Value* value = element.load(source, Spread::Element, dtype);
-    element.store(element.rect(kOut, Lines(l, instr.args[kOut]).pitch, count, bytes), value);
+    element.store(element.rect(kOut, Lines(l, instr.args[kOut]).pitch, count, bytes, target_offset), value);
   });
 }
 
@@ -247,6 +248,19 @@ bool move(Lowering& l, const Instr& instr) {
                     line * from.pitch + position * width(instr.args[kOut]->dtype()));
 }
 
+bool insert(Lowering& l, const Instr& instr) {
+  const Type& target = instr.args[kOut]->type;
+  if (target.space != MemorySpace::Vec || target.layout != TensorLayout::ND || !has_same_lines(l, instr))
+    return l.refuse({"it leaves UB or changes a layout"});
+  const Lines from(l, instr.args[kSource]);
+  const Term row = l.item(instr.args[2], 0);
+  const Term col = l.item(instr.args[2], 1);
+  l.require(row.is_between(0, l.w(target.rows()) - from.count.max(0)) &
+            col.is_between(0, l.w(target.cols()) - from.length.max(0)));
+  return copy_lines(l, instr, from.count, from.length, l.w(0),
+                    row * tiles::row_pitch(target) + col * width(target.dtype));
+}
+
 bool fill_padding(Lowering& l, const Instr& instr) {
   Value* out = instr.args[kOut];
   const Type& type = out->type;
@@ -265,12 +279,31 @@ bool fill_padding(Lowering& l, const Instr& instr) {
 }
 
 const Rules kRules{
-    {"partadd", partial},   {"partmax", partial},     {"partmin", partial}, {"partmul", partial},
-    {"row_sum", reduce},    {"row_max", reduce},      {"row_min", reduce},  {"col_sum", reduce},
-    {"col_prod", reduce},   {"col_max", reduce},      {"col_min", reduce},  {"row_expand", repeat},
-    {"col_expand", repeat}, {"eq", compare},          {"ne", compare},      {"lt", compare},
-    {"le", compare},        {"gt", compare},          {"ge", compare},      {"select", select},
-    {"expands", fill},      {"fill_index", count_up}, {"move.vec", move},   {"fillpad", fill_padding},
+    {"partadd", partial},
+    {"partmax", partial},
+    {"partmin", partial},
+    {"partmul", partial},
+    {"row_sum", reduce},
+    {"row_max", reduce},
+    {"row_min", reduce},
+    {"col_sum", reduce},
+    {"col_prod", reduce},
+    {"col_max", reduce},
+    {"col_min", reduce},
+    {"row_expand", repeat},
+    {"col_expand", repeat},
+    {"eq", compare},
+    {"ne", compare},
+    {"lt", compare},
+    {"le", compare},
+    {"gt", compare},
+    {"ge", compare},
+    {"select", select},
+    {"expands", fill},
+    {"fill_index", count_up},
+    {"move.vec", move},
+    {"fillpad", fill_padding},
+    {"insert.from_vec", insert},
 };
 
 }  // namespace

@@ -20,9 +20,12 @@ Value* rect_in_gm(Lowering& l, Value* tensor, Term first, Term step, Term rows, 
   const Term pitch = step * size;
   l.require(step.is_near(rows) & (step >= 0));
   l.require((offset >= 0) & (offset + (rows - 1) * pitch + bytes <= capacity));
+  const Term argument = w.field(storage, StorageArg::Argument);
+  // Compiled code cannot give the other Vector core its turn.
+  if (l.unit.source().is_mixed())
+    l.require(!l.argument_field(argument, offsetof(Argument, is_contended), DType::Bool));
   if (!is_written) return w.rect(storage, offset, pitch, rows, bytes);
-  l.require(
-      l.argument_field(w.field(storage, StorageArg::Argument), offsetof(Argument, writable), DType::Bool));
+  l.require(l.argument_field(argument, offsetof(Argument, writable), DType::Bool));
   const Term run = pitch.equals(bytes).choose(rows * bytes, bytes);
   // Streamed stores are not ordered with later ones until the code ends.
   const Term streams = w.boolean(!l.unit.subject.may_be_polled) &
@@ -55,8 +58,6 @@ bool lower_transfer(Lowering& l, const Instr& instr) {
   Value* tile = instr.args[transfer::kTile];
   const Type& type = tile->type;
   const bool by_columns = type.layout == TensorLayout::DN;
-  if (l.unit.source().is_mixed())
-    return l.refuse({"the Vector cores of a block take turns at each transfer"});
   if (bits(type.dtype) == 4) return l.refuse({"it moves 4-bit elements"});
   if (Stores && by_columns && type.cols() != 1) return l.refuse({"it stores a DN tile"});
   const TileWords words = l.tile(tile);
@@ -96,8 +97,7 @@ Args element_access(Lowering& l, const Instr& instr) {
 }
 
 bool read_element(Lowering& l, const Instr& instr) {
-  if (!l.unit.subject.ends_program || l.unit.source().is_mixed())
-    return l.refuse({"code that is not compiled may use what it reads"});
+  if (!l.unit.subject.ends_program) return l.refuse({"code that is not compiled may use what it reads"});
   Value* result = instr.results[0];
   const Type type = Type::scalar(result->dtype());
   l.set(result, l.w.pure(kFromBits, {l.w(0)}, type));
@@ -107,7 +107,6 @@ bool read_element(Lowering& l, const Instr& instr) {
 }
 
 bool write_element(Lowering& l, const Instr& instr) {
-  if (l.unit.source().is_mixed()) return l.refuse({"the Vector cores of a block take turns at each access"});
   Args args = element_access<true>(l, instr);
   args.resize(AccessArg::Data);
   args.push_back(l.get(instr.args[2]));
