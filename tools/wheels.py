@@ -92,7 +92,7 @@ def build(processor: str, version: str, folder: Path) -> None:
         LDFLAGS="-static-libstdc++ -Wl,--exclude-libs,ALL",
         PYTHONPATH=str(backend()),
         SETUPTOOLS_EXT_SUFFIX=f".cpython-{version.replace('.', '')}-{processor}-linux-gnu.so",
-        _PYTHON_HOST_PLATFORM=f"linux_{processor}",
+        _PYTHON_HOST_PLATFORM=f"manylinux_2_{GLIBC_MINOR}_{processor}",
     )
 
 
