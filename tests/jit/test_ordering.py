@@ -6,7 +6,7 @@ from pypto_pro._jit import llvm
 from support.optimised import RowKernel
 
 DOUBLE = "pl.load(a, x, [i, 0]); pl.add(b, a, a); pl.store(y, b, [i, 0])"
-POLL = "while x[0, 0] < 0: pl.system.dcci(x)"
+POLL = "while y[0, 0] < 0: pl.system.dcci(y)"
 
 
 @pytest.mark.parametrize("polls", [False, True])
