@@ -13,7 +13,7 @@ import pytest
 import pypto_pro
 
 HERE = pathlib.Path(__file__).parent
-SYNC = re.compile(r"sync_|_cross_core|bar_|mem_bar|syncthreads|threadfence|^signal$|^wait$")
+SYNC = re.compile(r"sync_|_cross_core|bar_|mem_bar|dcci|syncthreads|threadfence|^signal$|^wait$")
 HEAD = """\
 import numpy as np
 import pypto_pro.language as pl

@@ -25,6 +25,12 @@ bool is_fence(const Instr& instr) { return thread_op(instr) == ThreadOp::Fence; 
 bool is_any_fence(const Instr& instr) { return is_fence(instr) || thread_op(instr) == ThreadOp::FenceBlock; }
 bool is_block_barrier(const Instr& instr) { return is_barrier(thread_op(instr)); }
 
+// Of two accesses: false only if they have different containers, or different constant offsets.
+bool may_meet(const Instr& a, const Instr& b) {
+  const bool are_constant = a.args[1]->is_constant() && b.args[1]->is_constant();
+  return a.args[0] == b.args[0] && (!are_constant || a.args[1]->integer == b.args[1]->integer);
+}
+
 // The two accesses of one hazard, in their function.
 class Site {
  public:
@@ -35,7 +41,7 @@ class Site {
 
   // Threads that all store to one element need atomics. A barrier would only hide that.
   bool collides(const Instr* access, const std::set<BodyHazard>& hazards) const {
-    return nesting_.loop_around(*access) == nullptr &&
+    return nesting_.loop_around(*access) == nullptr && !is_locked(*access) &&
            hazards.contains({access, access, SyncCall::Kind::SyncThreads});
   }
 
@@ -47,7 +53,8 @@ class Site {
     if (hazard.cure == SyncCall::Kind::MemBar)
       need.gaps =
           hazard.loop != nullptr ? round_the_loop(*hazard.loop, earlier, later) : between(earlier, later);
-    if (hazard.cure == SyncCall::Kind::SyncThreads) need.gaps = barrier_gaps(earlier, later);
+    if (hazard.cure == SyncCall::Kind::SyncThreads && !(is_locked(earlier) && is_locked(later)))
+      need.gaps = barrier_gaps(earlier, later);
     if (need.gaps.empty() && hazard.cure != SyncCall::Kind::MemBar)
       publish(need, earlier, hazard.cure == SyncCall::Kind::Fence);
     return need.gaps.empty() ? std::nullopt : std::optional(need);
@@ -129,12 +136,24 @@ class Site {
     return {};
   }
 
-  // The first atomic on another container that can follow the access.
+  // The first atomic on another element that can follow the access.
   const Instr* flag_after(const Instr& access) const {
     for (const Instr* instr : nesting_.between(nesting_.position(access) + 1, nesting_.instrs().size())) {
-      if (thread_op(*instr) == ThreadOp::Atomic && instr->args[0] != access.args[0]) return instr;
+      if (thread_op(*instr) == ThreadOp::Atomic && !may_meet(*instr, access)) return instr;
     }
     return nullptr;
+  }
+
+  // Whether the next atomic gives back what one in a `while` loop has taken before the access.
+  bool is_locked(const Instr& access) const {
+    const Instr* const release = accesses_memory(access) ? flag_after(access) : nullptr;
+    const auto acquires = [&](const Instr* instr) {
+      const Instr* const loop = nesting_.loop_around(*instr);
+      return thread_op(*instr) == ThreadOp::Atomic && may_meet(*instr, *release) && loop != nullptr &&
+             loop->op == &kLoop;
+    };
+    return release != nullptr &&
+           std::ranges::any_of(nesting_.between(0, nesting_.position(access)), acquires);
   }
 
   // A fence before the atomic that tells others, and a barrier before that if one thread speaks for its

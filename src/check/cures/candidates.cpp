@@ -157,11 +157,15 @@ class Finder {
     }
   }
 
-  // For each suite round the work, innermost first, the gap next to it.
+  // For each suite round the work, the gap next to it, innermost first. But a helper comes after its caller,
+  // since other kernels may call it without the other half of an event.
   std::vector<uint32_t> gaps_beside(const Path& path, bool after) const {
     std::vector<uint32_t> gaps;
-    for (auto level = path.rbegin(); level != path.rend(); ++level)
-      gaps.push_back(outline_.at(*level).gap_before + (after ? 1 : 0));
+    int64_t function = 0;  // where its gaps start
+    for (size_t depth = 0; depth < path.size(); ++depth) {
+      if (depth > 0 && path[depth].caller != path[depth - 1].caller) function = std::ssize(gaps);
+      gaps.insert(gaps.begin() + function, outline_.at(path[depth]).gap_before + (after ? 1 : 0));
+    }
     return gaps;
   }
 

@@ -129,7 +129,7 @@ class Intentions {
     for (const Touchers& cube : cores) {
       for (const Touchers& vector : cores) {
         if (side(cube[0].work) == Side::Cube && side(vector[0].work) == Side::Vector)
-          add_handoff(cube, vector, memory < kFirstBuffer);
+          add_handoff(cube, vector, memory);
       }
     }
   }
@@ -234,29 +234,76 @@ class Intentions {
     return ways;
   }
 
-  // The two take turns, as many as their loops allow.
-  void add_handoff(const Touchers& cube, const Touchers& vector, bool in_gm) {
-    if (std::ranges::none_of(cube, &Toucher::changes) && std::ranges::none_of(vector, &Toucher::changes))
-      return;
-    const auto eagerness = [](const Touchers& core) {
-      return std::pair(core[0].touch == Touch::Write, std::ranges::any_of(core, &Toucher::changes));
-    };
-    const Handoff name{instr(cube[0].work), instr(vector[0].work)};
-    if (in_gm && std::ranges::count(reversible, name) == 0) reversible.push_back(name);
-    const bool cube_starts = (eagerness(cube) >= eagerness(vector)) != (name == reversed_);
-    const auto first = turns_of(cube_starts ? cube : vector);
-    const auto second = turns_of(cube_starts ? vector : cube);
+  // The writes with which it starts, if it goes on to read.
+  static Touchers take_fill(Touchers& touchers) {
+    const auto read =
+        std::ranges::find_if(touchers, [](const Toucher& one) { return one.touch != Touch::Write; });
+    if (read == touchers.end()) return {};
+    Touchers fill(touchers.begin(), read);
+    touchers.erase(touchers.begin(), read);
+    return fill;
+  }
+
+  // The two take turns, as many as their loops allow. With `patches`, the second fills the byte before each
+  // turn of the first.
+  Touchers by_turns(const Touchers& leader, const Touchers& follower, bool patches) const {
+    const auto first = turns_of(leader);
+    const auto second = turns_of(follower);
     // Each has a way with one turn, so the search ends. The last turn may go unanswered.
     auto answers = second.rbegin();
     while (!first.contains(answers->first) && !first.contains(answers->first + 1)) ++answers;
     const std::vector<Touchers>& leads = first.lower_bound(answers->first)->second;
     Touchers ordered;
     for (size_t turn = 0; turn < leads.size(); ++turn) {
+      Touchers answer = turn < answers->first ? answers->second[turn] : Touchers{};
+      if (patches) std::ranges::copy(take_fill(answer), std::back_inserter(ordered));
       ordered.insert(ordered.end(), leads[turn].begin(), leads[turn].end());
-      if (turn < answers->first)
-        ordered.insert(ordered.end(), answers->second[turn].begin(), answers->second[turn].end());
+      ordered.insert(ordered.end(), answer.begin(), answer.end());
     }
-    for (const Dependence& one : chain(trace_, ordered)) {
+    return ordered;
+  }
+
+  // Whether the one core only writes, and the other starts by writing all of that too, and then reads. On the
+  // chip the patch would be for nothing unless it came second.
+  bool is_patch(const Touchers& writer, const Touchers& reader, MemoryId memory) const {
+    const auto writes = [](const Toucher& one) { return one.touch == Touch::Write; };
+    if (memory < kFirstBuffer || !std::ranges::all_of(writer, writes) || !writes(reader[0]) ||
+        std::ranges::all_of(reader, writes))
+      return false;
+    return std::ranges::all_of(work_at(trace_, writer[0].work).ranges, [&](const TracedRange& patch) {
+      const auto covers = [&](const TracedRange& fill) {
+        return fill.memory == memory && fill.touch == Touch::Write && fill.range.contains(patch.range);
+      };
+      return patch.memory != memory || std::ranges::any_of(work_at(trace_, reader[0].work).ranges, covers);
+    });
+  }
+
+  // The reader fills the background once for all trips, or in each.
+  Touchers as_patches(const Touchers& writer, const Touchers& reader) const {
+    Touchers rest = reader;
+    Touchers ordered = take_fill(rest);
+    const auto fills = [&](const Toucher& one) { return instr(one.work) == instr(reader[0].work); };
+    if (std::ranges::any_of(rest, fills)) return by_turns(writer, reader, true);
+    std::ranges::copy(by_turns(writer, rest, false), std::back_inserter(ordered));
+    return ordered;
+  }
+
+  Touchers order_of_handoff(const Touchers& cube, const Touchers& vector, MemoryId memory) {
+    if (is_patch(cube, vector, memory)) return as_patches(cube, vector);
+    if (is_patch(vector, cube, memory)) return as_patches(vector, cube);
+    const auto eagerness = [](const Touchers& core) {
+      return std::pair(core[0].touch == Touch::Write, std::ranges::any_of(core, &Toucher::changes));
+    };
+    const Handoff name{instr(cube[0].work), instr(vector[0].work)};
+    if (memory < kFirstBuffer && std::ranges::count(reversible, name) == 0) reversible.push_back(name);
+    const bool cube_starts = (eagerness(cube) >= eagerness(vector)) != (name == reversed_);
+    return cube_starts ? by_turns(cube, vector, false) : by_turns(vector, cube, false);
+  }
+
+  void add_handoff(const Touchers& cube, const Touchers& vector, MemoryId memory) {
+    if (std::ranges::none_of(cube, &Toucher::changes) && std::ranges::none_of(vector, &Toucher::changes))
+      return;
+    for (const Dependence& one : chain(trace_, order_of_handoff(cube, vector, memory))) {
       if (one.from.core != one.to.core) found.push_back(one);
     }
   }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/slice.h"
 #include "check/context.h"
 #include "ir/control.h"
+#include "ir/operands.h"
 
 namespace pypto::check {
 namespace {
@@ -40,7 +42,61 @@ std::optional<uint32_t> gap_for(const MissingFlush& flush, const Module& module,
   return std::nullopt;
 }
 
+// The read that ends a `while` loop which does nothing but read one element of GM again and again, if any.
+const Instr* cached_poll(const Instr& loop) {
+  const KnownOps ops;
+  std::set<const Value*> changing;
+  bool only_waits = true;
+  walk(loop.regions[0], [&](const Instr& inner) {
+    changing.insert(defined_by(inner).begin(), defined_by(inner).end());
+    only_waits &= inner.pipe.value_or(PipeType::S) == PipeType::S && inner.op != ops.dcci &&
+                  inner.op != ops.write_element;
+  });
+  const InstrSet steering = Slicer(loop.regions[0]).exit_slice();
+  for (const Instr* read : loop.regions[0]) {
+    if (only_waits && steering.contains(read) && read->op == ops.read_element &&
+        read->args[0]->is(Kind::Tensor) &&
+        std::ranges::none_of(read->args, [&](const Value* arg) { return changing.contains(arg); }))
+      return read;
+  }
+  return nullptr;
+}
+
+void add_poll_flush(std::map<uint32_t, Cure>& cures, const Trace& trace, const Instr& loop, Side side,
+                    Outline& outline) {
+  // In a helper the tensor may have another name.
+  const Instr* const read =
+      trace.module.at(loop.location).caller == LocationId::Unknown ? cached_poll(loop) : nullptr;
+  const Path& path = outline.path(trace.module, loop.location);
+  if (read == nullptr || path.empty() || outline.at(path.back()).body < 0) return;
+  const uint32_t gap = outline.suite(outline.at(path.back()).body).first_gap;
+  const auto looks = [&](const Instr* one) { return one->op == read->op && one->args[0] == read->args[0]; };
+  for (const auto& [earlier, later] : trace.racing_lines) {
+    if (!(looks(earlier) || looks(later)) || !outline.is_open(gap) ||
+        outline.is_silenced(trace.module, earlier->location) ||
+        outline.is_silenced(trace.module, later->location))
+      continue;
+    const SyncCall call{.kind = SyncCall::Kind::Flush, .tensor = read->args[0]->name};
+    cures.try_emplace(gap, Cure{{{gap, side, call}}, &trace.module, {earlier->location, later->location}});
+  }
+}
+
 }  // namespace
+
+std::vector<Cure> plan_poll_flushes(std::span<const std::shared_ptr<Trace>> traces, Outline& outline) {
+  std::map<uint32_t, Cure> by_gap;
+  for (const auto& trace : traces) {
+    for (const Function* function : trace->module.functions()) {
+      if (function->kind != FunctionKind::Program) continue;
+      walk(function->body, [&](const Instr& instr) {
+        if (instr.op == &kLoop) add_poll_flush(by_gap, *trace, instr, function->side, outline);
+      });
+    }
+  }
+  std::vector<Cure> cures;
+  for (auto& [gap, cure] : by_gap) cures.push_back(std::move(cure));
+  return cures;
+}
 
 std::vector<Cure> plan_flushes(std::span<const std::shared_ptr<Trace>> traces, Outline& outline) {
   std::vector<Cure> cures;

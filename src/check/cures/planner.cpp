@@ -241,7 +241,9 @@ class Planner {
 }  // namespace
 
 Plan plan_cures(std::span<const std::shared_ptr<Trace>> traces, Outline& outline) {
-  Plan plan = Planner(traces, outline).plan;
+  // A flag that works orders much, and leaves less for the rest to do.
+  Plan plan{.cures = plan_poll_flushes(traces, outline)};
+  if (plan.cures.empty()) plan = Planner(traces, outline).plan;
   plan.uses.resize(outline.gap_count());
   for (Cure& cure : plan_body_cures(traces, outline)) plan.cures.push_back(std::move(cure));
   // Where a flush belongs depends on the other synchronisation, so that comes first.

@@ -113,7 +113,12 @@ void StoredLines::stored(const Stamp& stamp, Range range, const PipeOrder& order
     const Writer& writer = writers[other];
     // Whoever has seen a flag's value knows that its line has been written back.
     const Moment safe = writer.poll ? writer.stamp.moment() : writer.write_back;
-    if (&writer != own && !order.precedes(safe, PipeType::S)) own->rival = other;
+    if (&writer == own || order.precedes(safe, PipeType::S)) continue;
+    own->rival = other;
+    // The two already take turns.
+    if (writer.write_back.time == kNever && writer.bytes != (own->bytes | bits_of(range)) &&
+        order.precedes(writer.stamp.moment(), PipeType::S))
+      trace_flush(context_, writer.stamp, stamp.instr->location, false);
   }
   own->stamp = stamp;
   own->write_back = {kNever, stamp.block, stamp.agent};

@@ -189,6 +189,57 @@ def turns_at_a_cache_line(out: Sums):
             out[0, 1] = 2.0
 
 
+@pl.jit
+def flag_in_gm(x: Sums, work: Sums, flag: Sums, out: Sums):
+    with pl.section_vector():
+        row = locked([1, 64], 0, 0)
+        if pl.get_block_idx() == 0:
+            pl.load(row, x, [0, 0])
+            pl.store(work, row, [0, 0])
+            sync_now(MTE3, S)
+            flag[0, 0] = 1.0
+            pl.system.dcci(flag)
+        else:
+            while flag[0, 0] == 0:
+                pl.system.dcci(flag)
+            pl.load(row, work, [0, 0])
+            pl.store(out, row, [0, 0])
+
+
+def patches(clears_each_time):
+    @pl.jit
+    def patch(x: Halves, out: Sums):
+        """The Cube core puts half a product on a background."""
+        whole = pl.make_tile(pl.TileType([64, 64], pl.DT_FP32), addr=0)
+        with pl.section_vector():
+            for row in pl.range(0, x.shape[0], 64):
+                if clears_each_time or row == 0:
+                    pl.expands(whole, 7.0)
+                    sync_now(V, MTE3)
+                pl.system.set_cross_core(pipe=V, event_id=0)
+                pl.system.wait_cross_core(pipe=MTE3, event_id=1)
+                if pl.get_subblock_idx() == 0:
+                    pl.store(out, whole, [row, 0])
+                sync_now(MTE3, V)
+        with pl.section_cube():
+            staged = locked([64, 64], 0, 0, pl.DT_FP16, Space.Mat)
+            left = locked([64, 64], 0, 1, pl.DT_FP16, Space.Left)
+            right = locked([64, 64], 0, 2, pl.DT_FP16, Space.Right)
+            total = locked([64, 64], 0, 3, pl.DT_FP32, Space.Acc)
+            for row in pl.range(0, x.shape[0], 64):
+                pl.load(staged, x, [row, 0])
+                pl.move(left, staged)
+                pl.move(right, staged)
+                pl.set_validshape(total, [64, 64])
+                pl.matmul(total, left, right)
+                pl.set_validshape(total, [64, 32])
+                pl.system.wait_cross_core(pipe=FIX, event_id=0)
+                pl.move(whole, total)
+                pl.system.set_cross_core(pipe=FIX, event_id=1)
+
+    return patch
+
+
 @pl.vector_function
 def running_sum(rows):
     every = vf.create_mask()
@@ -226,6 +277,22 @@ def add_up(x, parts, tickets, out, ticket):
 def last_block_adds_up(x: Fixed, parts: Fixed, tickets: Fixed, out: Fixed):
     with pl.section_vector():
         add_up[64](x, parts, tickets, out, locked([1, 8], 0, 0))
+
+
+@pl.vector_function(mode="simt", max_threads=64)
+def count_under_a_lock(state):
+    if pl.simt.lane_id() == 0:
+        while pl.simt.atomic_cas(state[0, 0], 0.0, 1.0) != 0:
+            pass
+        state[0, 1] += 1.0
+        pl.simt.threadfence()
+        pl.simt.atomic_exch(state[0, 0], 0.0)
+
+
+@pl.jit
+def warps_take_turns(state: Fixed):
+    with pl.section_vector():
+        count_under_a_lock[64](state)
 
 
 def numbers(rows, columns, dtype=np.float32):
@@ -266,12 +333,25 @@ def main():
     results.append((out[0, :2], np.array([1, 2])))
 
     out = zeros(1)
+    flag_in_gm[None, 2](x, zeros(1), zeros(1), out)
+    results.append((out, x[0]))
+
+    out = zeros(1)
     corner_of_sums(x, out)
     results.append((out[0, 0], x[:, 63].sum()))
 
     out = zeros(1)
     last_block_adds_up[None, 3](x, zeros(3), zeros(1), out)
     results.append((out, 2 * x[:3].sum(axis=0)))
+
+    out = zeros(1)
+    warps_take_turns[None, 3](out)
+    results.append((out[0, :2], np.array([0, 6])))
+
+    for kernel in map(patches, (False, True)):
+        out, squares = zeros(256), b.reshape(4, 64, 64) @ b.reshape(4, 64, 64)
+        kernel(b, out)
+        results.append((out, np.where(np.arange(64) < 32, squares, 7)))
 
     for got, expected in results:
         np.testing.assert_array_equal(got.ravel(), expected.ravel())
