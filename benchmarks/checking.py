@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Callable
+from unittest import mock
 
 import pypto_pro
 from benchmarks import harness, selection
@@ -24,23 +26,31 @@ def checked(launch: Callable[[], object]) -> Callable[[], None]:
     return run
 
 
+def interpreted(launch: Callable[[], object]) -> Callable[[], object]:
+    """No checked run is faster, unless it can repeat a call as machine code."""
+    return mock.patch.dict(os.environ, PYPTO_PRO_ENGINE="interpreter")(launch)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.checking", description=__doc__)
     selection.add_arguments(parser)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
 
-    print("| Workload | Size | Plain, ms | Checked, ms | Cost | Target | Extra memory, MiB |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| Workload | Size | Plain, ms | Checked, ms | Cost | Target | Interpreter alone | Extra memory, MiB |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     for workload in harness.workloads(options.filters, options.group):
         for size in options.size:
             case = workload.make(size)
             case.verify()
             memory = peak_growth_mib(checked(case.ours))
-            times = harness.race({"plain": case.ours, "checked": checked(case.ours)}, options.rounds)
+            runs = {"plain": case.ours, "checked": checked(case.ours), "interpreted": interpreted(case.ours)}
+            plain, checking, interpreting = harness.race(runs, options.rounds).values()
             target = _SIMT_TARGET if starts_threads(case.ours) else _TARGET
-            cells = [f"{seconds * 1e3:.4g}" for seconds in times.values()]
-            cells += [f"{times['checked'] / times['plain']:.1f}x", f"{target}x", f"{memory:.0f}"]
+            cells = [f"{plain * 1e3:.4g}", f"{checking * 1e3:.4g}", f"{checking / plain:.1f}x", f"{target}x"]
+            cells += [f"{interpreting / plain:.1f}x", f"{memory:.0f}"]
             print(f"| {workload.title} | {case.shape} | {' | '.join(cells)} |", flush=True)
 
 

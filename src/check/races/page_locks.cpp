@@ -4,11 +4,17 @@
 #include <thread>
 
 #include "check/footprint.h"
+#include "check/races/box.h"
 #include "machine/launch.h"
 
 namespace pypto::check {
 
 void PageLocks::lock(const Access& access, const GlobalMemory::View& view, Launch& launch) {
+  Shadow& shadow = view.storage->shadow;
+  if (const std::optional<Box> box = Box::of(access); box && box->rows == 1) {
+    const int64_t first = box->first + view.shift;
+    return shadow.for_each_page({first, first + box->bytes}, [&](Page& page, Range) { lock(page, launch); });
+  }
   wanted_.clear();
   bool ascends = true;
   for_each_range(access, [&](Range range, int64_t /*row*/) {
@@ -23,7 +29,6 @@ void PageLocks::lock(const Access& access, const GlobalMemory::View& view, Launc
     std::ranges::sort(wanted_);
     wanted_.erase(std::unique(wanted_.begin(), wanted_.end()), wanted_.end());
   }
-  Shadow& shadow = view.storage->shadow;
   // Each lock waits for its own cache miss, so these are made together.
   for (const int64_t number : wanted_) __builtin_prefetch(&shadow.page(number), 1);
   for (const int64_t number : wanted_) lock(shadow.page(number), launch);

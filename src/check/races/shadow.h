@@ -23,7 +23,8 @@ class Layer {
   bool empty() const { return shift_ == kPageShift && whole_.empty(); }
   void assign(Range range, const Stamp& stamp);
 
-  void prefetch(int64_t address) const {
+  // Inlined, since GCC drops a call that only prefetches.
+  [[gnu::always_inline]] void prefetch(int64_t address) const {
     if (shift_ == kPageShift) return;
     const int64_t cell = (address & (kPageBytes - 1)) >> shift_;
     __builtin_prefetch(&starts()[cell / 64]);

@@ -45,10 +45,12 @@ void ElementSite::open(Exec& x) {
   if (is_plain && access_.start >= 0) count_ = (direct.bytes - access_.start) / size;
 }
 
-// A warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows.
+// A warp walks a grid-stride loop on its own, in strides that no hardware prefetcher follows. One that
+// looks rows up comes back for the rest of each.
 void ElementSite::prefetch_next_trip(const Byte* elements) {
   const auto address = reinterpret_cast<uintptr_t>(elements);
-  const uintptr_t ahead = address + 2 * (address - std::exchange(latest_, address));
+  const uintptr_t stride = address - std::exchange(latest_, address);
+  const uintptr_t ahead = address + (std::exchange(stride_, stride) == stride ? 2 * stride : 128);
   const auto fetch = [](uintptr_t line) {
     __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
   };

@@ -27,6 +27,7 @@ class ElementSite {
   bool has_guard_ = false;
   uint32_t values_ = 0;  // their cell
   uintptr_t latest_ = 0;
+  uintptr_t stride_ = 0;
 };
 
 }  // namespace pypto
