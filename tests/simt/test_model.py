@@ -265,3 +265,19 @@ def test_scalar_arguments_of_every_family(engine):
         d=np.True_,
     )
     assert out.tolist() == [0.5, 3, 200, 7]
+
+
+def test_division_of_wide_integers_on_both_sides_of_32_bits(engine):
+    """Each row is a warp, and the interpreter divides a warp of small operands as doubles."""
+    top, rng = 2**31 - 1, np.random.default_rng(0)
+    b = np.stack([rng.integers(1, 2 ** (1 + row % 31), 32) for row in range(40)])
+    a = top // b * b - rng.integers(0, 2, b.shape)
+    a[35, 3], a[36, 3], b[37, 3], b[38, 3], a[39, 3], b[39, 3] = top + 1, -7, top + 1, -3, top - 1, top
+    quotients, remainders = np.zeros((2, *a.shape), np.int64)
+    body = """
+        for row in pl.range(40):
+            quotients[row, t] = a[row, t] // b[row, t]
+            remainders[row, t] = a[row, t] % b[row, t]
+    """
+    run_threads(body, a=a, b=b, quotients=quotients, remainders=remainders)
+    np.testing.assert_array_equal([quotients, remainders], np.divmod(a, b))
