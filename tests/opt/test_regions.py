@@ -109,6 +109,28 @@ def test_a_cube_side_stops_transfers_from_being_compiled_only_where_the_vector_c
     np.testing.assert_array_equal(y, 4 * X)
 
 
+@pytest.mark.parametrize(("start", "count"), [(0, 128), (6, 41), (7, 40)])
+def test_transfers_of_4_bit_elements_are_compiled(start, count):
+    source = """
+        Rows = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP4E2M1]
+
+        @pl.jit
+        def kernel(x: Rows, y: Rows, start: pl.DT_INT64, count: pl.DT_INT64):
+            a = pl.make_tile(pl.TileType([2, 128], pl.DT_FP4E2M1), addr=0)
+            with pl.section_vector():
+                pl.set_validshape(a, [2, count])
+                for i in pl.range(0, 6, 2):
+                    pl.load(a, x, [i, start])
+                    pl.store(y, a, [i, 0])
+    """
+    x, y = np.arange(6 * 64).astype(np.uint8).reshape(6, 64), np.zeros((6, 64), np.uint8)
+    with compiling() as compiled:
+        define(textwrap.dedent(source))["kernel"](x, y, start, count)
+    size = (count + 1) // 2
+    np.testing.assert_array_equal(y, np.pad(x[:, start // 2 :][:, :size], [(0, 0), (0, 64 - size)]))
+    assert "forward-loads" in compiled.passes_applied()
+
+
 def test_an_insertion_is_a_sweep():
     kernel = RowKernel(
         "pl.load(a, x, [i, 0]); pl.expands(b, 0.0); pl.insert(b, a, [0, n]); pl.store(y, b, [i, 0])",

@@ -1,6 +1,8 @@
 // Transfers between GM and UB, and access to single elements.
 #include "ops/memory/transfer.h"
 
+#include <algorithm>
+
 #include "machine/launch.h"
 #include "machine/region_inputs.h"
 #include "ops/memory/tile_operands.h"
@@ -10,7 +12,23 @@
 namespace pypto::opt {
 namespace {
 
-// In elements of the tensor's dtype, from where it points.
+// As `packed_bytes`.
+Term bytes_of(DType dtype, Term count) { return bits(dtype) == 4 ? (count + 1) >> 1 : count * width(dtype); }
+
+// As `start_of_nibbles`, for a kernel that counts elements throughout.
+Term start_of_nibbles(Lowering& l, Value* tensor, Term first) {
+  static const std::array kViewMakers{&required_op("make_tensor"), &required_op("tensor_view")};
+  l.require(!l.word(tensor, offsetof(Tensor, has_steps), DType::Bool));
+  if (tensor->producer == nullptr || std::ranges::count(kViewMakers, tensor->producer->op) == 0) {
+    const size_t last = 8 * (tensor->type.shape.size() - 1);
+    const Term given = l.argument_field(l.word(tensor, offsetof(Pointer, argument)),
+                                        offsetof(Argument, shape) + last, DType::Int64);
+    l.require(l.word(tensor, offsetof(Tensor, shape) + last).equals(given));
+  }
+  return first >> 1;
+}
+
+// In elements of the tensor's dtype, from where it points. For 4-bit elements, in bytes.
 Value* rect_in_gm(Lowering& l, Value* tensor, Term first, Term step, Term rows, Term bytes, bool is_written) {
   Writer& w = l.w;
   const int64_t size = width(tensor->dtype());
@@ -49,7 +67,10 @@ Value* transferred_rect(Lowering& l, const Instr& instr, Term runs, Term bytes, 
   const Term step = l.word(tensor, offsetof(Tensor, has_steps), DType::Bool)
                         .choose(l.word(tensor, offsetof(Tensor, steps) + 8 * outer),
                                 stride(instr.args[transfer::kOrder]->elements[outer]->integer));
-  return rect_in_gm(l, tensor, first, step, runs, bytes, stores);
+  if (bits(tensor->dtype()) != 4) return rect_in_gm(l, tensor, first, step, runs, bytes, stores);
+  l.require(step.is_near());
+  return rect_in_gm(l, tensor, start_of_nibbles(l, tensor, first), bytes_of(tensor->dtype(), step), runs,
+                    bytes, stores);
 }
 
 template <bool Stores>
@@ -58,16 +79,16 @@ bool lower_transfer(Lowering& l, const Instr& instr) {
   Value* tile = instr.args[transfer::kTile];
   const Type& type = tile->type;
   const bool by_columns = type.layout == TensorLayout::DN;
-  if (bits(type.dtype) == 4) return l.refuse({"it moves 4-bit elements"});
+  if (bits(type.dtype) == 4 && type.pad != TilePad::null) return l.refuse({"it pads 4-bit elements"});
   if (Stores && by_columns && type.cols() != 1) return l.refuse({"it stores a DN tile"});
   const TileWords words = l.tile(tile);
   l.unless_empty(words.rows, words.cols, [&] {
-    const int64_t size = width(type.dtype);
     const Term runs = by_columns ? words.cols : words.rows;
     const Term length = by_columns ? words.rows : words.cols;
-    const int64_t pitch = (by_columns ? type.rows() : type.cols()) * size;
-    Value* in_ub = w.rect(l.place_of(tile), words.offset, pitch, runs, length * size);
-    Value* in_gm = transferred_rect(l, instr, runs, length * size, by_columns, Stores);
+    const Term bytes = bytes_of(instr.args[transfer::kTensor]->dtype(), length);
+    const int64_t pitch = packed_bytes(type.dtype, by_columns ? type.rows() : type.cols());
+    Value* in_ub = w.rect(l.place_of(tile), words.offset, pitch, runs, bytes);
+    Value* in_gm = transferred_rect(l, instr, runs, bytes, by_columns, Stores);
     if constexpr (Stores) {
       const DType dtype = instr.args[transfer::kTensor]->dtype();
       const bool adds =
@@ -78,8 +99,8 @@ bool lower_transfer(Lowering& l, const Instr& instr) {
     } else {
       w.add(kCopy, {in_ub, in_gm, w.place(kDefinition, {in_ub})});
       if (type.pad == TilePad::null) return;
-      pad(l, tile, words.offset + length * size, pitch, runs,
-          (w(0) - length) & (block_elements(type.dtype) - 1), pad_bits(type.pad, type.dtype));
+      pad(l, tile, words.offset + bytes, pitch, runs, (w(0) - length) & (block_elements(type.dtype) - 1),
+          pad_bits(type.pad, type.dtype));
     }
   });
   return true;

@@ -11,7 +11,6 @@ constexpr size_t kOffset = offsetof(Pointer, offset);
 bool window(Lowering& l, const Instr& instr) {
   Value* source = instr.args[0];
   Value* view = instr.results[0];
-  if (bits(view->dtype()) == 4) return l.refuse({"it has 4-bit elements"});
   const bool is_flat = instr.args[1]->is(Kind::Scalar);
   Term first = is_flat ? l.get(instr.args[1]) : l.w(0);
   for (size_t axis = 0; axis < view->type.shape.size(); ++axis) {
@@ -22,6 +21,10 @@ bool window(Lowering& l, const Instr& instr) {
     if (is_flat) continue;
     l.require(l.item(instr.args[1], axis).is_near(stride));
     first = first + l.item(instr.args[1], axis) * stride;
+  }
+  if (bits(view->dtype()) == 4) {
+    l.require(first.is_multiple_of(2));
+    first = first >> 1;
   }
   const int64_t size = width(view->dtype());
   const Term offset = l.word(source, kOffset) + first * size;
