@@ -1,270 +1,52 @@
-"""The profiler's estimates against times that kernel authors published: `python -m benchmarks.device_timings`.
-
-The kernels are rebuilt from their authors' descriptions. All ran on an Ascend 950PR, after a warm-up.
-"""
+"""The profiler's estimates against times that kernel authors published: `python -m benchmarks.device_timings [WORD...]`."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+import itertools
+import statistics
+import sys
 
-import numpy as np
+from benchmarks.published import attention, delta_rule, matmuls, rows, simt, softmax, transfers
 
-import pypto_pro
-import pypto_pro.language as pl
-from pypto_pro.language import Vf as vf
-
-Matrix = pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32]
-LANES = 64
-ALL_VECTOR_CORES = 56
+TIMINGS = [
+    timing
+    for module in (rows, transfers, softmax, matmuls, attention, delta_rule, simt)
+    for timing in module.timings()
+]
 
 
-def tile_type(rows, cols, dtype=pl.DT_FP32, **fields):
-    return pl.TileType(shape=[rows, cols], dtype=dtype, target_memory=pl.MemorySpace.Vec, **fields)
+def pairs(timings):
+    """Versions of one kernel whose published times differ by a tenth or more, the faster first."""
+    for fast, slow in itertools.permutations(timings, 2):
+        if fast.family and fast.family == slow.family and slow.published_us >= 1.1 * fast.published_us:
+            yield fast, slow
 
 
-def row_kernel(compute, rows=8, cols=1024):
-    """Takes tiles in turn, with two slots each for input, output and workspace."""
-    tile = tile_type(rows, cols)
-
-    @pl.jit
-    def kernel(x: Matrix, y: Matrix):
-        inputs = pl.make_tile_group(type=tile, addrs=0x00000, mutex_ids=[0, 1])
-        outputs = pl.make_tile_group(type=tile, addrs=0x10000, mutex_ids=[2, 3])
-        scratch = pl.make_tile_group(type=tile, addrs=0x20000, mutex_ids=[4, 5])
-        column = pl.make_tile(tile_type(rows, 1, layout=pl.DN), addr=0x30000)
-        row = pl.make_tile(tile_type(1, rows), addr=0x30000)
-        with pl.section_vector():
-            for first in pl.range(rows * pl.get_block_idx(), x.shape[0], rows * pl.get_block_num()):
-                source = inputs.next()
-                out = outputs.next()
-                pl.load(source, x, [first, 0])
-                compute(out, source, scratch.next(), column, row)
-                pl.store(y, out, [first, 0])
-
-    return kernel
-
-
-def l2_norm(out, source, tmp, column, row):
-    pl.mul(out, source, source)
-    pl.row_sum(column, out, tmp)
-    pl.add(row, row, 1e-6)
-    pl.rsqrt(row, row)
-    pl.row_expand_mul(out, source, column)
-
-
-def rms_norm(out, source, tmp, column, row):
-    pl.mul(out, source, source)
-    pl.row_sum(column, out, tmp)
-    pl.mul(row, row, 1 / 1024)
-    pl.add(row, row, 1e-6)
-    pl.rsqrt(row, row)
-    pl.row_expand_mul(out, source, column)
-
-
-def gelu(out, source, tmp, column, row):
-    pl.mul(tmp, source, -1.702)
-    pl.exp(tmp, tmp)
-    pl.add(tmp, tmp, 1.0)
-    pl.recip(tmp, tmp)
-    pl.mul(out, source, tmp)
-
-
-@pl.jit
-def row_sum(x: Matrix, y: Matrix):
-    inputs = pl.make_tile_group(type=tile_type(8, 1024), addrs=0, mutex_ids=[0, 1])
-    sums = pl.make_tile_group(type=tile_type(8, 1, layout=pl.DN), addrs=0x20000, mutex_ids=[2, 3])
-    tmp = pl.make_tile(tile_type(8, 1024), addr=0x10000)
-    with pl.section_vector():
-        for first in pl.range(8 * pl.get_block_idx(), x.shape[0], 8 * pl.get_block_num()):
-            source = inputs.next()
-            out = sums.next()
-            pl.load(source, x, [first, 0])
-            pl.row_sum(out, source, tmp)
-            pl.store(y, out, [first, 0])
-
-
-@pl.jit
-def layer_norm(x: Matrix, y: Matrix):
-    """As published, it has one slot and no synchronisation, so its pipes run freely."""
-    source = pl.make_tile(tile_type(16, 512), addr=0x00000)
-    out = pl.make_tile(tile_type(16, 512), addr=0x08000)
-    tmp = pl.make_tile(tile_type(16, 512), addr=0x10000)
-    gamma = pl.make_tile(tile_type(1, 512), addr=0x18000)
-    beta = pl.make_tile(tile_type(1, 512), addr=0x19000)
-    column = pl.make_tile(tile_type(16, 1, layout=pl.DN), addr=0x20000)
-    row = pl.make_tile(tile_type(1, 16), addr=0x20000)
-    with pl.section_vector():
-        for first in pl.range(16 * pl.get_block_idx(), x.shape[0], 16 * pl.get_block_num()):
-            pl.load(source, x, [first, 0])
-            pl.row_sum(column, source, tmp)
-            pl.mul(row, row, 1 / 512)
-            pl.row_expand_sub(source, source, column)
-            pl.mul(out, source, source)
-            pl.row_sum(column, out, tmp)
-            pl.mul(row, row, 1 / 512)
-            pl.add(row, row, 1e-5)
-            pl.rsqrt(row, row)
-            pl.row_expand_mul(out, source, column)
-            pl.col_expand_mul(out, out, gamma)
-            pl.col_expand_add(out, out, beta)
-            pl.store(y, out, [first, 0])
-
-
-@pl.jit
-def copy(x: Matrix, y: Matrix):
-    tiles = pl.make_tile_group(type=tile_type(8, 1024), addrs=0, mutex_ids=[0, 1, 2, 3])
-    with pl.section_vector():
-        for first in pl.range(8 * pl.get_block_idx(), x.shape[0], 8 * pl.get_block_num()):
-            tile = tiles.next()
-            pl.load(tile, x, [first, 0])
-            pl.store(y, tile, [first, 0])
-
-
-@pl.jit
-def smallest(x: Matrix, y: Matrix):
-    tiles = pl.make_tile_group(type=tile_type(1, LANES), addrs=0, mutex_ids=[0])
-    with pl.section_vector():
-        tile = tiles.next()
-        pl.load(tile, x, [0, 0])
-        pl.add(tile, tile, tile)
-        pl.store(y, tile, [0, 0])
-
-
-def gated_kernel(rebuilds_mask):
-    """Four operations that make one row of 2048 elements from each row of 4096."""
-
-    @pl.vector_function
-    def gate(out, source, count):
-        mask = vf.create_mask(dtype=pl.DT_FP32)
-        for i in pl.range(count // LANES):
-            if pl.constexpr(rebuilds_mask):
-                mask = vf.update_mask(pl.min(LANES, count - i * LANES), dtype=pl.DT_FP32)
-            a = vf.load_align(source, 2 * i * LANES)
-            b = vf.load_align(source, (2 * i + 1) * LANES)
-            clipped = vf.mins(vf.maxs(a, -7.0, mask), 7.0, mask)
-            vf.store_align(out + i * LANES, vf.mul(clipped, vf.adds(b, 1.0, mask), mask), mask)
-
-    @pl.jit
-    def kernel(x: Matrix, y: Matrix):
-        inputs = pl.make_tile_group(type=tile_type(2, 4096), addrs=0, mutex_ids=[0, 1])
-        outputs = pl.make_tile_group(type=tile_type(2, 2048), addrs=0x10000, mutex_ids=[2, 3])
-        with pl.section_vector():
-            for first in pl.range(2 * pl.get_block_idx(), x.shape[0], 2 * pl.get_block_num()):
-                source = inputs.next()
-                out = outputs.next()
-                pl.load(source, x, [first, 0])
-                gate(out, source, 2 * y.shape[1])
-                pl.store(y, out, [first, 0])
-
-    return kernel
-
-
-@pl.vector_function
-def gather_columns(out, source, stride, count):
-    mask = vf.create_mask(dtype=pl.DT_FP32)
-    indices = vf.muls(vf.arange(0, dtype=pl.DT_UINT32), stride, mask)
-    for i in pl.range(count):
-        column = vf.gather(source, vf.adds(indices, i % LANES, mask), mask)
-        vf.store_align(out + i % LANES * LANES, column, mask)
-
-
-@pl.jit
-def gathers(x: Matrix, stride: pl.DT_INT32, registers: pl.DT_INT32):
-    source = pl.make_tile(tile_type(LANES, 72), addr=0)
-    out = pl.make_tile(tile_type(LANES, LANES), addr=0x10000)
-    with pl.section_vector():
-        gather_columns(out, source, stride, registers // pl.get_block_num())
-
-
-def warm(kernel, cores, *arguments):
-    """The second launch. A shape stands for an FP32 tensor."""
-    given = [np.ones(item, np.float32) if isinstance(item, tuple) else item for item in arguments]
-    with pypto_pro.profiling() as profile:
-        for _ in range(2):
-            kernel[None, cores](*given)
-    return profile.launches[-1]
-
-
-@dataclass(frozen=True)
-class Timing:
-    name: str
-    published_us: float
-    fitted: str
-    """The figure that was fitted to this row, if any."""
-    run: Callable[[], object]
-    within_reach: bool = True
-    """False where the published time is shorter than the published bandwidth of L2 allows."""
-
-
-def _timings():
-    rows, half = (8192, 1024), (8192, 512)
-
-    def timing(name, published_us, fitted, *launch, **options):
-        return Timing(name, published_us, fitted, functools.partial(warm, *launch), **options)
-
-    yield timing("L2 norm, 8192 x 1024", 17.8, "`row reduction`", row_kernel(l2_norm), 32, rows, rows)
-    yield timing("RMS norm, 8192 x 1024", 18.0, "", row_kernel(rms_norm), 32, rows, rows)
-    yield timing("GELU, 8192 x 1024", 22.5, "`tile_overlap_cycles`", row_kernel(gelu), 32, rows, rows)
-    yield timing("Layer norm, 8192 x 512", 23.6, "", layer_norm, 32, half, half)
-    yield timing("Row sum, 8192 x 1024", 14.2, "`GM to UB`", row_sum, 32, rows, (8192, 1))
-    for name, published, kernel, shape in (
-        ("Row norm, 104448 x 128", 42.8, row_kernel(rms_norm, 64, 128), (104448, 128)),
-        ("Row norm, 268 MB moved", 219.7, row_kernel(rms_norm), (32768, 1024)),
-    ):
-        yield timing(name, published, "", kernel, ALL_VECTOR_CORES, shape, shape)
-    yield timing("Smallest kernel", 0.93, "`launch_cycles`", smallest, 1, (1, LANES), (1, LANES))
-    for count, gb_per_s, fitted in (
-        (4096, 5715, "`l2_gb_per_s`"),
-        (13056, 3309, "`l2_sure_fraction`"),
-        (32768, 1237, "`gm_write_gb_per_s`"),
-    ):
-        megabytes, shape = count * 1024 * 8 / 1e6, (count, 1024)
-        yield timing(
-            f"Copy, {megabytes:.0f} MB moved",
-            megabytes / gb_per_s * 1e3,
-            fitted,
-            copy,
-            ALL_VECTOR_CORES,
-            shape,
-            shape,
-        )
-    for count, rebuilt, hoisted in ((512, 6.58, 1.50), (2046, 19.87, 3.85)):
-        launch = ALL_VECTOR_CORES, (count, 4096), (count, 2048)
-        yield timing(
-            f"Elementwise, {count} x 4096, mask rebuilt",
-            rebuilt,
-            "`update_mask`",
-            gated_kernel(True),
-            *launch,
-        )
-        yield timing(
-            f"Elementwise, {count} x 4096, mask hoisted",
-            hoisted,
-            "",
-            gated_kernel(False),
-            *launch,
-            within_reach=False,
-        )
-    for stride, published in ((64, 51.0), (65, 7.0), (68, 9.8), (72, 15.9)):
-        launch = gathers, ALL_VECTOR_CORES, (1, 1), stride, (4 << 20) // LANES
-        yield timing(f"Gather of 4M elements, stride {stride}", published, "`gather`", *launch)
-
-
-TIMINGS = list(_timings())
-
-
-def main():
-    print(
-        "| Kernel | Published, us | Estimate, us | Error | Bottleneck | Used to fit |\n|---|--:|--:|--:|---|---|"
-    )
+def main(words):
+    estimates = {}
+    print("| Kernel | Published, us | Estimate, us | Error | Left out of the fit |\n|---|--:|--:|--:|---|")
     for timing in TIMINGS:
-        launch = timing.run()
-        error = launch.device_time_us / timing.published_us - 1
-        cells = timing.name, f"{timing.published_us:.3g}", f"{launch.device_time_us:.3g}", f"{error:+.0%}"
-        print("|", " | ".join((*cells, launch.bottleneck, timing.fitted)), "|")
+        if words and not any(word in timing.name for word in words):
+            continue
+        estimate = estimates[timing] = timing.estimate_us()
+        times = (f"{time:.3g}" if time < 999 else f"{time:,.0f}" for time in (timing.published_us, estimate))
+        cells = timing.name, *times, f"{estimate / timing.published_us - 1:+.0%}", "yes" * timing.held_out
+        print("|", " | ".join(cells), "|", flush=True)
+
+    print("\n| Timings | Count | Within 25% | Median error |\n|---|--:|--:|--:|")
+    for name, kinds in (("Fitted to", [False]), ("Left out of the fit", [True]), ("All", [False, True])):
+        errors = [
+            abs(time / one.published_us - 1) for one, time in estimates.items() if one.held_out in kinds
+        ]
+        if errors:
+            close = sum(error <= 0.25 for error in errors)
+            print(f"| {name} | {len(errors)} | {close} | {statistics.median(errors):.1%} |")
+    ranked = list(pairs(estimates))
+    wrong = [(fast, slow) for fast, slow in ranked if estimates[fast] >= estimates[slow]]
+    print(f"\n{len(ranked) - len(wrong)} of {len(ranked)} pairs are ranked right.")
+    for fast, slow in wrong:
+        print(f"- Faster on the device: {fast.name}. Faster here: {slow.name}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
