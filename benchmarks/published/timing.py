@@ -27,7 +27,7 @@ class Timing:
 
     def profile(self, part=DEFAULT):
         run = self.launch()
-        with _observers.observing(Profiler(load_part(part), skips_arithmetic=True)) as profiler:
+        with _observers.observing(Profiler(load_part(part), is_dry=True)) as profiler:
             for _ in range(2 if self.warm else 1):
                 run()
         return profiler.profile.launches[-1]

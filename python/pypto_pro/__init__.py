@@ -13,6 +13,8 @@ from pypto_pro._findings import Finding, KernelFault, Location
 from pypto_pro._npu import import_hook as _import_hook
 from pypto_pro._profile.profile import Profile, profiling
 from pypto_pro._profile.results import LaunchProfile
+from pypto_pro._tune import tune
+from pypto_pro._tune.result import Tuning
 
 __all__ = [
     "Counterexample",
@@ -24,12 +26,14 @@ __all__ = [
     "Location",
     "Profile",
     "Report",
+    "Tuning",
     "assume",
     "checking",
     "explore",
     "language",
     "profiling",
     "schedule",
+    "tune",
 ]
 
 InternalError = _core.InternalError

@@ -25,14 +25,16 @@ class LaunchInfo:
     """About the arguments, in the core's form."""
     stream: Stream | None = None
     """None for the current one."""
+    bound: _core.Arguments | None = None
+    """The arguments as the core takes them."""
 
 
 class Observer:
-    def listener(self, launch: LaunchInfo) -> _core.Listener:
-        """Makes the listener for a launch that is about to start."""
+    def listener(self, launch: LaunchInfo) -> _core.Listener | None:
+        """Makes the listener for a launch that is about to start, if it needs one."""
         raise NotImplementedError
 
-    def finished(self, launch: LaunchInfo, listener: _core.Listener, fault: Finding | None) -> None:
+    def finished(self, launch: LaunchInfo, listener: Any, fault: Finding | None) -> None:
         """Takes what the listener recorded. `KernelFault` is raised afterwards if there is a fault."""
 
     def allocated(self, storage: Any) -> None:

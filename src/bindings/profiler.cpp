@@ -3,7 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "machine/spaces.h"
-#include "profile/report.h"
+#include "profile/advice/advice.h"
 
 namespace pypto::profile {
 namespace {
@@ -40,6 +40,7 @@ nb::dict to_python(const Module& module, const Line& line) {
   fields["pipe"] = to_string(line.pipe);
   fields["busy_cycles"] = line.cycles;
   fields["waiting_cycles"] = line.waiting;
+  fields["critical_cycles"] = line.critical;
   fields["live_registers"] = line.live.data;
   fields["counters"] = to_python(line.counters);
   return fields;
@@ -63,9 +64,7 @@ nb::dict to_python(const Module& module, const Buffer& buffer) {
   fields["capacity"] = info(buffer.space).usable;
   fields["used"] = buffer.used;
   fields["slots"] = list_of(buffer.slots, [&](const Slot& slot) {
-    // A helper that declares tiles says less about one than the line that calls it.
-    const LocationId caller = module.at(slot.tile->location).caller;
-    nb::dict tile = located(module, caller != LocationId::Unknown ? caller : slot.tile->location);
+    nb::dict tile = located(module, place_of(module, *slot.tile));
     const std::string name = slot.tile->name.empty() ? "tile" : slot.tile->name;
     tile["name"] = slot.tile->addresses.size() > 1 ? cat({name, "[", slot.index, "]"}) : name;
     tile["type"] = cat({slot.tile->type.shape, " ", slot.tile->type.dtype});
@@ -78,11 +77,16 @@ nb::dict to_python(const Module& module, const Buffer& buffer) {
 }
 
 nb::dict to_python(const Module& module, const Advice& advice) {
-  nb::dict fields = located(module, advice.location);
-  fields["code"] = advice.code;
-  fields["message"] = advice.message;
-  fields["help"] = advice.help;
-  fields["share"] = advice.share;
+  nb::dict fields;
+  fields["saving"] = advice.saving;
+  fields["caveat"] = advice.caveat;
+  fields["changes"] = list_of(advice.changes, [&](const Change& change) {
+    nb::dict one = located(module, change.location);
+    one["code"] = change.code;
+    one["message"] = change.message;
+    one["help"] = change.help;
+    return one;
+  });
   return fields;
 }
 
@@ -99,15 +103,21 @@ nb::list cores_to_python(const Recording& recording, const Replay& replay) {
   nb::list cores;
   for (size_t core = 0; core < replay.cores.size(); ++core) {
     nb::dict fields;
-    fields["side"] = to_string(recording.cores[core].side);
-    fields["index"] = recording.cores[core].index;
+    fields["side"] = to_string(recording.logs->cores[core].side);
+    fields["index"] = recording.logs->cores[core].index;
     fields["end_cycles"] = replay.cores[core].end;
     cores.append(fields);
   }
   return cores;
 }
 
-nb::dict report_of(Recorder& recorder, L2Cache& l2, int64_t most_spans, int64_t chip_blocks) {
+template <class Record>
+nb::bytes packed(const std::vector<Record>& records) {
+  return nb::bytes(records.data(), records.size() * sizeof(Record));
+}
+
+// The report's fields, and its outline. The logs are gone afterwards.
+nb::tuple report_of(Recorder& recorder, L2Cache& l2, int64_t most_spans, int64_t chip_blocks) {
   Recording& recording = recorder.recording;
   const Module& module = recording.sites.executable.module();
   const Report report = make_report(recording, l2, most_spans, chip_blocks);
@@ -129,9 +139,23 @@ nb::dict report_of(Recorder& recorder, L2Cache& l2, int64_t most_spans, int64_t 
   fields["cores"] = cores_to_python(recording, replay);
   fields["functions"] = list_of(report.bodies, convert);
   fields["buffers"] = list_of(report.buffers, convert);
-  fields["advice"] = list_of(report.advice, convert);
-  fields["timeline"] = nb::bytes(replay.timeline.data(), replay.timeline.size() * sizeof(TimeSpan));
-  return fields;
+  fields["callers"] = list_of(report.callers, convert);
+  fields["slowest_block"] = replay.slowest_block;
+  fields["critical_path"] = packed(replay.critical_path.steps);
+  fields["timeline"] = packed(replay.timeline);
+  Outline outline = outline_of(recording, report, chip_blocks);
+  recording.logs.reset();
+  return nb::make_tuple(fields, std::move(outline));
+}
+
+nb::list advice_of(const Recorder& recorder, const Outline& outline) {
+  const Module& module = recorder.recording.sites.executable.module();
+  return list_of(advise(recorder.recording, outline),
+                 [&](const Advice& advice) { return to_python(module, advice); });
+}
+
+double cycles_of(Recorder& recorder, L2Cache& l2, int64_t chip_blocks) {
+  return replay(recorder.recording, l2, 0, chip_blocks).cycles;
 }
 
 void define_profiler(nb::module_& module) {
@@ -149,10 +173,16 @@ void define_profiler(nb::module_& module) {
       .def(nb::init<const std::map<std::string, double>&, const std::vector<RowText>&>());
   nb::class_<L2Cache>(module, "L2Cache").def(nb::init<const Part&>()).def("clear", &L2Cache::clear);
   nb::class_<Sites>(module, "Sites")
-      .def(nb::init<const Executable&, const Part&>(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>());
+      .def(nb::init<const Executable&, const Part&>(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
+      .def_prop_ro("is_oblivious", &Sites::is_oblivious);
+  nb::class_<Outline>(module, "LaunchOutline");  // NOLINT(bugprone-unused-raii)
+  nb::class_<RecorderOptions>(module, "RecorderOptions")
+      .def(nb::init<int64_t, bool, bool>(), nb::arg("log_memory"), nb::arg("traces"), nb::arg("is_dry"));
   nb::class_<Recorder, Listener>(module, "Recorder")
-      .def(nb::init<const Sites&, int64_t>(), nb::keep_alive<1, 2>())
-      .def("report", report_of);
+      .def(nb::init<const Sites&, RecorderOptions>(), nb::keep_alive<1, 2>())
+      .def("report", report_of)
+      .def("advice", advice_of)
+      .def("cycles", cycles_of);
 }
 
 const Bindings kBindings{define_profiler};

@@ -2,6 +2,7 @@
 
 #include "machine/attention.h"
 #include "machine/counting_listener.h"
+#include "machine/dry_run.h"
 #include "machine/launch.h"
 #include "ops/vf/memory/streams.h"
 
@@ -58,8 +59,10 @@ void enter_body(const Exec& call, Byte* frame) { start_frame(call, frame, call.s
 void run_register_function(Exec& call) {
   const Code& code = *call.step->callee;
   Exec x = body_exec(call, call.core->scratch(code.image.size()));
-  if (auto* counting = CountingListener::of(x.listener); counting != nullptr && counting->knows(call))
+  if (auto* counting = CountingListener::of(x.listener); counting != nullptr && counting->knows(call)) {
+    if (is_dry(x)) return;
     x.listener = nullptr;
+  }
   if (x.listener != nullptr && Attention::of(*x.core).skips_call) x.listener = nullptr;
   Launch& launch = call.core->launch;
   RegionVisit visit;

@@ -17,6 +17,7 @@ class Addresses {
   explicit Addresses(const Access& access);
 
   int64_t count() const { return count_; }
+  std::span<const int64_t> all() const { return std::span(addresses_).first(count_); }
   // The different units of `1 << shift` bytes among them.
   std::span<const int64_t> distinct(int shift);
   // For UB: the turns that the access needs beyond those of a contiguous one.

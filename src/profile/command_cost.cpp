@@ -77,6 +77,10 @@ double matmul(const Exec& x, const Part& part, Tally& tally) {
   return static_cast<double>(padded) / rate;
 }
 
+Cost cost_of(double setup, double rest, double latency) {
+  return {static_cast<float>(setup + rest), static_cast<float>(setup), static_cast<float>(latency)};
+}
+
 }  // namespace
 
 int64_t bytes_touched(const Span& span) {
@@ -103,11 +107,12 @@ void CommandCost::add(const Exec& x, const Access& access, Tally& tally, std::ve
 
   const bool writes = access.use != Use::Reads;
   Stream* stream = std::find_if(streams_.data(), streams_.data() + count_, [&](const Stream& known) {
-    return known.arg == access.arg && known.writes == writes;
+    return known.arg == access.arg && known.writes == writes && known.owner == access.owner;
   });
   if (stream == streams_.data() + streams_.size()) return;
   if (stream == streams_.data() + count_)
-    streams_[count_++] = {access.arg, writes, access.space, access.start + span.offset, 0, 0, 0, 0};
+    streams_[count_++] = {access.arg, writes, access.owner, access.space, access.start + span.offset, 0, 0,
+                          0,          0};
   const int64_t rows = bytes / span.bytes;
   const bool seamless = is_seamless(span);
   stream->bytes += bytes;
@@ -124,10 +129,10 @@ const CommandCost::Stream* CommandCost::largest(bool writes) const {
   return found;
 }
 
-double CommandCost::tile_operation(const Exec& x, const Site& site, const Part& part, Tally& tally) const {
+// Without its set-up.
+double CommandCost::tile_sweep(const Exec& x, const Site& site, const Part& part, Tally& tally) const {
   const Timing& timing = *site.timing;
-  const double setup = std::max(timing.setup - part.tile_overlap_cycles, part.issue_cycles);
-  if (count_ == 0) return setup;
+  if (count_ == 0) return 0;
   const Stream& widest = *std::ranges::max_element(streams(), {}, &Stream::vectors);
   const int64_t elements = widest.bytes / width(x.dtype(widest.arg));
   tally.vector_flops += static_cast<int64_t>(static_cast<double>(elements) * site.flops);
@@ -141,60 +146,59 @@ double CommandCost::tile_operation(const Exec& x, const Site& site, const Part& 
   }
 
   if (const Stream* target = largest(true); target != nullptr && is_boxing(x, target->arg))
-    return setup + boxing_cycles(x, target->arg, timing, part);
+    return boxing_cycles(x, target->arg, timing, part);
   const auto rows = static_cast<double>(widest.rows);
   if (timing.per_row > 0) {
     const int64_t vectors = widest.rows * ceil_div(widest.bytes / widest.rows, kRegisterBytes);
-    return setup + timing.per_vector * static_cast<double>(vectors) + timing.per_row * rows;
+    return timing.per_vector * static_cast<double>(vectors) + timing.per_row * rows;
   }
   const double flat = timing.per_vector * static_cast<double>(widest.vectors);
-  return setup +
-         (widest.runs == 1 ? flat : flat * part.tile_strided_factor + part.tile_strided_row_cycles * rows);
+  return widest.runs == 1 ? flat : flat * part.tile_strided_factor + part.tile_strided_row_cycles * rows;
 }
 
-void CommandCost::transfer(const Exec& x, const Part& part, Tally& tally, Work& work) const {
+Cost CommandCost::transfer(const Exec& x, const Part& part, Tally& tally) const {
   const Stream* target = largest(true);
-  if (target == nullptr) return;
+  if (target == nullptr) return cost_of(part.issue_cycles, 0, 0);
   const Stream* source = largest(false) != nullptr ? largest(false) : target;
   const Stream* in_gm =
       source->space == MemorySpace::DDR ? source : (target->space == MemorySpace::DDR ? target : nullptr);
-  const Stream* on_chip = target->space == MemorySpace::DDR ? source : target;
+  // Each of two Vector cores has a path of its own.
   const int64_t bytes = in_gm != nullptr ? in_gm->bytes : target->bytes;
+  for (const Stream& stream : streams()) {
+    if (in_gm == nullptr && &stream != target && stream.writes && stream.arg == target->arg)
+      tally.moved_bytes += stream.bytes;
+  }
   tally.moved_bytes += bytes;
   tally.from = source->space;
   tally.to = target->space;
-  if (x.value(on_chip->arg).is(Kind::Tile)) tally.declaration = x.tile(on_chip->arg).declaration;
 
   const Timing& path = part.path(source->space, target->space);
+  const double setup = part.issue_cycles + path.setup;
   double cycles = static_cast<double>(bytes) / path.bytes_per_cycle;
-  if (in_gm != nullptr) {
-    tally.bursts += in_gm->runs;
-    cycles = std::max(cycles, static_cast<double>(in_gm->runs) * part.burst_cycles);
+  if (in_gm == nullptr) {
+    // The fixpipe gives out no more results in a cycle when they have 8 bits than when they have 16.
+    const bool is_narrow = source->space == MemorySpace::Acc && bits(x.dtype(target->arg)) <= 8;
+    return cost_of(setup, is_narrow ? 2 * cycles : cycles, path.latency);
   }
-  work.cycles += static_cast<float>(path.setup + cycles);
-  work.latency = static_cast<float>(path.latency);
+  tally.bursts += in_gm->runs;
+  cycles = std::max(cycles, static_cast<double>(in_gm->runs) * part.burst_cycles);
+  return cost_of(std::max(setup, part.transfer_least_cycles - cycles), cycles, path.latency);
 }
 
-void CommandCost::end(const Exec& x, const Site& site, const Part& part, Tally& tally, Work& work) const {
+Cost CommandCost::end(const Exec& x, const Site& site, const Part& part, Tally& tally) const {
   static const OpDef& nop = required_op("system.nop");
-  work.cycles = static_cast<float>(part.issue_cycles);
   switch (x.pipe) {
-    case PipeType::S:
-      work.cycles =
-          &x.op() == &nop ? static_cast<float>(x.integer(0)) : static_cast<float>(site.timing->interval);
+    case PipeType::S: {
+      double cycles = &x.op() == &nop ? static_cast<double>(x.integer(0)) : site.timing->interval;
       for (const Stream& stream : streams())
-        work.cycles += static_cast<float>(stream.space == MemorySpace::DDR ? part.scalar_gm_cycles
-                                                                           : part.scalar_ub_cycles);
-      break;
+        cycles += stream.space == MemorySpace::DDR ? part.scalar_gm_cycles : part.scalar_ub_cycles;
+      return cost_of(cycles, 0, 0);
+    }
     case PipeType::V:
-      work.cycles = static_cast<float>(tile_operation(x, site, part, tally));
-      work.latency = static_cast<float>(part.tile_overlap_cycles);
-      break;
-    case PipeType::M:
-      work.cycles += static_cast<float>(matmul(x, part, tally));
-      work.latency = static_cast<float>(part.matmul_latency);
-      break;
-    default: transfer(x, part, tally, work);
+      return cost_of(std::max(site.timing->setup - part.tile_overlap_cycles, part.issue_cycles),
+                     tile_sweep(x, site, part, tally), part.tile_overlap_cycles);
+    case PipeType::M: return cost_of(part.issue_cycles, matmul(x, part, tally), part.matmul_latency);
+    default: return transfer(x, part, tally);
   }
 }
 

@@ -16,14 +16,14 @@ class CommandCost {
  public:
   void begin() { count_ = 0; }
   void add(const Exec& x, const Access& access, Tally& tally, std::vector<L2Access>& footprints);
-  // Sets the work's cycles and latency.
-  void end(const Exec& x, const Site& site, const Part& part, Tally& tally, Work& work) const;
+  Cost end(const Exec& x, const Site& site, const Part& part, Tally& tally) const;
 
  private:
-  // All that the command read, or wrote, through one argument.
+  // All that the command read, or wrote, through one argument in one buffer.
   struct Stream {
     size_t arg;
     bool writes;
+    int64_t owner;
     MemorySpace space;
     int64_t start;
     int64_t bytes;
@@ -34,8 +34,8 @@ class CommandCost {
 
   std::span<const Stream> streams() const { return {streams_.data(), count_}; }
   const Stream* largest(bool writes) const;
-  double tile_operation(const Exec& x, const Site& site, const Part& part, Tally& tally) const;
-  void transfer(const Exec& x, const Part& part, Tally& tally, Work& work) const;
+  double tile_sweep(const Exec& x, const Site& site, const Part& part, Tally& tally) const;
+  Cost transfer(const Exec& x, const Part& part, Tally& tally) const;
 
   std::array<Stream, 16> streams_;
   size_t count_ = 0;

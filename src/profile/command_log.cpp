@@ -5,7 +5,7 @@
 namespace pypto::profile {
 namespace {
 
-constexpr size_t kFirstChunkBytes = 256;
+constexpr size_t kFirstChunkBytes = 1024;
 constexpr size_t kChunkBytes = 32 * kKiB;
 
 void require_file(bool worked) {
@@ -31,13 +31,13 @@ ChunkStore::Chunk ChunkStore::put(std::vector<Byte> bytes) {
   return {{}, file_size_ - std::ssize(bytes), size};
 }
 
-std::vector<Byte> ChunkStore::take(Chunk& chunk) {
-  if (!chunk.bytes.empty()) return std::move(chunk.bytes);
+std::span<const Byte> ChunkStore::get(const Chunk& chunk, std::vector<Byte>& buffer) {
+  if (!chunk.bytes.empty()) return chunk.bytes;
   const std::lock_guard lock(mutex_);
-  std::vector<Byte> bytes(chunk.size);
+  buffer.resize(chunk.size);
   require_file(std::fseek(file_, chunk.position, SEEK_SET) == 0 &&
-               std::fread(bytes.data(), 1, chunk.size, file_) == chunk.size);
-  return bytes;
+               std::fread(buffer.data(), 1, chunk.size, file_) == chunk.size);
+  return buffer;
 }
 
 void PipeLog::close(ChunkStore& store) {
@@ -53,11 +53,10 @@ void PipeLog::make_room(ChunkStore& store) {
   open_.resize(size);
 }
 
-const Byte* PipeLog::next_chunk(ChunkStore& store) {
-  if (chunks_read_ == chunks_.size()) return nullptr;
-  open_ = store.take(chunks_[chunks_read_++]);
-  at_ = 0;
-  return open_.data();
+const Byte* PipeLog::Reader::next_chunk(ChunkStore& store) {
+  if (chunks_read_ == log_->chunks_.size()) return nullptr;
+  rest_ = store.get(log_->chunks_[chunks_read_++], buffer_);
+  return rest_.data();
 }
 
 }  // namespace pypto::profile

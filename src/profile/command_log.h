@@ -16,6 +16,7 @@ struct Progress {
   int32_t core = 0;
   PipeType pipe = PipeType::S;
   int64_t count = 0;
+  int64_t command = -1;  // the last of them, by its place in the program's order
 };
 
 // When the scalar program issued a command: so many cycles after so many entries of pipe S.
@@ -24,15 +25,25 @@ struct IssueTime {
   float cycles = 0;
 };
 
-enum class EntryKind : uint8_t { Work, Wait, L2Access };
+enum class EntryKind : uint8_t { Work, Wait, L2Access, Demand };
+
+// What a command takes, in cycles, if L2 holds its data and keeps up.
+struct Cost {
+  float cycles = 0;       // for which it occupies the pipe
+  float setup = 0;        // those of them that do not grow with its size
+  float latency = 0;      // after that, until it has ended
+  float missing = 0;      // the cycles that it takes more if all its reads miss L2
+  float queued = 0;       // for which its atomics hold sectors of GM
+  float queued_from = 0;  // the share of its cycles that pass before the first of those
+};
 
 struct Work {
   EntryKind kind = EntryKind::Work;
   bool is_marker = false;  // only synchronises
   SiteId site = 0;
-  float cycles = 0;   // for which it occupies the pipe, if memory keeps up
-  float latency = 0;  // after that, until it has ended
+  Cost cost;
   IssueTime issued;
+  int64_t command = -1;
 };
 
 struct Wait {
@@ -54,6 +65,22 @@ struct L2Access {
   int64_t traffic = 0;  // the bytes that it moves
 };
 
+// The cycles for which a command keeps busy what all cores share.
+struct MemoryDemand {
+  float l2 = 0;
+  float gm = 0;
+  float atomics = 0;
+  float missed = 0;  // the share of its reads that were not in L2
+
+  bool empty() const { return l2 == 0 && gm == 0 && atomics == 0; }
+};
+
+// In place of the next work's `L2Access` entries, where an earlier replay has worked out what they come to.
+struct KnownDemand {
+  EntryKind kind = EntryKind::Demand;
+  MemoryDemand demand;
+};
+
 // Holds the full chunks of all logs of a launch. Thread-safe.
 class ChunkStore {
  public:
@@ -69,7 +96,8 @@ class ChunkStore {
   ~ChunkStore();
 
   Chunk put(std::vector<Byte> bytes);
-  std::vector<Byte> take(Chunk& chunk);
+  // One that is in the file is read into `buffer`.
+  std::span<const Byte> get(const Chunk& chunk, std::vector<Byte>& buffer);
 
  private:
   std::mutex mutex_;
@@ -78,7 +106,7 @@ class ChunkStore {
   int64_t file_size_ = 0;
 };
 
-// Written from start to end, and then read once.
+// Written from start to end, and then read.
 class PipeLog {
  public:
   template <class Entry>
@@ -86,21 +114,32 @@ class PipeLog {
     if (at_ + sizeof(Entry) > open_.size()) make_room(store);
     std::memcpy(open_.data() + at_, &entry, sizeof(Entry));
     at_ += sizeof(Entry);
-    if (entry.kind != EntryKind::L2Access) ++count_;
+    if (entry.kind <= EntryKind::Wait) ++count_;
   }
   int64_t count() const { return count_; }
-
   void close(ChunkStore& store);  // ends the writing
-  // Null at the end. What it points to begins with its kind.
-  const Byte* peek(ChunkStore& store) { return at_ < open_.size() ? open_.data() + at_ : next_chunk(store); }
-  void skip(size_t bytes) { at_ += bytes; }
+
+  class Reader {
+   public:
+    explicit Reader(const PipeLog* log = nullptr) : log_(log) {}
+
+    // Null at the end. What it points to begins with its kind.
+    const Byte* peek(ChunkStore& store) { return rest_.empty() ? next_chunk(store) : rest_.data(); }
+    void skip(size_t bytes) { rest_ = rest_.subspan(bytes); }
+
+   private:
+    const Byte* next_chunk(ChunkStore& store);
+
+    const PipeLog* log_;
+    size_t chunks_read_ = 0;
+    std::span<const Byte> rest_;
+    std::vector<Byte> buffer_;
+  };
 
  private:
   void make_room(ChunkStore& store);
-  const Byte* next_chunk(ChunkStore& store);
 
   std::vector<ChunkStore::Chunk> chunks_;
-  size_t chunks_read_ = 0;
   std::vector<Byte> open_;
   size_t at_ = 0;
   int64_t count_ = 0;
@@ -112,6 +151,13 @@ struct CoreLog {
   std::array<PipeLog, kPipeCount> pipes;
 
   PipeLog& operator[](PipeType pipe) { return pipes[static_cast<size_t>(pipe)]; }
+};
+
+struct Logs {
+  Logs(int64_t memory_budget, size_t cores) : store(memory_budget), cores(cores) {}
+
+  ChunkStore store;
+  std::vector<CoreLog> cores;
 };
 
 }  // namespace pypto::profile

@@ -28,6 +28,8 @@ namespace pypto::profile {
   X(vector_flops, "arithmetic operations on elements, by Tile operations and VF and SIMT functions") \
   X(cube_macs, "multiply-adds of matmuls, within their valid shapes")
 
+constexpr double real(int64_t count) { return static_cast<double>(count); }
+
 struct Counters {
 #define PYPTO_DECLARE_COUNTER(name, meaning) int64_t name = 0;
   PYPTO_COUNTERS(PYPTO_DECLARE_COUNTER)
@@ -47,9 +49,15 @@ struct Tally : Counters {
   // Of a transfer.
   MemorySpace from = MemorySpace::DDR;
   MemorySpace to = MemorySpace::DDR;
-  int32_t declaration = -1;  // of its tile
   // Of a VF call or a matmul: the cycles that it would take with its ports always full.
   double port_cycles = 0;
+  // Of a step of threads.
+  int64_t missed_accesses = 0;  // for which a warp waited on L2
+  int64_t missed_lines = 0;     // that went to L2
+  int64_t ub_atomics = 0;       // threads
+  int64_t queued_cycles = 0;    // for which its atomics held sectors of GM
+  int64_t merged_cycles = 0;    // the same, had each launch combined its own first
+  int64_t repeated_turns = 0;   // that a launch's atomics took at their busiest sector
 
   void add(const Tally& other, int64_t times = 1) {
     if (other.runs == 0 && other.cycles == 0) return;
@@ -57,10 +65,15 @@ struct Tally : Counters {
     runs += other.runs * times;
     cycles += other.cycles * static_cast<double>(times);
     port_cycles += other.port_cycles * static_cast<double>(times);
+    missed_accesses += other.missed_accesses * times;
+    missed_lines += other.missed_lines * times;
+    ub_atomics += other.ub_atomics * times;
+    queued_cycles += other.queued_cycles * times;
+    merged_cycles += other.merged_cycles * times;
+    repeated_turns += other.repeated_turns * times;
     if (other.moved_bytes == 0) return;
     from = other.from;
     to = other.to;
-    declaration = declaration > other.declaration ? declaration : other.declaration;
   }
 };
 

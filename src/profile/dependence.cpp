@@ -1,6 +1,5 @@
 // What the counts of a VF call depend on. It ignores the order of steps, and so errs towards dependence.
 #include <algorithm>
-#include <unordered_set>
 
 #include "ir/operands.h"
 #include "profile/sites.h"
@@ -8,8 +7,6 @@
 
 namespace pypto::profile {
 namespace {
-
-using Values = std::unordered_set<const Value*>;
 
 bool touches_memory(const Instr& instr) {
   for (size_t arg = 0; arg < instr.args.size(); ++arg) {

@@ -3,10 +3,19 @@
 #include <algorithm>
 
 namespace pypto::profile {
+namespace {
+
+constexpr int kSectors = kL2LineBytes / kSectorBytes;
+constexpr uint32_t kAllSectors = (1U << kSectors) - 1;
+
+int64_t count_of(uint32_t sectors) { return (0x4332322132212110 >> (4 * (sectors & kAllSectors))) & 7; }
+
+}  // namespace
 
 L2Cache::L2Cache(const Part& part)
     : capacity_(part.l2_mib * kKiB * kKiB / kL2LineBytes),
       sure_(capacity_ * part.l2_sure_fraction),
+      least_run_(part.gm_least_run_bytes),
       period_lines_(static_cast<int64_t>(capacity_) / 128) {}
 
 L2Cache::Stamps& L2Cache::storage(const void* address, int64_t size) {
@@ -16,71 +25,89 @@ L2Cache::Stamps& L2Cache::storage(const void* address, int64_t size) {
   return stamps;
 }
 
-double L2Cache::touch(Stamps& stamps, const L2Access& footprint) {
-  double missed = 0;
+void L2Cache::touch(Stamps& stamps, const L2Access& footprint, GmTraffic& traffic) {
   for (int64_t row = 0; row < footprint.rows; ++row) {
     const int64_t start = footprint.start + row * footprint.pitch;
-    const int64_t first = start / kL2LineBytes;
-    const int64_t last = (start + footprint.bytes - 1) / kL2LineBytes;
-    if (footprint.policy == L2Policy::Normal) missed += touch_run(stamps, first, last);
-    for (int64_t line = first; footprint.policy != L2Policy::Normal && line <= last; ++line) {
-      const double miss = touch_hinted(stamps[line], footprint.policy);
-      // A store that L2 does not keep goes through to GM.
-      const double share = footprint.writes && footprint.policy == L2Policy::Evict ? 1 : miss;
-      // Nothing stays for the next transfer to find, so each pays for its own bytes of the line.
-      const int64_t bytes =
-          std::min(start + footprint.bytes, (line + 1) * kL2LineBytes) - std::max(start, line * kL2LineBytes);
-      missed +=
-          footprint.policy == L2Policy::Retain ? share : share * static_cast<double>(bytes) / kL2LineBytes;
+    const int64_t end = ceil_div(start + footprint.bytes, kSectorBytes);
+    for (int64_t sector = start / kSectorBytes; sector < end;) {
+      const int64_t line = sector / kSectors;
+      const int64_t count = std::min(end, (line + 1) * kSectors) - sector;
+      const int64_t most = count < kSectors ? 1 : std::min(end / kSectors - line, period_lines_);
+      int64_t alike = 1;
+      while (alike < most && stamps[line + alike] == stamps[line]) ++alike;
+      touch_alike(std::span(stamps).subspan(line, alike), ((1U << count) - 1) << (sector % kSectors),
+                  footprint, traffic);
+      sector += count * alike;
     }
   }
-  return missed * kL2LineBytes;
+  // Transfers take what is owed in shares, as they would meet the evictions.
+  const double paid = std::min(owed_, 2 * static_cast<double>(footprint.traffic));
+  traffic.written += paid;
+  owed_ -= paid;
 }
 
-double L2Cache::touch_run(Stamps& stamps, int64_t first, int64_t last) {
-  double missed = 0;
-  for (int64_t line = first; line <= last;) {
-    const uint32_t stamp = stamps[line];
-    if (stamp == kRetained) {
-      ++line;
-      continue;
-    }
-    int64_t alike = 0;
-    for (; line <= last && stamps[line] == stamp && alike < period_lines_; ++alike) stamps[line++] = period_;
-    const bool is_recent = period_ - stamp < kPeriods;
-    if (is_recent) lines_[stamp % kPeriods] -= alike;
-    missed += static_cast<double>(alike) * (is_recent ? miss_rates_[stamp % kPeriods] : 1);
-    if ((lines_[period_ % kPeriods] += alike) >= period_lines_) begin_period();
-  }
-  return missed;
-}
-
-double L2Cache::touch_hinted(uint32_t& stamp, L2Policy policy) {
-  const bool is_recent = stamp != kRetained && period_ - stamp < kPeriods;
-  const double miss = stamp == kRetained ? 0 : (is_recent ? miss_rates_[stamp % kPeriods] : 1);
-  if (policy == L2Policy::Bypass) return miss;
-  if (is_recent) --lines_[stamp % kPeriods];
-  if (stamp == kRetained) --retained_;
-  if (policy == L2Policy::Evict) {
-    stamp = 0;
-  } else if (static_cast<double>(retained_) < sure_) {
-    stamp = kRetained;
-    ++retained_;
+void L2Cache::touch_alike(std::span<uint32_t> lines, uint32_t sectors, const L2Access& access,
+                          GmTraffic& traffic) {
+  const uint32_t stamp = lines.front();
+  const int64_t count = std::ssize(lines);
+  const bool was_retained = stamp >> kPeriodShift == kRetained;
+  Period* const last = was_retained ? nullptr : recent(stamp >> kPeriodShift);
+  const double gone = was_retained ? 0 : (last != nullptr ? last->gone : 1);
+  const auto bytes_of = [&](uint32_t some) {
+    return static_cast<double>(count * count_of(some) * kSectorBytes);
+  };
+  const double absent = gone * bytes_of(sectors) + (1 - gone) * bytes_of(sectors & ~stamp);
+  const bool keeps = access.policy == L2Policy::Normal || access.policy == L2Policy::Retain;
+  traffic.absent += absent;
+  if (access.writes) {
+    if (!keeps) traffic.written += bytes_of(sectors);
   } else {
-    stamp = period_;
-    if (++lines_[period_ % kPeriods] >= period_lines_) begin_period();
+    // Only the first run that a line gives pays for being short.
+    const bool is_short = access.rows > 1 && static_cast<double>(access.bytes) < least_run_;
+    traffic.fetched += absent + (is_short ? gone * std::max(least_run_ - bytes_of(sectors), 0.0) : 0);
   }
-  return miss;
+  if (access.policy == L2Policy::Bypass) return;
+
+  const uint32_t kept = gone < 1 ? stamp & ((1U << kPeriodShift) - 1) : 0;
+  if (last != nullptr) {
+    last->lines -= count;
+    last->written -= count * count_of(stamp >> kSectors);
+  }
+  if (was_retained) retained_ -= count;
+  if (!keeps) {
+    if (!access.writes) traffic.written += (1 - gone) * bytes_of(stamp >> kSectors);
+    std::ranges::fill(lines, 0);
+    return;
+  }
+  const uint32_t state = kept | sectors | (access.writes ? sectors << kSectors : 0);
+  if (was_retained ||
+      (access.policy == L2Policy::Retain && static_cast<double>(retained_ + count) <= sure_)) {
+    retained_ += count;
+    std::ranges::fill(lines, kRetained << kPeriodShift | state);
+    return;
+  }
+  std::ranges::fill(lines, period_ << kPeriodShift | state);
+  Period& now = periods_[period_ % kPeriods];
+  now.written += count * count_of(state >> kSectors);
+  if ((now.lines += count) >= period_lines_) begin_period();
 }
 
 void L2Cache::begin_period() {
-  lines_[++period_ % kPeriods] = 0;
+  if (++period_ == kRetained) {
+    for (auto& [key, storage] : storages_) std::ranges::fill(storage.first, 0);
+    periods_.fill({});
+    period_ = kPeriods;
+    retained_ = 0;
+  }
+  periods_[period_ % kPeriods] = {};
   int64_t since = retained_;
   for (uint32_t age = 0; age < kPeriods; ++age) {
-    const uint32_t period = (period_ - age) % kPeriods;
-    since += lines_[period];
+    Period& period = periods_[(period_ - age) % kPeriods];
+    since += period.lines;
     const double excess = (static_cast<double>(since) - sure_) / std::max(capacity_ - sure_, 1.0);
-    miss_rates_[period] = static_cast<float>(std::clamp(excess, 0.0, 1.0));
+    if (excess <= period.gone) continue;
+    owed_ += (std::min(excess, 1.0) - period.gone) * static_cast<double>(period.written * kSectorBytes);
+    period.gone = std::min(excess, 1.0);
   }
 }
 
@@ -90,15 +117,17 @@ void L2Cache::forget_stale() {
   }
   std::erase_if(storages_, [&](const auto& entry) {
     const bool is_stale = period_ - entry.second.second >= kPeriods;
-    if (is_stale) retained_ -= std::ranges::count(entry.second.first, kRetained);
+    const auto is_retained = [](uint32_t stamp) { return stamp >> kPeriodShift == kRetained; };
+    if (is_stale) retained_ -= std::ranges::count_if(entry.second.first, is_retained);
     return is_stale;
   });
 }
 
 void L2Cache::clear() {
   storages_.clear();
-  lines_.fill(0);
+  periods_.fill({});
   retained_ = 0;
+  owed_ = 0;
 }
 
 }  // namespace pypto::profile

@@ -60,7 +60,8 @@ void set_fields(Owner& owner, std::span<const Field<Owner>> fields,
 
 // Rates, sizes and counts are divided by; only delays may be 0.
 void check_range(std::string_view name, double value) {
-  const bool is_delay = name.ends_with("_cycles") || name.ends_with("_latency");
+  const bool is_delay =
+      name.ends_with("_cycles") || name.ends_with("_latency") || name.ends_with("_miss_factor");
   const bool is_fraction = name.ends_with("_fraction");
   const double least = is_delay || is_fraction ? 0 : 1;
   const double most = is_fraction ? 1 : (name.starts_with("vf_") ? kLargestRegisterFigure : kLargestFigure);
@@ -78,15 +79,23 @@ std::string_view function_of(const Instr& instr) {
   return instr.op->lanes;
 }
 
-int element_bits(const Instr& instr) {
-  if (instr.lanes != nullptr) return bits(instr.lanes->dtype);
+std::optional<DType> element_type(const Instr& instr) {
+  if (instr.lanes != nullptr) return instr.lanes->dtype;
   for (const auto* values : {&instr.results, &instr.args}) {
     for (const Value* value : *values) {
-      if (value != nullptr && (value->is(Kind::Register) || value->is(Kind::Tile)))
-        return bits(value->dtype());
+      if (value != nullptr && (value->is(Kind::Register) || value->is(Kind::Tile))) return value->dtype();
     }
   }
-  return 0;
+  return std::nullopt;
+}
+
+// A conversion counts as integer work if either side is one.
+bool has_integers(const Instr& instr) {
+  const auto is_integers = [](const Value* value) {
+    return value != nullptr && value->is(Kind::Register) && is_integer(value->dtype());
+  };
+  if (instr.lanes != nullptr) return is_integer(instr.lanes->dtype);
+  return std::ranges::any_of(instr.args, is_integers) || std::ranges::any_of(instr.results, is_integers);
 }
 
 }  // namespace
@@ -125,14 +134,17 @@ const Timing* Part::find(Table table, const std::string& pattern) const {
   return found != rows.end() ? &found->second : nullptr;
 }
 
-const Timing& Part::timing(Table table, const Instr& instr) const {
+const Timing& Part::timing(Table table, const Instr& instr, std::string_view form) const {
   static const std::vector<std::string_view> kFlowNames = words(kFlows);
   const std::string record(instr.op->spelling());
   const std::string flow = cat({"@", kFlowNames[static_cast<size_t>(instr.op->flow)]});
-  const std::string lanes = cat({"/", function_of(instr)});
-  const std::string size = cat({":", element_bits(instr)});
+  const std::string lanes = cat({"/", form.empty() ? function_of(instr) : form});
+  const std::optional<DType> dtype = element_type(instr);
+  const std::string size = cat({":", dtype ? bits(*dtype) : 0});
+  const bool on_integers = has_integers(instr);
   for (const std::string& pattern : {record + lanes, record, flow + lanes, flow, lanes}) {
     if (const Timing* found = find(table, pattern + size)) return *found;
+    if (const Timing* found = on_integers ? find(table, pattern + ":int") : nullptr) return *found;
     if (const Timing* found = find(table, pattern)) return *found;
   }
   return *find(table, "*");

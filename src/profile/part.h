@@ -20,6 +20,10 @@ namespace pypto::profile {
   X(gm_read_gb_per_s)          \
   X(gm_write_gb_per_s)         \
   X(gm_least_run_bytes)        \
+  X(gm_miss_factor)            \
+  X(gm_first_miss_factor)      \
+  X(gm_turnaround_cycles)      \
+  X(transfer_least_cycles)     \
   X(l2_gb_per_s)               \
   X(l2_mib)                    \
   X(l2_sure_fraction)          \
@@ -30,6 +34,7 @@ namespace pypto::profile {
   X(tile_strided_factor)       \
   X(tile_strided_row_cycles)   \
   X(vf_call_cycles)            \
+  X(vf_loop_cycles)            \
   X(vf_window)                 \
   X(vf_dispatch_width)         \
   X(vf_arithmetic_ports)       \
@@ -47,12 +52,22 @@ namespace pypto::profile {
   X(scalar_ub_cycles)          \
   X(scalar_gm_cycles)          \
   X(simt_launch_cycles)        \
+  X(simt_block_cycles)         \
+  X(simt_warp_cycles)          \
+  X(simt_barrier_cycles)       \
+  X(simt_bank_factor)          \
+  X(simt_ub_atomic_cycles)     \
   X(simt_schedulers)           \
   X(simt_line_cycles)          \
   X(simt_miss_latency)         \
   X(simt_miss_bytes_per_cycle) \
   X(simt_atomic_cycles)        \
-  X(simt_spill_cycles)
+  X(simt_spill_cycles)         \
+  X(atomic_turn_cycles)        \
+  X(atomic_thread_cycles)      \
+  X(atomic_scalar_cycles)      \
+  X(atomic_repeat_cycles)      \
+  X(atomic_crowding_fraction)
 
 // What an instruction occupies.
 enum class Unit : uint8_t {
@@ -98,8 +113,8 @@ class Part {
   Part& operator=(const Part&) = delete;
 
   // By the most specific of the patterns RECORD/LANES, RECORD, @FLOW/LANES, @FLOW, /LANES and *,
-  // each first with the suffix `:BITS`.
-  const Timing& timing(Table table, const Instr& instr) const;
+  // each first with the suffix `:BITS`, or `:int` for integers. `form` stands in for LANES.
+  const Timing& timing(Table table, const Instr& instr, std::string_view form = {}) const;
   const Timing& path(MemorySpace from, MemorySpace to) const;
 
   double bytes_per_cycle(double gb_per_s) const { return gb_per_s * 1000 / clock_mhz; }

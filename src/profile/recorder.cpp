@@ -5,11 +5,13 @@
 #include <deque>
 #include <utility>
 
+#include "machine/dry_run.h"
 #include "machine/launch.h"
 #include "ops/sync/atomics.h"
 #include "profile/banks.h"
 #include "profile/command_cost.h"
 #include "profile/thread_model.h"
+#include "profile/tracer.h"
 
 namespace pypto::profile {
 namespace {
@@ -19,6 +21,11 @@ using Family = SyncEvent::Family;
 
 // A longer VF call is scheduled in stretches, with the pipeline drained between them.
 constexpr size_t kTraceLength = 1 << 15;
+constexpr int64_t kMostTracedBlocks = 512;
+
+struct Sink {
+  std::unique_ptr<Byte[]> bytes;
+};
 
 int64_t active_lanes(const Byte* mask, uint64_t lane_bits) {
   int64_t count = 0;
@@ -42,17 +49,18 @@ void complete_register_counts(const Site& site, Tally& tally) {
 // Only its core's thread touches it.
 class Recorder::CoreRecorder {
  public:
-  CoreRecorder(Recorder& recorder, const Core& core)
+  CoreRecorder(Recorder& recorder, Core& core)
       : recorder_(recorder),
         sites_(recorder.recording.sites),
         part_(sites_.part),
-        log_(recorder.recording.cores[core.id]),
+        log_(recorder.recording.logs->cores[core.id]),
         id_(static_cast<int32_t>(core.id)),
         program_(core.code.steps.data()),
         program_site_(sites_.first(core.code)),
         scalar_site_(program_site_),
         tallies_(sites_.size()),
-        slot_uses_(sites_.slot_count()) {
+        slot_uses_(sites_.slot_count()),
+        tracer_(recorder.recording, core) {
     log_.side = core.side;
     log_.index = core.index;
   }
@@ -60,9 +68,11 @@ class Recorder::CoreRecorder {
   void issued(const Exec& x) {
     const SiteId site = site_of(x);
     const bool synchronises = x.op().has(Trait::Synchronises);
-    spend_scalar(site, synchronises ? part_.sync_cycles : part_.issue_cycles, false);
+    const double issuing = x.pipe == PipeType::S ? 0 : part_.issue_cycles;
+    spend_scalar(site, synchronises ? part_.sync_cycles : issuing);
+    tracer_.issued(x, site, std::exchange(program_cycles_, 0) + (synchronises ? part_.sync_cycles : issuing));
     const IssueTime now{log_[PipeType::S].count(), static_cast<float>(scalar_cycles_)};
-    pipe(x).queue.push_back({site, now, synchronises});
+    pipe(x).queue.push_back({site, now, synchronises, static_cast<int64_t>(x.serial)});
     ++(synchronises ? tallies_[site].syncs : tallies_[site].commands);
     ++tallies_[site].runs;
     for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
@@ -78,7 +88,11 @@ class Recorder::CoreRecorder {
     if (x.step->kind == StepKind::Command) return begin_command(x);
     const SiteId site = site_of(x);
     ++tallies_[site].runs;
-    spend_scalar(site, sites_[site].timing->interval, true);
+    const double cycles = sites_[site].timing->interval;
+    spend_scalar(site, cycles);
+    tallies_[site].cycles += cycles;
+    program_cycles_ += cycles;
+    if (x.step->kind != StepKind::Op) tracer_.took_control_step(site);
   }
 
   void ran(std::span<const StepCount> steps) { threads_->count_steps(steps); }
@@ -95,11 +109,16 @@ class Recorder::CoreRecorder {
     if (x.step->kind != StepKind::Command) return;
     Pipe& on = pipe(x);
     on.cost.add(x, access, tallies_[on.current.site], on.footprints);
+    tracer_.accessed(x, access);
+    if (x.op().has(Trait::ScalarAtomic))
+      atomic_queue_ =
+          AtomicQueues::queue_of(access.owner, (access.start + access.span.offset) / kCacheLineBytes);
   }
 
   void end_command(const Exec& x) {
     Pipe& on = pipe(x);
     if (!on.current.synchronises) log_work(x, on);
+    tracer_.ended(x);
     on.is_running = false;
     for (const SyncEvent& event : on.releases) release(x, event);
     on.releases.clear();
@@ -111,9 +130,13 @@ class Recorder::CoreRecorder {
     Pipe& on = pipe(x);
     switch (event.action) {
       case Action::Acquire: return acquire(x, event);
-      case Action::Barrier: return wait(x, progress(x.pipe));
+      case Action::Barrier:
+        tracer_.met_barrier(x, TracedCommand::Barrier::Pipe);
+        return log_wait(x, progress(x.pipe));
       case Action::Drain:
-        for (size_t other = 0; other < kPipeCount; ++other) wait(x, progress(static_cast<PipeType>(other)));
+        tracer_.met_barrier(x, TracedCommand::Barrier::Core);
+        for (size_t other = 0; other < kPipeCount; ++other)
+          log_wait(x, progress(static_cast<PipeType>(other)));
         return;
       case Action::Release:
         // What a matmul or a store releases, it releases when its work is done.
@@ -124,7 +147,8 @@ class Recorder::CoreRecorder {
 
   void add_to(Recording& recording) {
     flush_scalar();
-    for (PipeLog& pipe : log_.pipes) pipe.close(recording.store);
+    recording.atomic_queues.add(atomic_queues_);
+    for (PipeLog& pipe : log_.pipes) pipe.close(recording.logs->store);
     for (SiteId site = 0; site < sites_.size(); ++site) recording.tallies[site].add(tallies_[site]);
     for (size_t slot = 0; slot < slot_uses_.size(); ++slot) recording.slot_uses[slot] += slot_uses_[slot];
   }
@@ -134,6 +158,7 @@ class Recorder::CoreRecorder {
     SiteId site = 0;
     IssueTime issued;
     bool synchronises = false;
+    int64_t serial = -1;
   };
   struct Pipe {
     std::deque<Command> queue;  // issued, and not begun
@@ -151,7 +176,7 @@ class Recorder::CoreRecorder {
 
   template <class Entry>
   void log(PipeType pipe, const Entry& entry) {
-    log_[pipe].push(recorder_.recording.store, entry);
+    log_[pipe].push(recorder_.recording.logs->store, entry);
   }
 
   void count_use(const Tile& tile) {
@@ -162,15 +187,14 @@ class Recorder::CoreRecorder {
   }
 
   // Scalar work is logged only where something depends on it, as one entry.
-  void spend_scalar(SiteId site, double cycles, bool is_own_time) {
+  void spend_scalar(SiteId site, double cycles) {
     if (scalar_cycles_ == 0) scalar_site_ = site;
     scalar_cycles_ += cycles;
-    if (is_own_time) tallies_[site].cycles += cycles;
   }
 
   void flush_scalar() {
     if (scalar_cycles_ == 0) return;
-    log(PipeType::S, Work{.site = scalar_site_, .cycles = static_cast<float>(scalar_cycles_)});
+    log(PipeType::S, Work{.site = scalar_site_, .cost = {static_cast<float>(scalar_cycles_)}});
     scalar_cycles_ = 0;
   }
 
@@ -185,10 +209,10 @@ class Recorder::CoreRecorder {
     if (on.current.synchronises && x.pipe != PipeType::S) {
       log(x.pipe, Work{.is_marker = true,
                        .site = on.current.site,
-                       .cycles = static_cast<float>(part_.sync_cycles),
+                       .cost = {static_cast<float>(part_.sync_cycles)},
                        .issued = on.current.issued});
     } else if (site.step->callee != nullptr && site.step->callee->lanes > 1) {
-      if (!threads_) threads_ = std::make_unique<ThreadModel>(sites_);
+      if (!threads_) threads_ = std::make_unique<ThreadModel>(sites_, atomic_queues_);
       threads_->begin(on.current.site);
     } else if (site.step->callee != nullptr) {
       body_steps_ = site.step->callee->steps.data();
@@ -200,21 +224,37 @@ class Recorder::CoreRecorder {
 
   void log_work(const Exec& x, Pipe& on) {
     const SiteId id = on.current.site;
-    Work work{.site = id, .issued = on.current.issued};
-    const Code* body = sites_[id].step->callee;
-    if (body == nullptr) {
-      on.cost.end(x, sites_[id], part_, tallies_[id], work);
-      if (x.pipe == PipeType::S) return spend_scalar(id, work.cycles, true);
-      tallies_[id].cycles += work.cycles;
-    } else {
-      const double calling = body->lanes > 1 ? part_.simt_launch_cycles : part_.vf_call_cycles;
-      work.cycles = static_cast<float>(
-          calling + (body->lanes > 1 ? threads_->end(tallies_, on.footprints) : end_register_call(id)));
-      tallies_[id].cycles += calling;
+    Work work{.site = id, .cost = cost_of(x, on), .issued = on.current.issued, .command = on.current.serial};
+    tracer_.worked(x, work.cost, on.footprints);
+    if (x.pipe == PipeType::S) {
+      if (work.cost.queued == 0) return spend_scalar(id, work.cost.cycles);
+      flush_scalar();
+      work.issued = {};
     }
     for (const L2Access& footprint : on.footprints) log(x.pipe, footprint);
     on.footprints.clear();
     log(x.pipe, work);
+  }
+
+  Cost cost_of(const Exec& x, Pipe& on) {
+    const SiteId id = on.current.site;
+    const Code* body = sites_[id].step->callee;
+    Cost cost;
+    if (body == nullptr) {
+      cost = on.cost.end(x, sites_[id], part_, tallies_[id]);
+    } else if (body->lanes > 1) {
+      cost = threads_->end(tallies_, on.footprints);
+    } else {
+      cost = {static_cast<float>(part_.vf_call_cycles + end_register_call(id)),
+              static_cast<float>(part_.vf_call_cycles)};
+    }
+    tallies_[id].cycles += body == nullptr ? cost.cycles : cost.setup;
+    // How often a core polls says nothing about the device.
+    if (x.op().has(Trait::ScalarAtomic) && !is_waiting_atomic(x.op())) {
+      cost.queued = static_cast<float>(part_.atomic_scalar_cycles);
+      atomic_queues_.hold(atomic_queue_, static_cast<int64_t>(cost.queued), false);
+    }
+    return cost;
   }
 
   // Returns its cycles.
@@ -266,10 +306,15 @@ class Recorder::CoreRecorder {
 
   Progress progress(PipeType pipe) {
     if (pipe == PipeType::S) flush_scalar();
-    return {id_, pipe, log_[pipe].count()};
+    return {id_, pipe, log_[pipe].count(), pipes_[static_cast<size_t>(pipe)].current.serial};
   }
 
   void wait(const Exec& x, Progress until) {
+    if (until.count > 0) tracer_.waited(x, until);
+    log_wait(x, until);
+  }
+
+  void log_wait(const Exec& x, Progress until) {
     if (until.count == 0) return;
     if (x.pipe == PipeType::S) flush_scalar();
     log(x.pipe, Wait{.site = pipe(x).site(), .until = until});
@@ -332,9 +377,13 @@ class Recorder::CoreRecorder {
   const SiteId program_site_;
 
   SiteId scalar_site_;
-  double scalar_cycles_ = 0;  // since the last entry of pipe S
+  double scalar_cycles_ = 0;   // since the last entry of pipe S
+  double program_cycles_ = 0;  // since the last command
   std::vector<Tally> tallies_;
   std::vector<int64_t> slot_uses_;
+  Tracer tracer_;
+  AtomicQueues atomic_queues_;
+  size_t atomic_queue_ = 0;  // of the scalar atomic that is running
   std::array<Pipe, kPipeCount> pipes_;
   std::array<Progress, kMutexCount> unlocks_{};
   Channels own_channels_;
@@ -351,11 +400,12 @@ class Recorder::CoreRecorder {
   std::unique_ptr<ThreadModel> threads_;
 };
 
-Recorder::Recorder(const Sites& sites, int64_t log_memory)
-    : recording(sites, log_memory),
-      register_model_(sites),
+Recorder::Recorder(const Sites& sites, RecorderOptions options)
+    : recording(sites),
+      register_model_(sites, recording.longest_calls),
       repeats_(sites),
-      has_scalar_atomics_(has_trait(sites.executable.module(), Trait::ScalarAtomic)) {}
+      has_scalar_atomics_(has_trait(sites.executable.module(), Trait::ScalarAtomic)),
+      options_(options) {}
 
 Recorder::~Recorder() = default;
 
@@ -363,10 +413,16 @@ void Recorder::launch_began(Launch& launch) {
   ensure(cores_.empty() && &launch.executable == &recording.sites.executable,
          {"a recorder is for one launch"});
   recording.blocks = launch.options.blocks;
-  recording.cores.resize(launch.options.blocks * launch.cores_per_block());
-  cores_.resize(recording.cores.size());
-  for (const Argument& argument : launch.arguments)
-    recording.storages.push_back({argument.storage, argument.size});
+  recording.cores_per_block = launch.cores_per_block();
+  cores_.resize(recording.blocks * recording.cores_per_block);
+  recording.logs = std::make_unique<Logs>(options_.log_memory, cores_.size());
+  if (options_.traces)
+    recording.traces.resize(std::min(recording.blocks, kMostTracedBlocks) * recording.cores_per_block);
+  std::map<const void*, uint16_t> firsts;
+  for (const Argument& argument : launch.arguments) {
+    const auto first = firsts.try_emplace(argument.storage, recording.storages.size()).first;
+    recording.storages.push_back({argument.storage, argument.size, first->second});
+  }
 }
 
 void Recorder::launch_ended(Launch& /*launch*/, bool completed) {
@@ -377,12 +433,30 @@ void Recorder::launch_ended(Launch& /*launch*/, bool completed) {
     complete_register_counts(recording.sites[site], recording.tallies[site]);
 }
 
+// Only the pages that get written take any memory.
+std::unique_ptr<Byte[]> Recorder::take_sink() {
+  const std::lock_guard lock(mutex_);
+  int64_t size = 0;
+  for (const Storage& storage : recording.storages) size = std::max(size, storage.size);
+  if (spare_sinks_.empty()) return std::make_unique_for_overwrite<Byte[]>(size);
+  std::unique_ptr<Byte[]> sink = std::move(spare_sinks_.back());
+  spare_sinks_.pop_back();
+  return sink;
+}
+
 void Recorder::block_began(Block& block) {
-  for (const auto& core : block.cores) cores_[core->id] = std::make_unique<CoreRecorder>(*this, *core);
+  if (options_.is_dry) block.attachments.get<Sink>().bytes = take_sink();
+  for (const auto& core : block.cores) {
+    cores_[core->id] = std::make_unique<CoreRecorder>(*this, *core);
+    if (options_.is_dry) core->attachments.get<DryRun>();
+  }
 }
 
 void Recorder::block_ended(Block& block) {
   for (const auto& core : block.cores) close(core->id);
+  if (!options_.is_dry) return;
+  const std::lock_guard lock(mutex_);
+  spare_sinks_.push_back(std::move(block.attachments.get<Sink>().bytes));
 }
 
 void Recorder::close(int64_t core) {
@@ -403,7 +477,8 @@ void Recorder::ended(Exec& x) {
 
 Byte* Recorder::accessing(Exec& x, const Access& access, Byte* buffer) {
   cores_[x.core->id]->accessing(x, access);
-  return buffer;
+  const bool is_diverted = options_.is_dry && access.space == MemorySpace::DDR && access.use != Use::Reads;
+  return is_diverted ? x.core->block.attachments.get<Sink>().bytes.get() : buffer;
 }
 
 bool Recorder::knows(const Exec& call) { return cores_[call.core->id]->knows(call); }

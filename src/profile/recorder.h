@@ -2,36 +2,46 @@
 #pragma once
 
 #include "machine/counting_listener.h"
+#include "profile/atomic_queues.h"
 #include "profile/channels.h"
 #include "profile/register_model.h"
+#include "profile/trace.h"
 
 namespace pypto::profile {
 
 struct Storage {
   const void* address;
   int64_t size;
+  uint16_t first_argument;  // that has it
 };
 
 struct Recording {
-  explicit Recording(const Sites& sites, int64_t log_memory)
-      : sites(sites), store(log_memory), tallies(sites.size()), slot_uses(sites.slot_count()) {}
-
-  int64_t cores_per_block() const { return std::ssize(cores) / blocks; }
+  explicit Recording(const Sites& sites)
+      : sites(sites), tallies(sites.size()), slot_uses(sites.slot_count()) {}
 
   const Sites& sites;
-  ChunkStore store;
-  std::vector<CoreLog> cores;
+  std::unique_ptr<Logs> logs;
+  std::vector<CoreTrace> traces;  // of the first cores
+  LongestCalls longest_calls;
+  AtomicQueues atomic_queues;
   std::vector<Tally> tallies;
   std::vector<int64_t> slot_uses;  // commands that named each slot; see `Sites::slot`
   std::vector<Storage> storages;   // of the arguments
   int64_t blocks = 0;
+  int64_t cores_per_block = 1;
   bool completed = false;
+};
+
+struct RecorderOptions {
+  int64_t log_memory = 0;  // beyond so many bytes, the log goes to a temporary file
+  bool traces = true;      // which advice needs
+  // Skips the arithmetic and leaves GM alone. Only for a kernel that `is_oblivious`, with no other listener.
+  bool is_dry = false;
 };
 
 class Recorder final : public CountingListener {
  public:
-  // Beyond `log_memory` bytes, the log goes to a temporary file.
-  Recorder(const Sites& sites, int64_t log_memory);
+  Recorder(const Sites& sites, RecorderOptions options);
   ~Recorder() override;
 
   // The order of scalar atomics decides who does what, and host threads must not show in the result.
@@ -54,6 +64,7 @@ class Recorder final : public CountingListener {
   class CoreRecorder;
 
   void close(int64_t core);
+  std::unique_ptr<Byte[]> take_sink();
 
   std::vector<std::unique_ptr<CoreRecorder>> cores_;
   RegisterModel register_model_;
@@ -61,6 +72,9 @@ class Recorder final : public CountingListener {
   std::mutex mutex_;  // for `recording`'s totals, and for the channels between cores
   Channels between_cores_;
   const bool has_scalar_atomics_;
+  const RecorderOptions options_;
+  // Each block of a dry run borrows one, and writes to that in place of GM.
+  std::vector<std::unique_ptr<Byte[]>> spare_sinks_;
   // For each element, every core's latest atomic write.
   std::unordered_map<uint64_t, std::vector<Progress>> atomic_writes_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <queue>
 
 #include "ir/operands.h"
 
@@ -75,27 +76,19 @@ struct Demand {
 
 class Pipeline {
  public:
-  Pipeline(const Part& part, const Code& code)
+  Pipeline(const Part& part, const Code& code, int copies)
       : part_(part),
         arithmetic_(part.vf_arithmetic_ports),
         loads_(part.vf_load_ports),
         stores_(part.vf_store_ports),
-        ready_(code.image.size() / kCellGrain + 1),
-        window_(static_cast<size_t>(part.vf_window)) {}
+        copies_(copies),
+        ready_((code.image.size() / kCellGrain + 1) * copies) {}
 
   void add(const Site& site, int64_t conflicts, Demand& demand) {
-    const Step& step = *site.step;
-    int64_t ready = 0;
-    for (size_t arg = 0; arg < step.arg_count; ++arg) {
-      if (carries(step.instr->args[arg]) && use_of(*step.instr, arg) != Use::Writes)
-        ready = std::max(ready, ready_at(step, arg));
-    }
     const int64_t held_before = held_;
-    if (site.is_instruction()) ready = execute(site, ready, conflicts, demand);
-    for (size_t arg = 0; arg < step.arg_count; ++arg) {
-      if (carries(step.instr->args[arg]) && is_written(use_of(*step.instr, arg))) ready_at(step, arg) = ready;
-    }
-    for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
+    if (site.starts_counted_loop) hold(whole(part_.vf_loop_cycles));
+    const bool holds_all = site.timing->unit == Unit::Dispatch || site.timing->unit == Unit::Fence;
+    for (copy_ = 0; copy_ < (holds_all ? 1 : copies_); ++copy_) add_copy(site, conflicts, demand);
     demand.held += static_cast<double>(held_ - held_before);
   }
 
@@ -112,7 +105,23 @@ class Pipeline {
   static bool carries(const Value* value) {
     return value != nullptr && (value->is(Kind::Register) || value->is(Kind::Mask));
   }
-  int64_t& ready_at(const Step& step, size_t cell) { return ready_[step.cells[cell] / kCellGrain]; }
+  int64_t& ready_at(const Step& step, size_t cell) {
+    return ready_[step.cells[cell] / kCellGrain * copies_ + copy_];
+  }
+
+  void add_copy(const Site& site, int64_t conflicts, Demand& demand) {
+    const Step& step = *site.step;
+    int64_t ready = 0;
+    for (size_t arg = 0; arg < step.arg_count; ++arg) {
+      if (carries(step.instr->args[arg]) && use_of(*step.instr, arg) != Use::Writes)
+        ready = std::max(ready, ready_at(step, arg));
+    }
+    if (site.is_instruction()) ready = execute(site, ready, conflicts, demand);
+    for (size_t arg = 0; arg < step.arg_count; ++arg) {
+      if (carries(step.instr->args[arg]) && is_written(use_of(*step.instr, arg))) ready_at(step, arg) = ready;
+    }
+    for (size_t i = 0; i < step.instr->results.size(); ++i) ready_at(step, step.arg_count + i) = ready;
+  }
 
   // Returns when its result can be used.
   int64_t execute(const Site& site, int64_t ready, int64_t conflicts, Demand& demand) {
@@ -122,10 +131,10 @@ class Pipeline {
     const int64_t extra = whole(lost + timing.interval * (factor - 1));
     const int64_t interval = whole(timing.interval) + extra;
 
-    int64_t& oldest = window_[issued_++ % window_.size()];
+    const int64_t room = make_room();
     hold(site.spills * whole(part_.vf_spill_cycles));
-    if (oldest > dispatch_ || ++dispatched_ > part_.vf_dispatch_width) {
-      dispatch_ = std::max(oldest, dispatch_ + 1);
+    if (room > dispatch_ || ++dispatched_ > part_.vf_dispatch_width) {
+      dispatch_ = std::max(room, dispatch_ + 1);
       dispatched_ = 1;
     }
     int64_t start = std::max(ready, dispatch_);
@@ -143,8 +152,17 @@ class Pipeline {
     }
     demand.ports += static_cast<double>(interval) / ports_for(timing.unit, conflicts);
     demand.latency += timing.to_use;
-    oldest = end_ = std::max(end_, start + extra + whole(timing.latency));
+    window_.push(start);
+    end_ = std::max(end_, start + extra + whole(timing.latency));
     return start + extra + whole(timing.to_use);
+  }
+
+  // Returns the cycle from which the window has room for another instruction.
+  int64_t make_room() {
+    if (static_cast<double>(window_.size()) < part_.vf_window) return 0;
+    const int64_t left = window_.top();
+    window_.pop();
+    return left;
   }
 
   double ports_for(Unit unit, int64_t conflicts) const {
@@ -170,9 +188,11 @@ class Pipeline {
   Ports loads_;
   Ports conflicted_{1};
   Ports stores_;
+  int copies_;
+  int copy_ = 0;
   std::vector<int64_t> ready_;
-  std::vector<int64_t> window_;  // when each of the latest instructions left it
-  size_t issued_ = 0;
+  // An instruction leaves it when it starts.
+  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> window_;
   int64_t dispatch_ = 0;
   int dispatched_ = 0;
   int64_t held_ = 0;
@@ -199,14 +219,12 @@ std::vector<float> share_out(std::span<const Demand> demands, double cycles, dou
 
 }  // namespace
 
-RegisterModel::CallTiming RegisterModel::schedule(SiteId call, std::span<const TracedStep> trace) const {
-  const Code& code = *sites_[call].step->callee;
-  Pipeline pipeline(sites_.part, code);
-  std::vector<Demand> demands(code.steps.size());
-  for (const TracedStep step : trace) {
-    const uint32_t pc = step & ((1U << kConflictShift) - 1);
-    pipeline.add(sites_[sites_[call].body + pc], step >> kConflictShift, demands[pc]);
-  }
+CallTiming schedule_call(const Part& part, std::span<const Site> body, std::span<const TracedStep> trace,
+                         int copies) {
+  Pipeline pipeline(part, *body.front().code, copies);
+  std::vector<Demand> demands(body.size());
+  for (const TracedStep step : trace)
+    pipeline.add(body[step_of(step)], step >> kConflictShift, demands[step_of(step)]);
   const auto cycles = static_cast<double>(pipeline.end());
   const auto port_cycles = static_cast<double>(pipeline.port_cycles());
   return {cycles, port_cycles, share_out(demands, cycles, port_cycles)};
@@ -218,8 +236,13 @@ void RegisterModel::add_cycles(SiteId call, std::span<const TracedStep> trace, C
   auto found = schedules_.find(hash);
   if (found == schedules_.end()) {
     lock.unlock();
-    CallTiming made = schedule(call, trace);
+    CallTiming made = schedule_call(sites_.part, sites_.body(call), trace);
     lock.lock();
+    // Host threads decide the order of the calls, which must not show in the result.
+    LongestCall& longest = longest_[sites_[call].body];
+    if (made.cycles > longest.cycles ||
+        (made.cycles == longest.cycles && std::ranges::lexicographical_compare(longest.trace, trace)))
+      longest = {made.cycles, {trace.begin(), trace.end()}};
     if (remembered_ > kMostRememberedShares) {
       schedules_.clear();
       remembered_ = 0;

@@ -2,9 +2,9 @@
 // its log; a command starts once it is issued and its waits are over; all cores share L2 and GM.
 #pragma once
 
+#include "profile/history.h"
 #include "profile/l2_cache.h"
 #include "profile/recorder.h"
-#include "profile/timeline.h"
 
 namespace pypto::profile {
 
@@ -29,12 +29,20 @@ struct Replay {
   std::vector<CoreTimes> cores;
   std::vector<SiteTimes> sites;
   double memory_cycles = 0;  // for which L2 and GM were busy
+  double l2_cycles = 0;
+  double gm_cycles = 0;
+  double atomic_cycles = 0;
   double l2_bytes = 0;
   double missed_bytes = 0;
+  int64_t slowest_block = 0;
   std::vector<TimeSpan> timeline;
+  CriticalPath critical_path;
 };
 
-// Uses the logs up. `chip_blocks` is how many blocks of this kernel the chip can run at once.
+// `chip_blocks` is how many blocks of this kernel the chip can run at once. It notes in the traces when each
+// command ran and what it asked of memory. Without spans, there is no critical path either.
 Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks);
+// Of other logs for the same kernel, whose demands on memory are known. Infinite if they deadlock.
+double replay_cycles(const Recording& recording, Logs& logs, int64_t chip_blocks);
 
 }  // namespace pypto::profile

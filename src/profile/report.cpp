@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/wording.h"
+
 namespace pypto::profile {
 namespace {
 
@@ -9,28 +11,89 @@ void raise_to(LiveRegisters& most, LiveRegisters live) {
   most = {std::max(most.data, live.data), std::max(most.masks, live.masks)};
 }
 
+class Lines {
+ public:
+  Lines(const Module& module, std::vector<Line>& lines) : module_(module), lines_(lines) {}
+
+  // Adds only the cycles, and returns its position.
+  uint32_t add(const Line& line) {
+    const Location& place = module_.at(line.location);
+    const auto [entry, is_new] =
+        numbers_.try_emplace({place.file, place.line, line.side, line.pipe}, lines_.size());
+    if (is_new) lines_.push_back({line.location, line.side, line.pipe});
+    Line& sum = lines_[entry->second];
+    sum.cycles += line.cycles;
+    sum.waiting += line.waiting;
+    sum.critical += line.critical;
+    return entry->second;
+  }
+
+  void add_callers(Line line, LocationId first) {
+    for (line.location = first; line.location != LocationId::Unknown;
+         line.location = module_.at(line.location).caller)
+      add(line);
+  }
+
+ private:
+  const Module& module_;
+  std::vector<Line>& lines_;
+  std::map<std::tuple<std::string_view, int, Side, PipeType>, uint32_t> numbers_;
+};
+
+// The path knows commands. A call's time is shared with its body, and a program's among its scalar steps.
+std::vector<double> critical_cycles(const Recording& recording, const CriticalPath& path) {
+  const Sites& sites = recording.sites;
+  const auto owner_of = [&](SiteId id) -> size_t {
+    if (sites.pipe(id) == PipeType::S) return sites.size() + static_cast<size_t>(sites.side(id));
+    const Site& command = sites[sites[id].caller];
+    return command.step->callee != nullptr ? command.body : id;
+  };
+  // Issuing and synchronising are not among any line's cycles.
+  const auto weight_of = [&](SiteId id) {
+    const Tally& tally = recording.tallies[id];
+    return tally.cycles + 1e-6 * static_cast<double>(tally.runs);
+  };
+  std::vector<double> cycles(sites.size());
+  cycles.insert(cycles.end(), path.scalar_cycles.begin(), path.scalar_cycles.end());
+  std::vector<double> weights(cycles.size());
+  for (SiteId id = 0; id < sites.size(); ++id) {
+    cycles[owner_of(id)] += path.site_cycles[id];
+    weights[owner_of(id)] += weight_of(id);
+  }
+  std::vector<double> shares(sites.size());
+  for (SiteId id = 0; id < sites.size(); ++id)
+    shares[id] = cycles[owner_of(id)] * ratio(weight_of(id), weights[owner_of(id)]);
+  return shares;
+}
+
 void gather_lines(const Recording& recording, Report& report) {
   const Sites& sites = recording.sites;
-  std::map<std::tuple<std::string_view, int, Side, PipeType>, uint32_t> numbers;
-  const auto number_of = [&](SiteId id, PipeType pipe) {
-    const Location& place = sites.executable.module().at(sites.location(id));
-    const auto [entry, is_new] =
-        numbers.try_emplace({place.file, place.line, sites.side(id), pipe}, report.lines.size());
-    if (is_new) report.lines.push_back({sites.location(id), sites.side(id), pipe});
-    return entry->second;
-  };
+  const Module& module = sites.executable.module();
+  const std::vector<double> critical = critical_cycles(recording, report.replay.critical_path);
+  Lines lines(module, report.lines);
+  Lines callers(module, report.callers);
   std::vector<uint32_t> line_of(sites.size());
   for (SiteId id = 0; id < sites.size(); ++id) {
     const Tally& tally = recording.tallies[id];
     if (tally.runs == 0) continue;
-    Line& line = report.lines[line_of[id] = number_of(id, sites.pipe(id))];
+    const SiteTimes& times = report.replay.sites[id];
+    const Line own{.location = sites.location(id),
+                   .side = sites.side(id),
+                   .pipe = sites.pipe(id),
+                   .cycles = tally.cycles + times.throttled,
+                   .waiting = times.waiting,
+                   .critical = critical[id]};
+    Line& line = report.lines[line_of[id] = lines.add(own)];
     line.counters.add(tally);
-    line.cycles += tally.cycles + report.replay.sites[id].throttled;
-    line.waiting += report.replay.sites[id].waiting;
     raise_to(line.live, sites[id].live);
     if (tally.moved_bytes > 0) report.paths[path_name(tally.from, tally.to)] += tally.moved_bytes;
+    if (own.cycles + own.waiting == 0) continue;
+    // A body is compiled once for all its calls, so its steps are charged where it is called.
+    if (sites[id].caller == id) callers.add_callers(own, module.at(own.location).caller);
+    else callers.add_callers(own, sites.location(sites[id].caller));
   }
   for (TimeSpan& span : report.replay.timeline) span.place = line_of[span.place];
+  for (CriticalStep& step : report.replay.critical_path.steps) step.place = line_of[step.place];
 }
 
 void gather_bodies(const Recording& recording, Report& report) {
@@ -106,9 +169,9 @@ void gather_pipes(const Recording& recording, Report& report) {
   const bool only_scalar = std::ranges::none_of(cores, has_worked);
   for (const Side side : {Side::Cube, Side::Vector}) {
     std::array<PipeTimes, kPipeCount> sums{};
-    int64_t& working = report.working_cores[static_cast<size_t>(side)];
+    int64_t working = 0;
     for (size_t core = 0; core < cores.size(); ++core) {
-      if (recording.cores[core].side != side || !(only_scalar || has_worked(cores[core]))) continue;
+      if (recording.logs->cores[core].side != side || !(only_scalar || has_worked(cores[core]))) continue;
       ++working;
       for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
         sums[pipe].busy += cores[core].pipes[pipe].busy;
@@ -131,9 +194,27 @@ Report make_report(Recording& recording, L2Cache& l2, int64_t most_spans, int64_
   gather_bodies(recording, report);
   gather_buffers(recording, report);
   gather_pipes(recording, report);
-  report.bottleneck = find_bottleneck(recording, report);
-  if (recording.completed) report.advice = advise(recording, report, chip_blocks);
+  report.bottleneck = find_bottleneck(recording, report.replay);
   return report;
+}
+
+Outline outline_of(const Recording& recording, const Report& report, int64_t chip_blocks) {
+  const Replay& replay = report.replay;
+  const Part& part = recording.sites.part;
+  Outline outline{.cycles = replay.cycles, .chip_blocks = chip_blocks, .sites = replay.sites};
+  double ends = 0;
+  double latest = 0;
+  for (size_t first = 0; first < replay.cores.size(); first += recording.cores_per_block) {
+    const auto block = std::span(replay.cores).subspan(first, recording.cores_per_block);
+    ends += std::ranges::max(block, {}, &CoreTimes::end).end - part.launch_cycles;
+    latest += replay.cycles - part.launch_cycles;
+  }
+  if (latest > 0) outline.mean_end = ends / latest;
+  outline.is_cold =
+      report.bottleneck.is_gm && replay.missed_bytes <= part.l2_mib * kKiB * kKiB * part.l2_sure_fraction;
+  for (const Buffer& buffer : report.buffers)
+    outline.used_bytes[static_cast<size_t>(buffer.space)] = buffer.used;
+  return outline;
 }
 
 }  // namespace pypto::profile

@@ -13,6 +13,7 @@ struct Line {
   Counters counters;
   double cycles = 0;
   double waiting = 0;
+  double critical = 0;  // of the critical path
   LiveRegisters live;
 };
 
@@ -31,6 +32,12 @@ struct Slot {
   int64_t uses;
 };
 
+// A helper that declares tiles says less about one than the line that calls it.
+inline LocationId place_of(const Module& module, const TileDeclaration& tile) {
+  const LocationId caller = module.at(tile.location).caller;
+  return caller != LocationId::Unknown ? caller : tile.location;
+}
+
 struct Buffer {
   MemorySpace space;
   int64_t used = 0;  // bytes that some tile covers
@@ -44,39 +51,36 @@ struct PipeLoad {
   PipeTimes times;
 };
 
-struct Advice {
-  std::string code;
-  std::string message;
-  std::string help;
-  LocationId location{};
-  double share = 0;  // of the launch's time that is at stake, roughly
-};
-
 struct Bottleneck {
-  enum class Cause : uint8_t { Launch, Gm, L2, VectorPipe, OtherPipe, Dependencies };
-
-  Cause cause = Cause::Launch;
   std::string name;  // a pipe, "GM", "L2", "launch" or "dependencies"
   std::string message;
+  bool is_gm = false;
 };
 
 struct Report {
   Replay replay;
   std::vector<Line> lines;
+  std::vector<Line> callers;  // with the cycles of the helpers and functions that they call, and no counts
   std::vector<Body> bodies;
   std::vector<Buffer> buffers;
   std::vector<PipeLoad> pipes;
-  std::map<std::string, int64_t> paths;    // bytes
-  std::array<int64_t, 2> working_cores{};  // for each side
-  double cube_peak = 0;                    // multiply-adds of one core in a cycle, for the dtypes used
+  std::map<std::string, int64_t> paths;  // bytes
+  double cube_peak = 0;                  // multiply-adds of one core in a cycle, for the dtypes used
   Bottleneck bottleneck;
-  std::vector<Advice> advice;
+};
+
+// What advice needs of a report.
+struct Outline {
+  double cycles = 0;
+  int64_t chip_blocks = 0;
+  double mean_end = 1;   // of the blocks, as a share of the last one's
+  bool is_cold = false;  // GM is the bottleneck, though all that it gave would fit in L2
+  std::vector<SiteTimes> sites;
+  std::array<int64_t, kSpaceCount> used_bytes{};
 };
 
 Report make_report(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks);
-
-Bottleneck find_bottleneck(const Recording& recording, const Report& report);
-// The weightiest first.
-std::vector<Advice> advise(const Recording& recording, const Report& report, int64_t chip_blocks);
+Outline outline_of(const Recording& recording, const Report& report, int64_t chip_blocks);
+Bottleneck find_bottleneck(const Recording& recording, const Replay& replay);
 
 }  // namespace pypto::profile

@@ -1,8 +1,10 @@
 #include "profile/sites.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "analysis/scalar_function.h"
 #include "ir/operands.h"
 #include "numeric/kernels.h"
 #include "numeric/masks.h"
@@ -47,12 +49,26 @@ bool is_vector(const Value* value) {
   return value != nullptr && (value->is(Kind::Register) || value->is(Kind::Mask));
 }
 
+// A power of two divides by a shift, and a conversion's rate depends on both its dtypes.
+const Timing& thread_timing(const Part& part, const Instr& instr) {
+  const ScalarFunction function = scalar_function(instr);
+  const bool divides = function == ScalarFunction::FloorDivide || function == ScalarFunction::Modulo;
+  const bool shifts = divides && instr.args[1]->is_constant() && instr.args[1]->is_integer() &&
+                      std::has_single_bit(static_cast<uint64_t>(instr.args[1]->integer));
+  if (shifts) return part.timing(Table::Thread, instr, "shr_wrapping");
+  if (function != ScalarFunction::Convert || instr.results.empty()) return part.timing(Table::Thread, instr);
+  const int floats =
+      (is_float(instr.args[0]->dtype()) ? 1 : 0) + (is_float(instr.results[0]->dtype()) ? 1 : 0);
+  constexpr std::string_view kForms[] = {"between_integers", "rounding", "between_floats"};
+  return part.timing(Table::Thread, instr, kForms[floats]);
+}
+
 const Timing& timing_of(const Part& part, const Code& code, const Step& step) {
   if (step.instr == nullptr) return kNothing;
   const Instr& instr = *step.instr;
   const Table table = table_of(code, step);
-  const Timing& timing = part.timing(table, instr);
-  if (timing.unit == Unit::Fence) return timing;
+  const Timing& timing = table == Table::Thread ? thread_timing(part, instr) : part.timing(table, instr);
+  if (timing.unit == Unit::Fence || timing.unit == Unit::Load || timing.unit == Unit::Store) return timing;
   if (instr.op->has(Trait::OnlyObserved)) return kNothing;
   if (table != Table::Register) return timing;
   // A mask of constants is made once, and a VF function's scalar code is folded into its addresses.
@@ -82,6 +98,30 @@ void merge_steps_of_one_call(std::span<Site> body) {
   }
 }
 
+// The vector unit counts a mask down by itself, and its loops likewise. Other scalar work holds it up.
+void find_scalar_work(std::span<Site> body, const Part& part) {
+  const Code& code = *body.front().code;
+  const Values of_counters = values_derived(code, [](const Instr& instr) { return !instr.regions.empty(); });
+  const Values worked_out = values_derived(code, [&](const Instr& instr) {
+    const ScalarFunction function = scalar_function(instr);
+    const bool is_linear = function <= ScalarFunction::Negate || function == ScalarFunction::Convert;
+    return applies_to_scalars(instr) && !is_linear && std::ranges::any_of(instr.args, [&](const Value* arg) {
+             return of_counters.contains(arg) || arg->role == Role::Variable ||
+                    (arg->producer != nullptr && arg->producer->op->has(Trait::Copies));
+           });
+  });
+  Values counts;
+  for (const Value* parameter : code.function.parameters) counts.insert(parameter);
+  counts = values_derived(code, [](const Instr&) { return false; }, std::move(counts));
+  for (Site& site : body) {
+    const Instr* instr = site.step->instr;
+    if (site.step->kind == StepKind::ForBegin)
+      site.starts_counted_loop = counts.contains(instr->args[0]) || counts.contains(instr->args[1]);
+    if (site.timing->unit == Unit::Dispatch && !worked_out.contains(instr->args[0]))
+      site.timing = &part.timing(Table::Register, *instr, "linear");
+  }
+}
+
 void describe_instruction(Site& site, LiveRegisters live, LiveRegisters budget) {
   const Instr& instr = *site.step->instr;
   find_lanes(site);
@@ -99,6 +139,7 @@ Sites::Sites(const Executable& executable, const Part& part) : executable(execut
     const Code* body = sites_[id].step->callee;
     if (body == nullptr) continue;
     sites_[id].body = first(*body);
+    find_tile_uses(sites_[id]);
     for (size_t pc = 0; pc < body->steps.size(); ++pc) sites_[sites_[id].body + pc].caller = id;
   }
   for (const TileDeclaration& tile : executable.module().tiles)
@@ -109,21 +150,51 @@ void Sites::add(const Code& code) {
   const SiteId first = firsts_[&code] = size();
   for (const Step& step : code.steps) {
     const Timing& timing = timing_of(part, code, step);
+    const bool is_fusable = step.kind == StepKind::Command && step.instr->pipe == PipeType::V &&
+                            step.instr->op->flow == Flow::Lanewise && timing.per_row == 0;
     sites_.push_back({.timing = &timing,
+                      .fused = is_fusable ? &part.timing(Table::Register, *step.instr) : nullptr,
                       .flops = static_cast<float>(timing.flops),
                       .step = &step,
                       .code = &code,
                       .caller = size()});
   }
-  if (code.function.kind == FunctionKind::Program) return;
   const std::span<Site> body = std::span(sites_).subspan(first);
-  if (code.function.kind == FunctionKind::Registers) merge_steps_of_one_call(body);
+  if (code.function.kind == FunctionKind::Program) return find_shared_loops(body, first);
+  if (code.function.kind == FunctionKind::Registers) {
+    find_scalar_work(body, part);
+    merge_steps_of_one_call(body);
+  } else {
+    starts_threads = true;
+    find_read_results(body);
+    find_thread_dependences(body);
+  }
   const std::vector<LiveRegisters> live = live_registers(code);
   for (size_t pc = 0; pc < body.size(); ++pc) {
     if (body[pc].is_instruction()) describe_instruction(body[pc], live[pc], budget(code.function));
   }
   if (code.function.kind == FunctionKind::Registers)
     deciding_arguments_[first] = find_deciding_arguments(body);
+}
+
+bool Sites::is_oblivious() const {
+  const auto looks_at_data = [&](const Site& site) {
+    const Instr* instr = site.step->instr;
+    if (site.step->kind != StepKind::Command) return false;
+    if (site.step->callee != nullptr)
+      return site.step->callee->lanes > 1 || !deciding_arguments_.at(site.body);
+    for (size_t arg = 0; arg < instr->args.size(); ++arg) {
+      const Value* value = instr->args[arg];
+      if (value != nullptr && value->is(Kind::Tile) && use_of(*instr, arg) == Use::Steers) return true;
+    }
+    const auto is_memory = [](const Value* value) {
+      return value != nullptr &&
+             (value->is(Kind::Tile) || value->is(Kind::Tensor) || value->is(Kind::Pointer));
+    };
+    const bool is_scalar_access = instr->pipe == PipeType::S && std::ranges::any_of(instr->args, is_memory);
+    return !instr->results.empty() || is_scalar_access;
+  };
+  return std::ranges::none_of(sites_, looks_at_data);
 }
 
 SiteId Sites::first(const Code& code) const { return firsts_.at(&code); }

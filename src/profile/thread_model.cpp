@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "machine/spaces.h"
 #include "ops/simt/instructions.h"
@@ -20,16 +21,29 @@ size_t cache_lines(const Executable& executable) {
   return std::bit_floor<uint64_t>(std::clamp(left, 32 * kKiB, 128 * kKiB) / kCacheLineBytes);
 }
 
+bool combines(const Exec& x) {
+  using enum AtomicKind;
+  const auto kind = x.plan<AtomicKind>();
+  return kind == Add || kind == Sub || kind == Max || kind == Min;
+}
+
+// L2 does these for a whole sector at once. Any other atomic is done thread by thread, and answered.
+bool is_done_by_sector(const Exec& x, const Site& site) {
+  return combines(x) && !site.is_read && bits(x.dtype(0)) <= 32;
+}
+
 }  // namespace
 
-ThreadModel::ThreadModel(const Sites& sites) : sites_(sites), cache_(cache_lines(sites.executable)) {}
+ThreadModel::ThreadModel(const Sites& sites, AtomicQueues& queues)
+    : sites_(sites), queues_(queues), cache_(cache_lines(sites.executable)) {}
 
 void ThreadModel::begin(SiteId call) {
   const Code& code = *sites_[call].step->callee;
-  first_ = sites_[call].body;
+  call_ = call;
   steps_ = code.steps.data();
   tallies_.assign(code.steps.size(), {});
-  missed_accesses_ = missed_lines_ = 0;
+  own_queues_.clear();
+  most_turns_ = 0;
 }
 
 void ThreadModel::count_steps(std::span<const StepCount> steps) {
@@ -50,53 +64,97 @@ void ThreadModel::count_run(Tally& tally, const Access& access) {
   size_t count = 0;
   for (int64_t line = first >> kCacheLineShift; line <= (first + bytes - 1) >> kCacheLineShift; ++line)
     lines[count++] = line;
-  if (count_gm_lines(tally, access, std::span(lines).first(count))) ++missed_accesses_;
+  count_gm_lines(tally, access, std::span(lines).first(count));
 }
 
 void ThreadModel::count_access(const Exec& x, const Access& access) {
   Tally& tally = tallies_[x.step - steps_];
-  if (access.span.row_offsets == nullptr) return count_run(tally, access);
+  if (access.span.row_offsets == nullptr && !access.is_atomic) return count_run(tally, access);
   Addresses addresses(access);
   if (addresses.count() == 0) return;
   count_traffic(tally, access, addresses.count() * access.span.bytes);
-  if (access.is_atomic) tally.atomic_collisions += addresses.count() - std::ssize(addresses.distinct(0));
+  if (access.is_atomic) count_atomics(tally, x, access, addresses.all());
   if (access.space != MemorySpace::DDR) tally.bank_conflicts += addresses.bank_conflicts(access);
-  else if (count_gm_lines(tally, access, addresses.distinct(kCacheLineShift))) ++missed_accesses_;
+  else count_gm_lines(tally, access, addresses.distinct(kCacheLineShift));
 }
 
-// Returns whether the warp has to wait for L2.
-bool ThreadModel::count_gm_lines(Tally& tally, const Access& access, std::span<const int64_t> lines) {
+// A warp takes as many turns at a sector as it has threads on one element there.
+void ThreadModel::count_atomics(Tally& tally, const Exec& x, const Access& access,
+                                std::span<const int64_t> addresses) {
+  if (access.space != MemorySpace::DDR) {
+    tally.ub_atomics += std::ssize(addresses);
+    tally.atomic_collisions += std::ssize(addresses) - std::ssize(Addresses(access).distinct(0));
+    return;
+  }
+  std::array<int64_t, kWarpSize> sorted{};
+  const auto lanes = std::span(sorted).first(addresses.size());
+  std::ranges::copy(addresses, lanes.begin());
+  if (!std::ranges::is_sorted(lanes)) std::ranges::sort(lanes);
+  const bool by_sector = is_done_by_sector(x, sites_.body(call_)[x.step - steps_]);
+  const auto hold =
+      static_cast<int64_t>(by_sector ? sites_.part.atomic_turn_cycles : sites_.part.atomic_thread_cycles);
+  own_queues_.resize(AtomicQueues::kQueues);
+  for (size_t first = 0, end = 0; first < lanes.size(); first = end) {
+    const int64_t sector = lanes[first] >> kCacheLineShift;
+    int32_t turns = 1;
+    int32_t alike = 1;
+    const auto word_of = [&](size_t lane) { return 1U << (lanes[lane] / 4 % 32); };
+    uint32_t words = word_of(first);
+    for (end = first + 1; end < lanes.size() && lanes[end] >> kCacheLineShift == sector; ++end) {
+      alike = lanes[end] == lanes[end - 1] ? alike + 1 : 1;
+      tally.atomic_collisions += alike > 1 ? 1 : 0;
+      turns = std::max(turns, alike);
+      words |= word_of(end);
+    }
+    if (!by_sector) turns = static_cast<int32_t>(end - first);
+    const size_t queue = AtomicQueues::queue_of(access.owner, sector);
+    queues_.hold(queue, turns * hold, !by_sector);
+    tally.queued_cycles += turns * hold;
+    Queue& own = own_queues_[queue];
+    const int fresh = by_sector ? int{own.words == 0} : std::popcount(words & ~own.words);
+    tally.merged_cycles += hold * (combines(x) ? fresh : turns);
+    own.words |= words;
+    const int32_t more = std::max((own.turns += turns) - most_turns_, 0);
+    most_turns_ += more;
+    tally.repeated_turns += more;
+  }
+}
+
+// The data cache serves reads only. Stores and atomics go through to L2.
+void ThreadModel::count_gm_lines(Tally& tally, const Access& access, std::span<const int64_t> lines) {
   ++tally.warp_gm_accesses;
   tally.warp_gm_lines += std::ssize(lines);
   const bool writes = access.use != Use::Reads;
   if (std::ssize(arguments_) <= access.owner) arguments_.resize(access.owner + 1);
   Lines& touched = arguments_[access.owner][writes ? 1 : 0];
-  const int64_t before = missed_lines_;
+  int64_t missed = 0;
   for (const int64_t line : lines) {
-    // The argument shifts the place too, or equal indices into two arrays would evict each other.
-    const auto tag = static_cast<uint64_t>((2 * access.owner + 1 + (writes ? 1 : 0)) * 0x10000000065 + line);
-    uint64_t& place = cache_[tag & (cache_.size() - 1)];
-    if (place == tag && !access.is_atomic) continue;
-    place = tag;
-    ++missed_lines_;
-    const auto l2_line = static_cast<size_t>(line / (kL2LineBytes / kCacheLineBytes));
-    if (touched.bits.size() <= l2_line / 64) touched.bits.resize(2 * (l2_line / 64) + 1);
-    if (touched.bits[l2_line / 64] == 0) touched.words.push_back(static_cast<uint32_t>(l2_line / 64));
-    touched.bits[l2_line / 64] |= uint64_t{1} << (l2_line % 64);
+    if (!writes) {
+      // The argument shifts the place too, or equal indices into two arrays would evict each other.
+      const auto tag = static_cast<uint64_t>((access.owner + 1) * 0x10000000065 + line);
+      if (std::exchange(cache_[tag & (cache_.size() - 1)], tag) == tag) continue;
+    }
+    ++missed;
+    const auto word = static_cast<size_t>(line / 64);
+    if (touched.bits.size() <= word) touched.bits.resize(2 * word + 1);
+    if (touched.bits[word] == 0) touched.words.push_back(static_cast<uint32_t>(word));
+    touched.bits[word] |= uint64_t{1} << (line % 64);
   }
-  touched.traffic += (missed_lines_ - before) * kCacheLineBytes;
-  return missed_lines_ > before && access.use != Use::Writes;
+  touched.traffic += missed * kCacheLineBytes;
+  tally.missed_lines += missed;
+  tally.missed_accesses += missed > 0 ? 1 : 0;
 }
 
 void ThreadModel::list(Lines& lines, L2Access shape, std::vector<L2Access>& footprints) {
   std::ranges::sort(lines.words);
   const size_t first = footprints.size();
   for (const uint32_t word : lines.words) {
-    for (uint64_t& bits = lines.bits[word]; bits != 0; bits &= bits - 1) {
-      shape.start = (int64_t{word} * 64 + std::countr_zero(bits)) * kL2LineBytes;
+    for (uint64_t& bits = lines.bits[word]; bits != 0; bits &= bits + (bits & -bits)) {
+      const int lowest = std::countr_zero(bits);
+      shape.start = (int64_t{word} * 64 + lowest) * kSectorBytes;
       if (footprints.size() == first || footprints.back().start + footprints.back().bytes != shape.start)
         footprints.push_back(shape);
-      footprints.back().bytes += kL2LineBytes;
+      footprints.back().bytes += std::countr_one(bits >> lowest) * kSectorBytes;
     }
   }
   if (footprints.size() > first) footprints.back().traffic = lines.traffic;
@@ -104,14 +162,12 @@ void ThreadModel::list(Lines& lines, L2Access shape, std::vector<L2Access>& foot
   lines.traffic = 0;
 }
 
-double ThreadModel::end(std::span<Tally> tallies, std::vector<L2Access>& footprints) {
-  const Part& part = sites_.part;
-  double issue = 0;
-  double memory = 0;
-  double chains = static_cast<double>(missed_accesses_) * part.simt_miss_latency;
+Cost ThreadModel::end(std::span<Tally> tallies, std::vector<L2Access>& footprints) {
+  const std::span<const Site> body = sites_.body(call_);
+  const Cost cost = time_threads(sites_.part, body, tallies_, 1);
   for (size_t pc = 0; pc < tallies_.size(); ++pc) {
     Tally& tally = tallies_[pc];
-    const Site& site = sites_[first_ + pc];
+    const Site& site = body[pc];
     const StepKind kind = site.step->kind;
     if (kind == StepKind::Branch || kind == StepKind::ForBegin || kind == StepKind::ForNext)
       tally.branches = tally.runs;
@@ -119,24 +175,7 @@ double ThreadModel::end(std::span<Tally> tallies, std::vector<L2Access>& footpri
     else tally.active_lanes = 0;
     tally.lanes = tally.warp_instructions * kWarpSize;
     tally.vector_flops = static_cast<int64_t>(static_cast<double>(tally.active_lanes) * site.flops);
-    const auto count = static_cast<double>(tally.warp_instructions);
-    const double issuing =
-        count * (site.timing->interval + site.spills * part.simt_spill_cycles) / part.simt_schedulers;
-    const double accessing = static_cast<double>(tally.warp_gm_lines) * part.simt_line_cycles +
-                             static_cast<double>(tally.bank_conflicts) * part.bank_conflict_cycles +
-                             static_cast<double>(tally.atomic_collisions) * part.simt_atomic_cycles;
-    tally.cycles = issuing + accessing;
-    issue += issuing;
-    memory += accessing;
-    chains += count * site.timing->latency;
-  }
-  const auto warps = static_cast<double>(block_shape(sites_[first_].code->function).warps());
-  const double missing =
-      static_cast<double>(missed_lines_ * kCacheLineBytes) / part.simt_miss_bytes_per_cycle;
-  const double cycles = std::max({issue, memory, missing, chains / warps});
-  for (size_t pc = 0; pc < tallies_.size(); ++pc) {
-    if (cycles > 0) tallies_[pc].cycles *= cycles / std::max(issue + memory, 1.0);
-    tallies[first_ + pc].add(tallies_[pc]);
+    tallies[sites_[call_].body + pc].add(tally);
   }
   for (size_t argument = 0; argument < arguments_.size(); ++argument) {
     for (const bool writes : {false, true}) {
@@ -144,7 +183,7 @@ double ThreadModel::end(std::span<Tally> tallies, std::vector<L2Access>& footpri
            {.writes = writes, .argument = static_cast<uint16_t>(argument)}, footprints);
     }
   }
-  return cycles;
+  return cost;
 }
 
 }  // namespace pypto::profile

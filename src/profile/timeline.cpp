@@ -15,18 +15,19 @@ void extend(TimeSpan& summary, const TimeSpan& later) {
 
 }  // namespace
 
-// The first block, which a reader looks at first, gets a third of the room before the rest is shared.
-Timeline::Timeline(std::span<const CoreLog> logs, size_t cores, int64_t cores_per_block, int64_t most_spans)
-    : room_(cores), summaries_(cores * kPipeCount) {
+Timeline::Timeline(std::span<const int64_t> wanted, int64_t cores_per_block, int64_t favoured,
+                   int64_t most_spans)
+    : room_(wanted.size()), summaries_(wanted.size() * kPipeCount) {
+  const int64_t cores = std::ssize(wanted);
   int64_t left = most_spans;
-  for (int64_t core = 0; core < std::ssize(room_); ++core) {
-    int64_t wanted = logs.size() > cores ? most_spans : 0;
-    for (const PipeLog& pipe : logs[core].pipes) wanted += pipe.count();
-    const int64_t share = left / (std::ssize(room_) - core);
-    room_[core] =
-        std::min(wanted, core < cores_per_block ? std::max(share, most_spans / 3 / cores_per_block) : share);
+  for (int64_t turn = 0; turn < cores; ++turn) {
+    const int64_t core = (favoured * cores_per_block + turn) % cores;
+    const int64_t share = left / (cores - turn);
+    room_[core] = std::min(
+        wanted[core], turn < cores_per_block ? std::max(share, most_spans / 3 / cores_per_block) : share);
     left -= room_[core];
   }
+  spans_.reserve(most_spans - left);
 }
 
 void Timeline::summarise(const TimeSpan& span) {

@@ -20,13 +20,16 @@ struct TimeSpan {
   SpanKind kind = SpanKind::Work;
   PipeType pipe = PipeType::S;
   PipeType awaited_pipe = PipeType::S;
-  std::array<Byte, 5> padding{};
+  bool is_critical = false;
+  std::array<Byte, 4> padding{};
 };
 static_assert(sizeof(TimeSpan) == 48);
 
 class Timeline {
  public:
-  Timeline(std::span<const CoreLog> logs, size_t cores, int64_t cores_per_block, int64_t most_spans);
+  // `wanted` spans for each core. Those of the `favoured` block get a third of the room before the rest is
+  // shared.
+  Timeline(std::span<const int64_t> wanted, int64_t cores_per_block, int64_t favoured, int64_t most_spans);
 
   void add(const TimeSpan& span) {
     if (--room_[span.core] >= 0) spans_.push_back(span);

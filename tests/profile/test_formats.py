@@ -59,8 +59,18 @@ def test_variants_with_other_tiles_are_not_taken_for_repeats():
         for slots in (1, 2, 2):
             doubling(slots)[None, 2](ones(128, 1024), ones(128, 1024))
     first, second = sorted(line for line in profile.summary().splitlines() if ": estimated" in line)
-    assert first.startswith("double #1") and "launches" not in first
+    assert first.startswith("double #1 (ids=[[0], [1]])") and "launches" not in first
     assert second.startswith("double #2") and "the last of 2 launches" in second
+
+
+def test_variants_with_the_same_room_stay_apart_under_their_constants():
+    with pypto_pro.profiling() as profile:
+        for slots, rows in ((1, 8), (2, 4), (2, 4)):
+            doubling(slots, rows=rows)[None, 2](ones(128, 1024), ones(128, 1024))
+    assert [launch.constants["rows"] for launch in profile.launches] == ["8", "4", "4"]
+    headings = sorted(line for line in profile.summary().splitlines() if ": estimated" in line)
+    assert len(headings) == 2 and "rows=8" in headings[0] and "rows=4" in headings[1]
+    assert "cols" not in headings[0]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +87,9 @@ def test_variants_with_other_tiles_are_not_taken_for_repeats():
             lambda document: document["launches"][0]["timeline"].append([0, 1, "work", 9, "V", 0]),
             "names a core",
         ),
+        (lambda document: document["launches"][0]["critical_path"][0].update(core=9), "names a core"),
+        (lambda document: document["launches"][0]["advice"][0].update(saving_us="1"), "`saving_us` is '1'"),
+        (lambda document: document["launches"][0].update(constants={"rows": 1}), "`constants` is 1"),
         (lambda document: document.update(part=None), "`part` is None"),
     ],
 )
@@ -103,12 +116,15 @@ def test_the_trace_has_a_track_for_each_pipe_and_flows_between_them():
     assert all(starts[flow]["ts"] <= ends[flow]["ts"] for flow in starts)
 
 
-def test_a_comparison_shows_what_changed():
-    text = profile_of(doubling(2)).compare(profile_of(doubling(1, rows=4)))
-    rows = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
-    assert rows["commands"] == ["96", "48", "-50%"]
-    assert rows["estimated"][-1].startswith("-")
-    assert "gm_read_bytes" not in rows
+def test_each_wait_has_an_arrow_whose_ends_lie_inside_slices():
+    events = json.loads(formats.to_trace(profile_of(doubling())))["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    ends = [event for event in events if event["ph"] in "sf"]
+    assert len(ends) == 2 * sum(event["cat"] == "wait" for event in slices)
+    for end in ends:
+        assert end["bp"] == "e"
+        own = [one for one in slices if one["tid"] == end["tid"]]
+        assert any(one["ts"] + 0.0005 < end["ts"] < one["ts"] + one["dur"] - 0.0005 for one in own)
 
 
 def test_the_oldest_timelines_make_room(monkeypatch):
@@ -120,6 +136,9 @@ def test_the_oldest_timelines_make_room(monkeypatch):
     assert sum(len(launch.timeline) for launch in profile.launches) <= 500
     assert profile.launches[0].timeline_dropped and not profile.launches[-1].timeline_dropped
     assert profile.launches[0].counters() == profile.launches[-1].counters()
+    first = profile.launches[0]
+    assert len(first.critical_path) < 8
+    assert sum(step.cycles for step in first.critical_path) == pytest.approx(first.cycles - 850)
 
 
 @pytest.mark.parametrize(
@@ -192,6 +211,39 @@ def test_torch_npu_profiler_follows_its_schedule(tmp_path):
     ]
     assert float(rows[0]["Duration(us)"]) > 0
     assert sum(event["name"] == "double" for event in json.loads(trace.read_text())) == 2
+
+
+def details_of(folder, kernel, *arguments, steps=1, **schedule):
+    with profiler.profile(
+        schedule=profiler.schedule(repeat=1, **schedule),
+        on_trace_ready=profiler.tensorboard_trace_handler(folder),
+    ) as running:
+        for _ in range(steps):
+            kernel[None, 16](*arguments)
+            running.step()
+    (row,) = csv.DictReader(next(folder.rglob("kernel_details.csv")).read_text().splitlines())
+    return row
+
+
+def test_skipped_and_waiting_steps_warm_l2(tmp_path):
+    arrays = ones(1024, 1024), ones(1024, 1024)
+    cold, warmed, skipped, waited = (
+        float(details_of(tmp_path / name, doubling(), *arrays, steps=3, **{name: count})["Duration(us)"])
+        for name, count in (("active", 1), ("warmup", 2), ("skip_first", 2), ("wait", 2))
+    )
+    assert skipped == waited == warmed < 0.8 * cold
+
+
+def test_kernel_details_has_the_vendors_columns(tmp_path):
+    row = details_of(tmp_path, doubling(), ones(1024, 1024), ones(1024, 1024))
+    assert (row["Input Shapes"], row["Input Data Types"]) == ("1024,1024;1024,1024", "FLOAT;FLOAT")
+    assert [float(row[name]) for name in ("aicore_time(us)", "aic_mte3_ratio", "cube_utilization(%)")] == [
+        0
+    ] * 3
+    running = float(row["aiv_time(us)"])
+    assert 0.8 * float(row["Duration(us)"]) < running < float(row["Duration(us)"])
+    assert float(row["aiv_mte2_ratio"]) == pytest.approx(float(row["aiv_mte2_time(us)"]) / running, abs=0.002)
+    assert int(row["aiv_total_cycles"]) == pytest.approx(16 * 1650 * running, rel=0.001)
 
 
 def test_torch_npu_profiler_without_steps_writes_at_the_end(tmp_path):

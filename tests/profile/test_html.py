@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 import pypto_pro
 from pypto_pro._profile import html
 from support import browser as browsers
-from support.profiling import doubling, line_of, ones
+from support.profiling import doubling, later_blocks_do_more, line_of, ones
 
 MARKUP = '</script><img src=x onerror="document.title=1"><!--'
 
@@ -19,7 +21,7 @@ def browser():
 @pytest.fixture
 def profile():
     x = ones(256, 1024)
-    with pypto_pro.profiling() as made:
+    with pypto_pro.profiling(cold_l2=True) as made:
         doubling(1)[None, 4](x, x)
         doubling(2)[None, 2](x, x)
     return made
@@ -60,6 +62,47 @@ def test_the_timeline_zooms_and_leads_to_the_source(browser, profile):
     )
     browser.evaluate("document.querySelector('#zoom-fit').click()")
     assert text_of(browser, "#range") == whole
+    assert_quiet(browser)
+
+
+def test_it_opens_on_the_slowest_block_and_marks_the_critical_path(browser):
+    with pypto_pro.profiling() as profile:
+        later_blocks_do_more[None, 3](ones(64, 1024))
+    browser.open(html.page(profile))
+    assert browser.evaluate("document.querySelector('#timeline select').value") == "block 2 (slowest)"
+    assert "MTE2" in text_of(browser, "#path")
+    picture = "document.querySelector('canvas').toDataURL()"
+    marked = browser.evaluate(picture)
+    browser.evaluate("document.querySelector('#marks-path').click()")
+    assert browser.evaluate(picture) != marked
+    waits = "[...document.querySelectorAll('.source tr')].filter((row) => row.querySelector('.waits')?.textContent)"
+    assert line_of(later_blocks_do_more, "hand_over(") in browser.evaluate(
+        f"{waits}.map((row) => row.at.line)"
+    )
+    assert_quiet(browser)
+
+
+def test_a_baseline_is_laid_over_the_report(browser):
+    profiles = []
+    for slots, rows in ((1, 256), (2, 128)):
+        with pypto_pro.profiling() as made:
+            doubling(slots)[None, 2](ones(rows, 1024), ones(rows, 1024))
+        profiles.append(made)
+    browser.open(html.page(profiles[1], profiles[0]))
+    assert "less" in text_of(browser, "#baseline") and "shapes or dtypes differ" in text_of(
+        browser, "#baseline"
+    )
+    assert float(text_of(browser, "#range").split()[0]) == pytest.approx(
+        profiles[0].launches[0].device_time_us, rel=0.01
+    )
+    assert "\N{MINUS SIGN}" in text_of(browser, "#source") and "NaN" not in text_of(browser, "main")
+    assert_quiet(browser)
+
+
+def test_a_released_profile_shows(browser):
+    browser.open(html.page(pypto_pro.Profile.load(Path(__file__).with_name("released") / "profile.json")))
+    assert "3.5 µs" in text_of(browser, "#estimate") and "has one slot" in text_of(browser, "#advice")
+    assert not any(word in text_of(browser, "main") for word in ("NaN", "null", "undefined", "saves"))
     assert_quiet(browser)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 import pypto_pro
 import pypto_pro.language as pl
+from benchmarks.device_timings import TIMINGS
 
 Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
 
@@ -31,6 +32,11 @@ def line_of(function, text):
     return first + offset
 
 
+def published(name):
+    (timing,) = [timing for timing in TIMINGS if timing.name == name]
+    return timing
+
+
 def advice_codes(launch):
     return {advice.code for advice in launch.advice}
 
@@ -52,6 +58,23 @@ def doubling(slots=2, rotates=True, rows=8, cols=1024):
                 pl.store(y, out, [row, 0])
 
     return double
+
+
+def hand_over(source, target):
+    pl.system.sync_src(set_pipe=source, wait_pipe=target, event_id=0)
+    pl.system.sync_dst(set_pipe=source, wait_pipe=target, event_id=0)
+
+
+@pl.jit
+def later_blocks_do_more(x: Matrix):
+    """The loads and the last operation decide the time, and the other runs beside them."""
+    loaded, other = pl.make_tile(tile_type(8, 1024), addr=0), pl.make_tile(tile_type(8, 1024), addr=0x10000)
+    with pl.section_vector():
+        pl.add(other, other, other)
+        for trip in pl.range(1 + 2 * pl.get_block_idx()):
+            pl.load(loaded, x, [8 * trip, 0])
+        hand_over(pl.PipeType.MTE2, pl.PipeType.V)
+        pl.exp(loaded, loaded)
 
 
 def in_registers(function):

@@ -252,6 +252,7 @@ def compile_variant(variant: Variant) -> tuple[_core.Executable, Dependencies]:
                 if not compiler.must_retry:
                     executable = compiler.builder.finish(variant.preloads)
                     executable.transcript = compiler.transcript
+                    executable.constants = compiler.recorder.constants
                     return executable, Dependencies(variant.name, compiler.recorder.reads)
             except limits.FinalError as error:
                 raise error.as_refusal() from None

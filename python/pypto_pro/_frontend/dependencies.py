@@ -21,6 +21,7 @@ from pypto_pro import _core
 from pypto_pro._annotations import TileType
 from pypto_pro._errors import InvalidOperation, InvalidVal
 from pypto_pro._frontend import limits
+from pypto_pro._frontend.constant_text import constant_text
 from pypto_pro._frontend.guards import (
     Guard,
     content_of,
@@ -169,10 +170,16 @@ class Recorder:
 
     def __init__(self) -> None:
         self.reads: list[_Read] = []
+        self.constants: dict[str, str] = {}
+        """What the captured names stood for, as text. A profile tells variants apart by them."""
         # These two hold the objects whose ids are their keys.
         self._sequences: dict[int, Any] = {}
         self._reachable: dict[int, tuple[Any, list[Guard] | None]] = {}
         self._known: set[tuple[Any, ...]] = set()
+
+    def name(self, name: str, value: Any) -> None:
+        if name not in self.constants and (text := constant_text(value)) not in (None, name):
+            self.constants[name] = str(text)
 
     def take(self, site: Site, value: Any) -> Any:
         """Lists are values in a kernel, so one that is taken counts as read to its end."""

@@ -65,6 +65,7 @@ def _captured(context: Context, name: str) -> Any:
             f"`{name}` is here what the kernel sees under that name, not the `{name}` of {frame.capture.name}()",
             "on a clash the kernel's variable wins, as on the device: rename one of the two",
         )
+    context.recorder.name(name, value)
     if scope is function.__globals__ or scope is context.kernel.function.__globals__:
         return context.recorder.read(context.site(name), dict.get, scope, name)
     return context.recorder.take(context.site(name), value)

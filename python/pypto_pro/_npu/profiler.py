@@ -16,9 +16,10 @@ from typing import Any
 from pypto_pro import _files, _observers
 from pypto_pro._profile import formats
 from pypto_pro._profile.part import DEFAULT, load_part
-from pypto_pro._profile.profile import Profile, Profiler
+from pypto_pro._profile.profile import Profile, Profiler, Warmer
 from pypto_pro._profile.results import LaunchProfile
 from pypto_pro.runtime._streams import selected
+from pypto_pro.runtime.platform import get_platform_info
 
 ProfilerActivity = enum.Enum("ProfilerActivity", "CPU NPU")
 ProfilerAction = enum.Enum("ProfilerAction", "NONE WARMUP RECORD RECORD_AND_SAVE")
@@ -31,16 +32,16 @@ AiCMetrics = enum.Enum(
 
 _RECORDING = (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE)
 _PIPE_COLUMNS = {
-    "aic_mac": ("M", "cube"),
-    "aic_scalar": ("S", "cube"),
-    "aic_mte1": ("MTE1", "cube"),
-    "aic_mte2": ("MTE2", "cube"),
-    "aic_fixpipe": ("FIX", "cube"),
-    "aiv_vec": ("V", "vector"),
-    "aiv_scalar": ("S", "vector"),
-    "aiv_mte2": ("MTE2", "vector"),
-    "aiv_mte3": ("MTE3", "vector"),
+    "cube": (
+        "aic",
+        {"mac": "M", "scalar": "S", "mte1": "MTE1", "mte2": "MTE2", "mte3": "MTE3", "fixpipe": "FIX"},
+    ),
+    "vector": ("aiv", {"vec": "V", "scalar": "S", "mte2": "MTE2", "mte3": "MTE3"}),
 }
+_DTYPE_NAMES = {"float32": "FLOAT", "bfloat16": "DT_BF16"}
+_NO_LAUNCH = LaunchProfile("", 0, True, 1, 0, "", "", 0, 0, 0, [], {}, [], [], [], [], [], [], [], False)
+# What earlier steps left in L2 has been used again or pushed out since.
+_STEPS_THAT_WARM = 16
 _folder_numbers = itertools.count()
 
 
@@ -88,35 +89,60 @@ def _core_kind(launch: LaunchProfile) -> str:
     return "MIX_AIC" if len(sides) == 2 else "AI_CORE" if "cube" in sides else "AI_VECTOR_CORE"
 
 
-def _kernel_details(recorded: Profile, steps: list[int]) -> Iterator[list[Any]]:
+def _side_columns(launch: LaunchProfile, side: str, start_up: float) -> dict[str, Any]:
+    """As on the device, a side's time is the mean over its cores, and a pipe's ratio is a share of that."""
+    prefix, pipes = _PIPE_COLUMNS[side]
+    running = [core.end_cycles - start_up for core in launch.cores if core.side == side]
+    busy = {entry.pipe: entry.busy_cycles for entry in launch.pipes if entry.side == side}
+    cycles = max([sum(running) / max(len(running), 1), *busy.values()])
+    columns = {
+        f"{'aicore' if side == 'cube' else prefix}_time(us)": round(launch.microseconds(cycles), 3),
+        f"{prefix}_total_cycles": round(sum(running)),
+    }
+    for name, pipe in pipes.items():
+        columns[f"{prefix}_{name}_time(us)"] = round(launch.microseconds(busy.get(pipe, 0)), 3)
+        columns[f"{prefix}_{name}_ratio"] = round(busy.get(pipe, 0) / (cycles or 1), 3)
+    return columns | {f"{prefix}_icache_miss_rate": 0}
+
+
+def _details(recorded: Profile, launch: LaunchProfile, step: int, task: int, start: float) -> dict[str, Any]:
     """The vendor's versions call the count of blocks `Block Dim` or `Block Num`."""
-    yield [
-        *("Step Id", "Device_id", "Task ID", "Name", "Type", "Accelerator Core"),
-        *(
-            "Start Time(us)",
-            "Duration(us)",
-            "Wait Time(us)",
-            "Block Dim",
-            "Block Num",
-            "Mix Block Num",
-            "Shapes",
-        ),
-        *("aicore_time(us)", "aiv_time(us)"),
-        *(f"{column}_{unit}" for column in _PIPE_COLUMNS for unit in ("time(us)", "ratio")),
-        "Timing",
-    ]
+    kind = _core_kind(launch)
+    mixed = 2 * launch.blocks if kind == "MIX_AIC" else 0
+    arrays = [argument.rstrip("]").split("[") for argument in launch.arguments]
+    cube, vector = (
+        _side_columns(launch, side, recorded.figures["launch_cycles"]["value"]) for side in _PIPE_COLUMNS
+    )
+    cube_share = cube["aic_total_cycles"] / (get_platform_info().cube_core_num * launch.cycles or 1)
+    return {
+        "Step Id": step,
+        "Device_id": selected.device,
+        "Task ID": task,
+        "Name": launch.name,
+        "Type": launch.name,
+        "Accelerator Core": kind,
+        "Start Time(us)": round(start, 3),
+        "Duration(us)": round(launch.device_time_us, 3),
+        "Wait Time(us)": 0,
+        "Block Dim": launch.blocks,
+        "Block Num": launch.blocks,
+        "Mix Block Dim": mixed,
+        "Mix Block Num": mixed,
+        "Shapes": ";".join(launch.arguments),
+        "Input Shapes": ";".join(shape.replace(" ", "") for _, shape in arrays),
+        "Input Data Types": ";".join(_DTYPE_NAMES.get(dtype, dtype.upper()) for dtype, _ in arrays),
+        **cube,
+        **vector,
+        "cube_utilization(%)": round(100 * cube_share, 3),
+        "Timing": "estimated",
+    }
+
+
+def _kernel_details(recorded: Profile, steps: list[int]) -> Iterator[list[Any]]:
+    yield list(_details(recorded, _NO_LAUNCH, 0, 0, 0))
     starts = formats.start_times(recorded.launches)
     for task, (step, launch, start) in enumerate(zip(steps, recorded.launches, starts, strict=True)):
-        kind, duration = _core_kind(launch), round(launch.device_time_us, 3)
-        ratios = [launch.utilisation(*pipe) for pipe in _PIPE_COLUMNS.values()]
-        yield [
-            *(step, selected.device, task, launch.name, launch.name, kind),
-            *(round(start, 3), duration, 0, launch.blocks, launch.blocks),
-            *(2 * launch.blocks if kind == "MIX_AIC" else 0, ";".join(launch.arguments)),
-            *(0 if kind == "AI_VECTOR_CORE" else duration, 0 if kind == "AI_CORE" else duration),
-            *(round(figure, 3) for ratio in ratios for figure in (ratio * launch.device_time_us, ratio)),
-            "estimated",
-        ]
+        yield list(_details(recorded, launch, step, task, start).values())
 
 
 def tensorboard_trace_handler(
@@ -173,9 +199,11 @@ class profile:
 
     def _begin_step(self) -> None:
         self._action = self._schedule(self.step_num)
-        # Warm-up steps are profiled too, for what they leave in L2.
-        if self._action is not ProfilerAction.NONE:
+        coming = map(self._schedule, range(self.step_num + 1, self.step_num + 1 + _STEPS_THAT_WARM))
+        if self._action in _RECORDING:
             self._attachment.enter_context(_observers.observing(self._profiler))
+        elif any(action in _RECORDING for action in coming):
+            self._attachment.enter_context(_observers.observing(Warmer(self._profiler.model)))
 
     def _end_step(self, is_last: bool) -> None:
         self._attachment.close()

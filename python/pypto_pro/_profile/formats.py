@@ -7,8 +7,9 @@ import csv
 import dataclasses
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from pypto_pro._profile.results import LaunchProfile, ProfileData, Span, source_of
 
@@ -54,6 +55,20 @@ def start_times(launches: Sequence[LaunchProfile]) -> Iterator[float]:
         start += launch.device_time_us
 
 
+class _Slice(NamedTuple):
+    track: dict[str, int]
+    start: int
+    """In nanoseconds."""
+    end: int
+
+
+_start = operator.attrgetter("start")
+
+
+def _has_inside(piece: _Slice) -> bool:
+    return piece.end - piece.start >= 2
+
+
 class _Trace:
     """A process for each core and a thread for each pipe, with a flow along each wait."""
 
@@ -75,10 +90,12 @@ class _Trace:
 
     def _add_slice(
         self, track: dict[str, int], kind: str, name: str, start: float, end: float, **details: Any
-    ) -> None:
+    ) -> _Slice:
         # Rounded alike, so that neighbours touch and never overlap.
-        times = {"ts": round(start, 3), "dur": round(round(end, 3) - round(start, 3), 3)}
+        made = _Slice(track, round(1000 * start), round(1000 * end))
+        times = {"ts": made.start / 1000, "dur": (made.end - made.start) / 1000}
         self.events.append({"ph": "X", "cat": kind, "name": name, **track, **times, "args": details})
+        return made
 
     def add_launch(self, launch: LaunchProfile, origin: float) -> None:
         def time(cycles: float) -> float:
@@ -94,11 +111,10 @@ class _Trace:
             summarised_commands=launch.summarised_commands,
             timeline_dropped=launch.timeline_dropped,
         )
-        starts: dict[tuple[int | None, str | None], list[float]] = {}
-        for span in launch.timeline:
-            if span.kind != "wait":
-                starts.setdefault((span.core, span.pipe), []).append(span.start)
-        for span in launch.timeline:
+        spans = list(launch.timeline)
+        works: dict[tuple[int | None, str | None], list[_Slice]] = {}
+        slices = []
+        for span in spans:
             line = launch.lines[span.line]
             track = self._track(str(launch.cores[span.core]), span.pipe)
             name = {
@@ -106,15 +122,50 @@ class _Trace:
                 "wait": f"waits for {span.awaited_pipe}",
                 "summary": f"{span.commands} commands",
             }[span.kind]
-            self._add_slice(
-                track, span.kind, name, time(span.start), time(span.end), line=f"{line.file}:{line.line}"
+            details = {"line": f"{line.file}:{line.line}"} | ({"critical": True} if span.critical else {})
+            slices.append(
+                self._add_slice(track, span.kind, name, time(span.start), time(span.end), **details)
             )
-            awaited = starts.get((span.awaited_core, span.awaited_pipe), [])
-            if (before := bisect.bisect_left(awaited, span.end - 1)) and span.awaited_core is not None:
-                flow = {"cat": "sync", "name": "sync", "id": len(self.events)}
-                source = self._track(str(launch.cores[span.awaited_core]), str(span.awaited_pipe))
-                self.events.append({"ph": "s", **flow, **source, "ts": round(time(awaited[before - 1]), 3)})
-                self.events.append({"ph": "f", **flow, **track, "ts": round(time(span.end), 3)})
+            if span.kind != "wait":
+                works.setdefault((span.core, span.pipe), []).append(slices[-1])
+        for span, wait in zip(spans, slices, strict=True):
+            if span.kind == "wait":
+                awaited = works.get((span.awaited_core, span.awaited_pipe), [])
+                self._add_flow(awaited, wait, works.get((span.core, span.pipe), []))
+        self._add_critical_path(launch, time)
+
+    def _add_flow(self, awaited: list[_Slice], wait: _Slice, own: list[_Slice]) -> None:
+        """From the last work that was awaited to the first that may then start, or else to the wait.
+
+        Perfetto drops an arrow that lies on a slice's edge, so both ends lie a nanosecond inside.
+        """
+        before = bisect.bisect_left(awaited, wait.end - 1, key=_start)
+        after = bisect.bisect_left(own, wait.end, key=_start)
+        source = next(filter(_has_inside, reversed(awaited[max(before - 4, 0) : before])), None)
+        ends = [(work, work.start + 1) for work in own[after : after + 1]] + [(wait, wait.end - 1)]
+        target = next((end for end in ends if _has_inside(end[0])), None)
+        if source is None or target is None:
+            return
+        flow = {"cat": "sync", "name": "sync", "id": len(self.events), "bp": "e"}
+        self.events.append({"ph": "s", **flow, **source.track, "ts": (source.start + 1) / 1000})
+        self.events.append({"ph": "f", **flow, **target[0].track, "ts": target[1] / 1000})
+
+    def _add_critical_path(self, launch: LaunchProfile, time: Callable[[float], float]) -> None:
+        for step in launch.critical_path:
+            if step.commands > 1:
+                break
+            name = (
+                "scalar code" if step.pipe == "S" else source_of(step, self._profile.sources) or step.function
+            )
+            self._add_slice(
+                self._track("estimated launches", "critical path"),
+                "critical",
+                f"{step.pipe}: {name}",
+                time(step.start),
+                time(step.end),
+                line=f"{step.file}:{step.line}",
+                core=str(launch.cores[step.core]),
+            )
 
 
 def trace_events(profile: ProfileData) -> list[dict[str, Any]]:

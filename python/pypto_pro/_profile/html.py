@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from pypto_pro._profile import formats, sources
-from pypto_pro._profile.results import COUNTERS, LaunchProfile, ProfileData, by_kernel, remarks
+from pypto_pro._profile.comparison import compare, counterparts, notes_on
+from pypto_pro._profile.results import COUNTERS, LaunchProfile, ProfileData, remarks, source_of
+from pypto_pro._profile.variants import by_kernel
 
 _ASSETS = Path(__file__).with_name("report")
 _SCRIPTS = ("common.js", "timeline.js", "panels.js", "main.js")
@@ -28,8 +30,28 @@ def _shown(profile: ProfileData) -> list[tuple[str, LaunchProfile]]:
     return shown[:_MOST_LAUNCHES]
 
 
-def _document(profile: ProfileData) -> dict[str, Any]:
+def _overlay(baseline: ProfileData, before: LaunchProfile, after: LaunchProfile) -> dict[str, Any]:
+    """Edits move lines, so the baseline's are found by their text."""
+    per_block = 3 if len({core.side for core in before.cores}) == 2 else 1
+    return {
+        "device_time_us": before.device_time_us,
+        "clock_mhz": before.clock_mhz,
+        "completed": before.completed,
+        "notes": list(notes_on(before, after)),
+        "pipes": before.pipes,
+        "cores": before.cores,
+        "lines": [[source_of(line, baseline.sources), line.side, line.busy_cycles] for line in before.lines],
+        "work": [
+            [round(span.start, 1), round(span.end, 1), span.core % per_block, span.pipe]
+            for span in before.timeline
+            if span.kind != "wait" and span.core // per_block == before.slowest_block
+        ],
+    }
+
+
+def _document(profile: ProfileData, baseline: ProfileData | None) -> dict[str, Any]:
     shown = _shown(profile)
+    earlier = counterparts(baseline, profile) if baseline else {}
     named = sources.named_lines(launch for _, launch in shown)
     launches = [
         formats.launch_document(launch)
@@ -37,6 +59,9 @@ def _document(profile: ProfileData) -> dict[str, Any]:
             "label": label,
             "totals": launch.counters(),
             "remarks": [remarks(dict.fromkeys(COUNTERS, 0) | line.counters) for line in launch.lines],
+            "baseline": _overlay(baseline, earlier[id(launch)], launch)
+            if baseline and id(launch) in earlier
+            else None,
         }
         for label, launch in shown
     ]
@@ -47,16 +72,17 @@ def _document(profile: ProfileData) -> dict[str, Any]:
         "meanings": COUNTERS,
         # A loaded profile may hold whole files.
         "sources": {file: sources.excerpt(profile.sources.get(file, []), named[file]) for file in named},
+        "baseline_notes": compare(baseline, profile).notes if baseline else [],
         "launch_count": len(profile.launches),
         "launches": launches,
     }
 
 
-def page(profile: ProfileData) -> str:
+def page(profile: ProfileData, baseline: ProfileData | None = None) -> str:
     script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # Without a `<`, no text in the data can close its element.
-    data = formats.dumps(_document(profile)).replace("<", "\\u003c")
+    data = formats.dumps(_document(profile, baseline)).replace("<", "\\u003c")
     return f"""<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">

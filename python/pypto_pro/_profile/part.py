@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from collections import Counter
@@ -29,6 +30,8 @@ class Part:
     path: Path
     figures: dict[str, dict[str, Any]]
     """Each with its `value`, its `source` and perhaps a `note`."""
+    tables: str
+    """A digest of them."""
     model: _core.Part
 
 
@@ -61,6 +64,21 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
+def _pass_on(rows: dict[str, Any], known: dict[str, Any]) -> None:
+    """What a file says of a row, or of its patterns, also holds for the special cases that refine it."""
+    for name, special in list(known.items()):
+        general = special.get("refines")
+        if general not in known or name in rows:
+            continue
+        patterns = (
+            pattern for row in rows.values() for pattern in _expect(row.get("matches", []), list, "`matches`")
+        )
+        if any(pattern in known[general]["matches"] for pattern in patterns):
+            del known[name]
+        elif general in rows:
+            known[name] = special | {key: value for key, value in rows[general].items() if key != "matches"}
+
+
 def _read(path: Path) -> dict[str, Any]:
     """The file's contents, laid over those of the part that it extends."""
     given = _expect(
@@ -84,9 +102,17 @@ def _read(path: Path) -> dict[str, Any]:
         known = merged["tables"].setdefault(table, {})
         for name, row in _expect(rows, dict, f"the table `{table}`").items():
             _check_source(_expect(row, dict, f"the row `{name}`"), f"`{name}`")
+        _pass_on(rows, known)
+        for name, row in rows.items():
             # Later rows win a pattern, so a changed one goes to the end.
             known[name] = known.pop(name, {}) | row
     return merged
+
+
+def _optional_figures() -> dict[str, dict[str, Any]]:
+    """A file that extends no part may leave these out, and then has the default part's."""
+    figures = _read(_FOLDER / f"{DEFAULT}.json")["figures"]
+    return {name: entry for name, entry in figures.items() if entry.get("optional")}
 
 
 def _timing_row(table: str, name: str, row: dict[str, Any]) -> _core.TimingRow:
@@ -99,7 +125,7 @@ def _timing_row(table: str, name: str, row: dict[str, Any]) -> _core.TimingRow:
         {
             column: _number(value, f"`{column}` of `{name}`")
             for column, value in row.items()
-            if column not in ("matches", "unit", "source", "note")
+            if column not in ("matches", "unit", "source", "note", "refines")
         },
     )
 
@@ -109,9 +135,13 @@ def load_part(part: str | os.PathLike[str]) -> Part:
     path = _FOLDER / f"{part}.json" if part in built_in() else Path(part)
     try:
         data = _read(path)
+        data["figures"] |= {
+            name: entry for name, entry in _optional_figures().items() if name not in data["figures"]
+        }
         values = {name: _number(entry.get("value"), f"`{name}`") for name, entry in data["figures"].items()}
         rows = [_timing_row(table, *row) for table, rows in data["tables"].items() for row in rows.items()]
-        return Part(data["name"], path, data["figures"], _core.Part(values, rows))
+        digest = hashlib.sha256(json.dumps(data["tables"], sort_keys=True).encode()).hexdigest()[:16]
+        return Part(data["name"], path, data["figures"], digest, _core.Part(values, rows))
     except OSError as error:
         raise PartError(
             f"cannot read the part {str(part)!r}: {error.strerror}; the built-in ones are {', '.join(built_in())}"

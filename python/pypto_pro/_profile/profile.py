@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import hashlib
 import linecache
 import os
 from collections import deque
@@ -12,8 +14,17 @@ from typing import Any
 from pypto_pro import _core, _files, _observers
 from pypto_pro._findings import Finding
 from pypto_pro._profile import formats, html, loading, sources
+from pypto_pro._profile.advice import Advisers
+from pypto_pro._profile.comparison import Comparison, compare
 from pypto_pro._profile.part import DEFAULT, Part, load_part
-from pypto_pro._profile.results import LaunchProfile, ProfileData, launch_from_fields
+from pypto_pro._profile.results import (
+    LaunchProfile,
+    ProfileData,
+    defer,
+    launch_from_fields,
+    merged_steps,
+    unpack_steps,
+)
 from pypto_pro.runtime.platform import get_platform_info
 
 SPANS_PER_LAUNCH = 20_000
@@ -34,7 +45,11 @@ class Profile(ProfileData):
         """How this profile differs from an earlier one."""
         from pypto_pro._profile import terminal
 
-        return terminal.as_text(terminal.comparison(baseline, self))
+        return terminal.as_text(terminal.comparison(self.comparison(baseline)))
+
+    def comparison(self, baseline: Profile) -> Comparison:
+        """The same, as data."""
+        return compare(baseline, self)
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         _files.write_text(path, formats.to_json(self))
@@ -43,8 +58,9 @@ class Profile(ProfileData):
         """In the Chrome trace format, which Perfetto opens."""
         _files.write_text(path, formats.to_trace(self))
 
-    def save_html(self, path: str | os.PathLike[str]) -> None:
-        _files.write_text(path, html.page(self))
+    def save_html(self, path: str | os.PathLike[str], baseline: Profile | None = None) -> None:
+        """With a `baseline`, the report lays that over each kernel which it has too."""
+        _files.write_text(path, html.page(self, baseline))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
@@ -61,36 +77,89 @@ def _describe(argument: Any) -> str:
     return f"{str(argument.dtype).removeprefix('torch.')}{list(argument.shape)}"
 
 
-class Profiler(_observers.Observer):
-    def __init__(self, part: Part, *, cold_l2: bool = False) -> None:
-        self.profile = Profile(part.name, part.figures)
-        self._part = part
-        self._cold_l2 = cold_l2
-        self._l2 = _core.L2Cache(part.model)
+def chip_blocks(launch: _observers.LaunchInfo) -> int:
+    """How many of its blocks the chip can run at once."""
+    chip = get_platform_info()
+    return chip.cube_core_num if launch.executable.has_cube else chip.vector_core_num
+
+
+class Model:
+    """A part with its L2, which launches are replayed on."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.l2 = _core.L2Cache(part.model)
         self._sites: dict[_core.Executable, _core.Sites] = {}
+
+    def sites(self, launch: _observers.LaunchInfo) -> _core.Sites:
+        if launch.executable not in self._sites:
+            self._sites[launch.executable] = _core.Sites(launch.executable, self.part.model)
+        return self._sites[launch.executable]
+
+    def recorder(
+        self, launch: _observers.LaunchInfo, *, traces: bool = False, is_dry: bool = False
+    ) -> _core.Recorder:
+        return _core.Recorder(self.sites(launch), _core.RecorderOptions(LOG_MEMORY, traces, is_dry))
+
+    def time_us(self, recorder: _core.Recorder, chip_blocks: int) -> float:
+        return float(recorder.cycles(self.l2, chip_blocks) / self.part.figures["clock_mhz"]["value"])
+
+
+class Warmer(_observers.Observer):
+    """Only leaves in L2 what the launches would."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
+        return self._model.recorder(launch)
+
+    def finished(
+        self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None
+    ) -> None:
+        assert isinstance(listener, _core.Recorder)
+        self._model.time_us(listener, chip_blocks(launch))
+
+
+class Profiler(_observers.Observer):
+    """With `is_dry`, a kernel whose time no value bears on skips its arithmetic and writes nothing."""
+
+    def __init__(self, part: Part, *, cold_l2: bool = False, is_dry: bool = False) -> None:
+        self.profile = Profile(part.name, part.figures, tables=part.tables)
+        self.model = Model(part)
+        self._cold_l2 = cold_l2
+        self._is_dry = is_dry
+        self._advisers = Advisers()
+        self._variants: dict[_core.Executable, str] = {}
         self._with_timelines: deque[LaunchProfile] = deque()
         self._spans = 0
         self._named_lines: dict[str, set[int]] = {}
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
-        if launch.executable not in self._sites:
-            self._sites[launch.executable] = _core.Sites(launch.executable, self._part.model)
-        return _core.Recorder(self._sites[launch.executable], LOG_MEMORY)
+        is_dry = self._is_dry and self.model.sites(launch).is_oblivious
+        return self.model.recorder(launch, traces=True, is_dry=is_dry)
 
     def finished(
         self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None
     ) -> None:
         if self._cold_l2:
-            self._l2.clear()
-        chip = get_platform_info()
-        chip_blocks = chip.cube_core_num if launch.executable.has_cube else chip.vector_core_num
+            self.model.l2.clear()
         assert isinstance(listener, _core.Recorder)
-        fields = listener.report(self._l2, SPANS_PER_LAUNCH, chip_blocks)
+        fields, outline = listener.report(self.model.l2, SPANS_PER_LAUNCH, chip_blocks(launch))
+        steps = fields.pop("critical_path")
+        if launch.executable not in self._variants:
+            self._variants[launch.executable] = hashlib.sha256(launch.executable.text().encode()).hexdigest()[
+                :16
+            ]
         fields["name"] = launch.name
-        fields["clock_mhz"] = self._part.figures["clock_mhz"]["value"]
+        fields["clock_mhz"] = self.profile.figures["clock_mhz"]["value"]
         fields["arguments"] = list(filter(None, map(_describe, launch.arguments)))
-        fields["timeline_dropped"] = False
-        self._keep(launch_from_fields(fields))
+        fields["constants"] = dict(launch.executable.constants)
+        fields["variant"] = self._variants[launch.executable]
+        made = launch_from_fields(fields | {"timeline_dropped": False, "advice": ()})
+        defer(made, "critical_path", functools.partial(unpack_steps, steps, made.lines))
+        self._advisers.add(made, launch.executable, listener, outline)
+        self._keep(made)
 
     def _keep(self, launch: LaunchProfile) -> None:
         self.profile.launches.append(launch)
@@ -107,6 +176,7 @@ class Profiler(_observers.Observer):
             oldest = self._with_timelines.popleft()
             self._spans -= len(oldest.timeline)
             oldest.timeline, oldest.timeline_dropped = [], True
+            oldest.critical_path = merged_steps(oldest.critical_path)
 
 
 @contextlib.contextmanager

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import MISSING, dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pypto_pro import _core
 from pypto_pro._dtypes import LanguageEnum
@@ -33,6 +35,8 @@ class Line:
     live_registers: int
     counters: dict[str, int]
     """Only those that are not 0."""
+    critical_cycles: float = 0.0
+    """Its part of the critical path."""
 
 
 @dataclass(frozen=True)
@@ -90,14 +94,40 @@ class Buffer:
 
 
 @dataclass(frozen=True)
-class Advice:
+class Change:
     file: str
     line: int
     code: str
     message: str
     help: str
+
+
+@dataclass(frozen=True)
+class Advice(Change):
+    """One change, or several that pay only together. The place and the code are those of the first."""
+
     share: float
-    """Roughly how much of the launch's time is at stake."""
+    """The saving, as a share of the launch's time."""
+    saving_us: float | None = None
+    """By how much the estimate falls once it is followed. A stored profile may lack it."""
+    changes: list[Change] = field(default_factory=list, hash=False)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A command on the critical path, or with `commands` above 1 all the later ones of its line."""
+
+    file: str
+    line: int
+    function: str
+    pipe: str
+    """`"S"` for the program's own work before the command."""
+    core: int
+    """Its position in `cores`."""
+    start: float
+    end: float
+    cycles: float
+    commands: int
 
 
 class Span(NamedTuple):
@@ -116,12 +146,14 @@ class Span(NamedTuple):
     awaited_pipe: str | None = None
     commands: int | None = None
     busy_cycles: float | None = None
+    critical: bool | None = None
+    """True if it lies on the critical path."""
 
 
 class PackedSpans:
     """The core's `TimeSpan` records, which are only unpacked if somebody looks."""
 
-    _RECORD = struct.Struct("=dddqIhhBBB5x")
+    _RECORD = struct.Struct("=dddqIhhBBB?4x")
 
     def __init__(self, records: bytes) -> None:
         self._records = records
@@ -130,11 +162,47 @@ class PackedSpans:
         return len(self._records) // self._RECORD.size
 
     def __iter__(self) -> Iterator[Span]:
-        for start, end, busy, commands, line, core, other, kind, pipe, other_pipe in self._RECORD.iter_unpack(
-            self._records
-        ):
-            details = ((), (other, PIPES[other_pipe]), (None, None, commands, busy))[kind]
+        for record in self._RECORD.iter_unpack(self._records):
+            start, end, busy, commands, line, core, other, kind, pipe, other_pipe, critical = record
+            details: Any = (
+                (None, None, None, None, critical or None),
+                (other, PIPES[other_pipe]),
+                (None, None, commands, busy),
+            )[kind]
             yield Span(start, end, SPAN_KINDS[kind], core, PIPES[pipe], line, *details)
+
+
+def unpack_steps(records: bytes, lines: list[Line]) -> list[Step]:
+    """The core's `CriticalStep` records."""
+    return [
+        Step(
+            lines[at].file,
+            lines[at].line,
+            lines[at].function,
+            PIPES[pipe],
+            core,
+            start,
+            end,
+            cycles,
+            commands,
+        )
+        for start, end, cycles, commands, at, core, pipe in struct.iter_unpack("=dddqIhBx", records)
+    ]
+
+
+def merged_steps(steps: Iterable[Step]) -> list[Step]:
+    """One for each line and pipe."""
+    merged: dict[tuple[str, int, str], Step] = {}
+    for step in steps:
+        known = merged.setdefault((step.file, step.line, step.pipe), step)
+        if known is not step:
+            merged[step.file, step.line, step.pipe] = dataclasses.replace(
+                known,
+                end=max(known.end, step.end),
+                cycles=known.cycles + step.cycles,
+                commands=known.commands + step.commands,
+            )
+    return list(merged.values())
 
 
 @dataclass
@@ -165,6 +233,25 @@ class LaunchProfile:
     timeline: PackedSpans | list[Span] = field(repr=False)
     timeline_dropped: bool
     """Whether later launches needed the room of its timeline."""
+    critical_path: list[Step] = field(default_factory=list, repr=False)
+    """The commands that decide the time, in order."""
+    callers: list[Line] = field(default_factory=list, repr=False)
+    """The lines that call a helper or a function, with all the cycles that are spent inside."""
+    slowest_block: int = field(default=0, repr=False)
+    constants: dict[str, str] = field(default_factory=dict, repr=False)
+    """The Python values that the kernel was compiled with, as text."""
+    variant: str = field(default="", repr=False)
+    """The same for launches of the same code."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in vars(self).get("_deferred", ()):
+                raise AttributeError(f"a LaunchProfile has no attribute {name!r}")
+            return vars(self).setdefault(name, self._deferred[name]())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {known.name: getattr(self, known.name) for known in fields(self)}
 
     @property
     def device_time_us(self) -> float:
@@ -197,6 +284,12 @@ class LaunchProfile:
         return busy / self.cycles if self.cycles else 0.0
 
 
+def defer(launch: LaunchProfile, name: str, work_out: Callable[[], Any]) -> None:
+    """Leaves a field to be worked out when it is first read."""
+    del vars(launch)[name]
+    vars(launch).setdefault("_deferred", {})[name] = work_out
+
+
 @dataclass
 class ProfileData:
     """The fields of a `Profile`, for the modules that present it."""
@@ -206,6 +299,8 @@ class ProfileData:
     launches: list[LaunchProfile] = field(default_factory=list)
     sources: dict[str, list[str]] = field(default_factory=dict, repr=False)
     """The lines of each file that holds kernel code. Those outside kernels and their helpers are blank."""
+    tables: str = field(default="", repr=False)
+    """A digest of the part's tables."""
 
 
 def _one_of(names: tuple[str, ...], given: str | LanguageEnum | None, what: str) -> str | None:
@@ -215,15 +310,29 @@ def _one_of(names: tuple[str, ...], given: str | LanguageEnum | None, what: str)
     return name
 
 
+@functools.cache
+def _fields_of(kind: Any) -> list[tuple[str, bool]]:
+    return [(known.name, known.default is known.default_factory is MISSING) for known in fields(kind)]
+
+
 def _record(kind: type[_Record], given: dict[str, Any]) -> _Record:
-    """Fields that a later release has added are left out."""
-    return kind(**{known.name: given[known.name] for known in fields(kind)})  # type: ignore[arg-type]
+    """Fields that a later release has added are left out, and those that an earlier one lacks get their defaults."""
+    known = _fields_of(kind)  # type: ignore[arg-type]
+    return kind(**{name: given[name] for name, is_needed in known if is_needed or name in given})
 
 
 def launch_from_fields(given: dict[str, Any]) -> LaunchProfile:
     """From what the core reports, or from the JSON form."""
-    kinds = {"lines": Line, "pipes": Pipe, "cores": Core, "functions": Function, "advice": Advice}
+    kinds = {"lines": Line, "pipes": Pipe, "cores": Core, "functions": Function}
     parts: dict[str, Any] = {key: [_record(kind, item) for item in given[key]] for key, kind in kinds.items()}
+    parts["callers"] = [_record(Line, item) for item in given.get("callers", ())]
+    parts["critical_path"] = [_record(Step, item) for item in given.get("critical_path", ())]
+    parts["advice"] = [
+        _record(
+            Advice, advice | {"changes": [_record(Change, change) for change in advice.get("changes", ())]}
+        )
+        for advice in given["advice"]
+    ]
     parts["buffers"] = [
         _record(Buffer, buffer | {"slots": [_record(Slot, slot) for slot in buffer["slots"]]})
         for buffer in given["buffers"]
@@ -237,20 +346,7 @@ def launch_from_fields(given: dict[str, Any]) -> LaunchProfile:
     return _record(LaunchProfile, given | parts)
 
 
-def by_kernel(launches: Iterable[LaunchProfile]) -> dict[str, list[LaunchProfile]]:
-    """Groups repeats. Variants of one kernel have one name, so the room that their tiles take tells them apart."""
-    groups: dict[tuple[Any, ...], list[LaunchProfile]] = {}
-    for launch in launches:
-        key = (launch.name, launch.blocks, *launch.arguments, *(buffer.used for buffer in launch.buffers))
-        groups.setdefault(key, []).append(launch)
-    names = [name for name, *_ in groups]
-    return {
-        name if names.count(name) == 1 else f"{name} #{names[:position].count(name) + 1}": group
-        for position, (name, group) in enumerate(zip(names, groups.values(), strict=True))
-    }
-
-
-def source_of(line: Line, sources: dict[str, list[str]]) -> str:
+def source_of(line: Line | Step, sources: dict[str, list[str]]) -> str:
     lines = sources.get(line.file, [])
     return lines[line.line - 1].strip() if 0 < line.line <= len(lines) else ""
 

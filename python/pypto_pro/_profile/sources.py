@@ -18,7 +18,7 @@ def named_lines(launches: Iterable[LaunchProfile]) -> dict[str, set[int]]:
     numbers = defaultdict(set)
     for launch in launches:
         slots = [slot for buffer in launch.buffers for slot in buffer.slots]
-        for places in (launch.lines, launch.functions, launch.advice, slots):
+        for places in (launch.lines, launch.functions, launch.callers, slots):
             for place in places:
                 if place.line > 0:
                     numbers[place.file].add(place.line)

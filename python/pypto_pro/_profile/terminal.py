@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -12,18 +13,20 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from pypto_pro._profile.comparison import Comparison, Pair
 from pypto_pro._profile.formats import DISCLAIMER
 from pypto_pro._profile.results import (
     COUNTERS,
+    Change,
     LaunchProfile,
     Line,
     ProfileData,
-    by_kernel,
     remarks,
     size_text,
     source_of,
     total,
 )
+from pypto_pro._profile.variants import by_kernel
 from pypto_pro._text import counted, printable
 
 _DETAILED_KERNELS = 5
@@ -42,11 +45,11 @@ _COLOURS = {
 }
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _time(microseconds: float) -> str:
+def time_text(microseconds: float) -> str:
     return f"{microseconds:.2f} us" if microseconds < 1e4 else f"{microseconds / 1e3:.2f} ms"
 
 
@@ -54,7 +57,7 @@ def _place(file: str, line: int) -> str:
     return f"{os.path.basename(file)}:{line}"
 
 
-def _table(*columns: str) -> Table:
+def new_table(*columns: str) -> Table:
     """A heading that starts with `>` is aligned to the right."""
     table = Table(box=None, header_style="dim", pad_edge=False)
     for column in columns:
@@ -64,35 +67,39 @@ def _table(*columns: str) -> Table:
 
 
 def _pipes(launch: LaunchProfile) -> Table:
-    table = _table("pipe", "", ">busy", ">waiting")
+    table = new_table("pipe", "", ">busy", ">waiting")
     for pipe in launch.pipes:
         busy = launch.utilisation(pipe.pipe, pipe.side)
         filled = round(min(max(busy, 0), 1) * _BAR)
         bar = Text.assemble(("#" * filled, _COLOURS.get(pipe.pipe, "")), ("." * (_BAR - filled), "dim"))
         waiting = pipe.waiting_cycles / (launch.cycles or 1)
-        table.add_row(_text(f"{pipe.side} {pipe.pipe}"), bar, f"{busy:.0%}", f"{waiting:.0%}")
+        table.add_row(plain(f"{pipe.side} {pipe.pipe}"), bar, f"{busy:.0%}", f"{waiting:.0%}")
     return table
 
 
 def _lines(profile: ProfileData, launch: LaunchProfile) -> Table:
-    table = _table(">busy", "pipe", ">line", "source", "counts")
+    table = new_table(">critical path", ">busy", "pipe", ">line", "source", "counts")
     cores = {side: sum(core.side == side for core in launch.cores) for side in ("vector", "cube")}
 
     def share(line: Line) -> float:
-        return line.busy_cycles / (cores[line.side] * launch.cycles)
+        return line.busy_cycles / (cores[line.side] * launch.cycles or 1)
 
-    lines = [line for line in sorted(launch.lines, key=share, reverse=True)[:_LINES] if share(line) >= 0.005]
+    def critical(line: Line) -> float:
+        return line.critical_cycles / (launch.cycles or 1)
+
+    weighty = sorted(launch.lines, key=lambda line: -max(critical(line), share(line)))[:_LINES]
+    lines = [line for line in weighty if max(critical(line), share(line)) >= 0.005]
+    lines.sort(key=lambda line: (-round(critical(line), 2), -share(line)))
     if len({line.file for line in lines}) > 1:
         places = [_place(line.file, line.line) for line in lines]
     else:
         places = [str(line.line) for line in lines]
     for line, place in zip(lines, places, strict=True):
-        source = _text(source_of(line, profile.sources))
+        source = plain(source_of(line, profile.sources))
         source.no_wrap, source.overflow = True, "ellipsis"
-        pipe = _text(line.pipe, _COLOURS.get(line.pipe, ""))
-        table.add_row(
-            f"{share(line):.0%}", pipe, _text(place, "dim"), source, ", ".join(remarks(total([line])))
-        )
+        pipe = plain(line.pipe, _COLOURS.get(line.pipe, ""))
+        shares = f"{critical(line):.0%}" if critical(line) >= 0.005 else "", f"{share(line):.0%}"
+        table.add_row(*shares, pipe, plain(place, "dim"), source, ", ".join(remarks(total([line]))))
     return table
 
 
@@ -115,14 +122,38 @@ def _facts(launch: LaunchProfile) -> Iterator[Text]:
     }
     for label, items in facts.items():
         if items:
-            yield Text.assemble((f"{label:<10}", "dim"), _text(", ".join(items)))
+            yield Text.assemble((f"{label:<10}", "dim"), plain(", ".join(items)))
+
+
+def _critical_path(launch: LaunchProfile) -> Iterator[Text]:
+    cycles: Counter[str] = Counter()
+    is_mixed = len({core.side for core in launch.cores}) > 1
+    for line in launch.lines:
+        cycles[f"{line.side} {line.pipe}" if is_mixed else line.pipe] += line.critical_cycles  # type: ignore[assignment]
+    if (on_pipes := sum(cycles.values())) <= 0:
+        return
+    cycles["start-up"] = launch.cycles - on_pipes  # type: ignore[assignment]
+    shares = [(name, own / (launch.cycles or 1)) for name, own in cycles.most_common()]
+    listed = ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.005)
+    yield Text.assemble(("critical path: ", "bold"), plain(listed))
 
 
 def _advice(launch: LaunchProfile) -> Iterator[RenderableType]:
+    def where(change: Change) -> Text:
+        return plain(f"{_place(change.file, change.line)}: " if change.line else "", "dim")
+
     for advice in launch.advice[:_ADVICE]:
-        yield Text.assemble((f"advice[{advice.code}]: ", "bold yellow"), _text(advice.message))
-        where = f"{_place(advice.file, advice.line)}: " if advice.line else ""
-        yield Padding.indent(Text.assemble(_text(where, "dim"), _text(advice.help)), 2)
+        heading = plain(f"advice[{advice.code}]: ", "bold yellow")
+        saving = "" if advice.saving_us is None else f"{time_text(advice.saving_us)} ({advice.share:.0%})"
+        if len(advice.changes) > 1:
+            yield Text.assemble(heading, (f"{len(advice.changes)} changes save {saving} together", "bold"))
+            lines = [Text.assemble(where(change), plain(change.message)) for change in advice.changes]
+            yield Padding.indent(Group(*lines, plain(advice.help)), 2)
+        else:
+            yield Text.assemble(
+                heading, (f"saves {saving}; " if saving else "", "bold"), plain(advice.message)
+            )
+            yield Padding.indent(Text.assemble(where(advice), plain(advice.help)), 2)
 
 
 def _details(profile: ProfileData, name: str, launches: list[LaunchProfile]) -> Iterator[RenderableType]:
@@ -130,17 +161,23 @@ def _details(profile: ProfileData, name: str, launches: list[LaunchProfile]) -> 
     notes = [counted(launch.blocks, "block")]
     if len(launches) > 1:
         notes.append(
-            f"the last of {len(launches)} launches; the first took {_time(launches[0].device_time_us)}"
+            f"the last of {len(launches)} launches; the first took {time_text(launches[0].device_time_us)}"
         )
     if not launch.completed:
         notes.append("up to its fault")
     yield Text.assemble(
-        _text(name, "bold"),
+        plain(name, "bold"),
         ": ",
-        (f"estimated {_time(launch.device_time_us)}", "bold cyan"),
+        (f"estimated {time_text(launch.device_time_us)}", "bold cyan"),
         f" ({', '.join(notes)})",
     )
-    parts = [Text.assemble(("bottleneck: ", "bold"), _text(launch.verdict)), "", _pipes(launch), ""]
+    parts = [
+        Text.assemble(("bottleneck: ", "bold"), plain(launch.verdict)),
+        *_critical_path(launch),
+        "",
+        _pipes(launch),
+        "",
+    ]
     parts += [_lines(profile, launch), "", *_facts(launch), *[""] * bool(launch.advice), *_advice(launch)]
     yield Padding(Group(*parts), (0, 0, 1, 2), expand=False)  # type: ignore[arg-type]
 
@@ -155,19 +192,19 @@ def summary(profile: ProfileData) -> RenderableType:
     for name, launches in kernels[:_DETAILED_KERNELS]:
         parts += _details(profile, name, launches)
     if len(kernels) > 1:
-        table = _table("kernel", ">launches", ">estimated total", ">last", "bottleneck")
+        table = new_table("kernel", ">launches", ">estimated total", ">last", "bottleneck")
         for name, launches in kernels[:_LISTED_KERNELS]:
             last = launches[-1]
             table.add_row(
-                _text(name),
+                plain(name),
                 str(len(launches)),
-                _time(totals[name]),
-                _time(last.device_time_us),
-                _text(last.bottleneck),
+                time_text(totals[name]),
+                time_text(last.device_time_us),
+                plain(last.bottleneck),
             )
         unlisted = len(kernels) - _LISTED_KERNELS
         parts += [table, f"and {unlisted} more\n" if unlisted > 0 else ""]
-    return Group(*parts, _text(f"{profile.part}. {DISCLAIMER}", "dim"))
+    return Group(*parts, plain(f"{profile.part}. {DISCLAIMER}", "dim"))
 
 
 def _change(before: float, after: float) -> Text:
@@ -177,39 +214,40 @@ def _change(before: float, after: float) -> Text:
     return Text(f"{change:+.0%}", "" if abs(change) < 0.005 else "green" if change < 0 else "red")
 
 
-def _differences(name: str, before: LaunchProfile, after: LaunchProfile) -> Iterator[RenderableType]:
-    table = _table("", ">before", ">after", ">change")
+def _note(text: str) -> Text:
+    return Text.assemble(("note: ", "bold yellow"), plain(text))
+
+
+def _differences(pair: Pair) -> Iterator[RenderableType]:
+    before, after = pair.before, pair.after
+    yield plain(pair.name, "bold")
+    yield from (Padding.indent(_note(note), 2) for note in pair.notes)
+    if not (before.completed and after.completed):
+        yield ""
+        return
+    table = new_table("", ">before", ">after", ">change")
     times = {"estimated time": (before.device_time_us, after.device_time_us)}
     for side, pipe in dict.fromkeys((entry.side, entry.pipe) for entry in before.pipes + after.pipes):
         old, new = (launch.utilisation(pipe, side) * launch.device_time_us for launch in (before, after))
         times[f"{side} {pipe} busy"] = old, new
     for label, (old, new) in times.items():
-        table.add_row(_text(label), _time(old), _time(new), _change(old, new))
-    table.add_row("bottleneck", _text(before.bottleneck), _text(after.bottleneck))
+        table.add_row(plain(label), time_text(old), time_text(new), _change(old, new))
+    table.add_row("bottleneck", plain(before.bottleneck), plain(after.bottleneck))
     counts = before.counters(), after.counters()
     for counter in COUNTERS:
         old, new = counts[0][counter], counts[1][counter]
         if old != new:
             table.add_row(counter, f"{old:,}", f"{new:,}", _change(old, new))
-    yield _text(name, "bold")
     yield Padding(table, (0, 0, 1, 2), expand=False)
 
 
-def comparison(before: ProfileData, after: ProfileData) -> RenderableType:
-    """Pairs kernels by name, and a lone leftover on each side with the other."""
-    old, new = by_kernel(before.launches), by_kernel(after.launches)
-    pairs = {name: (old.pop(name), new.pop(name)) for name in list(old) if name in new}
-    if len(old) == len(new) == 1:
-        (old_name, old_launches), (new_name, new_launches) = old.popitem(), new.popitem()
-        pairs[f"{old_name} -> {new_name}"] = old_launches, new_launches
-    parts = [
-        part for name, (first, second) in pairs.items() for part in _differences(name, first[-1], second[-1])
-    ]
-    parts += [
-        _text(f"only {when}: {', '.join(names)}")
-        for when, names in (("before", old), ("after", new))
-        if names
-    ]
+def comparison(found: Comparison) -> RenderableType:
+    parts = [*map(_note, found.notes), *(part for pair in found.pairs for part in _differences(pair))]
+    for when, names in (("before", found.only_before), ("after", found.only_after)):
+        marked = [
+            f"{name} (faulted)" if when == "after" and name in found.faulted else name for name in names
+        ]
+        parts += [plain(f"only {when}: {', '.join(marked)}")] * bool(names)
     return Group(*parts, Text(DISCLAIMER, "dim"))
 
 

@@ -71,9 +71,12 @@ def run(
         if not _observers.active and not own:
             outcome = executable.launch(arguments, blocks, (), _print)
         else:
-            launch = _observers.LaunchInfo(name, executable, blocks, given, arguments.findings, stream)
+            launch = _observers.LaunchInfo(
+                name, executable, blocks, given, arguments.findings, stream, arguments
+            )
             watching = [(observer, observer.listener(launch)) for observer in (*_observers.active, *own)]
-            outcome = executable.launch(arguments, blocks, [listener for _, listener in watching], _print)
+            listeners = [listener for _, listener in watching if listener is not None]
+            outcome = executable.launch(arguments, blocks, listeners, _print)
             fault = finding_from_core(outcome[2]) if outcome and outcome[2] else None
             for observer, listener in watching:
                 observer.finished(launch, listener, fault)

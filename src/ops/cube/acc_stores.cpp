@@ -1,4 +1,5 @@
 // From the accumulator to GM.
+#include "machine/dry_run.h"
 #include "ops/cube/fixpipe.h"
 #include "ops/cube/nz_tensors.h"
 #include "ops/memory/transfer.h"
@@ -50,7 +51,7 @@ void write_runs(Exec& x, const Span& span, const Fill& fill) {
   const bool is_direct = !is_atomic(x, atomic) && x.fits(x.access(Use::Writes, kTensor, span));
   Byte* out = is_direct ? x.write(kTensor, span) : staging(Stage::Second, span.rows * span.bytes);
   const int64_t pitch = is_direct ? span.pitch : span.bytes;
-  fill(out, pitch);
+  if (!is_dry(x)) fill(out, pitch);
   if (!is_direct) copy_to_gm(x, span, out, pitch, atomic);
 }
 

@@ -1,6 +1,7 @@
 // From GM into L1.
 #include <utility>
 
+#include "machine/dry_run.h"
 #include "machine/launch.h"
 #include "ops/cube/strips.h"
 #include "ops/memory/transfer.h"
@@ -31,6 +32,7 @@ Rows read_rows(Exec& x, const Span& span) {
 // Each run of `span` becomes a line, with zeros to the end of its last block.
 void scatter_lines(Exec& x, Byte* out, Pitches to, const Span& span) {
   const Rows rows = read_rows(x, span);
+  if (is_dry(x)) return;
   for (int64_t line = 0; span.bytes % kBlockBytes != 0 && line < span.rows; ++line)
     std::memset(out + span.bytes / kBlockBytes * to.strip + line * to.line, 0, kBlockBytes);
   block_kernels().copy(out, to, rows.bytes, {rows.pitch, kBlockBytes}, span.rows, span.bytes, kBlockBytes);
@@ -112,6 +114,7 @@ void load_scales(Exec& x, StripSize size) {
   for (int64_t axis = std::min(order[0], order[1]) + 1; axis < x.type(kTensor).rank(); ++axis)
     span.pitch = far_mul(span.pitch, x.tensor(kTensor).shape[axis]);
   const Rows rows = read_rows(x, span);
+  if (is_dry(x)) return;
   const Pitches from = lines_are_outer ? Pitches{rows.pitch, kPairBytes} : Pitches{kPairBytes, rows.pitch};
   for (int64_t line = 0; line < size.lines; ++line) {
     Byte* first = out + line / kBoxLines * pitch + line % kBoxLines * kPairBytes;

@@ -1,4 +1,5 @@
 // The matmul family.
+#include "machine/dry_run.h"
 #include "ops/cube/hf32.h"
 #include "ops/cube/history.h"
 #include "ops/cube/unit_flags.h"
@@ -203,7 +204,7 @@ void run_matmul(Exec& x) {
     check_accumulation(x, Form::kDst);
   }
   if (bias != nullptr) fill_with_bias(sums, result, bias, bias_bytes);
-  multiply(sums, left, right, lhs.depth, form.accumulates || bias != nullptr);
+  if (!is_dry(x)) multiply(sums, left, right, lhs.depth, form.accumulates || bias != nullptr);
   note_written(x, Form::kDst, result);
   flags.release();
 }

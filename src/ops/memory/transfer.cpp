@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "machine/dry_run.h"
 #include "machine/launch.h"
 #include "numeric/kernels.h"
 #include "numeric/streaming.h"
@@ -307,7 +308,8 @@ void combine_atomically(const LaneKernel& combine, Byte* to, int64_t to_pitch, c
 
 void copy_from_gm(Exec& x, const Span& span, Byte* rows, int64_t pitch) {
   const auto [whole, partial] = clip_to_storage(x, Use::Reads, span);
-  copy_rows(Use::Reads, rows, pitch, x.read(kTensor, whole), whole.pitch, whole);
+  const Byte* from = x.read(kTensor, whole);
+  if (!is_dry(x)) copy_rows(Use::Reads, rows, pitch, from, whole.pitch, whole);
   // L1 is not zeroed where a load claims every byte, so the clipped ones would show an earlier block's.
   for (int64_t row = whole.rows; row < span.rows && x.type(kTile).space == MemorySpace::Mat; ++row)
     std::memset(rows + row * pitch, 0, span.bytes);
@@ -321,6 +323,7 @@ void copy_to_gm(Exec& x, const Span& span, const Byte* rows, int64_t pitch, Atom
     if (part->empty()) continue;
     const Byte* from = part == &whole ? rows : rows + whole.rows * pitch;
     if (const LaneKernel* combine = combiner(x, atomic)) combine_rows(x, *combine, *part, from, pitch);
+    else if (is_dry(x)) x.write(kTensor, *part);
     else if (is_streamed(x, *part)) stream_rows(x.write(kTensor, *part), from, pitch, *part);
     else copy_rows(Use::Writes, x.write(kTensor, *part), part->pitch, from, pitch, *part);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/constants.h"
+#include "machine/dry_run.h"
 #include "ops/tile/dtypes.h"
 #include "ops/tile/stages.h"
 
@@ -199,6 +200,7 @@ void run_formula(Exec& x) { run_formula_over(x, valid_shape(x, x.plan<Formula>()
 void run_formula_over(Exec& x, Extent extent) {
   if (extent.empty()) return;
   Sweep sweep(x, extent);
+  if (is_dry(x)) return;
   for_each_strip(extent, sweep.widest(), [&](const Strip& strip) { sweep.run(strip); });
 }
 

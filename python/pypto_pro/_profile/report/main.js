@@ -30,7 +30,7 @@ function showLaunch(launch) {
   );
   timeline.draw();
   const rows = [...content.querySelectorAll(".source tr")].filter((row) => row.at);
-  const hottest = rows.reduce((best, row) => (row.busy > best.busy ? row : best), rows[0]);
+  const hottest = rows.reduce((best, row) => (row.heat > best.heat ? row : best), rows[0]);
   if (hottest) scrollToRow(hottest, 12);
 }
 

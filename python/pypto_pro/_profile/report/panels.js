@@ -5,13 +5,45 @@ const figure = (name) => profile.figures[name].value;
 const coreCount = (launch, side) => launch.cores.filter((core) => core.side === side).length;
 const sameLine = (a, b) => a.line === b.line && a.file === b.file;
 
+const quoted = (text) => text.split("`").map((piece, position) => (position % 2 ? element("code", {}, piece) : piece));
+
+function againstBaseline(launch) {
+  const { baseline } = launch;
+  if (!baseline) return null;
+  const change = launch.device_time_us / baseline.device_time_us - 1;
+  const verdict = baseline.completed && launch.completed ? `: now ${percent(Math.abs(change))} ${change > 0 ? "more" : "less"}` : "";
+  return element(
+    "div",
+    { id: "baseline" },
+    swatch("earlier"),
+    `Baseline ${duration(baseline.device_time_us)}${verdict}`,
+    [...profile.baseline_notes, ...baseline.notes].map((note) => element("div", { class: "note" }, note)),
+  );
+}
+
+function criticalPath(launch) {
+  const isMixed = coreCount(launch, "cube") && coreCount(launch, "vector");
+  const cycles = new Map();
+  for (const line of launch.lines) {
+    const name = isMixed ? `${line.side} ${line.pipe}` : line.pipe;
+    cycles.set(name, (cycles.get(name) ?? 0) + line.critical_cycles);
+  }
+  const onPipes = sum([...cycles.values()], (own) => own);
+  if (!onPipes) return null;
+  const parts = [...cycles, ["start-up", launch.cycles - onPipes]].filter(([, own]) => own >= 0.005 * launch.cycles).sort((a, b) => b[1] - a[1]);
+  const text = parts.map(([name, own]) => `${name} ${percent(own / launch.cycles)}`).join(", ");
+  return element("div", { id: "path", class: "verdict" }, element("b", {}, "Critical path: "), text);
+}
+
 function estimateCard(launch) {
   const blocks = `${launch.blocks} block${launch.blocks === 1 ? "" : "s"}`;
   return card(
     "estimate",
     "Estimated device time",
     element("div", { class: "headline" }, duration(launch.device_time_us)),
+    againstBaseline(launch),
     element("div", { class: "verdict" }, element("b", {}, "Bottleneck: "), launch.verdict),
+    criticalPath(launch),
     faint([blocks, ...launch.arguments, ...(launch.completed ? [] : ["up to its fault"])].join(" · ")),
   );
 }
@@ -19,9 +51,15 @@ function estimateCard(launch) {
 function loadsCard(launch) {
   const part = (cycles, colour) =>
     element("div", { style: { width: `${(100 * cycles) / launch.cycles}%`, background: `var(--${colour})` } });
-  const load = (label, colour, busy, waiting) => [
+  const { baseline } = launch;
+  const earlier = (pipe) => {
+    const busy = sum(baseline.pipes, (other) => (other.side === pipe.side && other.pipe === pipe.pipe ? other.busy_cycles : 0));
+    const share = busy / baseline.clock_mhz / baseline.device_time_us;
+    return element("div", { class: "earlier", title: `baseline ${percent(share)}`, style: { width: `${100 * share}%` } });
+  };
+  const load = (label, colour, busy, waiting, pipe) => [
     element("span", {}, label),
-    element("div", { class: "track" }, part(busy, colour), part(waiting, "wait")),
+    element("div", {}, element("div", { class: "track" }, part(busy, colour), part(waiting, "wait")), baseline && pipe ? earlier(pipe) : null),
     element("span", {}, percent(busy / launch.cycles)),
   ];
   const pipes = [...launch.pipes].sort((a, b) => a.side.localeCompare(b.side) || PIPES.indexOf(a.pipe) - PIPES.indexOf(b.pipe));
@@ -31,29 +69,31 @@ function loadsCard(launch) {
     element(
       "div",
       { class: "loads" },
-      pipes.map((pipe) => load(`${pipe.side} ${pipe.pipe}`, pipe.pipe, pipe.busy_cycles, pipe.waiting_cycles)),
+      pipes.map((pipe) => load(`${pipe.side} ${pipe.pipe}`, pipe.pipe, pipe.busy_cycles, pipe.waiting_cycles, pipe)),
       load(`memory, ${percent(launch.l2_hit_rate)} in L2`, "faint", launch.memory_busy_cycles, 0),
     ),
   );
 }
 
 function adviceCard(launch, choose) {
-  const quoted = (text) => text.split("`").map((piece, position) => (position % 2 ? element("code", {}, piece) : piece));
+  const said = (change) =>
+    element("div", {}, change.line ? [element("a", { onclick: () => choose(change) }, place(change)), " "] : null, quoted(change.message));
+  const saving = (advice) => `saves ${duration(advice.saving_us)} (${percent(advice.share)})${advice.changes.length > 1 ? " together" : ""}`;
   const entries = launch.advice.map((advice) =>
     element(
       "div",
       { class: "advice" },
-      advice.line ? [element("a", { onclick: () => choose(advice) }, place(advice)), " "] : null,
-      quoted(advice.message),
+      advice.saving_us === null ? null : element("span", { class: "saving" }, saving(advice)),
+      (advice.changes.length ? advice.changes : [advice]).map(said),
       element("div", { class: "faint" }, quoted(advice.help)),
     ),
   );
   const rest = entries.splice(ADVICE_IN_SIGHT);
   const more = rest.length ? element("details", {}, element("summary", { class: "faint" }, `${rest.length} more`), rest) : null;
-  return card("advice", "Advice", entries.length ? entries : faint("Nothing in the counts stands out."), more);
+  return card("advice", "Advice", entries.length ? entries : faint("None of the changes that the model knows would save time."), more);
 }
 
-const namedPlaces = (launch) => [...launch.lines, ...launch.advice, ...launch.buffers.flatMap((buffer) => buffer.slots)].filter((at) => at.line);
+const namedPlaces = (launch) => [...launch.lines, ...launch.callers, ...launch.advice, ...launch.buffers.flatMap((buffer) => buffer.slots)].filter((at) => at.line);
 
 // The lines that ran, with a little of what lies round them.
 function linesToShow(launch, file) {
@@ -68,12 +108,29 @@ function linesToShow(launch, file) {
   return [...shown];
 }
 
+// By how much the time that a core spends on a line has changed. Lines are matched by their text.
+function busyAgainstBaseline(launch, at, entries) {
+  const { baseline } = launch;
+  const text = sourceOf(at).trim();
+  const time = (of, side, cycles) => cycles / coreCount(of, side) / of.clock_mhz;
+  const now = sum(launch.lines, (line) => (sourceOf(line).trim() === text ? time(launch, line.side, line.busy_cycles) : 0));
+  const before = sum(baseline.lines, ([source, side, cycles]) => (source === text ? time(baseline, side, cycles) : 0));
+  if (!entries.length || Math.abs(now - before) < 0.005 * launch.device_time_us) return "";
+  return before ? `${now > before ? "+" : "−"}${duration(Math.abs(now - before))}` : "new";
+}
+
 function sourceRow(launch, at, hottest, choose) {
   const positions = [...launch.lines.keys()].filter((position) => sameLine(launch.lines[position], at));
   const entries = positions.map((position) => launch.lines[position]);
-  const share = (key) => Math.max(0, ...entries.map((entry) => entry[key] / coreCount(launch, entry.side) / launch.cycles));
+  // A line that calls a helper is also charged with what happens inside.
+  const inside = launch.callers.filter((entry) => sameLine(entry, at));
+  const all = [...entries, ...inside];
+  const onPipe = (one, key) => sum(all, (entry) => (entry.side === one.side && entry.pipe === one.pipe ? entry[key] : 0));
+  const share = (key) => Math.max(0, ...all.map((entry) => onPipe(entry, key) / coreCount(launch, entry.side) / launch.cycles));
   const busy = share("busy_cycles");
-  const main = entries.reduce((best, entry) => (entry.busy_cycles > best.busy_cycles ? entry : best), entries[0]);
+  const critical = sum(all, (entry) => entry.critical_cycles) / launch.cycles;
+  const weight = (entry) => entry.busy_cycles + entry.waiting_cycles;
+  const main = all.reduce((best, entry) => (weight(entry) > weight(best) ? entry : best), all[0]);
   const counts = entries.flatMap((entry) => [
     `${entry.side} ${entry.pipe}: ${Math.round(entry.busy_cycles).toLocaleString("en")} cycles (estimated)`,
     ...Object.entries(entry.counters).map(([name, count]) => `  ${name} ${count.toLocaleString("en")}`),
@@ -82,33 +139,36 @@ function sourceRow(launch, at, hottest, choose) {
   const remarks = [...new Set(positions.flatMap((position) => launch.remarks[position]))].join(", ");
   const cell = (kind, content, style = {}) => element("td", { class: kind, style }, content);
   const figureCell = (value, kind, style) => cell(kind, value >= 0.0005 ? percent(value) : "", style);
+  const kind = inside.length ? "number inside" : "number";
   const row = element(
     "tr",
     { class: main ? "" : "idle", title: [sourceOf(at).trim(), ...counts].join("\n"), onclick: () => choose(at) },
-    figureCell(busy, "number", { background: `rgba(var(--heat), ${(0.6 * busy) / hottest})` }),
-    figureCell(share("waiting_cycles"), "number aside"),
+    figureCell(critical, `${kind} critical`, { background: `rgba(var(--heat), ${Math.min(0.6 * (critical / hottest), 0.6)})` }),
+    figureCell(busy, kind),
+    launch.baseline ? cell("number aside", busyAgainstBaseline(launch, at, entries)) : null,
+    figureCell(share("waiting_cycles"), `${kind} aside waits`),
     cell("", main && (main.pipe !== "S" || busy >= 0.0005) ? [swatch(main.pipe), main.pipe] : ""),
     cell("number aside", String(at.line)),
     cell("text", element("div", {}, element("span", {}, sourceOf(at)), element("span", { class: "aside push" }, remarks))),
   );
-  return Object.assign(row, { at, busy });
+  return Object.assign(row, { at, heat: inside.length ? 0 : critical || busy / 1000 });
 }
 
 function sourceCard(launch, choose) {
-  const hottest = Math.max(1e-9, ...launch.lines.map((line) => line.busy_cycles / coreCount(launch, line.side) / launch.cycles));
+  const hottest = Math.max(1e-9, ...launch.lines.map((line) => line.critical_cycles / launch.cycles));
   const rows = [];
   for (const file of new Set(namedPlaces(launch).map((at) => at.file))) {
     let previous = -1;
     for (const line of linesToShow(launch, file)) {
-      if (line !== previous + 1) rows.push(element("tr", { class: "gap" }, element("td", { colspan: 5 }, place({ file, line }))));
+      if (line !== previous + 1) rows.push(element("tr", { class: "gap" }, element("td", { colspan: launch.baseline ? 7 : 6 }, place({ file, line }))));
       rows.push(sourceRow(launch, { file, line }, hottest, choose));
       previous = line;
     }
   }
-  const headings = ["busy", "waits", "pipe", "", "counts"].map((heading) => element("th", { class: heading === "pipe" ? "" : "number" }, heading));
+  const headings = ["critical", "busy", ...(launch.baseline ? ["change"] : []), "waits", "pipe", "", "counts"].map((heading) => element("th", { class: heading === "pipe" ? "" : "number" }, heading));
   return card(
     "source",
-    ["Source", faint("shares of the launch's time on an average core; point at a line for all its counts")],
+    ["Source", faint("shares of the launch's time; those in italics include the helpers that a line calls. Point at a line for its counts")],
     element("div", { class: "scroll" }, element("table", { class: "source" }, element("tr", {}, headings), rows)),
   );
 }

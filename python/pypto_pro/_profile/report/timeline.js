@@ -3,6 +3,7 @@
 const GUTTER = 124;
 const AXIS = 20;
 const LANE = 17;
+const UNDERLAY = 6;
 const BAND = 16;
 const MOST_EDGES = 250;
 
@@ -13,15 +14,25 @@ class Timeline {
     this.perBlock = new Set(launch.cores.map((core) => core.side)).size === 2 ? 3 : 1;
     this.chosen = null;
     this.lanes = launch.cores.map(() => Object.fromEntries(PIPES.map((pipe) => [pipe, []])));
-    for (const [start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy] of launch.timeline) {
-      this.lanes[core][pipe].push({ start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy });
+    for (const [start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy, critical] of launch.timeline) {
+      this.lanes[core][pipe].push({ start, end, kind, core, pipe, line, awaitedCore, awaitedPipe, commands, busy, critical });
     }
     this.canvas = element("canvas", { role: "img", "aria-label": "Timeline of pipes and cores" });
-    const blocks = Array.from({ length: launch.cores.length / this.perBlock }, (_, block) => element("option", {}, `block ${block}`));
+    const blocks = Array.from({ length: launch.cores.length / this.perBlock }, (_, block) => 
+      element("option", {}, `block ${block}${block === launch.slowest_block && launch.cores.length > this.perBlock ? " (slowest)" : ""}`),
+    );
     this.blockChoice = element("select", { "aria-label": "Block", onchange: () => this.draw() }, blocks);
+    this.blockChoice.selectedIndex = Math.max(0, Math.min(launch.slowest_block, blocks.length - 1));
+    this.marksPath = true;
+    // A baseline's cycles, on this launch's clock.
+    const { baseline } = launch;
+    const pace = baseline ? launch.clock_mhz / baseline.clock_mhz : 1;
+    this.earlier = (baseline?.work ?? []).map(([start, end, place, pipe]) => ({ start: start * pace, end: end * pace, place, pipe }));
+    this.earlierEnd = baseline ? baseline.device_time_us * launch.clock_mhz : 0;
+    this.whole = Math.max(launch.cycles, this.earlierEnd);
     this.range = faint();
     this.range.id = "range";
-    [this.from, this.to] = [0, launch.cycles];
+    [this.from, this.to] = [0, this.whole];
     this.listen();
     new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.canvas);
   }
@@ -29,6 +40,11 @@ class Timeline {
   card() {
     const { launch } = this;
     const button = (id, label, onclick) => element("button", { id, onclick }, label);
+    const onchange = (event) => {
+      this.marksPath = event.target.checked;
+      this.draw();
+    };
+    const toggle = element("input", { id: "marks-path", type: "checkbox", checked: "", onchange });
     const summarised = sum(launch.timeline, (span) => span[8] ?? 0);
     const omission = launch.timeline_dropped
       ? "This launch's timeline made room for later ones. Its totals are complete."
@@ -37,13 +53,15 @@ class Timeline {
       "timeline",
       [
         "Timeline",
-        faint("scroll to zoom, drag to pan, click a command for its line; arrows are waits"),
+        faint("scroll to zoom, drag to pan, click for the line; arrows are waits"),
         element("span", { class: "push" }),
+        launch.critical_path.length ? element("label", { class: "faint" }, toggle, swatch("critical"), "critical path") : null,
+        launch.baseline ? faint(swatch("earlier"), "baseline") : null,
         this.range,
         this.blockChoice,
         button("zoom-in", "+", () => this.zoom(0.5, 0.5)),
         button("zoom-out", "−", () => this.zoom(2, 0.5)),
-        button("zoom-fit", "Fit", () => this.show(0, launch.cycles)),
+        button("zoom-fit", "Fit", () => this.show(0, this.whole)),
       ],
       this.canvas,
       omission ? faint(omission) : null,
@@ -51,8 +69,8 @@ class Timeline {
   }
 
   show(from, width) {
-    width = Math.min(Math.max(width, 20), this.launch.cycles);
-    this.from = Math.min(Math.max(from, 0), this.launch.cycles - width);
+    width = Math.min(Math.max(width, 20), this.whole);
+    this.from = Math.min(Math.max(from, 0), this.whole - width);
     this.to = this.from + width;
     this.draw();
   }
@@ -121,7 +139,7 @@ class Timeline {
     const line = this.launch.lines[span.line];
     const other = span.kind === "wait" && span.awaitedCore !== span.core ? ` of ${this.coreName(span.awaitedCore)}` : "";
     const doing = span.kind === "wait" ? `waits for ${span.awaitedPipe}${other}` : "works";
-    return `${place(line)}  ${sourceOf(line).trim()}\n${span.pipe} ${doing} for ${time(length)} (${Math.round(length)} cycles) from ${time(span.start)}`;
+    return `${place(line)}  ${sourceOf(line).trim()}\n${span.pipe} ${doing} for ${time(length)} (${Math.round(length)} cycles) from ${time(span.start)}${span.critical ? "\non the critical path" : ""}`;
   }
 
   // A row with a label is a pipe of the chosen block; the others are slivers of the bands.
@@ -133,7 +151,7 @@ class Timeline {
     for (let core = this.block * this.perBlock; core < (this.block + 1) * this.perBlock; ++core, y += 5) {
       for (const [position, pipe] of pipesOf(core).entries()) {
         this.rows.push({ core, pipe, y, height: LANE, label: pipe, heading: position === 0 });
-        y += LANE;
+        y += LANE + (this.earlier.length ? UNDERLAY : 0);
       }
     }
     this.bands = [];
@@ -158,7 +176,7 @@ class Timeline {
     canvas.height = height * devicePixelRatio;
     const pen = (this.pen = canvas.getContext("2d"));
     const style = getComputedStyle(canvas);
-    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait", "page"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries([...PIPES, "ink", "faint", "rule", "wait", "page", "critical", "earlier"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `11px ${style.fontFamily}`;
     pen.textBaseline = "middle";
@@ -169,6 +187,7 @@ class Timeline {
     this.drawAxis(height);
     this.drawStartUp(height);
     this.rows.forEach((row) => this.drawRow(row));
+    this.drawBaseline(height);
     this.drawEdges();
     this.range.textContent = `${duration((this.to - this.from) / this.launch.clock_mhz)} shown`;
   }
@@ -231,14 +250,32 @@ class Timeline {
       pen.fillStyle = colours[row.pipe];
       pen.fillRect(left, row.y + inset, width > 3 && row.label ? width - 1 : Math.max(width, 0.2), row.height - 2 * inset);
       pen.globalAlpha = 1;
+      if (row.label && span.critical && this.marksPath) {
+        pen.fillStyle = colours.critical;
+        pen.fillRect(left, row.y + LANE - 4, Math.max(width, 1), 3.5);
+      }
       if (row.label && span.kind === "work" && row.pipe !== "S" && width > 30) this.drawName(line, left, width, row.y);
     }
+  }
+
+  // The baseline's slowest block lies under the chosen one, pipe by pipe.
+  drawBaseline(height) {
+    const { pen } = this;
+    if (!this.launch.baseline) return;
+    pen.fillStyle = this.colours.earlier;
+    for (const row of this.rows.filter((row) => row.label)) {
+      for (const span of this.earlier) {
+        if (span.pipe !== row.pipe || span.place !== row.core % this.perBlock || span.end < this.from || span.start > this.to) continue;
+        pen.fillRect(this.x(span.start), row.y + LANE + 0.5, Math.max(this.x(span.end) - this.x(span.start) - 1, 0.3), UNDERLAY - 2);
+      }
+    }
+    pen.fillRect(this.x(this.earlierEnd) - 1.5, AXIS, 1.5, height);
   }
 
   drawName(line, left, width, y) {
     const call = sourceOf(line).trim().replace(/^pl\./, "");
     const fitting = [call, call.split(/[([]/)[0]].find((text) => this.pen.measureText(text).width < width - 7);
-    if (fitting) this.write(fitting, left + 3, y + LANE / 2, "#fff");
+    if (fitting) this.write(fitting, left + 3, y + LANE / 2 - 0.5, "#fff");
   }
 
   // From the end of what was awaited to the moment at which the wait is over.
