@@ -13,6 +13,7 @@ from pypto_pro._findings import Finding, KernelFault, Location
 from pypto_pro._npu import import_hook as _import_hook
 from pypto_pro._profile.profile import Profile, profiling
 from pypto_pro._profile.results import LaunchProfile
+from pypto_pro._recording import Recording, recording
 from pypto_pro._tune import tune
 from pypto_pro._tune.result import Tuning
 
@@ -25,6 +26,7 @@ __all__ = [
     "LaunchProfile",
     "Location",
     "Profile",
+    "Recording",
     "Report",
     "Tuning",
     "assume",
@@ -32,6 +34,7 @@ __all__ = [
     "explore",
     "language",
     "profiling",
+    "recording",
     "schedule",
     "tune",
 ]

@@ -1,4 +1,4 @@
-"""The tools that are watching launches: the checker, the profiler and the debugger."""
+"""The tools that are watching launches: the checker, the profiler, the debugger and recordings."""
 
 from __future__ import annotations
 

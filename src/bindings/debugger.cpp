@@ -2,6 +2,8 @@
 // they are looked up afresh at each call.
 #include "debug/debugger.h"
 
+#include <nanobind/stl/pair.h>
+
 #include <algorithm>
 
 #include "bindings/bindings.h"
@@ -139,9 +141,32 @@ class PythonDebugger : public Debugger {
     return writer_to_python(gm_writers(argument).find(byte));
   }
 
+  // (block or -1, buffer, address in bits, dtype), as a recording names an element.
+  nb::tuple tile_element(const TileView& view, const std::vector<int64_t>& index) const {
+    const Core& core = *cores().at(view.core).core;
+    return nb::make_tuple(core.block.index, buffer_index(view.type.space, core.subblock),
+                          8 * element_address(view.type, view.tile, index),
+                          static_cast<int>(view.type.dtype));
+  }
+
+  int64_t storage_address(int64_t argument) const {
+    return reinterpret_cast<intptr_t>(launch().arguments.at(argument).storage);
+  }
+
+  void watch_tile(int number, const TileView& view, const std::vector<int64_t>& index) {
+    Core& core = *cores().at(view.core).core;
+    watch({number,
+           core.block.buffer(view.type.space, core.subblock) + element_address(view.type, view.tile, index),
+           width(view.type.dtype), core.block.index});
+  }
+
+  void watch_gm(int number, int64_t argument, int64_t byte, int64_t size) {
+    watch({number, launch().arguments.at(argument).storage + byte, size, -1});
+  }
+
  private:
   void stopped(Stop reason, const Finding* fault) override {
-    constexpr const char* kReasons[] = {"breakpoint", "step", "fault", "end"};
+    constexpr const char* kReasons[] = {"breakpoint", "step", "fault", "end", "write"};
     const nb::gil_scoped_acquire gil;
     nb::find(*this).attr("stopped")(
         kReasons[static_cast<size_t>(reason)],
@@ -216,6 +241,13 @@ void define_debugger(nb::module_& module) {
       .def("variable", &PythonDebugger::variable)
       .def("arguments", &PythonDebugger::arguments)
       .def("read_tile", &PythonDebugger::read_tile)
+      .def("tile_element", &PythonDebugger::tile_element)
+      .def("storage_address", &PythonDebugger::storage_address)
+      .def("watch_tile", &PythonDebugger::watch_tile)
+      .def("watch_gm", &PythonDebugger::watch_gm)
+      .def("unwatch", &PythonDebugger::unwatch)
+      .def("hits", &PythonDebugger::hits)
+      .def("write_count", &PythonDebugger::write_count)
       .def("tile_writer", &PythonDebugger::tile_writer)
       .def("gm_writer", &PythonDebugger::gm_writer);
 }

@@ -1,74 +1,13 @@
 // Compiled kernels and their launch.
 #include "bindings/arguments.h"
 #include "bindings/calls.h"
+#include "bindings/python_host.h"
 #include "bindings/settings.h"
 #include "runtime/running_launch.h"
 #include "support/switches.h"
 
 namespace pypto {
 namespace {
-
-class PythonHost final : public Host {
- public:
-  void poll() override {
-    const Gil gil(*this);
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
-
-  void request(const std::shared_ptr<MachineCode>& code, bool only_if_cached,
-               std::optional<Duration> patience) override {
-    const Gil gil(*this);
-    if (!code->request) submit(code, only_if_cached);
-    if (!code->request) return;
-    const nb::object seconds =
-        patience ? nb::float_(std::chrono::duration<double>(*patience).count()) : nb::object(nb::none());
-    call_method(*static_cast<nb::object*>(code->request.get()), nb::str("wait"), seconds);
-  }
-
-  // The GIL is free meanwhile, except in the calls above.
-  void run(RunningLaunch& launch) {
-    thread_ = PyEval_SaveThread();
-    std::exception_ptr failure;
-    try {
-      launch.run();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    take_gil();
-    if (failure) std::rethrow_exception(failure);
-  }
-
- private:
-  struct Gil {
-    explicit Gil(PythonHost& host) { host.take_gil(); }
-    Gil(const Gil&) = delete;
-    Gil& operator=(const Gil&) = delete;
-    ~Gil() { PyEval_SaveThread(); }
-  };
-
-  void take_gil() {
-    unless_exiting([&] { PyEval_RestoreThread(thread_); });
-  }
-
-  static void submit(const std::shared_ptr<MachineCode>& code, bool only_if_cached) {
-    const nb::object deliver = nb::cpp_function([weak = std::weak_ptr(code)](uintptr_t address) {
-      if (const auto code = weak.lock())
-        code->entry.store(reinterpret_cast<void*>(address),
-                          std::memory_order_release);  // NOLINT(performance-no-int-to-ptr)
-    });
-    const nb::object jit = checked(PyImport_ImportModule, "pypto_pro._jit");
-    nb::object request =
-        call_method(jit, nb::str("request"), nb::str(code->text.c_str()), nb::bool_(only_if_cached), deliver);
-    // Another thread may have made one meanwhile, which must live on: it owns the code's memory.
-    if (request.is_none() || code->request) return;
-    // Python owns every Executable, so this is destroyed with the GIL held.
-    code->request = std::make_shared<nb::object>(request);
-    code->text.clear();
-    code->text.shrink_to_fit();
-  }
-
-  PyThreadState* thread_ = nullptr;
-};
 
 // Returns None if there is nothing to tell, else (printed bytes, warnings, fault or None). If it raises
 // instead, as on Ctrl-C, the printed bytes go to `print` first.
@@ -83,7 +22,7 @@ nb::object launch(const Executable& executable, const Arguments& arguments, int6
                         {blocks, host_threads(), chosen_engine(), listener, saturates_fp16()}, host);
   std::optional<Finding> fault;
   try {
-    host.run(running);
+    host.run([&] { running.run(); });
   } catch (const Fault& thrown) {
     fault = thrown.finding;
   } catch (...) {

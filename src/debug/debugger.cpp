@@ -112,6 +112,16 @@ void Debugger::began(Exec& x) {
 }
 
 void Debugger::ended(Exec& x) {
+  if (!hits_.empty()) {
+    // The program may have run ahead of the command.
+    Position& program = state_of(x).program;
+    const Step* const ahead = program.step;
+    if (x.caller == nullptr && x.step->kind == StepKind::Command)
+      program.step = queue_of(*current_, x.pipe).front().step;
+    stopped(Stop::Write, nullptr);
+    program.step = ahead;
+    hits_.clear();
+  }
   if (x.caller != nullptr || x.step->kind != StepKind::Command) return;
   CoreState& state = state_of(x);
   std::deque<Command>& queue = queue_of(state, x.pipe);
@@ -132,8 +142,28 @@ Writers& Debugger::buffer_writers(const Core& core, MemorySpace space, int64_t s
       .of[static_cast<size_t>(space)][space == MemorySpace::Vec ? subblock : 0];
 }
 
+void Debugger::unwatch(int number) {
+  std::erase_if(watched_, [&](const Watched& each) { return each.number == number; });
+}
+
+void Debugger::note_hits(const Exec& x, const Access& access, const Byte* buffer) {
+  for (const Watched& each : watched_) {
+    if (each.block != (access.space == MemorySpace::DDR ? -1 : x.core->block.index)) continue;
+    const int64_t first =
+        reinterpret_cast<intptr_t>(each.first) - reinterpret_cast<intptr_t>(buffer) - access.start;
+    std::optional<int> thread;
+    access.span.for_each_run([&](int64_t offset, int64_t row) {
+      if (offset < first + each.size && first < offset + access.span.bytes)
+        thread = x.lanes > 1 ? x.warp * kWarpSize + static_cast<int>(row) : -1;
+    });
+    if (thread) hits_.emplace_back(each.number, *thread);
+  }
+}
+
 Byte* Debugger::accessing(Exec& x, const Access& access, Byte* buffer) {
   if (access.use == Use::Reads) return buffer;
+  ++write_count_;
+  note_hits(x, access, buffer);
   CoreState& state = state_of(x);
   const bool is_command = x.caller != nullptr || x.step->kind == StepKind::Command;
   Write write{x.instr().location,

@@ -51,7 +51,15 @@ struct CoreState {
   std::string activity(PipeType pipe) const;
 };
 
-enum class Stop : uint8_t { Breakpoint, Step, Fault, End };
+// Some bytes of a storage or of a block's buffer.
+struct Watched {
+  int number;
+  const Byte* first;
+  int64_t size;
+  int64_t block;  // whose buffer it is, which a later block may get; -1 in GM
+};
+
+enum class Stop : uint8_t { Breakpoint, Step, Fault, End, Write };
 
 class Debugger : public Listener {
  public:
@@ -73,12 +81,18 @@ class Debugger : public Listener {
   void step_anywhere() { goal_ = Goal{}; }
   void run_on() { goal_.reset(); }
   bool is_at_goal() const;
+  // Stops after each write to those bytes.
+  void watch(const Watched& bytes) { watched_.push_back(bytes); }
+  void unwatch(int number);
 
   // These are valid while the launch is stopped.
   Launch& launch() const { return *launch_; }
   const std::map<int64_t, CoreState>& cores() const { return cores_; }
   int64_t current_core() const { return current_ != nullptr ? current_->core->id : -1; }
   const Writers& gm_writers(int64_t argument) { return gm_writers_[launch_->arguments[argument].storage]; }
+  int64_t write_count() const { return write_count_; }
+  // The watched bytes that the last step has written: their number, and the thread or -1.
+  const std::vector<std::pair<int, int>>& hits() const { return hits_; }
   Writers& buffer_writers(const Core& core, MemorySpace space, int64_t subblock);
 
  protected:
@@ -95,11 +109,15 @@ class Debugger : public Listener {
   CoreState& state_of(const Exec& x);
   std::vector<Trip> trips_at(const Position& position);
   bool has_breakpoint(const Step& statement);
+  void note_hits(const Exec& x, const Access& access, const Byte* buffer);
 
   Launch* launch_ = nullptr;
   std::map<int64_t, CoreState> cores_;  // those that have begun and not ended
   CoreState* current_ = nullptr;
   std::optional<Goal> goal_;
+  std::vector<Watched> watched_;
+  std::vector<std::pair<int, int>> hits_;
+  int64_t write_count_ = 0;
   std::set<std::pair<std::string, int>> breakpoints_;
   std::vector<int8_t> breaks_at_;  // for each location: -1 until it is looked up
   std::unordered_map<const Step*, std::vector<const Step*>> loops_;

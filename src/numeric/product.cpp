@@ -34,9 +34,7 @@ Workspace& workspace() {
 }
 
 double scale_of(const Factor& factor, int64_t line, int64_t group, int64_t groups) {
-  const Byte code =
-      factor
-          .scales[(line / kBoxLines * groups + group / 2 * 2) * kBoxLines + line % kBoxLines * 2 + group % 2];
+  const Byte code = factor.scales[scale_position(line, group, groups)];
   if (code == 0xFF) return std::numeric_limits<double>::quiet_NaN();
   return std::bit_cast<double>((uint64_t{code} + 1023 - 127) << 52);
 }

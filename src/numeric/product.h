@@ -30,6 +30,9 @@ struct Factor {
 
 constexpr int64_t kScaleGroup = 32;
 constexpr int64_t scale_groups(int64_t depth) { return 2 * ceil_div(depth, 2 * kScaleGroup); }
+constexpr int64_t scale_position(int64_t line, int64_t group, int64_t groups) {
+  return (line / kBoxLines * groups + group / 2 * 2) * kBoxLines + line % kBoxLines * 2 + group % 2;
+}
 
 // sums = left x right, or += if it `accumulates`. The sums are FP32, or INT32 for INT8 factors, in
 // strips of `left.lines` lines.

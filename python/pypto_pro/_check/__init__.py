@@ -29,10 +29,10 @@ _INHERITED_SEED = "_PYPTO_PRO_SCHEDULE"
 
 class Schedule(_observers.Observer):
     def __init__(self, seed: int) -> None:
-        self._seed = seed % 2**64
+        self.seed = seed % 2**64
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
-        return _core.schedule_setter(self._seed)
+        return _core.schedule_setter(self.seed)
 
 
 @contextlib.contextmanager

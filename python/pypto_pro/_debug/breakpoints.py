@@ -6,8 +6,9 @@ import ast
 import linecache
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pypto_pro._debug.scopes import is_marked
 from pypto_pro._text import counted, short_path
@@ -27,6 +28,18 @@ class Breakpoint:
     is_enabled: bool = True
     hits: int = 0
     to_ignore: int = 0
+    is_in_source: bool = False
+    """The kernel calls `breakpoint()` there."""
+
+    @property
+    def title(self) -> str:
+        return f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}"
+
+    def count_hit(self) -> bool:
+        """Returns whether it stops the kernel."""
+        self.hits += 1
+        stops, self.to_ignore = self.to_ignore == 0, max(self.to_ignore - 1, 0)
+        return stops
 
     def __str__(self) -> str:
         notes = {
@@ -36,8 +49,20 @@ class Breakpoint:
             f"hit {counted(self.hits, 'time')}": self.hits,
             f"ignored {counted(self.to_ignore, 'more time')}": self.to_ignore,
         }
-        place = f"Breakpoint {self.number} at {short_path(self.file)}:{self.line}"
-        return ", ".join([place, *(note for note, applies in notes.items() if applies)])
+        return ", ".join([self.title, *(note for note, applies in notes.items() if applies)])
+
+
+@dataclass(kw_only=True)
+class Watchpoint(Breakpoint):
+    """It has no line, and lasts until its launch ends."""
+
+    element: str
+    read: Callable[[], Any]
+    last_value: Any
+
+    @property
+    def title(self) -> str:
+        return f"Watchpoint {self.number} on {self.element}"
 
 
 def _functions_in(file: str) -> list[ast.FunctionDef]:

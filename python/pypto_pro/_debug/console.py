@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import cmd
+import functools
 import inspect
-import itertools
 import linecache
 import operator
 import re
@@ -14,10 +14,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto_pro._debug import breakpoints, values
-from pypto_pro._debug.breakpoints import Breakpoint, CommandError
+from pypto_pro._debug.breakpoints import Breakpoint, CommandError, Watchpoint
 from pypto_pro._debug.session import ANY_DEPTH, Session
 from pypto_pro._debug.target import Core, Target
 from pypto_pro._findings import Location, location_from_core
+from pypto_pro._recording.history import History
 from pypto_pro._rejections import suggestion
 from pypto_pro._text import printable, short_path
 
@@ -70,11 +71,12 @@ class Console(cmd.Cmd):
     prompt = "(pypto) "
     target: Target
 
-    def __init__(self, session: Session, commands: Sequence[str]) -> None:
+    def __init__(self, session: Session, commands: Sequence[str], leave: BaseException | None = None) -> None:
+        """`quit` raises `leave`."""
         super().__init__()
         self.cmdqueue = list(commands)
         self._session = session
-        self._numbers = itertools.count(1)
+        self._leave = leave or SystemExit(1)
         self._displays: list[str] = []
         self._listed = 0
 
@@ -83,7 +85,7 @@ class Console(cmd.Cmd):
             print(*map(printable, line.expandtabs().split("\n")), sep="\n", file=self.stdout)
 
     def interact(self, target: Target, news: list[str]) -> None:
-        self.target = target
+        self.target, self.stdout = target, sys.stdout
         self.say(*news)
         self._show_place()
         for expression in self._displays:
@@ -111,6 +113,8 @@ class Console(cmd.Cmd):
         except SyntaxError as error:
             self.say(f"*** SyntaxError: {error.msg}")
         except Exception as error:
+            if error is self._leave:
+                raise
             self.say(f"*** {type(error).__name__}: {error}")
         return False
 
@@ -199,7 +203,7 @@ class Console(cmd.Cmd):
 
     def do_quit(self, arg: str) -> bool:
         """q(uit): end the launch and the script."""
-        raise SystemExit(1)
+        raise self._leave
 
     def do_EOF(self, arg: str) -> bool:
         self.say("")
@@ -230,7 +234,7 @@ class Console(cmd.Cmd):
         current = [self.target.location.file] if self.target.location else []
         file, line = breakpoints.resolve(place, list(dict.fromkeys(current + self._session.files)))
         condition = breakpoints.checked_condition(condition)
-        point = Breakpoint(next(self._numbers), file, line, condition, is_temporary)
+        point = Breakpoint(next(self._session.numbers), file, line, condition, is_temporary)
         self._session.breakpoints[point.number] = point
         self.say(str(point))
 
@@ -424,16 +428,45 @@ class Console(cmd.Cmd):
         """undisplay [EXPRESSION]: stop printing it, or all."""
         self._displays = [expression for expression in self._displays if arg and expression != arg]
 
-    def do_who(self, arg: str) -> None:
-        """who TENSOR[I, J]: the line, core and iteration that last wrote an element, of a tile too."""
+    def _element(self, arg: str, command: str) -> tuple[values.Memory, list[int]]:
         element = ast.parse(arg or "None", mode="eval").body
         memory = self._evaluate(ast.unparse(element.value)) if isinstance(element, ast.Subscript) else None
         if not isinstance(element, ast.Subscript) or not isinstance(memory, values.Memory):
-            raise CommandError("expected an element of a tensor or tile, as in `who out[3, 5]`")
+            raise CommandError(f"expected an element of a tensor or tile, as in `{command} out[3, 5]`")
         parts = element.slice.elts if isinstance(element.slice, ast.Tuple) else [element.slice]
         if any(isinstance(part, ast.Slice) for part in parts):
             raise CommandError("expected one element, not a slice")
-        found = memory.writer([operator.index(self._evaluate(ast.unparse(part))) for part in parts])
+        return memory, [operator.index(self._evaluate(ast.unparse(part))) for part in parts]
+
+    def do_watch(self, arg: str) -> None:
+        """watch TENSOR[I, J] [, CONDITION]: stop after each write to an element, of a tile too, in this launch."""
+        ends = [found.end() for found in re.finditer(r"\]", arg) if _parses(arg[: found.end()], "eval")]
+        end = next((end for end in ends if not arg[end:].startswith(("[", "."))), len(arg))
+        element, condition = arg[:end], re.sub(r"^\s*(,|if )", "", arg[end:])
+        memory, index = self._element(element, "watch")
+        self._core()
+        memory.address(index)
+        read = functools.partial(memory.elements, tuple(index))
+        condition = breakpoints.checked_condition(condition)
+        name = f"{element.rpartition('[')[0]}{index}"
+        point = Watchpoint(0, "", 0, condition, element=name, read=read, last_value=read())
+        point.number = next(self._session.numbers)
+        memory.watch(point.number, index)
+        self._session.breakpoints[point.number] = point
+        self.say(str(point))
+
+    def do_why(self, arg: str) -> None:
+        """why TENSOR[I, J]: how an element came about, of a tile too, back to the launch's arguments."""
+        memory, index = self._element(arg, "why")
+        address, value = memory.address(index), float(memory[tuple(index)])
+        if isinstance(self.target.recording, str):
+            raise CommandError(f"the launch cannot be replayed: {self.target.recording}")
+        self.say(str(History(arg, self.target.recording.why_now(self.target.write_count(), *address, value))))
+
+    def do_who(self, arg: str) -> None:
+        """who TENSOR[I, J]: the line, core and iteration that last wrote an element, of a tile too."""
+        memory, index = self._element(arg, "who")
+        found = memory.writer(index)
         if found is None:
             self.say(f"{arg} has not been written in this launch")
             return

@@ -43,6 +43,8 @@ class Scope:
     names: dict[str, Any]
     """A `Cell`, a `Compound`, or a compile-time value as it is."""
     outer_names: Mapping[str, Any]
+    is_call: bool
+    """As `breakpoint()` is, and the `if` before it on one line is not."""
 
 
 def is_marked(statement: ast.stmt) -> bool:
@@ -75,7 +77,7 @@ class Scopes(list[Scope]):
             for name, value in bound.items()
             if value is not NOTHING and not isinstance(value, (Unusable, Keywords))
         }
-        self.append(Scope(names, context.frame.outer_names))
+        self.append(Scope(names, context.frame.outer_names, isinstance(statement, ast.Expr)))
         outer, context.node = context.node, statement
         context.emit("debug.statement", len(self) - 1, *values)
         context.node = outer

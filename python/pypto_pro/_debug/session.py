@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import signal
 import sys
@@ -10,42 +11,52 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from pypto_pro import _core, _observers
-from pypto_pro._debug.breakpoints import Breakpoint
+from pypto_pro._debug.breakpoints import Breakpoint, Watchpoint
 from pypto_pro._debug.scopes import Scopes
 from pypto_pro._debug.target import Target
 from pypto_pro._findings import Finding
 from pypto_pro._frontend import compiler
+from pypto_pro._recording.recorder import DEFAULT_LIMIT, Recorder
 
 ANY_DEPTH = 2**30
 
 
 class Session(_observers.Observer):
-    def __init__(self, script: str) -> None:
+    def __init__(self, *files: str, stops_at_once: bool = True) -> None:
         self.breakpoints: dict[int, Breakpoint] = {}
-        self.files = [script]
+        self.numbers = itertools.count(1)
+        self.files = list(files)
         """Those in which kernels have stopped, the latest first."""
         self.stops_at_end = False
         self._scopes = Scopes()
-        self._steps_into_next_launch = True
+        self._steps_into_next_launch = stops_at_once
         self._followed: tuple[int, int | None] | None = None
         self._destination: Breakpoint | None = None
         self._running: Target | None = None
         self._process = os.getpid()
         self._one_at_a_time = threading.Lock()
-        self._interact: Callable[[Target, list[str]], None] = lambda target, news: None
+        self.interact: Callable[[Target, list[str]], None] = lambda target, news: None
+        """Gets each stop, with lines that explain it."""
+
+    @contextlib.contextmanager
+    def marking(self) -> Iterator[None]:
+        """Only kernels that are compiled inside can stop."""
+        compiler.statement_hooks.append(self._scopes.mark)
+        try:
+            yield
+        finally:
+            compiler.statement_hooks.remove(self._scopes.mark)
 
     @contextlib.contextmanager
     def attached(self, interact: Callable[[Target, list[str]], None]) -> Iterator[None]:
-        """Kernels must be compiled inside. `interact` gets each stop, with lines that explain it."""
-        self._interact = interact
-        compiler.statement_hooks.append(self._scopes.mark)
+        """Follows every launch inside."""
+        self.interact = interact
         previous = signal.signal(signal.SIGINT, self._interrupt)
         try:
-            with _observers.observing(self):
+            with self.marking(), _observers.observing(self):
                 yield
         finally:
             signal.signal(signal.SIGINT, previous)
-            compiler.statement_hooks.remove(self._scopes.mark)
 
     def _interrupt(self, *_: object) -> None:
         """Ctrl-C stops a running kernel at its next statement. A second one, or one elsewhere, is Python's."""
@@ -56,6 +67,14 @@ class Session(_observers.Observer):
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener:
         target = self._running = Target(launch.name, self._scopes, self._stopped)
+        try:
+            recorder = Recorder(DEFAULT_LIMIT)
+            recorder.listener(launch)
+            target.recording = recorder.core
+        except _core.RecordingTooLarge:
+            target.recording = f"the launch's arguments pass the limit of {DEFAULT_LIMIT >> 30} GiB"
+        self._drop_watchpoints()
+        self._take_over_breakpoints(launch.executable)
         self._arm(target)
         if self._steps_into_next_launch:
             target.step_anywhere()
@@ -65,6 +84,23 @@ class Session(_observers.Observer):
         self, launch: _observers.LaunchInfo, listener: _core.Listener, fault: Finding | None
     ) -> None:
         self._running = None
+        self._drop_watchpoints()
+
+    def _drop_watchpoints(self) -> None:
+        self.breakpoints = {
+            n: point for n, point in self.breakpoints.items() if not isinstance(point, Watchpoint)
+        }
+
+    def _take_over_breakpoints(self, executable: _core.Executable) -> None:
+        """Once, so that they can be cleared like any other."""
+        if getattr(executable, "is_debugged", False):
+            return
+        executable.is_debugged = True
+        known = {(point.file, point.line) for point in self.breakpoints.values()}
+        for file, line in executable.breakpoints:
+            if (file, line) not in known:
+                point = Breakpoint(next(self.numbers), file, line, is_in_source=True)
+                self.breakpoints[point.number] = point
 
     def _arm(self, target: Target) -> None:
         points = filter(None, (*self.breakpoints.values(), self._destination))
@@ -93,9 +129,15 @@ class Session(_observers.Observer):
         place = target.location
         if place is None or not point.is_enabled or (point.file, point.line) != (place.file, place.line):
             return False
-        if not point.condition or target.core is None:
+        if point.is_in_source and not target.is_at_call:
+            return False
+        return self._meets_condition(target, point, target.core.threads if target.core else [], news)
+
+    def _meets_condition(
+        self, target: Target, point: Breakpoint, threads: Sequence[int | None], news: list[str]
+    ) -> bool:
+        if not point.condition:
             return True
-        threads: Sequence[int | None] = target.core.threads
         for thread in threads or [None]:
             try:
                 if not target.evaluate(point.condition, thread):
@@ -110,17 +152,33 @@ class Session(_observers.Observer):
 
     def _hits_breakpoint(self, target: Target, news: list[str]) -> bool:
         for point in list(self.breakpoints.values()):
-            if not self._satisfies(target, point, news):
-                continue
-            point.hits += 1
-            if point.to_ignore > 0:
-                point.to_ignore -= 1
+            if not self._satisfies(target, point, news) or not point.count_hit():
                 continue
             news.append(f"Breakpoint {point.number}")
             if point.is_temporary:
                 del self.breakpoints[point.number]
             return True
         return self._destination is not None and self._satisfies(target, self._destination, news)
+
+    def _hits_watchpoint(self, target: Target, news: list[str]) -> bool:
+        stops = False
+        for number, thread in target.hits():
+            point = self.breakpoints.get(number)
+            if not isinstance(point, Watchpoint):
+                target.unwatch(number)
+                continue
+            old, point.last_value = point.last_value, point.read()
+            target.thread = None if thread < 0 else thread
+            if (
+                point.is_enabled
+                and self._meets_condition(target, point, [target.thread], news)
+                and point.count_hit()
+            ):
+                news.append(
+                    f"Watchpoint {number}: {point.element} was {old}, and this statement has written {point.last_value}"
+                )
+                stops = True
+        return stops
 
     def _should_stop(self, target: Target, reason: str, fault: Finding | None, news: list[str]) -> bool:
         threads = target.core.threads if target.core else []
@@ -130,6 +188,8 @@ class Session(_observers.Observer):
         if reason == "end":
             news.append(f"The launch of {target.name} has ended. Its tensors can still be looked at.")
             return self.stops_at_end
+        if reason == "write":
+            return self._hits_watchpoint(target, news)
         is_stepping = target.is_at_goal()
         if is_stepping and target.core and self._followed in [(target.core.id, thread) for thread in threads]:
             target.thread = self._followed[1]
@@ -149,6 +209,6 @@ class Session(_observers.Observer):
             self._steps_into_next_launch = self.stops_at_end = False
             self.files = list(dict.fromkeys([*(place.file for place, _ in target.frames), *self.files]))
             sys.stdout.flush()
-            self._interact(target, news)
+            self.interact(target, news)
             self._arm(target)
             self._running = target

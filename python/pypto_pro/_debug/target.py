@@ -46,6 +46,8 @@ class Target(_core.Debugger):  # type: ignore[misc]
         self.frames: list[tuple[Location, int]] = []
         """Innermost first, each with the number of its statement."""
         self.depth = 0
+        self.recording: _core.Recording | str = ""
+        """Of this launch, or why there is none."""
 
     def stopped(self, reason: str, fault: tuple[Any, ...] | None) -> None:
         """The core calls this, and goes on when it returns."""
@@ -69,6 +71,10 @@ class Target(_core.Debugger):  # type: ignore[misc]
     @property
     def location(self) -> Location | None:
         return self.frames[self.depth][0] if self.frames else None
+
+    @property
+    def is_at_call(self) -> bool:
+        return self._scopes[self.frames[self.depth][1]].is_call
 
     def variables(self, thread: int | None = None) -> Mapping[str, Any]:
         if self.core is None or not self.frames:

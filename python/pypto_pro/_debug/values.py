@@ -31,12 +31,12 @@ def _numpy_dtype(dtype: DataType) -> np.dtype[Any] | None:
     )
 
 
-def _array(dtype: int, shape: Sequence[int], elements: bytes) -> Array:
+def array_from_core(dtype: int, shape: Sequence[int], elements: bytes) -> Array:
     return np.frombuffer(elements, _numpy_dtype(DTYPES[dtype])).reshape(shape)
 
 
 def _decoded(dtype: DataType, shape: Sequence[int], elements: bytes) -> Array:
-    return _array(*_core.widen(dtype.value, shape, elements))
+    return array_from_core(*_core.widen(dtype.value, shape, elements))
 
 
 class Memory(np.lib.mixins.NDArrayOperatorsMixin):
@@ -48,6 +48,13 @@ class Memory(np.lib.mixins.NDArrayOperatorsMixin):
         raise NotImplementedError
 
     def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
+        raise NotImplementedError
+
+    def address(self, index: Sequence[int]) -> tuple[int, int, int, int]:
+        """The block or -1, the buffer, the bit and the dtype, as a recording names an element."""
+        raise NotImplementedError
+
+    def watch(self, number: int, index: Sequence[int]) -> None:
         raise NotImplementedError
 
     def __getitem__(self, key: Any) -> Any:
@@ -76,10 +83,16 @@ class Tile(Memory):
         self._debugger, self._view, self.description = debugger, view, description
 
     def elements(self, key: Any = ()) -> Array:
-        return _array(*self._debugger.read_tile(self._view))[key]  # type: ignore[no-any-return]
+        return array_from_core(*self._debugger.read_tile(self._view))[key]  # type: ignore[no-any-return]
 
     def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
         return self._debugger.tile_writer(self._view, list(index))  # type: ignore[no-any-return]
+
+    def address(self, index: Sequence[int]) -> tuple[int, int, int, int]:
+        return self._debugger.tile_element(self._view, list(index))  # type: ignore[no-any-return]
+
+    def watch(self, number: int, index: Sequence[int]) -> None:
+        self._debugger.watch_tile(number, self._view, list(index))
 
 
 class Tensor(Memory):
@@ -114,7 +127,8 @@ class Tensor(Memory):
             chosen = _decoded(dtype, chosen.shape, chosen.tobytes())
         return chosen[()]
 
-    def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
+    def _bit_of(self, index: Sequence[int]) -> int:
+        """From the start of the storage."""
         if len(index) != len(self.shape) or not all(
             -size <= i < size for i, size in zip(index, self.shape, strict=True)
         ):
@@ -122,8 +136,21 @@ class Tensor(Memory):
         flat = sum(
             i % size * stride for i, size, stride in zip(index, self.shape, self._strides, strict=True)
         )
-        byte = self._offset + flat * self._dtype.bits() // 8
-        return self._debugger.gm_writer(self._argument, byte)  # type: ignore[no-any-return]
+        return 8 * self._offset + flat * self._dtype.bits()
+
+    def writer(self, index: Sequence[int]) -> tuple[Any, ...] | None:
+        return self._debugger.gm_writer(self._argument, self._bit_of(index) // 8)  # type: ignore[no-any-return]
+
+    def address(self, index: Sequence[int]) -> tuple[int, int, int, int]:
+        return (
+            -1,
+            0,
+            8 * self._debugger.storage_address(self._argument) + self._bit_of(index),
+            self._dtype.value,
+        )
+
+    def watch(self, number: int, index: Sequence[int]) -> None:
+        self._debugger.watch_gm(number, self._argument, self._bit_of(index) // 8, -(-self._dtype.bits() // 8))
 
 
 class Group(list[Tile]):
@@ -155,10 +182,10 @@ def _record(layout: RecordLayout, record: bytes) -> SimpleNamespace:
 def from_core(debugger: _core.Debugger, found: tuple[Any, ...] | None, holder: Any = None) -> Any:
     match found:
         case ("scalar", elements):
-            scalar = _array(*elements)[()]
+            scalar = array_from_core(*elements)[()]
             return scalar if scalar.dtype.kind == "f" else scalar.item()
         case ("register", elements):
-            return _array(*elements)
+            return array_from_core(*elements)
         case ("tile", view):
             return Tile(debugger, *view)
         case ("tensor", *fields):

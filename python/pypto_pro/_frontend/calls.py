@@ -243,6 +243,11 @@ def _call_python(context: Context, callee: Any, args: list[Any], keywords: dict[
         return NOTHING
     if isinstance(callee, ThreadFunction):
         return simt.call(context, callee, args, keywords)
+    if callee is breakpoint:
+        if args or keywords:
+            context.unsupported("`breakpoint()` takes no arguments in a kernel", "put it under an `if`")
+        context.breakpoints[context.location().file, context.location().line] = None
+        return NOTHING
     if callee is TileType:
         context.require_kernel_code("pl.TileType")
         fields = _annotations.TileType(*args, **keywords)

@@ -253,6 +253,7 @@ def compile_variant(variant: Variant) -> tuple[_core.Executable, Dependencies]:
                     executable = compiler.builder.finish(variant.preloads)
                     executable.transcript = compiler.transcript
                     executable.constants = compiler.recorder.constants
+                    executable.breakpoints = list(compiler.breakpoints)
                     return executable, Dependencies(variant.name, compiler.recorder.reads)
             except limits.FinalError as error:
                 raise error.as_refusal() from None

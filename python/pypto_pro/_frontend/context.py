@@ -137,6 +137,8 @@ class Context(abc.ABC):
         self.transcript = Transcript()
         self.joins_temporaries = False
         """For the debugger, which shows names that nothing reads any more."""
+        self.breakpoints: dict[tuple[str, int], None] = {}
+        """The lines that call `breakpoint()`."""
         self.none_flags: dict[Value, Value] = {}
         """For each scalar or Ptr that is None on some paths, the BOOL that is true on those."""
         self.expansions = 0

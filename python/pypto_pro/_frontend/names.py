@@ -40,6 +40,7 @@ NO_RESULT_HINT = "operations write their first argument, and vector functions th
 def _by_spelling(name: str) -> Any:
     """Builtins, and the names that are recognised whether they are imported or not."""
     spelled = {"vf": VF, "pl": sys.modules["pypto_pro.language"], "constexpr": find_operation("constexpr")}
+    spelled["breakpoint"] = builtins.breakpoint
     return BUILTINS.get(name) or spelled.get(name, NOTHING)
 
 

@@ -14,7 +14,7 @@ from pypto_pro._dtypes import DataType
 from pypto_pro._dynamo import untraced
 from pypto_pro._errors import InvalidArgument, InvalidType, InvalidVal
 from pypto_pro._findings import KernelFault
-from pypto_pro._frontend.compiler import Variant, compile_variant
+from pypto_pro._frontend.compiler import Variant, compile_variant, statement_hooks
 from pypto_pro._frontend.dependencies import Dependencies
 from pypto_pro._frontend.simt import Block
 from pypto_pro._frontend.source import Capture
@@ -203,6 +203,10 @@ class Kernel:
             self._options.on_aicpu,
         )
         executable, dependencies = compile_variant(variant)
+        if executable.breakpoints and not statement_hooks:
+            from pypto_pro._debug import inline
+
+            executable, dependencies = inline.compile_marked(variant)
         for hook in compile_hooks:
             hook(self._capture.name, executable)
         self._kernel_def_by_static_signature[key] = variant

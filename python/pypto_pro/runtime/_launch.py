@@ -67,6 +67,10 @@ def run(
     """`own` observers watch this launch only."""
     if "coverage" in sys.modules:
         own += coverage_py.observers(executable)
+    if executable.breakpoints:
+        from pypto_pro._debug import inline
+
+        own += inline.observers()
     try:
         if not _observers.active and not own:
             outcome = executable.launch(arguments, blocks, (), _print)

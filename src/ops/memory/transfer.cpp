@@ -38,18 +38,6 @@ bool is_streamed(const Exec& x, const Span& span) {
          x.capacity(x.access(Use::Writes, kTensor, span)) >= x.core->launch.least_streamed;
 }
 
-// What an atomic store combines elements with; null for a plain store. The control word can make any store
-// atomic.
-const LaneKernel* combiner(const Exec& x, AtomicType atomic) {
-  using enum DType;
-  if (atomic == AtomicType::AtomicAdd) return &atomic_sum(x.dtype(kTensor));
-  constexpr DType kTypes[] = {Fp32, Fp16, Int16, Int32, Int8, Bf16};
-  constexpr std::string_view kFunctions[] = {"add", "max", "min", "add"};
-  const uint64_t type = (x.control->word & kAtomicTypeBits) >> 6;
-  if (type == 0 || type > std::size(kTypes)) return nullptr;
-  return &lane_kernel(kFunctions[(x.control->word >> 9) & 3], kTypes[type - 1]);
-}
-
 void combine_rows(Exec& x, const LaneKernel& combine, const Span& span, const Byte* rows, int64_t pitch) {
   Access access = x.access(Use::Updates, kTensor, span);
   access.is_atomic = true;
@@ -289,6 +277,16 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span) {
   const int64_t skipped = clipped.whole_rows.rows * span.pitch;
   clipped.partial_row = {span.offset + skipped, size - start - skipped};
   return clipped;
+}
+
+const LaneKernel* combiner(const Exec& x, AtomicType atomic) {
+  using enum DType;
+  if (atomic == AtomicType::AtomicAdd) return &atomic_sum(x.dtype(kTensor));
+  constexpr DType kTypes[] = {Fp32, Fp16, Int16, Int32, Int8, Bf16};
+  constexpr std::string_view kFunctions[] = {"add", "max", "min", "add"};
+  const uint64_t type = (x.control->word & kAtomicTypeBits) >> 6;
+  if (type == 0 || type > std::size(kTypes)) return nullptr;
+  return &lane_kernel(kFunctions[(x.control->word >> 9) & 3], kTypes[type - 1]);
 }
 
 bool is_atomic(const Exec& x, AtomicType atomic) { return combiner(x, atomic) != nullptr; }

@@ -46,6 +46,7 @@ Clipped clip_to_storage(Exec& x, Use use, const Span& span);
 constexpr uint64_t kAtomicTypeBits = 7U << 6;
 // Whether a store combines with what GM holds, by its own option or by the control word.
 bool is_atomic(const Exec& x, AtomicType atomic);
+const LaneKernel* combiner(const Exec& x, AtomicType atomic);  // with what; null if it does not
 const LaneKernel& atomic_sum(DType dtype);
 void combine_atomically(const LaneKernel& combine, Byte* to, int64_t to_pitch, const Byte* from,
                         int64_t from_pitch, int64_t rows, int64_t bytes);

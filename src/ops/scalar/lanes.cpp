@@ -16,7 +16,10 @@ void bind_scalar_lanes(Call& call, const LaneKernel& kernel) {
   }
   uint64_t result = 0;
   kernel.single(&result, operands.data(), &operands[1], &operands[2], 1);
-  call.yield({decoded(call.builder, result, kernel.result)});
+  Value* folded = decoded(call.builder, result, kernel.result);
+  // A recording takes the number that was written for the exact one.
+  if (is_float(kernel.result) && kernel.result != kernel.dtype) folded->elements = {call[0]};
+  call.yield({folded});
 }
 
 void run_scalar_lanes(Exec& x) {

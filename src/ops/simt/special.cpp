@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "ops/simt/lowering.h"
+#include "ops/simt/special.h"
 
 namespace pypto {
 namespace {
@@ -16,7 +17,8 @@ using std::numbers::sqrt2;
 // The variant: which operand, if any, is an integer.
 enum Integer : uint8_t { kNone, kOrder, kExponent, kWideExponent };
 
-void bind_special(Call& call) {
+void bind_special(Call& call, SpecialFormula formula) {
+  call.plan(formula);
   const int integer = call.op.variant;
   for (size_t i = 0; i < call.args.size(); ++i) {
     if (integer == kNone || i != (integer == kOrder ? 0 : 1)) {
@@ -33,7 +35,8 @@ void bind_special(Call& call) {
   call.result(Type::scalar(DType::Fp32));
 }
 
-void apply(Exec& x, double (*formula)(Operands)) {
+void run_special(Exec& x) {
+  const auto formula = x.plan<SpecialFormula>();
   for_each_lane(x.active, [&](int lane) {
     std::array<double, 4> operands{};
     for (size_t i = 0; i < x.step->arg_count; ++i) operands[i] = load<float>(x.cell(i), lane);
@@ -59,8 +62,8 @@ struct Signature {
 };
 
 constexpr OpDef record(std::string_view name, const Signature& signature, std::string_view summary,
-                       void (*run)(Exec&)) {
-  OpDef op = thread_record(name, summary, signature.params, kValue, bind_special, run);
+                       void (*bind)(Call&)) {
+  OpDef op = thread_record(name, summary, signature.params, kValue, bind, run_special);
   op.dtypes = {DType::Fp32};
   op.flow = Flow::Lanewise;
   op.variant = signature.integer;
@@ -69,7 +72,7 @@ constexpr OpDef record(std::string_view name, const Signature& signature, std::s
 
 #define PYPTO_SPECIAL(name, params, formula, summary) \
   record("simt." name, params, summary,               \
-         [](Exec& x) { apply(x, [](Operands v) -> double { return formula; }); })
+         [](Call& call) { bind_special(call, [](Operands v) -> double { return formula; }); })
 
 constexpr Params kYX{scalar("y").typed(), scalar("x")};
 constexpr Params kXYZ{scalar("x").typed(), scalar("y"), scalar("z")};

@@ -1,4 +1,6 @@
 // Reductions of a tile's rows or columns.
+#include "ops/tile/reduce.h"
+
 #include <algorithm>
 
 #include "ops/memory/tile_operands.h"
@@ -152,4 +154,7 @@ constexpr OpDef kOps[] = {
 const OpFamily kFamily{"tile", "Reductions", kOps};
 
 }  // namespace
+
+bool finds_positions(const OpDef& reduction) { return reduction.variant >= kArgMax; }
+
 }  // namespace pypto::tiles
