@@ -13,8 +13,9 @@ import pytest
 from support.manual import PAGES, ROOT, listings, name
 
 FRAMES = Path(__file__).with_name("frames")
+TUTORIAL = ROOT / "docs/tutorial.md"
 # The reference's generator runs its examples, and a translation has the listings of its original.
-USERS_PAGES = [ROOT / "README.md", *ROOT.glob("docs/tutorial.md"), *sorted(ROOT.glob("docs/guides/*.md"))]
+USERS_PAGES = [ROOT / "README.md", TUTORIAL, *sorted(ROOT.glob("docs/guides/*.md"))]
 # CI runs these itself: `make wheel-check` installs, and the tests run every example.
 BUILDS = ("pip ", "make ")
 SCRIPT = """
@@ -130,6 +131,11 @@ class Reader:
 def test_the_listings_run_and_print_what_is_shown(page, tmp_path):
     frame = FRAMES / f"{page.stem}.py.txt"
     reader = Reader(tmp_path, frame.read_text() if frame.exists() else "")
+    if page.name == "README.md":  # it shows what the tutorial's programs print
+        for language, text in listings(TUTORIAL):
+            if language in ("python", "diff"):
+                getattr(reader, language)(text)
+        reader.unrun.clear()
     for language, text in listings(page):
         getattr(reader, language)(text)
     reader.finish()
