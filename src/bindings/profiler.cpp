@@ -142,6 +142,7 @@ nb::tuple report_of(Recorder& recorder, L2Cache& l2, int64_t most_spans, int64_t
   fields["callers"] = list_of(report.callers, convert);
   fields["slowest_block"] = replay.slowest_block;
   fields["critical_path"] = packed(replay.critical_path.steps);
+  fields["merged_path"] = packed(merged(replay.critical_path.steps));
   fields["timeline"] = packed(replay.timeline);
   Outline outline = outline_of(recording, report, chip_blocks);
   recording.logs.reset();

@@ -17,7 +17,7 @@ class AtomicQueues {
   }
 
   void hold(size_t queue, int64_t cycles, bool returns) {
-    held_.resize(kQueues);
+    if (held_.empty()) held_.resize(kQueues);
     held_[queue] += cycles;
     total_ += cycles;
     if (returns) returning_ += cycles;

@@ -8,6 +8,28 @@ namespace {
 
 constexpr size_t kMostSteps = 1000;
 
+class MergedSteps {
+ public:
+  void add(const CriticalStep& step) {
+    const auto [entry, is_new] = steps_.try_emplace({step.place, step.pipe}, step);
+    if (is_new) return;
+    CriticalStep& sum = entry->second;
+    sum.start = std::min(sum.start, step.start);
+    sum.end = std::max(sum.end, step.end);
+    sum.cycles += step.cycles;
+    sum.commands += step.commands;
+  }
+
+  std::vector<CriticalStep> after(std::vector<CriticalStep> steps) const {
+    for (const auto& [key, step] : steps_) steps.push_back(step);
+    std::ranges::stable_sort(steps, {}, &CriticalStep::start);
+    return steps;
+  }
+
+ private:
+  std::map<std::pair<uint32_t, PipeType>, CriticalStep> steps_;
+};
+
 // Takes the steps from the last to the first. The first are kept one by one, as the timeline keeps them.
 class Steps {
  public:
@@ -15,29 +37,24 @@ class Steps {
     if (step.cycles <= 0) return;
     first_.push_front(step);
     if (first_.size() <= kMostSteps) return;
-    const CriticalStep& last = first_.back();
-    const auto [entry, is_new] = later_.try_emplace({last.place, last.pipe}, last);
-    if (!is_new) {
-      entry->second.start = last.start;
-      entry->second.cycles += last.cycles;
-      ++entry->second.commands;
-    }
+    later_.add(first_.back());
     first_.pop_back();
   }
 
-  std::vector<CriticalStep> finish() const {
-    std::vector<CriticalStep> steps(first_.begin(), first_.end());
-    for (const auto& [key, step] : later_) steps.push_back(step);
-    std::ranges::stable_sort(steps, {}, &CriticalStep::start);
-    return steps;
-  }
+  std::vector<CriticalStep> finish() const { return later_.after({first_.begin(), first_.end()}); }
 
  private:
   std::deque<CriticalStep> first_;
-  std::map<std::pair<uint32_t, PipeType>, CriticalStep> later_;
+  MergedSteps later_;
 };
 
 }  // namespace
+
+std::vector<CriticalStep> merged(std::span<const CriticalStep> steps) {
+  MergedSteps sums;
+  for (const CriticalStep& step : steps) sums.add(step);
+  return sums.after({});
+}
 
 void History::begin_chunk() {
   if (count_ > 0) chunks_.push_back(store_.put(std::move(open_)));

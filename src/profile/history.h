@@ -42,6 +42,9 @@ struct CriticalPath {
   std::array<double, 2> scalar_cycles{};  // of each side's program, which `site_cycles` leaves out
 };
 
+// One step for each place and pipe.
+std::vector<CriticalStep> merged(std::span<const CriticalStep> steps);
+
 class History {
  public:
   explicit History(ChunkStore& store) : store_(store) {}

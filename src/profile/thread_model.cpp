@@ -73,51 +73,40 @@ void ThreadModel::count_access(const Exec& x, const Access& access) {
   Addresses addresses(access);
   if (addresses.count() == 0) return;
   count_traffic(tally, access, addresses.count() * access.span.bytes);
-  if (access.is_atomic) count_atomics(tally, x, access, addresses.all());
-  if (access.space != MemorySpace::DDR) tally.bank_conflicts += addresses.bank_conflicts(access);
-  else count_gm_lines(tally, access, addresses.distinct(kCacheLineShift));
+  if (access.space == MemorySpace::DDR) {
+    if (access.is_atomic) return count_atomics(tally, x, access, addresses.all());
+    return count_gm_lines(tally, access, addresses.distinct(kCacheLineShift));
+  }
+  tally.bank_conflicts += addresses.bank_conflicts(access);
+  if (!access.is_atomic) return;
+  tally.ub_atomics += addresses.count();
+  tally.atomic_collisions += addresses.count() - std::ssize(addresses.distinct(0));
 }
 
-// A warp takes as many turns at a sector as it has threads on one element there.
 void ThreadModel::count_atomics(Tally& tally, const Exec& x, const Access& access,
                                 std::span<const int64_t> addresses) {
-  if (access.space != MemorySpace::DDR) {
-    tally.ub_atomics += std::ssize(addresses);
-    tally.atomic_collisions += std::ssize(addresses) - std::ssize(Addresses(access).distinct(0));
-    return;
-  }
-  std::array<int64_t, kWarpSize> sorted{};
-  const auto lanes = std::span(sorted).first(addresses.size());
-  std::ranges::copy(addresses, lanes.begin());
-  if (!std::ranges::is_sorted(lanes)) std::ranges::sort(lanes);
+  warp_.count(addresses);
   const bool by_sector = is_done_by_sector(x, sites_.body(call_)[x.step - steps_]);
+  const bool can_merge = combines(x);
   const auto hold =
       static_cast<int64_t>(by_sector ? sites_.part.atomic_turn_cycles : sites_.part.atomic_thread_cycles);
   own_queues_.resize(AtomicQueues::kQueues);
-  for (size_t first = 0, end = 0; first < lanes.size(); first = end) {
-    const int64_t sector = lanes[first] >> kCacheLineShift;
-    int32_t turns = 1;
-    int32_t alike = 1;
-    const auto word_of = [&](size_t lane) { return 1U << (lanes[lane] / 4 % 32); };
-    uint32_t words = word_of(first);
-    for (end = first + 1; end < lanes.size() && lanes[end] >> kCacheLineShift == sector; ++end) {
-      alike = lanes[end] == lanes[end - 1] ? alike + 1 : 1;
-      tally.atomic_collisions += alike > 1 ? 1 : 0;
-      turns = std::max(turns, alike);
-      words |= word_of(end);
-    }
-    if (!by_sector) turns = static_cast<int32_t>(end - first);
-    const size_t queue = AtomicQueues::queue_of(access.owner, sector);
+  const int32_t most_before = most_turns_;
+  for (size_t at = 0; at < warp_.sectors().size(); ++at) {
+    const WarpSectors::Load& load = warp_.load(at);
+    const int32_t turns = by_sector ? load.most_alike : load.threads;
+    const size_t queue = AtomicQueues::queue_of(access.owner, warp_.sectors()[at]);
     queues_.hold(queue, turns * hold, !by_sector);
     tally.queued_cycles += turns * hold;
     Queue& own = own_queues_[queue];
-    const int fresh = by_sector ? int{own.words == 0} : std::popcount(words & ~own.words);
-    tally.merged_cycles += hold * (combines(x) ? fresh : turns);
-    own.words |= words;
-    const int32_t more = std::max((own.turns += turns) - most_turns_, 0);
-    most_turns_ += more;
-    tally.repeated_turns += more;
+    const int fresh = by_sector ? int{own.words == 0} : std::popcount(load.words & ~own.words);
+    tally.merged_cycles += hold * (can_merge ? fresh : turns);
+    own.words |= load.words;
+    most_turns_ = std::max(most_turns_, own.turns += turns);
   }
+  tally.repeated_turns += most_turns_ - most_before;
+  tally.atomic_collisions += warp_.collisions();
+  count_gm_lines(tally, access, warp_.sectors());
 }
 
 // The data cache serves reads only. Stores and atomics go through to L2.
@@ -127,18 +116,20 @@ void ThreadModel::count_gm_lines(Tally& tally, const Access& access, std::span<c
   const bool writes = access.use != Use::Reads;
   if (std::ssize(arguments_) <= access.owner) arguments_.resize(access.owner + 1);
   Lines& touched = arguments_[access.owner][writes ? 1 : 0];
+  // The argument shifts the place too, or equal indices into two arrays would evict each other.
+  const auto first_tag = static_cast<uint64_t>((access.owner + 1) * 0x10000000065);
+  uint64_t* const cache = cache_.data();
+  const size_t last_place = cache_.size() - 1;
   int64_t missed = 0;
+  // Hits and misses of a gather come at random, so nothing branches on them.
   for (const int64_t line : lines) {
-    if (!writes) {
-      // The argument shifts the place too, or equal indices into two arrays would evict each other.
-      const auto tag = static_cast<uint64_t>((access.owner + 1) * 0x10000000065 + line);
-      if (std::exchange(cache_[tag & (cache_.size() - 1)], tag) == tag) continue;
-    }
-    ++missed;
-    const auto word = static_cast<size_t>(line / 64);
+    const uint64_t tag = first_tag + static_cast<uint64_t>(line);
+    const uint64_t miss = writes || std::exchange(cache[tag & last_place], tag) != tag ? 1 : 0;
+    missed += static_cast<int64_t>(miss);
+    const size_t word = static_cast<size_t>(line) / 64;
     if (touched.bits.size() <= word) touched.bits.resize(2 * word + 1);
-    if (touched.bits[word] == 0) touched.words.push_back(static_cast<uint32_t>(word));
-    touched.bits[word] |= uint64_t{1} << (line % 64);
+    if (touched.bits[word] < miss) touched.words.push_back(static_cast<uint32_t>(word));
+    touched.bits[word] |= miss << (line & 63);
   }
   touched.traffic += missed * kCacheLineBytes;
   tally.missed_lines += missed;

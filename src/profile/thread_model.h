@@ -5,6 +5,7 @@
 #include "profile/atomic_queues.h"
 #include "profile/command_log.h"
 #include "profile/counters.h"
+#include "profile/warp_sectors.h"
 
 namespace pypto::profile {
 
@@ -49,6 +50,7 @@ class ThreadModel {
   };
   std::vector<Queue> own_queues_;
   int32_t most_turns_ = 0;
+  WarpSectors warp_;
 };
 
 }  // namespace pypto::profile

@@ -278,3 +278,19 @@ def test_live_registers_beyond_the_budget():
     (body,) = launch.functions
     assert body.register_budget == 16 < body.live_registers
     assert "register-spill" in advice_codes(launch)
+
+
+@pytest.mark.parametrize("spread", [3, 300, 300_000])
+def test_atomics_in_gm_at_random_places(spread):
+    Words = pl.Tensor[[pl.STATIC], pl.DT_INT32]
+
+    @pl.jit(mode="simt", max_threads=2048)
+    def kernel(places: Words, counts: Words):
+        pl.simt.atomic_add(counts[places[pl.simt.thread_idx().x]], 1)
+
+    places = np.random.default_rng(0).integers(0, spread, 2048, np.int32)
+    with pypto_pro.profiling() as profile:
+        kernel[1, 2048](places, np.zeros(spread, np.int32))
+    counts, warps = profile.launches[0].counters(), places.reshape(-1, 32)
+    assert counts["atomic_collisions"] == sum(32 - len(set(warp)) for warp in warps)
+    assert counts["warp_gm_lines"] == len(warps) + sum(len(set(warp // 32)) for warp in warps)

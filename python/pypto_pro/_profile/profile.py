@@ -18,11 +18,11 @@ from pypto_pro._profile.advice import Advisers
 from pypto_pro._profile.comparison import Comparison, compare
 from pypto_pro._profile.part import DEFAULT, Part, load_part
 from pypto_pro._profile.results import (
+    Core,
     LaunchProfile,
     ProfileData,
     defer,
     launch_from_fields,
-    merged_steps,
     unpack_steps,
 )
 from pypto_pro.runtime.platform import get_platform_info
@@ -131,7 +131,7 @@ class Profiler(_observers.Observer):
         self._is_dry = is_dry
         self._advisers = Advisers()
         self._variants: dict[_core.Executable, str] = {}
-        self._with_timelines: deque[LaunchProfile] = deque()
+        self._with_timelines: deque[tuple[LaunchProfile, bytes]] = deque()
         self._spans = 0
         self._named_lines: dict[str, set[int]] = {}
 
@@ -146,22 +146,22 @@ class Profiler(_observers.Observer):
             self.model.l2.clear()
         assert isinstance(listener, _core.Recorder)
         fields, outline = listener.report(self.model.l2, SPANS_PER_LAUNCH, chip_blocks(launch))
-        steps = fields.pop("critical_path")
+        steps, cores = fields.pop("critical_path"), fields["cores"]
         if launch.executable not in self._variants:
-            self._variants[launch.executable] = hashlib.sha256(launch.executable.text().encode()).hexdigest()[
-                :16
-            ]
+            digest = hashlib.sha256(launch.executable.text().encode())
+            self._variants[launch.executable] = digest.hexdigest()[:16]
         fields["name"] = launch.name
         fields["clock_mhz"] = self.profile.figures["clock_mhz"]["value"]
         fields["arguments"] = list(filter(None, map(_describe, launch.arguments)))
         fields["constants"] = dict(launch.executable.constants)
         fields["variant"] = self._variants[launch.executable]
-        made = launch_from_fields(fields | {"timeline_dropped": False, "advice": ()})
+        made = launch_from_fields(fields | {"timeline_dropped": False, "advice": (), "cores": ()})
+        defer(made, "cores", lambda: [Core(**core) for core in cores])
         defer(made, "critical_path", functools.partial(unpack_steps, steps, made.lines))
         self._advisers.add(made, launch.executable, listener, outline)
-        self._keep(made)
+        self._keep(made, fields["merged_path"])
 
-    def _keep(self, launch: LaunchProfile) -> None:
+    def _keep(self, launch: LaunchProfile, merged_path: bytes) -> None:
         self.profile.launches.append(launch)
         for file, numbers in sources.named_lines([launch]).items():
             known = self._named_lines.setdefault(file, set())
@@ -170,13 +170,13 @@ class Profiler(_observers.Observer):
                 lines = [line.rstrip("\r\n") for line in linecache.getlines(file)]
                 self.profile.sources[file] = sources.excerpt(lines, known)
         # The latest launches keep their timelines: they are the warm ones.
-        self._with_timelines.append(launch)
+        self._with_timelines.append((launch, merged_path))
         self._spans += len(launch.timeline)
         while self._spans > LAUNCHES_OF_SPANS * SPANS_PER_LAUNCH and len(self._with_timelines) > 1:
-            oldest = self._with_timelines.popleft()
+            oldest, steps = self._with_timelines.popleft()
             self._spans -= len(oldest.timeline)
             oldest.timeline, oldest.timeline_dropped = [], True
-            oldest.critical_path = merged_steps(oldest.critical_path)
+            defer(oldest, "critical_path", functools.partial(unpack_steps, steps, oldest.lines))
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import struct
 from collections import Counter
@@ -190,21 +189,6 @@ def unpack_steps(records: bytes, lines: list[Line]) -> list[Step]:
     ]
 
 
-def merged_steps(steps: Iterable[Step]) -> list[Step]:
-    """One for each line and pipe."""
-    merged: dict[tuple[str, int, str], Step] = {}
-    for step in steps:
-        known = merged.setdefault((step.file, step.line, step.pipe), step)
-        if known is not step:
-            merged[step.file, step.line, step.pipe] = dataclasses.replace(
-                known,
-                end=max(known.end, step.end),
-                cycles=known.cycles + step.cycles,
-                commands=known.commands + step.commands,
-            )
-    return list(merged.values())
-
-
 @dataclass
 class LaunchProfile:
     """One launch. Counts are exact; cycles and times are estimates."""
@@ -286,7 +270,7 @@ class LaunchProfile:
 
 def defer(launch: LaunchProfile, name: str, work_out: Callable[[], Any]) -> None:
     """Leaves a field to be worked out when it is first read."""
-    del vars(launch)[name]
+    vars(launch).pop(name, None)
     vars(launch).setdefault("_deferred", {})[name] = work_out
 
 
