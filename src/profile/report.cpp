@@ -202,6 +202,7 @@ Outline outline_of(const Recording& recording, const Report& report, int64_t chi
   const Replay& replay = report.replay;
   const Part& part = recording.sites.part;
   Outline outline{.cycles = replay.cycles, .chip_blocks = chip_blocks, .sites = replay.sites};
+  outline.shared_cycles = std::max(replay.memory_cycles, replay.atomic_cycles);
   double ends = 0;
   double latest = 0;
   for (size_t first = 0; first < replay.cores.size(); first += recording.cores_per_block) {

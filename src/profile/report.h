@@ -73,8 +73,9 @@ struct Report {
 struct Outline {
   double cycles = 0;
   int64_t chip_blocks = 0;
-  double mean_end = 1;   // of the blocks, as a share of the last one's
-  bool is_cold = false;  // GM is the bottleneck, though all that it gave would fit in L2
+  double shared_cycles = 0;  // for which memory or the queues of atomics were busy
+  double mean_end = 1;       // of the blocks, as a share of the last one's
+  bool is_cold = false;      // GM is the bottleneck, though all that it gave would fit in L2
   std::vector<SiteTimes> sites;
   std::array<int64_t, kSpaceCount> used_bytes{};
 };

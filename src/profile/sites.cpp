@@ -183,6 +183,11 @@ bool Sites::is_oblivious() const {
     if (site.step->kind != StepKind::Command) return false;
     if (site.step->callee != nullptr)
       return site.step->callee->lanes > 1 || !deciding_arguments_.at(site.body);
+    // Sorts and searches touch what their data tells them to.
+    const Flow flow = instr->op->flow;
+    if (instr->pipe == PipeType::V && !instr->op->has(Trait::Synchronises) &&
+        (flow == Flow::Opaque || flow == Flow::Mixing))
+      return true;
     for (size_t arg = 0; arg < instr->args.size(); ++arg) {
       const Value* value = instr->args[arg];
       if (value != nullptr && value->is(Kind::Tile) && use_of(*instr, arg) == Use::Steers) return true;

@@ -171,7 +171,7 @@ def test_a_barrier_that_data_in_gm_needs_saves_nothing():
                 pl.store(x, tiles.current(), [row + 8, 0])
                 pl.system.bar_all()
 
-    assert "barrier" not in advice_codes(warm(kernel, 1, ones(256, 1024)))
+    assert not advice_codes(warm(kernel, 1, ones(256, 1024)))
 
 
 def product_and_exp(slots):
@@ -249,6 +249,23 @@ def test_attention_that_is_pipelined_by_hand_and_has_tasks_of_several_lengths(mo
 @pytest.mark.parametrize(("blocks", "rows"), [(1, 1024), (8, 4096), (40, 2048), (4, 96)])
 def test_more_cores(blocks, rows):
     assert_saves("idle-cores", *(warm(doubling(), count, *rows_of(rows)) for count in (blocks, 64)))
+
+
+def test_more_cores_for_a_long_launch():
+    x, y = ones(96_000, 64), ones(96_000, 64)
+    assert_saves("idle-cores", *(warm(doubling(rows=1, cols=64), blocks, x, y) for blocks in (16, 64)))
+
+
+@pytest.mark.parametrize("unit", [4, 1500])
+def test_equal_shares(unit):
+    @pl.jit
+    def kernel(x: Matrix, slope: pl.DT_INT64):
+        tile = pl.make_tile(tile_type(8, 1024), addr=0)
+        with pl.section_vector():
+            for _ in pl.range(unit * (65 + slope * (2 * pl.get_block_idx() - 63)) // 32):
+                pl.add(tile, tile, tile)
+
+    assert_saves("imbalance", *(profiled(kernel, 64, ones(1, 1), slope) for slope in (1, 0)))
 
 
 def test_more_cores_do_not_help_when_memory_is_the_limit():
@@ -345,6 +362,50 @@ def test_rows_packed_into_full_registers():
 
 def test_a_loop_moved_into_the_function():
     assert_saves("short-calls", calling(squaring(registers=2), 64), calling(squaring(), 1))
+
+
+def test_two_rows_in_a_trip():
+    before, after = (
+        published(f"Softmax, {rows} a trip, one mask").profile() for rows in ("one row", "two rows")
+    )
+    assert_saves("dependent-chain", before, after)
+
+
+def test_the_slots_of_a_matmul():
+    def product(slots):
+        half = pl.DT_FP16
+        Halves = pl.Tensor[[pl.STATIC, pl.STATIC], half]
+
+        @pl.jit
+        def kernel(a: Halves, b: Halves, c: Matrix):
+            with pl.section_cube():
+                a_l1, b_l1 = (
+                    group(128, 128, 0, 0, slots, half, Space.Mat),
+                    group(128, 128, 0x10000, 2, slots, half, Space.Mat),
+                )
+                lefts, rights = (
+                    group(128, 128, 0, 4, slots, half, Space.Left),
+                    group(128, 128, 0, 6, slots, half, Space.Right),
+                )
+                sums = group(128, 128, 0, 8, slots, space=Space.Acc)
+                for row in pl.range(0, a.shape[0], 128):
+                    acc = sums.next()
+                    for k in pl.range(0, 512, 128):
+                        pl.load(a_l1.next(), a, [row, k])
+                        pl.load(b_l1.next(), b, [k, 0])
+                        pl.move(lefts.next(), a_l1.current())
+                        pl.move(rights.next(), b_l1.current())
+                        if k == 0:
+                            pl.matmul(acc, lefts.current(), rights.current())
+                        else:
+                            pl.matmul_acc(acc, acc, lefts.current(), rights.current())
+                    pl.store(c, acc, [row, 0])
+
+        return warm(
+            kernel, 1, np.ones((1024, 512), np.float16), np.ones((512, 128), np.float16), ones(1024, 128)
+        )
+
+    assert_saves("single-slot", product(1), product(2))
 
 
 def test_two_accumulators():

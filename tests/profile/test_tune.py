@@ -179,6 +179,7 @@ def test_the_search_closes_in_on_the_best(best):
         (failing, {"rows": [8]}, TypeError, "'kind'"),
         (launch, {"rows": [8], "max_trials": 0}, ValueError, "max_trials must be"),
         (launch, {"rows": [8], "part": "910"}, ValueError, "950dt, 950pr"),
+        (launch, {"part": [1, 2]}, TypeError, "`part` is an option"),
         (None, {"rows": [8]}, TypeError, "needs a plain function"),
     ],
 )

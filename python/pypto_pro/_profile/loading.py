@@ -50,7 +50,11 @@ def _check_launch(launch: LaunchProfile) -> None:
     for span in launch.timeline:  # too many for `_require_type`
         if span.core not in cores or span.line not in lines or (span.awaited_core or 0) not in cores:
             raise ValueError("`timeline` names a core or a line that the launch does not have")
-        if span.kind not in SPAN_KINDS or not abs(span.start) + abs(span.end) < _LARGEST_NUMBER:
+        if (
+            span.pipe not in PIPES
+            or span.kind not in SPAN_KINDS
+            or not abs(span.start) + abs(span.end) < _LARGEST_NUMBER
+        ):
             raise ValueError(f"`timeline` holds {list(span)!r:.80}")
 
 

@@ -85,8 +85,13 @@ def tune(
 
     Each keyword gives the values of one of its parameters, as a list or a range. A candidate that is refused, faults,
     raises or has a checker error never wins; if all do, `ValueError` gives their reasons. L2 starts empty for each, or
-    with `warm_l2` as an earlier call would have left it. `progress` shows that and a table on standard error.
+    with `warm_l2` as an earlier call would have left it. `progress` shows how far it is, and a table, on standard error.
     """
+    for name, option in {"part": part, "warm_l2": warm_l2, "progress": progress}.items():
+        if isinstance(option, (list, tuple, range)):
+            raise TypeError(
+                f"`{name}` is an option of tune(), and takes one value; to search it, rename the parameter"
+            )
     if not domains:
         raise ValueError(
             "there is nothing to try: give values for a parameter, as in tune(launch, rows=[4, 8, 16])"

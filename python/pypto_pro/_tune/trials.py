@@ -29,9 +29,11 @@ class Trial:
 class _Timer(_observers.Observer):
     """A kernel whose time no value bears on is recorded in a dry run of its own, which is much quicker."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, *, warm_l2: bool) -> None:
         self._model = Model(part)
-        self.recorded: list[tuple[_core.Recorder, int]] = []
+        self._warm_l2 = warm_l2
+        self._recorded: list[tuple[_core.Recorder, int]] = []
+        self.cold_times: list[float] = []
 
     def listener(self, launch: _observers.LaunchInfo) -> _core.Listener | None:
         return None if self._model.sites(launch).is_oblivious else self._model.recorder(launch)
@@ -43,12 +45,16 @@ class _Timer(_observers.Observer):
             return
         if listener is None:
             listener = self._model.recorder(launch, is_dry=True)
-            launch.executable.launch(launch.bound, launch.blocks, [listener], lambda printed: None)
+            outcome = launch.executable.launch(launch.bound, launch.blocks, [listener], lambda printed: None)
+            if outcome and outcome[2]:
+                raise _core.InternalError(f"a dry run of {launch.name} faulted, though the real one did not")
         assert isinstance(listener, _core.Recorder)
-        self.recorded.append((listener, chip_blocks(launch)))
+        self.cold_times.append(self._model.time_us(listener, chip_blocks(launch)))
+        if self._warm_l2:
+            self._recorded.append((listener, chip_blocks(launch)))
 
-    def replay_us(self) -> float:
-        return sum(self._model.time_us(*launch) for launch in self.recorded)
+    def time_us(self) -> float:
+        return sum([self._model.time_us(*launch) for launch in self._recorded] or self.cold_times)
 
 
 def _of_finding(finding: Finding) -> str:
@@ -66,7 +72,7 @@ def _of_error(error: Exception) -> str:
 
 
 def run(launch: Callable[..., object], arguments: dict[str, Any], part: Part, *, warm_l2: bool) -> Trial:
-    checker, timer = Checker(), _Timer(part)
+    checker, timer = Checker(), _Timer(part, warm_l2=warm_l2)
     reason = None
     with _observers.observing(checker), _observers.observing(timer):
         try:
@@ -80,8 +86,6 @@ def run(launch: Callable[..., object], arguments: dict[str, Any], part: Part, *,
     # What the checker has found may be why the host's code broke.
     if errors := checker.report.errors:
         return Trial(arguments, None, f"checker error: {_of_finding(errors[0])}", errors)
-    if reason or not timer.recorded:
+    if reason or not timer.cold_times:
         return Trial(arguments, None, reason or "it launched no kernel")
-    if warm_l2:
-        timer.replay_us()
-    return Trial(arguments, timer.replay_us())
+    return Trial(arguments, timer.time_us())

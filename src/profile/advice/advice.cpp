@@ -26,9 +26,7 @@ bool has_overlap(const Set& set) { return std::ranges::find(set, Cure::Overlap, 
 class Adviser {
  public:
   Adviser(const Recording& recording, const Outline& outline)
-      : outline_(outline),
-        what_if_(recording, outline.cycles, outline.chip_blocks),
-        changes_(propose(recording, outline, what_if_)) {}
+      : outline_(outline), what_if_(recording, outline), changes_(propose(recording, outline, what_if_)) {}
 
   std::vector<Advice> run() {
     Set orders;

@@ -230,7 +230,11 @@ class Proposer {
     examine_registers(call);
     examine_lanes(call, sum);
     if (code.lanes > 1 || static_cast<double>(instructions_of(call)) < part_.vf_window) return;
-    const double ports = ratio(all_calls_like(recording_, call).port_cycles, sum.cycles);
+    double working = all_calls_like(recording_, call).port_cycles;
+    for (const SiteId id : body_sites(call))
+      working -=
+          sites_[id].starts_counted_loop ? real(recording_.tallies[id].runs) * part_.vf_loop_cycles : 0;
+    const double ports = ratio(working, sum.cycles);
     if (ports >= 0.6 || sum.bank_conflicts > 0) return;
     add({Cure::Interleave, body_sites(call)}, "dependent-chain", sites_.location(call),
         {"the instructions of `", code.function.name, "` wait for each other: its busiest ports work ",
@@ -327,13 +331,27 @@ class Proposer {
     }
   }
 
+  // Whether a trip of a loop that blocks could share reads what an earlier one wrote, in GM or else in a
+  // tile.
+  bool trips_depend(bool in_gm) const {
+    return std::ranges::any_of(flow_.dependences, [&](const Edge& edge) {
+      const Command& later = flow_.commands[edge.command];
+      const Command& earlier = flow_.commands[edge.awaited];
+      const SiteId loop = sites_[later.site].shared_loop;
+      return edge.carries_data && edge.in_gm == in_gm && later.pipe != PipeType::S && loop != kNoSite &&
+             sites_[earlier.site].shared_loop == loop && later.trip > earlier.trip;
+    });
+  }
+
   void examine_launch() {
     const LocationId kernel = sites_[0].code->function.location;
-    if (recording_.blocks < outline_.chip_blocks) {
+    if (recording_.blocks < outline_.chip_blocks && !trips_depend(true)) {
       add({.cure = Cure::MoreBlocks, .count = outline_.chip_blocks}, "idle-cores", kernel,
           {"the launch has ", recording_.blocks, " of the ", outline_.chip_blocks,
            " blocks that the chip can run at once"},
-          {"raise block_dim to ", outline_.chip_blocks, ", and share the work out by pl.get_block_idx()"});
+          {"raise block_dim to ", outline_.chip_blocks, ", and share the work out by pl.get_block_idx()",
+           trips_depend(false) ? "; what one trip passes on to the next must then be combined at the end"
+                               : ""});
     }
     if (outline_.mean_end < 0.85 && recording_.blocks <= outline_.chip_blocks) {
       add({Cure::Balance}, "imbalance", kernel,

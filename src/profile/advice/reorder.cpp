@@ -29,7 +29,10 @@ class Reordering {
 
   std::optional<Order> run() {
     for (const Edge& wait : flow_.waits) {
-      const bool is_relaxed = overlaps_ || order_.relaxed[flow_.commands[wait.command].site];
+      const Command& command = flow_.commands[wait.command];
+      const bool is_flag_of_stage = command.is_marker && command.core == flow_.commands[wait.awaited].core &&
+                                    turns_[wait.command] == turns_[wait.awaited];
+      const bool is_relaxed = (overlaps_ && !is_flag_of_stage) || order_.relaxed[command.site];
       if (!is_relaxed || flow_.block_of(wait.command) != flow_.block_of(wait.awaited))
         order_.waits.push_back(wait);
     }

@@ -143,7 +143,7 @@ std::vector<Share> balance(const Recording& recording, const DataFlow& flow, std
   const std::vector<double> work = work_of_blocks(flow);
   const int64_t busiest = std::ranges::max_element(work) - work.begin();
   const std::span<Command> block = commands_of(flow, busiest, commands);
-  if (!flow.is_whole || work[busiest] == 0) return {};
+  if (work[busiest] == 0) return {};
   double mean = 0;
   for (const double own : work) mean += own / real(std::ssize(work));
   Share share{.source = busiest, .is_copy = true};

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "profile/advice/spread.h"
-#include "profile/replay.h"
 
 namespace pypto::profile {
 namespace {
@@ -119,14 +118,13 @@ class LogWriter {
 
 }  // namespace
 
-WhatIf::WhatIf(const Recording& recording, double cycles, int64_t chip_blocks)
+WhatIf::WhatIf(const Recording& recording, const Outline& outline)
     : flow(recording),
       stages(recording.sites, flow),
       recording_(recording),
-      chip_blocks_(chip_blocks),
+      outline_(outline),
       recoster_(recording),
       traced_runs_(recording.sites.size()),
-      cycles_(cycles),
       traced_(traced_cycles({})) {
   for (const Command& command : flow.commands) ++traced_runs_[command.site];
 }
@@ -144,14 +142,14 @@ double WhatIf::traced_cycles(Changes changes) {
   if (shares.empty()) return kImpossible;
   Logs logs(INT64_MAX, shares.size() * flow.cores_per_block);
   LogWriter(recording_.sites, flow, commands, std::move(*order)).write(shares, logs);
-  return replay_cycles(recording_, logs, chip_blocks_);
+  return replay_cycles(recording_, logs, outline_.chip_blocks);
 }
 
 // How many times as much a change saves in the launch as in its traces.
 double WhatIf::beyond_trace(Changes changes) const {
   if (flow.is_whole) return 1;
   const double launching = recording_.sites.part.launch_cycles;
-  const double longer = (cycles_ - launching) / std::max(traced_ - launching, 1.0);
+  const double longer = (outline_.cycles - launching) / std::max(traced_ - launching, 1.0);
   int64_t runs = 0;
   int64_t traced = 0;
   for (const Change* change : changes) {
@@ -173,6 +171,12 @@ double WhatIf::saving(std::vector<const Change*> changes) {
   std::ranges::sort(changes);
   const auto [entry, is_new] = known_.try_emplace(changes);
   if (!is_new || changes.empty()) return entry->second;
+  if (changes.front()->cure == Cure::Balance && !flow.is_whole) {
+    // The start of a launch does not show how its blocks end. All would end with the mean one, if memory lets
+    // them.
+    const double running = outline_.cycles - recording_.sites.part.launch_cycles;
+    return entry->second = running - std::max(running * outline_.mean_end, outline_.shared_cycles);
+  }
   const double saved = traced_ - traced_cycles(changes);
   return entry->second = std::isfinite(saved) ? saved * beyond_trace(changes) : 0;
 }

@@ -3,13 +3,13 @@
 
 #include "profile/advice/recost.h"
 #include "profile/advice/reorder.h"
+#include "profile/report.h"
 
 namespace pypto::profile {
 
 class WhatIf {
  public:
-  // `cycles` is what the whole launch took.
-  WhatIf(const Recording& recording, double cycles, int64_t chip_blocks);
+  WhatIf(const Recording& recording, const Outline& outline);
 
   // In cycles of the whole launch. It is 0 if they cannot be made, and negative if they do harm.
   double saving(std::vector<const Change*> changes);
@@ -25,10 +25,9 @@ class WhatIf {
   double beyond_trace(Changes changes) const;
 
   const Recording& recording_;
-  const int64_t chip_blocks_;
+  const Outline& outline_;
   Recoster recoster_;
   std::vector<int64_t> traced_runs_;  // of each site
-  const double cycles_;
   const double traced_;
   std::map<std::vector<const Change*>, double> known_;
 };
