@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
@@ -132,7 +133,15 @@ def _timing_row(table: str, name: str, row: dict[str, Any]) -> _core.TimingRow:
 
 def load_part(part: str | os.PathLike[str]) -> Part:
     """Takes the name of a built-in part or the path of a data file."""
-    path = _FOLDER / f"{part}.json" if part in built_in() else Path(part)
+    return _load_built_in(part) if part in built_in() else _load(part, Path(part))
+
+
+@functools.cache
+def _load_built_in(name: str) -> Part:
+    return _load(name, _FOLDER / f"{name}.json")
+
+
+def _load(part: str | os.PathLike[str], path: Path) -> Part:
     try:
         data = _read(path)
         data["figures"] |= {

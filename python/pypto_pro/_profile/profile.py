@@ -125,7 +125,8 @@ class Profiler(_observers.Observer):
     """With `is_dry`, a kernel whose time no value bears on skips its arithmetic and writes nothing."""
 
     def __init__(self, part: Part, *, cold_l2: bool = False, is_dry: bool = False) -> None:
-        self.profile = Profile(part.name, part.figures, tables=part.tables)
+        figures = {name: dict(figure) for name, figure in part.figures.items()}
+        self.profile = Profile(part.name, figures, tables=part.tables)
         self.model = Model(part)
         self._cold_l2 = cold_l2
         self._is_dry = is_dry

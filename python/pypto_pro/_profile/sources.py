@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import re
 import tokenize
@@ -25,7 +26,8 @@ def named_lines(launches: Iterable[LaunchProfile]) -> dict[str, set[int]]:
     return numbers
 
 
-def _function_around(lines: Sequence[str], index: int) -> range:
+@functools.lru_cache(maxsize=256)
+def _function_around(lines: tuple[str, ...], index: int) -> range:
     """The innermost one. Found by tokens, because an excerpt cannot be parsed."""
     for first in range(index, -1, -1):
         if not _DEFINITION.match(lines[first]):
@@ -46,5 +48,5 @@ def excerpt(lines: Sequence[str], numbers: Iterable[int]) -> list[str]:
     kept: set[int] = set()
     for number in sorted(numbers):
         if number - 1 not in kept and number <= len(lines):
-            kept.update(_function_around(lines, number - 1))
+            kept.update(_function_around(tuple(lines), number - 1))
     return [lines[index] if index in kept else "" for index in range(max(kept, default=-1) + 1)]
