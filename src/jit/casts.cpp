@@ -35,16 +35,30 @@ Floats decoded_through_fp16(const Symbol<int16_t>& codes, DType dtype) {
   return Floats(widened(half.operand, DType::Fp16)) * static_cast<float>(1 << (15 - format.bias));
 }
 
+// Integers of up to 24 bits need no rounding.
+Operand from_integers(Emitter& e, const Operand& lanes, bool has_sign, Rounding rounding) {
+  const int size = bits(lanes.element());
+  const bool is_native = size <= 16 || rounding == Rounding::NearestEven;
+  const auto rounded = [&] {
+    if (is_native) return e.cast(has_sign ? "sitofp" : "uitofp", lanes, Element::F32);
+    return lanes::float_from_integer(Symbol<int64_t>(e.resize(lanes, Element::I64, true)),
+                                     RoundingRule(rounding))
+        .operand;
+  };
+  if ((is_native && size <= 32) || !has_sign || !is_worth_testing(lanes)) return rounded();
+  const Operand biased = e.binary("add", lanes, constant(lanes.shape, 1U << 24));
+  const Operand merged =
+      by_halves(biased, 4, [&](const Operand& a, const Operand& b) { return e.binary("or", a, b); });
+  return unless(e.any(e.compare("uge", merged, constant(merged.shape, 1U << 25))),
+                e.cast("sitofp", e.resize(lanes, Element::I32, true), Element::F32), rounded);
+}
+
 // Its NaNs are loose.
 Floats decoded(Emitter& e, const Operand& lanes, const Cast& cast) {
   if (kFloats.contains(cast.from)) return Floats(widened(lanes, cast.from));
   if (is_integer(cast.from)) {
     const Rounding rounding = cast.to == DType::Fp32 ? cast.rounding : Rounding::Odd;
-    if (bits(cast.from) > 16 && rounding != Rounding::NearestEven) {
-      return lanes::float_from_integer(Symbol<int64_t>(e.resize(lanes, Element::I64, true)),
-                                       RoundingRule(rounding));
-    }
-    return Floats(e.cast(is_signed(cast.from) ? "sitofp" : "uitofp", lanes, Element::F32));
+    return Floats(from_integers(e, lanes, is_signed(cast.from), rounding));
   }
   const auto codes = [&] { return Codes(e.resize(lanes, Element::I32, false)); };
   if (cast.from == DType::Hf8) return lanes::decode_hifloat8(codes());
@@ -68,15 +82,18 @@ Operand encoded_integers(const Floats& x, const Cast& cast) {
 
 // Floats that an INT32 can hold go through one.
 Operand to_integers(Emitter& e, const Floats& x, const Cast& cast) {
-  if (!is_worth_testing(x.operand) || bits(cast.to) == 64 || cast.to == DType::UInt32)
+  if (!is_worth_testing(x.operand) || cast.to == DType::UInt64 || cast.to == DType::UInt32)
     return e.resize(encoded_integers(x, cast), element_of(cast.to), false);
   const Shape words{Element::I32, x.operand.lanes()};
   const Operand fenced = e.intrinsic("arithmetic.fence", {x.operand});
   const Operand usual = cast.rounding == Rounding::NearestEven
                             ? e.intrinsic("lrint", {words, fenced.shape}, &words, {fenced})
                             : e.cast("fptosi", integral(x.operand, cast.rounding), Element::I32);
-  const Operand all = unless(reaches(x.operand, 0x1p31F), usual, [&] { return encoded_integers(x, cast); });
-  return between_integers(e, all, {DType::Int32, cast.to, cast.rounding, cast.overflow});
+  const bool is_wide = cast.to == DType::Int64;
+  const Operand all =
+      unless(reaches(x.operand, 0x1p31F), is_wide ? e.resize(usual, Element::I64, true) : usual,
+             [&] { return encoded_integers(x, cast); });
+  return is_wide ? all : between_integers(e, all, {DType::Int32, cast.to, cast.rounding, cast.overflow});
 }
 
 // What a code would mean if the format's exponent had no end.

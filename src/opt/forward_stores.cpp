@@ -179,7 +179,11 @@ class StoreForwarder {
   }
 
   void fill(Writer& before, const std::vector<Instr*>& fills, Value* frontier) {
-    Value* streams = may_stream(before, frontier != nullptr);
+    // A line that is written partly past the caches and partly through them costs as much as thirty.
+    const bool are_aligned = std::ranges::all_of(
+        fills, [&](const Instr* write) { return unit_.may_assume(about(*write, Claim::Aligned)); });
+    if (!are_aligned) unit_.declined(store_, {"written through the caches: its registers are not aligned"});
+    Value* streams = are_aligned ? may_stream(before, frontier != nullptr) : nullptr;
     Value* filled = new_cursor(before);
     const Term::Other pitch = field(target_, RectArg::Pitch);
     const Term::Other bytes = field(tile_, RectArg::Bytes);
@@ -200,14 +204,15 @@ class StoreForwarder {
       w.assign(filled, is_empty.choose(w.read(filled), index + length));
       if (frontier != nullptr)
         w.assign(frontier, is_empty.choose(w.read(frontier), start_of(w, target_) + offset + length));
+      if (streams != nullptr)
+        guard_if_stored(w, position.col.is_multiple_of(alignment_) | !w(streams),
+                        about(*write, Claim::Aligned));
       w.when(is_stored_, [&] {
         Args args = write->args;
         args[AccessArg::Place] = target_;
         args[AccessArg::Offset] = offset;
         args[AccessArg::Definition] = nullptr;
-        if (streams != nullptr)
-          args[AccessArg::Streams] =
-              (w(streams) & position.col.is_multiple_of(alignment_)).choose(alignment_, 0);
+        if (streams != nullptr) args[AccessArg::Streams] = w(streams).choose(alignment_, 0);
         w.add(kWrite, std::move(args));
       });
     }

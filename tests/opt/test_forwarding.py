@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fuzz.ways import in_large_storage
 
 import support
 from support.optimised import WIDTH, RowKernel, numbers
@@ -177,3 +178,23 @@ def test_a_load_is_over_before_a_store_that_another_core_may_poll():
     kernel = between_transfers("y[i, 0] = 1.0", "pl.add(b, a, a)", before="while y[0, 0] != 0: pass")
     np.testing.assert_array_equal(kernel(), 2 * X)
     assert "tell another core" in kernel.declined("forward-loads", LOAD)
+
+
+@pytest.mark.parametrize(("step", "is_streamed"), [(16, True), (20, False)])
+def test_only_aligned_registers_are_stored_past_the_caches(step, is_streamed):
+    pieces = f"""
+        @pl.vector_function
+        def pieces(source, target):
+            for _ in pl.range({320 // step}):
+                vf.store(target, vf.load(source, {step}), {step})
+    """
+    kernel = RowKernel(
+        "pl.load(wide, x, [i, 0]); pieces(wide, other); pl.store(y, other, [i, 0])",
+        pieces,
+        "wide = pl.make_tile(pl.TileType([1, 320], pl.DT_FP32), addr=4096)\n"
+        "other = pl.make_tile(pl.TileType([1, 320], pl.DT_FP32), addr=8192)",
+    )
+    x = numbers(columns=320)
+    np.testing.assert_array_equal(kernel(x, in_large_storage(0 * x)), x)
+    assert kernel.applied("forward-stores")
+    assert ("through the caches" not in kernel.declined("forward-stores")) == is_streamed
