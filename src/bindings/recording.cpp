@@ -173,7 +173,7 @@ class PythonRecording {
     LineValues found;
     ask([&](Replayer& replayer) { found = values_of_line(replayer, number, limit_); });
     nb::list all;
-    for (const auto& [occasion, lanes, elements] : found.all) {
+    for (const auto& [occasion, call, lanes, elements] : found.all) {
       std::vector<int> threads;
       for (uint32_t left = occasion.warp < 0 ? 0 : lanes; left != 0; left &= left - 1)
         threads.push_back(occasion.warp * kWarpSize + std::countr_zero(left));

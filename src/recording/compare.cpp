@@ -41,7 +41,13 @@ struct Tally {
     double relative = 0;
   };
 
+  void note_difference(double difference) {
+    ++sum.different;
+    if (std::isfinite(difference)) sum.largest_difference = std::max(sum.largest_difference, difference);
+  }
+
   void note_rounding(double error, double size) {
+    if (!std::isfinite(error + size)) return;
     Errors& errors = by_binade[binade(size)];
     ++errors.count;
     errors.absolute = std::max(errors.absolute, error);
@@ -100,6 +106,21 @@ Survey survey_of(const double* values, int64_t count, bool seeks_fractions, int 
   return all;
 }
 
+// Variances add up as if all errors were independent, which overstates the noise of a method that cancels its
+// own, such as a compensated sum. Returns the factor that the errors of these elements bear out, generously
+// if they are few.
+double calibration(const WideResults& results) {
+  double sum = 0;
+  double count = 0;
+  for (int64_t i = 0; i < results.count; ++i) {
+    const double error = results.actual[i] - results.exact[i];
+    if (!(results.variance[i] > 0) || !std::isfinite(error)) continue;
+    sum += error * error / results.variance[i];
+    count += 1;
+  }
+  return count > 0 ? std::min(1.0, sum / count * (4 + 100 / (count * count))) : 1;
+}
+
 class Judge {
  public:
   Judge(Replayer& replayer, int launch, const View& array, const Reference& reference, Byte* marks)
@@ -118,12 +139,15 @@ class Judge {
   // A later pass may explain what an earlier one has not. With no limit on the range, it may do so only where
   // that has made no difference worth the name.
   Comparison pass(const Policy& policy, bool is_first) {
+    keeps_range_ = policy.keeps_range;
+    is_first_ = is_first;
     PerThread<Tally> tallies;
     std::atomic<int64_t> curable = 0;
     losses = run_wide(replayer_, launch_, array_, policy, [&](const WideResults& results) {
       Tally& tally = tallies.get();
       int64_t own = 0;
-      for (int64_t i = 0; i < results.count; ++i) own += judge(results, i, policy, is_first, tally) ? 1 : 0;
+      const double factor = is_float(array_.dtype) ? calibration(results) : 1;
+      for (int64_t i = 0; i < results.count; ++i) own += judge(results, i, factor, tally) ? 1 : 0;
       curable += own;
     });
     Tally all;
@@ -147,53 +171,49 @@ class Judge {
            (!std::isfinite(actual) && are_same(actual, rounded(array_.dtype, expected)));
   }
 
-  double allowance(double exact, double variance, double expected) const {
+  double allowance(double exact, double variance, double factor, double expected) const {
+    if (factor < 1) variance = std::clamp(rounding_variance(format_, exact), variance * factor, variance);
     const double slack =
         is_float(array_.dtype) || variance > 0 ? std::fabs(exact) * kWideRoundoff + floor_ : 0;
     return reach_ * std::sqrt(variance) + half_ulp(reference_format_, expected) + slack;
   }
 
   // Returns whether it is unexplained, but would not be with more range.
-  bool judge(const WideResults& results, int64_t i, const Policy& policy, bool is_first, Tally& tally) const {
-    const int64_t flat = results.flat + i;
-    const double actual = results.actual[i];
-    const double exact = results.exact[i];
-    const double expected = reference_.values[flat];
+  bool judge(const WideResults& results, int64_t i, double factor, Tally& tally) const {
+    Mismatch own{results.flat + i, results.actual[i], results.exact[i], reference_.values[results.flat + i]};
+    Byte& mark = marks_[own.flat];
     if (is_equal(results, i)) {
-      marks_[flat] = 0;
-      if (std::isfinite(expected)) tally.note_rounding(0, std::fabs(expected));
+      mark = 0;
+      tally.note_rounding(0, std::fabs(own.expected));
       return false;
     }
-    const double difference = actual == expected ? 1 : std::fabs(actual - expected);
-    const double error = std::fabs(actual - exact);
-    const double distance = actual == expected ? 1 : std::fabs(exact - expected);
-    const bool is_finite = std::isfinite(difference);
-    const bool is_unknown = std::isnan(results.variance[i]);
-    const double allowed = is_unknown ? 0 : allowance(exact, results.variance[i], expected);
+    // Two integers that differ may be the same double.
+    const double least = own.actual == own.expected ? 1 : 0;
+    const double difference = std::fabs(own.actual - own.expected) + least;
+    const double distance = std::fabs(own.exact - own.expected) + least;
+    const double error = std::fabs(own.actual - own.exact);
+    const bool was_explained = !is_first_ && (mark & kUnexplained) == 0;
+    mark = level_of(difference);
+    tally.note_difference(difference);
+    if (std::isnan(results.variance[i])) {
+      ++tally.sum.unknown;
+      return false;
+    }
+    own.allowed = allowance(own.exact, results.variance[i], factor, own.expected);
     // A reference that rounds as the kernel does lies nearer to it than the exact result.
-    const bool matches = (distance <= allowed && std::isfinite(distance)) ||
-                         (policy.keeps_range && std::isfinite(error) && difference <= error);
-    const bool is_harmless =
-        policy.keeps_range || difference <= kHarmless * format_.roundoff * survey.largest;
-    const bool was_explained = !is_first && (marks_[flat] & kUnexplained) == 0;
-    const bool is_explained = was_explained || is_unknown || (matches && is_finite && is_harmless);
-
-    Comparison& sum = tally.sum;
-    marks_[flat] = level_of(difference) | (is_explained ? 0 : kUnexplained);
-    ++sum.different;
-    sum.unknown += is_unknown ? 1 : 0;
-    if (is_finite) sum.largest_difference = std::max(sum.largest_difference, difference);
-    const double needed = is_explained ? difference : error;
-    if (std::isfinite(needed) && std::isfinite(expected) && !is_unknown &&
-        (is_explained || policy.keeps_range))
-      tally.note_rounding(needed, std::fabs(expected));
-    if (is_explained) {
-      if (matches && !is_unknown && distance > allowed / 64)
-        sum.remaining = std::max(sum.remaining, distance);
+    const bool is_nearer = keeps_range_ && std::isfinite(error) && difference <= error;
+    const bool matches = (distance <= own.allowed && std::isfinite(distance)) || is_nearer;
+    const bool is_harmless = keeps_range_ ? std::isfinite(difference) : difference <= harmless_;
+    if (was_explained || (matches && is_harmless)) {
+      tally.note_rounding(difference, std::fabs(own.expected));
+      if (distance > noticeable_) tally.sum.remaining = std::max(tally.sum.remaining, distance);
       return false;
     }
-    ++sum.unexplained;
-    keep_worst(sum.worst, {flat, actual, exact, expected, std::isfinite(error) ? allowed + error : allowed});
+    mark |= kUnexplained;
+    ++tally.sum.unexplained;
+    if (keeps_range_) tally.note_rounding(error, std::fabs(own.exact));
+    own.allowed += keeps_range_ && std::isfinite(error) ? error : 0;
+    keep_worst(tally.sum.worst, own);
     return matches;
   }
 
@@ -206,6 +226,10 @@ class Judge {
   NumberFormat reference_format_;
   double reach_;
   double floor_;
+  double harmless_ = kHarmless * format_.roundoff * survey.largest;
+  double noticeable_ = 16 * format_of(DType::Fp32).roundoff * survey.largest;
+  bool keeps_range_ = true;
+  bool is_first_ = true;
 };
 
 }  // namespace

@@ -120,20 +120,11 @@ NumberFormat format_of(DType dtype) {
   return {0, 0, is_signed(dtype) ? -end : 0, std::min(end - 1, end - end * 0x1p-53)};
 }
 
-// Several chains, so that it keeps up with memory.
 uint64_t digest(const Byte* bytes, int64_t size) {
-  std::array<uint64_t, 8> chains{};
+  uint64_t hash = mix(0, size);
   int64_t at = 0;
-  for (; at + 64 <= size; at += 64) {
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i)
-      chains[i] = std::rotl((chains[i] ^ load<uint64_t>(bytes + at, i)) * 0x9E3779B97F4A7C15, 29);
-  }
-  uint64_t hash = size;
   for (; at + 8 <= size; at += 8) hash = mix(hash, load<uint64_t>(bytes + at));
   for (; at < size; ++at) hash = mix(hash, bytes[at]);
-  if (size < 64) return hash;
-  for (const uint64_t chain : chains) hash = mix(hash, chain);
   return hash;
 }
 

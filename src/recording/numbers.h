@@ -34,9 +34,11 @@ constexpr double kWideRoundoff = 0x1p-44;  // what FP64 itself may lose on the w
 
 inline bool are_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
+// `hash` is 0, or what this has returned.
 inline uint64_t mix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15;
-  return (hash ^ hash >> 29) * 0xBF58476D1CE4E5B9;
+  hash = (hash ^ hash >> 29) * 0xBF58476D1CE4E5B9;
+  return hash ^ hash >> 32;
 }
 uint64_t digest(const Byte* bytes, int64_t size);
 

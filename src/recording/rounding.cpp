@@ -47,6 +47,7 @@ class Ranking {
   // With those losses of one line, and those of all the others.
   Error effect(int line, uint8_t own, uint8_t others = 0) {
     Policy policy{.quantises = quantises_,
+                  .rounds_anew = others != 0,
                   .kept = std::vector<uint8_t>(replayer_.recording.lines.size(), others)};
     policy.kept[line] = own;
     Error error;

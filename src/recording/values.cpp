@@ -107,7 +107,8 @@ class Collector final : public ReplayListener {
     if (output == finals_.outputs.end()) return;
     const bool is_memory = is_descriptor(operand_of(x.instr(), output->second)->type.kind);
     if (is_memory && stored_.empty()) return;
-    found.all.push_back({occasion_of(x), is_memory ? lanes_ : x.active, elements(x, output->second)});
+    found.all.push_back({occasion_of(x), x.lanes > 1 ? x.serial : 0, is_memory ? lanes_ : x.active,
+                         elements(x, output->second)});
     room_ -= std::ssize(found.all.back().elements.bytes) + static_cast<int64_t>(sizeof(LineValue));
     if (room_ < 0)
       throw TooLarge("the values of this line pass the recording's limit; record a smaller launch");
@@ -156,7 +157,7 @@ LineValues values_of_line(Replayer& replayer, int line, int64_t limit) {
     Collector collector(finals, line, limit);
     replayer.run(number, collector);
     std::ranges::stable_sort(collector.found.all, {}, [](const LineValue& value) {
-      return std::tuple(value.occasion.side, value.occasion.core, value.occasion.warp);
+      return std::tuple(value.occasion.side, value.occasion.core, value.call, value.occasion.warp);
     });
     std::ranges::move(collector.found.all, std::back_inserter(values.all));
     values.has_run |= collector.found.has_run;

@@ -8,6 +8,7 @@ namespace pypto::recording {
 
 struct LineValue {
   Occasion occasion;
+  uint64_t call;   // the serial of the command that started a warp
   uint32_t lanes;  // of a warp: those that have an element
   debug::Elements elements;
 };

@@ -90,6 +90,35 @@ def test_who_wrote_an_element():
         assert ask("p y[7, 0]") == str(2.0 * 7 * 64 + 1)
 
 
+def test_why_an_element_is_what_it_is_so_far():
+    with debugging(ROWS) as ask:
+        ask.read()
+        ask(f"tbreak {line(ROWS, 'vf.store_align')}, core == 1 and row == 1", "c")
+        answer = ask("why target[0, 5]")
+        assert answer.startswith("target[0, 5] = 267.0") and answer.endswith("It depends on x[2, 5].")
+        assert "has not written" in ask("why target[1, 5]") and "has not written" in ask("why y[2, 5]")
+        assert "vector core 0, first = 4" in ask("why y[5, 5]") and "x[5, 5]" in ask("why y[5, 5]")
+        assert "x[7, 0]" in ask("end", "why y[7, 0]")
+        assert ask("c") == "the result is right"
+
+
+def test_watchpoints_stop_after_each_write():
+    with debugging(ROWS) as ask:
+        ask.read()
+        assert ask("watch y[6, 1]") == "Watchpoint 1 on y[6, 1]"
+        ask(f"until {line(ROWS, 'pl.load')}", "watch target[1, 2], target[1, 2] > 0")
+        answer = ask("c")
+        assert "target[1, 2] was 0.0, and this statement has written 133.0" in answer
+        assert statement(answer).startswith("vf.store_align") and ask("p row") == "1"
+        answer = ask("c")
+        assert "y[6, 1] was 0.0, and this statement has written 771.0" in answer
+        assert statement(answer).startswith("pl.store") and "[vector core 1]" in answer
+        assert ask("c") == "the result is right"
+    with debugging(THREADS) as ask:
+        ask.read()
+        assert "[vector core 0, thread 7]" in ask("watch y[135]", "c")
+
+
 def test_threads():
     with debugging(THREADS) as ask:
         ask.read()
@@ -222,6 +251,11 @@ def stopped():
         ("who y[0, :]", "not a slice"),
         ("who y[8, 0]", "no element of"),
         ("who source[2, 0]", "outside the tile"),
+        ("why y", "as in `why out[3, 5]`"),
+        ("why y[8, 0]", "no element of"),
+        ("watch", "as in `watch out[3, 5]`"),
+        ("watch source[2, 0]", "outside the tile"),
+        ("watch y[0, 0], first ==", "SyntaxError"),
         ("help me", "no command `me`"),
     ],
 )

@@ -25,7 +25,7 @@ class Occasion(NamedTuple):
 
 
 class Values(list[Array]):
-    """An array for each run of a line: by launch, then by core and warp, then in time."""
+    """An array for each run of a line: by launch, then by core, then in time; within a SIMT call, by warp."""
 
     occasions: list[Occasion]
     """Who computed each."""

@@ -55,6 +55,7 @@ struct Facts {
   bool mixes_lanes = false;            // each result may depend on all of its mask
   bool changes_descriptor = false;     // as `set_validshape` does to its first argument
   bool shares_record = false;          // it copies one to or from the buffer that the cores of a block share
+  bool joins_bits = false;             // it is the OR of two registers
   bool converts = false;               // and does nothing else, but perhaps to scale
   std::vector<const Value*> counters;  // of the loops round it, outermost first
   // The branches and loops on followed values that decide whether it runs.

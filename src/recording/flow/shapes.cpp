@@ -166,6 +166,9 @@ Facts shape_of(const Instr& instr) {
     case Shape::Fixpipe: facts.converts = true; break;
     default: break;
   }
+  facts.joins_bits = facts.shape == Shape::RegisterLanes &&
+                     instr.lanes == find_lane_kernel("or", instr.lanes->dtype) &&
+                     instr.args[vf::Lanes::B]->is(Kind::Register);
   facts.mixes_lanes = facts.shape == Shape::RegisterReduction || facts.shape == Shape::WarpReduction ||
                       instr.op == &required_op("vf.compress") || instr.op == &required_op("vf.unsqueeze");
   return facts;

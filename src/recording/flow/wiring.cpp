@@ -160,7 +160,8 @@ std::optional<uint64_t> key_of(const Exec& x, const Facts& facts, Ports ports) {
   const bool is_probed = facts.shape == Shape::Probed;
   if (facts.shape == Shape::Sort || facts.shape == Shape::Fixpipe || (is_probed && x.instr().pipe))
     return std::nullopt;
-  uint64_t key = mix(mix(reinterpret_cast<uintptr_t>(&x.instr()), x.active), x.control->word);
+  uint64_t key = mix(mix(0, reinterpret_cast<uintptr_t>(&x.instr())), x.control->word);
+  if (facts.shape != Shape::Scalars) key = mix(key, x.active);
   for (const Port& port : ports) {
     key = mix(key, port.size ^ port.rows << 24 ^ uint64_t{port.lanes} << 32);
     if (port.use == Use::Steers && (is_probed || port.kind() == Kind::Mask) && !port.bytes.empty())

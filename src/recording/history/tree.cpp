@@ -14,6 +14,7 @@ using enum Origin::Kind;
 constexpr int kMostNodes = 48;
 constexpr int kMostVisits = 256;
 constexpr size_t kMostChildren = 4;
+constexpr int64_t kMostUnfolded = 8;
 constexpr int64_t kMostTerms = 1 << 20;
 
 // One or two factors.
@@ -39,7 +40,8 @@ class Fold {
     }
   }
 
-  bool is_worthwhile() const { return count > 3 || (join_ != nullptr && root_.rule->form != Form::Lanes); }
+  // A few terms that one expression joins are better shown as they are.
+  bool is_worthwhile() const { return count > kMostUnfolded || (count > 3 && has_loop_) || is_reduction_; }
   std::string text() const {
     const char* noun =
         join_->role == Role::Multiplies ? "product" : (join_->one(0, 1, 0) == 1 ? "maximum" : "minimum");
@@ -81,6 +83,8 @@ class Fold {
   void open(const Origin& origin) {
     opened_.emplace(origin.rule, origin.place, origin.result);
     const Rule& rule = *origin.rule;
+    is_reduction_ |= rule.form != Form::Lanes && &origin == &root_;
+    has_loop_ |= !steps_.emplace(origin.event->instr, origin.event->occasion.launch).second;
     const bool has_factors =
         rule.form == Form::Product || (rule.form == Form::Lanes && rule.terms.size() == 3);
     const auto term = [&](size_t i) { return rule.form == Form::Lanes ? rule.stages[0].terms[i] : i; };
@@ -110,6 +114,9 @@ class Fold {
   const Origin& root_;
   const Meaning* join_;
   std::vector<Operand> pending_;
+  std::set<std::pair<const Instr*, int>> steps_;
+  bool has_loop_ = false;
+  bool is_reduction_ = false;
   std::set<std::tuple<const Rule*, int64_t, int64_t>> opened_;
 };
 
@@ -143,7 +150,7 @@ class Grower {
   struct Task {
     Node* node;
     Operand operand;
-    std::vector<const Instr*> above;
+    std::vector<std::pair<const Instr*, int>> above;  // with their launches
   };
 
   std::string where(const Event& event, int lane) const {
@@ -259,10 +266,12 @@ class Grower {
     }
     for (const Operand& operand : new_steering(origin)) children.emplace_back("steered by", operand);
     // A loop's earlier trips would say the same again.
-    const bool repeats = origin.kind == Computed && std::ranges::count(task.above, origin.event->instr) > 0;
+    const bool repeats =
+        origin.kind == Computed &&
+        std::ranges::count(task.above, std::pair(origin.event->instr, origin.event->occasion.launch)) > 0;
     node.is_cut = !children.empty() && (repeats || nodes_ + std::ssize(children) > kMostNodes);
     if (node.is_cut) return;
-    if (origin.kind == Computed) task.above.push_back(origin.event->instr);
+    if (origin.kind == Computed) task.above.emplace_back(origin.event->instr, origin.event->occasion.launch);
     nodes_ += std::ssize(children);
     node.children.resize(children.size());
     for (size_t i = 0; i < children.size(); ++i) {

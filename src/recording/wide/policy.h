@@ -23,6 +23,8 @@ struct Policy {
   bool quantises = false;
   // Every line's losses are counted, and variances give way to the marks that find double rounding.
   bool surveys = false;
+  // Where operands differ from the kernel's, a kept rounding is made anew, and not added as it was.
+  bool rounds_anew = false;
   std::vector<uint8_t> kept;  // by line: a bit for each `Loss`
 };
 

@@ -154,6 +154,23 @@ void Propagation::sort() {
   }
 }
 
+// Narrowing conversions fill every other place of a register, and an OR of two then only moves numbers.
+bool Propagation::merges(const Rule& rule) {
+  const std::vector<Byte>& a = effect_->ports[rule.terms[0].port].bytes;
+  const std::vector<Byte>& b = effect_->ports[rule.terms[1].port].bytes;
+  if (!std::ranges::equal(a, b, [](Byte x, Byte y) { return x == 0 || y == 0; })) return false;
+  for (const Term& term : rule.terms) {
+    if (is_blank(term.port)) continue;
+    const auto [shadow, start] = source(term.port);
+    for (int64_t k = 0; k < rule.count;) {
+      Range run = rule.out.bits_of(k);
+      while (++k < rule.count && rule.out.bits_of(k).first == run.end) run.end += rule.out.bits;
+      staged(rule.out.port).add(run.first, *shadow, start + run.first, run.size(), pool);
+    }
+  }
+  return true;
+}
+
 void Propagation::mark_unknown(int32_t port, Range bits) {
   const Element element = element_of(effect_->ports[port]);
   for (int64_t at = bits.first & -element.size(); at < bits.end; at += element.size())

@@ -51,6 +51,7 @@ class Propagation {
   bool moves_directly(const Wiring& wiring);
   void apply(const Move& move);
   void sort();
+  bool merges(const Rule& rule);
   void mark_unknown(int32_t port, Range bits);
   void steer(const Wiring& wiring, int32_t steering, int32_t out);
 

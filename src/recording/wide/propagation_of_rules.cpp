@@ -154,11 +154,17 @@ WideOperand Propagation::keep_losses(const Rule& rule, std::span<const Series> t
   const double* local = evaluate(rule, effect_->ports, operands_, policy_->quantises, scratch_).exact;
   const NumberFormat format = format_of(rule.out.dtype);
   const uint8_t kept = policy_->losses_kept(effect_->facts.line);
+  const bool rounds_anew =
+      policy_->rounds_anew && kept != 0 && rule.form == Rule::Form::Lanes && is_float(rule.out.dtype);
   LineLosses& own = losses[effect_->facts.line];
   double* exact = scratch_.take(rule.count);
   for (int64_t i = 0; i < rule.count; ++i) {
     const Loss loss = loss_of(local[i], actual[i], format);
     exact[i] = wide.exact[i];
+    if (rounds_anew && rounded(rule.out.dtype, local[i]) == actual[i]) {
+      exact[i] = rounded(rule.out.dtype, exact[i]);
+      continue;
+    }
     if (loss == Loss::None) continue;
     ++own.counts[static_cast<size_t>(loss)];
     own.dtype = rule.out.dtype;
@@ -190,20 +196,25 @@ void Propagation::mark_conversions(const Rule& rule, const Series& input, const 
 void Propagation::settle_range(const Rule& rule, const double* exact, const double* actual, double* distances,
                                double* variances) {
   const NumberFormat format = format_of(rule.out.dtype);
+  const double half_range = format.largest / 2 - format.lowest / 2;
   const bool wraps = is_on_integers(rule) && !effect_->facts.converts;
   for (int64_t i = 0; i < rule.count; ++i) {
-    const bool is_outside = exact[i] > format.largest || exact[i] < format.lowest;
+    const bool has_wrapped = is_integer(rule.out.dtype) && std::fabs(distances[i]) > half_range;
+    const bool is_outside = exact[i] > format.largest || exact[i] < format.lowest || has_wrapped;
     if (distances[i] == 0 || (!is_outside && std::isfinite(actual[i]))) continue;
+    // Rounding alone may put the exact number just beyond the kernel's.
+    const double margin = format.roundoff > 0 ? half_ulp(format, actual[i]) : 0.5;
+    if (std::isfinite(actual[i]) && std::fabs(distances[i]) <= margin) continue;
     if (!wraps) {
       ++losses[effect_->facts.line].out_of_range;
       losses[effect_->facts.line].dtype = rule.out.dtype;
     }
     if (!policy_->keeps_range && !wraps) continue;
-    // Rounding may have kept the kernel's number just inside.
-    const bool is_clamped = !wraps && std::isfinite(actual[i]) && (exact[i] > 0) == (actual[i] > 0) &&
-                            std::fabs(actual[i]) > format.largest / 2;
+    // Or it may keep the kernel's number just inside.
+    const bool is_clamped = !wraps && !has_wrapped && std::isfinite(actual[i]) &&
+                            (exact[i] > 0) == (actual[i] > 0) && std::fabs(actual[i]) > format.largest / 2;
     distances[i] = is_clamped ? std::clamp(exact[i], format.lowest, format.largest) - actual[i] : 0;
-    if (distances[i] == 0) variances[i] *= 0;
+    if (!is_clamped || !(std::fabs(exact[i] - actual[i]) <= 4 * std::sqrt(variances[i]))) variances[i] *= 0;
   }
 }
 
@@ -245,6 +256,7 @@ void Propagation::store(const Rule& rule, const double* distances, const double*
 
 void Propagation::apply(const Rule& rule, bool is_alone) {
   if (rule.is_opaque) return apply_opaque(rule);
+  if (effect_->facts.joins_bits && merges(rule)) return is_alone ? commit() : void();
   const auto leave_blank = [&] {
     if (is_alone) commit();
   };
@@ -270,7 +282,7 @@ void Propagation::apply(const Rule& rule, bool is_alone) {
   if (!rounds) format.roundoff = 0;
   const int outcome = wide_kernels().take_distances(distances, variances, wide, actual, format, rule.count);
   if ((outcome & WideKernels::kDiffers) == 0) return leave_blank();
-  if ((outcome & WideKernels::kLeavesRange) != 0)
+  if ((outcome & WideKernels::kLeavesRange) != 0 || is_integer(rule.out.dtype))
     settle_range(rule, wide.exact, actual, distances, variances);
   // A double cannot repeat what 64-bit integers do, but an exact operand leaves their result exact.
   for (int64_t i = 0; rule.form == Rule::Form::Lanes && is_on_integers(rule) && !rounds && i < rule.count;

@@ -47,8 +47,12 @@ class Pun {
     const double actual = decode_one(written, actual_.data(), index);
     const double exact = std::isfinite(actual) || note.distance == 0 ? actual + note.distance : note.distance;
     if (note.distance != 0) encode_one(written, exact_.data(), index, exact);
-    next_[index * bits(written) / 8] ^= 1U << (index * bits(written) % 8);
-    step_ = decode_one(written, next_.data(), index) - actual;
+    // The code beside a dtype's largest may be a NaN.
+    for (int bit = 0; bit < 2 && !std::isfinite(step_); ++bit) {
+      next_ = actual_;
+      next_[index * bits(written) / 8] ^= 1U << (index * bits(written) % 8 + bit);
+      step_ = decode_one(written, next_.data(), index) - actual;
+    }
     rest_ = exact - decode_one(written, exact_.data(), index);
   }
 
@@ -67,7 +71,7 @@ class Pun {
   std::array<Byte, 8> exact_{};
   std::array<Byte, 8> next_{};
   double variance_;
-  double step_;
+  double step_ = kUnknown;
   double rest_;
 };
 
@@ -272,6 +276,17 @@ void Shadow::copy(int64_t to, const Shadow& source, int64_t from, int64_t size, 
                       copy_plane(to + before + offset, *each, taken, pool);
                   });
   });
+}
+
+void Shadow::add(int64_t to, const Shadow& source, int64_t from, int64_t size, PlanePool& pool) {
+  for (Plane* each = source.planes(from / kPageBits); each != nullptr; each = each->next) {
+    Plane& own = plane(to / kPageBits, each->element, false, pool);
+    const Range indices = overlapping(*each, {from % kPageBits, from % kPageBits + size});
+    for (int64_t i = indices.first; i < indices.end; ++i) {
+      own.distances()[i] += each->distances()[i];
+      own.variances()[i] += each->variances()[i];
+    }
+  }
 }
 
 void Shadow::scatter(int64_t to, int64_t to_step, const Shadow& source, int64_t from, int64_t from_step,

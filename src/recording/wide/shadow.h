@@ -83,7 +83,9 @@ class Shadow {
   void put(int64_t address, Element element, Note note, PlanePool& pool);
   // The two must not overlap.
   void copy(int64_t to, const Shadow& source, int64_t from, int64_t size, PlanePool& pool);
-  // The same for `count` pieces, whose targets are blank so far.
+  // Adds the notes at the same place in a page of another shadow. Neither may be shared.
+  void add(int64_t to, const Shadow& source, int64_t from, int64_t size, PlanePool& pool);
+  // Copies `count` pieces, whose targets are blank so far.
   void scatter(int64_t to, int64_t to_step, const Shadow& source, int64_t from, int64_t from_step,
                int64_t size, int64_t count, PlanePool& pool);
 
