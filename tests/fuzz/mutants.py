@@ -7,6 +7,7 @@ import functools
 import inspect
 import io
 import random
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -225,7 +226,9 @@ def source(seed):
 
 
 def _arguments_of(test, rng):
-    arguments = dict.fromkeys(inspect.signature(test).parameters)
+    """A fixture gets None, and what has a default keeps it."""
+    parameters = inspect.signature(test).parameters.values()
+    arguments = {parameter.name: None for parameter in parameters if parameter.default is parameter.empty}
     for mark in getattr(test, "pytestmark", []):
         if mark.name == "parametrize":
             names = mark.args[0].replace(",", " ").split() if isinstance(mark.args[0], str) else mark.args[0]
@@ -256,6 +259,8 @@ def check(seed):
         with (
             mock.patch.object(Kernel, "_launch", _capture),
             mock.patch.object(ThreadKernel, "_start", _capture_grid),
+            # Examples import each other, and tests the benchmarks.
+            mock.patch.object(sys, "path", [*sys.path, str(ROOT), str(ROOT / "examples")]),
             contextlib.redirect_stdout(io.StringIO()),
         ):
             function = define(text)[entry]
