@@ -34,6 +34,22 @@ bool compute_the_same(const Instr& a, const Instr& b) {
   return &a == &b || (a.op == b.op && std::ranges::equal(a.args, b.args, are_alike));
 }
 
+// Whether it reads no tile.
+bool is_fill(const Instr& instr) {
+  return std::ranges::count_if(instr.args,
+                               [](const Value* arg) { return arg != nullptr && arg->is(Kind::Tile); }) == 1;
+}
+
+// The writes that go on to the right of the box, or below it.
+std::vector<Stamp> writers_around(const Box& box, Range tile, Shadow& shadow) {
+  std::vector<Stamp> writers;
+  for (const int64_t at : {box.row(0).end, box.row(box.rows).first}) {
+    if (at != box.first && at < tile.end)
+      shadow.for_each_writer({at, at + 1}, [&](const Stamp& writer, Range) { writers.push_back(writer); });
+  }
+  return writers;
+}
+
 }  // namespace
 
 Leftovers::History& Leftovers::history_of(const Tile& tile) {
@@ -98,7 +114,9 @@ void Leftovers::after_load(const Exec& x, std::span<const Touched> touched) {
   }
   if (context_.range_of(tile).first != access.start) return;
   gather_written(touched);
-  std::vector<Range>& last = history_of(tile).last_load;
+  History& history = history_of(tile);
+  history.maker = &x.instr();
+  std::vector<Range>& last = history.last_load;
   if (last == written_) return;
   Shadow& shadow = shadows_.of(access.space, access.owner).pages();
   for (const Range range : last) {
@@ -122,7 +140,9 @@ void Leftovers::after_tile_operation(const Exec& x, std::span<const Touched> tou
   });
   const std::optional<Box> box = updates ? std::nullopt : Box::of(result->access);
   if (!box) return;
-  std::vector<Making>& makings = history_of(x.tile(0)).makings;
+  History& history = history_of(x.tile(0));
+  const Instr* const maker = std::exchange(history.maker, &x.instr());
+  std::vector<Making>& makings = history.makings;
   auto known = std::ranges::find(makings, &x.instr(), &Making::instr);
   if (known == makings.end()) {
     known = std::ranges::find_if(makings,
@@ -135,24 +155,27 @@ void Leftovers::after_tile_operation(const Exec& x, std::span<const Touched> tou
   known->instr = &x.instr();
   if (known->box == *box) return;
   const Box earlier = std::exchange(known->box, *box);
-  if (earlier.first == box->first && !box->surely_contains(earlier) && !recurrences_.contains(x.instr()))
-    spoil_used_results(x, *result, earlier);
+  if (earlier.first != box->first || box->surely_contains(earlier)) return;
+  // A fill either clears a total, or masks what something else has made.
+  const bool is_meant =
+      is_fill(x.instr()) ? !compute_the_same(*maker, x.instr()) : recurrences_.contains(x.instr());
+  if (!is_meant) spoil_used_results(x, *result, earlier);
 }
 
 // The computation has run again, over less of its tile. The rest belongs to an earlier trip if that has used
-// it already, unless it is padding.
+// it already, unless it is padding, or part of something wider that the computation only patches.
 void Leftovers::spoil_used_results(const Exec& x, const Touched& written, const Box& earlier) {
   note_narrowing(x.tile(0));
   written_.clear();
   for_each_range(written.access, [&](Range range, int64_t /*row*/) { written_.push_back(range); });
   BufferMarks& marks = marks_.of(written.access);
   const Mark stale = mark(x, 0, Cause::Stale);
-  const bool fills = std::ranges::count_if(x.instr().args, [](const Value* arg) {
-                       return arg != nullptr && arg->is(Kind::Tile);
-                     }) == 1;
+  Shadow& shadow = shadows_.of(written.access.space, written.access.owner).pages();
+  const std::vector<Stamp> patched = writers_around(earlier, context_.range_of(x.tile(0)), shadow);
   const auto is_result = [&](const Stamp& writer, Range part) {
     if (writer.container != x.tile(0).declaration || writer.moment().pipe() != PipeType::V) return false;
-    return (!fills && compute_the_same(*writer.instr, x.instr())) ||
+    if (!is_fill(x.instr()) && compute_the_same(*writer.instr, x.instr())) return true;
+    return std::ranges::count(patched, writer) == 0 &&
            !is_uniform({written.buffer + part.first, written.buffer + part.end}, width(x.dtype(0)));
   };
   const auto spoil_if_used = [&](Page& page, Range left) {
@@ -162,7 +185,6 @@ void Leftovers::spoil_used_results(const Exec& x, const Touched& written, const 
         page.readers->for_each(part, [&](const Stamp& /*reader*/, Range used) { marks.spoil(used, stale); });
     });
   };
-  Shadow& shadow = shadows_.of(written.access.space, written.access.owner).pages();
   for (int64_t row = 0; row < earlier.rows; ++row)
     for_each_outside(earlier.row(row), written_,
                      [&](Range left) { shadow.for_each_page(left, spoil_if_used); });

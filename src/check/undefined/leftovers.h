@@ -31,6 +31,7 @@ class Leftovers {
   struct History {
     std::vector<Range> last_load;
     std::vector<Making> makings;
+    const Instr* maker = nullptr;  // the latest of those, or the latest load
   };
 
   History& history_of(const Tile& tile);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
+#include <unordered_set>
 
 #include "ir/module.h"
 
@@ -16,10 +18,14 @@ class Recurrences {
   bool contains(const Instr& operation);
 
  private:
+  class Tracer;
+  using Instrs = std::unordered_set<const Instr*>;
+
   // The nodes are the tile declarations, and then one for a tile that could be any.
   size_t node_of(const Value& tile) const {
     return tile.declaration < 0 ? module_.tiles.size() : static_cast<size_t>(tile.declaration);
   }
+  void build_graph();
   void add_edges(const Instr& instr);
   bool share_bytes(size_t node, size_t other) const;
   const std::vector<size_t>& aliases_of(size_t node);
@@ -29,8 +35,9 @@ class Recurrences {
   std::mutex mutex_;
   // By node. The last two are empty until they are needed.
   std::vector<std::vector<size_t>> results_;  // of the instructions that read it
+  std::vector<bool> is_written_by_cube_;
   std::vector<std::vector<size_t>> aliases_;
-  std::vector<std::vector<bool>> reached_;
+  std::vector<std::optional<Instrs>> fed_back_;  // those that write it from what it held
 };
 
 }  // namespace pypto::check
