@@ -107,13 +107,26 @@ Operand load_each(Emitter& e, const Operand& table, const Operand& indices, Elem
   return e.concatenate(std::move(parts));
 }
 
+// In a loop, since LLVM's time grows with the square of a run of stores.
 void store_each(Emitter& e, const Operand& table, const Operand& indices, const Operand& values) {
+  constexpr int kLanesPerTrip = 16;
   const Operand places = spilled(e, indices);
   const Operand memory = spilled(e, values);
-  for (int lane = 0; lane < indices.lanes(); ++lane) {
-    const Operand place = place_of(e, table, reloaded(e, places, indices.element(), lane), values.element());
-    e.store(reloaded(e, memory, values.element(), lane), place);
+  const Operand counter = e.variable({Element::I64});
+  const Label head = e.label();
+  e.store(i64(0), counter);
+  e.place(head);
+  const Operand first = e.load({Element::I64}, counter);
+  const Operand next_places = place_of(e, places, first, indices.element());
+  const Operand next_values = place_of(e, memory, first, values.element());
+  for (int lane = 0; lane < kLanesPerTrip; ++lane) {
+    const Operand place =
+        place_of(e, table, reloaded(e, next_places, indices.element(), lane), values.element());
+    e.store(reloaded(e, next_values, values.element(), lane), place);
   }
+  const Operand next = e.binary("add", first, i64(kLanesPerTrip));
+  e.store(next, counter);
+  e.repeat_if(e.compare("ult", next, i64(indices.lanes())), head);
 }
 
 }  // namespace pypto::jit::registers
