@@ -170,6 +170,27 @@ def test_operations_that_move_or_widen_lanes_are_inlined(line, expected):
     assert not kernel.declined("lower")
 
 
+BITS = np.unpackbits(WORDS.view(np.uint8), 1, bitorder="little")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("keep = vf.load_align(source, 0, dist=pl.LoadDist.US)", BITS[:, :128].repeat(2, 1)),
+        ("keep = vf.load_align(source, 0, dist=pl.LoadDist.DS)", BITS[:, :512:2]),
+        (
+            "keep = vf.mask_gen_with_reg_tensor(vf.load_align(source), offset=3)",
+            BITS[:, 192:256].repeat(4, 1),
+        ),
+    ],
+)
+def test_masks_that_come_from_bits_are_inlined(line, expected):
+    kernel = with_function("keep = vf.create_mask()", line, "vf.store_align(target, keep)")
+    stored = kernel(WORDS.view(np.float32), n=64)[:, :8].view(np.uint8)
+    np.testing.assert_array_equal(np.unpackbits(stored, 1, bitorder="little"), expected)
+    assert not kernel.declined("lower")
+
+
 def test_a_stream_of_masks_is_inlined():
     kernel = with_function(
         "stream = vf.unalign_reg_for_store()",

@@ -19,6 +19,15 @@ void leading(Body& body, const Instr& instr) {
                       : Mask::leading(body.e.binary("mul", body.values.scalar(count), i64(size)), size));
 }
 
+void from_register(Body& body, const Instr& instr) {
+  const auto copies = static_cast<int>(width(instr.args[0]->dtype()));
+  const int count = kMaskBytes / copies;
+  const Operand bytes = body.values.data(instr.args[0]).as(integer_lanes(1));
+  body.values.set(
+      instr.results[0],
+      Mask::repeated(body.e.shuffle(bytes, sequence(count, instr.args[1]->integer * count)), copies));
+}
+
 // On lanes where all operands have them, which keeps comparisons' results in the CPU's own masks.
 template <auto Combine>
 void bitwise(Body& body, const Instr& instr) {
@@ -96,6 +105,7 @@ Operand chosen(Emitter& e, In a, In b, In governing) {
 const Printers kPrinters{
     {"vf.create_mask", {create}},
     {low::kLeadingMask, {leading}},
+    {"vf.mask_gen_with_reg_tensor", {from_register}},
     {"vf.mask.and_", {bitwise<both>}},
     {"vf.mask.move", {bitwise<both>}},
     {"vf.mask.or_", {bitwise<either>}},

@@ -80,11 +80,20 @@ void read_blocks(Body& body, const Instr& instr) {
   body.values.set(instr.results[0], Data{e.concatenate(std::move(blocks))});
 }
 
+// Its bits are repeated or thinned out to fill a mask.
+Mask read_mask(Emitter& e, const Instr& instr, const Operand& pointer) {
+  const auto count = static_cast<int>(instr.args[AccessArg::Footprint]->integer);
+  const Operand bytes = e.load({Element::I8, count}, pointer);
+  if (count == kMaskBytes) return Mask::of_bytes(bytes);
+  return count < kMaskBytes ? Mask::repeated(bytes, kMaskBytes / count) : Mask::halved(bytes);
+}
+
 void read(Body& body, const Instr& instr) {
   if (instr.args[AccessArg::Stride] != nullptr) return read_blocks(body, instr);
   Emitter& e = body.e;
   const Value* result = instr.results[0];
   const Operand pointer = readable(body, instr);
+  if (result->is(Kind::Mask)) return body.values.set(result, read_mask(e, instr, pointer));
   const Value* given = instr.args[AccessArg::Pattern];
   const auto pattern = given != nullptr ? static_cast<LoadPattern>(given->integer) : LoadPattern::Whole;
   if (pattern == LoadPattern::Whole || pattern == LoadPattern::Unaligned)

@@ -109,6 +109,34 @@ Operand Mask::flags(int64_t width) const {
   return e.compare("ne", e.binary("and", e.shuffle(operand_, holders), wanted), constant(wanted.shape, 0));
 }
 
+Mask Mask::repeated(const Operand& bytes, int copies) {
+  Emitter& e = Emitter::current();
+  std::vector<int64_t> holders = sequence(kMaskBytes);
+  for (int64_t& byte : holders) byte /= copies;
+  const Operand spread = e.shuffle(bytes, holders);
+  const Operand zeros = constant(kMaskShape, 0);
+  Operand result = zeros;
+  for (int group = 0; group < 8 / copies; ++group) {
+    const Operand wanted = table(Element::I8, kMaskBytes,
+                                 [&](int64_t byte) { return 1 << (byte % copies * 8 / copies + group); });
+    const Operand is_set = e.compare("ne", e.binary("and", spread, wanted), zeros);
+    const Operand ones = constant(kMaskShape, ((1U << copies) - 1) << (group * copies));
+    result = e.binary("or", result, e.select(is_set, ones, zeros));
+  }
+  return of_bytes(result);
+}
+
+Mask Mask::halved(const Operand& bytes) {
+  Emitter& e = Emitter::current();
+  const Shape pairs{Element::I16, kMaskBytes};
+  Operand kept = e.bitcast(bytes, pairs);
+  for (const auto& [bits, shift] : {std::pair{0x5555, 1}, {0x3333, 2}, {0x0F0F, 4}}) {
+    kept = e.binary("and", kept, constant(pairs, bits));
+    kept = e.binary("or", kept, e.binary("lshr", kept, constant(pairs, shift)));
+  }
+  return of_bytes(e.resize(kept, Element::I8, false));
+}
+
 Operand Mask::bytes() const {
   if (form_ == Form::Bytes) return operand_;
   if (form_ == Form::Known)

@@ -59,6 +59,10 @@ class Mask {
   static Mask of_flags(const Operand& flags) { return {Form::Flags, flags, kRegisterBytes / flags.lanes()}; }
   static Mask of_bytes(const Operand& bytes) { return {Form::Bytes, bytes, 1}; }
 
+  // As `repeat_bits` and `halve_bits`, from bytes.
+  static Mask repeated(const Operand& bytes, int copies);
+  static Mask halved(const Operand& bytes);
+
   bool is_full(int64_t width) const;  // as far as is known at compile time
   // The widest lanes whose first bits are the only ones that can be set.
   int64_t granule() const;

@@ -97,9 +97,11 @@ bool write_leading(Lowering& l, const Instr& instr) {
 }
 
 bool read_mask(Lowering& l, const Instr& instr) {
-  if (static_cast<LoadDist>(instr.args[vf::kPattern]->integer) != LoadDist::NORM)
-    return l.refuse({"it resamples a mask"});
-  return add_read(l, instr, access(l, instr, l.w(kMaskBytes), kBlockBytes));
+  const auto dist = static_cast<LoadDist>(instr.args[vf::kPattern]->integer);
+  int64_t bytes = kMaskBytes;
+  if (dist == LoadDist::US) bytes /= 2;
+  if (dist == LoadDist::DS) bytes *= 2;
+  return add_read(l, instr, access(l, instr, l.w(bytes), std::min(bytes, kBlockBytes)));
 }
 
 bool write_mask(Lowering& l, const Instr& instr) {
