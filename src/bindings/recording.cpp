@@ -57,7 +57,7 @@ nb::tuple error_to_python(const Error& error) {
 
 class PythonRecording {
  public:
-  explicit PythonRecording(int64_t limit) : recording_(limit), limit_(limit) {}
+  explicit PythonRecording(int64_t limit) : recording_(limit), limit_(std::max(limit, kLeastRoom)) {}
 
   // Returns whether the launch must run in the order of its replays.
   bool add(const Executable& executable, const Arguments& arguments, int64_t blocks,
@@ -249,7 +249,9 @@ class PythonRecording {
   }
 
   Recording recording_;
-  int64_t limit_;
+  static constexpr int64_t kLeastRoom = int64_t{1} << 30;
+
+  int64_t limit_;  // for what a question holds
 };
 
 void define_recording(nb::module_& module) {

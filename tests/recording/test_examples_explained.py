@@ -120,6 +120,7 @@ MISTAKES = {
         ("pl.min(TILE_K, k - step)", "pl.min(TILE_K, k - step - 1)"),
         ("if step == 0", "if step <= TILE_K"),
     ],
+    "matmul_int8": [(" | SIGNED_OUTPUT, out", ", out")],
     "register_softmax": [
         ("total = vf.full(0.0)", "total = vf.full(1e-5)"),
         ("value, peak, mask)", "value, peak, every)"),

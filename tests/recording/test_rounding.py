@@ -77,7 +77,7 @@ def test_double_rounding_is_named_on_the_first_cast(tmp_path, engine):
     wrong = (out != np.rint(x)).sum()
     assert first.line == program.line("cast(c") and wrong > 0
     assert first.notes[0].startswith("double rounding") and f" {wrong} of its results" in first.notes[0]
-    assert "in FP32: no error" in str(ranking)
+    assert "in FP32, the others would leave no error" in str(ranking)
     assert run.compare(out, np.rint(x.astype(np.float64))) and run.compare(out, x.astype(np.float64))
     assert not run.compare(out, np.floor(x.astype(np.float64)))
 

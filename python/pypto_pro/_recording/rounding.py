@@ -66,7 +66,7 @@ class Rounding(text.Report, list[RoundingLine]):
             yield f"{sum(each.share for each in self[_MOST_SHOWN:]):7.1%}  in {len(self) - _MOST_SHOWN} more"
         worst = self[0]
         wider = "in a type wider than FP32" if worst.dtype.name == "FP32" else "in FP32"
-        yield f"With line {worst.line} {wider}: {self._without_worst.describe(self._output)}."
+        yield f"With line {worst.line} {wider}, the others would leave {self._without_worst.describe(self._output)}."
 
     def __str__(self) -> str:
         return "\n".join(self._lines())

@@ -173,6 +173,18 @@ void apply(Rule& rule, const Meaning& meaning, std::optional<Term> second = {}) 
   if (second) rule.terms.push_back(std::move(*second));
 }
 
+// The scaled sum is cut to nine bits before its offset is added. A word without the signed bit gives no
+// negatives.
+void quantise(Rule& rule, Term words) {
+  apply(rule, integral_meaning(Rounding::NearestEven));
+  apply(rule, meaning_of("max"), Term{.step = 0, .literal = -256});
+  apply(rule, meaning_of("min"), Term{.step = 0, .literal = 255});
+  words.field = Term::Field::Offset;
+  apply(rule, meaning_of("add"), words);
+  words.field = Term::Field::Lowest;
+  if (rule.out.dtype == DType::Int8) apply(rule, meaning_of("max"), words);
+}
+
 // Takes the quantisation words out of the rule, if it has any.
 std::optional<Term> take_words(const Ran& ran, Rule& rule) {
   if (rule.terms.size() > 1) {
@@ -396,11 +408,7 @@ Wiring wire_fixpipe(const Ran& ran, std::vector<Rule> drained) {
       words->field = Term::Field::Multiplier;
       apply(rule, meaning_of("mul"), words);
     }
-    if (words && is_integer(rule.out.dtype)) {
-      words->field = Term::Field::Offset;
-      apply(rule, integral_meaning(Rounding::NearestEven));
-      apply(rule, meaning_of("add"), words);
-    }
+    if (words && kInt8s.contains(rule.out.dtype)) quantise(rule, *words);
     combine_with_memory(ran, rule);
   }
   return {.rules = std::move(drained)};

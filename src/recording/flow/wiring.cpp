@@ -1,6 +1,7 @@
 #include "recording/flow/wiring.h"
 
 #include "ir/operands.h"
+#include "numeric/fixpipe.h"
 #include "numeric/tile_kernels.h"
 #include "recording/flow/arithmetic.h"
 #include "recording/flow/probe.h"
@@ -228,8 +229,11 @@ double read_element(const Term& term, const Port& port, int64_t index) {
   const int64_t bit = index * term.bits;
   const Byte* bytes = port.bytes.data();
   if (term.field == Term::Field::Multiplier) return load<float>(bytes + bit / 8);
+  if (term.field == Term::Field::Lowest)
+    return !port.is_memory() || (load<uint64_t>(bytes, index) & kSignedOutputBit) != 0 ? INT8_MIN : 0;
   if (term.field == Term::Field::Offset) {
-    const uint64_t word = term.bits == 64 ? load<uint64_t>(bytes, index) : 0;
+    const int64_t extended = term.dtype == DType::Int32 ? load<int32_t>(bytes, index) : 0;
+    const uint64_t word = term.bits == 64 ? load<uint64_t>(bytes, index) : extended;
     return static_cast<double>(static_cast<int64_t>(word << (64 - kOffsetShift - kOffsetBits)) >>
                                (64 - kOffsetBits));
   }

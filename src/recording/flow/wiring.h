@@ -27,7 +27,7 @@ struct Move {
 
 // A series of elements of one port.
 struct Term {
-  enum class Field : uint8_t { Whole, Multiplier, Offset };  // of a quantisation word
+  enum class Field : uint8_t { Whole, Multiplier, Offset, Lowest };  // of a quantisation word
   static constexpr int32_t kLiteral = -1;
 
   int64_t operator[](int64_t index) const { return list.empty() ? first + index * step : list[index]; }

@@ -155,6 +155,7 @@ std::vector<Operand> Origins::operands(const Origin& origin, size_t term) const 
   const Term& own = origin.rule->terms[term];
   const Range part = origin.rule->part(term, origin.result);
   std::vector<Operand> found;
+  if (own.field > Term::Field::Multiplier) return found;  // the same word again
   for (int64_t at = part.first; own.port != Term::kLiteral && at < part.end; ++at) {
     Operand& operand =
         found.emplace_back(operand_at(origin.place, own.port, own.bits_of(at).end - 1, own.dtype));

@@ -154,7 +154,7 @@ class Grower {
   };
 
   std::string where(const Event& event, int lane) const {
-    const std::string text = describe(event.occasion, lane);
+    std::string text = describe(event.occasion, lane);
     if (recording_.launches.size() == 1) return text;
     return cat({"launch ", event.occasion.launch + 1, ", ", text});
   }
@@ -174,7 +174,7 @@ class Grower {
       case Input: node.what = origin.name; return node;
       case Constant: node.what = "a constant"; return node;
       case Parameter: node.what = origin.name.empty() ? "a scalar" : origin.name; return node;
-      case Unwritten: node.what = "from memory that nothing has written"; return node;
+      case Unwritten: node.what = "memory that nothing has written"; return node;
       case Filled:
         node.what = origin.operand.value && origin.event->facts->shape != Shape::Control
                         ? "masked off, or padding"
@@ -268,7 +268,7 @@ class Grower {
     // A loop's earlier trips would say the same again.
     const bool repeats =
         origin.kind == Computed &&
-        std::ranges::count(task.above, std::pair(origin.event->instr, origin.event->occasion.launch)) > 0;
+        std::ranges::count(task.above, std::pair(origin.event->instr, origin.event->occasion.launch)) > 1;
     node.is_cut = !children.empty() && (repeats || nodes_ + std::ssize(children) > kMostNodes);
     if (node.is_cut) return;
     if (origin.kind == Computed) task.above.emplace_back(origin.event->instr, origin.event->occasion.launch);

@@ -93,7 +93,7 @@ Propagation::Series Propagation::load_field(const Term& term) {
   const Series whole = is_word ? Series{} : load_port(term.port, DType::Fp32);
   for (int64_t i = 0; i < count; ++i) {
     exact[i] = actual[i] = read_element(term, own, i);
-    if (term.field == Term::Field::Offset) continue;
+    if (term.field != Term::Field::Multiplier) continue;
     if (!is_word) exact[i] = whole.wide.exact[i];
     const bool is_power_of_two = std::bit_cast<uint64_t>(actual[i]) << 12 == 0;
     if (!is_power_of_two)

@@ -65,6 +65,9 @@ class Verifier final : public Tracer {
   void verify(const Rule& rule) {
     for (int64_t k = 0; k < rule.count && rule.form != Rule::Form::Ranking; ++k)
       std::fill_n(covered_[rule.out.port].begin() + rule.out.bits_of(k).first, rule.out.bits, true);
+    const auto has_floats = [](const Term& term) { return is_float(term.dtype); };
+    if (rule.is_opaque && rule.form != Rule::Form::Ranking && std::ranges::any_of(rule.terms, has_floats))
+      complain("has no exact meaning");
     if (rule.is_opaque || rule.count == 0) return;
     scratch_.reset();
     std::vector<WideOperand> terms;
