@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import torch
 
 from pypto_pro._dynamo import untraced
-from pypto_pro._npu import activation, backend, memory
+from pypto_pro._npu import activation, backend, memory, wrappers
 from pypto_pro._npu import amp as amp
 from pypto_pro._npu.generator import default_generator as default_generator
 from pypto_pro._npu.graphs import NPUGraph as NPUGraph
@@ -101,7 +101,7 @@ def set_device(device: object) -> None:
     _streams.selected.device = device_index(device)
     backend.forget_fake_results()
     if current_device() != 0:
-        activation.follow_device_indices()
+        wrappers.follow_device_indices()
 
 
 class device:

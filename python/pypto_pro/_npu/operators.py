@@ -10,7 +10,7 @@ import torch
 
 from pypto_pro import _observers
 from pypto_pro._dynamo import untraced
-from pypto_pro._npu import activation, backend, formats, generator, recording, widening
+from pypto_pro._npu import backend, formats, generator, recording, widening, wrappers
 from pypto_pro._npu.backend import CPU, on_device, on_host
 from pypto_pro.runtime._streams import current_stream, selected
 
@@ -29,7 +29,7 @@ _WITH_HOST_RESULTS = {"_pack_padded_sequence"}
 @functools.cache
 def _npu(index: int) -> torch.device:
     if index != 0:
-        activation.follow_device_indices()
+        wrappers.follow_device_indices()
     return torch.device("npu", index)
 
 

@@ -7,7 +7,7 @@ import sys
 
 import torch  # noqa: F401  (first, because importing it imports the modules below)
 
-from pypto_pro._npu import registration
+from pypto_pro._npu import registration, wrappers
 
 if _reason := registration.obstacle():
     raise ImportError(_reason, name=__name__)
@@ -32,7 +32,7 @@ __version__ = "0+pypto.pro.cpu"
 
 sys.modules[f"{__name__}.npu"] = npu
 sys.modules[f"{__name__}.npu.amp"] = npu.amp
-activation.accept_pinned_factories()
+wrappers.accept_pinned_factories()
 
 
 def __getattr__(name: str) -> object:
