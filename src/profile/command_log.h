@@ -43,7 +43,7 @@ struct Work {
   SiteId site = 0;
   Cost cost;
   IssueTime issued;
-  int64_t command = -1;
+  int64_t command = -1;  // its place in the core's trace, or among the weights of a changed launch
 };
 
 struct Wait {

@@ -70,9 +70,10 @@ class Recorder::CoreRecorder {
     const bool synchronises = x.op().has(Trait::Synchronises);
     const double issuing = x.pipe == PipeType::S ? 0 : part_.issue_cycles;
     spend_scalar(site, synchronises ? part_.sync_cycles : issuing);
-    tracer_.issued(x, site, std::exchange(program_cycles_, 0) + (synchronises ? part_.sync_cycles : issuing));
+    const Tracer::Issue issue =
+        tracer_.issued(std::exchange(program_cycles_, 0) + (synchronises ? part_.sync_cycles : issuing));
     const IssueTime now{log_[PipeType::S].count(), static_cast<float>(scalar_cycles_)};
-    pipe(x).queue.push_back({site, now, synchronises, static_cast<int64_t>(x.serial)});
+    pipe(x).queue.push_back({site, now, synchronises, static_cast<int64_t>(x.serial), issue});
     ++(synchronises ? tallies_[site].syncs : tallies_[site].commands);
     ++tallies_[site].runs;
     for (size_t arg = 0; arg < x.step->arg_count; ++arg) {
@@ -117,8 +118,8 @@ class Recorder::CoreRecorder {
 
   void end_command(const Exec& x) {
     Pipe& on = pipe(x);
-    if (!on.current.synchronises) log_work(x, on);
-    tracer_.ended(x);
+    if (on.current.synchronises) tracer_.ended(x, on.current.site, on.current.traced, nullptr, {});
+    else log_work(x, on);
     on.is_running = false;
     for (const SyncEvent& event : on.releases) release(x, event);
     on.releases.clear();
@@ -147,6 +148,7 @@ class Recorder::CoreRecorder {
 
   void add_to(Recording& recording) {
     flush_scalar();
+    tracer_.finish(tallies_);
     recording.atomic_queues.add(atomic_queues_);
     for (PipeLog& pipe : log_.pipes) pipe.close(recording.logs->store);
     for (SiteId site = 0; site < sites_.size(); ++site) recording.tallies[site].add(tallies_[site]);
@@ -159,6 +161,7 @@ class Recorder::CoreRecorder {
     IssueTime issued;
     bool synchronises = false;
     int64_t serial = -1;
+    Tracer::Issue traced;
   };
   struct Pipe {
     std::deque<Command> queue;  // issued, and not begun
@@ -224,8 +227,8 @@ class Recorder::CoreRecorder {
 
   void log_work(const Exec& x, Pipe& on) {
     const SiteId id = on.current.site;
-    Work work{.site = id, .cost = cost_of(x, on), .issued = on.current.issued, .command = on.current.serial};
-    tracer_.worked(x, work.cost, on.footprints);
+    Work work{.site = id, .cost = cost_of(x, on), .issued = on.current.issued};
+    work.command = tracer_.ended(x, id, on.current.traced, &work.cost, on.footprints);
     if (x.pipe == PipeType::S) {
       if (work.cost.queued == 0) return spend_scalar(id, work.cost.cycles);
       flush_scalar();

@@ -34,13 +34,39 @@ struct Recorded {
   int64_t most_spans = 0;
 };
 
+// How long the chain that leads to each work is, if each link counts as often as its weight says.
+class WeightedChains {
+ public:
+  EventId add(const Moment& start, float weight) {
+    links_.push_back({start.time, length(start), weight});
+    return std::ssize(links_) - 1;
+  }
+
+  double length(const Moment& end) const {
+    if (end.cause == kNoEvent) return end.time;
+    const Link& last = links_[end.cause];
+    return last.length + last.weight * (end.time - last.start);
+  }
+
+ private:
+  struct Link {
+    double start;
+    double length;
+    float weight;
+  };
+
+  std::vector<Link> links_;
+};
+
 class Replayer {
  public:
-  Replayer(const Recording& recording, Logs& logs, int64_t chip_blocks, Recorded recorded)
+  Replayer(const Recording& recording, Logs& logs, int64_t chip_blocks, Recorded recorded,
+           std::span<const float> weights = {})
       : recording_(recording),
         part_(recording.sites.part),
         logs_(logs),
         recorded_(recorded),
+        weights_(weights),
         memory_(part_),
         history_(logs.store),
         serial_share_(recording.atomic_queues.serial_share(part_)),
@@ -68,6 +94,7 @@ class Replayer {
     result_.cycles = last.time;
     result_.memory_cycles = memory_.busy_cycles();
     result_.gm_cycles += memory_.waking_cycles();
+    if (!weights_.empty()) return {.cycles = longest_chain()};
     result_.critical_path = history_.critical_path(last.cause, last.time, recording_.sites);
     result_.timeline = timeline();
     return std::move(result_);
@@ -102,6 +129,12 @@ class Replayer {
   Pipe& pipe_of(int64_t core, PipeType type) { return pipes_[core * kPipeCount + static_cast<size_t>(type)]; }
   void schedule(Pipe& pipe) { ready_.emplace(pipe.clock.time, &pipe); }
   bool is_ahead(const Pipe& pipe) const { return !ready_.empty() && pipe.clock.time > ready_.top().first; }
+
+  double longest_chain() const {
+    double longest = 0;
+    for (const Pipe& pipe : pipes_) longest = std::max(longest, chains_.length(pipe.end));
+    return longest;
+  }
 
   void start(int16_t core, size_t log, double time, EventId cause) {
     // Blocks of threads are handed out one after another.
@@ -217,14 +250,15 @@ class Replayer {
     }
     result_.sites[work.site].throttled += through - own;
     pipe.times->busy += through - start;
-    pipe.clock = {through, note({.start = start,
-                                 .end = through,
-                                 .cause = pipe.clock.cause,
-                                 .issuing = waits_for_issue ? work.issued.cycles : 0,
-                                 .site = work.site,
-                                 .core = pipe.core,
-                                 .pipe = pipe.type,
-                                 .is_marker = work.is_marker})};
+    const Event event{.start = start,
+                      .end = through,
+                      .cause = pipe.clock.cause,
+                      .issuing = waits_for_issue ? work.issued.cycles : 0,
+                      .site = work.site,
+                      .core = pipe.core,
+                      .pipe = pipe.type,
+                      .is_marker = work.is_marker};
+    pipe.clock = {through, weights_.empty() ? note(event) : chains_.add(pipe.clock, weights_[work.command])};
     complete(pipe, {end, pipe.clock.cause}, sizeof(Work));
     return true;
   }
@@ -306,6 +340,8 @@ class Replayer {
   const Part& part_;
   Logs& logs_;
   Recorded recorded_;
+  std::span<const float> weights_;
+  WeightedChains chains_;
   SharedMemory memory_;
   History history_;
   double serial_share_;
@@ -329,8 +365,9 @@ Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chi
   return result;
 }
 
-double replay_cycles(const Recording& recording, Logs& logs, int64_t chip_blocks) {
-  Replayer replayer(recording, logs, chip_blocks, {});
+double replay_cycles(const Recording& recording, Logs& logs, int64_t chip_blocks,
+                     std::span<const float> weights) {
+  Replayer replayer(recording, logs, chip_blocks, {}, weights);
   const double cycles = replayer.run().cycles;
   return replayer.is_stuck() ? std::numeric_limits<double>::infinity() : cycles;
 }

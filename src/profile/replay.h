@@ -42,7 +42,9 @@ struct Replay {
 // `chip_blocks` is how many blocks of this kernel the chip can run at once. It notes in the traces when each
 // command ran and what it asked of memory. Without spans, there is no critical path either.
 Replay replay(Recording& recording, L2Cache& l2, int64_t most_spans, int64_t chip_blocks);
-// Of other logs for the same kernel, whose demands on memory are known. Infinite if they deadlock.
-double replay_cycles(const Recording& recording, Logs& logs, int64_t chip_blocks);
+// Of other logs for the same kernel, whose demands on memory are known. Infinite if they deadlock. With
+// `weights` each work stands for so many, and the result is the longest chain of works, counted so.
+double replay_cycles(const Recording& recording, Logs& logs, int64_t chip_blocks,
+                     std::span<const float> weights);
 
 }  // namespace pypto::profile

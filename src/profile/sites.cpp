@@ -217,9 +217,7 @@ PipeType Sites::pipe(SiteId id) const {
 LiveRegisters Sites::budget(const Function& body) const {
   if (body.kind != FunctionKind::Threads)
     return {static_cast<int>(part.vf_data_registers), static_cast<int>(part.vf_mask_registers)};
-  // The threads that a function declares share a register file of 128 KB.
-  const int64_t threads = body.max_threads;
-  return {threads <= 256 ? 127 : (threads <= 512 ? 64 : (threads <= 1024 ? 32 : 16)), 0};
+  return {thread_registers(body.max_threads), 0};
 }
 
 }  // namespace pypto::profile

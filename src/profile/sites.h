@@ -20,6 +20,11 @@ struct LiveRegisters {
 // Those that hold a value after each step, which a later step may read.
 std::vector<LiveRegisters> live_registers(const Code& code);
 
+// The threads that a SIMT function declares share a register file of 128 KB.
+constexpr int thread_registers(int64_t threads) {
+  return threads <= 256 ? 127 : (threads <= 512 ? 64 : (threads <= 1024 ? 32 : 16));
+}
+
 struct Site {
   const Timing* timing = nullptr;
   const Timing* fused = nullptr;  // of an element-wise Tile operation, as an instruction of a VF function
@@ -38,6 +43,8 @@ struct Site {
   uint64_t writes = 0;
   // In a program: the back-edge of the loop round it whose trips the blocks share, or could.
   SiteId shared_loop = kNoSite;
+  bool is_by_block = false;      // of that back-edge: its bounds depend on the block
+  bool carries_scalars = false;  // likewise: it reads scalars from memory, and keeps some for the next trip
   bool starts_counted_loop = false;  // in a VF function, one whose trips an argument decides
   bool is_read = false;              // in a SIMT function: some step takes its result
   bool follows_data = false;         // in a SIMT function: loaded values decide its address or its branch

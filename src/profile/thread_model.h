@@ -11,7 +11,8 @@ namespace pypto::profile {
 
 // The cost of one of `calls` launches that have these counts together. It shares the cycles out among
 // `steps`.
-Cost time_threads(const Part& part, std::span<const Site> body, std::span<Tally> steps, int64_t calls);
+Cost time_threads(const Part& part, std::span<const Site> body, std::span<Tally> steps, int64_t calls,
+                  int64_t widening = 1);  // the times as many warps as the function has
 
 class ThreadModel {
  public:

@@ -103,8 +103,9 @@ class Phases {
 
 }  // namespace
 
-Cost time_threads(const Part& part, std::span<const Site> body, std::span<Tally> steps, int64_t calls) {
-  const auto warps = real(block_shape(body.front().code->function).warps());
+Cost time_threads(const Part& part, std::span<const Site> body, std::span<Tally> steps, int64_t calls,
+                  int64_t widening) {
+  const auto warps = real(widening * block_shape(body.front().code->function).warps());
   Phases phases(part, warps * real(calls));
   double weights = 0;
   int64_t queued = 0;

@@ -1,5 +1,5 @@
-// One core's commands in the order of its program, with what each waited for and touched. The adviser
-// changes traces and replays them. A long one holds only the first commands.
+// One core's commands as they ended, with what each waited for and touched. The adviser changes traces and
+// replays them. A long one holds only windows: the start of the block, and of each later phase.
 #pragma once
 
 #include "machine/exec.h"
@@ -14,6 +14,8 @@ struct TracedCommand {
   PipeType pipe = PipeType::S;
   bool is_marker = false;
   Barrier barrier = Barrier::None;
+  uint8_t window = 0;
+  int32_t serial = 0;  // its place in the program's order, by which waits and uses name it
   int32_t trip = 0;    // of its site's shared loop
   int32_t order = -1;  // among the commands of its block, as they ended
   float scalar = 0;    // cycles of the program since the command before
@@ -46,7 +48,7 @@ struct TracedUse {
 
 struct CoreTrace {
   Side side = Side::Vector;
-  bool is_whole = true;
+  std::vector<int64_t> runs;  // of each site, if some commands are left out
   std::vector<TracedCommand> commands;
   std::vector<TracedWait> waits;
   std::vector<TracedUse> uses;

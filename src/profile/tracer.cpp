@@ -1,18 +1,18 @@
 #include "profile/tracer.h"
 
+#include <utility>
+
 #include "machine/core.h"
 
 namespace pypto::profile {
 namespace {
 
-constexpr uint64_t kCommandsPerLaunch = 1 << 17;
-constexpr uint64_t kLeastCommandsPerCore = 2048;
+constexpr int64_t kCommandsPerLaunch = 1 << 17;
+constexpr int64_t kLeastCommandsPerCore = 2048;
 // A barrier across the grid has a wait for every core.
-constexpr uint64_t kWaitsPerCommand = 4;
-
-struct EndedCommands {
-  int32_t count = 0;
-};
+constexpr int64_t kWaitsPerCommand = 4;
+constexpr int kMostLaterWindows = 7;
+constexpr double kNoticeableShare = 0.002;
 
 void make_one_run(TracedUse& use, int64_t start, int64_t end) {
   use = {use.command, use.use, use.space, use.owner, start, end - start};
@@ -20,26 +20,78 @@ void make_one_run(TracedUse& use, int64_t start, int64_t end) {
 
 }  // namespace
 
+void TraceWindows::begin(size_t sites, int64_t commands_per_core, int64_t cores) {
+  unseen_cycles_.resize(sites);
+  later_size_ = std::max(kLeastCommandsPerCore / 2, commands_per_core / 8) * cores;
+  open(commands_per_core * cores);
+}
+
+void TraceWindows::open(int64_t commands) {
+  size_ = left_ = commands;
+  waits_left_ = kWaitsPerCommand * commands;
+}
+
+void TraceWindows::count_work(SiteId site, float cycles) {
+  cycles_ += cycles;
+  if (is_open() || number_ == kMostLaterWindows || unseen_cycles_[site] < 0) return;
+  if ((unseen_cycles_[site] += cycles) <= kNoticeableShare * cycles_) return;
+  ++number_;
+  open(later_size_);
+}
+
+void TraceWindows::count_wait() {
+  if (--waits_left_ < 0) left_ = 1;
+}
+
+// A phase that begins as a window ends is seen too briefly.
+int32_t TraceWindows::count_command(SiteId site) {
+  if (--left_ > size_ / 4) unseen_cycles_[site] = -1;
+  return ended_++;
+}
+
 Tracer::Tracer(Recording& recording, Core& core)
-    : recording_(recording), ended_(core.block.attachments.get<EndedCommands>().count) {
-  if (core.id >= std::ssize(recording.traces)) return;
+    : recording_(recording), windows_(core.block.attachments.get<TraceWindows>()) {
+  const int64_t cores = std::ssize(recording.traces);
+  if (core.id >= cores) return;
   trace_ = &recording.traces[core.id];
   trace_->side = core.side;
-  room_ = std::max(kLeastCommandsPerCore, kCommandsPerLaunch / recording.traces.size());
+  windows_.begin(recording.sites.size(), std::max(kLeastCommandsPerCore, kCommandsPerLaunch / cores),
+                 recording.cores_per_block);
   if (recording.sites.starts_threads) return;
   trace_->commands.reserve(64);
   trace_->waits.reserve(64);
   trace_->uses.reserve(128);
 }
 
-void Tracer::add(const Exec& x, SiteId site, double scalar_cycles) {
-  const bool is_marker = x.op().has(Trait::Synchronises);
+int64_t Tracer::ended(const Exec& x, SiteId site, Issue issue, const Cost* cost,
+                      std::span<const L2Access> footprints) {
+  if (trace_ == nullptr) return -1;
+  const auto barrier = std::exchange(barriers_[static_cast<size_t>(x.pipe)], TracedCommand::Barrier::None);
+  if (cost != nullptr) windows_.count_work(site, cost->cycles + issue.scalar);
+  is_whole_ &= has(x) && windows_.number() == 0;
+  if (!has(x)) return -1;
+  if (x.step->callee != nullptr) add_uses_of_call(x, recording_.sites[site], footprints);
   trace_->commands.push_back({.site = site,
                               .pipe = x.pipe,
-                              .is_marker = is_marker,
-                              .trip = trip_,
-                              .scalar = static_cast<float>(scalar_cycles)});
-  if (trace_->waits.size() > kWaitsPerCommand * room_) room_ = trace_->commands.size();
+                              .is_marker = cost == nullptr,
+                              .barrier = barrier,
+                              .window = windows_.number(),
+                              .serial = index(x),
+                              .trip = issue.trip,
+                              .order = windows_.count_command(site),
+                              .scalar = issue.scalar,
+                              .cost = cost != nullptr ? *cost : Cost{}});
+  return std::ssize(trace_->commands) - 1;
+}
+
+void Tracer::finish(std::span<const Tally> tallies) {
+  if (is_whole_) return;
+  for (const Tally& tally : tallies) trace_->runs.push_back(tally.runs);
+}
+
+void Tracer::add_wait(const Exec& x, const Progress& until) {
+  trace_->waits.push_back({index(x), until.core, static_cast<int32_t>(until.command)});
+  windows_.count_wait();
 }
 
 void Tracer::add_tile_use(const TracedUse& added) {
@@ -74,12 +126,7 @@ void Tracer::add_use(const Exec& x, const Access& access) {
   }
 }
 
-void Tracer::worked(const Exec& x, const Cost& cost, std::span<const L2Access> footprints) {
-  if (!has(x)) return;
-  TracedCommand& command = trace_->commands[x.serial];
-  command.cost = cost;
-  if (x.step->callee == nullptr) return;
-  const Site& call = recording_.sites[command.site];
+void Tracer::add_uses_of_call(const Exec& x, const Site& call, std::span<const L2Access> footprints) {
   for (size_t arg = 0; arg < std::min<size_t>(x.step->arg_count, 64); ++arg) {
     const bool reads = (call.reads >> arg & 1) != 0;
     const bool writes = (call.writes >> arg & 1) != 0;

@@ -17,6 +17,20 @@ bool reads_gm(const Instr& instr) {
   return accesses_memory(instr) && !instr.results.empty() && !instr.args[0]->is(Kind::Tile);
 }
 
+bool carries_scalars(std::span<const Site> before, std::span<const Site> loop) {
+  const auto variable_of = [](const Site& site) {
+    return is_assignment(*site.step->instr) ? site.step->instr->args[0] : nullptr;
+  };
+  Values earlier;
+  for (const Site& site : before) earlier.insert(variable_of(site));
+  earlier.erase(nullptr);
+  const auto reads = [](const Site& site) {
+    return site.step->kind == StepKind::Command && !site.step->instr->results.empty();
+  };
+  return std::ranges::any_of(loop, reads) &&
+         std::ranges::any_of(loop, [&](const Site& site) { return earlier.contains(variable_of(site)); });
+}
+
 }  // namespace
 
 Values values_derived(const Code& code, const std::function<bool(const Instr&)>& is_source, Values seeds) {
@@ -67,11 +81,13 @@ void find_shared_loops(std::span<Site> program, SiteId first) {
   };
   const bool any_is_by_block = std::ranges::any_of(program, is_by_block);
   for (size_t end = program.size(); end-- > 0;) {
-    const Site& site = program[end];
+    Site& site = program[end];
     if (site.shared_loop != kNoSite || !(any_is_by_block ? is_by_block(site) : is_back_edge(*site.step)))
       continue;
     const size_t start = site.step->target - (site.step->kind == StepKind::ForNext ? 1 : 0);
     for (size_t pc = start; pc <= end; ++pc) program[pc].shared_loop = first + static_cast<SiteId>(end);
+    site.is_by_block = any_is_by_block;
+    site.carries_scalars = carries_scalars(program.first(start), program.subspan(start, end - start));
   }
 }
 

@@ -2,6 +2,7 @@
 
 import importlib
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 
 import pypto_pro
 import pypto_pro.language as pl
+from pypto_pro import _observers
+from pypto_pro._profile.part import DEFAULT, load_part
+from pypto_pro._profile.profile import Profiler
 from pypto_pro.language import Vf as vf
 from support.profiling import Matrix, advice_codes, doubling, line_of, ones, profiled, published, tile_type
 
@@ -32,6 +36,14 @@ def assert_saves(code, before, after):
 
 def warm(kernel, blocks, *arguments):
     return profiled(kernel, blocks, *arguments, launches=2)
+
+
+def warm_and_dry(kernel, blocks, *arguments):
+    """Without the arithmetic, which takes a long launch long."""
+    with _observers.observing(Profiler(load_part(DEFAULT), is_dry=True)) as profiler:
+        for _ in range(2):
+            kernel[None, blocks](*arguments)
+    return profiler.profile.launches[-1]
 
 
 def group(rows, cols, address, first, slots, dtype=pl.DT_FP32, space=Space.Vec):
@@ -62,9 +74,39 @@ def test_a_slot_that_saves_nothing_is_not_advised():
     assert advice_codes(before) == {"cold-l2"}
 
 
-def test_a_long_launch_is_judged_by_its_start():
+def test_a_long_launch_is_judged_by_a_window():
     x, y = ones(60_000, 64), ones(60_000, 64)
     assert_saves("single-slot", *(warm(doubling(slots, rows=1, cols=64), 1, x, y) for slots in (1, 2)))
+
+
+def in_phases(first, second, blocks=32):
+    """The first loop alone is longer than a window of the trace."""
+
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        a, b = group(1, 64, 0, 0, first), group(1, 64, 0x1000, 2, first)
+        c, d = group(4, 64, 0x2000, 4, second), group(4, 64, 0x3000, 6, second)
+        with pl.section_vector():
+            for trip in pl.range(pl.get_block_idx(), 48_000, pl.get_block_num()):
+                pl.load(a.next(), x, [trip % 1024, 0])
+                pl.exp(b.next(), a.current())
+                pl.store(y, b.current(), [trip % 1024, 0])
+            for trip in pl.range(pl.get_block_idx(), 32_000, pl.get_block_num()):
+                pl.load(c.next(), x, [trip % 256 * 4, 0])
+                pl.sqrt(d.next(), c.current())
+                pl.store(y, d.current(), [1024 + trip % 256 * 4, 0])
+
+    return warm_and_dry(kernel, blocks, ones(1024, 64), ones(2048, 64))
+
+
+def test_a_later_phase_of_a_long_launch():
+    before = in_phases(2, 1)
+    assert "`c`" in assert_saves("single-slot", before, in_phases(2, 2)).message
+    assert_saves("idle-cores", before, in_phases(2, 1, 64))
+
+
+def test_a_saving_is_not_stretched_over_a_later_phase():
+    assert_saves("serial-stages", *(product_and_exp(slots, 15, 22, tail=600) for slots in (1, 2)))
 
 
 def test_a_slot_that_is_never_used():
@@ -174,7 +216,7 @@ def test_a_barrier_that_data_in_gm_needs_saves_nothing():
     assert not advice_codes(warm(kernel, 1, ones(256, 1024)))
 
 
-def product_and_exp(slots):
+def product_and_exp(slots, rounds=1, blocks=1, tail=0):
     half = pl.DT_FP16
     Halves = pl.Tensor[[pl.STATIC, pl.STATIC], half]
 
@@ -190,8 +232,8 @@ def product_and_exp(slots):
                 group(128, 128, 0, 4, 2, half, Space.Left),
                 group(128, 128, 0, 6, 2, half, Space.Right),
             )
-            for row in pl.range(0, a.shape[0], 128):
-                pl.load(staged.next(), a, [row, 0])
+            for row in pl.range(0, rounds * a.shape[0], 128):
+                pl.load(staged.next(), a, [row % a.shape[0], 0])
                 pl.move(lefts.next(), staged.current())
                 pl.move(rights.next(), staged.current())
                 pl.matmul(sums.next(), lefts.current(), rights.current())
@@ -202,13 +244,15 @@ def product_and_exp(slots):
             outputs = group(64, 128, 0x10000, 2, 3)
             for _ in pl.range(slots):
                 pl.system.set_cross_core(pipe=Pipe.V, event_id=1)
-            for row in pl.range(0, a.shape[0], 128):
+            for row in pl.range(0, rounds * a.shape[0], 128):
                 pl.system.wait_cross_core(pipe=Pipe.V, event_id=0)
                 pl.rsqrt(outputs.next(), products.next())
                 pl.system.set_cross_core(pipe=Pipe.V, event_id=1)
-                pl.store(y, outputs.current(), [row + 64 * pl.get_subblock_idx(), 0])
+                pl.store(y, outputs.current(), [row % a.shape[0] + 64 * pl.get_subblock_idx(), 0])
+            for _ in pl.range(tail):
+                pl.sqrt(outputs.current(), outputs.current())
 
-    return warm(kernel, 1, np.ones((4096, 128), np.float16), ones(4096, 128))
+    return warm_and_dry(kernel, blocks, np.ones((4096, 128), np.float16), ones(4096, 128))
 
 
 def test_overlapping_two_stages():
@@ -266,6 +310,89 @@ def test_equal_shares(unit):
                 pl.add(tile, tile, tile)
 
     assert_saves("imbalance", *(profiled(kernel, 64, ones(1, 1), slope) for slope in (1, 0)))
+
+
+def carrying(stores):
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        inputs, states = group(1, 1024, 0, 0, 2), group(1, 1024, 0x8000, 2, 1)
+        with pl.section_vector():
+            state = states.next()
+            pl.load(state, x, [0, 0])
+            for row in pl.range(1, x.shape[0]):
+                pl.load(inputs.next(), x, [row, 0])
+                pl.add(state, state, inputs.current())
+                if pl.constexpr(stores):
+                    pl.store(y, state, [row, 0])
+            pl.store(y, state, [0, 0])
+
+    return warm(kernel, 1, *rows_of(128))
+
+
+def test_a_recurrence_is_not_cut_up_though_a_reduction_is():
+    assert not {"idle-cores", "small-tiles"} & advice_codes(carrying(stores=True))
+    assert "combined at the end" in advice_of(carrying(stores=False), "idle-cores").help
+
+
+@pytest.mark.parametrize("kind", ["compaction", "prefix sum", "copy"])
+def test_scalar_loops_whose_trips_need_each_other_are_not_shared_out(kind):
+    @pl.jit
+    def kernel(x: Counts, y: Counts):
+        with pl.section_vector():
+            kept = 0
+            for i in pl.range(1, x.shape[0]):
+                if pl.constexpr(kind == "prefix sum"):
+                    y[i] = y[i - 1] + x[i]
+                elif pl.constexpr(kind == "copy"):
+                    y[i] = x[i]
+                elif x[i] > 0:
+                    y[kept] = x[i]
+                    kept += 1
+
+    launch = warm(kernel, 1, *np.ones((2, 500), np.int32))
+    assert ("idle-cores" in advice_codes(launch)) == (kind == "copy")
+
+
+@pl.vector_function
+def scaled_exp(tile, count):
+    mask = vf.create_mask(dtype=pl.DT_FP32)
+    for at in pl.range(0, count, 64):
+        vf.store_align(tile + at, vf.exp(vf.muls(vf.load_align(tile, at), 0.5, mask), mask), mask)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cols", "width", "slots", "blocks", "in_registers"),
+    [
+        (1, 128, 128, 3, 64, False),
+        (1, 64, 64, 1, 2, True),
+        (4, 64, 256, 2, 40, True),
+        (2, 1024, 1024, 1, 8, False),
+    ],
+)
+def test_larger_tiles(rows, cols, width, slots, blocks, in_registers):
+    def with_rows(rows):
+        @pl.jit
+        def kernel(x: Matrix, y: Matrix):
+            tiles = group(rows, cols, 0, 0, slots)
+            with pl.section_vector():
+                for row in pl.range(rows * pl.get_block_idx(), x.shape[0], rows * pl.get_block_num()):
+                    tile = tiles.next()
+                    pl.load(tile, x, [row, 0])
+                    if pl.constexpr(in_registers):
+                        scaled_exp(tile, rows * cols)
+                    else:
+                        pl.exp(tile, tile)
+                    pl.store(y, tile, [row, 0])
+
+        return warm(kernel, blocks, ones(4096, width), ones(4096, width))
+
+    before = with_rows(rows)
+    times = int(re.search(r"(\d+) times as large", advice_of(before, "small-tiles").help)[1])
+    assert_saves("small-tiles", before, with_rows(rows * times))
+
+
+def test_tiles_that_fill_ub_are_not_enlarged():
+    assert "small-tiles" not in advice_codes(warm(in_place(1, 32), 1, *rows_of(512)))
 
 
 def test_more_cores_do_not_help_when_memory_is_the_limit():
@@ -496,6 +623,21 @@ def test_neighbouring_threads_on_neighbouring_elements():
 def test_more_blocks_of_threads():
     x, y = ones(1 << 18), ones(1 << 18)
     assert_saves("idle-cores", *(in_grid(copying(1), blocks, 1024, x, y) for blocks in (2, 64)))
+
+
+@pytest.mark.parametrize(("blocks", "threads"), [(64, 32), (4, 128)])
+def test_more_threads_in_a_block(blocks, threads):
+    def with_threads(count):
+        @pl.jit(mode="simt", max_threads=count)
+        def kernel(x: Flat, y: Flat):
+            for i in pl.range(place(), x.shape[0], grid()):
+                y[i] = x[i] * 2
+
+        return in_grid(kernel, blocks, count, ones(1 << 17), ones(1 << 17))
+
+    before = with_threads(threads)
+    count = int(re.search(r"launch (\d+) threads", advice_of(before, "few-threads").help)[1])
+    assert_saves("few-threads", before, with_threads(count))
 
 
 def test_atomics_in_ub():

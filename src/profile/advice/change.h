@@ -19,18 +19,20 @@ enum class Cure : uint8_t {
   Coalesce,
   AtomicsInUb,
   AtomicsByWarp,
+  MoreThreads,  // `count` times as many share the main loop
   // These change what commands cost.
   MergeCalls,
   LongBursts,
   Fuse,
   // These change the launch, and are tried alone.
-  MoreBlocks,  // `count` in all
+  MoreBlocks,   // `count` in all
+  LargerTiles,  // `count` times as large, in the shared loops `sites`
   Balance,
   WarmL2,
 };
 
 constexpr bool changes_order(Cure cure) { return cure <= Cure::Overlap; }
-constexpr bool changes_body(Cure cure) { return cure >= Cure::NoConflicts && cure <= Cure::AtomicsByWarp; }
+constexpr bool changes_body(Cure cure) { return cure >= Cure::NoConflicts && cure <= Cure::MoreThreads; }
 constexpr bool changes_launch(Cure cure) { return cure >= Cure::MoreBlocks; }
 
 struct Change {

@@ -172,37 +172,110 @@ class BlockFlow {
   std::map<uint16_t, std::array<std::deque<TracedUse>, 2>> accesses_;
 };
 
-// The traces of a block end where the first of them has run out of room.
-void gather_commands(DataFlow& flow, std::span<const CoreTrace> block) {
-  int32_t last = INT32_MAX;
-  for (const CoreTrace& trace : block) {
-    if (!trace.is_whole) last = std::min(last, trace.commands.back().order);
-    flow.is_whole &= trace.is_whole;
+// A command of one pipe may end outside a window, and later ones of others inside. So this keeps the longest
+// stretch of the program that lies wholly within.
+std::vector<TracedCommand> unbroken_stretch(std::span<const TracedCommand> window) {
+  std::vector<TracedCommand> sorted(window.begin(), window.end());
+  std::ranges::sort(sorted, {}, &TracedCommand::serial);
+  std::span<const TracedCommand> longest;
+  for (size_t first = 0, end = 1; first < sorted.size(); ++end) {
+    if (end < sorted.size() && sorted[end].serial == sorted[end - 1].serial + 1) continue;
+    if (end - first > longest.size()) longest = std::span(sorted).subspan(first, end - first);
+    first = end;
   }
-  for (const CoreTrace& trace : block) {
-    flow.firsts.push_back(static_cast<CommandId>(flow.commands.size()));
-    for (const TracedCommand& command : trace.commands) {
-      if (command.order > last) break;
-      flow.commands.push_back({command, static_cast<int32_t>(flow.sides.size())});
+  return {longest.begin(), longest.end()};
+}
+
+// A later window begins with a marker on pipe S, at the program's last site, which holds it back.
+void gather_commands(DataFlow& flow, const Sites& sites, const CoreTrace& trace) {
+  const auto core = static_cast<int32_t>(flow.sides.size());
+  flow.firsts.push_back(static_cast<CommandId>(flow.commands.size()));
+  flow.sides.push_back(trace.side);
+  for (std::span<const TracedCommand> rest = trace.commands; !rest.empty();) {
+    const uint8_t window = rest.front().window;
+    const auto size = std::ranges::upper_bound(rest, window, {}, &TracedCommand::window) - rest.begin();
+    if (window > 0) {
+      const Code& program = *sites.executable.program(trace.side);
+      const auto last = static_cast<SiteId>(sites.first(program) + program.steps.size() - 1);
+      flow.commands.push_back({{.site = last, .is_marker = true, .window = window, .serial = -1}, core});
     }
-    flow.sides.push_back(trace.side);
+    for (const TracedCommand& command : unbroken_stretch(rest.first(size)))
+      flow.commands.push_back({command, core});
+    rest = rest.subspan(size);
   }
 }
 
-CommandId find_command(const DataFlow& flow, int64_t core, int32_t serial) {
-  const bool is_traced = core < std::ssize(flow.sides) && serial < flow.firsts[core + 1] - flow.firsts[core];
-  return is_traced ? flow.firsts[core] + serial : -1;
+void weigh(std::span<Command> program, const CoreTrace& trace, size_t sites, double waves) {
+  std::vector<int32_t> runs(sites);
+  for (Command& command : program) command.run = runs[command.site]++;
+  for (Command& command : program) {
+    command.runs = runs[command.site];
+    const int64_t all = trace.runs.empty() ? 0 : trace.runs[command.site];
+    command.weight = static_cast<float>(waves * std::max(real(all) / command.runs, 1.0));
+  }
 }
 
-void follow_block(DataFlow& flow, Regions& regions, std::span<const CoreTrace> traces, int64_t first) {
+// Finds a command by its core and its serial.
+class CommandIndex {
+ public:
+  explicit CommandIndex(const DataFlow& flow) : stretches_(flow.sides.size()) {
+    for (CommandId id = 0; id < std::ssize(flow.commands); ++id) {
+      const Command& command = flow.commands[id];
+      std::vector<Stretch>& own = stretches_[command.core];
+      if (command.resumes()) continue;
+      if (own.empty() || own.back().first + own.back().count != id) own.push_back({id, command.serial});
+      ++own.back().count;
+    }
+  }
+
+  CommandId find(int64_t core, int32_t serial) const {
+    if (core >= std::ssize(stretches_)) return -1;
+    for (const Stretch& stretch : stretches_[core]) {
+      if (serial >= stretch.serial && serial - stretch.serial < stretch.count)
+        return stretch.first + serial - stretch.serial;
+    }
+    return -1;
+  }
+
+ private:
+  struct Stretch {
+    CommandId first;
+    int32_t serial;
+    int32_t count = 0;
+  };
+
+  std::vector<std::vector<Stretch>> stretches_;
+};
+
+void bridge_gaps(DataFlow& flow, int64_t first_core) {
+  std::map<std::tuple<uint8_t, int32_t, PipeType>, CommandId> lasts;
+  std::vector<std::pair<CommandId, float>> resumptions;  // and when their first work began
+  for (CommandId id = flow.firsts[first_core]; id < flow.firsts[first_core + flow.cores_per_block]; ++id) {
+    const Command& command = flow.commands[id];
+    if (command.resumes()) resumptions.emplace_back(id, 0);
+    if (command.is_marker) continue;
+    lasts[{command.window, command.core, command.pipe}] = id;
+    if (command.window > 0 && resumptions.back().second == 0) resumptions.back().second = command.start;
+  }
+  for (const auto& [id, start] : resumptions) {
+    for (const auto& [key, last] : lasts) {
+      const Command& earlier = flow.commands[last];
+      if (earlier.window < flow.commands[id].window && (start == 0 || earlier.end <= start))
+        flow.gaps.push_back({id, last});
+    }
+  }
+}
+
+void follow_block(DataFlow& flow, Regions& regions, const CommandIndex& index,
+                  std::span<const CoreTrace> traces, int64_t first) {
   std::vector<TracedUse> uses;
   for (int64_t core = first; core < first + flow.cores_per_block; ++core) {
     for (const TracedWait& wait : traces[core].waits) {
-      const Edge edge{find_command(flow, core, wait.command), find_command(flow, wait.core, wait.awaited)};
+      const Edge edge{index.find(core, wait.command), index.find(wait.core, wait.awaited)};
       if (edge.command >= 0 && edge.awaited >= 0) flow.waits.push_back(edge);
     }
     for (TracedUse use : traces[core].uses) {
-      use.command = find_command(flow, core, use.command);
+      use.command = index.find(core, use.command);
       if (use.command >= 0) uses.push_back(use);
     }
   }
@@ -287,15 +360,22 @@ void find_guards(const DataFlow& flow, const LastWaits& last_waits, Rotation& ro
 DataFlow::DataFlow(const Recording& recording) : cores_per_block(recording.cores_per_block) {
   const std::span<const CoreTrace> traces = recording.traces;
   is_whole = std::ssize(traces) == recording.blocks * cores_per_block;
-  for (size_t core = 0; core < traces.size(); core += cores_per_block)
-    gather_commands(*this, traces.subspan(core, cores_per_block));
+  const double waves = real(recording.blocks * cores_per_block) / real(std::ssize(traces));
+  for (const CoreTrace& trace : traces) {
+    gather_commands(*this, recording.sites, trace);
+    weigh(std::span(commands).subspan(firsts.back()), trace, recording.sites.size(), waves);
+    is_whole &= trace.runs.empty();
+  }
   firsts.push_back(static_cast<CommandId>(commands.size()));
 
   const Module& module = recording.sites.executable.module();
   Regions regions = merged_slots(module);
   rotations = find_rotations(module, regions);
-  for (int64_t core = 0; core < std::ssize(traces); core += cores_per_block)
-    follow_block(*this, regions, traces, core);
+  const CommandIndex index(*this);
+  for (int64_t core = 0; core < std::ssize(traces); core += cores_per_block) {
+    follow_block(*this, regions, index, traces, core);
+    if (!is_whole) bridge_gaps(*this, core);
+  }
   const LastWaits last_waits(*this);
   for (Rotation& rotation : rotations) find_guards(*this, last_waits, rotation);
 }

@@ -10,7 +10,11 @@ using CommandId = int32_t;
 
 struct Command : TracedCommand {
   int32_t core = 0;
+  int32_t run = 0;   // among those of its site that the core's trace holds,
+  int32_t runs = 1;  // which are so many
+  float weight = 1;  // the commands of the launch that it stands for
 
+  bool resumes() const { return serial < 0; }  // it is the marker before a later window
   bool shares_pipe(const Command& other) const { return core == other.core && pipe == other.pipe; }
 };
 
@@ -60,6 +64,7 @@ struct DataFlow {
   std::vector<CommandId> firsts;  // of each core, and then the end
   std::vector<Side> sides;
   std::vector<Edge> waits;        // as the kernel has them, without barriers
+  std::vector<Edge> gaps;         // put a window after those that had ended when it began
   std::vector<Edge> dependences;  // within a block, but for those between two fillings
   std::vector<Filling> fillings;
   std::vector<Rotation> rotations;

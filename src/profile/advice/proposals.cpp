@@ -5,6 +5,9 @@
 #include <limits>
 #include <numeric>
 
+#include "ir/thread_ops.h"
+#include "machine/spaces.h"
+#include "profile/advice/loops.h"
 #include "profile/banks.h"
 #include "profile/wording.h"
 
@@ -229,6 +232,7 @@ class Proposer {
     const Tally sum = sum_of_body(call);
     examine_registers(call);
     examine_lanes(call, sum);
+    if (code.lanes > 1) examine_threads(call);
     if (code.lanes > 1 || static_cast<double>(instructions_of(call)) < part_.vf_window) return;
     double working = all_calls_like(recording_, call).port_cycles;
     for (const SiteId id : body_sites(call))
@@ -331,28 +335,62 @@ class Proposer {
     }
   }
 
-  // Whether a trip of a loop that blocks could share reads what an earlier one wrote, in GM or else in a
-  // tile.
-  bool trips_depend(bool in_gm) const {
-    return std::ranges::any_of(flow_.dependences, [&](const Edge& edge) {
-      const Command& later = flow_.commands[edge.command];
-      const Command& earlier = flow_.commands[edge.awaited];
-      const SiteId loop = sites_[later.site].shared_loop;
-      return edge.carries_data && edge.in_gm == in_gm && later.pipe != PipeType::S && loop != kNoSite &&
-             sites_[earlier.site].shared_loop == loop && later.trip > earlier.trip;
-    });
+  void examine_threads(SiteId call) {
+    const Function& function = sites_[call].step->callee->function;
+    const int64_t threads = block_shape(function).threads();
+    const int live =
+        std::ranges::max(sites_.body(call), {}, [](const Site& site) { return site.live.data; }).live.data;
+    int64_t times = 1;
+    const int64_t trips = Recoster(recording_).trips_of_threads(call);
+    while (2 * times <= trips && 2 * times * threads <= kMaxThreads &&
+           live <= thread_registers(2 * times * threads))
+      times *= 2;
+    if (times == 1 || threads % kWarpSize != 0) return;
+    const Change change = least_that_pays({Cure::MoreThreads, body_sites(call), 0, times});
+    add(change, "few-threads", sites_.location(call),
+        {"`", function.name, "` has ", threads, " threads in a block, too few to hide each other's waits"},
+        {"launch ", change.count * threads, " threads, and stride its loop by that many",
+         function.max_threads < change.count * threads ? "; raise max_threads to match" : ""});
+  }
+
+  void examine_tile_sizes(LocationId kernel) {
+    const Enlargement found = find_enlargement(recording_, flow_);
+    const int64_t used = outline_.used_bytes[static_cast<size_t>(MemorySpace::Vec)];
+    if (used == 0) return;
+    const auto times = static_cast<int64_t>(
+        std::bit_floor(static_cast<uint64_t>(std::min(found.most, info(MemorySpace::Vec).usable / used))));
+    if (times < 2) return;
+    const Change change = least_that_pays({Cure::LargerTiles, found.loops, 0, times});
+    add(change, "small-tiles", kernel,
+        {"each trip pays for starting its commands, and the tiles take only ",
+         percent(ratio(used, info(MemorySpace::Vec).usable)), " of UB"},
+        {"make the tiles ", change.count, " times as large, so that one trip does the work of ",
+         change.count});
+  }
+
+  // Halves its count for as long as that loses little.
+  Change least_that_pays(Change change) {
+    double best = what_if_.try_out(change).value_or(0);
+    for (Change half = change; (half.count /= 2) > 1; change = half) {
+      const double saving = what_if_.try_out(half).value_or(0);
+      if (best > 0 && saving < 0.95 * best) break;
+      best = std::max(best, saving);
+    }
+    return change;
   }
 
   void examine_launch() {
     const LocationId kernel = sites_[0].code->function.location;
-    if (recording_.blocks < outline_.chip_blocks && !trips_depend(true)) {
+    const Trips trips = classify_trips(recording_, flow_);
+    if (recording_.blocks < outline_.chip_blocks && trips != Trips::Sequential) {
       add({.cure = Cure::MoreBlocks, .count = outline_.chip_blocks}, "idle-cores", kernel,
           {"the launch has ", recording_.blocks, " of the ", outline_.chip_blocks,
            " blocks that the chip can run at once"},
           {"raise block_dim to ", outline_.chip_blocks, ", and share the work out by pl.get_block_idx()",
-           trips_depend(false) ? "; what one trip passes on to the next must then be combined at the end"
-                               : ""});
+           trips == Trips::Reducing ? "; what one trip passes on to the next must then be combined at the end"
+                                    : ""});
     }
+    if (trips != Trips::Sequential) examine_tile_sizes(kernel);
     if (outline_.mean_end < 0.85 && recording_.blocks <= outline_.chip_blocks) {
       add({Cure::Balance}, "imbalance", kernel,
           {"on average a block is done after ", percent(outline_.mean_end),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ir/thread_ops.h"
 #include "profile/banks.h"
 #include "profile/thread_model.h"
 
@@ -47,6 +48,7 @@ void change_threads(Cure cure, Site& site, Tally& step) {
   switch (cure) {
     case Cure::NoConflicts: step.bank_conflicts = 0; return;
     case Cure::NoSpills: site.spills = 0; return;
+    case Cure::MoreThreads: return;
     case Cure::FullLanes: return fill_warps(step);
     case Cure::Coalesce: return coalesce(step);
     case Cure::AtomicsInUb:
@@ -57,6 +59,24 @@ void change_threads(Cure cure, Site& site, Tally& step) {
     default:  // one thread of each warp stands for those that collided
       step.ub_atomics -= step.atomic_collisions;
       step.atomic_collisions = 0;
+  }
+}
+
+// The back-edge of the outermost loop round the step that runs most often, if it makes several trips.
+std::optional<size_t> main_loop(std::span<const Site> body, std::span<const Tally> steps) {
+  const auto busiest = static_cast<size_t>(std::ranges::max_element(steps, {}, &Tally::runs) - steps.begin());
+  size_t end = body.size();
+  while (--end > busiest && !(is_back_edge(*body[end].step) && body[end].step->target <= busiest)) {
+  }
+  if (!is_back_edge(*body[end].step) || steps[end].runs < 2 * steps.front().runs) return std::nullopt;
+  return end;
+}
+
+void repeat_steps(std::span<const Site> body, size_t loop, int64_t inside, int64_t outside,
+                  std::span<Tally> steps) {
+  for (size_t pc = 0; pc < body.size(); ++pc) {
+    const bool is_shared = pc >= body[loop].step->target && pc <= loop;
+    steps[pc].add(Tally(steps[pc]), (is_shared ? inside : outside) - 1);
   }
 }
 
@@ -99,6 +119,8 @@ Factors Recoster::of_registers(SiteId call, Changes changes) const {
     Tally all;
     if (change->cure == Cure::MergeCalls) calls = kMergedCalls;
     if (change->cure == Cure::Interleave) copies = 2;
+    if (change->cure == Cure::LargerTiles)
+      calls = static_cast<int>(std::min<int64_t>(change->count, kMergedCalls));
     for (const SiteId site : change->sites) {
       if (site < first || site >= first + body.size()) continue;
       all.add(recording_.tallies[site]);
@@ -129,15 +151,19 @@ Factors Recoster::of_threads(SiteId call, Changes changes) const {
   std::vector<Tally> steps(&recording_.tallies[first], &recording_.tallies[first] + body.size());
   const Cost before = time_threads(sites_.part, body, steps, calls);
   const int64_t lines = missed_lines(steps);
+  const std::optional<size_t> loop = main_loop(body, steps);
   bool merges = false;
+  int64_t widening = 1;
   for (const Change* change : changes) {
     merges |= change->cure == Cure::AtomicsInUb;
+    if (change->cure == Cure::MoreThreads) widening = change->count;
     for (const SiteId site : change->sites) {
       if (site >= first && site < first + body.size())
         change_threads(change->cure, body[site - first], steps[site - first]);
     }
   }
-  Cost after = time_threads(sites_.part, body, steps, calls);
+  if (loop && widening > 1) repeat_steps(body, *loop, 1, widening, steps);
+  Cost after = time_threads(sites_.part, body, steps, calls, widening);
   // The counters are cleared before one barrier, and added to GM after another.
   if (merges) after.cycles += static_cast<float>(2 * sites_.part.simt_barrier_cycles);
   Factors factors = factors_between(before, after);
@@ -151,21 +177,30 @@ std::optional<Factors> Recoster::with_blocks(SiteId call, int64_t blocks) const 
                            &recording_.tallies[sites_[call].body] + body.size());
   const int64_t calls = all_calls_like(recording_, call).runs;
   const Cost before = time_threads(sites_.part, body, steps, calls);
-  // The outermost loop round the step that runs most often.
-  const auto busiest = static_cast<size_t>(std::ranges::max_element(steps, {}, &Tally::runs) - steps.begin());
-  size_t end = body.size();
-  while (--end > busiest && !(is_back_edge(*body[end].step) && body[end].step->target <= busiest)) {
-  }
-  if (!is_back_edge(*body[end].step) || steps[end].runs < 2 * steps.front().runs) return std::nullopt;
-  const double trips = real(steps[end].runs) / real(steps.front().runs);
+  const std::optional<size_t> loop = main_loop(body, steps);
+  if (!loop) return std::nullopt;
+  const double trips = real(steps[*loop].runs) / real(steps.front().runs);
   blocks = std::min(blocks, static_cast<int64_t>(trips * real(recording_.blocks)));
-  for (size_t pc = 0; pc < body.size(); ++pc) {
-    const bool is_shared = pc >= body[end].step->target && pc <= end;
-    steps[pc].add(Tally(steps[pc]), (is_shared ? recording_.blocks : blocks) - 1);
-  }
+  repeat_steps(body, *loop, recording_.blocks, blocks, steps);
   Factors factors = factors_between(before, time_threads(sites_.part, body, steps, calls * blocks));
   factors.l2 = factors.gm = real(recording_.blocks) / real(blocks);
   return factors;
+}
+
+int64_t Recoster::trips_of_threads(SiteId call) const {
+  const std::span<const Site> body = sites_.body(call);
+  const auto steps = std::span(recording_.tallies).subspan(sites_[call].body, body.size());
+  const std::optional<size_t> loop = main_loop(body, steps);
+  if (!loop || body[*loop].step->kind != StepKind::ForNext) return 0;
+  const Values of_thread = values_derived(
+      *body.front().code, [](const Instr& instr) { return thread_op(instr) == ThreadOp::LinearThreadIdx; });
+  const Instr& range = *body[*loop].step->instr;
+  // Threads that take turns start apart, and all make the same stride.
+  const Value* stride = range.args[2];
+  const bool take_turns =
+      of_thread.contains(range.args[0]) && !of_thread.contains(stride) &&
+      !(stride->is_constant() && stride->integer < block_shape(body.front().code->function).threads());
+  return take_turns ? steps[*loop].runs / steps.front().runs : 0;
 }
 
 Factors Recoster::factors_of(SiteId call, Changes changes) {
@@ -200,6 +235,31 @@ void Recoster::lengthen_bursts(Command& command) const {
       std::min(command.demand.gm, static_cast<float>(bytes / part.bytes_per_cycle(part.gm_read_gb_per_s)));
 }
 
+void Recoster::enlarge(const Change& change, std::span<Command> commands) const {
+  const double times = real(change.count);
+  std::map<SiteId, double> of_calls;
+  for (Command& command : commands) {
+    const Site& site = sites_[command.site];
+    if (command.is_marker || command.pipe == PipeType::S || !change.has(site.shared_loop)) continue;
+    Factors factors{times, times, times, times, times};
+    if (site.step->callee != nullptr) {
+      const auto [entry, is_new] = of_calls.try_emplace(site.body);
+      if (is_new) entry->second = of_registers(command.site, std::array{&change}).cycles;
+      factors.cycles *= entry->second;
+    }
+    scale(command, factors);
+    const Tally& tally = recording_.tallies[command.site];
+    if (tally.bursts == 0) continue;
+    // A run that is alone in its transfer grows. Otherwise there are more of them.
+    const Command more_runs = command;
+    lengthen_bursts(command);
+    if (tally.bursts <= tally.commands) continue;
+    command.demand = more_runs.demand;
+    command.cost.cycles =
+        std::max(command.cost.cycles, command.cost.setup + more_runs.cost.cycles - more_runs.cost.setup);
+  }
+}
+
 // One loop does them all, as fast as its ports allow. It starts with the first and ends with the last.
 void Recoster::fuse(std::span<Command> run) const {
   const Part& part = sites_.part;
@@ -226,6 +286,7 @@ void Recoster::apply(Changes changes, std::span<Command> commands) {
   };
   std::vector<Edit> edits(sites_.size());
   for (const Change* change : changes) {
+    if (change->cure == Cure::LargerTiles) return enlarge(*change, commands);
     if (changes_order(change->cure) || changes_body(change->cure)) continue;
     for (const SiteId site : change->sites) edits[site].cure = change->cure;
   }

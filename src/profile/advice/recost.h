@@ -22,12 +22,15 @@ class Recoster {
   void apply(Changes changes, std::span<Command> commands);
   // Of a SIMT launch whose main loop is shared among `blocks`; nothing if it has no such loop.
   std::optional<Factors> with_blocks(SiteId call, int64_t blocks) const;
+  // How often a warp goes round that loop, if its threads share the trips; else 0.
+  int64_t trips_of_threads(SiteId call) const;
 
  private:
   Factors factors_of(SiteId call, Changes changes);
   Factors of_registers(SiteId call, Changes changes) const;
   Factors of_threads(SiteId call, Changes changes) const;
   void lengthen_bursts(Command& command) const;
+  void enlarge(const Change& change, std::span<Command> commands) const;
   void fuse(std::span<Command> run) const;
 
   const Recording& recording_;

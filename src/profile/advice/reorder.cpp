@@ -28,6 +28,7 @@ class Reordering {
   }
 
   std::optional<Order> run() {
+    order_.waits = flow_.gaps;
     for (const Edge& wait : flow_.waits) {
       const Command& command = flow_.commands[wait.command];
       const bool is_flag_of_stage = command.is_marker && command.core == flow_.commands[wait.awaited].core &&
@@ -58,9 +59,12 @@ class Reordering {
       int64_t task = 0;
       int16_t stage = 0;
       for (CommandId id = flow_.firsts[core]; id < flow_.firsts[core + 1]; ++id) {
-        const int16_t next = stages.of_site[flow_.commands[id].site];
-        task += next < stage ? 1 : 0;
-        stage = next;
+        const Command& command = flow_.commands[id];
+        const int16_t next = stages.of_site[command.site];
+        // No stage is put off into a later window.
+        if (command.resumes()) task += delay * stages.last + 1;
+        else task += next < stage ? 1 : 0;
+        stage = command.resumes() ? int16_t{0} : next;
         turns_[id] = (task + delay * stage) * (stages.last + 1) + stage;
       }
       std::stable_sort(order_.commands.begin() + flow_.firsts[core],
@@ -123,7 +127,7 @@ bool runs_ahead(std::span<const Command> program, SiteId producer, SiteId consum
   double lead = 0;
   for (const Command& command : program) {
     if (command.site == producer && (lead += 1 / handovers) > 1.5) return true;
-    if (command.site == consumer) lead = 0;
+    if (command.site == consumer || command.resumes()) lead = 0;
   }
   return false;
 }

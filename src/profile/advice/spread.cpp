@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/advice/loops.h"
+
 namespace pypto::profile {
 namespace {
 
 std::vector<double> work_of_blocks(const DataFlow& flow) {
   std::vector<double> work(flow.sides.size() / flow.cores_per_block);
   for (const Command& command : flow.commands)
-    work[command.core / flow.cores_per_block] += command.cost.cycles;
+    work[command.core / flow.cores_per_block] += command.weight * command.cost.cycles;
   return work;
 }
 
@@ -32,7 +34,7 @@ std::map<SiteId, Loop> shared_loops(const Recording& recording, std::span<const 
     if (id == kNoSite) continue;
     Loop& loop = loops[id];
     loop.own_trips = std::max<int64_t>(loop.own_trips, command.trip + 1);
-    loop.work += command.cost.cycles;
+    loop.work += command.weight * command.cost.cycles;
   }
   for (auto& [id, loop] : loops) {
     // An outer loop may start it many times on each core.
@@ -44,10 +46,6 @@ std::map<SiteId, Loop> shared_loops(const Recording& recording, std::span<const 
     loop.all_trips = ceil_div(recording.tallies[id].runs * recording.blocks, std::max<int64_t>(starts, 1));
   }
   return loops;
-}
-
-int32_t last_order(std::span<const Command> block, double share) {
-  return static_cast<int32_t>(share * std::ranges::max(block, {}, &Command::order).order);
 }
 
 // The same bytes come from GM, whichever blocks ask for them.
@@ -114,6 +112,16 @@ std::vector<Share> unchanged_shares(const DataFlow& flow) {
   return shares;
 }
 
+std::vector<Share> shortened_shares(const Sites& sites, const DataFlow& flow, const Change& change) {
+  std::vector<Share> shares = unchanged_shares(flow);
+  for (const SiteId loop : change.sites) {
+    // The last of the larger tiles may be partly empty, and takes a whole trip all the same.
+    const int64_t runs = most_runs(sites, flow, loop);
+    for (Share& share : shares) share.parts[loop] = real(ceil_div(runs, change.count)) / real(runs);
+  }
+  return shares;
+}
+
 std::vector<Share> spread(const Recording& recording, const DataFlow& flow, int64_t blocks,
                           std::span<Command> commands) {
   const std::vector<double> work = work_of_blocks(flow);
@@ -130,9 +138,12 @@ std::vector<Share> spread(const Recording& recording, const DataFlow& flow, int6
     const int64_t trips = std::ranges::max_element(loops, {}, [](const auto& entry) {
                             return entry.second.work;
                           })->second.all_trips;
-    const double part =
-        real(ceil_div(trips, blocks)) / real(std::max<int64_t>(ceil_div(trips, recording.blocks), 1));
-    shares.assign(std::clamp(trips, recording.blocks, blocks), {busiest, {}, last_order(block, part), true});
+    Share share = shares.front();
+    for (const auto& [id, loop] : loops) {
+      const int64_t all = std::max<int64_t>(loop.all_trips, 1);
+      share.parts[id] = real(ceil_div(all, blocks)) / real(ceil_div(all, recording.blocks));
+    }
+    shares.assign(std::clamp(trips, recording.blocks, blocks), share);
   }
   keep_gm_traffic(recording.sites, flow, traffic, shares, commands);
   return shares;

@@ -31,7 +31,9 @@ class LogWriter {
     for (const Edge& wait : order_.waits) awaited_[starts_[wait.command + 1]++] = wait.awaited;
   }
 
-  void write(std::span<const Share> shares, Logs& logs) {
+  // Returns the weights of its works, unless each stands only for itself.
+  std::vector<float> write(std::span<const Share> shares, Logs& logs) {
+    is_weighted_ = !flow_.is_whole || !shares.front().parts.empty();
     for (size_t block = 0; block < shares.size(); ++block) {
       if (!shares[block].is_copy) write_block(shares[block], block, nullptr);
     }
@@ -42,6 +44,7 @@ class LogWriter {
     for (CoreLog& core : logs.cores) {
       for (PipeLog& pipe : core.pipes) pipe.close(logs.store);
     }
+    return std::move(weights_);
   }
 
  private:
@@ -75,8 +78,14 @@ class LogWriter {
     const PipeType pipe = command.pipe;
     scalar_ += command.scalar;
     Work work{.cost = command.cost};
-    if (pipe == PipeType::S) push(pipe, Work{.cost = {std::exchange(scalar_, 0)}});
-    else work.issued = {entries(PipeType::S), scalar_};
+    if (is_weighted_ && logs_ != nullptr) {
+      work.command = std::ssize(weights_);
+      weights_.push_back(share_->weight(sites_[command.site], command));
+    }
+    // The scalar work before a command counts as often as that command.
+    if (pipe == PipeType::S || is_weighted_)
+      push(PipeType::S, Work{.cost = {std::exchange(scalar_, 0)}, .command = work.command});
+    if (pipe != PipeType::S) work.issued = {entries(PipeType::S), scalar_};
     if (command.is_marker && pipe != PipeType::S)
       work.cost.cycles = static_cast<float>(sites_.part.sync_cycles);
     if (!order_.relaxed[command.site]) write_barrier(command);
@@ -107,6 +116,8 @@ class LogWriter {
   std::vector<int32_t> starts_;  // of each command's part of `awaited_`
   std::vector<CommandId> awaited_;
   std::vector<int64_t> counts_;  // of its pipe's entries, up to each command
+  std::vector<float> weights_;
+  bool is_weighted_ = false;
 
   const Share* share_ = nullptr;
   Logs* logs_ = nullptr;
@@ -124,46 +135,29 @@ WhatIf::WhatIf(const Recording& recording, const Outline& outline)
       recording_(recording),
       outline_(outline),
       recoster_(recording),
-      traced_runs_(recording.sites.size()),
-      traced_(traced_cycles({})) {
-  for (const Command& command : flow.commands) ++traced_runs_[command.site];
-}
+      traced_(traced_cycles({}, recoster_)) {}
 
-double WhatIf::traced_cycles(Changes changes) {
+double WhatIf::traced_cycles(Changes changes, Recoster& recoster) {
   std::optional<Order> order = reorder(flow, stages, changes);
   if (!order) return kImpossible;
   std::vector<Command> commands = flow.commands;
-  recoster_.apply(changes, commands);
+  recoster.apply(changes, commands);
   std::vector<Share> shares = unchanged_shares(flow);
   for (const Change* change : changes) {
     if (change->cure == Cure::MoreBlocks) shares = spread(recording_, flow, change->count, commands);
+    if (change->cure == Cure::LargerTiles) shares = shortened_shares(recording_.sites, flow, *change);
     if (change->cure == Cure::Balance) shares = balance(recording_, flow, commands);
   }
   if (shares.empty()) return kImpossible;
   Logs logs(INT64_MAX, shares.size() * flow.cores_per_block);
-  LogWriter(recording_.sites, flow, commands, std::move(*order)).write(shares, logs);
-  return replay_cycles(recording_, logs, outline_.chip_blocks);
-}
-
-// How many times as much a change saves in the launch as in its traces.
-double WhatIf::beyond_trace(Changes changes) const {
-  if (flow.is_whole) return 1;
-  const double launching = recording_.sites.part.launch_cycles;
-  const double longer = (outline_.cycles - launching) / std::max(traced_ - launching, 1.0);
-  int64_t runs = 0;
-  int64_t traced = 0;
-  for (const Change* change : changes) {
-    for (const SiteId site : change->sites) {
-      const SiteId command = recording_.sites[site].caller;
-      runs += traced_runs_[command] > 0 ? recording_.tallies[command].runs : 0;
-      traced += traced_runs_[command];
-    }
-  }
-  return traced > 0 ? std::min(longer, static_cast<double>(runs) / static_cast<double>(traced)) : longer;
+  const std::vector<float> weights =
+      LogWriter(recording_.sites, flow, commands, std::move(*order)).write(shares, logs);
+  return replay_cycles(recording_, logs, outline_.chip_blocks, weights);
 }
 
 std::optional<double> WhatIf::try_out(const Change& change) {
-  const double saved = traced_ - traced_cycles(std::array{&change});
+  Recoster forgetful(recording_);
+  const double saved = traced_ - traced_cycles(std::array{&change}, forgetful);
   return std::isfinite(saved) ? std::optional(saved) : std::nullopt;
 }
 
@@ -172,13 +166,14 @@ double WhatIf::saving(std::vector<const Change*> changes) {
   const auto [entry, is_new] = known_.try_emplace(changes);
   if (!is_new || changes.empty()) return entry->second;
   if (changes.front()->cure == Cure::Balance && !flow.is_whole) {
-    // The start of a launch does not show how its blocks end. All would end with the mean one, if memory lets
+    // Windows do not show how the blocks end. All would end with the mean one, if memory lets
     // them.
     const double running = outline_.cycles - recording_.sites.part.launch_cycles;
     return entry->second = running - std::max(running * outline_.mean_end, outline_.shared_cycles);
   }
-  const double saved = traced_ - traced_cycles(changes);
-  return entry->second = std::isfinite(saved) ? saved * beyond_trace(changes) : 0;
+  const double saved = traced_ - traced_cycles(changes, recoster_);
+  // The filling and draining of a window count many times over, though the launch has them once.
+  return entry->second = std::isfinite(saved) ? saved * std::min(outline_.cycles / traced_, 1.0) : 0;
 }
 
 }  // namespace pypto::profile

@@ -21,13 +21,11 @@ class WhatIf {
   const Stages stages;
 
  private:
-  double traced_cycles(Changes changes);
-  double beyond_trace(Changes changes) const;
+  double traced_cycles(Changes changes, Recoster& recoster);
 
   const Recording& recording_;
   const Outline& outline_;
   Recoster recoster_;
-  std::vector<int64_t> traced_runs_;  // of each site
   const double traced_;
   std::map<std::vector<const Change*>, double> known_;
 };
