@@ -104,6 +104,45 @@ def test_one_slower_repeat_is_not_hidden_by_the_last():
     assert after.comparison(before).failures(50) == ["double became 100.0% slower"]
 
 
+def on_blocks(*counts, rows=128):
+    kernel = doubling()
+    with pypto_pro.profiling(cold_l2=True) as profile:
+        for count in counts:
+            kernel[None, count](ones(rows, 1024), ones(rows, 1024))
+    return profile
+
+
+def test_a_slower_repeat_is_not_hidden_by_an_added_one():
+    before, after = on_blocks(2), on_blocks(2, 2)
+    assert not after.comparison(before).failures(0)
+    after.launches[0].cycles *= 2
+    assert after.comparison(before).failures(50) == ["double became 100.0% slower"]
+
+
+@pytest.mark.parametrize(("before", "after"), [((8, 8), (8, 1)), ((8, 1), (1, 1))])
+def test_a_launch_that_has_turned_into_another_variant(before, after):
+    comparison = on_blocks(*after).comparison(on_blocks(*before))
+    assert len(comparison.failures(50)) == 1 and not comparison.only_before + comparison.only_after
+
+
+def test_work_that_is_cut_into_more_launches_is_compared_as_a_whole(compare, tmp_path):
+    before, after = on_blocks(2), on_blocks(2, 2, 2, 2, rows=32)
+    status, text = compare(before, after, "--fail-above=20", "--json", tmp_path / "out.json")
+    assert status == 3 and "double as a whole became" in text
+    (total,) = json.loads((tmp_path / "out.json").read_text())["totals"]
+    assert total["after_us"] == sum(launch.device_time_us for launch in after.launches)
+    assert not before.comparison(after).totals[0].change > 0
+
+
+def test_kernels_that_replace_others_are_compared_as_a_whole():
+    before, after = on_blocks(8, 8, 8), on_blocks(8, 1, 1)
+    for launch, name in zip(before.launches + after.launches, "abcaxy", strict=True):
+        launch.name = name
+    (failure,) = after.comparison(before).failures(50)
+    assert failure.startswith("b, c -> x, y as a whole became")
+    assert not before.comparison(after).failures(0)
+
+
 def test_the_comparison_as_data_and_as_a_report(compare, tmp_path):
     before, after = profile_of(doubling(1)), profile_of(doubling(2))
     assert compare(before, after, "--json", tmp_path / "out.json", "--html", tmp_path / "out.html")[0] == 0

@@ -13,6 +13,7 @@ FORMAT = "pypto-pro-comparison"
 VERSION = 1
 
 _Groups = dict[str, list[LaunchProfile]]
+_Matches = dict[tuple[str, str], tuple[list[LaunchProfile], list[LaunchProfile]]]
 
 # What must agree for two kernels to be paired, the strictest first.
 _LIKENESSES: tuple[Callable[[LaunchProfile], Hashable], ...] = (
@@ -45,6 +46,19 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Total:
+    """Work that is cut into other launches than before, and so can only be compared as a whole."""
+
+    name: str
+    before_us: float
+    after_us: float
+
+    @property
+    def change(self) -> float:
+        return self.after_us / self.before_us - 1
+
+
+@dataclass(frozen=True)
 class Comparison:
     pairs: list[Pair]
     only_before: list[str]
@@ -53,16 +67,17 @@ class Comparison:
     """On the profiles as a whole."""
     faulted: list[str] = field(default_factory=list)
     """The kernels that faulted in the later profile."""
+    totals: list[Total] = field(default_factory=list)
 
     def failures(self, percent: float) -> list[str]:
         """Why the later profile does not stay within so many percent of the earlier one."""
+        changes = [(pair.name, pair.change) for pair in self.pairs if pair.change is not None]
+        changes += [(f"{total.name} as a whole", total.change) for total in self.totals]
         found = [f"{name} faulted" for name in self.faulted]
         found += [
-            f"{pair.name} became {pair.change:.1%} slower"
-            for pair in self.pairs
-            if pair.change is not None and 100 * pair.change > percent + 1e-9
+            f"{name} became {change:.1%} slower" for name, change in changes if 100 * change > percent + 1e-9
         ]
-        if not found and all(pair.change is None for pair in self.pairs):
+        if not found and not changes:
             found.append("no kernel ran to its end in both profiles, so nothing was compared")
         return found
 
@@ -81,7 +96,8 @@ class Comparison:
             }
             for pair in self.pairs
         ]
-        return {"format": FORMAT, "version": VERSION, **vars(self), "pairs": pairs}
+        totals = [vars(total) | {"change": total.change} for total in self.totals]
+        return {"format": FORMAT, "version": VERSION, **vars(self), "pairs": pairs, "totals": totals}
 
 
 def _paired(old: _Groups, new: _Groups) -> Iterator[tuple[str, str]]:
@@ -117,20 +133,17 @@ def notes_on(before: LaunchProfile, after: LaunchProfile) -> Iterator[str]:
 
 
 def _pair(name: str, old: list[LaunchProfile], new: list[LaunchProfile]) -> Pair:
-    """Of repeats, one that faulted. Otherwise the one that slowed down most, or else the last."""
-    before, after = old[-1], new[-1]
+    """Of repeats, one that faulted. Otherwise the one that slowed down most, or else the last that both have."""
+    shared = min(len(old), len(new))
+    turn = max(reversed(range(shared)), key=lambda at: max(Pair(name, old[at], new[at], []).change or 0, 0))
+    before, after = old[turn], new[turn]
     notes = []
     if len(old) != len(new):
         notes.append(
-            f"the number of launches differs: {len(old)} before, {len(new)} after; the last are compared"
+            f"the number of launches differs: {len(old)} before, {len(new)} after; launch {turn + 1} of each is compared"
         )
-    else:
-        turn = max(
-            reversed(range(len(old))), key=lambda at: max(Pair(name, old[at], new[at], []).change or 0, 0)
-        )
-        before, after = old[turn], new[turn]
-        if turn < len(old) - 1:
-            notes.append(f"launch {turn + 1} of {len(old)} slowed down most, and is the one compared")
+    elif turn < shared - 1:
+        notes.append(f"launch {turn + 1} of {shared} slowed down most, and is the one compared")
     before = next((launch for launch in old if not launch.completed), before)
     after = next((launch for launch in new if not launch.completed), after)
     return Pair(name, before, after, [*notes_on(before, after), *notes])
@@ -160,18 +173,57 @@ def counterparts(before: ProfileData, after: ProfileData) -> dict[int, LaunchPro
     }
 
 
+def _matches(before: ProfileData, after: ProfileData, old: _Groups, new: _Groups) -> _Matches:
+    """If some launches of a kernel have turned from one variant into another, all are paired in their order."""
+    matches = {(first, second): (old[first], new[second]) for first, second in _paired(old, new)}
+    names = {launch.name for pair in matches.values() for launch in pair[0]}
+    labels = {id(launch): label for groups in (old, new) for label in groups for launch in groups[label]}
+    for name in sorted(names):
+        earlier, later = ([one for one in side.launches if one.name == name] for side in (before, after))
+        own = {key: pair for key, pair in matches.items() if pair[0][0].name == pair[1][0].name == name}
+        if len(earlier) != len(later) or all(len(left) == len(right) for left, right in own.values()):
+            continue
+        matches = {key: pair for key, pair in matches.items() if key not in own}
+        for left, right in zip(earlier, later, strict=True):
+            lefts, rights = matches.setdefault((labels[id(left)], labels[id(right)]), ([], []))
+            lefts.append(left)
+            rights.append(right)
+    places = {label: place for place, label in enumerate(old)}
+    return dict(sorted(matches.items(), key=lambda item: places[item[0][0]]))
+
+
+def _label(first: str, second: str) -> str:
+    return first if first == second else f"{first} -> {second}"
+
+
+def _total(name: str, old: list[LaunchProfile], new: list[LaunchProfile]) -> Iterator[Total]:
+    before, after = (sum(launch.device_time_us for launch in side) for side in (old, new))
+    if before and new and all(launch.completed for launch in old + new):
+        yield Total(name, before, after)
+
+
 def compare(before: ProfileData, after: ProfileData) -> Comparison:
     old, new = by_kernel(before.launches), by_kernel(after.launches)
-    names = dict(_paired(old, new))
-    pairs = [
-        _pair(first if first == names[first] else f"{first} -> {names[first]}", old[first], new[names[first]])
-        for first in old
-        if first in names
+    matches = _matches(before, after, old, new)
+    gone = [name for name in old if all(name != first for first, _ in matches)]
+    added = [name for name in new if all(name != second for _, second in matches)]
+    totals = [
+        total
+        for labels, (left, right) in matches.items()
+        if len(left) != len(right)
+        and (left[0].name, left[0].arguments) != (right[0].name, right[0].arguments)
+        for total in _total(_label(*labels), left, right)
     ]
+    totals += _total(
+        _label(", ".join(gone), ", ".join(added)),
+        [launch for name in gone for launch in old[name]],
+        [launch for name in added for launch in new[name]],
+    )
     return Comparison(
-        pairs,
-        [name for name in old if name not in names],
-        [name for name in new if name not in names.values()],
+        [_pair(_label(*labels), *launches) for labels, launches in matches.items()],
+        gone,
+        added,
         _notes_on_parts(before, after),
         [name for name, launches in new.items() if not all(launch.completed for launch in launches)],
+        totals,
     )

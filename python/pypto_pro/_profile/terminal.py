@@ -248,6 +248,9 @@ def comparison(found: Comparison) -> RenderableType:
             f"{name} (faulted)" if when == "after" and name in found.faulted else name for name in names
         ]
         parts += [plain(f"only {when}: {', '.join(marked)}")] * bool(names)
+    for whole in found.totals:
+        times = f"{time_text(whole.before_us)} before, {time_text(whole.after_us)} after"
+        parts.append(plain(f"{whole.name} as a whole: {times} ({whole.change:+.0%})"))
     return Group(*parts, Text(DISCLAIMER, "dim"))
 
 
