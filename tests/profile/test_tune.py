@@ -108,10 +108,45 @@ def test_a_candidate_that_fails_is_listed_with_its_reason_and_never_wins():
         pypto_pro.tune(failing, kind=["racy", "faults"])
 
 
-def test_each_candidate_writes_its_arrays_once():
+@pytest.mark.parametrize("kind", ["numpy", "torch", "npu"])
+def test_each_candidate_finds_the_arrays_as_they_were(kind):
     x = ones(64, 1024)
-    pypto_pro.tune(lambda rows: doubling(rows=rows)(x, x), rows=[2, 4, 8])
-    assert (x == 8).all()
+    if kind != "numpy":
+        x = pytest.importorskip("torch").from_numpy(x)
+    if kind == "npu":
+        pytest.importorskip("torch_npu")
+        x = x.npu()
+
+    def in_place(rows):
+        for _ in range(2):
+            doubling(rows=rows)(x[:32], x[:32])
+        assert (x[:32] == 4).all()
+
+    found = pypto_pro.tune(in_place, rows=[2, 4, 5, 8])
+    assert [trial.reason is None for trial in found.trials] == [True, True, False, True]
+    assert (x == 1).all()
+
+
+def test_a_candidate_cannot_pass_on_the_output_of_an_earlier_one():
+    y = np.zeros_like(X)
+
+    def partly(rows):
+        doubling()(X[:rows], y)
+        np.testing.assert_array_equal(y, 2 * X)
+
+    assert pypto_pro.tune(partly, rows=[256, 8]).arguments == {"rows": 256}
+
+
+def test_the_arrays_are_put_back_after_an_interrupt():
+    x = ones(8, 1024)
+
+    def interrupted(rows):
+        doubling(rows=rows)(x, x)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pypto_pro.tune(interrupted, rows=[8])
+    assert (x == 1).all()
 
 
 def test_data_that_decides_the_time_is_really_computed():
@@ -174,6 +209,7 @@ def test_the_search_closes_in_on_the_best(best):
         (launch, {}, ValueError, "nothing to try"),
         (launch, {"rows": []}, ValueError, "`rows` are empty"),
         (launch, {"rows": 8}, TypeError, "must be a list or a range"),
+        (launch, {"rows": np.array(8)}, TypeError, "must be a list or a range"),
         (launch, {"rows": itertools.count()}, TypeError, "must be a list or a range"),
         (launch, {"row": [8]}, TypeError, r"calls launch\(row=\).*'row'"),
         (failing, {"rows": [8]}, TypeError, "'kind'"),

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from pypto_pro import _core
 from pypto_pro._profile.part import DEFAULT, load_part
 from pypto_pro._tune import result, space, trials
 from pypto_pro._tune.result import Tuning
@@ -20,13 +21,14 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 def _domain(name: str, values: Any) -> Sequence[Any]:
+    values = values.tolist() if hasattr(values, "tolist") else values
     if not isinstance(values, range):
         # A set has no order, and a generator may have no end.
         if isinstance(values, (str, bytes, Mapping, set, frozenset)) or not hasattr(values, "__len__"):
             raise TypeError(
                 f"the values of `{name}` must be a list or a range, as in {name}=[1, 2], not {values!r:.40}"
             )
-        values = values.tolist() if hasattr(values, "tolist") else list(values)
+        values = list(values)
     if not values:
         raise ValueError(f"there is nothing to try: the values of `{name}` are empty")
     return values  # type: ignore[no-any-return]
@@ -86,6 +88,7 @@ def tune(
     Each keyword gives the values of one of its parameters, as a list or a range. A candidate that is refused, faults,
     raises or has a checker error never wins; if all do, `ValueError` gives their reasons. L2 starts empty for each, or
     with `warm_l2` as an earlier call would have left it. `progress` shows how far it is, and a table, on standard error.
+    The arrays that a candidate's kernels write are put back when it ends.
     """
     for name, option in {"part": part, "warm_l2": warm_l2, "progress": progress}.items():
         if isinstance(option, (list, tuple, range)):
@@ -104,11 +107,12 @@ def tune(
     sizes = [_size(domain) for domain in values.values()]
     candidates = math.prod(sizes)
     shown = _Progress(min(candidates, max_trials), is_shown=progress)
+    arrays = _core.SavedArrays()
     done: list[Trial] = []
     times: dict[space.Point, float] = {}
     for point in space.candidates(sizes, max_trials, times):
         arguments = {name: domain[place] for (name, domain), place in zip(values.items(), point, strict=True)}
-        done.append(trials.run(launch, arguments, figures, warm_l2=warm_l2))
+        done.append(trials.run(launch, arguments, figures, arrays, warm_l2=warm_l2))
         times[point] = math.inf if done[-1].device_time_us is None else done[-1].device_time_us
         shown.update(done)
     if not (ranked := result.ranking(done)):

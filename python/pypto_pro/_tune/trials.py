@@ -57,6 +57,14 @@ class _Timer(_observers.Observer):
         return sum([self._model.time_us(*launch) for launch in self._recorded] or self.cold_times)
 
 
+class _Saver(_observers.Observer):
+    def __init__(self, arrays: _core.SavedArrays) -> None:
+        self._arrays = arrays
+
+    def listener(self, launch: _observers.LaunchInfo) -> None:
+        self._arrays.save(launch.executable, launch.bound, launch.arguments)
+
+
 def _of_finding(finding: Finding) -> str:
     where = "".join(f" (line {place.line})" for place in finding.locations[:1])
     return f"{finding.code}: {finding.message}{where}"
@@ -71,7 +79,23 @@ def _of_error(error: Exception) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def run(launch: Callable[..., object], arguments: dict[str, Any], part: Part, *, warm_l2: bool) -> Trial:
+def run(
+    launch: Callable[..., object],
+    arguments: dict[str, Any],
+    part: Part,
+    arrays: _core.SavedArrays,
+    *,
+    warm_l2: bool,
+) -> Trial:
+    """What its kernels write is put back: a later candidate could otherwise live off it."""
+    try:
+        with _observers.observing(_Saver(arrays)):
+            return _judge(launch, arguments, part, warm_l2=warm_l2)
+    finally:
+        arrays.restore()
+
+
+def _judge(launch: Callable[..., object], arguments: dict[str, Any], part: Part, *, warm_l2: bool) -> Trial:
     checker, timer = Checker(), _Timer(part, warm_l2=warm_l2)
     reason = None
     with _observers.observing(checker), _observers.observing(timer):
