@@ -1,7 +1,11 @@
 // Puts back what kernels have written, so that every candidate of a search finds the same data.
+#include <atomic>
+
 #include "analysis/parameter_uses.h"
 #include "bindings/arguments.h"
 #include "bindings/calls.h"
+#include "bindings/settings.h"
+#include "runtime/thread_pool.h"
 #include "support/reversed.h"
 
 namespace pypto {
@@ -18,15 +22,28 @@ struct Owner {
   }
 };
 
+void copy_in_parallel(std::span<const Byte> bytes, Byte* target) {
+  constexpr size_t kPart = 1 << 20;
+  std::atomic<size_t> next = 0;
+  const auto take = [&] {
+    for (size_t first = next.fetch_add(kPart); first < bytes.size(); first = next.fetch_add(kPart))
+      std::memcpy(target + first, &bytes[first], std::min(kPart, bytes.size() - first));
+  };
+  run_on_threads(bytes.size() > kPart ? host_threads() : 1, take, [] {});
+}
+
 class SavedArrays {
  public:
   // Before a launch.
   void save(const Executable& executable, const Arguments& arguments, const nb::sequence& given) {
     const std::vector<ParameterUse> uses = parameter_uses(executable.module());
+    // A list can name the launch's other arguments.
+    const bool writes_listed = std::ranges::any_of(uses, &ParameterUse::writes_listed);
     for (size_t index = 0; index < std::min(uses.size(), nb::len(given)); ++index) {
-      if (uses[index].is_written && !given[index].is_none()) add({given[index]});
+      if ((uses[index].is_written || writes_listed) && arguments.converted[index].size > 0)
+        add({given[index]});
     }
-    if (std::ranges::none_of(uses, &ParameterUse::writes_listed)) return;
+    if (!writes_listed) return;
     for (const nb::object& held : arguments.borrowed.capsules) {
       if (!nb::isinstance<nb::capsule>(held)) add({held, true});
     }
@@ -40,7 +57,7 @@ class SavedArrays {
       Borrowed borrowed;
       const HostArray array = saved.owner.inspect(borrowed);
       if (array.size != std::ssize(saved.bytes) || !array.is_writable) continue;
-      std::ranges::copy(saved.bytes, array.storage);
+      copy_in_parallel(saved.bytes, array.storage);
       for (const nb::handle copy : borrowed.staged) call_method(copy, nb::str("write_back"));
     }
   }

@@ -110,7 +110,7 @@ def test_a_candidate_that_fails_is_listed_with_its_reason_and_never_wins():
 
 @pytest.mark.parametrize("kind", ["numpy", "torch", "npu"])
 def test_each_candidate_finds_the_arrays_as_they_were(kind):
-    x = ones(64, 1024)
+    x = ones(600, 1024)
     if kind != "numpy":
         x = pytest.importorskip("torch").from_numpy(x)
     if kind == "npu":
@@ -119,12 +119,29 @@ def test_each_candidate_finds_the_arrays_as_they_were(kind):
 
     def in_place(rows):
         for _ in range(2):
-            doubling(rows=rows)(x[:32], x[:32])
-        assert (x[:32] == 4).all()
+            doubling(rows=rows)(x[8:], x[8:])
+        assert (x[8:] == 4).all()
 
     found = pypto_pro.tune(in_place, rows=[2, 4, 5, 8])
     assert [trial.reason is None for trial in found.trials] == [True, True, False, True]
     assert (x == 1).all()
+
+
+def test_tensors_that_a_list_names_are_put_back():
+    @pl.jit
+    def kernel(words: pl.Ptr[pl.DT_FP32], x: Matrix, count: pl.DT_INT64):
+        with pl.section_vector():
+            for i in pl.range(count):
+                pl.setval(pl.make_tensor(pl.dynamic_input_ptr(words, i), [4]), 1, 5.0)
+
+    x, other = ones(1, 4), pytest.importorskip("torch").ones(4)
+
+    def through_list(count):
+        assert other[1] == x[0, 1] == 1
+        kernel(pl.make_list_tensor_desc([other.data_ptr(), x.ctypes.data]), x, count)
+        assert other[1] == x[0, 1] == 5
+
+    assert not any(trial.reason for trial in pypto_pro.tune(through_list, count=[2, 2]).trials)
 
 
 def test_a_candidate_cannot_pass_on_the_output_of_an_earlier_one():
