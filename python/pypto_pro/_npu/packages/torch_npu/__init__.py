@@ -7,14 +7,14 @@ import sys
 
 import torch  # noqa: F401  (first, because importing it imports the modules below)
 
-from pypto_pro._npu import registration, wrappers
+from pypto_pro._npu import registration
 
 if _reason := registration.obstacle():
     raise ImportError(_reason, name=__name__)
 registration.require()
 
-from pypto_pro._npu import activation  # noqa: E402
 from pypto_pro._npu import device_module as npu  # noqa: E402
+from pypto_pro._npu import wrappers  # noqa: E402
 from pypto_pro._npu.casts import hifloat8, npu_dtype_cast, npu_trans_quant_param  # noqa: E402
 from pypto_pro._npu.formats import Format, get_npu_format, npu_format_cast  # noqa: E402
 
