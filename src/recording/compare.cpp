@@ -173,8 +173,9 @@ class Judge {
 
   double allowance(double exact, double variance, double factor, double expected) const {
     if (factor < 1) variance = std::clamp(rounding_variance(format_, exact), variance * factor, variance);
-    const double slack =
-        is_float(array_.dtype) || variance > 0 ? std::fabs(exact) * kWideRoundoff + floor_ : 0;
+    const double slack = is_float(array_.dtype) || survey.has_fractions || variance > 0
+                             ? std::fabs(exact) * kWideRoundoff + floor_
+                             : 0;
     return reach_ * std::sqrt(variance) + half_ulp(reference_format_, expected) + slack;
   }
 
@@ -200,8 +201,10 @@ class Judge {
       return false;
     }
     own.allowed = allowance(own.exact, results.variance[i], factor, own.expected);
-    // A reference that rounds as the kernel does lies nearer to it than the exact result.
-    const bool is_nearer = keeps_range_ && std::isfinite(error) && difference <= error;
+    // A reference that rounds as the kernel does lies nearer to it than the exact result. An integer may be
+    // an index, for which nearness says nothing.
+    const bool is_nearer =
+        is_float(array_.dtype) && keeps_range_ && std::isfinite(error) && difference <= error;
     const bool matches = (distance <= own.allowed && std::isfinite(distance)) || is_nearer;
     const bool is_harmless = keeps_range_ ? std::isfinite(difference) : difference <= harmless_;
     if (was_explained || (matches && is_harmless)) {
@@ -213,6 +216,7 @@ class Judge {
     ++tally.sum.unexplained;
     if (keeps_range_) tally.note_rounding(error, std::fabs(own.exact));
     own.allowed += keeps_range_ && std::isfinite(error) ? error : 0;
+    if (own.allowed <= floor_) own.allowed = 0;
     keep_worst(tally.sum.worst, own);
     return matches;
   }
@@ -232,26 +236,49 @@ class Judge {
   bool is_first_ = true;
 };
 
+// A reference may leave out the quantisations on the way, or one of them.
+std::vector<std::set<int>> omissions(Recording& recording, int launch) {
+  const std::set<int> lines = integral_lines(recording, launch);
+  std::vector<std::set<int>> found{lines};
+  for (const int line : lines) {
+    if (lines.size() > 1) found.push_back({line});
+  }
+  return found;
+}
+
 }  // namespace
 
 Comparison compare(Replayer& replayer, int launch, const View& array, const Reference& reference,
                    Byte* marks) {
   Judge judge(replayer, launch, array, reference, marks);
-  Policy policy{.keeps_range = true, .quantises = judge.survey.has_fractions};
+  Policy policy{.keeps_range = true};
+  if (judge.survey.has_fractions) policy.quantising = integral_lines(replayer.recording, launch);
   Comparison found = judge.pass(policy, true);
 
-  // A reference may leave out a quantisation on the way.
-  const auto quantises = [&](int number) {
-    return replayer.recording.facts(replayer.recording.launches[number]).quantises;
+  const auto try_instead = [&](const Policy& other, bool may_excuse) {
+    const std::vector<Byte> earlier_marks(marks, marks + array.size());
+    const std::vector<LineLosses> earlier_losses = judge.losses;
+    Comparison second = judge.pass(other, true);
+    const int64_t excused = may_excuse ? 0 : std::max<int64_t>(second.unknown - found.unknown, 0);
+    if (second.unexplained + excused < found.unexplained) {
+      found = std::move(second);
+      policy = other;
+    } else {
+      std::ranges::copy(earlier_marks, marks);
+      judge.losses = earlier_losses;
+    }
   };
-  if (found.unexplained > 0 && is_float(array.dtype) &&
-      std::ranges::any_of(launches_leading_to(replayer.recording, launch), quantises)) {
-    const std::vector<Byte> first_marks(marks, marks + array.size());
-    const Comparison second = judge.pass({.keeps_range = true, .quantises = true}, true);
-    policy.quantises = second.unexplained < found.unexplained;
-    if (policy.quantises) found = second;
-    else std::ranges::copy(first_marks, marks);
+  if (judge.survey.has_fractions || (is_float(array.dtype) && quantises(replayer.recording, launch))) {
+    for (const std::set<int>& lines : omissions(replayer.recording, launch)) {
+      if (found.unexplained > 0 && lines != policy.quantising)
+        try_instead({.keeps_range = true, .quantising = lines}, false);
+    }
   }
+  // One that is no finer than the output makes decisions of its own where they are close.
+  if (found.unexplained > 0 && reference.is_rounded &&
+      std::ranges::any_of(judge.losses, &LineLosses::strays) &&
+      format_of(reference.dtype).roundoff >= format_of(array.dtype).roundoff)
+    try_instead({.keeps_range = true, .quantising = policy.quantising, .takes_exact_path = false}, true);
 
   std::vector<RangeLoss> range_losses;
   for (int line = 0; line < std::ssize(judge.losses); ++line) {
@@ -259,7 +286,8 @@ Comparison compare(Replayer& replayer, int launch, const View& array, const Refe
   }
   if (found.unexplained > 0 && !range_losses.empty()) {
     const double remaining = found.remaining;
-    found = judge.pass({.quantises = policy.quantises}, false);
+    policy.keeps_range = false;
+    found = judge.pass(policy, false);
     found.remaining = remaining;
     if (found.out_of_range > 0) found.range_losses = std::move(range_losses);
   }

@@ -39,6 +39,10 @@ class Pacer final : public Listener {
   int64_t left_;
 };
 
+bool needs_pacing(const RecordedLaunch& launch) {
+  return launch.schedule || launch.last_write || Repeatability::of(*launch.executable).depends_on_order;
+}
+
 }  // namespace
 
 std::string describe(const Occasion& occasion, int lane) {
@@ -122,8 +126,7 @@ Memory Replayer::fresh_memory(const RecordedLaunch& launch) {
   return memory;
 }
 
-Memory Replayer::run(int number, ReplayListener& listener) {
-  const RecordedLaunch& launch = recording.launches[number];
+Memory Replayer::run_under(const RecordedLaunch& launch, Listener* listener) {
   poll();
   Memory memory = fresh_memory(launch);
   std::vector<Argument> arguments = launch.arguments;
@@ -134,27 +137,36 @@ Memory Replayer::run(int number, ReplayListener& listener) {
     argument.storage = find_copy(memory, range)->at(range.first);
     argument.writable &= launch.writes(range);
   }
-  listener.launch_ = &launch;
-  listener.facts_ = &recording.facts(launch);
-  listener.number_ = number;
-  listener.is_alone_ =
-      !launch.schedule && !launch.last_write && !Repeatability::of(*launch.executable).depends_on_order;
 
   Pacer pacer(launch.last_write);
-  std::vector<Listener*> all{&pacer, &listener};
+  std::vector<Listener*> all{&pacer};
+  if (listener != nullptr) all.push_back(listener);
   const std::unique_ptr<Listener> setter = launch.schedule ? schedule_setter(*launch.schedule) : nullptr;
   if (setter) all.push_back(setter.get());
   const std::unique_ptr<Listener> paced = fan_out(all);
   RunningLaunch running(
       *launch.executable, std::move(arguments),
-      {launch.blocks, threads, engine_, listener.is_alone_ ? &listener : paced.get(), launch.saturates_fp16},
+      {launch.blocks, threads, engine_, needs_pacing(launch) ? paced.get() : listener, launch.saturates_fp16},
       host_);
+  was_cut_short = true;
   try {
     running.run();
+    was_cut_short = false;
   } catch (const Fault&) {   // NOLINT(bugprone-empty-catch): the launch itself has reported it
   } catch (const Enough&) {  // NOLINT(bugprone-empty-catch)
   }
   return memory;
+}
+
+Memory Replayer::run(int number) { return run_under(recording.launches[number], nullptr); }
+
+Memory Replayer::run(int number, ReplayListener& listener) {
+  const RecordedLaunch& launch = recording.launches[number];
+  listener.launch_ = &launch;
+  listener.facts_ = &recording.facts(launch);
+  listener.number_ = number;
+  listener.is_alone_ = !needs_pacing(launch);
+  return run_under(launch, &listener);
 }
 
 }  // namespace pypto::recording

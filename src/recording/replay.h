@@ -70,13 +70,16 @@ class Replayer {
 
   // Returns the launch's memory as it left it, or as it stood at a fault.
   Memory run(int number, ReplayListener& listener);
+  Memory run(int number);  // as fast as the launch itself
   void poll() { host_.poll(); }
 
   Recording& recording;
   const int threads;
+  bool was_cut_short = false;  // the latest replay, by a fault or by its listener
 
  private:
   Memory fresh_memory(const RecordedLaunch& launch);
+  Memory run_under(const RecordedLaunch& launch, Listener* listener);
 
   Host& host_;
   Engine engine_;

@@ -32,13 +32,12 @@ class Ranking {
   Ranking(Replayer& replayer, int launch, const View& array)
       : replayer_(replayer), launch_(launch), array_(array), exact_(array.size()) {
     // The integers of an output are what was asked for. Those on the way to a float stand in for one.
-    for (const int number : launches_leading_to(replayer.recording, launch))
-      quantises_ |=
-          is_float(array.dtype) && replayer.recording.facts(replayer.recording.launches[number]).quantises;
+    if (is_float(array.dtype) && quantises(replayer.recording, launch))
+      quantising_ = integral_lines(replayer.recording, launch);
   }
 
   std::vector<LineLosses> survey(Error& total) {
-    return measure({.quantises = quantises_, .surveys = true}, total, [&](const WideResults& results) {
+    return measure({.quantising = quantising_, .surveys = true}, total, [&](const WideResults& results) {
       std::copy_n(results.exact, results.count, &exact_[results.flat]);
       return results.actual;
     });
@@ -46,7 +45,7 @@ class Ranking {
 
   // With those losses of one line, and those of all the others.
   Error effect(int line, uint8_t own, uint8_t others = 0) {
-    Policy policy{.quantises = quantises_,
+    Policy policy{.quantising = quantising_,
                   .rounds_anew = others != 0,
                   .kept = std::vector<uint8_t>(replayer_.recording.lines.size(), others)};
     policy.kept[line] = own;
@@ -75,7 +74,7 @@ class Ranking {
   int launch_;
   const View& array_;
   std::vector<double> exact_;
-  bool quantises_ = false;
+  std::set<int> quantising_;
 };
 
 void drop_harmless_losses(Ranking& ranking, RoundingLine& line) {

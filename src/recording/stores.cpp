@@ -33,6 +33,7 @@ class StoreLog final : public ReplayListener {
     std::vector<Store>& log = logs.get();
     const int64_t block = x.core->block.index;
     const int64_t command = command_number(x);
+    const int warp = x.lanes > 1 ? x.warp : -1;
     if (details) {
       log.push_back({occasion_of(x),
                      block,
@@ -42,8 +43,9 @@ class StoreLog final : public ReplayListener {
                      access.span.bytes,
                      x.lanes > 1 ? lanes_of(access.span) : 0,
                      has_tail(x)});
-    } else if (log.empty() || log.back().block != block || log.back().command != command) {
-      log.push_back({.block = block, .command = command});
+    } else if (log.empty() || log.back().block != block || log.back().command != command ||
+               log.back().occasion.warp != warp) {
+      log.push_back({.occasion = {.warp = warp}, .block = block, .command = command});
     }
     const int64_t origin = launch().origin(access.owner);
     check::for_each_range(access, [&](Range range, int64_t /*row*/) {

@@ -27,8 +27,8 @@ struct Stores {
   Memory after;
 };
 
-// Without `details`, one store stands for all that a command wrote in a row: it has no more than its block,
-// its command and its ranges, and the stores are in no order.
+// Without `details`, one store stands for all that a command or a warp wrote in a row: it has no more than
+// its block, command, warp and ranges, and the stores are in no order.
 Stores find_stores(Replayer& replayer, int launch, bool details);
 
 }  // namespace pypto::recording

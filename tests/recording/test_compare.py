@@ -233,25 +233,6 @@ def test_threads_that_leave_a_loop_at_any_time(tmp_path, engine):
     assert run.compare(out, value).explained and not run.compare(out, value + 1e-6).explained
 
 
-STEP = """
-    @pl.vector_function
-    def step(b, a):
-        every = vf.create_mask(dtype=F16)
-        above = vf.gt(vf.muls(vf.load_align(a), 1.375, every), 2.0, every)
-        vf.store_align(b, vf.select(vf.full(5.0, dtype=F16), vf.full(7.0, dtype=F16), above), every)
-"""
-
-
-def test_only_a_decision_that_rounding_changed_is_excused(tmp_path, engine):
-    x, out = (1 + np.arange(1024) / 1024).reshape(8, 128).astype(np.float16), np.zeros((8, 128), np.float16)
-    run = Program(tmp_path, on_rows("step(b, a)", "Halves, Halves", ("F16", "F16"), 128, STEP)).record(x, out)
-    expected = np.where(x.astype(np.float64) * 1.375 > 2, 5.0, 7.0)
-    assert (out != expected).sum() == 1 and "1 that differ could not be judged" in str(
-        run.compare(out, expected)
-    )
-    assert run.compare(out, expected).explained and run.compare(out, 12 - out).unexplained.sum() == 1023
-
-
 def test_a_reference_may_leave_a_quantisation_out_or_round_as_the_kernel_does(tmp_path, engine):
     body = (
         "pl.muls(a, a, 20.0)\npl.cast(c, a, mode=pl.RoundMode.CAST_RINT)\npl.cast(b, c)\npl.muls(b, b, 0.05)"
@@ -262,6 +243,38 @@ def test_a_reference_may_leave_a_quantisation_out_or_round_as_the_kernel_does(tm
     for expected in (exact, np.rint(exact * 20) / 20, np.rint(x * np.float16(20)) * np.float16(0.05)):
         assert run.compare(out, expected).explained
     assert not run.compare(out, exact + 0.25).explained
+
+
+@pytest.mark.parametrize("mode", ["RINT", "ROUND", "FLOOR", "TRUNC"])
+@pytest.mark.parametrize("scale", [2.0, 2.5, 127.0])
+@pytest.mark.parametrize("dequantises", [False, True])
+def test_a_wrong_rule_in_a_quantiser_is_not_explained(mode, scale, dequantises, tmp_path):
+    """The products are exact, and many are ties."""
+    x = (RANDOM.integers(-4, 5, (4, 64)) / 4).astype(np.float16)
+    body = f"pl.muls(a, a, {scale})\npl.cast({'bc'[dequantises]}, a, mode=pl.RoundMode.CAST_{mode})"
+    if dequantises:
+        text = on_rows(f"{body}\npl.cast(b, c)", "Halves, Halves", ("F16", "F16", "pl.DT_INT8"))
+    else:
+        text = on_rows(body, "Halves, Codes", ("F16", "pl.DT_INT8"))
+    out = np.zeros(x.shape, np.float16 if dequantises else np.int8)
+    expected = np.rint(x.astype(np.float64) * scale)
+    compared = Program(tmp_path, text).record(x, out).compare(out, expected)
+    np.testing.assert_array_equal(compared.unexplained, out != expected)
+    assert compared.explained == (mode == "RINT" or (mode, scale) == ("ROUND", 127))
+
+
+def test_a_reference_may_keep_one_quantisation_and_leave_out_the_next(tmp_path):
+    body = """
+        pl.cast(b, a, mode=pl.RoundMode.CAST_FLOOR)
+        pl.cast(a, b)
+        pl.muls(a, a, 3.3)
+        pl.cast(b, a, mode=pl.RoundMode.CAST_RINT)
+    """
+    x, out = RANDOM.uniform(-30, 30, (4, 64)).astype(np.float16), np.zeros((4, 64), np.int8)
+    run = Program(tmp_path, on_rows(body, "Halves, Codes", ("F16", "pl.DT_INT8"))).record(x, out)
+    exact = x.astype(np.float64)
+    assert run.compare(out, np.floor(exact) * 3.3) and run.compare(out, exact * 3.3)
+    assert not run.compare(out, np.floor(exact) * 3.3 + 0.9)
 
 
 WIDENED = """

@@ -154,3 +154,21 @@ def test_rounding_crosses_launches(tmp_path, engine):
         (narrow.module.__file__, narrow.line("pl.cast"))
     ]
     assert run.compare(out, x.astype(np.float64) * 3).explained
+
+
+SOME_THREADS = """
+    @pl.vector_function(mode="simt", max_threads=64)
+    def square(b, a):
+        t = pl.simt.linear_thread_idx()
+        value = a[0, t]
+        if t % 8 == 0:
+            value = pl.simt.cast(value * value, F16)
+        b[0, t] = value
+"""
+
+
+def test_threads_that_skip_a_line_lose_nothing_there(tmp_path, engine):
+    x, out = np.full((2, 1, 64), 300, np.float16)
+    text = on_rows("square[64](b, a)", "Halves, Halves", ("F16", "F16"), before=SOME_THREADS)
+    (line,) = Program(tmp_path, text).record(x, out).rounding(out)
+    assert np.isinf(out).sum() == 8 and [note for note in line.notes if " 8 " in note and "overflow" in note]

@@ -65,6 +65,7 @@ std::vector<int32_t> enabled_lanes(std::span<const Byte> mask, int64_t count, co
 
 std::vector<int32_t> lanes_in(uint32_t lanes) {
   std::vector<int32_t> list;
+  list.reserve(std::popcount(lanes));
   for (; lanes != 0; lanes &= lanes - 1) list.push_back(std::countr_zero(lanes));
   return list;
 }
@@ -86,6 +87,7 @@ class AtomicLanes {
         operand_(ran.in(is_scalar_ ? ran.x.step->arg_count - 1 : 2)),
         lanes_(lanes_in(ran.ports[old_].lanes)),
         size_(bits(ran.ports[old_].dtype)) {
+    addresses_.reserve(lanes_.size());
     for (const Range range : ran.ports[old_].ranges) {
       for (int64_t at = range.first; at < range.end; at += size_) addresses_.push_back(at);
     }
@@ -96,11 +98,17 @@ class AtomicLanes {
     Rule rule{.form = Form::Fold, .out = ran_.term(port), .terms = {ran_.term(old_), ran_.term(operand_)}};
     rule.stages = {{join_of(kind_)}};
     rule.is_opaque = rule.stages[0].meaning == nullptr;
-    rule.terms[0].starts = rule.terms[1].starts = {0};
+    std::vector<int32_t> applied;
+    rule.out.list.reserve(lanes_.size());
+    for (Term& term : rule.terms) {
+      term.list.reserve(lanes_.size());
+      term.starts.reserve(lanes_.size() + 1);
+      term.starts.push_back(0);
+    }
     for (int32_t row = 0; row < std::ssize(lanes_); ++row) {
       const int32_t at = leaves ? row : lanes_[row];
       if (leaves && std::count(addresses_.begin() + row, addresses_.end(), addresses_[row]) > 1) continue;
-      const std::vector<int32_t> applied = applied_lanes(row, leaves ? row + 1 : row);
+      find_applied(row, leaves ? row + 1 : row, applied);
       if (applied.empty()) {
         wiring.add({port, old_, at * size_, row * size_, size_});
       } else if (kind_ == AtomicKind::Exch || kind_ == AtomicKind::Cas) {
@@ -118,12 +126,11 @@ class AtomicLanes {
 
  private:
   // Those before row `end` that changed the element of `row`.
-  std::vector<int32_t> applied_lanes(int32_t row, int32_t end) const {
-    std::vector<int32_t> applied;
+  void find_applied(int32_t row, int32_t end, std::vector<int32_t>& applied) const {
+    applied.clear();
     for (int32_t other = 0; other < end; ++other) {
       if (addresses_[other] == addresses_[row] && succeeds(lanes_[other])) applied.push_back(lanes_[other]);
     }
-    return applied;
   }
 
   bool succeeds(int32_t lane) const {

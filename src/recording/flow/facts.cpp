@@ -32,6 +32,25 @@ bool quantises_to_bytes(const Instr& instr, const Facts& facts) {
   return found && facts.converts;
 }
 
+template <class Test>
+bool any_operand(const Instr& instr, const Test& test) {
+  const auto passes = [&](const Value* value) { return value != nullptr && test(*value); };
+  return std::ranges::any_of(instr.args, passes) || std::ranges::any_of(instr.results, passes);
+}
+
+bool holds_floats(const Value& value) { return is_float(value.dtype()); }
+
+bool is_on_whole_scalars(const Instr& instr) {
+  return !any_operand(instr,
+                      [](const Value& value) { return !value.is(Kind::Scalar) || holds_floats(value); });
+}
+
+bool rounds_to_whole(const Facts& facts) {
+  return facts.shape == Shape::Fixpipe || std::ranges::any_of(facts.stages, [](const Stage& stage) {
+           return stage.meaning != nullptr && stage.meaning->role == Meaning::Role::Integral;
+         });
+}
+
 void collect_variables(const Instr& construct, std::vector<const Value*>& variables) {
   const auto note = [&](const Value& value) {
     const bool holds_data = value.is(Kind::Scalar) || value.is(Kind::Register) || value.is(Kind::Mask);
@@ -64,7 +83,10 @@ KernelFacts::KernelFacts(const Module& module, Lines& lines) : followed_(module.
     walk(function->body, [&](const Instr& instr) {
       Facts& facts = facts_[&instr] = shape_of(instr);
       facts.line = lines.number(module.at(instr.location));
+      facts.is_on_whole_scalars = is_on_whole_scalars(instr);
       quantises |= quantises_to_bytes(instr, facts);
+      has_floats |= facts.shape == Shape::Fixpipe || any_operand(instr, holds_floats);
+      if (rounds_to_whole(facts)) integral_lines.insert(facts.line);
     });
   }
   do {

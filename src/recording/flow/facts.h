@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "machine/code.h"
@@ -56,6 +57,7 @@ struct Facts {
   bool changes_descriptor = false;     // as `set_validshape` does to its first argument
   bool shares_record = false;          // it copies one to or from the buffer that the cores of a block share
   bool joins_bits = false;             // it is the OR of two registers
+  bool is_on_whole_scalars = false;    // its operands and results are all integers or truth values
   bool converts = false;               // and does nothing else, but perhaps to scale
   std::vector<const Value*> counters;  // of the loops round it, outermost first
   // The branches and loops on followed values that decide whether it runs.
@@ -92,6 +94,8 @@ class KernelFacts {
   bool follows(const Value& value) const;
 
   bool quantises = false;  // some instruction converts a float to an integer of 8 bits or fewer
+  bool has_floats = false;
+  std::set<int> integral_lines;  // which may round to a whole number
   bool has_guarded_calls = false;
 
  private:

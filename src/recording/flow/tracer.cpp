@@ -123,12 +123,15 @@ class Tracer::Worker {
       add_guards_of(*x_->caller, kernel_->of(x_->caller->instr()));
   }
 
-  void add_inputs() {
+  void add_inputs(bool with_whole_scalars) {
+    const bool with_indices = with_whole_scalars || facts->shape != Shape::Element;
     for (size_t i = 0; i < x_->step->arg_count; ++i) {
       const Value* value = x_->step->args[i];
-      if (value != nullptr && value->type.has_cell()) add_input(i, *value);
+      if (value == nullptr || !value->type.has_cell()) continue;
+      if (with_indices || !value->is(Kind::Scalar) || use_of(x_->instr(), i) != Use::Steers)
+        add_input(i, *value);
     }
-    add_guards();
+    if (with_whole_scalars) add_guards();
   }
 
   void add_outputs() {
@@ -339,7 +342,9 @@ struct Begun {
 
 Tracer::Interest Tracer::interest(const Exec& x) {
   if (x.caller == nullptr && x.step->kind != StepKind::Command) return interest_in(x);
-  return static_cast<Interest>(x.core->attachments.get<Begun>().on[static_cast<size_t>(x.pipe)].interest);
+  const auto wanted =
+      static_cast<Interest>(x.core->attachments.get<Begun>().on[static_cast<size_t>(x.pipe)].interest);
+  return wanted == Interest::Effects && x.lanes > 1 && !follows_warp(x) ? Interest::Writes : wanted;
 }
 
 void Tracer::step_began(Exec& x) {
@@ -362,9 +367,10 @@ void Tracer::step_began(Exec& x) {
       kind == StepKind::Repeat)
     return;
   const Facts& own = worker.facts_of(x.instr(), facts());
-  if (own.shape == Shape::Skipped) return;
+  const bool minds = minds_whole_scalars.load(std::memory_order_relaxed);
+  if (own.shape == Shape::Skipped || (own.is_on_whole_scalars && !minds)) return;
   worker.begin(x, facts(), own);
-  worker.add_inputs();
+  worker.add_inputs(minds);
 }
 
 void Tracer::enter_body(const Exec& call) {

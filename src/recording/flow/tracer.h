@@ -58,6 +58,8 @@ class Tracer : public ReplayListener {
 
   // Asked once for each command, as it first begins, and for each other step of a program.
   virtual Interest interest_in(const Exec& /*x*/) { return Interest::Effects; }
+  // Of a SIMT call whose effects are wanted, the other warps only tell their writes.
+  virtual bool follows_warp(const Exec& /*x*/) { return true; }
   virtual void took_effect(const Effect& effect) = 0;
   // For `Interest::Writes`, in place of that. The port has no bytes.
   virtual void wrote(const Exec& /*x*/, const Port& /*port*/) {}
@@ -65,6 +67,10 @@ class Tracer : public ReplayListener {
   void step_began(Exec& x) final;
   void step_ended(Exec& x) final;
   void running_ahead(const Exec& command) final;
+
+  // While this is false, there are no effects for steps on whole scalars, and no ports for guards or for the
+  // index of an element.
+  std::atomic<bool> minds_whole_scalars = true;
 
  private:
   class Worker;

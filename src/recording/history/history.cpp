@@ -19,8 +19,9 @@ bool add_writers(TapePlan& plan, const Stores& stores, const RangeSet& bits) {
   std::map<int64_t, std::vector<int64_t>> more;
   for (const Store& store : stores.all) {
     const auto is_wanted = [&](Range range) { return bits.overlaps(in_bits(range)); };
-    if (!plan.marks.contains(store.block) && std::ranges::any_of(store.ranges, is_wanted))
-      more[store.block].push_back(store.command);
+    if (plan.marks.contains(store.block) || std::ranges::none_of(store.ranges, is_wanted)) continue;
+    more[store.block].push_back(store.command);
+    plan.warps[store.block] |= store.occasion.warp < 0 ? UINT64_MAX : uint64_t{1} << store.occasion.warp;
   }
   const bool has_more = !more.empty();
   plan.marks.merge(more);
@@ -100,7 +101,10 @@ class Tracing {
         bits.for_each_in(kEverywhere, [&](Range range) { read.add(range); });
       const bool has_other_writers = add_writers(plan, stores, read);
       if (!has_other_writers && slice.missing.empty()) return slice;
-      for (const auto& [block, command] : slice.missing) plan.marks[block].push_back(command);
+      for (const auto& [block, command] : slice.missing) {
+        plan.marks[block].push_back(command);
+        plan.warps.erase(block);
+      }
       if (!slice.missing.empty()) plan.reach = std::min(plan.reach * kGrowth, kFarAway / kGrowth);
       // Blocks may hand a value on, one to the next.
       for (size_t i = 0; has_other_writers && attempt > 1 && i < stores.all.size(); ++i)

@@ -37,6 +37,11 @@ class TapeWriter final : public Tracer {
     return x.step->kind != StepKind::Command || plan_.traces(x) ? Interest::Effects : Interest::Writes;
   }
 
+  bool follows_warp(const Exec& x) override {
+    const auto found = plan_.warps.find(x.core->block.index);
+    return found == plan_.warps.end() || ((found->second >> x.warp) & 1U) != 0;
+  }
+
   Event& add(const Exec& x) {
     Event event{.instr = &x.instr(),
                 .block = x.core->block.index,

@@ -51,6 +51,7 @@ struct TapePlan {
   bool traces(const Exec& command) const;
 
   std::map<int64_t, std::vector<int64_t>> marks;  // by block: commands, in ascending order
+  std::map<int64_t, uint64_t> warps;              // by block: a bit for each that is traced, unless all are
   int64_t reach = 0;  // so many commands up to each, and the first loads of each block
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <vector>
 
 #include "numeric/dtype.h"
@@ -19,8 +20,10 @@ struct Policy {
 
   // A result that overflows or saturates is taken as the kernel has it.
   bool keeps_range = false;
-  // Rounding to a whole number is an error, and no part of the formula.
-  bool quantises = false;
+  // On these lines, rounding to a whole number is an error, and no part of the formula.
+  std::set<int> quantising;
+  // Where rounding has changed a comparison or an index, the replay goes the way of the exact numbers.
+  bool takes_exact_path = true;
   // Every line's losses are counted, and variances give way to the marks that find double rounding.
   bool surveys = false;
   // Where operands differ from the kernel's, a kept rounding is made anew, and not added as it was.
@@ -33,6 +36,7 @@ struct LineLosses {
 
   std::array<int64_t, kLossCount> counts{};
   int64_t out_of_range = 0;   // exact results; counted in every run
+  bool strays = false;        // rounding has changed a condition, a mask or an index that it goes by
   DType dtype = DType::Fp32;  // that it rounds to
   // Of the values that it converts, those that a later conversion rounds to the wrong neighbour.
   int64_t rounded_twice = 0;

@@ -22,11 +22,13 @@ bool is_float_constant(const Port& port) {
 
 }  // namespace
 
-// A number with a short mantissa is taken to be meant as it is.
+// A number with half of its mantissa to spare, or a whole one among its neighbours, is taken to be meant as
+// it is.
 double variance_of_given(DType dtype, double value, double written) {
   const NumberFormat format = format_of(dtype);
-  const double unit = 2 * half_ulp(format, value) / std::sqrt(format.roundoff);
-  const bool is_short = std::rint(value / unit) * unit == value;
+  const double ulp = 2 * half_ulp(format, value);
+  const bool is_short = is_multiple(value, std::ldexp(ulp, -std::ilogb(format.roundoff) / 2)) ||
+                        (ulp < 1 && is_multiple(value, 1));
   return is_short && value == written ? 0 : rounding_variance(format, value);
 }
 
@@ -228,9 +230,11 @@ void Propagation::run(const Effect& effect, std::span<const Placed> places, cons
       losses[effect.facts.line].dtype = own.dtype;
       ++losses[effect.facts.line].counts[static_cast<size_t>(Loss::Rounded)];
     }
-    if (own.is_data() || policy.surveys) continue;
+    if (own.is_data()) continue;
     const Source steering = source(port);
-    if (steering.shadow->is_changed({steering.start, steering.start + own.size})) changed.push_back(port);
+    if (!steering.shadow->is_changed({steering.start, steering.start + own.size})) continue;
+    losses[effect.facts.line].strays = true;
+    if (!policy.surveys) changed.push_back(port);
   }
   if (!has_notes && changed.empty() && only_moves()) return commit();
 

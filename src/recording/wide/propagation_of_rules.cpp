@@ -38,6 +38,11 @@ bool is_on_integers(const Rule& rule) {
   });
 }
 
+// A warp computes all its lanes, but those of threads that are elsewhere count for nothing.
+bool is_idle(const Effect& effect, int64_t lane) {
+  return effect.facts.shape == Shape::Scalars && effect.x.lanes > 1 && ((effect.x.active >> lane) & 1U) == 0;
+}
+
 bool can_round(const Rule& rule) {
   if (is_on_integers(rule) &&
       std::ranges::none_of(rule.terms, [](const Term& term) { return term.field != Term::Field::Whole; }))
@@ -55,6 +60,7 @@ void LineLosses::add(const LineLosses& other) {
   for (size_t i = 0; i < kLossCount; ++i) counts[i] += other.counts[i];
   if (other.counts != decltype(counts){} || other.out_of_range > 0) dtype = other.dtype;
   out_of_range += other.out_of_range;
+  strays |= other.strays;
   rounded_twice += other.rounded_twice;
   if (other.rounded_twice == 0) return;
   second_line = other.second_line;
@@ -151,7 +157,9 @@ WideOperand Propagation::keep_losses(const Rule& rule, std::span<const Series> t
                                      const double* actual) {
   for (size_t i = 0; i < terms.size(); ++i)
     operands_[i] = {terms[i].actual, scratch_.zeros(series_length(rule, i))};
-  const double* local = evaluate(rule, effect_->ports, operands_, policy_->quantises, scratch_).exact;
+  const double* local =
+      evaluate(rule, effect_->ports, operands_, policy_->quantising.contains(effect_->facts.line), scratch_)
+          .exact;
   const NumberFormat format = format_of(rule.out.dtype);
   const uint8_t kept = policy_->losses_kept(effect_->facts.line);
   const bool rounds_anew =
@@ -165,7 +173,7 @@ WideOperand Propagation::keep_losses(const Rule& rule, std::span<const Series> t
       exact[i] = rounded(rule.out.dtype, exact[i]);
       continue;
     }
-    if (loss == Loss::None) continue;
+    if (loss == Loss::None || is_idle(*effect_, i)) continue;
     ++own.counts[static_cast<size_t>(loss)];
     own.dtype = rule.out.dtype;
     if ((kept & bit_of(loss)) != 0)
@@ -184,7 +192,9 @@ void Propagation::mark_conversions(const Rule& rule, const Series& input, const 
     const bool is_marked = mark >= 1 && mark <= static_cast<double>(losses.size()) && mark == std::rint(mark);
     const bool is_kept = (converts || passes_on) && actual[i] == input.actual[i];
     marks[i] = is_kept ? mark : (converts && is_float(rule.out.dtype) ? effect_->facts.line + 1 : 0);
-    if (!converts || is_kept || !is_marked || actual[i] == rounded(rule.out.dtype, exact[i])) continue;
+    if (!converts || is_kept || is_idle(*effect_, i) || !is_marked ||
+        actual[i] == rounded(rule.out.dtype, exact[i]))
+      continue;
     if (actual[i] != rounded(rule.out.dtype, input.actual[i])) continue;
     LineLosses& first = losses[static_cast<size_t>(mark) - 1];
     ++first.rounded_twice;
@@ -205,7 +215,7 @@ void Propagation::settle_range(const Rule& rule, const double* exact, const doub
     // Rounding alone may put the exact number just beyond the kernel's.
     const double margin = format.roundoff > 0 ? half_ulp(format, actual[i]) : 0.5;
     if (std::isfinite(actual[i]) && std::fabs(distances[i]) <= margin) continue;
-    if (!wraps) {
+    if (!wraps && !is_idle(*effect_, i)) {
       ++losses[effect_->facts.line].out_of_range;
       losses[effect_->facts.line].dtype = rule.out.dtype;
     }
@@ -271,7 +281,8 @@ void Propagation::apply(const Rule& rule, bool is_alone) {
   operands_.clear();
   for (size_t i = 0; i < rule.terms.size(); ++i)
     operands_.push_back(series_.emplace_back(load(rule.terms[i], series_length(rule, i))).wide);
-  WideOperand wide = evaluate(rule, effect_->ports, operands_, policy_->quantises, scratch_);
+  WideOperand wide =
+      evaluate(rule, effect_->ports, operands_, policy_->quantising.contains(effect_->facts.line), scratch_);
   const double* actual = actual_results(rule);
   if (rounds && (policy_->surveys || policy_->losses_kept(effect_->facts.line) != 0))
     wide = keep_losses(rule, series_, wide, actual);

@@ -8,8 +8,6 @@ namespace {
 using Role = Meaning::Role;
 using Terms = std::span<const WideOperand>;
 
-constexpr double kUnitVariance = 1.0 / 12;  // of rounding to a whole number
-
 struct Result {
   Result(Scratch& scratch, int64_t count) : exact(scratch.take(count)), variance(scratch.take(count)) {}
   operator WideOperand() const { return {exact, variance}; }  // NOLINT(google-explicit-constructor)
@@ -59,14 +57,7 @@ Result on_bits(const Stage& stage, Terms terms, int64_t count, Scratch& scratch)
 WideOperand apply(const Stage& stage, Terms operands, int64_t count, bool quantises, Scratch& scratch) {
   if (stage.lanes != nullptr || stage.cast) return on_bits(stage, operands, count, scratch);
   if (stage.meaning == nullptr) return operands[0];
-  if (quantises && stage.meaning->role == Role::Integral) {
-    double* variance = scratch.take(count);
-    for (int64_t i = 0; i < count; ++i) {
-      const double exact = operands[0].exact[i];
-      variance[i] = operands[0].variance[i] + (exact != std::rint(exact) ? kUnitVariance : 0);
-    }
-    return {operands[0].exact, variance};
-  }
+  if (quantises && stage.meaning->role == Role::Integral) return operands[0];
   const Result result(scratch, count);
   stage.meaning->many(result.exact, result.variance, operands.data(), count);
   return result;
@@ -75,8 +66,11 @@ WideOperand apply(const Stage& stage, Terms operands, int64_t count, bool quanti
 WideOperand with_rounding(WideOperand wide, DType dtype, int64_t count, Scratch& scratch) {
   const NumberFormat format = format_of(dtype);
   double* variance = scratch.take(count);
-  for (int64_t i = 0; i < count; ++i)
-    variance[i] = wide.variance[i] + rounding_variance(format, wide.exact[i]);
+  for (int64_t i = 0; i < count; ++i) {
+    const double exact = wide.exact[i];
+    const bool is_exact = wide.variance[i] == 0 && is_multiple(exact, 2 * half_ulp(format, exact));
+    variance[i] = wide.variance[i] + (is_exact ? 0 : rounding_variance(format, exact));
+  }
   return {wide.exact, variance};
 }
 

@@ -1,6 +1,8 @@
 // Evaluates a rule in FP64.
 #pragma once
 
+#include <cmath>
+
 #include "recording/flow/wiring.h"
 
 namespace pypto::recording {
@@ -23,6 +25,8 @@ class Scratch {
   size_t used_ = 0;
   std::vector<std::vector<double>> zeros_;  // ever longer
 };
+
+inline bool is_multiple(double value, double unit) { return std::rint(value / unit) * unit == value; }
 
 // How many elements a term of a rule has.
 int64_t series_length(const Rule& rule, size_t term);

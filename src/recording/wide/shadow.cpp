@@ -75,6 +75,18 @@ class Pun {
   double rest_;
 };
 
+bool correct_whole(Element element, Byte* bytes, int64_t index, double distance) {
+  if (element == Element::bit()) {
+    const auto bit = static_cast<Byte>(1U << (index % 8));
+    bytes[index / 8] = distance > 0 ? bytes[index / 8] | bit : bytes[index / 8] & ~bit;
+    return true;
+  }
+  const double exact = decode_one(element.dtype, bytes, index) + distance;
+  if (rounded(element.dtype, exact) != exact) return false;
+  encode_one(element.dtype, bytes, index, exact);
+  return true;
+}
+
 // The elements of one page that are being read.
 struct Reading {
   void add_punned(Plane& plane) const {
@@ -191,6 +203,22 @@ bool Shadow::read(int64_t address, Element element, const Byte* bytes, int64_t c
     }
   });
   return true;
+}
+
+void Shadow::correct_wholes(Range range, Byte* bytes) {
+  for_each_page(range, [&](int64_t page, Range bits, int64_t before) {
+    const Lock lock(*this, page);
+    for (Plane* plane = planes(page); plane != nullptr; plane = plane->next) {
+      const Element element = plane->element;
+      if (is_float(element.dtype) || ((bits.first | before) & (element.size() - 1)) != 0) continue;
+      const int64_t first = bits.first >> element.shift;
+      for (int64_t i = first; i < bits.end >> element.shift; ++i) {
+        double& distance = plane->distances()[i];
+        if (distance != 0 && correct_whole(element, bytes, (before >> element.shift) + i - first, distance))
+          distance = 0;
+      }
+    }
+  });
 }
 
 Plane& Shadow::plane(int64_t page, Element element, bool is_overwritten, PlanePool& pool) {

@@ -71,6 +71,8 @@ class Shadow {
   bool read(int64_t address, Element element, const Byte* bytes, int64_t count, double* distances,
             double* variances) const;
 
+  // Gives the integers and truth values in `bytes` their exact values, where those fit.
+  void correct_wholes(Range range, Byte* bytes);
   void clear(Range range, PlanePool& pool);
   void clear(PlanePool& pool) {
     for (size_t page = 0; page < pages_.size(); ++page) {

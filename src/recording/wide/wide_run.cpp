@@ -10,6 +10,9 @@ namespace {
 constexpr int64_t kPageBytes = kPageBits / 8;
 constexpr int64_t kRun = 1024;
 constexpr int64_t kElementsPerTask = 64 * kRun;
+// A loop that rounding ends may never end on exact numbers, so their path gets only so much longer.
+constexpr int64_t kLongerPath = 4;
+constexpr int64_t kSpareEffects = 100'000;
 
 struct BlockShadows {
   std::array<Shadow, kSharedScalars + 1> buffers;
@@ -60,7 +63,9 @@ class GlobalShadow {
 class WideTracer final : public Tracer {
  public:
   WideTracer(const Recording& recording, std::span<const int> launches, const Policy& policy)
-      : global(recording, launches), policy_(policy), line_count_(recording.lines.size()) {}
+      : global(recording, launches), policy_(policy), line_count_(recording.lines.size()) {
+    minds_whole_scalars = false;
+  }
 
   void block_began(Block& block) override {
     for (const auto& core : block.cores) note_parameters(*core);
@@ -70,12 +75,24 @@ class WideTracer final : public Tracer {
     for (const auto& core : block.cores) core->attachments.get<CoreShadows>().clear(kProgramFrame, pool());
   }
 
+  std::vector<LineLosses> losses() const {
+    std::vector<LineLosses> all(line_count_);
+    for (const auto& [thread, worker] : workers.all) {
+      for (size_t line = 0; line < worker.propagation.losses.size(); ++line)
+        all[line].add(worker.propagation.losses[line]);
+    }
+    return all;
+  }
+
   PlanePool& pool() { return workers.get().propagation.pool; }
 
   struct Worker {
     Propagation propagation;
     std::vector<Placed> places;
+    int64_t effects = 0;
   };
+  // If set, the replay takes the path of the exact numbers, for at most so many effects on a thread.
+  std::optional<int64_t> exact_path_limit;
   GlobalShadow global;
   PerThread<Worker> workers;
 
@@ -128,6 +145,24 @@ class WideTracer final : public Tracer {
     for (const Port& port : effect.ports) worker.places.push_back(place(port, core));
     worker.propagation.run(effect, worker.places, policy_);
     if (effect.facts.shape == Shape::Transfer && !effect.passes_arguments) note_field(effect, worker.places);
+    if (++worker.effects > exact_path_limit.value_or(INT64_MAX)) throw Enough{};
+    for (size_t i = 0; i < effect.ports.size(); ++i) {
+      if (effect.ports[i].use == Use::Writes && worker.places[i].shadow != nullptr)
+        settle_wholes(effect.ports[i], worker.places[i]);
+    }
+  }
+
+  void settle_wholes(const Port& out, Placed placed) {
+    if (exact_path_limit && out.data != nullptr) {
+      for (const Range range : out.ranges) {
+        placed.shadow->correct_wholes({range.first - placed.base, range.end - placed.base},
+                                      out.data + (range.first - out.ranges[0].first) / 8);
+      }
+    }
+    // Until one has a note, whatever is done with whole scalars leaves none.
+    if (!is_float(out.dtype) && !out.is_memory() && out.kind() == Kind::Scalar &&
+        !minds_whole_scalars.load(std::memory_order_relaxed) && !placed.shadow->is_blank(out.ranges[0]))
+      minds_whole_scalars = true;
   }
 
   const Policy& policy_;
@@ -155,6 +190,60 @@ void keep_results(Memory& results, const std::shared_ptr<const Copy>& latest) {
     if (!both.empty()) std::memcpy(older->at(both.first), latest->at(both.first), both.size());
   }
   results.push_back(latest);
+}
+
+// The notes give distances from what the exact path left. Makes them distances from the kernel's own results.
+void rebase(WideTracer& tracer, const RecordedLaunch& launch, const Copy& path, const Copy& own) {
+  const auto [shadow, base] = tracer.global.at(own.range.first);
+  for (int64_t at = own.range.first; at < own.range.end;) {
+    at += std::mismatch(own.at(at), own.at(own.range.end), path.at(at)).first - own.at(at);
+    if (at == own.range.end) break;
+    const View& view = launch.views[launch.argument_with({at, at + 1})];
+    const int64_t size = width(view.dtype);
+    const int64_t first = at - ((at - view.address) & (size - 1));
+    at = std::min(first + size, own.range.end);
+    if (!own.range.contains({first, first + size})) continue;
+    const Element element = Element::of(view.dtype);
+    const int64_t count = 8 * size >> element.shift;
+    std::array<std::array<double, 2>, 5> arrays{};
+    auto& [actual, distances, exact, variances, kept] = arrays;
+    shadow->read(8 * first - base, element, path.at(first), count, distances.data(), variances.data());
+    decode(view.dtype, path.at(first), count, actual.data());
+    wide_kernels().add_distances(exact.data(), actual.data(), distances.data(), count);
+    decode(view.dtype, own.at(first), count, actual.data());
+    wide_kernels().take_distances(distances.data(), kept.data(), {exact.data(), variances.data()},
+                                  actual.data(), format_of(view.dtype), count);
+    shadow->write(8 * first - base, element, distances.data(), kept.data(), count, tracer.pool());
+  }
+}
+
+// Returns what the last one left, or nothing if the path of the exact numbers does not reach its end.
+Memory replay_all(Replayer& replayer, std::span<const int> launches, WideTracer& tracer) {
+  Memory results;
+  Memory after;
+  bool has_floats = false;  // so far; without any, nothing rounds
+  for (const int number : launches) {
+    const RecordedLaunch& launch = replayer.recording.launches[number];
+    for (const auto& left : results) {
+      for (const auto& found : launch.before) forget_changes(tracer, *left, *found);
+    }
+    has_floats |= replayer.recording.facts(launch).has_floats;
+    after = has_floats ? replayer.run(number, tracer) : replayer.run(number);
+    if (tracer.exact_path_limit && replayer.was_cut_short) return {};
+    const Memory path = tracer.exact_path_limit ? std::exchange(after, replayer.run(number)) : Memory();
+    for (size_t i = 0; i < after.size(); ++i) {
+      if (!launch.is_written[i]) continue;
+      if (!path.empty()) rebase(tracer, launch, *path[i], *after[i]);
+      keep_results(results, after[i]);
+    }
+  }
+  return after;
+}
+
+int64_t out_of_range(const std::vector<LineLosses>& losses) {
+  int64_t count = 0;
+  for (const LineLosses& line : losses) count += line.out_of_range;
+  return count;
 }
 
 void visit_results(WideTracer& tracer, const Copy& memory, const View& array, Range flats,
@@ -194,31 +283,38 @@ std::vector<int> launches_leading_to(Recording& recording, int last) {
   return found;
 }
 
+std::set<int> integral_lines(Recording& recording, int last) {
+  std::set<int> lines;
+  for (const int number : launches_leading_to(recording, last))
+    lines.merge(std::set(recording.facts(recording.launches[number]).integral_lines));
+  return lines;
+}
+
+bool quantises(Recording& recording, int last) {
+  return std::ranges::any_of(launches_leading_to(recording, last), [&](int number) {
+    return recording.facts(recording.launches[number]).quantises;
+  });
+}
+
 std::vector<LineLosses> run_wide(Replayer& replayer, int last, const View& array, const Policy& policy,
                                  const std::function<void(const WideResults&)>& visit) {
   const Recording& recording = replayer.recording;
   const std::vector<int> launches = launches_leading_to(replayer.recording, last);
-  WideTracer tracer(recording, launches, policy);
-  Memory results;
-  Memory after;
-  for (const int number : launches) {
-    const RecordedLaunch& launch = recording.launches[number];
-    for (const auto& left : results) {
-      for (const auto& found : launch.before) forget_changes(tracer, *left, *found);
-    }
-    after = replayer.run(number, tracer);
-    for (size_t i = 0; i < after.size(); ++i) {
-      if (launch.is_written[i]) keep_results(results, after[i]);
-    }
+  std::optional<WideTracer> tracer(std::in_place, recording, launches, policy);
+  Memory after = replay_all(replayer, launches, *tracer);
+  std::vector<LineLosses> losses = tracer->losses();
+  if (policy.takes_exact_path && std::ranges::any_of(losses, &LineLosses::strays)) {
+    int64_t effects = 0;
+    for (const auto& [thread, worker] : tracer->workers.all) effects += worker.effects;
+    tracer.emplace(recording, launches, policy).exact_path_limit = kLongerPath * effects + kSpareEffects;
+    after = replay_all(replayer, launches, *tracer);
+    // That path may also lead the kernel's numbers where it guards them against going, as to 1 / 0.
+    if (after.empty() || out_of_range(tracer->losses()) > out_of_range(losses))
+      after = replay_all(replayer, launches, tracer.emplace(recording, launches, policy));
   }
   const Copy& memory = *find_copy(after, array.hull());
   in_parts(array.size(), kElementsPerTask, replayer.threads,
-           [&](Range flats) { visit_results(tracer, memory, array, flats, visit); });
-  std::vector<LineLosses> losses(recording.lines.size());
-  for (const auto& [thread, worker] : tracer.workers.all) {
-    for (size_t line = 0; line < worker.propagation.losses.size(); ++line)
-      losses[line].add(worker.propagation.losses[line]);
-  }
+           [&](Range flats) { visit_results(*tracer, memory, array, flats, visit); });
   return losses;
 }
 
