@@ -98,9 +98,7 @@ constexpr OpDef atomic(std::string_view name, AtomicKind kind, DTypeSet dtypes, 
 
 constexpr OpDef kOps[] = {
     atomic("simt.atomic_add", AtomicKind::Add, kWords | kFloats,
-           "Adds to an element and returns what it held. Every atomic is written `atomic_add(t[i, j], "
-           "value)` or `atomic_add(t, [i, j], value)`. 64-bit targets must be Tensors, and 16-bit floats "
-           "give no result."),
+           "Adds to an element and returns what it held."),
     atomic("simt.atomic_sub", AtomicKind::Sub, kWordsAndFp32,
            "Subtracts from an element and returns what it held."),
     atomic("simt.atomic_max", AtomicKind::Max, kWords | kFloats,
