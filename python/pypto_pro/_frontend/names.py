@@ -34,7 +34,7 @@ from pypto_pro._rejections import ParserTypeError, UndefinedVariableError, sugge
 _BUILTIN_NAMES = """len min max abs sum round int float bool list tuple range isinstance type
     pow divmod str dict any all sorted reversed zip enumerate getattr hasattr"""
 BUILTINS = {name: getattr(builtins, name) for name in _BUILTIN_NAMES.split()}
-NO_RESULT_HINT = "operations write their first argument, and vector functions their tiles"
+NO_RESULT_HINT = "operations write their first argument, and vector functions their tiles; an atomic on FP16 or BF16 has no result"
 
 
 def _by_spelling(name: str) -> Any:
