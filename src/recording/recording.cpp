@@ -36,7 +36,8 @@ Repeatability study(const Executable& executable) {
       const bool is_atomic = of_threads || instr.op->has(Trait::ScalarAtomic);
       const bool replaces =
           of_threads && (atomic_kind(instr) == AtomicKind::Exch || atomic_kind(instr) == AtomicKind::Cas);
-      found.shares_memory |= is_atomic || code->polls || may_store_atomically(instr);
+      found.shares_memory |=
+          is_atomic || code->polls || thread_op(instr) == ThreadOp::GridSync || may_store_atomically(instr);
       found.depends_on_order |=
           replaces || (is_atomic && !instr.results.empty() && used.contains(instr.results[0]));
     });

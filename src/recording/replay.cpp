@@ -64,9 +64,13 @@ uint32_t lanes_of(const Span& span) {
 bool ReplayListener::needs_steps() const { return wants_steps; }
 
 void ReplayListener::ask_for(Detail detail, const Exec& call) const {
-  const bool of_registers = call.step->callee->lanes == 1;
-  wants_steps = detail == Detail::Steps || (detail == Detail::Accesses && of_registers);
-  Attention::of(*call.core).skips_computing = is_alone_ && detail == Detail::Accesses && of_registers;
+  const Code& body = *call.step->callee;
+  const bool of_registers = body.lanes == 1;
+  wants_steps = detail == Detail::Steps || (detail == Detail::Writes && (of_registers || is_alone_));
+  Attention& attention = Attention::of(*call.core);
+  attention.skips_computing = is_alone_ && detail == Detail::Writes;
+  attention.skips_call = is_alone_ && detail == Detail::None && !of_registers && !body.polls &&
+                         !Repeatability::of(*launch_->executable).shares_memory;
 }
 
 void ReplayListener::note_running_ahead(Core& core) {
@@ -94,6 +98,8 @@ void ReplayListener::began(Exec& x) {
 void ReplayListener::ended(Exec& x) {
   if (x.status != Exec::Status::Done) return;
   step_ended(x);
+  if (x.lanes > 1 && !x.instr().results.empty() && Attention::of(*x.core).skips_computing)
+    Attention::of(*x.core).ignored_load = x.step;
   if (x.caller != nullptr || x.step->kind != StepKind::Command) return;
   auto& commands = x.core->attachments.get<Commands>();
   if (commands.latest && commands.latest->serial == x.serial) commands.latest.reset();

@@ -39,8 +39,8 @@ class ReplayListener : public CountingListener {
   void ended(Exec& x) final;
 
  protected:
-  // What a listener needs to hear of a body, beyond the accesses of threads. It may be told more.
-  enum class Detail : uint8_t { None, Accesses, Steps };
+  // What a listener needs to hear of a body. It may be told more.
+  enum class Detail : uint8_t { None, Writes, Steps };
 
   virtual void step_began(Exec& /*x*/) {}
   // Unless it waits or pauses.

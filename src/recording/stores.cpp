@@ -60,6 +60,7 @@ class StoreLog final : public ReplayListener {
  private:
   void step_began(Exec& x) override {
     if (x.caller == nullptr && x.step->kind == StepKind::Command) command_number(x);
+    if (x.step->callee != nullptr && x.step->callee->lanes > 1) ask_for(Detail::Writes, x);
   }
 
   std::atomic<int64_t> sequence_ = 0;

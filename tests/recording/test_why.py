@@ -181,3 +181,24 @@ def test_an_element_that_nothing_wrote(tmp_path):
         history.lines == set() and history.inputs == {"out": {(1, 0)}} and "has not written" in str(history)
     )
     assert "where the launch stored nothing" in str(run.compare(out, np.ones((2, 64))))
+
+
+ROTATION = """
+    @pl.jit(mode="simt", max_threads=64)
+    def kernel(values: pl.Tensor[[pl.STATIC], F32]):
+        grid = pl.simt.this_grid()
+        for _ in pl.range(3):
+            value = values[(grid.thread_rank() + 50) % grid.size()]
+            grid.sync()
+            values[grid.thread_rank()] = value * 2.0
+            grid.sync()
+"""
+
+
+def test_a_value_is_followed_from_warp_to_warp_and_block_to_block(tmp_path, engine):
+    values = np.arange(256, dtype=np.float32)
+    with pypto_pro.recording() as run:
+        Program(tmp_path, ROTATION).module.kernel[None, 4, 64](values)
+    for index in range(0, 256, 29):
+        history = run.why(values, index)
+        assert history.value == values[index] and history.inputs == {"values": {((index + 150) % 256,)}}
