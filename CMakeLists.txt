@@ -70,6 +70,8 @@ nanobind_add_module(_core STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bi
 target_link_libraries(_core PRIVATE core compiler)
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+# nanobind forgets this header, which libc++ and the limited API do not bring along.
+target_compile_options(${nanobind_library} PUBLIC -include stdio.h)
 if(NOT PYPTO_SANITIZE)
   foreach(target compiler _core ${nanobind_library})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
