@@ -42,6 +42,8 @@ def _meaning(constant: Any) -> Any:
         return code.co_code, names, counts, tuple(map(_meaning, code.co_consts))
     if isinstance(constant, frozenset):
         return sorted(map(repr, constant))
+    if isinstance(constant, slice):  # a constant from Python 3.14 on
+        return [slice, *map(_meaning, (constant.start, constant.stop, constant.step))]
     if isinstance(constant, tuple):
         return tuple(map(_meaning, constant))
     return [constant.real, constant.imag] if isinstance(constant, complex) else constant
