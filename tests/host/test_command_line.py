@@ -19,7 +19,7 @@ def test_run_is_like_python(tmp_path):
     write_program(folder, "VALUE = 7", name="sibling.py")
     program = """
         import atexit, sys, sibling
-        atexit.register(lambda: print(sibling.VALUE, sys.modules["__main__"].__file__))
+        atexit.register(lambda: print(sys.modules["__main__"].sibling.VALUE))
         print(__name__, __file__, __spec__, sys.argv, sys.path[0])
         sys.exit(5)
     """
