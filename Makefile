@@ -67,7 +67,7 @@ wheel-check: .venv/.built  ## Build a wheel, and try it outside the checkout wit
 	"$(BIN)/python" tools/check_install.py build/wheel/*.whl
 
 wheels: .venv/.tools  ## Build manylinux wheels for x86-64 and aarch64 into dist/; needs micromamba
-	$(PIP) install -q auditwheel patchelf
+	$(PIP) install -q auditwheel patchelf wheel
 	"$(BIN)/python" tools/wheels.py $(ARGS)
 
 test-arm: .venv/.tools  ## Build for aarch64 and run the tests that need no torch under qemu; SOURCE may name a wheel

@@ -92,18 +92,19 @@ def build(processor: str, version: str, folder: Path) -> None:
         LDFLAGS="-static-libstdc++ -Wl,--exclude-libs,ALL",
         PYTHONPATH=str(backend()),
         SETUPTOOLS_EXT_SUFFIX=f".cpython-{version.replace('.', '')}-{processor}-linux-gnu.so",
-        _PYTHON_HOST_PLATFORM=f"manylinux_2_{GLIBC_MINOR}_{processor}",
+        _PYTHON_HOST_PLATFORM=f"linux_{processor}",
     )
 
 
-def publish(wheel: Path) -> None:
-    """auditwheel tags it with the oldest glibc that it runs on."""
+def publish(wheel: Path, processor: str) -> None:
+    """auditwheel tags it with the oldest glibc that would do. It then gets the tag that we promise."""
     run(sys.executable, "-m", "auditwheel", "repair", f"--wheel-dir={wheel.parent / 'tagged'}", wheel)
     (tagged,) = wheel.parent.glob("tagged/*.whl")
     if min(map(int, re.findall(r"manylinux_2_(\d+)", tagged.name))) > GLIBC_MINOR:
         sys.exit(f"error: {tagged.name} needs a newer system than manylinux_2_{GLIBC_MINOR}")
     (ROOT / "dist").mkdir(exist_ok=True)
-    print(shutil.copy(tagged, ROOT / "dist"))
+    tag = f"--platform-tag=manylinux_2_{GLIBC_MINOR}_{processor}"
+    run(sys.executable, "-m", "wheel", "tags", "--remove", tag, shutil.copy(tagged, ROOT / "dist"))
 
 
 def main() -> None:
@@ -117,7 +118,7 @@ def main() -> None:
         for version in options.pythons:
             with tempfile.TemporaryDirectory() as folder:
                 build(processor, version, Path(folder))
-                publish(*Path(folder).glob("*.whl"))
+                publish(next(Path(folder).glob("*.whl")), processor)
 
 
 if __name__ == "__main__":
