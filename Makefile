@@ -15,7 +15,7 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/core
 CPP := $(shell find src -name '*.cpp' -o -name '*.h')
 # Folders are listed so that adding or removing a file counts as a change.
 BUILD_INPUTS := $(CPP) $(shell find src -type d) $(wildcard cmake/*) CMakeLists.txt pyproject.toml
-KERNEL_TESTS := tests/test_examples.py tests/vf/test_instruction_sets.py tests/host/test_machine.py
+KERNEL_TESTS := tests/test_examples.py tests/vf/test_instruction_sets.py tests/tile
 
 .PHONY: help demo test fuzz sanitize sanitize-threads lint format bench reference wheel-check wheels clean \
   test-arm test-clang test-python check-macos

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/translate.h"
+#include "support/system.h"
 
 namespace pypto::jit {
 namespace {
@@ -38,11 +39,17 @@ std::vector<Operand> split(Emitter& e, const Operand& value) {
   return registers;
 }
 
+// An emulated AVX-512 has none of its width.
+bool can_name_registers() {
+  static const bool kHasAvx512 = x86_level() == 4;
+  return Target().isa == Isa::avx2 || (Target().isa == Isa::avx512 && kHasAvx512);
+}
+
 }  // namespace
 
 Operand in_lockstep(const Operand& value) {
   const int count = value.lanes() / lanes_in_register(value);
-  if (count < 2 || Target().isa == Isa::baseline || !Target::enables("lockstep")) return value;
+  if (count < 2 || !can_name_registers() || !Target::enables("lockstep")) return value;
   Emitter& e = Emitter::current();
   std::vector<Operand> registers = split(e, value);
   for (int first = 0; first < count; first += kMostTied)
