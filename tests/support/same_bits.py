@@ -74,7 +74,7 @@ class Bits:
         if "engine" not in request.fixturenames:
             yield
             return
-        engine, launches, uses, used = request.getfixturevalue("engine"), [], set(), []
+        engine, launches, uses, used = request.getfixturevalue("engine"), {}, set(), []
         launch_kernel, launch_executable = Kernel._launch, _core.Executable.launch
 
         def noting_uses(executable, *args):
@@ -85,7 +85,9 @@ class Bits:
             before = _digest([*args, *keywords.values()])
             launch_kernel(kernel, stream, blocks, dicts, *args, **keywords)
             is_excepted = any(op in EXCEPTED for op, _ in used)
-            launches.append([before, _digest([*args, *keywords.values()]), is_excepted])
+            # Not by position: a test may go through a set, whose order changes from run to run.
+            key = str(zlib.crc32(repr(sorted(map(str, used))).encode(), before))
+            launches.setdefault(key, []).append([_digest([*args, *keywords.values()]), is_excepted])
             uses.update(f"{op} {dtype} {engine}" for op, dtype in used)
 
         monkeypatch.setattr(Kernel, "_launch", digesting)
@@ -103,16 +105,16 @@ class Bits:
 
     def _differences(self):
         for name in sorted(self._tests.keys() & self._expected.keys()):
-            pairs = zip(self._tests[name]["launches"], self._expected[name]["launches"], strict=False)
-            for number, ((before, after, is_excepted), (their_before, their_after, _)) in enumerate(pairs):
-                if before != their_before:  # NumPy's own results depend on the machine
-                    self._tally["had other inputs"] += 1
-                elif after == their_after:
-                    self._tally["left the same bits"] += 1
-                elif is_excepted:
-                    self._tally["differ in special functions"] += 1
+            for key, ours in self._tests[name]["launches"].items():
+                theirs = self._expected[name]["launches"].get(key, [])
+                if len(ours) != len(theirs):  # NumPy's own results depend on the machine
+                    self._tally["had other inputs"] += len(ours)
+                elif sorted(ours) == sorted(theirs):
+                    self._tally["left the same bits"] += len(ours)
+                elif any(is_excepted for _, is_excepted in ours):
+                    self._tally["differ in special functions"] += len(ours)
                 else:
-                    yield f"FAILED {name}: launch {number} leaves other bits"
+                    yield f"FAILED {name}: a launch leaves other bits"
 
     def pytest_sessionfinish(self, session):
         if self._is_worker:
