@@ -47,7 +47,8 @@ std::optional<CallFootprint> ThreadFootprint::finish() const {
     std::ranges::copy(ranges, std::back_inserter(trail.stamp.writes() ? footprint.written : footprint.read));
   }
   // Loads first, so that they meet the stamps of the commands that wrote their bytes.
-  std::ranges::stable_partition(footprint.visits, [](const Visit& visit) { return !visit.stamp.writes(); });
+  std::stable_partition(footprint.visits.begin(), footprint.visits.end(),
+                        [](const Visit& visit) { return !visit.stamp.writes(); });
   return footprint;
 }
 
