@@ -151,8 +151,17 @@ Operand Emitter::compare(std::string_view predicate, const Operand& a, const Ope
 
 Operand Emitter::select(const Operand& condition, const Operand& a, const Operand& b) {
   const int lanes = std::max({condition.lanes(), a.lanes(), b.lanes()});
-  const Operand yes = broadcast(a, lanes);
-  const Operand no = broadcast(b, lanes);
+  const auto choice = [&](const Operand& value) {
+#if defined(__aarch64__)
+    // Otherwise LLVM makes a choice between x and a constant an `fmaxnm`, which lets a signalling NaN
+    // through.
+    if (value.is_constant() && (value.element() == Element::F32 || value.element() == Element::F64))
+      return intrinsic("arithmetic.fence", {broadcast(value, lanes)});
+#endif
+    return broadcast(value, lanes);
+  };
+  const Operand yes = choice(a);
+  const Operand no = choice(b);
   return emit(yes.shape, {"select ", condition, ", ", yes, ", ", no});
 }
 
