@@ -164,7 +164,7 @@ def a_graph_with_a_launch(rank):
             for i in pl.range(7):
                 x[i] = x[i] * 2
 
-    assert [observer._seed for observer in _observers.active] == [7]  # from the parent's --schedule
+    assert [observer.seed for observer in _observers.active] == [7]  # from the parent's --schedule
     tensor, graph = torch.zeros(7, device="npu"), torch.npu.NPUGraph()
     with torch.npu.graph(graph):
         dist.all_reduce(tensor)
