@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.26)
+include(cmake/compiler.cmake)
 project(pypto_pro LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,10 +1,6 @@
 # Stops at once, and says what is needed, where the build would otherwise fail minutes later.
 include(CheckCXXSourceCompiles)
-
-function(refuse problem cure)
-  # The leading blanks keep CMake from wrapping the lines.
-  message(FATAL_ERROR " pypto-pro-cpu cannot be built here: ${problem}.\n ${cure}")
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
 
 if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Darwin)$")
   refuse("the system is ${CMAKE_SYSTEM_NAME}" "It needs Linux or macOS. On Windows, install it under WSL 2.")
@@ -16,14 +12,9 @@ if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
   refuse("the compiler makes 32-bit code" "It needs a 64-bit system and a 64-bit Python.")
 endif()
 
-set(oldest_GNU 12)
-set(oldest_Clang 14)
-set(oldest_AppleClang 15)
 set(oldest "${oldest_${CMAKE_CXX_COMPILER_ID}}")
 if(NOT oldest OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest)
-  refuse("${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-         "It needs g++ ${oldest_GNU}, clang ${oldest_Clang} or Xcode ${oldest_AppleClang}, or a newer one. \
-Install one and name it in CXX, as in `CXX=g++-${oldest_GNU} pip install .`")
+  refuse("${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" "${get_a_compiler}")
 endif()
 
 # clang takes whichever library it finds.

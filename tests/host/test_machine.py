@@ -129,3 +129,11 @@ def test_an_unfit_machine_is_told_what_the_build_needs(change, message):
         ["cmake", *settings, "-P", ROOT / "cmake/requirements.cmake"], capture_output=True, text=True
     )
     assert done.returncode != 0 and message in done.stderr, done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_a_machine_without_a_compiler_is_told_which_to_get(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "absent++ -pthread")
+    done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path], capture_output=True, text=True)
+    assert done.returncode != 0, done.stdout
+    assert "absent++ -pthread was not found.\n   It needs g++ 12, clang 14" in done.stderr
