@@ -35,9 +35,7 @@ def run(*command: str | Path, **settings: str) -> None:
 def install_host_packages() -> None:
     missing = [package for program, package in HOST_PACKAGES.items() if not shutil.which(program)]
     if not shutil.which("apt-get") or (missing and os.geteuid() != 0):
-        sys.exit(
-            f"error: this needs Debian or Ubuntu, and `sudo apt-get install {' '.join(HOST_PACKAGES.values())}`"
-        )
+        sys.exit(f"error: this needs Debian, and `sudo apt-get install {' '.join(HOST_PACKAGES.values())}`")
     if missing:
         run("apt-get", "update", "-qq")
         run(
