@@ -154,8 +154,8 @@ Operand Emitter::select(const Operand& condition, const Operand& a, const Operan
   const auto choice = [&](const Operand& value) {
 #if defined(__aarch64__)
     // Otherwise LLVM makes a choice between x and a constant an `fmaxnm`, which lets a signalling NaN
-    // through.
-    if (value.is_constant() && (value.element() == Element::F32 || value.element() == Element::F64))
+    // through. Any operand may yet be folded to a constant.
+    if (value.element() == Element::F32 || value.element() == Element::F64)
       return intrinsic("arithmetic.fence", {broadcast(value, lanes)});
 #endif
     return broadcast(value, lanes);
