@@ -1,6 +1,7 @@
 #include "opt/evaluate.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "ir/constants.h"
 #include "opt/writer.h"
@@ -19,6 +20,11 @@ uint64_t read_scalar(uint64_t address, DType dtype) {
               width(dtype));  // NOLINT(performance-no-int-to-ptr)
   return low_bytes(bits, dtype);
 }
+
+using Clock = std::chrono::steady_clock;
+// However slow the host is, since Ctrl-C waits.
+constexpr std::chrono::milliseconds kLongestRefutation{500};
+constexpr int64_t kTripsPerLookAtClock = 4096;
 
 class Evaluator {
  public:
@@ -64,7 +70,8 @@ class Evaluator {
     const bool counts = loop.op == &kFor;
     int64_t counter = counts ? integer(loop.args[0]) : 0;
     while (!counts || in_range(counter, integer(loop.args[1]), integer(loop.args[2]))) {
-      if (--steps_ < 0) return &loop;
+      if (--steps_ < 0 || (++trips_ % kTripsPerLookAtClock == 0 && Clock::now() > deadline_))
+        return stop(loop);
       if (counts) values_[loop.results[0]->id] = counter;
       if (const Instr* left = run(loop.regions[0])) return left;
       if (counts && __builtin_add_overflow(counter, integer(loop.args[2]), &counter)) break;
@@ -111,6 +118,8 @@ class Evaluator {
   const RegionInputs& inputs_;
   std::vector<uint64_t> values_;
   int64_t steps_;
+  int64_t trips_ = 0;
+  const Clock::time_point deadline_ = Clock::now() + kLongestRefutation;
 };
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace pypto::opt {
 bool can_evaluate(const Instr& instr);
 uint64_t evaluate(const Instr& instr, const uint64_t* operands, DType result);
 
-// Runs up to `steps` instructions of a precondition, and returns the assumptions that prove wrong. Since one
-// failure can cause others, they are those of the earliest stage only.
+// Runs a precondition for at most `steps` instructions and half a second, and returns the assumptions that
+// prove wrong. Since one failure can cause others, they are those of the earliest stage only.
 Assumptions refute(const Unit& unit, const RegionInputs& inputs, int64_t steps);
 
 }  // namespace pypto::opt

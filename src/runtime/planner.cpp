@@ -13,7 +13,6 @@ constexpr int kMaxRounds = 32;
 // Of a precondition. A later plan is made because something fails, so it looks as far as its patience goes.
 constexpr int64_t kStepsForFirstPlan = 200'000;
 constexpr std::chrono::nanoseconds kTimePerStep{10};
-constexpr Duration kLongestLook = std::chrono::milliseconds(500);  // since Ctrl-C waits for it
 
 void add_version(CompiledRegion& region, opt::Unit& unit) {
   opt::simplify_merging_guards(unit, unit.precondition);
@@ -48,8 +47,8 @@ bool plan(CompiledKernel& kernel, CompiledRegion& region, const RegionInputs& in
   opt::Subject subject = region.subject;
   subject.control_word = control_word;
   if (patience) subject.deadline = std::chrono::steady_clock::now() + *patience;
-  const Duration look = std::min(patience.value_or(kLongestLook), kLongestLook);
-  const int64_t steps = region.versions().empty() ? kStepsForFirstPlan : look / kTimePerStep;
+  const int64_t steps =
+      region.versions().empty() ? kStepsForFirstPlan : patience.value_or(Duration::max()) / kTimePerStep;
   opt::Assumptions refuted = region.refuted;
   for (int round = 0; round < kMaxRounds; ++round) {
     opt::Unit unit(subject, refuted);
