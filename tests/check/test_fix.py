@@ -69,7 +69,9 @@ def written(path, content):
 
 
 def device_times(script):
-    with pypto_pro.profiling() as profile:
+    # On several host threads, how often a core polls, and so its estimate, varies from run to run.
+    with pytest.MonkeyPatch.context() as patch, pypto_pro.profiling() as profile:
+        patch.setenv("PYPTO_PRO_THREADS", "1")
         runpy.run_path(str(script), run_name="__main__")
     return {(number, launch.name): launch.device_time_us for number, launch in enumerate(profile.launches)}
 
