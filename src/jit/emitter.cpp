@@ -274,11 +274,6 @@ void Emitter::prefetch(const Operand& pointer, int cache_level) {
   intrinsic("prefetch", {pointer.shape}, nullptr, {pointer, i32(0), i32(4 - cache_level), i32(1)});
 }
 
-Operand Emitter::masked_load(const Operand& pointer, const Operand& mask, const Operand& otherwise) {
-  return intrinsic(pointer.is_vector() ? "masked.gather" : "masked.load", {otherwise.shape, pointer.shape},
-                   &otherwise.shape, {pointer, i32(1), mask, otherwise});
-}
-
 void Emitter::masked_store(const Operand& value, const Operand& pointer, const Operand& mask) {
   intrinsic(pointer.is_vector() ? "masked.scatter" : "masked.store", {value.shape, pointer.shape}, nullptr,
             {value, pointer, i32(1), mask});

@@ -108,8 +108,7 @@ class Emitter {
   void stream(const Operand& value, const Operand& pointer, int alignment);
   void store_or_stream(const Operand& value, const Operand& pointer, const Operand& streams, int alignment);
   void prefetch(const Operand& pointer, int cache_level);
-  // A vector of pointers gathers or scatters.
-  Operand masked_load(const Operand& pointer, const Operand& mask, const Operand& otherwise);
+  // A vector of pointers scatters.
   void masked_store(const Operand& value, const Operand& pointer, const Operand& mask);
 
   Label label();

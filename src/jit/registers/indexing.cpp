@@ -61,8 +61,8 @@ void look_up(Body& body, const Instr& instr) {
 }
 
 // In each lane, how many flags are set before it.
-Operand count_before(Emitter& e, const Operand& flags, Element element) {
-  const Operand ones = e.resize(flags, element, false);
+Operand count_before(Emitter& e, const Operand& flags) {
+  const Operand ones = e.resize(flags, Element::I8, false);
   Operand sums = ones;
   for (int step = 1; step < flags.lanes(); step *= 2) {
     sums = e.binary("add", sums,
@@ -73,7 +73,7 @@ Operand count_before(Emitter& e, const Operand& flags, Element element) {
 
 void unsqueeze(Body& body, const Instr& instr) {
   const int64_t size = width(instr.results[0]->dtype());
-  const Operand counts = count_before(body.e, body.values.mask(instr.args[0]).flags(size), Element::I8);
+  const Operand counts = count_before(body.e, body.values.mask(instr.args[0]).flags(size));
   body.values.set(instr.results[0], Data{body.e.resize(counts, integer_lanes(size).element, false)});
 }
 
@@ -84,7 +84,7 @@ void compress(Body& body, const Instr& instr) {
   const Operand zeros = constant(integer_lanes(size), 0);
   const Operand active = body.values.mask(instr.args[1]).flags(size);
   const Operand kept = spilled(e, zeros);
-  store_each(e, kept, count_before(e, active, Element::I8),
+  store_each(e, kept, count_before(e, active),
              e.select(active, body.values.data(instr.args[0]).as(zeros.shape), zeros));
   body.values.set(instr.results[0], Data{e.load(zeros.shape, kept)});
 }
